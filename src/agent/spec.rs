@@ -1,0 +1,37 @@
+//! What an agent is, and what it is asked.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use crate::chat::{Message, Model};
+use crate::runtime::Budget;
+
+#[derive(Clone, Debug)]
+pub struct Agent {
+    pub kind: Kind,
+    pub budget: Budget,
+}
+
+#[derive(Clone, Debug)]
+pub enum Kind {
+    Loop(Loop),
+}
+
+/// A built-in loop.
+#[derive(Clone, Debug)]
+pub struct Loop {
+    pub model: Model,
+    pub system: Option<Arc<str>>,
+    pub params: Map<String, Value>,
+    pub stream: bool,
+}
+
+/// A case's content.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Task {
+    /// The conversation before the first turn.
+    pub history: Vec<Message>,
+    /// The user's messages, at least one.
+    pub turns: Vec<String>,
+}

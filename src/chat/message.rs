@@ -1,0 +1,141 @@
+//! Messages as loops, checks and people see them, whatever the protocol.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Json, Protocol, is_default};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    System,
+    User,
+    #[default]
+    Assistant,
+    /// Carries the results of the tool calls in the message before it.
+    Tool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub role: Role,
+    pub parts: Vec<Part>,
+    /// The provider's own form, sent back in place of `parts` when the protocol is the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub native: Option<Native>,
+}
+
+/// A turn as history items of one protocol, with its signatures and unknown blocks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Native {
+    pub protocol: Protocol,
+    pub items: Vec<Json>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    Text(String),
+    /// A `data:` URL or a remote one.
+    Image(String),
+    Reasoning(String),
+    Refusal(String),
+    ToolCall(ToolCall),
+    ToolResult(ToolResult),
+    /// A block that has no neutral form, such as a server-side tool's.
+    Other(Json),
+}
+
+/// A call that the model asks its client to run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// May be empty, and may repeat within a conversation.
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, so not always valid JSON.
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub id: String,
+    /// Empty where the protocol does not repeat it.
+    pub name: String,
+    pub content: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_error: bool,
+}
+
+/// What the model is told about a tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolSchema {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema.
+    pub parameters: Json,
+}
+
+impl Message {
+    pub fn new(role: Role, parts: Vec<Part>) -> Self {
+        Self { role, parts, native: None }
+    }
+
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::new(Role::User, vec![Part::Text(text.into())])
+    }
+
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self::new(Role::Assistant, vec![Part::Text(text.into())])
+    }
+
+    pub fn results(results: impl IntoIterator<Item = ToolResult>) -> Self {
+        Self::new(Role::Tool, results.into_iter().map(Part::ToolResult).collect())
+    }
+
+    /// The visible text, without reasoning or refusals.
+    pub fn text(&self) -> String {
+        let texts = self.parts.iter().filter_map(|part| match part {
+            Part::Text(text) => Some(text.as_str()),
+            _ => None,
+        });
+        texts.collect()
+    }
+
+    pub fn refusal(&self) -> Option<&str> {
+        self.parts.iter().find_map(|part| match part {
+            Part::Refusal(text) => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::ToolCall(call) => Some(call),
+            _ => None,
+        })
+    }
+
+    pub fn tool_results(&self) -> impl Iterator<Item = &ToolResult> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::ToolResult(result) => Some(result),
+            _ => None,
+        })
+    }
+}
+
+impl ToolCall {
+    /// The arguments as JSON; none at all count as `{}`.
+    pub fn parse_arguments(&self) -> Result<Value, serde_json::Error> {
+        serde_json::from_str(if self.arguments.trim().is_empty() { "{}" } else { &self.arguments })
+    }
+
+    /// The arguments as JSON, or as a string when they are not valid.
+    pub fn arguments_value(&self) -> Value {
+        self.parse_arguments().unwrap_or_else(|_| self.arguments.as_str().into())
+    }
+
+    /// The result that answers this call.
+    pub fn result(&self, content: impl Into<String>, is_error: bool) -> ToolResult {
+        ToolResult { id: self.id.clone(), name: self.name.clone(), content: content.into(), is_error }
+    }
+}

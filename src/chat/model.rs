@@ -1,0 +1,59 @@
+//! Which model is asked, and in which protocol.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Protocol {
+    #[default]
+    OpenaiChat,
+    OpenaiResponses,
+    Anthropic,
+    Gemini,
+}
+
+impl Protocol {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenaiChat => "openai-chat",
+            Self::OpenaiResponses => "openai-responses",
+            Self::Anthropic => "anthropic",
+            Self::Gemini => "gemini",
+        }
+    }
+}
+
+impl fmt::Display for Protocol {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// A model at a provider, written `provider/name`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Model {
+    /// Empty when the source of an imported trace does not say.
+    pub provider: String,
+    /// Empty for a call that names no model.
+    pub name: String,
+    pub protocol: Protocol,
+}
+
+impl Model {
+    pub fn new(provider: impl Into<String>, name: impl Into<String>, protocol: Protocol) -> Self {
+        Self { provider: provider.into(), name: name.into(), protocol }
+    }
+}
+
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.provider.is_empty() {
+            f.write_str(&self.name)
+        } else {
+            write!(f, "{}/{}", self.provider, self.name)
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Money and the rates that turn tokens into it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Add;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Model, Usage};
+
+const PICO: f64 = 1e12;
+
+/// US dollars, counted in whole picodollars so that a sum does not depend on its order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "f64", into = "f64")]
+pub struct Usd(u64);
+
+impl Usd {
+    pub fn dollars(self) -> f64 {
+        self.0 as f64 / PICO
+    }
+}
+
+impl From<f64> for Usd {
+    fn from(dollars: f64) -> Self {
+        Self((dollars * PICO).round() as u64)
+    }
+}
+
+impl From<Usd> for f64 {
+    fn from(amount: Usd) -> Self {
+        amount.dollars()
+    }
+}
+
+impl Add for Usd {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl fmt::Display for Usd {
+    /// Cents, or more places where a small amount needs them for two significant digits.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let places = self.0.checked_ilog10().map_or(2, |digits| 13usize.saturating_sub(digits as usize));
+        write!(f, "${:.*}", places.max(2), self.dollars())
+    }
+}
+
+/// Dollars per million tokens. A missing cache rate is the input rate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rates {
+    pub input: f64,
+    pub output: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_read: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write: Option<f64>,
+}
+
+impl Rates {
+    pub fn cost(&self, usage: Usage) -> Usd {
+        let uncached = usage.input.saturating_sub(usage.cache_read).saturating_sub(usage.cache_write);
+        let per_million = uncached as f64 * self.input
+            + usage.cache_read as f64 * self.cache_read.unwrap_or(self.input)
+            + usage.cache_write as f64 * self.cache_write.unwrap_or(self.input)
+            + usage.output as f64 * self.output;
+        Usd::from(per_million / 1e6)
+    }
+}
+
+/// A model's rates, which may rise with the size of the request.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Price {
+    pub base: Rates,
+    /// Rates for a whole request whose input is above that many tokens.
+    pub tiers: Vec<(u64, Rates)>,
+}
+
+impl Price {
+    pub fn rates(&self, usage: Usage) -> Rates {
+        let reached = self.tiers.iter().filter(|(above, _)| usage.input > *above);
+        reached.max_by_key(|(above, _)| *above).map_or(self.base, |(_, rates)| *rates)
+    }
+}
+
+/// A user's own prices, keyed by `provider/model` or by the bare model name.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Prices(pub BTreeMap<String, Price>);
+
+impl Prices {
+    pub fn get(&self, model: &Model) -> Option<&Price> {
+        if self.0.is_empty() {
+            return None;
+        }
+        self.0.get(&model.to_string()).or_else(|| self.0.get(&model.name))
+    }
+}

@@ -1,0 +1,182 @@
+//! What came back from a provider: the decoded view beside its own bytes.
+
+use std::borrow::Cow;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+
+use super::{Message, Surcharges, Usage, Usd, is_default};
+
+/// Why the model stopped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    #[default]
+    Finished,
+    ToolCalls,
+    /// It reached the output limit, so its last part may be incomplete.
+    CutOff,
+    Refused,
+    /// A server-side tool paused the turn; sending the history again continues it.
+    Paused,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    pub message: Message,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stop: Stop,
+    /// The provider's own word for `stop`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_reason: Option<String>,
+    /// `None` means unknown, never zero.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub surcharges: Surcharges,
+    /// The charge that the provider itself reported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub billed: Option<Usd>,
+    /// The model version that the provider reported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    RateLimit,
+    Overloaded,
+    Timeout,
+    Connection,
+    /// The reply ended before it was whole.
+    Incomplete,
+    /// The reply is not in the provider's protocol.
+    Malformed,
+    Auth,
+    Quota,
+    ContextOverflow,
+    /// The provider rejected this request.
+    Rejected,
+    /// Nothing was sent: no key is set, or the address is not valid.
+    Unconfigured,
+    /// Nothing was sent: the provider had already refused the key, run out of quota or gone down.
+    Halted,
+    /// Nothing was sent: the recording does not hold this request.
+    NotRecorded,
+    /// The trace file could not be read or written.
+    Store,
+}
+
+impl FailureKind {
+    /// Whether the same request may succeed a moment later.
+    pub fn is_transient(self) -> bool {
+        use FailureKind::*;
+        matches!(self, RateLimit | Overloaded | Timeout | Connection | Incomplete)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+    /// What arrived before the failure. It is shown and priced, never scored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partial: Option<Box<Reply>>,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), partial: None }
+    }
+}
+
+/// An HTTP body, after any content encoding is undone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    Text(String),
+    Base64(String),
+}
+
+impl Body {
+    pub fn bytes(&self) -> Cow<'_, [u8]> {
+        match self {
+            Self::Text(text) => text.as_bytes().into(),
+            Self::Base64(encoded) => BASE64_STANDARD.decode(encoded).unwrap_or_default().into(),
+        }
+    }
+
+    pub(super) fn stored(&self) -> &str {
+        let (Self::Text(text) | Self::Base64(text)) = self;
+        text
+    }
+}
+
+impl From<Vec<u8>> for Body {
+    fn from(bytes: Vec<u8>) -> Self {
+        String::from_utf8(bytes)
+            .map_or_else(|error| Self::Base64(BASE64_STANDARD.encode(error.as_bytes())), Self::Text)
+    }
+}
+
+/// The provider's own answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Response {
+    pub status: u16,
+    pub content_type: String,
+    pub body: Body,
+}
+
+/// A try that failed and was followed by another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub failure: Failure,
+    pub status: Option<u16>,
+    pub latency_ms: u64,
+}
+
+/// The outcome of sending one request, with its earlier attempts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Exchange {
+    pub result: Result<Reply, Failure>,
+    /// `None` when nothing came back, or when an imported trace did not keep it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub response: Option<Response>,
+    /// Of the last attempt alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latency_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_token_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
+}
+
+impl Exchange {
+    /// The reply, or the part of it that arrived before a failure.
+    pub fn received(&self) -> Option<&Reply> {
+        self.result.as_ref().map_or_else(|failure| failure.partial.as_deref(), Some)
+    }
+}
+
+impl From<Result<Reply, Failure>> for Exchange {
+    fn from(result: Result<Reply, Failure>) -> Self {
+        Self { result, response: None, latency_ms: None, first_token_ms: None, attempts: Vec::new() }
+    }
+}
+
+impl From<Reply> for Exchange {
+    fn from(reply: Reply) -> Self {
+        Ok(reply).into()
+    }
+}
+
+impl From<Failure> for Exchange {
+    fn from(failure: Failure) -> Self {
+        Err(failure).into()
+    }
+}

@@ -1,0 +1,24 @@
+//! Record, replay and score LLM agent loops.
+
+pub mod chat;
+pub mod trace;
+
+pub mod wire;
+
+pub mod matching;
+
+pub mod provider;
+
+pub mod tool;
+
+pub mod runtime;
+
+pub mod agent;
+
+pub mod check;
+
+pub mod suite;
+
+pub mod score;
+
+pub mod report;

@@ -1,0 +1,53 @@
+//! What changed between a recording and the present, cut down to what a person needs to read.
+
+use std::fmt;
+
+/// The part of a request or tool call that changed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Subject {
+    SystemPrompt,
+    /// Anything else, in words: "the parameter `temperature`".
+    Other(String),
+}
+
+/// One changed line, shortened around its changes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Line {
+    /// From 1.
+    pub number: usize,
+    pub added: bool,
+    /// Runs of text; `true` marks the words that changed.
+    pub spans: Vec<(bool, String)>,
+}
+
+/// Equal values are the same cause.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Difference {
+    pub subject: Subject,
+    pub lines: Vec<Line>,
+    /// A `volatile` pattern that would cover the change, when it looks like a time or an id.
+    pub volatile_hint: Option<&'static str>,
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::SystemPrompt => "the system prompt",
+            Self::Other(words) => words,
+        })
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:>4} │ {} ", self.number, if self.added { '+' } else { '-' })?;
+        self.spans.iter().try_for_each(|(_, text)| f.write_str(text))
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} changed", self.subject)?;
+        self.lines.iter().try_for_each(|line| write!(f, "\n{line}"))
+    }
+}

@@ -1,0 +1,25 @@
+//! Where answers come from: a provider over HTTP, a recording, or both.
+
+mod catalogue;
+mod endpoint;
+mod http;
+
+use async_trait::async_trait;
+
+pub use catalogue::{Quote, quote};
+pub use endpoint::{Endpoint, Endpoints, Environment};
+pub use http::HttpProvider;
+
+use crate::chat::{Exchange, Failure, Reply, Request};
+
+/// Anything that can answer a request.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// Sends one request, and tells all that happened.
+    async fn send(&self, request: &Request) -> Exchange;
+
+    /// Sends one request, and returns only the reply.
+    async fn complete(&self, request: &Request) -> Result<Reply, Failure> {
+        self.send(request).await.result
+    }
+}

@@ -1,0 +1,81 @@
+//! A suite after every file is read and every value checked.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use regex::Regex;
+
+use crate::agent::{Agent, Task};
+use crate::chat::{Digest, Model, Prices};
+use crate::check::{Check, Place};
+use crate::provider::Endpoints;
+use crate::tool::Toolbox;
+
+#[derive(Debug)]
+pub struct Suite {
+    /// Its path under `suites/`, without the extension: `parcel`, `billing/refunds`.
+    pub name: String,
+    /// As the user would type it.
+    pub path: PathBuf,
+    pub baseline_path: PathBuf,
+    pub traces_path: PathBuf,
+    pub variants: Vec<Variant>,
+    pub cases: Vec<Case>,
+    pub endpoints: Endpoints,
+    pub prices: Arc<Prices>,
+    /// Patterns to mask beside the built-in ones, each with its placeholder's name.
+    pub masks: Vec<(String, Regex)>,
+    pub volatile: Vec<Regex>,
+    pub tolerance: Tolerance,
+    /// How many more samples a case that newly fails may get.
+    pub confirm: u32,
+}
+
+#[derive(Debug)]
+pub struct Variant {
+    pub name: String,
+    /// `None` for a program that chooses its own.
+    pub model: Option<Model>,
+    pub agent: Agent,
+    /// The system prompt's file, as the suite names it.
+    pub prompt_file: Option<String>,
+    pub ingredients: Ingredients,
+}
+
+/// Digests that let a report say what changed since the baseline.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Ingredients {
+    pub prompt: Digest,
+    pub tools: Digest,
+    pub parameters: Digest,
+    pub volatile: Digest,
+}
+
+#[derive(Debug)]
+pub struct Case {
+    pub name: Arc<str>,
+    pub place: Place,
+    pub task: Task,
+    pub tools: Arc<Toolbox>,
+    /// Stands for the case's own tools and environment; the default when it has none.
+    pub setup: Digest,
+    /// The suite's checks, then its own.
+    pub checks: Vec<Arc<Check>>,
+    pub trials: u32,
+    pub skip: Option<String>,
+    pub critical: bool,
+}
+
+/// How far each figure may rise above the baseline, as a fraction.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tolerance {
+    pub rounds: f64,
+    pub tokens: f64,
+    pub cost: f64,
+}
+
+impl Default for Tolerance {
+    fn default() -> Self {
+        Self { rounds: 0.1, tokens: 0.1, cost: 0.1 }
+    }
+}

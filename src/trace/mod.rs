@@ -1,0 +1,60 @@
+//! One run of an agent: its steps in order, and how it ended.
+
+mod calls;
+mod ending;
+mod figures;
+mod origin;
+mod step;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use calls::{Call, calls_in};
+pub use ending::Ending;
+pub use figures::{Figures, ModelUse, Summary, Tally, add_known};
+pub use origin::{Gap, Header, Parent, Sample, Source, new_trace_id, now_ms};
+pub use step::{Approval, FileChange, Masked, Note, Purpose, Round, Step, StepId, ToolOrigin, ToolRun};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Trace {
+    pub header: Header,
+    pub steps: Vec<Step>,
+    /// `None` while it runs, and for good if its process died.
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outcome {
+    pub ending: Ending,
+    /// The final answer. Never the text of an error.
+    pub output: String,
+    /// Why the ending is `error`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The end of what the user's program wrote to stderr.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub stderr: String,
+}
+
+impl Trace {
+    pub fn id(&self) -> &str {
+        &self.header.id
+    }
+
+    /// Every call to a provider, whatever its purpose.
+    pub fn exchanges(&self) -> impl Iterator<Item = &Arc<Round>> {
+        self.steps.iter().filter_map(Step::round)
+    }
+
+    /// The agent's own model calls: round 1 first.
+    pub fn rounds(&self) -> impl Iterator<Item = &Arc<Round>> {
+        self.exchanges().filter(|round| round.purpose.is_round())
+    }
+
+    /// The tool calls that the agent asked for, each with its result where there is one.
+    pub fn calls(&self) -> Vec<Call<'_>> {
+        calls_in(&self.steps)
+    }
+}

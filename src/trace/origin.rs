@@ -1,0 +1,90 @@
+//! Where a trace came from.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use crate::chat::Digest;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Header {
+    /// Twelve hex digits.
+    pub id: String,
+    pub source: Source,
+    /// Milliseconds since the Unix epoch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_ms: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sample: Option<Sample>,
+    /// The application's own id for the chat that this trace is part of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Parent>,
+    /// The unfinished trace that this one took up and replaces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resumes: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<Gap>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    #[default]
+    Suite,
+    /// The judge calls of one trial.
+    Judge,
+    Library,
+    Proxy,
+    Fork,
+    /// Read from another tool's file, in the named format.
+    Import(String),
+}
+
+/// Which trial a recording belongs to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sample {
+    /// Stands for the variant, the case's content and its place among duplicates.
+    pub series: Digest,
+    /// From 1.
+    pub trial: u32,
+    /// Only a series' newest generation answers.
+    pub generation: i64,
+    /// Stands for the case's own tools and environment, which tell duplicates apart.
+    pub setup: Digest,
+    /// The names are labels as they were when it was recorded.
+    pub suite: String,
+    pub variant: String,
+    pub case: String,
+}
+
+/// The round that a fork asked again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parent {
+    pub id: String,
+    pub round: usize,
+}
+
+/// What an imported trace lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gap {
+    /// The requests were rebuilt from messages, so their parameters and exact form are unknown.
+    WireForm,
+    SystemPrompt,
+    ToolSchemas,
+    Usage,
+    /// Content capture was off.
+    Content,
+}
+
+pub fn new_trace_id() -> String {
+    Digest(fastrand::u128(..)).short()
+}
+
+pub fn now_ms() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+}
