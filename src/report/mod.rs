@@ -1,1 +1,3 @@
 //! Results and traces as text for people and programs.
+
+pub mod text;

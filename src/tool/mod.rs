@@ -1,10 +1,15 @@
 //! The tools that an agent may call.
 
+mod command;
+mod definition;
+pub mod process;
+mod url;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 use crate::chat::{Digest, ToolSchema};
 use crate::provider::Environment;
@@ -13,6 +18,17 @@ use crate::provider::Environment;
 pub struct Output {
     pub content: String,
     pub is_error: bool,
+}
+
+impl Output {
+    /// The model reads these words, so they are part of what is recorded.
+    fn failure(what_it_did: &str, said: &str) -> Self {
+        let content = match said.trim() {
+            "" => format!("The tool {what_it_did}."),
+            said => format!("The tool {what_it_did}: {said}"),
+        };
+        Self { content, is_error: true }
+    }
 }
 
 /// A canned answer, for calls that hold at least the arguments in `when`.
@@ -45,30 +61,57 @@ pub struct Tool {
 #[error("{0}")]
 pub struct StartError(pub String);
 
-impl Backend {
-    /// Reads the files that a command names. The same on every machine and checkout.
-    pub fn digest(&self) -> std::io::Result<Digest> {
-        todo!()
-    }
-}
-
 impl Tool {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
+    /// More than fills any model's context.
+    pub const MAX_OUTPUT_BYTES: usize = 16 << 20;
+
     /// The first canned answer that fits.
-    pub fn canned(&self, _arguments: &Value) -> Option<&Output> {
-        todo!()
+    pub fn canned(&self, arguments: &Value) -> Option<&Output> {
+        let fits = |canned: &&Canned| canned.when.as_ref().is_none_or(|when| holds(arguments, when));
+        self.responses.iter().find(fits).map(|canned| &canned.output)
     }
 
     /// Runs the backend. Dropping the future ends any process that it started.
-    pub async fn run(&self, _arguments: &Value, _environment: &Environment) -> Result<Output, StartError> {
-        todo!()
+    ///
+    /// A tool that fails, times out or prints without end gives an error for the model to read.
+    pub async fn run(&self, arguments: &Value, environment: &Environment) -> Result<Output, StartError> {
+        let limits = process::Limits { time: self.timeout, stdout_bytes: Self::MAX_OUTPUT_BYTES };
+        // Boxed, so that a trial that only replays does not carry room for these futures.
+        match &self.backend {
+            Some(Backend::Command { argv, folder }) => {
+                Box::pin(command::run(argv, folder, arguments, environment, limits)).await
+            }
+            Some(Backend::Url(address)) => Box::pin(url::post(address, arguments, limits)).await,
+            None => Ok(Output::failure("has no result for these arguments", "")),
+        }
     }
 }
 
 /// Whether `actual` holds at least what `wanted` does, at every depth of its objects.
-pub fn holds(_actual: &Value, _wanted: &Value) -> bool {
-    todo!()
+///
+/// Lists must be of one length and order. Numbers compare by value, so `2` is `2.0`.
+pub fn holds(actual: &Value, wanted: &Value) -> bool {
+    match (actual, wanted) {
+        (Value::Object(actual), Value::Object(wanted)) => {
+            wanted.iter().all(|(key, wanted)| actual.get(key).is_some_and(|actual| holds(actual, wanted)))
+        }
+        (Value::Array(actual), Value::Array(wanted)) => {
+            actual.len() == wanted.len()
+                && actual.iter().zip(wanted).all(|(actual, wanted)| holds(actual, wanted))
+        }
+        (Value::Number(actual), Value::Number(wanted)) => same_number(actual, wanted),
+        _ => actual == wanted,
+    }
+}
+
+fn same_number(left: &Number, right: &Number) -> bool {
+    // Long ids differ by less than a float can tell.
+    match (left.as_i128(), right.as_i128()) {
+        (Some(left), Some(right)) => left == right,
+        _ => left.as_f64() == right.as_f64(),
+    }
 }
 
 /// The tools of one case.
@@ -93,5 +136,22 @@ impl Toolbox {
 
     pub fn schemas(&self) -> &[ToolSchema] {
         &self.schemas
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn objects_may_hold_more_and_lists_may_not() {
+        let actual = json!({"id": "A", "to": {"city": "上海", "floor": 2.0}, "items": [{"n": 1, "kg": 3}]});
+        assert!(holds(&actual, &json!({"to": {"floor": 2}, "items": [{"n": 1}]})));
+        assert!(!holds(&actual, &json!({"items": []})));
+        assert!(!holds(&actual, &json!({"missing": null})));
+        assert!(!holds(&actual, &json!({"to": {"floor": "2"}})));
+        assert!(!holds(&json!(9_007_199_254_740_993_u64), &json!(9_007_199_254_740_992_u64)));
     }
 }

@@ -1,0 +1,197 @@
+//! Runs a user's program so that nothing it starts outlives it.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use futures_util::future::maybe_done;
+use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::time::timeout;
+
+use super::StartError;
+use crate::provider::Environment;
+
+/// How much of the end of stderr is kept.
+const TAIL_BYTES: usize = 4096;
+
+/// How long output may go on arriving after the program has exited.
+const LINGER: Duration = Duration::from_millis(250);
+
+/// A program that is ready to start.
+pub struct Program {
+    name: String,
+    command: Command,
+}
+
+/// A running program and all that it starts. Dropping it kills them all.
+pub struct Group(Box<dyn ChildWrapper>);
+
+pub struct Pipes {
+    pub stdin: ChildStdin,
+    pub stdout: ChildStdout,
+    pub stderr: ChildStderr,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub time: Duration,
+    pub stdout_bytes: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Status(ExitStatus),
+    TimedOut,
+    TooMuchOutput,
+}
+
+#[derive(Clone, Debug)]
+pub struct Finished {
+    pub exit: Exit,
+    pub stdout: String,
+    /// Only its end.
+    pub stderr: String,
+}
+
+/// The end of a stream.
+#[derive(Debug, Default)]
+pub struct Tail(Vec<u8>);
+
+impl Program {
+    /// The program runs in `folder`. It is looked for there, then on `PATH`.
+    pub fn new(argv: &[impl AsRef<OsStr>], folder: &Path, environment: &Environment) -> Self {
+        let name = argv.first().map_or(Path::new(""), Path::new);
+        let folder = std::path::absolute(folder.join(".")).unwrap_or_else(|_| folder.to_owned());
+        let local = folder.join(name);
+        let mut command = Command::new(if local.is_file() { local } else { PathBuf::from(name) });
+        command.args(argv.iter().skip(1)).current_dir(folder);
+        // The process's own variables are inherited; setting `PATH` again would force a slow fork.
+        command.envs(environment.iter().filter(|(name, value)| std::env::var(name).as_deref() != Ok(value)));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Self { name: name.display().to_string(), command }
+    }
+
+    /// For setting more variables or another working folder. The three streams must stay piped.
+    pub fn command(&mut self) -> &mut Command {
+        &mut self.command
+    }
+
+    /// Starts it in a process group of its own (on Windows, a job).
+    pub fn spawn(self) -> Result<(Group, Pipes), StartError> {
+        let mut command = CommandWrap::from(self.command);
+        command.wrap(KillOnDrop);
+        #[cfg(unix)]
+        command.wrap(process_wrap::tokio::ProcessGroup::leader());
+        #[cfg(windows)]
+        command.wrap(process_wrap::tokio::JobObject);
+        let failed =
+            |cause: &dyn std::fmt::Display| StartError(format!("cannot start `{}`: {cause}", self.name));
+        let mut group = Group(command.spawn().map_err(|error| failed(&error))?);
+        match (group.0.stdin().take(), group.0.stdout().take(), group.0.stderr().take()) {
+            (Some(stdin), Some(stdout), Some(stderr)) => Ok((group, Pipes { stdin, stdout, stderr })),
+            _ => Err(failed(&"its streams are not piped")),
+        }
+    }
+
+    /// Gives it `input` and waits for it to exit. Dropping the future kills the group.
+    pub async fn run(self, input: &[u8], limits: Limits) -> Result<Finished, StartError> {
+        let (mut group, Pipes { mut stdin, stdout, stderr }) = self.spawn()?;
+        let (mut printed, mut tail) = (Vec::new(), Tail::default());
+        let exit = {
+            let mut stdout = stdout.take(limits.stdout_bytes as u64 + 1);
+            let mut drain = pin!(maybe_done(async {
+                // A program need not read its input, so a broken pipe is no failure.
+                let feed = async move {
+                    _ = stdin.write_all(input).await;
+                    Ok(())
+                };
+                let read = async {
+                    _ = stdout.read_to_end(&mut printed).await;
+                    if stdout.limit() == 0 { Err(Exit::TooMuchOutput) } else { Ok(()) }
+                };
+                let follow = async {
+                    tail.follow(stderr).await;
+                    Ok(())
+                };
+                tokio::try_join!(feed, read, follow)
+            }));
+            let flooded = async {
+                drain.as_mut().await;
+                if drain.as_mut().output_mut().is_some_and(|drained| drained.is_ok()) {
+                    std::future::pending::<()>().await;
+                }
+            };
+            let exit = tokio::select! {
+                () = flooded => Exit::TooMuchOutput,
+                waited = timeout(limits.time, group.wait()) => match waited {
+                    Ok(status) => Exit::Status(status.map_err(|error| StartError(error.to_string()))?),
+                    Err(_) => Exit::TimedOut,
+                },
+            };
+            // Something that it left running may hold the pipes open, and may have left the group.
+            if matches!(exit, Exit::Status(_)) {
+                _ = timeout(LINGER, drain.as_mut()).await;
+            }
+            drop(group);
+            _ = timeout(LINGER, drain.as_mut()).await;
+            drain.take_output().and_then(Result::err).unwrap_or(exit)
+        };
+        printed.truncate(limits.stdout_bytes);
+        Ok(Finished { exit, stdout: String::from_utf8_lossy(&printed).into_owned(), stderr: tail.text() })
+    }
+}
+
+impl Group {
+    /// Waits for the program itself, not for what it left running.
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.0.inner_mut().wait().await
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        _ = self.0.start_kill();
+    }
+}
+
+impl Exit {
+    pub fn success(self) -> bool {
+        matches!(self, Self::Status(status) if status.success())
+    }
+
+    /// What the program did, in the same words on every system: `exited with code 2`.
+    pub fn describe(self, limits: Limits) -> String {
+        match self {
+            Self::Status(status) => match status.code() {
+                Some(code) => format!("exited with code {code}"),
+                None => "was killed by a signal".to_owned(),
+            },
+            Self::TimedOut => format!("timed out after {} s", limits.time.as_secs_f64()),
+            Self::TooMuchOutput => format!("gave more than {} bytes of output", limits.stdout_bytes),
+        }
+    }
+}
+
+impl Tail {
+    /// Reads until the stream ends. What was read stays if the future is dropped.
+    pub async fn follow(&mut self, mut stream: impl AsyncRead + Unpin) {
+        loop {
+            self.0.reserve(TAIL_BYTES);
+            if !matches!(stream.read_buf(&mut self.0).await, Ok(1..)) {
+                return;
+            }
+            if let Some(excess @ 1..) = self.0.len().checked_sub(TAIL_BYTES) {
+                self.0.drain(..excess);
+            }
+        }
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.0).into_owned()
+    }
+}
