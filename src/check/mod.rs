@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
 use crate::chat::{Digest, Prices, Reply, Request};
 use crate::trace::Trace;
 
 /// A line of a suite file.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Place {
     /// Relative to the folder that holds `suites/`, with `/` between its parts.
     pub file: Arc<str>,
@@ -27,7 +28,7 @@ pub struct Check {
 }
 
 /// A check that did not pass.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     /// `None` for a brake, which no line asked about.
     pub place: Option<Place>,

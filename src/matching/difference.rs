@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// The part of a request or tool call that changed.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Subject {
     SystemPrompt,
     /// Anything else, in words: "the parameter `temperature`".
@@ -11,7 +13,7 @@ pub enum Subject {
 }
 
 /// One changed line, shortened around its changes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Line {
     /// From 1.
     pub number: usize,
@@ -21,12 +23,12 @@ pub struct Line {
 }
 
 /// Equal values are the same cause.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Difference {
     pub subject: Subject,
     pub lines: Vec<Line>,
     /// A `volatile` pattern that would cover the change, when it looks like a time or an id.
-    pub volatile_hint: Option<&'static str>,
+    pub volatile_hint: Option<std::borrow::Cow<'static, str>>,
 }
 
 impl fmt::Display for Subject {

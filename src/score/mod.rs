@@ -2,4 +2,4 @@
 
 mod results;
 
-pub use results::{CaseResult, Problem, Spending, Status, SuiteResult, Trial, VariantResult};
+pub use results::{CaseResult, Problem, Shard, Spending, Status, SuiteResult, Trial, VariantResult};

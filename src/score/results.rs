@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::chat::Digest;
 use crate::check::{Finding, Place};
 use crate::matching::Difference;
 use crate::suite::{Ingredients, Tolerance};
 use crate::trace::{Ending, Figures, Note, Tally};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Status {
     Pass,
     Fail,
@@ -19,7 +22,7 @@ pub enum Status {
 }
 
 /// Why a trial was not measured.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Problem {
     Stale {
         /// From 1.
@@ -33,7 +36,7 @@ pub enum Problem {
     Error(String),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     /// From 1.
     pub number: u32,
@@ -55,9 +58,11 @@ pub struct Trial {
     pub stderr: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CaseResult {
     pub name: Arc<str>,
+    /// Its index among the suite's cases, by which merged shards are put back in order.
+    pub position: usize,
     pub place: Place,
     pub critical: bool,
     /// Why it was skipped; it then has no trials.
@@ -69,7 +74,7 @@ pub struct CaseResult {
     pub confirmations: Vec<Trial>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VariantResult {
     pub name: String,
     pub prompt_file: Option<String>,
@@ -78,7 +83,7 @@ pub struct VariantResult {
     pub cases: Vec<CaseResult>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SuiteResult {
     pub name: String,
     pub path: PathBuf,
@@ -88,11 +93,24 @@ pub struct SuiteResult {
     pub partial: bool,
     /// `--model` chose the variants, so the suite may have others.
     pub models_overridden: bool,
+    pub shard: Option<Shard>,
     pub variants: Vec<VariantResult>,
 }
 
+/// The part of a suite that `--shard` chose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    /// From 1.
+    pub index: u32,
+    pub count: u32,
+    /// How many of the suite's cases all the shards hold together.
+    pub selected: usize,
+    /// A filter left some cases out of every shard.
+    pub filtered: bool,
+}
+
 /// What one run bought, as opposed to what the suite costs.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spending {
     pub bought: Tally,
     /// `--max-spend` stopped further calls.

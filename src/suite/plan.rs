@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use crate::agent::{Agent, Task};
 use crate::chat::{Digest, Model, Prices};
@@ -43,7 +44,7 @@ pub struct Variant {
 }
 
 /// Digests that let a report say what changed since the baseline.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ingredients {
     pub prompt: Digest,
     pub tools: Digest,
@@ -67,7 +68,7 @@ pub struct Case {
 }
 
 /// How far each figure may rise above the baseline, as a fraction.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tolerance {
     pub rounds: f64,
     pub tokens: f64,

@@ -2,6 +2,8 @@
 
 use std::ops::Add;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Ending, Header, Round, Step, Trace, calls_in};
 use crate::chat::{Model, Prices, Rates, Usage, Usd};
 
@@ -11,7 +13,7 @@ pub fn add_known<T: Add<Output = T>>(left: Option<T>, right: Option<T>) -> Optio
 }
 
 /// A number of model calls with their tokens and cost.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     pub calls: u64,
     pub usage: Option<Usage>,
@@ -43,7 +45,7 @@ impl Tally {
 }
 
 /// The rounds of one model.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ModelUse {
     pub model: Model,
     pub tally: Tally,
@@ -53,7 +55,7 @@ pub struct ModelUse {
     pub version: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Figures {
     /// The agent's rounds.
     pub rounds: Tally,
