@@ -1,0 +1,66 @@
+//! What a `url` tool gives the model, over real sockets.
+
+use std::time::Duration;
+
+use evalharness::chat::{Digest, Json, ToolSchema};
+use evalharness::provider::Environment;
+use evalharness::tool::{Backend, Output, StartError, Tool};
+use serde_json::json;
+
+use crate::support::{Answer, Latch, Server, closed_url};
+
+async fn call(url: String, timeout: Duration) -> Result<Output, StartError> {
+    let tool = Tool {
+        schema: ToolSchema {
+            name: "look".into(),
+            description: String::new(),
+            parameters: Json::of(&json!({})),
+        },
+        responses: Vec::new(),
+        backend: Some(Backend::Url(url)),
+        timeout,
+        read_only: false,
+        definition: Digest::default(),
+    };
+    tool.run(&json!({ "id": "包裹" }), &Environment::default()).await
+}
+
+#[tokio::test]
+async fn the_body_is_the_result_and_a_fault_is_told_to_the_model() {
+    let server = Server::start(|seen| match seen.path.as_str() {
+        "/echo" => Answer::raw(200, seen.text.clone()),
+        "/absent" => Answer::raw(404, "no such order\n"),
+        "/moved" => Answer::raw(307, "").header("location", "/echo"),
+        _ => {
+            let chunks = futures_util::stream::repeat(Ok::<_, String>(vec![b'y'; 1 << 16]));
+            Answer::raw(200, axum::body::Body::from_stream(chunks))
+        }
+    });
+    for (path, content, is_error) in [
+        ("/echo", r#"{"id":"包裹"}"#, false),
+        ("/absent", "The tool answered with HTTP 404: no such order", true),
+        ("/moved", "The tool answered with HTTP 307.", true),
+        ("/endless", "The tool gave more than 16777216 bytes of output.", true),
+    ] {
+        let output = call(server.url(path), Tool::DEFAULT_TIMEOUT).await.unwrap();
+        assert_eq!(output, Output { content: content.into(), is_error });
+    }
+    assert_eq!(server.count(), 4);
+}
+
+#[tokio::test]
+async fn a_server_that_stalls_times_out() {
+    let server = Server::start(|_| Answer::raw(200, "late").held(&Latch::default()));
+    let output = call(server.url("/"), Duration::from_millis(50)).await.unwrap();
+    assert_eq!(output, Output { content: "The tool timed out after 0.05 s.".into(), is_error: true });
+}
+
+#[tokio::test]
+async fn a_server_that_is_down_is_no_result() {
+    let (url, _socket) = closed_url();
+    let StartError(message) = call(format!("{url}/?token=private"), Tool::DEFAULT_TIMEOUT).await.unwrap_err();
+    assert!(
+        message.starts_with(&format!("cannot reach {url}: ")) && !message.contains("private"),
+        "{message}"
+    );
+}
