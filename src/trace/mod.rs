@@ -5,6 +5,7 @@ mod ending;
 mod figures;
 mod origin;
 mod step;
+mod view;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ pub use ending::Ending;
 pub use figures::{Figures, ModelUse, Summary, Tally, add_known};
 pub use origin::{Gap, Header, Parent, Sample, Source, new_trace_id, now_ms};
 pub use step::{Approval, FileChange, Masked, Note, Purpose, Round, Step, StepId, ToolOrigin, ToolRun};
+pub use view::{RoundView, SummaryView, TraceView};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trace {

@@ -1,0 +1,103 @@
+//! The phrases that the listing, the timeline and the round share.
+
+use anstyle::Style;
+
+use crate::chat::{Prices, Stop};
+use crate::report::text::{self, BAD, GOOD, WARN, count, duration};
+use crate::trace::{Ending, Gap, Header, Round, Source};
+
+pub(super) const SEPARATOR: &str = " · ";
+
+/// What the trace is a run of.
+pub(super) fn subject(header: &Header) -> String {
+    let case = header.sample.as_ref().filter(|sample| !sample.case.is_empty()).map(|sample| {
+        let name = [sample.suite.as_str(), &sample.case].join("/");
+        let name = name.trim_start_matches('/');
+        if sample.trial > 1 { format!("{name}, trial {}", sample.trial) } else { name.to_owned() }
+    });
+    let source = match (&header.source, &header.parent) {
+        (_, Some(parent)) => Some(format!("fork of {} at round {}", parent.id, parent.round)),
+        (Source::Suite, _) => None,
+        (Source::Judge, _) => Some("judge".to_owned()),
+        (Source::Library, _) => Some("library".to_owned()),
+        (Source::Proxy, _) => Some("recorded program".to_owned()),
+        (Source::Fork, _) => Some("fork".to_owned()),
+        (Source::Import(format), _) => Some(format!("{format} import")),
+    };
+    let conversation = header.conversation.as_ref().map(|id| format!("conversation {id}"));
+    [source, case, conversation].into_iter().flatten().collect::<Vec<_>>().join(SEPARATOR)
+}
+
+/// In UTC, so that a report reads the same on every machine.
+pub(super) fn started(header: &Header) -> Option<String> {
+    let time = jiff::Timestamp::from_millisecond(header.started_ms?).ok()?;
+    Some(time.strftime("%F %TZ").to_string())
+}
+
+pub(super) fn ending(ending: Option<Ending>) -> (Style, String) {
+    use Ending::*;
+    match ending {
+        None => (WARN, "unfinished".to_owned()),
+        Some(budget @ (Rounds | ToolCalls | Tokens | Usd | Seconds)) => (BAD, format!("{budget} budget")),
+        Some(ending) => (if ending.is_brake() { BAD } else { GOOD }, ending.to_string()),
+    }
+}
+
+/// A round's tokens, cost and latency. `input_before` is the size of the context a round earlier.
+pub(super) fn figures(round: &Round, input_before: Option<u64>) -> String {
+    let aside = |notes: Vec<Option<String>>| match notes.into_iter().flatten().collect::<Vec<_>>() {
+        notes if notes.is_empty() => String::new(),
+        notes => format!(" ({})", notes.join(", ")),
+    };
+    let part = |tokens: u64, what: &str| (tokens > 0).then(|| format!("{} {what}", count(tokens)));
+    let mut figures = Vec::new();
+    match round.usage() {
+        _ if round.was_declined() => figures.push("not billed".to_owned()),
+        Some(usage) => {
+            let growth = input_before.map(|before| {
+                format!(
+                    "{}{}",
+                    if usage.input < before { '-' } else { '+' },
+                    count(usage.input.abs_diff(before))
+                )
+            });
+            let input = aside(vec![growth, part(usage.cache_read, "cached")]);
+            let output = aside(vec![part(usage.reasoning, "reasoning")]);
+            figures.push(format!("{} in{input}, {} out{output}", count(usage.input), count(usage.output)));
+        }
+        None => figures.push(format!("tokens {}", text::UNKNOWN)),
+    }
+    if !round.was_declined() {
+        figures.push(cost(round.priced(&Prices::default()).1));
+    }
+    let first_token = round.exchange.first_token_ms.map(|ms| format!("first token {}", duration(ms)));
+    figures.extend(round.exchange.latency_ms.map(|ms| duration(ms) + &aside(vec![first_token])));
+    figures.join(SEPARATOR)
+}
+
+pub(super) fn cost(cost: Option<crate::chat::Usd>) -> String {
+    cost.map_or_else(|| format!("cost {}", text::UNKNOWN), |cost| cost.to_string())
+}
+
+/// Why a reply ended, where that is worth a warning.
+pub(super) fn unusual_stop(round: &Round) -> Option<&'static str> {
+    match round.reply()?.stop {
+        Stop::Finished | Stop::ToolCalls => None,
+        Stop::CutOff => Some("cut off at the output limit"),
+        Stop::Refused => Some("the model refused"),
+        Stop::Paused => Some("paused by a server-side tool"),
+    }
+}
+
+/// What an imported trace lacks, and what that rules out.
+pub fn gap(gap: Gap) -> &'static str {
+    match gap {
+        Gap::WireForm => {
+            "the exact requests: these are rebuilt from messages, so a promoted case needs --record"
+        }
+        Gap::SystemPrompt => "the system prompt: a fork asks without one unless it is given --system",
+        Gap::ToolSchemas => "tool schemas: a fork cannot offer the tools as the model saw them",
+        Gap::Usage => "token usage: tokens and cost are unknown",
+        Gap::Content => "message content (capture was off): it cannot be replayed, forked or promoted",
+    }
+}

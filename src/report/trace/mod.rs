@@ -1,0 +1,14 @@
+//! Traces for people: a listing, one trace's timeline, and one round in full.
+
+mod context;
+mod labels;
+mod list;
+mod round;
+mod round_json;
+mod timeline;
+
+pub use labels::gap as trace_gap;
+pub use list::trace_list;
+pub use round::trace_round;
+pub use round_json::trace_round_json;
+pub use timeline::trace_timeline;

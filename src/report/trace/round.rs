@@ -1,0 +1,167 @@
+//! All that one round sent and received.
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+
+use super::context::Context;
+use super::labels::{self, SEPARATOR};
+use crate::chat::{Body, Message, Part, Role};
+use crate::report::text::{ACCENT, BAD, BOLD, DIM, WARN, count, duration, one_line, plural, safe};
+use crate::trace::{Call, Purpose, Round, Trace};
+use crate::wire::{self, Prompt};
+
+const TITLE_WIDTH: usize = 200;
+
+/// Round `number`, from 1, uncut. One that the trace lacks is an `InvalidInput` error, worded for the user.
+pub fn trace_round(trace: &Trace, number: usize, out: &mut dyn Write) -> io::Result<()> {
+    let context = Context::of(trace, number)?;
+    let round = context.round;
+    let mut about = vec![format!("trace {}", trace.id()), round.request.model().to_string()];
+    about.extend((round.purpose != Purpose::Agent).then(|| round.purpose.to_string()));
+    let about = one_line(&about.join(SEPARATOR), TITLE_WIDTH);
+    writeln!(out, "{BOLD}round {number} of {}{BOLD:#}{SEPARATOR}{about}", context.total)?;
+    let input_before = context.previous.and_then(|previous| previous.reply()?.usage).map(|usage| usage.input);
+    writeln!(out, "{}", labels::figures(round, input_before))?;
+    for &gap in &trace.header.gaps {
+        writeln!(out, "{WARN}lacks{WARN:#} {}", labels::gap(gap))?;
+    }
+    sent(&context, out)?;
+    received(round, out)?;
+    if !context.calls.is_empty() {
+        rule("tool results", out)?;
+    }
+    for Call { call, run, .. } in &context.calls {
+        match run {
+            Some(run) => part(&Part::ToolResult(call.result(&run.result, run.is_error)), "tool", out)?,
+            None => {
+                block(DIM, &format!("no result is recorded for {}", named(&call.name, &call.id)), "", out)?
+            }
+        }
+    }
+    Ok(())
+}
+
+fn sent(context: &Context<'_>, out: &mut dyn Write) -> io::Result<()> {
+    let (prompt, head) = (&context.prompt, context.round.request.head());
+    let before = context.previous.map(|previous| wire::decode_request(&previous.request));
+    let setting =
+        |title: &str, differs: &dyn Fn(&Prompt) -> bool, text: String, out: &mut dyn Write| match before
+            .as_ref()
+            .is_some_and(differs)
+        {
+            true => block(WARN, &format!("{title} (changed since the round before)"), &text, out),
+            false if text.is_empty() => Ok(()),
+            false => block(ACCENT, title, &text, out),
+        };
+    rule(format!("sent: {} {}", head.method, head.path).trim_end_matches([' ', ':']), out)?;
+    let headers = head.headers.iter().map(|(name, value)| format!("{name}: {value}\n"));
+    setting("headers", &|_| false, headers.collect(), out)?;
+    let params = prompt.params.iter().map(|(name, value)| format!("{name}: {value}\n"));
+    let params = params.chain(prompt.stream.then(|| "stream: true".to_owned()));
+    setting("parameters", &|before| before.params != prompt.params, params.collect(), out)?;
+    let tools = prompt
+        .tools
+        .iter()
+        .map(|tool| format!("{}: {}\n  {}\n", tool.name, tool.description, tool.parameters));
+    setting("tools", &|before| before.tools != prompt.tools, tools.collect(), out)?;
+    setting(
+        "system",
+        &|before| before.system != prompt.system,
+        prompt.system.clone().unwrap_or_default(),
+        out,
+    )?;
+    if let Some(body) = &head.other_body {
+        block(ACCENT, "body", &body_text(body), out)?;
+    }
+    let (resent, new) = prompt.messages.split_at(context.resent);
+    resent.iter().try_for_each(|sent| message(sent, out))?;
+    if context.previous.is_some() {
+        rule(
+            if new.is_empty() { "no message is new in this round" } else { "sent, and new in this round" },
+            out,
+        )?;
+    }
+    new.iter().try_for_each(|sent| message(sent, out))
+}
+
+fn received(round: &Round, out: &mut dyn Write) -> io::Result<()> {
+    let exchange = &round.exchange;
+    let about =
+        exchange.received().map(|reply| [&reply.model, &reply.stop_reason]).into_iter().flatten().flatten();
+    let about = about.map(String::as_str).collect::<Vec<_>>().join(SEPARATOR);
+    rule(&if about.is_empty() { "received".to_owned() } else { format!("received: {about}") }, out)?;
+    for (index, attempt) in exchange.attempts.iter().enumerate() {
+        let title = format!("attempt {} failed after {}", index + 1, duration(attempt.latency_ms));
+        block(WARN, &title, &attempt.failure.message, out)?;
+    }
+    if let Some(reply) = exchange.received() {
+        message(&reply.message, out)?;
+    }
+    if let Some(reason) = labels::unusual_stop(round) {
+        block(WARN, reason, "", out)?;
+    }
+    if let Err(failure) = &exchange.result {
+        block(BAD, "error", &failure.message, out)?;
+        if let Some(response) = exchange.response.as_ref().filter(|_| failure.partial.is_none()) {
+            block(BAD, &format!("HTTP {}", response.status), &body_text(&response.body), out)?;
+        }
+    }
+    Ok(())
+}
+
+fn message(message: &Message, out: &mut dyn Write) -> io::Result<()> {
+    let role = match message.role {
+        Role::System => "system",
+        Role::User => "user",
+        Role::Assistant => "assistant",
+        Role::Tool => "tool",
+    };
+    if message.parts.is_empty() {
+        return block(ACCENT, &format!("{role} (empty)"), "", out);
+    }
+    message.parts.iter().try_for_each(|each| part(each, role, out))
+}
+
+fn part(part: &Part, role: &str, out: &mut dyn Write) -> io::Result<()> {
+    match part {
+        Part::Text(text) => block(ACCENT, role, text, out),
+        Part::Reasoning(text) => block(DIM, &format!("{role} thinks"), text, out),
+        Part::Refusal(text) => block(BAD, &format!("{role} refuses"), text, out),
+        Part::Other(json) => block(DIM, &format!("{role} block"), json.as_str(), out),
+        Part::Image(url) => {
+            let inline = url.split_once(',').filter(|_| url.starts_with("data:"));
+            let shown =
+                inline.map(|(kind, data)| format!("{kind},… ({} characters)", count(data.len() as u64)));
+            block(ACCENT, &format!("{role} image"), shown.as_ref().unwrap_or(url), out)
+        }
+        Part::ToolCall(call) => {
+            block(ACCENT, &format!("{role} calls {}", named(&call.name, &call.id)), &call.arguments, out)
+        }
+        Part::ToolResult(result) => {
+            let (style, what) = if result.is_error { (BAD, "error") } else { (ACCENT, "result") };
+            block(style, &format!("tool {what} {}", named(&result.name, &result.id)), &result.content, out)
+        }
+    }
+}
+
+fn named(name: &str, id: &str) -> String {
+    if id.is_empty() { name.to_owned() } else { format!("{name} [{id}]") }
+}
+
+fn body_text(body: &Body) -> String {
+    match body {
+        Body::Text(text) => text.clone(),
+        Body::Base64(_) => format!("{} that are not text", plural(body.bytes().len() as u64, "byte")),
+    }
+}
+
+fn rule(title: &str, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "\n{BOLD}── {} ──{BOLD:#}", one_line(title, TITLE_WIDTH))
+}
+
+/// The text is indented, so that none of it can pass for a title.
+fn block(style: Style, title: &str, text: &str, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{style}{}{style:#}", one_line(title, TITLE_WIDTH))?;
+    safe(text).lines().try_for_each(|line| writeln!(out, "{}{line}", if line.is_empty() { "" } else { "  " }))
+}

@@ -1,0 +1,247 @@
+//! One trace from start to end, with a line for each thing that happened.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use anstyle::Style;
+use serde_json::Value;
+
+use super::labels::{self, SEPARATOR};
+use crate::chat::{Model, Part, Prices, Role};
+use crate::report::text::{self, ACCENT, BAD, BOLD, DIM, WARN, duration, one_line, plural, safe};
+use crate::trace::{Call, Figures, Outcome, Purpose, Round, Step, Tally, ToolOrigin, Trace};
+use crate::wire;
+
+/// The columns that a message may fill; `show --round` has the rest.
+const WIDTH: usize = 100;
+const PLAIN: Style = Style::new();
+
+pub fn trace_timeline(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
+    heading(trace, out)?;
+    let calls = trace.calls_by_round();
+    let mut timeline = Timeline {
+        out,
+        has_turns: trace.steps.iter().any(|step| matches!(step, Step::Turn(_))),
+        model: trace.rounds().next().map(|round| round.request.model()),
+        number: 0,
+        input_tokens: None,
+        asked: String::new(),
+        said: String::new(),
+        first_called: HashMap::new(),
+    };
+    if !calls[0].is_empty() {
+        writeln!(timeline.out, "\n{BOLD}before round 1{BOLD:#}")?;
+        timeline.calls(&calls[0])?;
+    }
+    for step in &trace.steps {
+        timeline.step(step, &calls)?;
+    }
+    timeline.end(trace.outcome.as_ref())
+}
+
+fn heading(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
+    let header = &trace.header;
+    let about = [labels::subject(header), labels::started(header).unwrap_or_default()];
+    write!(out, "{BOLD}trace {}{BOLD:#}", safe(&header.id))?;
+    for part in about.iter().filter(|part| !part.is_empty()) {
+        write!(out, "{SEPARATOR}{}", one_line(part, 2 * WIDTH))?;
+    }
+    let figures = Figures::of(&trace.steps, &Prices::default());
+    let mut totals: Vec<_> =
+        figures.models.iter().map(|used| one_line(&used.model.to_string(), WIDTH)).collect();
+    totals.retain(|model| !model.is_empty());
+    totals.extend([
+        plural(figures.rounds.calls, "round"),
+        plural(figures.tool_calls, "tool call"),
+        spent(figures.rounds),
+    ]);
+    totals.extend(figures.latency_ms.map(duration));
+    writeln!(out, "\n{}", totals.join(SEPARATOR))?;
+    if figures.apart.calls > 0 {
+        let calls = plural(figures.apart.calls, "other model call");
+        writeln!(out, "{DIM}counted apart: {calls}{SEPARATOR}{}{DIM:#}", spent(figures.apart))?;
+    }
+    header.gaps.iter().try_for_each(|&gap| writeln!(out, "{WARN}lacks{WARN:#} {}", labels::gap(gap)))
+}
+
+fn spent(tally: Tally) -> String {
+    let tokens = tally
+        .usage
+        .map_or_else(|| format!("tokens {}", text::UNKNOWN), |usage| plural(usage.total(), "token"));
+    format!("{tokens}{SEPARATOR}{}", labels::cost(tally.cost))
+}
+
+struct Timeline<'a> {
+    out: &'a mut dyn Write,
+    /// Without them, what the user said is read from the requests.
+    has_turns: bool,
+    model: Option<&'a Model>,
+    number: usize,
+    input_tokens: Option<u64>,
+    /// The user's and the model's last words, so that neither is shown twice.
+    asked: String,
+    said: String,
+    first_called: HashMap<(&'a str, Value), usize>,
+}
+
+impl<'a> Timeline<'a> {
+    fn line(&mut self, style: Style, label: &str, text: &str, remark: &str) -> io::Result<()> {
+        write!(self.out, "  {style}{label:<7}{style:#} {}", one_line(text, WIDTH))?;
+        writeln!(self.out, "{remark}")
+    }
+
+    fn step(&mut self, step: &'a Step, calls: &[Vec<Call<'a>>]) -> io::Result<()> {
+        match step {
+            Step::Turn(input) => self.user(input),
+            Step::Round(round) if round.purpose.is_round() => {
+                self.round(round)?;
+                self.calls(&calls[self.number])
+            }
+            Step::Round(round) => {
+                let model = one_line(&round.request.model().to_string(), WIDTH);
+                let about =
+                    [round.purpose.to_string().replace('_', " "), model, labels::figures(round, None)];
+                writeln!(self.out, "\n{DIM}{}{DIM:#}", about.join(SEPARATOR))?;
+                self.reply(round).map(drop)
+            }
+            Step::Approval(approval) => {
+                let (style, label) = if approval.granted { (PLAIN, "granted") } else { (WARN, "denied") };
+                self.line(style, label, &approval.question, &remark(DIM, &format!("by {}", approval.by)))
+            }
+            Step::Note(note) => self.line(WARN, "note", &format!("{}: {}", note.kind, note.text), ""),
+            Step::Answer(answer) => self.answer(answer),
+            Step::ToolStart(_) | Step::Tool(_) | Step::Masked(_) => Ok(()),
+        }
+    }
+
+    fn user(&mut self, input: &str) -> io::Result<()> {
+        input.clone_into(&mut self.asked);
+        writeln!(self.out, "\n{ACCENT}{:<9}{ACCENT:#} {}", "user", one_line(input, WIDTH))
+    }
+
+    fn answer(&mut self, answer: &str) -> io::Result<()> {
+        if answer.is_empty() || answer.trim() == self.said.trim() {
+            return Ok(());
+        }
+        answer.clone_into(&mut self.said);
+        self.line(ACCENT, "answer", answer, "")
+    }
+
+    fn round(&mut self, round: &'a Round) -> io::Result<()> {
+        let model = round.request.model();
+        if let Some((item, _)) = round.request.history.split_last().filter(|_| !self.has_turns) {
+            let last = wire::decode_items(model.protocol, &[item]).pop();
+            let input = last.filter(|message| message.role == Role::User).map(|message| message.text());
+            if let Some(input) = input.filter(|input| !input.is_empty() && *input != self.asked) {
+                self.user(&input)?;
+            }
+        }
+        self.number += 1;
+        let mut about = Vec::new();
+        // A planner's or a critic's context is not the agent's, so it shows no growth.
+        let is_agent = round.purpose == Purpose::Agent;
+        if !is_agent {
+            about.push(round.purpose.to_string());
+        }
+        if self.model.replace(model) != Some(model) {
+            about.push(one_line(&model.to_string(), WIDTH));
+        }
+        about.push(labels::figures(round, self.input_tokens.filter(|_| is_agent)));
+        if is_agent && !round.was_declined() {
+            self.input_tokens = round.usage().map(|usage| usage.input);
+        }
+        let title = format!("round {}", self.number);
+        writeln!(self.out, "\n{BOLD}{title:<9}{BOLD:#} {DIM}{}{DIM:#}", about.join(SEPARATOR))?;
+        self.said = self.reply(round)?;
+        Ok(())
+    }
+
+    /// Returns the text of the reply.
+    fn reply(&mut self, round: &Round) -> io::Result<String> {
+        for attempt in &round.exchange.attempts {
+            self.line(
+                WARN,
+                "retried",
+                &attempt.failure.message,
+                &remark(DIM, &duration(attempt.latency_ms)),
+            )?;
+        }
+        let message = round.exchange.received().map(|reply| &reply.message);
+        for part in message.iter().flat_map(|message| &message.parts) {
+            match part {
+                Part::Reasoning(thought) if !thought.trim().is_empty() => {
+                    self.line(DIM, "thought", thought, "")?
+                }
+                Part::Refusal(refusal) => self.line(BAD, "refusal", refusal, "")?,
+                Part::Other(block) => self.line(DIM, "other", block.as_str(), "")?,
+                Part::Image(url) => self.line(DIM, "image", url, "")?,
+                _ => {}
+            }
+        }
+        let said = message.map(|message| message.text()).unwrap_or_default();
+        if !said.trim().is_empty() {
+            self.line(PLAIN, if round.reply().is_some() { "says" } else { "partial" }, &said, "")?;
+        }
+        if let Some(reason) = labels::unusual_stop(round) {
+            self.line(WARN, "stop", reason, "")?;
+        }
+        if let Err(failure) = &round.exchange.result {
+            self.line(BAD, "error", &failure.message, "")?;
+        }
+        Ok(said)
+    }
+
+    fn calls(&mut self, calls: &[Call<'a>]) -> io::Result<()> {
+        for &Call { round, call, run } in calls {
+            let key = (call.name.as_str(), call.arguments_value());
+            let repeat =
+                self.first_called.get(&key).map(|first| remark(WARN, &format!("repeats round {first}")));
+            // Parsing spells out the `\uXXXX` escapes that some models write for Chinese.
+            let arguments =
+                call.parse_arguments().map_or_else(|_| call.arguments.clone(), |value| value.to_string());
+            self.first_called.entry(key).or_insert(round);
+            self.line(ACCENT, "calls", &format!("{} {arguments}", call.name), &repeat.unwrap_or_default())?;
+            let Some(run) = run else {
+                self.line(DIM, "result", "none recorded", "")?;
+                continue;
+            };
+            let mut remarks = match run.origin {
+                ToolOrigin::Injected => remark(WARN, "injected"),
+                ToolOrigin::Harness => remark(DIM, "not run"),
+                ToolOrigin::Canned => remark(DIM, "canned"),
+                _ => run.latency_ms.map(|ms| remark(DIM, &duration(ms))).unwrap_or_default(),
+            };
+            if !run.changes.is_empty() {
+                remarks += &remark(DIM, &format!("changed {}", plural(run.changes.len() as u64, "file")));
+            }
+            let failed = run.is_error || run.origin == ToolOrigin::Failed;
+            let (style, label) = if failed { (BAD, "error") } else { (DIM, "result") };
+            self.line(style, label, &run.result, &remarks)?;
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, outcome: Option<&Outcome>) -> io::Result<()> {
+        let (style, ending) = labels::ending(outcome.map(|outcome| outcome.ending));
+        writeln!(self.out, "\n{BOLD}{:<9}{BOLD:#} {style}{ending}{style:#}", "ending")?;
+        let Some(outcome) = outcome else { return Ok(()) };
+        self.answer(&outcome.output)?;
+        for (label, text) in
+            [("error", outcome.error.as_deref().unwrap_or_default()), ("stderr", &outcome.stderr)]
+        {
+            for (index, line) in text.lines().enumerate() {
+                writeln!(
+                    self.out,
+                    "  {BAD}{:<7}{BAD:#} {}",
+                    if index == 0 { label } else { "" },
+                    safe(line)
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn remark(style: Style, text: &str) -> String {
+    format!("  {style}({}){style:#}", one_line(text, WIDTH))
+}
