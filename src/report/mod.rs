@@ -1,6 +1,17 @@
 //! Results and traces as text for people and programs.
 
+mod csv;
+mod format;
+mod github;
+mod json;
+mod junit;
+mod markdown;
+mod phrases;
+mod summary;
+mod terminal;
 pub mod text;
 mod trace;
 
+pub use format::{Format, write};
+pub use github::github_annotations;
 pub use trace::{trace_gap, trace_list, trace_round, trace_round_json, trace_timeline};

@@ -1,15 +1,17 @@
 //! What a run keeps of each trial: all that scoring and reports need, and no trace.
 
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::chat::Digest;
+use super::Passes;
+use crate::chat::{Digest, Model, Rates, Usage};
 use crate::check::{Finding, Place};
 use crate::matching::Difference;
 use crate::suite::{Ingredients, Tolerance};
-use crate::trace::{Ending, Figures, Note, Tally};
+use crate::trace::{Ending, Figures, Note, Tally, add_known};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -115,4 +117,64 @@ pub struct Spending {
     pub bought: Tally,
     /// `--max-spend` stopped further calls.
     pub capped: bool,
+}
+
+impl Status {
+    pub fn is_measured(self) -> bool {
+        matches!(self, Self::Pass | Self::Fail)
+    }
+}
+
+impl CaseResult {
+    /// `None` when it is skipped, or a trial is not measured.
+    pub fn passes(&self) -> Option<Passes> {
+        (!self.trials.is_empty() && self.trials.iter().all(|trial| trial.status.is_measured()))
+            .then(|| self.trials.iter().map(|trial| trial.status == Status::Pass).collect())
+    }
+
+    /// Its trials, then its confirming samples.
+    pub fn samples(&self) -> impl Iterator<Item = &Trial> + Clone {
+        self.trials.iter().chain(&self.confirmations)
+    }
+
+    /// Totals over its trials, sorted by the model's name.
+    pub(super) fn usage_by_model(&self) -> Vec<(String, Option<Usage>)> {
+        let mut totals = BTreeMap::new();
+        for used in self.trials.iter().flat_map(|trial| &trial.figures.models) {
+            let total = totals.entry(used.model.to_string()).or_insert(Some(Usage::default()));
+            *total = add_known(*total, used.tally.usage);
+        }
+        totals.into_iter().collect()
+    }
+}
+
+/// What a variant's measured trials say of one model.
+#[derive(Default)]
+pub(super) struct ModelSeen<'a> {
+    /// The first that a trial was priced at.
+    pub rates: Option<Rates>,
+    pub versions: BTreeSet<&'a str>,
+}
+
+impl VariantResult {
+    /// Without confirming samples.
+    pub fn trials(&self) -> impl Iterator<Item = &Trial> + Clone {
+        self.cases.iter().flat_map(|case| &case.trials)
+    }
+
+    pub(super) fn models(&self) -> BTreeMap<String, ModelSeen<'_>> {
+        let mut names = HashMap::<&Model, String>::new();
+        let mut models = BTreeMap::<String, ModelSeen>::new();
+        let measured = self.trials().filter(|trial| trial.status.is_measured());
+        for used in measured.flat_map(|trial| &trial.figures.models) {
+            let name = names.entry(&used.model).or_insert_with(|| used.model.to_string());
+            let seen = match models.get_mut(name) {
+                Some(seen) => seen,
+                None => models.entry(name.clone()).or_default(),
+            };
+            seen.rates = seen.rates.or(used.rates);
+            seen.versions.extend(used.version.as_deref());
+        }
+        models
+    }
 }

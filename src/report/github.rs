@@ -1,0 +1,91 @@
+//! Workflow commands that pin failures to their suite lines in a GitHub pull request.
+
+use std::io::{self, Write};
+use std::path::{MAIN_SEPARATOR, Path};
+
+use super::phrases::{self, NOTHING_RAN};
+use super::text::safe;
+use crate::check::Place;
+use crate::score::{RunScore, Standing, Status, SuiteScore};
+
+/// GitHub keeps no more annotations than this for a job.
+const MOST: usize = 50;
+
+struct Annotation {
+    /// A file from the working directory, and a line of it.
+    at: Option<(String, u32)>,
+    title: String,
+    message: String,
+}
+
+pub fn github_annotations(run: &RunScore, out: &mut dyn Write) -> io::Result<()> {
+    let nothing = run.ran_nothing().then(|| Annotation {
+        at: None,
+        title: "evalharness".into(),
+        message: NOTHING_RAN.into(),
+    });
+    for Annotation { at, title, message } in
+        nothing.into_iter().chain(run.suites.iter().flat_map(of_suite)).take(MOST)
+    {
+        let at = at.map(|(file, line)| format!("file={},line={},", property(&file), line.max(1)));
+        writeln!(out, "::error {}title={}::{}", at.unwrap_or_default(), property(&title), data(&message))?;
+    }
+    Ok(())
+}
+
+fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
+    let path = suite.result.path.as_path();
+    let mut annotations = Vec::new();
+    for (variant, score) in suite.variants() {
+        let subject = phrases::subject(suite, variant);
+        let cases = || variant.cases.iter().zip(&score.cases);
+        let unmeasured: Vec<_> =
+            cases().filter(|(_, score)| score.standing == Standing::Unmeasured).collect();
+        let incomplete = unmeasured.first().map(|(case, score)| {
+            let why = phrases::standing(case, score).unwrap_or_default();
+            format!(
+                "{} not measured; {}: {why}",
+                phrases::plural(unmeasured.len(), "case"),
+                phrases::name(&case.name)
+            )
+        });
+        let since = score.baseline.as_ref();
+        let whole = since.into_iter().flat_map(phrases::suite_failures).map(|(_, why)| why);
+        for message in whole.chain(since.and_then(phrases::lacking)).chain(incomplete) {
+            annotations.push(Annotation { at: Some((slashed(path), 1)), title: subject.clone(), message });
+        }
+        for (case, score) in cases().filter(|(_, score)| score.regression().is_some()).take(MOST) {
+            let failed = case.trials.iter().find(|trial| trial.status == Status::Fail);
+            let findings = failed.map_or(&[][..], |trial| &trial.findings);
+            let place = findings.iter().find_map(|finding| finding.place.as_ref()).unwrap_or(&case.place);
+            let lines = phrases::standing(case, score)
+                .into_iter()
+                .chain(findings.iter().take(5).map(phrases::finding));
+            annotations.push(Annotation {
+                at: Some((locate(place, path), place.line)),
+                title: format!("{subject} › {}", phrases::name(&case.name)),
+                message: lines.collect::<Vec<_>>().join("\n"),
+            });
+        }
+    }
+    annotations
+}
+
+/// A place is relative to the folder that holds `suites/`, which may lie deep in the repository.
+fn locate(place: &Place, suite: &Path) -> String {
+    let home = suite.ancestors().skip(1).find(|folder| folder.ends_with("suites")).unwrap_or(suite);
+    let home = home.parent().filter(|_| home != suite || !place.file.starts_with("suites/"));
+    slashed(&home.unwrap_or(Path::new("")).join(&*place.file))
+}
+
+fn slashed(path: &Path) -> String {
+    path.strip_prefix(".").unwrap_or(path).to_string_lossy().replace(MAIN_SEPARATOR, "/")
+}
+
+fn data(text: &str) -> String {
+    safe(text).replace('%', "%25").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}

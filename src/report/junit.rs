@@ -1,0 +1,167 @@
+//! JUnit XML in the dialect of Jenkins' `junit-10.xsd`, with a test for each case.
+//!
+//! It holds a `failure` only when the gate failed, and an `error` only for what is not measured,
+//! so a CI page and the exit code always agree.
+
+use std::fmt::{self, Display, Write as _};
+use std::io::{self, Write};
+
+use super::phrases::{self, NOTHING_RAN};
+use super::text::safe;
+use crate::score::{CaseResult, CaseScore, RunScore, Standing, Status, VariantResult, VariantScore};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Success,
+    Failure,
+    Error,
+    Skipped,
+}
+
+struct Test {
+    name: String,
+    outcome: Outcome,
+    message: String,
+    details: String,
+    /// Recorded time.
+    ms: Option<u64>,
+}
+
+impl Test {
+    /// A test that stands for the suite as a whole.
+    fn of_gate(what: &str, outcome: Outcome, message: String) -> Self {
+        Self { name: format!("[gate] {what}"), outcome, message, details: String::new(), ms: None }
+    }
+
+    fn of_case(case: &CaseResult, score: &CaseScore) -> Self {
+        let outcome = match score.standing {
+            Standing::Regressed(_) => Outcome::Failure,
+            Standing::Unmeasured => Outcome::Error,
+            // A case that never passes is not shown as a success, even where the gate lets it by.
+            _ if case.samples().all(|trial| trial.status != Status::Pass) => Outcome::Skipped,
+            _ => Outcome::Success,
+        };
+        let mut details = String::new();
+        for trial in case.samples().filter(|trial| trial.status != Status::Pass).take(10) {
+            let trace = trial.trace.as_ref().map(|id| format!(", trace {id}")).unwrap_or_default();
+            _ = writeln!(details, "trial {}{trace}", trial.number);
+            for line in phrases::problem(trial).into_iter().chain(trial.findings.iter().map(phrases::finding))
+            {
+                _ = writeln!(details, "  {line}");
+            }
+        }
+        Self {
+            name: case.name.to_string(),
+            outcome,
+            message: phrases::standing(case, score).unwrap_or_default(),
+            details,
+            ms: case.trials.iter().map(|trial| trial.figures.latency_ms).sum(),
+        }
+    }
+}
+
+pub fn write(run: &RunScore, out: &mut impl Write) -> io::Result<()> {
+    let mut suites: Vec<(String, Vec<Test>)> = Vec::new();
+    for suite in &run.suites {
+        for (variant, score) in suite.variants() {
+            let name = match suite.scores.len() {
+                1 => suite.result.name.clone(),
+                _ => format!("{} [{}]", suite.result.name, variant.name),
+            };
+            suites.push((name, tests(variant, score)));
+        }
+    }
+    if run.ran_nothing() {
+        suites.push((
+            "evalharness".into(),
+            vec![Test::of_gate("selection", Outcome::Error, NOTHING_RAN.into())],
+        ));
+    }
+    writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+    writeln!(
+        out,
+        r#"<testsuites name="evalharness" {}>"#,
+        totals(suites.iter().flat_map(|(_, tests)| tests))
+    )?;
+    for (name, tests) in &suites {
+        let skipped = tests.iter().filter(|test| test.outcome == Outcome::Skipped).count();
+        writeln!(
+            out,
+            r#"  <testsuite name="{}" {} skipped="{skipped}">"#,
+            Attribute(name),
+            totals(tests.iter())
+        )?;
+        tests.iter().try_for_each(|test| write_test(name, test, out))?;
+        writeln!(out, "  </testsuite>")?;
+    }
+    writeln!(out, "</testsuites>")
+}
+
+fn tests(variant: &VariantResult, score: &VariantScore) -> Vec<Test> {
+    let mut tests: Vec<_> =
+        variant.cases.iter().zip(&score.cases).map(|(case, score)| Test::of_case(case, score)).collect();
+    if let Some(since) = &score.baseline {
+        tests.extend(
+            phrases::suite_failures(since).map(|(what, why)| Test::of_gate(what, Outcome::Failure, why)),
+        );
+        tests.extend(phrases::lacking(since).map(|why| Test::of_gate("figures", Outcome::Error, why)));
+    }
+    tests
+}
+
+fn totals<'a>(tests: impl Iterator<Item = &'a Test> + Clone) -> String {
+    let [failures, errors] = [Outcome::Failure, Outcome::Error]
+        .map(|outcome| tests.clone().filter(|test| test.outcome == outcome).count());
+    let time = seconds(tests.clone().filter_map(|test| test.ms).reduce(u64::saturating_add));
+    format!(r#"tests="{}" failures="{failures}" errors="{errors}"{time}"#, tests.count())
+}
+
+fn seconds(ms: Option<u64>) -> String {
+    ms.map(|ms| format!(r#" time="{}.{:03}""#, ms / 1000, ms % 1000)).unwrap_or_default()
+}
+
+fn write_test(suite: &str, test: &Test, out: &mut impl Write) -> io::Result<()> {
+    let (name, suite, time) = (Attribute(&test.name), Attribute(suite), seconds(test.ms));
+    write!(out, r#"    <testcase name="{name}" classname="{suite}"{time}"#)?;
+    let details = Text(&test.details);
+    let tag = match test.outcome {
+        Outcome::Success if test.details.is_empty() => return writeln!(out, "/>"),
+        Outcome::Success => {
+            let message = Text(&test.message);
+            return writeln!(out, ">\n      <system-out>{message}\n{details}</system-out>\n    </testcase>");
+        }
+        Outcome::Failure => "failure",
+        Outcome::Error => "error",
+        Outcome::Skipped => "skipped",
+    };
+    writeln!(
+        out,
+        ">\n      <{tag} message=\"{}\">{details}</{tag}>\n    </testcase>",
+        Attribute(&test.message)
+    )
+}
+
+struct Text<'a>(&'a str);
+
+impl Display for Text<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        safe(self.0).chars().try_for_each(|c| match c {
+            '<' => f.write_str("&lt;"),
+            '>' => f.write_str("&gt;"),
+            '&' => f.write_str("&amp;"),
+            '"' => f.write_str("&quot;"),
+            // Like control characters, XML cannot hold these in any form.
+            '\u{fffe}' | '\u{ffff}' => c.escape_unicode().fmt(f),
+            c => f.write_char(c),
+        })
+    }
+}
+
+/// A parser turns a bare line end or tab in an attribute into a space.
+struct Attribute<'a>(&'a str);
+
+impl Display for Attribute<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Text(self.0).to_string().replace('\n', "&#10;").replace('\t', "&#9;"))
+    }
+}

@@ -1,0 +1,192 @@
+//! The sentences that every format uses for a score. Users' text in them is safe and on one line.
+
+use std::borrow::Cow;
+
+use super::text::{self, one_line};
+use crate::chat::Usd;
+use crate::check::Finding;
+use crate::score::{
+    CaseResult, CaseScore, Drift, Figure, Passes, Problem, Regression, RunScore, SinceBaseline, Standing,
+    Status, SuiteScore, Trial, VariantResult,
+};
+
+pub const NOTHING_RAN: &str = "no case was run: none is selected, or every one is skipped";
+
+pub fn name(text: &str) -> String {
+    one_line(text, 72)
+}
+
+pub fn plural(number: usize, noun: &str) -> String {
+    text::plural(number as u64, noun)
+}
+
+/// The first few of `names`, and how many more there are.
+pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(8).map(|each| name(each.as_ref())).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {} more", shown.join(", "), text::count(more as u64)),
+    }
+}
+
+/// The suite, with the variant where there are several.
+pub fn subject(suite: &SuiteScore, variant: &VariantResult) -> String {
+    match suite.result.variants.len() {
+        1 => name(&suite.result.name),
+        _ => format!("{} [{}]", name(&suite.result.name), name(&variant.name)),
+    }
+}
+
+/// One decimal, and none where it is 0.
+fn tenths(value: f64) -> String {
+    let shown = format!("{value:.1}");
+    shown.strip_suffix(".0").unwrap_or(&shown).to_owned()
+}
+
+/// Rounding never shows a rate with a failure in it as 100%, nor one with a pass as 0%.
+pub fn percent(rate: f64) -> String {
+    let is_between = rate > 0.0 && rate < 1.0 - 1e-12;
+    format!("{}%", tenths(if is_between { (rate * 100.0).clamp(0.1, 99.9) } else { rate * 100.0 }))
+}
+
+/// A difference of rates, in percentage points.
+pub fn points(fraction: f64) -> String {
+    let shown = tenths((fraction * 100.0).max(0.1));
+    format!("{shown} point{}", if shown == "1" { "" } else { "s" })
+}
+
+/// A fraction as a signed number of hundredths.
+pub fn change(fraction: f64, unit: &str) -> String {
+    let sign = if fraction > 0.0 { '+' } else { '-' };
+    match fraction.abs() * 100.0 {
+        ..1e-7 => "±0".into(),
+        size @ ..0.05 => format!("{sign}{:.2}{unit}", size.max(0.01)),
+        size => format!("{sign}{}{unit}", tenths(size)),
+    }
+}
+
+pub fn p_value(p: f64) -> String {
+    if p < 0.001 { "p < 0.001".into() } else { format!("p = {p:.3}") }
+}
+
+/// A command on `suite` as it could be pasted into a shell, with the run's own selection.
+pub fn command(verb: &str, run: &RunScore, suite: &SuiteScore) -> String {
+    let path = suite.result.path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    let words: Vec<_> = std::iter::once(&path).chain(&run.flags).map(|word| quoted(word)).collect();
+    format!("evalharness {verb} {}", text::safe(&words.join(" ")).replace('\n', "\\n"))
+}
+
+fn quoted(word: &str) -> Cow<'_, str> {
+    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:@=+,".contains(c)) {
+        return word.into();
+    }
+    format!("'{}'", word.replace('\'', r"'\''")).into()
+}
+
+/// Why a case has the standing that it has; `None` when there is nothing to say.
+pub fn standing(case: &CaseResult, score: &CaseScore) -> Option<String> {
+    let measured = case.trials.iter().filter(|trial| trial.status.is_measured());
+    let now: Passes = measured.map(|trial| trial.status == Status::Pass).collect();
+    let before = score.before.unwrap_or_default();
+    let fails = match case.trials.len() {
+        1 => "fails".into(),
+        trials => format!("fails {} of {trials} trials", now.trials - now.passes),
+    };
+    let then_and_now = format!("passed {before} in the baseline, {now} now");
+    Some(match score.standing {
+        Standing::Passed => return None,
+        Standing::Skipped => {
+            format!("skipped: {}", one_line(case.skip.as_deref().unwrap_or("no trials"), 200))
+        }
+        Standing::Unmeasured => case.samples().find_map(problem)?,
+        Standing::Improved | Standing::Lower => then_and_now,
+        Standing::KnownFailure => format!("{fails}, as in the baseline"),
+        Standing::Flaky => "failed, then passed a confirming sample".into(),
+        Standing::Failed => fails,
+        Standing::Regressed(Regression::New) => format!("{fails}, and no baseline accepts that"),
+        Standing::Regressed(Regression::Critical) => format!("{fails}, and is critical"),
+        Standing::Regressed(Regression::SameSample) => {
+            format!("{fails} on a recording that passed in the baseline")
+        }
+        Standing::Regressed(Regression::Flipped) => match case.confirmations.len() {
+            0 => format!("passed in the baseline, {fails} now"),
+            again => {
+                format!("passed in the baseline, fails now and in {}", plural(again, "confirming sample"))
+            }
+        },
+        Standing::Regressed(Regression::Collapsed(p)) => format!("{then_and_now} ({})", p_value(p)),
+    })
+}
+
+/// What stopped a trial in error from being measured.
+pub fn error(trial: &Trial) -> &str {
+    match &trial.problem {
+        Some(Problem::Error(message)) => message,
+        _ => trial
+            .findings
+            .iter()
+            .find(|finding| finding.is_error)
+            .map_or("unknown error", |found| &found.actual),
+    }
+}
+
+/// Why a trial is not measured; `None` when it is.
+pub fn problem(trial: &Trial) -> Option<String> {
+    let said = match (trial.status, &trial.problem) {
+        (Status::Pass | Status::Fail, _) => return None,
+        (Status::Error, _) => error(trial).into(),
+        (_, Some(Problem::Stale { round, difference, .. })) => {
+            format!("stale from round {round}: {} changed", difference.subject)
+        }
+        (_, Some(Problem::Missing(Some(why)))) => format!("missing: {why}"),
+        (Status::Stale, _) => "stale".into(),
+        (Status::Missing, _) => "missing: nothing is recorded".into(),
+    };
+    Some(one_line(&said, 600))
+}
+
+pub fn finding(finding: &Finding) -> String {
+    let place = finding.place.as_ref().map(|place| format!("{}:{}: ", name(&place.file), place.line));
+    let (expected, actual) = (one_line(&finding.expected, 300), one_line(&finding.actual, 300));
+    format!("{}expected: {expected}; actual: {actual}", place.unwrap_or_default())
+}
+
+pub fn figure(figure: Figure) -> &'static str {
+    match figure {
+        Figure::Rounds => "rounds",
+        Figure::Tokens => "tokens",
+        Figure::Cost => "cost",
+    }
+}
+
+/// Each way in which a variant fails the gate as a whole: what it is about, and a sentence.
+pub fn suite_failures(since: &SinceBaseline) -> impl Iterator<Item = (&'static str, String)> {
+    let fall = since.fall_p.zip(since.pass_rates).map(|(p, [before, after])| {
+        let (before, after, p) = (percent(before), percent(after), p_value(p));
+        ("pass rate", format!("the pass rate fell from {before} to {after}, more than noise explains ({p})"))
+    });
+    fall.into_iter().chain(since.risen().map(|drift| (figure(drift.figure), rise(drift))))
+}
+
+fn rise(drift: &Drift) -> String {
+    let show = |value: f64| match drift.figure {
+        Figure::Rounds => format!("{value:.2}"),
+        Figure::Tokens => text::count(value.round() as u64),
+        Figure::Cost => Usd::from(value).to_string(),
+    };
+    format!(
+        "mean {} rose from {} to {}{}, past the tolerance of {}%",
+        figure(drift.figure),
+        show(drift.before),
+        show(drift.after),
+        drift.change().map(|fraction| format!(" ({})", change(fraction, "%"))).unwrap_or_default(),
+        tenths(drift.tolerance * 100.0),
+    )
+}
+
+pub fn lacking(since: &SinceBaseline) -> Option<String> {
+    let figures: Vec<_> = since.lacking.iter().copied().map(figure).collect();
+    (!figures.is_empty())
+        .then(|| format!("the baseline has {}, and this run has no figure to compare", figures.join(" and ")))
+}

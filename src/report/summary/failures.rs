@@ -1,0 +1,125 @@
+//! What fails the gate: in full for the first cases, by name for the rest.
+
+use super::Block;
+use crate::report::phrases::{self, name, plural, some_of};
+use crate::report::text::{BAD, DIM, WARN, one_line};
+use crate::score::{
+    CaseResult, CaseScore, Regression, RunScore, Standing, Status, SuiteScore, Trial, VariantResult, Verdict,
+};
+
+const CASES_IN_FULL: usize = 10;
+const CASES_BY_NAME: usize = 40;
+const FINDINGS: usize = 4;
+const STDERR_LINES: usize = 8;
+const WIDTH: usize = 240;
+
+pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
+    for (variant, score) in suite.variants() {
+        let subject = phrases::subject(suite, variant);
+        let since = score.baseline.as_ref();
+        // When the suite fell as a whole, the cases that carried the fall are the ones to read.
+        let fell = since.is_some_and(|since| since.fall_p.is_some());
+        let cases = || variant.cases.iter().zip(&score.cases);
+        let regressed = cases().filter(|(_, score)| score.regression().is_some());
+        let lower = cases().filter(|(_, score)| fell && score.standing == Standing::Lower);
+        let mut failing = regressed.chain(lower);
+        for (case, score) in failing.by_ref().take(CASES_IN_FULL) {
+            blocks.push(in_full(suite, variant, case, score));
+        }
+        let rest: Vec<_> = failing.collect();
+        if !rest.is_empty() {
+            let heading = format!("{subject}: {}", plural(rest.len(), "more case"));
+            blocks.push(Block::new("FAIL", BAD, heading).list(rest, CASES_BY_NAME, |(case, score)| {
+                format!("{}: {}", name(&case.name), phrases::standing(case, score).unwrap_or_default())
+            }));
+        }
+        for (_, sentence) in since.into_iter().flat_map(phrases::suite_failures) {
+            blocks.push(Block::new("FAIL", BAD, format!("{subject}: {sentence}")));
+        }
+        if let Some(sentence) = since.and_then(phrases::lacking) {
+            let mut block = Block::new("UNKNOWN", WARN, format!("{subject}: {sentence}"));
+            block.lines.push(format!("To gate without it: {}", phrases::command("accept", run, suite)));
+            blocks.push(block);
+        }
+    }
+    blocks.extend(ways_out(run, suite));
+}
+
+fn in_full(suite: &SuiteScore, variant: &VariantResult, case: &CaseResult, score: &CaseScore) -> Block {
+    let renamed = score.renamed_from.as_ref().map(|old| format!(" (was {})", name(old))).unwrap_or_default();
+    let why = phrases::standing(case, score).unwrap_or_default();
+    let heading = format!("{} › {}{renamed}: {why}", phrases::subject(suite, variant), name(&case.name));
+    let mut block = Block::new(if score.regression().is_some() { "FAIL" } else { "LOWER" }, BAD, heading);
+    let Some(trial) = case.trials.iter().find(|trial| trial.status == Status::Fail) else { return block };
+    let field = |key: &str, value: &str| format!("  {DIM}{key:<8}{DIM:#}  {}", one_line(value, WIDTH));
+
+    for finding in trial.findings.iter().take(FINDINGS) {
+        let place = finding.place.as_ref().unwrap_or(&case.place);
+        let source = one_line(&place.text, 100);
+        block.lines.push(format!("{DIM}{}:{} │{DIM:#} {source}", one_line(&place.file, WIDTH), place.line));
+        block.lines.extend([field("expected", &finding.expected), field("actual", &finding.actual)]);
+    }
+    if trial.findings.len() > FINDINGS {
+        block
+            .lines
+            .push(format!("{DIM}and {}{DIM:#}", plural(trial.findings.len() - FINDINGS, "more check")));
+    }
+    if let Some(before) = &score.tools_before {
+        let [before, now] = [before, &trial.tools].map(|tools| match &tools[..] {
+            [] => "none".into(),
+            tools => some_of(tools),
+        });
+        block.lines.push(field("tools", &format!("{now} (baseline: {before})")));
+    }
+    block.lines.extend(stderr(trial).map(|line| field("stderr", line)));
+
+    if let Some(id) = &trial.trace {
+        let only = suite.result.variants.len() == 1;
+        let accepted =
+            suite.baseline.as_ref().and_then(|all| all.trace_of(only, &variant.name, case, trial.number));
+        block.lines.push(match accepted.filter(|accepted| accepted != id) {
+            Some(accepted) => {
+                format!("To see what changed: evalharness diff {} {}", name(accepted), name(id))
+            }
+            None => format!("To read it: evalharness show {}", name(id)),
+        });
+    }
+    block
+}
+
+/// The last lines that a trial's program wrote to stderr.
+pub fn stderr(trial: &Trial) -> impl Iterator<Item = &str> {
+    let lines = trial.stderr.lines().filter(|line| !line.trim().is_empty());
+    lines.clone().skip(lines.count().saturating_sub(STDERR_LINES))
+}
+
+/// What to do about failures that are intended, or may be chance.
+fn ways_out(run: &RunScore, suite: &SuiteScore) -> Option<Block> {
+    if suite.scores.iter().all(|score| score.verdict != Verdict::Fail) {
+        return None;
+    }
+    let cases = || suite.variants().flat_map(|(variant, score)| variant.cases.iter().zip(&score.cases));
+    let mut lines = Vec::new();
+    let flipped = |(case, score): (&CaseResult, &CaseScore)| {
+        score.regression() == Some(Regression::Flipped) && case.trials.len() == 1
+    };
+    if suite.result.confirm == 0 && cases().any(flipped) {
+        lines.push(
+            "one sample may fail by chance; `confirm: 3` in the suite samples such a case again".into(),
+        );
+    }
+    if cases().any(|(case, score)| case.critical && score.regression().is_some()) {
+        lines.push("a critical case must pass whatever the baseline says".into());
+    } else if suite.scores.iter().all(|score| score.counts.unmeasured() == 0) {
+        let lead = if suite.baseline.is_some() {
+            "if this is intended"
+        } else {
+            "to make these scores its baseline"
+        };
+        lines.push(format!("{lead}: {}", phrases::command("accept", run, suite)));
+    }
+    let mut lines = lines.into_iter();
+    let mut block = Block::new("HINT", DIM, format!("{}: {}", name(&suite.result.name), lines.next()?));
+    block.lines.extend(lines.map(|line: String| line[..1].to_uppercase() + &line[1..]));
+    Some(block)
+}

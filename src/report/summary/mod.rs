@@ -1,0 +1,164 @@
+//! What people read of a run, before it is laid out for a terminal or as Markdown.
+
+mod failures;
+mod news;
+mod remarks;
+mod tables;
+mod unmeasured;
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use anstyle::Style;
+
+use super::phrases::{self, NOTHING_RAN, plural};
+use super::text::{self, DIM};
+use crate::score::{Counts, RunScore, Standing, Verdict};
+
+pub struct Summary {
+    pub verdict: Verdict,
+    /// `PASS`, `FAIL`, `INCOMPLETE`, or `DONE` for a whole comparison.
+    pub label: &'static str,
+    pub headline: String,
+    /// What needs attention, the most pressing last.
+    pub blocks: Vec<Block>,
+    pub grids: Vec<Grid>,
+    /// Sentences that qualify the figures.
+    pub remarks: Vec<String>,
+}
+
+/// A labelled heading with lines beneath. Users' text in it is safe, and the lines may be styled.
+pub struct Block {
+    pub label: &'static str,
+    pub style: Style,
+    pub heading: String,
+    pub lines: Vec<String>,
+}
+
+pub struct Grid {
+    pub title: Option<String>,
+    pub header: Vec<String>,
+    /// The columns that are set flush right.
+    pub figures: Vec<usize>,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Summary {
+    pub fn of_gate(run: &RunScore) -> Self {
+        let mut summary = Self::new(run, vec![tables::against_baseline(run)]);
+        summary.remarks.splice(0..0, remarks::on_noise(run));
+        summary
+    }
+
+    pub fn of_comparison(run: &RunScore) -> Self {
+        let grids =
+            run.suites.iter().flat_map(|suite| [Some(tables::ranking(suite)), tables::disagreements(suite)]);
+        let mut summary = Self::new(run, grids.flatten().collect());
+        summary.remarks.splice(0..0, remarks::on_ranking(run));
+        summary
+    }
+
+    fn new(run: &RunScore, grids: Vec<Grid>) -> Self {
+        let mut blocks = Vec::new();
+        for suite in &run.suites {
+            news::add(run, suite, &mut blocks);
+        }
+        for suite in &run.suites {
+            failures::add(run, suite, &mut blocks);
+        }
+        unmeasured::add(run, &mut blocks);
+        let label = match run.verdict {
+            Verdict::Pass if run.gate => "PASS",
+            Verdict::Pass => "DONE",
+            Verdict::Fail => "FAIL",
+            Verdict::Incomplete => "INCOMPLETE",
+        };
+        let remarks = remarks::on_money(run);
+        Self { verdict: run.verdict, label, headline: headline(run), blocks, grids, remarks }
+    }
+}
+
+fn headline(run: &RunScore) -> String {
+    if run.ran_nothing() {
+        return NOTHING_RAN.into();
+    }
+    let variants = || run.suites.iter().flat_map(|suite| suite.variants());
+    let cases = || variants().flat_map(|(_, score)| &score.cases);
+    let baselines = || variants().filter_map(|(_, score)| score.baseline.as_ref());
+    let counts = Counts::of(variants().flat_map(|(variant, _)| variant.trials()));
+    let mut parts = Vec::new();
+
+    let failing = cases().filter(|case| case.regression().is_some()).count();
+    if failing > 0 {
+        parts.push(format!(
+            "{} {} the gate",
+            plural(failing, "case"),
+            if failing == 1 { "fails" } else { "fail" }
+        ));
+    }
+    let worse = grouped(baselines().flat_map(phrases::suite_failures));
+    if !worse.is_empty() {
+        parts.push(format!("{} regressed", phrases::some_of(worse.iter().map(|(what, _)| what))));
+    }
+    let passed = format!("{} of {} passed", text::count(counts.pass as u64), plural(counts.total(), "trial"));
+    if counts.unmeasured() > 0 {
+        let so_far = format!("{} passed, {} failed", counts.pass, counts.fail);
+        parts.push(format!(
+            "{so_far}, {} not measured ({})",
+            counts.unmeasured(),
+            counts.unmeasured_in_words()
+        ));
+    } else if run.gate && run.verdict == Verdict::Pass && counts.fail > 0 {
+        parts.push(format!("{passed}, with no regression"));
+    } else {
+        parts.push(passed);
+    }
+    if counts.unmeasured() == 0 && cases().any(|case| case.standing == Standing::Unmeasured) {
+        parts.push("a confirming sample is not measured".into());
+    }
+    if baselines().any(|since| !since.lacking.is_empty()) {
+        parts.push("a figure of the baseline is unknown".into());
+    }
+    let skipped = cases().filter(|case| case.standing == Standing::Skipped).count();
+    if skipped > 0 {
+        parts.push(format!("{} skipped", plural(skipped, "case")));
+    }
+    parts.join("; ")
+}
+
+impl Block {
+    fn new(label: &'static str, style: Style, heading: String) -> Self {
+        Self { label, style, heading, lines: Vec::new() }
+    }
+
+    /// Adds a line for each of the first `limit` items, and says how many were left out.
+    fn list<T>(
+        mut self,
+        items: impl IntoIterator<Item = T>,
+        limit: usize,
+        line: impl Fn(T) -> String,
+    ) -> Self {
+        let mut items = items.into_iter();
+        self.lines.extend(items.by_ref().take(limit).map(line));
+        let more = items.count();
+        if more > 0 {
+            self.lines
+                .push(format!("{DIM}and {} more; --json lists them all{DIM:#}", text::count(more as u64)));
+        }
+        self
+    }
+}
+
+/// The values under each key, with the keys in the order first seen.
+fn grouped<K: Hash + Eq + Clone, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
+    let mut places = HashMap::new();
+    let mut groups: Vec<(K, Vec<V>)> = Vec::new();
+    for (key, value) in pairs {
+        let place = *places.entry(key.clone()).or_insert_with(|| {
+            groups.push((key, Vec::new()));
+            groups.len() - 1
+        });
+        groups[place].1.push(value);
+    }
+    groups
+}

@@ -1,0 +1,194 @@
+//! What a reader should know of a suite although it fails no gate.
+
+use std::collections::BTreeMap;
+
+use super::{Block, grouped};
+use crate::report::phrases::{self, name, plural, some_of};
+use crate::report::text::{ACCENT, DIM, GOOD, WARN, one_line};
+use crate::score::{
+    CaseResult, CaseScore, Passes, RunScore, SinceBaseline, Standing, Status, SuiteScore, Trial,
+    VariantResult, VariantScore, Verdict,
+};
+use crate::trace::{Ending, Note};
+
+const LINES: usize = 10;
+
+pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
+    blocks.extend(skipped(suite));
+    let mut worth_accepting = !suite.removed_variants.is_empty();
+    for (variant, score) in suite.variants() {
+        let news = News { subject: phrases::subject(suite, variant), variant, score };
+        blocks.extend(news.notes());
+        blocks.extend(news.brakes());
+        blocks.extend(news.tolerated());
+        if let Some(since) = &score.baseline {
+            let before = blocks.len();
+            blocks.extend(news.to_accept(since));
+            worth_accepting |= blocks.len() > before;
+            blocks.extend(news.changed(since));
+        } else {
+            worth_accepting |= run.gate && score.counts.total() > 0;
+        }
+    }
+    let suite_name = name(&suite.result.name);
+    if !suite.removed_variants.is_empty() {
+        let heading = format!("{suite_name}: the baseline also has {}", some_of(&suite.removed_variants));
+        blocks.push(Block::new("REMOVED", ACCENT, heading));
+    }
+    if worth_accepting && suite.scores.iter().all(|score| score.verdict == Verdict::Pass) {
+        let lead =
+            if suite.baseline.is_some() { "to update the baseline" } else { "no baseline yet; to write it" };
+        let heading = format!("{suite_name}: {lead}: {}", phrases::command("accept", run, suite));
+        blocks.push(Block::new("HINT", DIM, heading));
+    }
+}
+
+/// A skip belongs to the case, so it is said once for all variants.
+fn skipped(suite: &SuiteScore) -> Option<Block> {
+    let cases = suite.result.variants.first()?.cases.iter();
+    let reasons = grouped(cases.filter_map(|case| Some((case.skip.as_deref()?, &case.name))));
+    let count: usize = reasons.iter().map(|(_, cases)| cases.len()).sum();
+    let heading = format!("{}: {}", name(&suite.result.name), plural(count, "case"));
+    let line = |(reason, cases)| format!("{}: {}", some_of::<&_>(cases), one_line(reason, 160));
+    (count > 0).then(|| Block::new("SKIPPED", WARN, heading).list(reasons, 5 * LINES, line))
+}
+
+struct News<'a> {
+    subject: String,
+    variant: &'a VariantResult,
+    score: &'a VariantScore,
+}
+
+type Case<'a> = (&'a CaseResult, &'a CaseScore);
+
+impl<'a> News<'a> {
+    fn cases(&self, wanted: impl Fn(Case<'_>) -> bool) -> Vec<Case<'a>> {
+        self.variant.cases.iter().zip(&self.score.cases).filter(|case| wanted(*case)).collect()
+    }
+
+    fn notes(&self) -> Vec<Block> {
+        let notes = self.variant.cases.iter().flat_map(|case| {
+            case.trials
+                .iter()
+                .flat_map(move |trial| trial.notes.iter().map(move |note| (&note.kind, (case, trial, note))))
+        });
+        let block = |(kind, notes): (&String, Vec<(&CaseResult, &Trial, &Note)>)| {
+            let mut trials: Vec<&Trial> = notes.iter().map(|(_, trial, _)| *trial).collect();
+            trials.dedup_by(|one, other| std::ptr::eq(*one, *other));
+            let heading = format!("{}: {}", self.subject, note_heading(kind, &trials));
+            let texts = grouped(notes.iter().map(|(case, _, note)| (&note.text, &case.name)));
+            Block::new("NOTE", ACCENT, heading).list(texts, LINES, |(text, mut cases)| {
+                cases.dedup();
+                let who = if let [case] = cases[..] { name(case) } else { plural(cases.len(), "case") };
+                format!("{who}: {}", one_line(text, 300))
+            })
+        };
+        grouped(notes).into_iter().map(block).collect()
+    }
+
+    fn brakes(&self) -> Option<Block> {
+        let mut counts = BTreeMap::<Ending, usize>::new();
+        let endings =
+            self.variant.trials().filter(|trial| trial.status.is_measured()).filter_map(|trial| trial.ending);
+        for ending in endings.filter(|ending| ending.is_brake()) {
+            *counts.entry(ending).or_default() += 1;
+        }
+        let parts: Vec<_> = counts
+            .iter()
+            .map(|(ending, count)| format!("{} by `{ending}`", plural(*count, "trial")))
+            .collect();
+        (!parts.is_empty())
+            .then(|| Block::new("STOPPED", WARN, format!("{}: {}", self.subject, parts.join(", "))))
+    }
+
+    /// Failures that the gate lets through, a line each.
+    fn tolerated(&self) -> impl Iterator<Item = Block> {
+        let is_mixed = |case: &CaseResult| case.passes().is_some_and(Passes::is_mixed);
+        let fell = self.score.baseline.as_ref().is_some_and(|since| since.fall_p.is_some());
+        let known = self.cases(|(case, score)| score.standing == Standing::KnownFailure && !is_mixed(case));
+        let lower = self.cases(|(_, score)| score.standing == Standing::Lower && !fell);
+        let flaky = self.cases(|(case, score)| match score.standing {
+            Standing::Lower | Standing::Regressed(_) => false,
+            standing => standing == Standing::Flaky || is_mixed(case),
+        });
+        let lists = [
+            ("KNOWN", DIM, "failing as in the baseline", known),
+            ("FLAKY", WARN, "passing on some samples only", flaky),
+            ("LOWER", WARN, "passing less often, within noise", lower),
+        ];
+        lists.into_iter().filter(|(.., cases)| !cases.is_empty()).map(|(label, style, what, cases)| {
+            let heading = format!("{}: {} {what}", self.subject, plural(cases.len(), "case"));
+            Block::new(label, style, heading).list(cases, LINES, briefly)
+        })
+    }
+
+    fn to_accept(&self, since: &SinceBaseline) -> Vec<Block> {
+        let names = |cases: Vec<Case<'_>>| some_of(cases.iter().map(|(case, _)| &case.name));
+        let renamed = self.variant.cases.iter().zip(&self.score.cases).filter_map(|(case, score)| {
+            Some(format!("{} → {}", one_line(score.renamed_from.as_ref()?, 34), one_line(&case.name, 34)))
+        });
+        let is_new = |(_, score): Case<'_>| score.before.is_none() && score.standing == Standing::Passed;
+        let lists = [
+            ("IMPROVED", GOOD, names(self.cases(|(_, score)| score.standing == Standing::Improved))),
+            ("NEW", ACCENT, names(self.cases(is_new))),
+            ("RENAMED", ACCENT, some_of(renamed)),
+            ("REMOVED", ACCENT, some_of(&since.removed)),
+        ];
+        let block = |(label, style, names)| Block::new(label, style, format!("{}: {names}", self.subject));
+        lists.into_iter().filter(|(.., names)| !names.is_empty()).map(block).collect()
+    }
+
+    fn changed(&self, since: &SinceBaseline) -> Option<Block> {
+        let mut parts: Vec<String> = Vec::new();
+        for &what in &since.changed {
+            parts.push(match (what, &self.variant.prompt_file) {
+                ("prompt", Some(file)) => format!("the prompt ({})", name(file)),
+                ("volatile", _) => "`volatile`".into(),
+                ("model", _) => {
+                    format!("the model ({} → {})", name(&since.variant), name(&self.variant.name))
+                }
+                _ => format!("the {what}"),
+            });
+        }
+        let only = if parts.is_empty() { "only " } else { "" };
+        parts.extend(since.versions.iter().map(|change| {
+            let (before, after) = (some_of(&change.before), some_of(&change.after));
+            format!("{only}the reported version of {} ({before} → {after})", name(&change.model))
+        }));
+        let heading = format!("{}, since the baseline: {}", self.subject, parts.join(", "));
+        (!parts.is_empty()).then(|| Block::new("CHANGED", ACCENT, heading))
+    }
+}
+
+fn briefly((case, score): Case<'_>) -> String {
+    let passes = case.passes().filter(|passes| passes.trials > 1).map(|now| match score.before {
+        Some(before) if before != now => format!(" ({before} → {now})"),
+        _ => format!(" ({now})"),
+    });
+    let finding = case.trials.iter().find_map(|trial| trial.findings.first());
+    let expected =
+        finding.map(|finding| format!("{DIM}: expected {}{DIM:#}", one_line(&finding.expected, 80)));
+    format!("{}{}{}", name(&case.name), passes.unwrap_or_default(), expected.unwrap_or_default())
+}
+
+fn note_heading(kind: &str, trials: &[&Trial]) -> String {
+    let count = plural(trials.len(), "trial");
+    match kind {
+        "live-tool" => format!("a live tool differs from its recording in {count}"),
+        "unwrapped-tool" => format!("the program ran a tool itself, even on replay, in {count}"),
+        "fallback" => format!("a fallback answered in {count}"),
+        "repair" => format!("a reply was repaired in {count}"),
+        "fault" => {
+            let measured = || trials.iter().filter(|trial| trial.status.is_measured());
+            let is_stopped = |trial: &&&Trial| trial.ending.is_some_and(Ending::is_brake);
+            let stopped = measured().filter(is_stopped).count();
+            let recovered =
+                measured().filter(|trial| !is_stopped(trial) && trial.status == Status::Pass).count();
+            let wrong = measured().count() - stopped - recovered;
+            let wrong =
+                if wrong > 0 { format!(", {wrong} answered but failed a check") } else { String::new() };
+            format!("a fault was injected in {count}: {recovered} recovered, {stopped} hit a brake{wrong}")
+        }
+        other => format!("{} in {count}", name(other)),
+    }
+}

@@ -1,0 +1,199 @@
+//! Stale, missing and erring trials: one block for each cause, however many cases it touches.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use super::{Block, grouped};
+use crate::matching::{Difference, Line, Subject};
+use crate::report::phrases::{self, name, plural, some_of};
+use crate::report::text::{self, BAD, DIM, GOOD, WARN, one_line, safe};
+use crate::score::{CaseResult, Problem, RunScore, Status, SuiteScore, Trial, VariantResult};
+use crate::trace::Tally;
+
+const CAUSES: usize = 8;
+const DIFF_LINES: usize = 24;
+
+#[derive(Clone, Copy)]
+struct Hit<'a> {
+    suite: &'a SuiteScore,
+    variant: &'a VariantResult,
+    case: &'a CaseResult,
+    /// The case's index among the selected ones.
+    at: usize,
+    trial: &'a Trial,
+}
+
+pub fn add(run: &RunScore, blocks: &mut Vec<Block>) {
+    for suite in &run.suites {
+        let mut own = stale(suite);
+        own.extend(missing(suite));
+        if let Some(last) = own.last_mut() {
+            let command = phrases::command(if run.gate { "run" } else { "compare" }, run, suite);
+            last.lines.push(format!("To record them{}: {command} --record", estimate(suite)));
+        }
+        blocks.append(&mut own);
+    }
+    let errors = run.suites.iter().flat_map(|suite| hits(suite, Status::Error));
+    let causes = grouped(errors.map(|hit| (phrases::error(hit.trial), hit)));
+    blocks.extend(capped("ERROR", causes, |(message, hits)| error(message, &hits)));
+}
+
+fn hits(suite: &SuiteScore, status: Status) -> impl Iterator<Item = Hit<'_>> {
+    suite.result.variants.iter().flat_map(move |variant| {
+        variant.cases.iter().enumerate().flat_map(move |(at, case)| {
+            let trials = case.samples().filter(move |trial| trial.status == status);
+            trials.map(move |trial| Hit { suite, variant, case, at, trial })
+        })
+    })
+}
+
+/// A block for each of the widest causes, and one that counts the rest.
+fn capped<'a, K>(
+    label: &'static str,
+    mut causes: Vec<(K, Vec<Hit<'a>>)>,
+    block: impl Fn((K, Vec<Hit<'a>>)) -> Block,
+) -> Vec<Block> {
+    causes.sort_by_key(|(_, hits)| std::cmp::Reverse(hits.len()));
+    let rest = causes.split_off(CAUSES.min(causes.len()));
+    let mut blocks: Vec<_> = causes.into_iter().map(block).collect();
+    if !rest.is_empty() {
+        let trials = plural(rest.iter().map(|(_, hits)| hits.len()).sum(), "more trial");
+        let heading = format!("{trials}, for {}; --json lists them all", plural(rest.len(), "other cause"));
+        blocks.push(Block::new(label, WARN, heading));
+    }
+    blocks
+}
+
+/// A block that starts "parcel: 9 of 10 cases", and names them unless they are most of the suite.
+fn about(label: &'static str, hits: &[Hit<'_>], rest: &str, mut lines: Vec<String>) -> Block {
+    let Hit { suite, variant, .. } = hits[0];
+    let one_variant = hits.iter().all(|hit| std::ptr::eq(hit.variant, variant));
+    let subject = if one_variant { phrases::subject(suite, variant) } else { name(&suite.result.name) };
+    let cases: BTreeMap<_, _> = hits.iter().map(|hit| (hit.at, &hit.case.name)).collect();
+    let of = variant.cases.iter().filter(|case| !case.trials.is_empty()).count();
+    if cases.len() * 2 <= of {
+        lines.push(format!("{DIM}In {}{DIM:#}", some_of(cases.values())));
+    }
+    let heading = format!("{subject}: {} of {}{rest}", text::count(cases.len() as u64), plural(of, "case"));
+    Block { lines, ..Block::new(label, WARN, heading) }
+}
+
+fn staleness(trial: &Trial) -> Option<(usize, &Difference, Tally)> {
+    match trial.problem.as_ref()? {
+        Problem::Stale { round, difference, remaining } => Some((*round, difference, *remaining)),
+        _ => None,
+    }
+}
+
+fn stale(suite: &SuiteScore) -> Vec<Block> {
+    let causes = grouped(hits(suite, Status::Stale).filter_map(|hit| Some((staleness(hit.trial)?.1, hit))));
+    let hints = causes.iter().filter_map(|(difference, _)| Some((difference.volatile_hint.as_deref()?, ())));
+    let patterns: Vec<_> =
+        grouped(hints).iter().map(|(hint, _)| format!("'{}'", hint.replace('\'', "''"))).collect();
+    let mut blocks = capped("STALE", causes, |(difference, hits)| {
+        let round =
+            hits.iter().filter_map(|hit| staleness(hit.trial)).map(|(round, ..)| round).min().unwrap_or(1);
+        let file =
+            hits[0].variant.prompt_file.as_ref().filter(|_| difference.subject == Subject::SystemPrompt);
+        let file = file.map(|file| format!(" ({})", name(file))).unwrap_or_default();
+        let what = one_line(&difference.subject.to_string(), 200);
+        let mut lines: Vec<_> = difference.lines.iter().take(DIFF_LINES).map(diff_line).collect();
+        if difference.lines.len() > DIFF_LINES {
+            lines.push(format!(
+                "{DIM}and {}{DIM:#}",
+                plural(difference.lines.len() - DIFF_LINES, "more line")
+            ));
+        }
+        about("STALE", &hits, &format!(", from round {round}: {what} changed{file}"), lines)
+    });
+    if let Some(last) = blocks.last_mut().filter(|_| !patterns.is_empty()) {
+        let patterns = patterns.join(", ");
+        last.lines.push(format!(
+            "If this text differs on every run, add to the suite: volatile: [{}]",
+            safe(&patterns)
+        ));
+    }
+    blocks
+}
+
+fn diff_line(line: &Line) -> String {
+    let (sign, style) = if line.added { ('+', GOOD) } else { ('-', BAD) };
+    let mut shown = format!("{DIM}{:>2} │{DIM:#} {style}{sign} {style:#}", line.number);
+    for (changed, words) in &line.spans {
+        let style = if *changed { style.bold().invert() } else { style };
+        _ = write!(shown, "{style}{}{style:#}", safe(words).replace('\n', "\\n"));
+    }
+    shown
+}
+
+fn missing(suite: &SuiteScore) -> Vec<Block> {
+    let with_reason = hits(suite, Status::Missing).map(|hit| match &hit.trial.problem {
+        Some(Problem::Missing(why)) => (why.as_deref(), hit),
+        _ => (None, hit),
+    });
+    capped("MISSING", grouped(with_reason), |(why, hits)| {
+        let only_confirming = hits.iter().all(|hit| hit.case.passes().is_some());
+        let plain = if only_confirming { "a confirming sample is not recorded" } else { "not recorded" };
+        let several = hits.iter().any(|hit| hit.case.trials.len() > 1);
+        let trials = if several { format!(" ({})", plural(hits.len(), "trial")) } else { String::new() };
+        about("MISSING", &hits, &format!("{trials}: {}", one_line(why.unwrap_or(plain), 300)), Vec::new())
+    })
+}
+
+/// What the stale trials' old recordings took from where they stop answering, and for each missing
+/// trial what a measured one of its variant takes. Empty when there is nothing to go by.
+fn estimate(suite: &SuiteScore) -> String {
+    let remaining = hits(suite, Status::Stale).filter_map(|hit| staleness(hit.trial));
+    let mut total = remaining.fold(Tally::default(), |sum, (.., remaining)| sum + remaining);
+    for variant in &suite.result.variants {
+        let missing = variant
+            .cases
+            .iter()
+            .flat_map(CaseResult::samples)
+            .filter(|trial| trial.status == Status::Missing);
+        let measured = variant.trials().filter(|trial| trial.status.is_measured());
+        let share = match (missing.count(), measured.clone().count()) {
+            (0, _) => continue,
+            (_, 0) => return String::new(),
+            (missing, measured) => missing as f64 / measured as f64,
+        };
+        let known =
+            measured.fold(Tally::default(), |sum, trial| sum + trial.figures.rounds + trial.figures.apart);
+        let calls = (known.calls as f64 * share).ceil() as u64;
+        total = total
+            + Tally { calls, usage: None, cost: known.cost.map(|cost| (cost.dollars() * share).into()) };
+    }
+    let cost = total.cost.map_or("cost unknown".into(), |cost| cost.to_string());
+    if total.calls == 0 {
+        String::new()
+    } else {
+        format!(" (about {}, {cost})", text::plural(total.calls, "call"))
+    }
+}
+
+fn error(message: &str, hits: &[Hit<'_>]) -> Block {
+    let mut suites: Vec<_> = hits.iter().map(|hit| &hit.suite.result.name).collect();
+    suites.dedup();
+    let first = hits[0].trial;
+    let quoted = |line: &str| format!("{DIM}│{DIM:#} {}", one_line(line, 600));
+    let mut lines: Vec<_> = message.lines().take(10).map(quoted).collect();
+    if let Some(place) =
+        first.findings.iter().find(|finding| finding.is_error).and_then(|found| found.place.as_ref())
+    {
+        lines.push(format!(
+            "{DIM}{}:{} │{DIM:#} {}",
+            name(&place.file),
+            place.line,
+            one_line(&place.text, 100)
+        ));
+    }
+    lines.extend(super::failures::stderr(first).filter(|line| !message.contains(line)).map(quoted));
+    let block = match suites[..] {
+        [_] => about("ERROR", hits, "", lines),
+        _ => {
+            let heading = format!("{}: {}", some_of(suites), plural(hits.len(), "trial"));
+            Block { lines, ..Block::new("ERROR", BAD, heading) }
+        }
+    };
+    Block { style: BAD, ..block }
+}

@@ -1,0 +1,147 @@
+//! The accepted scores of a suite.
+
+mod accept;
+mod pairing;
+mod read;
+mod write;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+pub use accept::NotMeasured;
+pub(super) use pairing::Paired;
+pub use read::BaselineError;
+
+use super::{CaseResult, Status, Trial};
+use crate::chat::{Digest, Rates, Usage};
+use crate::suite::Ingredients;
+
+const FORMAT: u32 = 1;
+
+/// What a suite's `.snap` file holds. `parse` reads that text and `Display` writes it.
+#[derive(Clone, Debug, Default)]
+pub struct Baseline {
+    pub(super) variants: BTreeMap<Arc<str>, Accepted>,
+}
+
+/// The scores of one variant.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Accepted {
+    /// In the order of `INGREDIENTS`.
+    pub ingredients: [Mark; 4],
+    pub rates: BTreeMap<String, Rates>,
+    /// The versions that providers reported for each model.
+    pub versions: BTreeMap<String, BTreeSet<String>>,
+    pub cases: BTreeMap<Arc<str>, Entry>,
+    /// The case that each sample belongs to; `None` when several share it.
+    owners: OnceLock<HashMap<Mark, Option<Arc<str>>>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Entry {
+    /// Never empty.
+    pub trials: Vec<Scored>,
+    /// Its one trial failed and a confirming sample passed, so it is still expected to be able to pass.
+    pub flaky: bool,
+    /// Totals over the trials, by model.
+    pub usage: Vec<(String, Option<Usage>)>,
+    /// Each once, in the order first called.
+    pub tools: Vec<Arc<str>>,
+    pub checks: Mark,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Scored {
+    pub passed: bool,
+    pub rounds: u64,
+    pub tokens: Option<u64>,
+    pub trace: Option<String>,
+    pub sample: Mark,
+}
+
+/// A digest folded to twelve hex digits, which is enough to tell one suite's samples apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Mark(u64);
+
+impl From<Digest> for Mark {
+    fn from(Digest(bits): Digest) -> Self {
+        Self((bits ^ (bits >> 48) ^ (bits >> 96)) as u64 & 0xffff_ffff_ffff)
+    }
+}
+
+impl fmt::Display for Mark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:012x}", self.0)
+    }
+}
+
+pub(super) const INGREDIENTS: [&str; 4] = ["prompt", "tools", "parameters", "volatile"];
+
+pub(super) fn marks(ingredients: &Ingredients) -> [Mark; 4] {
+    [ingredients.prompt, ingredients.tools, ingredients.parameters, ingredients.volatile].map(Mark::from)
+}
+
+impl Entry {
+    pub fn passes(&self) -> usize {
+        self.trials.iter().filter(|trial| trial.passed).count()
+    }
+
+    pub fn always_passed(&self) -> bool {
+        self.trials.iter().all(|trial| trial.passed)
+    }
+
+    /// The accepted score of the very sample that `trial` replayed, if it has one.
+    pub fn same_sample(&self, trial: &Trial) -> Option<&Scored> {
+        let accepted = self.trials.get((trial.number as usize).checked_sub(1)?)?;
+        (accepted.sample == trial.sample.into()).then_some(accepted)
+    }
+
+    /// Whether `case` has one trial, which failed on a new sample where a pass was expected.
+    pub fn is_put_in_doubt_by(&self, case: &CaseResult) -> bool {
+        matches!(&case.trials[..], [only] if only.status == Status::Fail && self.same_sample(only).is_none())
+            && (self.flaky || self.always_passed())
+    }
+}
+
+impl Baseline {
+    /// The scores that a variant is compared with, and the name that they are kept under.
+    pub(super) fn variant(&self, result_has_one_variant: bool, name: &str) -> Option<(&Arc<str>, &Accepted)> {
+        if result_has_one_variant && self.variants.len() == 1 {
+            return self.variants.first_key_value();
+        }
+        self.variants.get_key_value(name)
+    }
+
+    fn entry(&self, result_has_one_variant: bool, variant: &str, case: &CaseResult) -> Option<&Entry> {
+        let (_, accepted) = self.variant(result_has_one_variant, variant)?;
+        Some(accepted.by_sample(case).or_else(|| accepted.by_name(case))?.entry)
+    }
+
+    /// Whether `case` needs one more confirming sample: it newly fails, and none has passed so far.
+    pub fn wants_confirmation(&self, result_has_one_variant: bool, variant: &str, case: &CaseResult) -> bool {
+        !case.critical
+            && case.samples().all(|trial| trial.status == Status::Fail)
+            && self
+                .entry(result_has_one_variant, variant, case)
+                .is_some_and(|entry| entry.is_put_in_doubt_by(case))
+    }
+
+    /// The ids of every accepted trace.
+    pub fn traces(&self) -> impl Iterator<Item = &str> {
+        let entries = self.variants.values().flat_map(|accepted| accepted.cases.values());
+        entries.flat_map(|entry| &entry.trials).filter_map(|trial| trial.trace.as_deref())
+    }
+
+    /// The id of the accepted trace to set beside a case's trial (from 1): the same trial, else the first.
+    pub fn trace_of(
+        &self,
+        result_has_one_variant: bool,
+        variant: &str,
+        case: &CaseResult,
+        trial: u32,
+    ) -> Option<&str> {
+        let trials = &self.entry(result_has_one_variant, variant, case)?.trials;
+        trials.get(trial.saturating_sub(1) as usize).or(trials.first())?.trace.as_deref()
+    }
+}

@@ -1,0 +1,304 @@
+//! Reads a baseline's text. Damage is an error: a guess could turn a regression green.
+
+use std::borrow::Cow;
+use std::collections::btree_map;
+use std::iter::{Enumerate, Peekable};
+use std::str::{FromStr, Lines};
+
+use super::{Accepted, Baseline, Entry, FORMAT, INGREDIENTS, Mark, Scored};
+use crate::chat::{Rates, Usage};
+
+const REMEDY: &str = "restore the file from git, or delete it and run `evalharness accept`";
+
+#[derive(Debug, thiserror::Error)]
+#[error("{origin}:{line}: {fault}")]
+pub struct BaselineError {
+    origin: String,
+    line: usize,
+    fault: Fault,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error("this baseline has format {0}, and this evalharness reads up to format {FORMAT}; upgrade it")]
+    Newer(u32),
+    #[error("the baseline has an unresolved merge conflict; keep either side, then run `evalharness accept`")]
+    Conflict,
+    #[error("the baseline is damaged: {0}; {REMEDY}")]
+    Damaged(String),
+}
+
+type Parsed<T> = Result<T, Fault>;
+
+fn damaged<T>(cause: impl Into<String>) -> Parsed<T> {
+    Err(Fault::Damaged(cause.into()))
+}
+
+impl Baseline {
+    /// `origin` names the text in errors.
+    pub fn parse(text: &str, origin: &str) -> Result<Baseline, BaselineError> {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let mut reader = Reader { lines: text.lines().enumerate().peekable(), number: 1 };
+        reader.baseline().map_err(|fault| {
+            // A conflict explains whatever else looks wrong.
+            let (line, fault) = match text.lines().position(is_conflict_marker) {
+                Some(index) => (index + 1, Fault::Conflict),
+                None => (reader.number, fault),
+            };
+            BaselineError { origin: origin.into(), line, fault }
+        })
+    }
+}
+
+fn is_conflict_marker(line: &str) -> bool {
+    ["<<<<<<<", "|||||||", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker))
+}
+
+struct Reader<'a> {
+    lines: Peekable<Enumerate<Lines<'a>>>,
+    /// The line that an error is about.
+    number: usize,
+}
+
+impl<'a> Reader<'a> {
+    /// The next line that says something.
+    fn peek(&mut self) -> Option<(usize, &'a str)> {
+        let is_blank =
+            |(_, line): &(usize, &str)| matches!(line.trim_ascii().bytes().next(), None | Some(b'#'));
+        while self.lines.next_if(is_blank).is_some() {}
+        self.lines.peek().map(|(index, line)| (index + 1, line.trim_ascii()))
+    }
+
+    /// The rest of the next line, if it starts with `keyword`.
+    fn take(&mut self, keyword: &str) -> Option<Words<'a>> {
+        let (number, line) = self.peek()?;
+        let rest = line.strip_prefix(keyword)?.strip_prefix([' ', '\t'])?;
+        self.lines.next();
+        self.number = number;
+        Some(Words(rest.trim_ascii_start()))
+    }
+
+    fn require(&mut self, keyword: &str) -> Parsed<Words<'a>> {
+        self.take(keyword).map_or_else(|| self.unexpected(&format!("`{keyword}`")), Ok)
+    }
+
+    fn unexpected<T>(&mut self, wanted: &str) -> Parsed<T> {
+        let Some((number, line)) = self.peek() else {
+            return damaged(format!("it ends where a {wanted} line should follow"));
+        };
+        self.number = number;
+        damaged(format!("expected a {wanted} line, found {}", excerpt(line)))
+    }
+
+    fn baseline(&mut self) -> Parsed<Baseline> {
+        match parse(self.require("format")?.0)? {
+            FORMAT => {}
+            0 => return damaged("there is no format 0"),
+            newer => return Err(Fault::Newer(newer)),
+        }
+        let mut baseline = Baseline::default();
+        while let Some(words) = self.take("variant") {
+            let slot = vacant(&mut baseline.variants, words)?;
+            slot.insert(self.variant()?);
+        }
+        match self.peek() {
+            Some(_) => self.unexpected("`case` or `variant`"),
+            None => Ok(baseline),
+        }
+    }
+
+    fn variant(&mut self) -> Parsed<Accepted> {
+        let mut accepted = Accepted::default();
+        let mut words = self.require("ingredients")?;
+        for (key, mark) in INGREDIENTS.iter().zip(&mut accepted.ingredients) {
+            *mark = words.required(key)?;
+        }
+        words.end()?;
+        while let Some(mut words) = self.take("rates") {
+            let model = words.name()?.into_owned();
+            let rates = Rates {
+                input: words.required("input")?,
+                output: words.required("output")?,
+                cache_read: words.optional("cache_read")?,
+                cache_write: words.optional("cache_write")?,
+            };
+            words.end()?;
+            accepted.rates.insert(model, rates);
+        }
+        while let Some(mut words) = self.take("version") {
+            accepted.versions.entry(words.name()?.into()).or_default().insert(words.name()?.into());
+            words.end()?;
+        }
+        while let Some(words) = self.take("case") {
+            let slot = vacant(&mut accepted.cases, words)?;
+            slot.insert(self.entry()?);
+        }
+        Ok(accepted)
+    }
+
+    fn entry(&mut self) -> Parsed<Entry> {
+        let mut entry = scores(self.require("passed")?)?;
+        if let Some(mut words) = self.take("tools") {
+            while !words.0.is_empty() {
+                entry.tools.push(words.name()?.into());
+            }
+        }
+        while let Some(words) = self.take("usage") {
+            entry.usage.push(usage(words)?);
+        }
+        if entry.usage.is_empty() && entry.trials.iter().any(|trial| trial.tokens > Some(0)) {
+            return self.unexpected("`usage`");
+        }
+        let mut words = self.require("ids")?;
+        words.each("traces", &mut entry.trials, |trial, id| known(id).map(|id| trial.trace = id))?;
+        words
+            .each("samples", &mut entry.trials, |trial, mark| parse(mark).map(|mark| trial.sample = mark))?;
+        entry.checks = words.required("checks")?;
+        words.end()?;
+        Ok(entry)
+    }
+}
+
+fn vacant<'m, K: Ord + From<String>, V>(
+    map: &'m mut btree_map::BTreeMap<K, V>,
+    mut words: Words<'_>,
+) -> Parsed<btree_map::VacantEntry<'m, K, V>> {
+    let name = words.name()?;
+    words.end()?;
+    match map.entry(name.to_string().into()) {
+        btree_map::Entry::Vacant(slot) => Ok(slot),
+        btree_map::Entry::Occupied(_) => damaged(format!("{} is listed twice", excerpt(&name))),
+    }
+}
+
+fn scores(mut words: Words<'_>) -> Parsed<Entry> {
+    let ratio = words.bare();
+    let (passes, count) = ratio.split_once('/').unwrap_or_default();
+    let (passes, count): (usize, usize) = match (passes.parse(), count.parse()) {
+        // Every trial takes room on this line, which bounds what a damaged count can allocate.
+        (Ok(passes), Ok(count)) if passes <= count && (1..=words.0.len()).contains(&count) => (passes, count),
+        _ => return damaged(format!("{} is not the passes and trials of this line", excerpt(ratio))),
+    };
+    let blank = Scored { passed: passes > 0, rounds: 0, tokens: None, trace: None, sample: Mark::default() };
+    let mut entry = Entry { trials: vec![blank; count], ..Entry::default() };
+    if passes > 0 && passes < count {
+        words.each("each", &mut entry.trials, |trial, outcome| {
+            trial.passed = outcome == "pass";
+            if trial.passed || outcome == "fail" { Ok(()) } else { unreadable(outcome) }
+        })?;
+        if entry.passes() != passes {
+            return damaged(format!("`each` does not add up to {ratio}"));
+        }
+    }
+    entry.flaky = words.optional("flaky")?.unwrap_or(false);
+    words.each("rounds", &mut entry.trials, |trial, rounds| {
+        parse(rounds).map(|rounds| trial.rounds = rounds)
+    })?;
+    words.each("tokens", &mut entry.trials, |trial, tokens| {
+        known(tokens).map(|tokens| trial.tokens = tokens)
+    })?;
+    words.end()?;
+    Ok(entry)
+}
+
+fn usage(mut words: Words<'_>) -> Parsed<(String, Option<Usage>)> {
+    let model = words.name()?.into_owned();
+    if words.0 == "unknown" {
+        return Ok((model, None));
+    }
+    let usage = Usage {
+        input: words.required("input")?,
+        output: words.required("output")?,
+        cache_read: words.optional("cache_read")?.unwrap_or(0),
+        cache_write: words.optional("cache_write")?.unwrap_or(0),
+        reasoning: words.optional("reasoning")?.unwrap_or(0),
+    };
+    words.end()?;
+    Ok((model, Some(usage)))
+}
+
+/// What is left of a line.
+struct Words<'a>(&'a str);
+
+impl<'a> Words<'a> {
+    fn advance(&mut self, length: usize) -> &'a str {
+        let (word, rest) = self.0.split_at(length);
+        self.0 = rest.trim_ascii_start();
+        word
+    }
+
+    fn bare(&mut self) -> &'a str {
+        self.advance(memchr::memchr2(b' ', b'\t', self.0.as_bytes()).unwrap_or(self.0.len()))
+    }
+
+    fn name(&mut self) -> Parsed<Cow<'a, str>> {
+        if !self.0.is_empty() && !self.0.starts_with('"') {
+            return Ok(self.bare().into());
+        }
+        let mut strings = serde_json::Deserializer::from_str(self.0).into_iter::<String>();
+        let Some(Ok(name)) = strings.next() else {
+            return damaged("a name is missing or badly quoted");
+        };
+        self.advance(strings.byte_offset());
+        Ok(name.into())
+    }
+
+    fn field(&mut self, key: &str) -> Option<&'a str> {
+        self.0 = self.0.strip_prefix(key)?.strip_prefix('=')?;
+        Some(self.bare())
+    }
+
+    fn required_field(&mut self, key: &str) -> Parsed<&'a str> {
+        self.field(key).map_or_else(|| damaged(format!("expected `{key}=`, found {}", excerpt(self.0))), Ok)
+    }
+
+    fn optional<T: FromStr>(&mut self, key: &str) -> Parsed<Option<T>> {
+        self.field(key).map(parse).transpose()
+    }
+
+    fn required<T: FromStr>(&mut self, key: &str) -> Parsed<T> {
+        parse(self.required_field(key)?)
+    }
+
+    /// Reads a field that has one value for each trial.
+    fn each(
+        &mut self,
+        key: &str,
+        trials: &mut [Scored],
+        set: impl Fn(&mut Scored, &str) -> Parsed<()>,
+    ) -> Parsed<()> {
+        let values = self.required_field(key)?.split(',');
+        if values.clone().count() != trials.len() {
+            return damaged(format!("`{key}` needs one value for each trial"));
+        }
+        trials.iter_mut().zip(values).try_for_each(|(trial, value)| set(trial, value))
+    }
+
+    fn end(self) -> Parsed<()> {
+        if self.0.is_empty() { Ok(()) } else { unreadable(self.0) }
+    }
+}
+
+impl FromStr for Mark {
+    type Err = ();
+
+    fn from_str(hex: &str) -> Result<Self, ()> {
+        u64::from_str_radix(hex, 16).ok().filter(|_| hex.len() == 12).map(Self).ok_or(())
+    }
+}
+
+fn parse<T: FromStr>(text: &str) -> Parsed<T> {
+    text.parse().or_else(|_| unreadable(text))
+}
+
+fn known<T: FromStr>(text: &str) -> Parsed<Option<T>> {
+    (text != "?").then(|| parse(text)).transpose()
+}
+
+fn unreadable<T>(text: &str) -> Parsed<T> {
+    damaged(format!("cannot read {}", excerpt(text)))
+}
+
+fn excerpt(text: &str) -> String {
+    format!("{:?}", text.chars().take(40).collect::<String>())
+}
