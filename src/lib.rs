@@ -7,6 +7,8 @@ pub mod wire;
 
 pub mod matching;
 
+pub mod store;
+
 pub mod provider;
 
 pub mod tool;

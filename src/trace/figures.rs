@@ -114,7 +114,7 @@ impl Figures {
 /// A trace as a line of a listing.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Summary {
-    /// Without `resumes` and `gaps`, which only the trace itself holds.
+    /// Without `gaps`, which only the trace itself holds.
     pub header: Header,
     /// `None` when it is unfinished.
     pub ending: Option<Ending>,
@@ -129,7 +129,7 @@ impl Summary {
     pub fn of(trace: &Trace) -> Self {
         let figures = Figures::of(&trace.steps, &Prices::default());
         Self {
-            header: Header { resumes: None, gaps: Vec::new(), ..trace.header.clone() },
+            header: Header { gaps: Vec::new(), ..trace.header.clone() },
             ending: trace.outcome.as_ref().map(|outcome| outcome.ending),
             model: trace
                 .exchanges()

@@ -22,9 +22,6 @@ pub struct Header {
     pub conversation: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<Parent>,
-    /// The unfinished trace that this one took up and replaces.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub resumes: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<Gap>,
 }
@@ -41,6 +38,25 @@ pub enum Source {
     Fork,
     /// Read from another tool's file, in the named format.
     Import(String),
+}
+
+impl Source {
+    /// One word, or for an import the format's name.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Suite => "suite",
+            Self::Judge => "judge",
+            Self::Library => "library",
+            Self::Proxy => "proxy",
+            Self::Fork => "fork",
+            Self::Import(format) => format,
+        }
+    }
+
+    pub fn named(name: String) -> Self {
+        let own = [Self::Suite, Self::Judge, Self::Library, Self::Proxy, Self::Fork];
+        own.into_iter().find(|source| source.name() == name).unwrap_or(Self::Import(name))
+    }
 }
 
 /// Which trial a recording belongs to.

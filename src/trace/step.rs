@@ -95,9 +95,13 @@ pub struct Round<R = Request> {
 }
 
 impl<R> Round<R> {
-    pub fn with_request<New>(self, request: New) -> Round<New> {
-        let Self { id, purpose, at_ms, exchange, rates, cost, request: _ } = self;
-        Round { id, purpose, at_ms, request, exchange, rates, cost }
+    /// The same round with its request in another form.
+    pub fn try_map_request<New, E>(
+        self,
+        convert: impl FnOnce(R, &Exchange) -> Result<New, E>,
+    ) -> Result<Round<New>, E> {
+        let Self { id, purpose, at_ms, request, exchange, rates, cost } = self;
+        Ok(Round { id, purpose, at_ms, request: convert(request, &exchange)?, exchange, rates, cost })
     }
 }
 
@@ -160,7 +164,7 @@ pub enum ToolOrigin {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ToolRun {
-    /// The round that asked for it, or that came last before it.
+    /// The round that asked for it; `None` when a program called it of its own accord.
     pub round: Option<StepId>,
     pub call: ToolCall,
     pub result: String,
@@ -208,6 +212,7 @@ pub struct Note {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Masked {
     pub placeholder: String,
+    /// 0 for a match of a suite's own pattern, which finds itself again.
     pub len: usize,
     /// 32 bits of the value's digest: too few to recover a key from.
     pub check: u32,

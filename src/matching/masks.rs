@@ -1,0 +1,383 @@
+//! Masks the secrets in one trace, and puts them back when it goes live.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::ops::Range;
+use std::sync::Arc;
+
+use memchr::memmem;
+use serde_json::Value;
+
+use super::Rules;
+use super::secrets::{PLACEHOLDER_START, Secret, can_be_secret, key_shapes, placeholder};
+use crate::chat::{Body, Digest, Exchange, Failure, Head, History, Json, Message, Part, Request};
+use crate::trace::{Masked, ToolRun};
+use crate::wire;
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the recorded history holds {0}, and the environment does not have the value that it masks; \
+     set that variable, or start again with --rerecord"
+)]
+pub struct Unrestorable(String);
+
+pub struct Masks {
+    rules: Arc<Rules>,
+    /// The values met so far.
+    met: Vec<Secret>,
+    /// What a recording masked and this run has not met.
+    expected: Vec<Masked>,
+    /// Met, and not yet written to the trace.
+    fresh: Vec<Masked>,
+    heads: HashMap<Digest, Request>,
+    histories: HashMap<Digest, History>,
+}
+
+fn check(value: &[u8]) -> u32 {
+    (Digest::of(value).0 >> 96) as u32
+}
+
+/// `text` as it stands inside a JSON string.
+fn escaped(text: &str) -> String {
+    let quoted = Json::of(text);
+    quoted.as_str()[1..quoted.as_str().len() - 1].to_owned()
+}
+
+fn holds(text: &str, part: &str) -> bool {
+    memmem::find(text.as_bytes(), part.as_bytes()).is_some()
+}
+
+impl Masks {
+    pub fn new(rules: Arc<Rules>) -> Self {
+        let (heads, histories) = Default::default();
+        Self { rules, met: Vec::new(), expected: Vec::new(), fresh: Vec::new(), heads, histories }
+    }
+
+    /// Takes note of what a recording masked, so that the same value gets the same placeholder here
+    /// even though the variable that named it is no longer set.
+    pub fn expect(&mut self, masked: &Masked) {
+        if self.expected.contains(masked) || self.met.iter().any(|met| met.placeholder == masked.placeholder)
+        {
+            return;
+        }
+        self.expected.push(masked.clone());
+        self.fresh.push(masked.clone());
+        self.heads.clear();
+        self.histories.clear();
+    }
+
+    /// Masks a value that turned up as a credential, such as the key in a proxied request.
+    pub fn add(&mut self, name: &str, value: &str) {
+        let in_environment = self.rules.masker.values.iter().any(|secret| secret.value == value);
+        if can_be_secret(value) && !in_environment && !self.met.iter().any(|met| met.value == value) {
+            self.met.push(Secret { value: value.to_owned(), placeholder: placeholder(name) });
+        }
+    }
+
+    /// The masks that the trace does not yet list.
+    pub fn take_fresh(&mut self) -> Vec<Masked> {
+        std::mem::take(&mut self.fresh)
+    }
+
+    fn meet(&mut self, secret: &Secret) {
+        if !self.met.iter().any(|met| met.value == secret.value) {
+            self.met.push(secret.clone());
+            let (len, check) = (secret.value.len(), check(secret.value.as_bytes()));
+            self.list(Masked { placeholder: secret.placeholder.clone(), len, check });
+        }
+    }
+
+    fn list(&mut self, masked: Masked) {
+        if !self.expected.contains(&masked) {
+            self.fresh.push(masked);
+        }
+    }
+
+    fn recognise(&mut self, text: &str) {
+        let met = &mut self.met;
+        self.expected.retain(|masked| {
+            if masked.len == 0 {
+                return true;
+            }
+            let mut windows = text.as_bytes().windows(masked.len);
+            let found = windows.find(|window| check(window) == masked.check).map(str::from_utf8);
+            let Some(Ok(value)) = found else { return true };
+            met.insert(0, Secret { value: value.to_owned(), placeholder: masked.placeholder.clone() });
+            false
+        });
+    }
+
+    fn known_values<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
+        self.recognise(text);
+        let rules = Arc::clone(&self.rules);
+        rules
+            .masker
+            .values
+            .iter()
+            .filter(|secret| holds(text, &secret.value))
+            .for_each(|found| self.meet(found));
+        let mut present: Vec<&Secret> = self.met.iter().filter(|secret| holds(text, &secret.value)).collect();
+        present.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
+        present
+            .iter()
+            .fold(text.into(), |text, secret| text.replace(&secret.value, &secret.placeholder).into())
+    }
+
+    pub fn text<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
+        let mut text = self.known_values(text);
+        let shapes: Vec<_> = key_shapes(&text).collect();
+        text = splice(text, shapes, |value| {
+            let secret = Secret::of_kind("key", value);
+            self.meet(&secret);
+            secret.placeholder
+        });
+        for (kind, pattern) in &Arc::clone(&self.rules).masker.patterns {
+            let found = pattern.find_iter(&text).map(|found| found.range());
+            let found =
+                found.filter(|range| !range.is_empty() && !in_placeholder(&text, range.start)).collect();
+            text = splice(text, found, |value| {
+                let secret = Secret::of_kind(kind, value);
+                self.meet_pattern_match(&secret);
+                secret.placeholder
+            });
+        }
+        text
+    }
+
+    /// A suite's pattern may match something guessable, such as a phone number, so the trace gets no
+    /// digest of it: only the placeholder, so that going live knows that it stands for something.
+    fn meet_pattern_match(&mut self, secret: &Secret) {
+        if !self.met.iter().any(|met| met.value == secret.value) {
+            self.met.push(secret.clone());
+            self.list(Masked { placeholder: secret.placeholder.clone(), len: 0, check: 0 });
+        }
+    }
+
+    fn string(&mut self, text: &mut String) -> bool {
+        let Cow::Owned(masked) = self.text(text) else { return false };
+        *text = masked;
+        true
+    }
+
+    /// Whether JSON text is worth parsing. It errs on the side of yes.
+    fn may_hold_secret(&self, json: &str) -> bool {
+        let may_be_escaped = |value: &str| {
+            value.bytes().any(|byte| !byte.is_ascii_graphic() || br#""\/<>&'=+"#.contains(&byte))
+        };
+        let mut values = self.met.iter().chain(&self.rules.masker.values);
+        !self.expected.is_empty()
+            || !self.rules.masker.patterns.is_empty()
+            || values.any(|secret| {
+                holds(json, &secret.value) || may_be_escaped(&secret.value) && json.contains('\\')
+            })
+            || key_shapes(json).next().is_some()
+    }
+
+    fn value(&mut self, value: &mut Value, in_payload: bool) -> bool {
+        match value {
+            Value::String(text) => self.string(text),
+            Value::Array(items) => {
+                items.iter_mut().fold(false, |any, item| self.value(item, in_payload) | any)
+            }
+            Value::Object(fields) => {
+                let mut any = false;
+                for (key, mut field) in std::mem::take(fields) {
+                    any |= match &mut field {
+                        Value::String(text) if !in_payload && wire::is_opaque_key(&key) => {
+                            let masked = self.known_values(text).into_owned();
+                            std::mem::replace(text, masked) != *text
+                        }
+                        field => self.value(field, in_payload || wire::is_payload_key(&key)),
+                    };
+                    let masked_key = if in_payload { self.text(&key).into_owned() } else { key.clone() };
+                    any |= masked_key != key;
+                    fields.insert(masked_key, field);
+                }
+                any
+            }
+            _ => false,
+        }
+    }
+
+    /// Masks the strings in JSON text, or all of it when it is not JSON. `None` when nothing changed.
+    fn document(&mut self, text: &str, in_payload: bool) -> Option<String> {
+        if !self.may_hold_secret(text) {
+            return None;
+        }
+        match serde_json::from_str::<Value>(text) {
+            Ok(mut value) => self.value(&mut value, in_payload).then(|| value.to_string()),
+            Err(_) => Some(self.text(text).into_owned()).filter(|masked| masked != text),
+        }
+    }
+
+    fn json(&mut self, json: &Json) -> Json {
+        let masked = self.document(json.as_str(), false);
+        masked.map_or_else(|| json.clone(), |text| Json::parse(&text).unwrap_or_else(|_| Json::of(&text)))
+    }
+
+    /// Only what the request adds to earlier ones is searched.
+    pub fn request(&mut self, request: &Request) -> Request {
+        let (start, added) = request.history.since(|start| self.histories.contains_key(&start.digest()));
+        let mut history = self.histories.get(&start.digest()).cloned().unwrap_or_default();
+        let mut original = start.digest();
+        for item in added {
+            history.push(self.json(item));
+            original = original.then(item.digest());
+            self.histories.insert(original, history.clone());
+        }
+        if !self.heads.contains_key(&request.head_digest()) {
+            let head = Request::new(self.head(request.head()), History::default());
+            self.heads.insert(request.head_digest(), head);
+        }
+        self.heads[&request.head_digest()].with_history(history)
+    }
+
+    fn head(&mut self, head: &Head) -> Head {
+        let Ok(mut head) = head.clone().try_map(|value| Ok::<_, Infallible>(self.json(&value)));
+        self.string(&mut head.path);
+        head.headers.iter_mut().for_each(|(_, value)| _ = self.string(value));
+        head.other_body.iter_mut().for_each(|body| _ = self.body(body));
+        head
+    }
+
+    fn body(&mut self, body: &mut Body) -> bool {
+        let masked = match &*body {
+            Body::Text(text) => self.document(text, false).map(String::into_bytes),
+            Body::Base64(_) => {
+                let bytes = body.bytes();
+                let chunks = bytes.utf8_chunks();
+                let masked = chunks.flat_map(|chunk| {
+                    [self.known_values(chunk.valid()).as_bytes(), chunk.invalid()].concat()
+                });
+                Some(masked.collect()).filter(|masked: &Vec<u8>| *masked != *bytes)
+            }
+        };
+        masked.map(|masked| *body = masked.into()).is_some()
+    }
+
+    /// Masks a stream event by event, so that its ids and signatures are known for what they are.
+    fn response_body(&mut self, body: &mut Body, is_stream: bool) {
+        match body {
+            Body::Text(text) if is_stream && self.may_hold_secret(text) => {
+                let lines = text.split_inclusive('\n').map(|line| {
+                    let data = line.strip_prefix("data:").unwrap_or(line).trim();
+                    self.document(data, false)
+                        .map_or_else(|| line.to_owned(), |masked| line.replacen(data, &masked, 1))
+                });
+                *text = lines.collect();
+            }
+            _ => _ = self.body(body),
+        }
+    }
+
+    pub fn message(&mut self, message: &mut Message) -> bool {
+        let mut any = false;
+        for part in &mut message.parts {
+            any |= match part {
+                Part::Text(text) | Part::Reasoning(text) | Part::Refusal(text) | Part::Image(text) => {
+                    self.string(text)
+                }
+                Part::ToolCall(call) => self.arguments(&mut call.arguments),
+                Part::ToolResult(result) => self.string(&mut result.content),
+                Part::Other(json) => self.json_in_place(json),
+            };
+        }
+        let items = message.native.iter_mut().flat_map(|native| &mut native.items);
+        items.fold(any, |any, item| self.json_in_place(item) | any)
+    }
+
+    fn json_in_place(&mut self, json: &mut Json) -> bool {
+        let masked = self.json(json);
+        std::mem::replace(json, masked) != *json
+    }
+
+    fn arguments(&mut self, arguments: &mut String) -> bool {
+        self.string(arguments) | self.document(arguments, true).map(|masked| *arguments = masked).is_some()
+    }
+
+    fn failure(&mut self, failure: &mut Failure) -> bool {
+        self.string(&mut failure.message);
+        failure.partial.as_mut().is_some_and(|reply| self.message(&mut reply.message))
+    }
+
+    pub fn exchange(&mut self, request: &Request, exchange: &mut Exchange) {
+        exchange.attempts.iter_mut().for_each(|attempt| _ = self.failure(&mut attempt.failure));
+        let held_secret = match &mut exchange.result {
+            Ok(reply) => self.message(&mut reply.message),
+            Err(failure) => self.failure(failure),
+        };
+        let Some(response) = &mut exchange.response else { return };
+        let is_stream = response.content_type.starts_with("text/event-stream");
+        match &exchange.result {
+            // A stream may cut a secret across its events, where no search would find it.
+            Ok(reply) if held_secret && is_stream => *response = wire::encode_response(request, reply),
+            Err(_) if held_secret && is_stream => exchange.response = None,
+            _ => self.response_body(&mut response.body, is_stream),
+        }
+    }
+
+    pub fn tool_run(&mut self, run: &mut ToolRun) {
+        self.arguments(&mut run.call.arguments);
+        self.string(&mut run.result);
+        run.changes.iter_mut().filter_map(|change| change.content.as_mut()).for_each(
+            |content| match content {
+                Body::Text(text) => _ = self.string(text),
+                binary => _ = self.body(binary),
+            },
+        );
+    }
+
+    /// JSON text with its secrets put back. Only what this trace masked is restored, and only to the
+    /// value that it masked, so no text can name a key to have it sent.
+    pub fn restore<'a>(&self, json: &'a str) -> Result<Cow<'a, str>, Unrestorable> {
+        let mut json = Cow::from(json);
+        if !holds(&json, PLACEHOLDER_START) {
+            return Ok(json);
+        }
+        for secret in &self.met {
+            json = json.replace(&secret.placeholder, &escaped(&secret.value)).into();
+        }
+        for masked in &self.expected {
+            if holds(&json, &masked.placeholder) {
+                let mut values = self.rules.masker.values.iter().map(|secret| &secret.value);
+                let value =
+                    values.find(|value| value.len() == masked.len && check(value.as_bytes()) == masked.check);
+                let value = value.ok_or_else(|| Unrestorable(masked.placeholder.clone()))?;
+                json = json.replace(&masked.placeholder, &escaped(value)).into();
+            }
+        }
+        Ok(json)
+    }
+
+    /// The request as the provider should get it.
+    pub fn restore_request(&self, request: &Request) -> Result<Request, Unrestorable> {
+        if self.met.is_empty() && self.expected.is_empty() {
+            return Ok(request.clone());
+        }
+        let restore = |json: &Json| self.restore(json.as_str()).map(|text| Json::trusted(&text));
+        let head = request.head().clone().try_map(|value| restore(&value))?;
+        Ok(Request::new(head, request.history.items().into_iter().map(restore).collect::<Result<_, _>>()?))
+    }
+}
+
+fn in_placeholder(text: &str, at: usize) -> bool {
+    text[..at].rfind(['[', ']', ' ']).is_some_and(|start| text[start..].starts_with(PLACEHOLDER_START))
+}
+
+fn splice<'a>(
+    text: Cow<'a, str>,
+    ranges: Vec<Range<usize>>,
+    mut with: impl FnMut(&str) -> String,
+) -> Cow<'a, str> {
+    if ranges.is_empty() {
+        return text;
+    }
+    let (mut spliced, mut from) = (String::new(), 0);
+    for range in ranges {
+        spliced += &text[from..range.start];
+        from = range.end;
+        spliced += &with(&text[range]);
+    }
+    (spliced + &text[from..]).into()
+}

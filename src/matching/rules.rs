@@ -1,0 +1,35 @@
+//! What one suite masks and ignores, with the work on it that all its trials share.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use regex::Regex;
+
+use super::volatile::Volatile;
+use super::{Difference, Masker};
+use crate::chat::Digest;
+
+/// Enough for every distinct cause in a suite, and a bound when each trial has its own.
+const REMEMBERED_DIFFERENCES: usize = 1024;
+
+#[derive(Default)]
+pub struct Rules {
+    pub(super) masker: Masker,
+    pub(super) volatile: Volatile,
+    differences: Mutex<HashMap<Digest, Arc<Difference>>>,
+}
+
+impl Rules {
+    pub fn new(masker: Masker, volatile: Vec<Regex>) -> Self {
+        Self { masker, volatile: Volatile(volatile), differences: Mutex::default() }
+    }
+
+    /// One edit makes many trials stale in the same way, so each diff is worked out once.
+    pub(super) fn difference(&self, cause: Digest, work_out: impl FnOnce() -> Difference) -> Arc<Difference> {
+        let mut known = self.differences.lock().expect("no diff panics");
+        if known.len() >= REMEMBERED_DIFFERENCES {
+            known.clear();
+        }
+        Arc::clone(known.entry(cause).or_insert_with(|| Arc::new(work_out())))
+    }
+}

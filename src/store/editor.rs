@@ -1,0 +1,175 @@
+//! Changes a trace file: on a copy, which then takes its place in one step.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::path::Path;
+
+use rusqlite::{Connection, params};
+use zstd::bulk::Compressor;
+
+use super::home::{Home, Turn};
+use super::{FlatTrace, InFile, StoreError, row, schema};
+use crate::chat::{Digest, Json};
+use crate::trace::{Trace, now_ms};
+
+/// Traces are compressed together up to this size. They repeat each other's words, and one pack still
+/// opens in well under a millisecond.
+const PACK_BYTES: usize = 256 << 10;
+const COMPRESSION_LEVEL: i32 = 9;
+/// A smaller prompt or tool list costs less repeated in a pack than it would in a row of its own.
+const SMALLEST_SHARED: usize = 512;
+const COPY_EXTENSION: &str = "copy";
+
+pub struct Editor<'a> {
+    path: &'a Path,
+    connection: &'a Connection,
+    compressor: Compressor<'static>,
+    pack: Vec<u8>,
+    pack_id: i64,
+    inserted: usize,
+    /// Large pieces met in this edit, and those of them that the file keeps.
+    met: HashSet<Digest>,
+    shared: HashSet<Digest>,
+}
+
+/// Applies `change` to the trace file, creating it if need be. Either all of it lands or none, and the
+/// file is left alone when nothing changed.
+pub fn edit<T, E: From<StoreError>>(
+    path: &Path,
+    change: impl FnOnce(&mut Editor<'_>) -> Result<T, E>,
+) -> Result<T, E> {
+    schema::verify(path)?;
+    let home = Home::of(path).writing(path)?;
+    let turn = home.take_turn().writing(path)?;
+    edit_in_turn(path, &home, &turn, change)
+}
+
+pub(super) fn edit_in_turn<T, E: From<StoreError>>(
+    path: &Path,
+    home: &Home,
+    _turn: &Turn<'_>,
+    change: impl FnOnce(&mut Editor<'_>) -> Result<T, E>,
+) -> Result<T, E> {
+    let outcome = edit_copy(path, home, change);
+    // Under the lock, any copy is ours or a dead writer's.
+    _ = home.scratch_files(COPY_EXTENSION).and_then(|copies| copies.iter().try_for_each(fs::remove_file));
+    outcome
+}
+
+fn edit_copy<T, E: From<StoreError>>(
+    path: &Path,
+    home: &Home,
+    change: impl FnOnce(&mut Editor<'_>) -> Result<T, E>,
+) -> Result<T, E> {
+    let copy = home.new_scratch_file(COPY_EXTENSION);
+    let exists = schema::open(path)?.is_some();
+    if exists {
+        fs::copy(&home.file, &copy).writing(path)?;
+    }
+    let connection = Connection::open(&copy).writing(path)?;
+    connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN").writing(path)?;
+    if !exists {
+        schema::create(&connection).writing(path)?;
+    }
+    let value = Editor::apply(path, &connection, change)?;
+    let changed = connection.total_changes() > 0;
+    connection.execute_batch("COMMIT").writing(path)?;
+    connection.close().map_err(|(_, error)| error).writing(path)?;
+    if changed {
+        File::options().write(true).open(&copy).and_then(|file| file.sync_all()).writing(path)?;
+        fs::rename(&copy, &home.file).writing(path)?;
+    }
+    Ok(value)
+}
+
+impl<'a> Editor<'a> {
+    pub(super) fn apply<T, E: From<StoreError>>(
+        path: &'a Path,
+        connection: &'a Connection,
+        change: impl FnOnce(&mut Editor<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let mut compressor = Compressor::new(COMPRESSION_LEVEL).writing(path)?;
+        compressor.include_checksum(true).writing(path)?;
+        let next_pack = "SELECT coalesce(max(id), 0) + 1 FROM packs";
+        let pack_id = connection.query_row(next_pack, [], |row| row.get(0)).reading(path)?;
+        let (pack, met, shared) = Default::default();
+        let mut editor = Self { path, connection, compressor, pack, pack_id, inserted: 0, met, shared };
+        let value = change(&mut editor)?;
+        editor.close_pack()?;
+        Ok(value)
+    }
+
+    /// Adds a trace, unless the file has one with its id. The caller has masked it.
+    pub fn insert(&mut self, trace: &Trace) -> Result<bool, StoreError> {
+        if self.exists("SELECT 1 FROM traces WHERE id = ?", trace.id())? {
+            return Ok(false);
+        }
+        let mut sharing = Ok(());
+        let flat = FlatTrace::sharing(trace, &mut |json| {
+            self.share(json).map_err(|error| sharing = Err(error)).unwrap_or(false)
+        });
+        sharing?;
+        let start = self.pack.len();
+        rmp_serde::encode::write_named(&mut self.pack, &flat).writing(self.path)?;
+        row::insert(self.connection, trace, self.pack_id, start..self.pack.len()).writing(self.path)?;
+        self.inserted += 1;
+        if self.pack.len() >= PACK_BYTES {
+            self.close_pack()?;
+        }
+        Ok(true)
+    }
+
+    /// Takes a trace out of every listing. Its bytes stay in their pack until the file is rewritten.
+    pub fn remove(&mut self, id: &str) -> Result<(), StoreError> {
+        self.execute("DELETE FROM figures WHERE trace IN (SELECT n FROM traces WHERE id = ?)", [id])?;
+        self.execute("DELETE FROM traces WHERE id = ?", [id])
+    }
+
+    /// From now on only recordings of this generation, or a later one, answer for the series.
+    pub fn start_generation(&mut self, series: Digest, generation: i64) -> Result<(), StoreError> {
+        self.execute(
+            "INSERT INTO generations VALUES (?1, ?2) ON CONFLICT DO UPDATE SET generation = ?2 WHERE generation < ?2",
+            params![row::blob(series), generation],
+        )
+    }
+
+    /// A piece is kept once for the file when a second trace has it. A prompt with the time in it never
+    /// recurs, and compresses better beside its near copies. A first trace has nothing to compare with.
+    fn share(&mut self, json: &Json) -> Result<bool, StoreError> {
+        let digest = json.digest();
+        if json.as_str().len() < SMALLEST_SHARED || self.shared.contains(&digest) {
+            return Ok(self.shared.contains(&digest));
+        }
+        if !self.exists("SELECT 1 FROM shared WHERE digest = ?", row::blob(digest))? {
+            if self.met.insert(digest) && self.inserted > 0 {
+                return Ok(false);
+            }
+            let data = self.compressor.compress(json.as_str().as_bytes()).writing(self.path)?;
+            self.execute("INSERT INTO shared VALUES (?, ?)", params![row::blob(digest), data])?;
+        }
+        self.shared.insert(digest);
+        Ok(true)
+    }
+
+    fn close_pack(&mut self) -> Result<(), StoreError> {
+        if !self.pack.is_empty() {
+            let data = self.compressor.compress(&self.pack).writing(self.path)?;
+            self.execute("INSERT INTO packs VALUES (?, ?, ?)", params![self.pack_id, now_ms(), data])?;
+            self.pack.clear();
+            self.pack_id += 1;
+        }
+        Ok(())
+    }
+
+    fn execute(&self, sql: &str, params: impl rusqlite::Params) -> Result<(), StoreError> {
+        self.connection
+            .prepare_cached(sql)
+            .and_then(|mut sql| sql.execute(params))
+            .map(drop)
+            .writing(self.path)
+    }
+
+    fn exists(&self, sql: &str, key: impl rusqlite::ToSql) -> Result<bool, StoreError> {
+        self.connection.prepare_cached(sql).and_then(|mut sql| sql.exists([key])).reading(self.path)
+    }
+}

@@ -1,0 +1,106 @@
+//! Where a trace file's journals and working copies live, and the lock that its writers take turns by.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::chat::Digest;
+use crate::trace::new_trace_id;
+
+const IGNORE_FILE: &str = ".gitignore";
+
+pub(super) struct Home {
+    /// The trace file, with links resolved.
+    pub file: PathBuf,
+    /// The `traces/` folder above the file, else the file's own.
+    root: PathBuf,
+    /// `traces/local/`, else the file's own folder.
+    scratch: PathBuf,
+    prefix: String,
+}
+
+/// Held while a trace file is replaced or its journals change hands.
+pub(super) struct Turn<'a> {
+    home: &'a Home,
+    lock: File,
+}
+
+impl Home {
+    pub fn of(path: &Path) -> io::Result<Self> {
+        let file = resolve(&std::path::absolute(path)?);
+        let folder = file.parent().unwrap_or(&file);
+        let traces = folder.ancestors().find(|ancestor| ancestor.ends_with("traces"));
+        let root = traces.unwrap_or(folder).to_owned();
+        let scratch = traces.map_or_else(|| root.clone(), |traces| traces.join("local"));
+        let relative = file.strip_prefix(&root).unwrap_or(&file).as_os_str().as_encoded_bytes();
+        let prefix = format!(".evalharness-{}-", Digest::of(relative).short());
+        Ok(Self { file, root, scratch, prefix })
+    }
+
+    pub fn new_scratch_file(&self, extension: &str) -> PathBuf {
+        self.scratch.join(format!("{}{}.{extension}", self.prefix, new_trace_id()))
+    }
+
+    pub fn scratch_files(&self, extension: &str) -> io::Result<Vec<PathBuf>> {
+        let entries = match fs::read_dir(&self.scratch) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries?,
+        };
+        let mut paths = Vec::new();
+        for entry in entries {
+            let path = entry?.path();
+            let is_ours =
+                path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&self.prefix));
+            if is_ours && path.extension().is_some_and(|found| found == extension) {
+                paths.push(path);
+            }
+        }
+        paths.sort();
+        Ok(paths)
+    }
+
+    /// Waits for other writers, and makes the folders.
+    pub fn take_turn(&self) -> io::Result<Turn<'_>> {
+        fs::create_dir_all(&self.root)?;
+        let lock = self.lockable()?;
+        lock.lock()?;
+        fs::create_dir_all(self.file.parent().unwrap_or(&self.root))?;
+        let ignore = self.scratch.join(IGNORE_FILE);
+        if self.scratch != self.root && !fs::metadata(&ignore).is_ok_and(|ignore| ignore.len() > 0) {
+            fs::create_dir_all(&self.scratch)?;
+            fs::write(ignore, "*\n")?;
+        }
+        Ok(Turn { home: self, lock })
+    }
+
+    #[cfg(unix)]
+    fn lockable(&self) -> io::Result<File> {
+        File::open(&self.root)
+    }
+
+    #[cfg(not(unix))]
+    fn lockable(&self) -> io::Result<File> {
+        fs::create_dir_all(&self.scratch)?;
+        File::options().append(true).read(true).create(true).open(self.scratch.join(".evalharness.lock"))
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let Home { root, scratch, .. } = self.home;
+        // A folder that holds only its own ignore file is not worth leaving behind.
+        if scratch != root && fs::read_dir(scratch).is_ok_and(|entries| entries.count() == 1) {
+            _ = fs::remove_file(scratch.join(IGNORE_FILE)).and_then(|()| fs::remove_dir(scratch));
+        }
+        // Closing alone would leave the lock with any child that is between fork and exec.
+        _ = self.lock.unlock();
+    }
+}
+
+/// Resolves links as far as the path exists, so that every way to name a file finds its journals.
+fn resolve(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => resolve(parent).join(name),
+        _ => path.to_owned(),
+    })
+}

@@ -1,0 +1,126 @@
+//! Finds traces by what their rows say.
+
+use rusqlite::ToSql;
+
+use super::{Locator, Store, StoreError, row};
+use crate::trace::{Ending, Summary};
+
+/// Every condition that is set must hold.
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    pub id_prefix: Option<String>,
+    pub conversation: Option<String>,
+    /// `suite/case`. A judge's traces are left out.
+    pub case: Option<String>,
+    /// Part of the name of a model that some round asked.
+    pub model: Option<String>,
+    pub tool: Option<String>,
+    pub ending: Option<Ending>,
+    pub since_ms: Option<i64>,
+    pub order: Order,
+    /// Keeps only this many from the end of the order.
+    pub limit: Option<usize>,
+}
+
+/// Lowest first. An unknown figure is lower than any other.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Order {
+    #[default]
+    Started,
+    Added,
+    Cost,
+    Rounds,
+    Latency,
+}
+
+#[derive(Clone, Debug)]
+pub struct Found {
+    pub summary: Summary,
+    pub at: Locator,
+    /// When it entered the store.
+    pub added_ms: i64,
+}
+
+impl Order {
+    fn column(self) -> &'static str {
+        match self {
+            Self::Started => "started_ms",
+            Self::Added => "n",
+            Self::Cost => "cost_usd",
+            Self::Rounds => "rounds",
+            Self::Latency => "latency_ms",
+        }
+    }
+
+    /// The same order, for results from several stores.
+    fn key(self, found: &Found) -> Option<i64> {
+        let summary = &found.summary;
+        match self {
+            Self::Started => summary.header.started_ms,
+            Self::Added => Some(found.added_ms),
+            Self::Cost => summary.rounds.cost.map(|cost| (cost.dollars() * 1e12) as i64),
+            Self::Rounds => Some(summary.rounds.calls as i64),
+            Self::Latency => summary.latency_ms.map(|ms| ms as i64),
+        }
+    }
+}
+
+impl Query {
+    /// Sorts results from several stores as one, and applies the limit.
+    pub fn arrange<T>(&self, results: &mut Vec<T>, found: impl Fn(&T) -> &Found) {
+        results.sort_by_key(|result| self.order.key(found(result)));
+        results.drain(..results.len().saturating_sub(self.limit.unwrap_or(usize::MAX)));
+    }
+}
+
+fn bound<T: ToSql>(value: &Option<T>) -> Option<&dyn ToSql> {
+    value.as_ref().map(|value| value as &dyn ToSql)
+}
+
+impl Store {
+    pub fn find(&self, query: &Query) -> Result<Vec<Found>, StoreError> {
+        let ending = query.ending.map(|ending| ending.to_string());
+        // `instr` on the stored text rules most rows out before their JSON is parsed.
+        let conditions = [
+            ("id >= ? AND id < ? || char(127)", bound(&query.id_prefix)),
+            ("conversation = ?", bound(&query.conversation)),
+            ("suite || '/' || case_name = ? AND source != 'judge'", bound(&query.case)),
+            ("ending = ?", bound(&ending)),
+            ("started_ms >= ?", bound(&query.since_ms)),
+            (
+                "(instr(model, ?) OR EXISTS (SELECT 1 FROM figures, json_each(figures.rounds) AS item \
+                 WHERE trace = n AND instr(figures.rounds, ?) \
+                 AND (instr(item.value ->> 8, ?) OR instr(item.value ->> 9, ?))))",
+                bound(&query.model),
+            ),
+            (
+                "EXISTS (SELECT 1 FROM figures, json_each(figures.rounds) AS item, json_each(item.value, '$[7]') AS tool \
+                 WHERE trace = n AND instr(figures.rounds, json_quote(?)) AND tool.value = ?)",
+                bound(&query.tool),
+            ),
+        ];
+        let (mut filter, mut params) = (String::from("true"), Vec::new());
+        for (condition, value) in conditions {
+            if let Some(value) = value {
+                params.push(value);
+                filter += &format!(" AND {}", condition.replace('?', &format!("?{}", params.len())));
+            }
+        }
+        let sql = format!(
+            "SELECT {}, {}, (SELECT added_ms FROM packs WHERE packs.id = pack) FROM traces \
+             WHERE n IN (SELECT n FROM traces WHERE {filter} ORDER BY {} DESC, n DESC LIMIT {}) ORDER BY n",
+            row::SUMMARY_COLUMNS,
+            Locator::COLUMNS,
+            query.order.column(),
+            query.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1),
+        );
+        let mut results = Vec::new();
+        self.select(&sql, &params, |part, row| {
+            let (summary, at) = (row::summary(row)?, Locator::read(part, row, 24)?);
+            results.push(Found { summary, at, added_ms: row.get(27)? });
+            Ok(())
+        })?;
+        query.arrange(&mut results, |found| found);
+        Ok(results)
+    }
+}

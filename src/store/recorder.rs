@@ -1,0 +1,146 @@
+//! Writes traces step by step as they happen.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Weak};
+use std::thread::JoinHandle;
+
+use super::editor::edit_in_turn;
+use super::flat::Flattener;
+use super::home::Home;
+use super::journal::{self, Journal, Record};
+use super::{InFile, StoreError, schema};
+use crate::trace::{Header, Outcome, Step};
+
+/// Past this, new traces go to a new journal and the old one is packed, which bounds memory.
+const JOURNAL_BYTES: u64 = 24 << 20;
+
+/// Records into one trace file. Any number of recorders, in any processes, may share the file.
+pub struct Recorder {
+    path: PathBuf,
+    home: Home,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    current: Option<Arc<Journal>>,
+    /// Full journals, which their last traces are still writing to.
+    retired: Vec<Weak<Journal>>,
+    packing: Option<JoinHandle<()>>,
+    slots: u64,
+}
+
+/// One trace being written.
+pub struct TraceLog {
+    path: PathBuf,
+    journal: Arc<Journal>,
+    slot: u64,
+    header: Option<Header>,
+    flattener: Flattener,
+    /// Later steps refer to earlier ones, so after one failure none can be written.
+    failed: Option<StoreError>,
+}
+
+impl Recorder {
+    /// Packs what a killed run left, and makes sure that writing works before anything is bought.
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
+        schema::verify(path)?;
+        recover(path)?;
+        let home = Home::of(path).writing(path)?;
+        let state = State { current: Some(new_journal(&home).writing(path)?), ..State::default() };
+        Ok(Self { path: path.to_owned(), home, state: Mutex::new(state) })
+    }
+
+    /// Nothing is written until the first step.
+    pub fn begin(&self, header: Header) -> Result<TraceLog, StoreError> {
+        let mut state = self.state.lock().expect("beginning does not panic");
+        let is_packing = state.packing.as_ref().is_some_and(|packing| !packing.is_finished());
+        let journal = match state.current.take() {
+            Some(journal) if is_packing || journal.len() < JOURNAL_BYTES => journal,
+            full => {
+                state.retired.extend(full.as_ref().map(Arc::downgrade));
+                new_journal(&self.home).writing(&self.path)?
+            }
+        };
+        state.current = Some(Arc::clone(&journal));
+        if !is_packing && state.retired.extract_if(.., |journal| journal.strong_count() == 0).count() > 0 {
+            let path = self.path.clone();
+            // A failure leaves the journal in place for `close`, which reports it.
+            state.packing = Some(std::thread::spawn(move || _ = recover(&path)));
+        }
+        state.slots += 1;
+        let (path, slot) = (self.path.clone(), state.slots);
+        Ok(TraceLog {
+            path,
+            journal,
+            slot,
+            header: Some(header),
+            flattener: Flattener::default(),
+            failed: None,
+        })
+    }
+
+    /// Packs the journal into the trace file. Drop every [`TraceLog`] first. If this fails or is
+    /// never reached, the journal stays: readers see it, and the next recorder packs it.
+    pub fn close(&self) -> Result<(), StoreError> {
+        let mut state = self.state.lock().expect("beginning does not panic");
+        state.current = None;
+        if let Some(packing) = state.packing.take() {
+            _ = packing.join();
+        }
+        recover(&self.path)
+    }
+}
+
+fn new_journal(home: &Home) -> std::io::Result<Arc<Journal>> {
+    let _turn = home.take_turn()?;
+    Journal::create(&home.new_scratch_file(journal::EXTENSION)).map(Arc::new)
+}
+
+/// Packs every journal of this trace file that no process is writing to.
+pub fn recover(path: &Path) -> Result<(), StoreError> {
+    let home = Home::of(path).writing(path)?;
+    if home.scratch_files(journal::EXTENSION).writing(path)?.is_empty() {
+        return Ok(());
+    }
+    let turn = home.take_turn().writing(path)?;
+    let journals = home.scratch_files(journal::EXTENSION).writing(path)?;
+    for file in journals.iter().filter(|file| !journal::is_in_use(file)) {
+        let contents = journal::parse(&fs::read(file).reading(file)?).reading(file)?;
+        if !contents.traces.is_empty() {
+            edit_in_turn(path, &home, &turn, |editor| {
+                contents.traces.iter().try_for_each(|trace| editor.insert(trace).map(drop))?;
+                contents.replaced.iter().try_for_each(|id| editor.remove(id))
+            })?;
+        }
+        fs::remove_file(file).writing(path)?;
+    }
+    Ok(())
+}
+
+impl TraceLog {
+    /// The steps are safe from the death of this process when this returns.
+    pub fn append(&mut self, steps: &[Step]) -> Result<(), StoreError> {
+        self.write(steps, Record::default())
+    }
+
+    /// Writes the last steps. `replaces` names unfinished traces that this one holds all of.
+    pub fn finish(
+        mut self,
+        steps: &[Step],
+        outcome: &Outcome,
+        replaces: Vec<String>,
+    ) -> Result<(), StoreError> {
+        self.write(steps, Record { outcome: Some(outcome.clone()), replaces, ..Record::default() })
+    }
+
+    fn write(&mut self, steps: &[Step], record: Record) -> Result<(), StoreError> {
+        if self.failed.is_none() {
+            let steps = steps.iter().map(|step| self.flattener.step(step, &mut |_| false)).collect();
+            let record = Record { slot: self.slot, header: self.header.take(), steps, ..record };
+            self.failed = self.journal.append(&record).writing(&self.path).err();
+        }
+        self.failed.clone().map_or(Ok(()), Err)
+    }
+}
