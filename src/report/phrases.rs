@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use unicode_width::UnicodeWidthStr;
+
 use super::text::{self, one_line};
 use crate::chat::Usd;
 use crate::check::Finding;
@@ -14,6 +16,12 @@ pub const NOTHING_RAN: &str = "no case was run: none is selected, or every one i
 
 pub fn name(text: &str) -> String {
     one_line(text, 72)
+}
+
+/// On one line, with its spacing kept where it fits: spacing may be all that failed a check.
+pub fn verbatim(text: &str, width: usize) -> String {
+    let shown = text::safe(text).replace('\n', "\\n").replace('\t', "\\t");
+    if shown.width() <= width { shown } else { one_line(&shown, width) }
 }
 
 pub fn plural(number: usize, noun: &str) -> String {
@@ -148,7 +156,7 @@ pub fn problem(trial: &Trial) -> Option<String> {
 
 pub fn finding(finding: &Finding) -> String {
     let place = finding.place.as_ref().map(|place| format!("{}:{}: ", name(&place.file), place.line));
-    let (expected, actual) = (one_line(&finding.expected, 300), one_line(&finding.actual, 300));
+    let (expected, actual) = (verbatim(&finding.expected, 300), verbatim(&finding.actual, 300));
     format!("{}expected: {expected}; actual: {actual}", place.unwrap_or_default())
 }
 

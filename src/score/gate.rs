@@ -171,9 +171,11 @@ fn version_changes(accepted: &Accepted, models: &BTreeMap<String, ModelSeen<'_>>
 }
 
 fn removed(accepted: &Accepted, cases: &[CaseResult], pairs: &[Option<Paired<'_>>]) -> Vec<Arc<str>> {
-    let renamed =
-        cases.iter().zip(pairs).any(|(case, pair)| pair.is_some_and(|pair| *pair.name != case.name));
-    if !renamed && pairs.iter().flatten().count() == accepted.cases.len() {
+    // Until it is measured, a case with no entry may be a renamed one.
+    let is_unplaced = |(case, pair): (&CaseResult, &Option<Paired>)| {
+        pair.is_none() && case.trials.iter().any(|trial| !trial.status.is_measured())
+    };
+    if cases.iter().zip(pairs).any(is_unplaced) {
         return Vec::new();
     }
     let present: HashSet<_> = pairs.iter().flatten().map(|pair| pair.name).collect();

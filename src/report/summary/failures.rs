@@ -51,7 +51,8 @@ fn in_full(suite: &SuiteScore, variant: &VariantResult, case: &CaseResult, score
     let heading = format!("{} › {}{renamed}: {why}", phrases::subject(suite, variant), name(&case.name));
     let mut block = Block::new(if score.regression().is_some() { "FAIL" } else { "LOWER" }, BAD, heading);
     let Some(trial) = case.trials.iter().find(|trial| trial.status == Status::Fail) else { return block };
-    let field = |key: &str, value: &str| format!("  {DIM}{key:<8}{DIM:#}  {}", one_line(value, WIDTH));
+    let field =
+        |key: &str, value: &str| format!("  {DIM}{key:<8}{DIM:#}  {}", phrases::verbatim(value, WIDTH));
 
     for finding in trial.findings.iter().take(FINDINGS) {
         let place = finding.place.as_ref().unwrap_or(&case.place);

@@ -102,12 +102,9 @@ fn headline(run: &RunScore) -> String {
     }
     let passed = format!("{} of {} passed", text::count(counts.pass as u64), plural(counts.total(), "trial"));
     if counts.unmeasured() > 0 {
-        let so_far = format!("{} passed, {} failed", counts.pass, counts.fail);
-        parts.push(format!(
-            "{so_far}, {} not measured ({})",
-            counts.unmeasured(),
-            counts.unmeasured_in_words()
-        ));
+        let [pass, fail] = [counts.pass, counts.fail].map(|count| text::count(count as u64));
+        let rest = counts.unmeasured_in_words();
+        parts.push(format!("{}: {pass} passed, {fail} failed, {rest}", plural(counts.total(), "trial")));
     } else if run.gate && run.verdict == Verdict::Pass && counts.fail > 0 {
         parts.push(format!("{passed}, with no regression"));
     } else {
@@ -139,7 +136,7 @@ impl Block {
         line: impl Fn(T) -> String,
     ) -> Self {
         let mut items = items.into_iter();
-        self.lines.extend(items.by_ref().take(limit).map(line));
+        self.lines.extend(items.by_ref().take(limit).map(|item| format!("{DIM}·{DIM:#} {}", line(item))));
         let more = items.count();
         if more > 0 {
             self.lines

@@ -20,7 +20,11 @@ pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
         let news = News { subject: phrases::subject(suite, variant), variant, score };
         blocks.extend(news.notes());
         blocks.extend(news.brakes());
-        blocks.extend(news.tolerated());
+        if run.gate {
+            blocks.extend(news.tolerated());
+        } else {
+            blocks.extend(news.flaky_by_name());
+        }
         if let Some(since) = &score.baseline {
             let before = blocks.len();
             blocks.extend(news.to_accept(since));
@@ -103,7 +107,6 @@ impl<'a> News<'a> {
 
     /// Failures that the gate lets through, a line each.
     fn tolerated(&self) -> impl Iterator<Item = Block> {
-        let is_mixed = |case: &CaseResult| case.passes().is_some_and(Passes::is_mixed);
         let fell = self.score.baseline.as_ref().is_some_and(|since| since.fall_p.is_some());
         let known = self.cases(|(case, score)| score.standing == Standing::KnownFailure && !is_mixed(case));
         let lower = self.cases(|(_, score)| score.standing == Standing::Lower && !fell);
@@ -120,6 +123,12 @@ impl<'a> News<'a> {
             let heading = format!("{}: {} {what}", self.subject, plural(cases.len(), "case"));
             Block::new(label, style, heading).list(cases, LINES, briefly)
         })
+    }
+
+    fn flaky_by_name(&self) -> Option<Block> {
+        let flaky = self.cases(|(case, _)| is_mixed(case));
+        let names = some_of(flaky.iter().map(|(case, _)| &case.name));
+        (!flaky.is_empty()).then(|| Block::new("FLAKY", WARN, format!("{}: {names}", self.subject)))
     }
 
     fn to_accept(&self, since: &SinceBaseline) -> Vec<Block> {
@@ -158,6 +167,10 @@ impl<'a> News<'a> {
         let heading = format!("{}, since the baseline: {}", self.subject, parts.join(", "));
         (!parts.is_empty()).then(|| Block::new("CHANGED", ACCENT, heading))
     }
+}
+
+fn is_mixed(case: &CaseResult) -> bool {
+    case.passes().is_some_and(Passes::is_mixed)
 }
 
 fn briefly((case, score): Case<'_>) -> String {

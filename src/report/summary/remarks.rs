@@ -26,7 +26,9 @@ pub fn on_noise(run: &RunScore) -> Vec<String> {
                     Some(fall) if variant.cases.iter().all(|case| case.trials.len() < 2) => {
                         format!("smallest detectable fall {} (one case)", points(fall))
                     }
-                    Some(fall) => format!("smallest detectable fall about {}", points(fall)),
+                    Some(fall) => {
+                        format!("smallest detectable fall about {}", points((fall * 100.0).ceil() / 100.0))
+                    }
                     None => "too few passes to detect a fall reliably".into(),
                 });
             }

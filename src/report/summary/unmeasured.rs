@@ -35,7 +35,11 @@ pub fn add(run: &RunScore, blocks: &mut Vec<Block>) {
     }
     let errors = run.suites.iter().flat_map(|suite| hits(suite, Status::Error));
     let causes = grouped(errors.map(|hit| (phrases::error(hit.trial), hit)));
-    blocks.extend(capped("ERROR", causes, |(message, hits)| error(message, &hits)));
+    let mut errors = capped("ERROR", causes, |(message, hits)| error(message, &hits));
+    if let Some(last) = errors.last_mut() {
+        last.lines.push("Finished calls are kept, and --record tries the rest again.".into());
+    }
+    blocks.append(&mut errors);
 }
 
 fn hits(suite: &SuiteScore, status: Status) -> impl Iterator<Item = Hit<'_>> {
@@ -85,35 +89,31 @@ fn staleness(trial: &Trial) -> Option<(usize, &Difference, Tally)> {
     }
 }
 
+/// Differences that one `volatile` pattern would cover are one cause, whatever the times or ids in them.
+fn cause(difference: &Difference) -> (&Subject, Option<&str>, &[Line]) {
+    let hint = difference.volatile_hint.as_deref();
+    (&difference.subject, hint, if hint.is_some() { &[] } else { &difference.lines })
+}
+
 fn stale(suite: &SuiteScore) -> Vec<Block> {
-    let causes = grouped(hits(suite, Status::Stale).filter_map(|hit| Some((staleness(hit.trial)?.1, hit))));
-    let hints = causes.iter().filter_map(|(difference, _)| Some((difference.volatile_hint.as_deref()?, ())));
-    let patterns: Vec<_> =
-        grouped(hints).iter().map(|(hint, _)| format!("'{}'", hint.replace('\'', "''"))).collect();
-    let mut blocks = capped("STALE", causes, |(difference, hits)| {
+    let causes =
+        grouped(hits(suite, Status::Stale).filter_map(|hit| Some((cause(staleness(hit.trial)?.1), hit))));
+    capped("STALE", causes, |((subject, hint, _), hits)| {
+        let diff = staleness(hits[0].trial).map_or(&[][..], |(_, difference, _)| &difference.lines);
         let round =
             hits.iter().filter_map(|hit| staleness(hit.trial)).map(|(round, ..)| round).min().unwrap_or(1);
-        let file =
-            hits[0].variant.prompt_file.as_ref().filter(|_| difference.subject == Subject::SystemPrompt);
+        let file = hits[0].variant.prompt_file.as_ref().filter(|_| *subject == Subject::SystemPrompt);
         let file = file.map(|file| format!(" ({})", name(file))).unwrap_or_default();
-        let what = one_line(&difference.subject.to_string(), 200);
-        let mut lines: Vec<_> = difference.lines.iter().take(DIFF_LINES).map(diff_line).collect();
-        if difference.lines.len() > DIFF_LINES {
-            lines.push(format!(
-                "{DIM}and {}{DIM:#}",
-                plural(difference.lines.len() - DIFF_LINES, "more line")
-            ));
+        let mut lines: Vec<_> = diff.iter().take(DIFF_LINES).map(diff_line).collect();
+        if diff.len() > DIFF_LINES {
+            lines.push(format!("{DIM}and {}{DIM:#}", plural(diff.len() - DIFF_LINES, "more line")));
         }
+        if let Some(pattern) = hint.map(|pattern| pattern.replace('\'', "''")) {
+            lines.push(format!("If this differs on every run, add to the suite: volatile: ['{pattern}']"));
+        }
+        let what = one_line(&subject.to_string(), 200);
         about("STALE", &hits, &format!(", from round {round}: {what} changed{file}"), lines)
-    });
-    if let Some(last) = blocks.last_mut().filter(|_| !patterns.is_empty()) {
-        let patterns = patterns.join(", ");
-        last.lines.push(format!(
-            "If this text differs on every run, add to the suite: volatile: [{}]",
-            safe(&patterns)
-        ));
-    }
-    blocks
+    })
 }
 
 fn diff_line(line: &Line) -> String {

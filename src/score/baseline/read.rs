@@ -84,10 +84,10 @@ impl<'a> Reader<'a> {
 
     fn unexpected<T>(&mut self, wanted: &str) -> Parsed<T> {
         let Some((number, line)) = self.peek() else {
-            return damaged(format!("it ends where a {wanted} line should follow"));
+            return damaged(format!("expected {wanted}, found the end of the file"));
         };
         self.number = number;
-        damaged(format!("expected a {wanted} line, found {}", excerpt(line)))
+        damaged(format!("expected {wanted}, found {}", excerpt(line)))
     }
 
     fn baseline(&mut self) -> Parsed<Baseline> {
