@@ -1,12 +1,35 @@
 //! Verdicts on a trace.
 
+mod conduct;
+mod judge;
+mod limit;
+mod matcher;
+mod numbers;
+mod pattern;
+mod route;
+mod scope;
+mod selector;
+mod test;
+mod verdict;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::chat::{Digest, Prices, Reply, Request};
-use crate::trace::Trace;
+pub use judge::Rubric;
+pub use limit::Limit;
+pub use matcher::{Matcher, Relation};
+pub use pattern::{Pattern, regex_problem};
+pub use route::{Bounds, Order, WantedCall};
+pub use selector::{Selector, Source};
+pub use test::Test;
+pub use verdict::excerpt;
+
+use crate::chat::{Digest, Model, Prices, Reply, Request};
+use crate::trace::{Ending, Trace};
+use scope::Scope;
+use verdict::Miss;
 
 /// A line of a suite file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +48,28 @@ pub struct Check {
     pub turn: Option<usize>,
     /// Stands for what it tests, so that a report can tell when checks changed.
     pub digest: Digest,
+    pub test: Test,
+}
+
+impl Check {
+    /// The models that it asks, so that their keys can be checked before anything is bought.
+    pub fn judge_models(&self) -> Vec<&Model> {
+        let mut models = Vec::new();
+        self.test.visit(true, &mut |test, _| {
+            if let Test::Judge(rubric) = test {
+                models.push(&rubric.model);
+            }
+        });
+        models
+    }
+
+    fn expects(&self, ending: Ending) -> bool {
+        let mut expects = false;
+        self.test.visit(true, &mut |test, wanted| {
+            expects |= wanted && matches!(test, Test::Ending(endings) if endings.contains(&ending));
+        });
+        expects
+    }
 }
 
 /// A check that did not pass.
@@ -58,6 +103,26 @@ pub struct Evidence<'a> {
 }
 
 /// Every check that did not pass, and the brake that ended the trial unless a check expects it.
-pub async fn evaluate(_checks: &[Arc<Check>], _evidence: Evidence<'_>) -> Vec<Finding> {
-    todo!()
+pub async fn evaluate(checks: &[Arc<Check>], evidence: Evidence<'_>) -> Vec<Finding> {
+    let expected = || "the agent finishes".to_owned();
+    let Some(outcome) = evidence.trace.outcome.as_ref().filter(|outcome| outcome.ending != Ending::Error)
+    else {
+        return vec![Miss::error(expected(), "the run broke off, so there is nothing to score").at(None)];
+    };
+    let mut findings = Vec::new();
+    if outcome.ending.is_brake() && !checks.iter().any(|check| check.expects(outcome.ending)) {
+        findings.push(Miss::failure(expected(), format!("the ending is `{}`", outcome.ending)).at(None));
+    }
+    let whole = Scope::whole(evidence, outcome);
+    for check in checks {
+        let verdict = match check.turn.map(|turn| (turn + 1, whole.turn(turn))) {
+            None => check.test.run(&whole, true).await,
+            Some((_, Some(turn))) => check.test.run(&turn, true).await,
+            Some((number, None)) => {
+                Err(Miss::failure(format!("the conversation reaches turn {number}"), "it ended before that"))
+            }
+        };
+        findings.extend(verdict.err().map(|miss| miss.at(Some(check.place.clone()))));
+    }
+    findings
 }

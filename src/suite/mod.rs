@@ -1,15 +1,48 @@
 //! Turns YAML and datasets into a checked plan.
+//!
+//! Files are parsed into a tree (`yaml`) and merged (`extends`). Each topic's file then holds the
+//! serde structs of its keys, which also make the JSON Schema, and builds its part of the plan.
 
+mod agent;
+mod cases;
+mod checks;
+mod dataset;
+mod expectation;
+mod extends;
+mod history;
+mod layout;
+mod loader;
+mod matchers;
+mod patterns;
 mod plan;
+mod problem;
+mod providers;
+mod sources;
+mod tools;
+mod variants;
+mod yaml;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+pub use layout::discover;
 pub use plan::{Case, Ingredients, Suite, Tolerance, Variant};
 
 /// Bad input. Its text names the file, the place and the cause.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct SuiteError(String);
+
+impl SuiteError {
+    fn new(text: &str) -> Self {
+        Self(text.replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}"))
+    }
+}
+
+impl From<problem::Problem> for SuiteError {
+    fn from(problem: problem::Problem) -> Self {
+        Self::new(&problem.message)
+    }
+}
 
 /// What the command line changes in a suite.
 #[derive(Clone, Debug, Default)]
@@ -18,11 +51,15 @@ pub struct Overrides {
     pub trials: Option<u32>,
 }
 
-/// The suite files at or under `paths`, sorted, each once. None at all is an error.
-pub fn discover(_paths: &[PathBuf]) -> Result<Vec<PathBuf>, SuiteError> {
-    todo!()
+/// Reads the suite at `path` and every file that it names, and checks all that can be checked without a call.
+pub fn load(path: &Path, overrides: &Overrides) -> Result<Suite, SuiteError> {
+    let layout = layout::Layout::of(path)?;
+    let mut sources = sources::Sources::new(layout.root.clone());
+    loader::load(path, &layout, &mut sources, overrides).map_err(|problem| sources.explain(problem))
 }
 
-pub fn load(_path: &Path, _overrides: &Overrides) -> Result<Suite, SuiteError> {
-    todo!()
+/// The JSON Schema of a suite file, for editors.
+pub fn json_schema() -> serde_json::Value {
+    let generator = schemars::generate::SchemaSettings::draft07().into_generator();
+    generator.into_root_schema_for::<loader::SuiteFile>().to_value()
 }

@@ -4,6 +4,7 @@ mod calls;
 mod ending;
 mod figures;
 mod origin;
+mod repeats;
 mod step;
 mod view;
 
@@ -15,6 +16,7 @@ pub use calls::{Call, calls_in};
 pub use ending::Ending;
 pub use figures::{Figures, ModelUse, Summary, Tally, add_known};
 pub use origin::{Gap, Header, Parent, Sample, Source, new_trace_id, now_ms};
+pub use repeats::{Cycle, call_identity, closing_cycle};
 pub use step::{Approval, FileChange, Masked, Note, Purpose, Round, Step, StepId, ToolOrigin, ToolRun};
 pub use view::{RoundView, SummaryView, TraceView};
 

@@ -1,0 +1,84 @@
+//! Limits on what a trial used.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::scope::Scope;
+use super::verdict::Claim;
+use crate::chat::Usd;
+use crate::trace::Figures;
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Limit {
+    Rounds(u64),
+    ToolCalls(u64),
+    Tokens(u64),
+    Cost(Usd),
+    Latency(Duration),
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (count, noun) = match *self {
+            Self::Rounds(count) => (count, "round"),
+            Self::ToolCalls(count) => (count, "tool call"),
+            Self::Tokens(count) => (count, "token"),
+            // Unrounded, or a near miss would read the same as its limit.
+            Self::Cost(cost) => return write!(f, "${}", cost.dollars()),
+            Self::Latency(time) => return write!(f, "{} s", time.as_millis() as f64 / 1000.0),
+        };
+        write!(f, "{count} {noun}{}", if count == 1 { "" } else { "s" })
+    }
+}
+
+pub struct Within {
+    limit: Limit,
+    /// The same kind of figure as `limit`, or why it is unknown.
+    used: Result<Limit, &'static str>,
+}
+
+impl Within {
+    pub fn new(limit: Limit, scope: &Scope<'_>) -> Self {
+        let figures = || Figures::of(scope.steps, scope.evidence.prices);
+        let used = match limit {
+            Limit::Rounds(_) => {
+                let rounds = scope
+                    .steps
+                    .iter()
+                    .filter_map(|step| step.round())
+                    .filter(|round| round.purpose.is_round());
+                Ok(Limit::Rounds(rounds.count() as u64))
+            }
+            Limit::ToolCalls(_) => Ok(Limit::ToolCalls(scope.calls().len() as u64)),
+            Limit::Tokens(_) => figures()
+                .rounds
+                .usage
+                .map(|usage| Limit::Tokens(usage.total()))
+                .ok_or("the provider did not report its usage"),
+            Limit::Cost(_) => figures()
+                .rounds
+                .cost
+                .map(Limit::Cost)
+                .ok_or("the cost is unknown: a round has no usage, or its model is not in `prices`"),
+            Limit::Latency(_) => figures()
+                .latency_ms
+                .map(|ms| Limit::Latency(Duration::from_millis(ms)))
+                .ok_or("a round has no recorded latency"),
+        };
+        Self { limit, used }
+    }
+}
+
+impl Claim for Within {
+    fn holds(&self) -> Result<bool, String> {
+        Ok(self.used? <= self.limit)
+    }
+
+    fn expected(&self, wanted: bool) -> String {
+        format!("{} {}", if wanted { "at most" } else { "more than" }, self.limit)
+    }
+
+    fn actual(&self, _: bool) -> String {
+        self.used.map_or_else(str::to_owned, |used| used.to_string())
+    }
+}

@@ -1,0 +1,53 @@
+//! A regular expression that need not be built until it is used.
+
+use std::sync::OnceLock;
+
+use regex::Regex;
+
+/// A built expression takes tens of kilobytes, too much to keep for each of 100,000 cases.
+#[derive(Debug)]
+pub struct Pattern {
+    source: Box<str>,
+    kept: OnceLock<Regex>,
+}
+
+impl Pattern {
+    /// Checks the syntax. The error is a sentence for the user.
+    pub fn new(source: &str) -> Result<Self, String> {
+        let syntax = regex_syntax::parse(source).map_err(|error| regex_problem(&error))?;
+        let properties = syntax.properties();
+        if properties.minimum_len() == Some(0) && properties.look_set().is_empty() {
+            return Err("this pattern matches any text, even none".into());
+        }
+        Ok(Self { source: source.into(), kept: OnceLock::new() })
+    }
+
+    /// Builds it once and for all, for a pattern that many trials will use.
+    pub fn keep(&self) -> Result<(), String> {
+        if self.kept.get().is_none() {
+            _ = self.kept.set(self.build()?);
+        }
+        Ok(())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.source
+    }
+
+    pub(super) fn is_match(&self, text: &str) -> Result<bool, String> {
+        match self.kept.get() {
+            Some(regex) => Ok(regex.is_match(text)),
+            None => Ok(self.build()?.is_match(text)),
+        }
+    }
+
+    fn build(&self) -> Result<Regex, String> {
+        Regex::new(&self.source).map_err(|error| regex_problem(&error))
+    }
+}
+
+/// The cause alone, without the library's own picture of the pattern.
+pub fn regex_problem(error: &dyn std::error::Error) -> String {
+    let text = error.to_string();
+    format!("bad regular expression: {}", text.rsplit("error: ").next().unwrap_or_default())
+}

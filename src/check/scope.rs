@@ -1,0 +1,48 @@
+//! The part of a trace that a check looks at.
+
+use super::Evidence;
+use crate::trace::{Call, Ending, Outcome, Step, calls_in};
+
+pub struct Scope<'a> {
+    pub evidence: Evidence<'a>,
+    pub steps: &'a [Step],
+    /// Its own steps, after all those that came before them.
+    pub so_far: &'a [Step],
+    pub answer: &'a str,
+    pub ending: Ending,
+    calls: Vec<Call<'a>>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn whole(evidence: Evidence<'a>, outcome: &'a Outcome) -> Self {
+        let steps = &evidence.trace.steps;
+        Self {
+            evidence,
+            steps,
+            so_far: steps,
+            answer: &outcome.output,
+            ending: outcome.ending,
+            calls: calls_in(steps),
+        }
+    }
+
+    /// One turn, counted from 0, if the run got that far.
+    pub fn turn(&self, index: usize) -> Option<Self> {
+        let is_turn = |(_, step): &(usize, &Step)| matches!(step, Step::Turn(_));
+        let mut starts = self.steps.iter().enumerate().filter(is_turn).map(|(at, _)| at).skip(index);
+        let (start, next) = (starts.next()?, starts.next());
+        let so_far = &self.steps[..next.unwrap_or(self.steps.len())];
+        let steps = &so_far[start..];
+        let answer = steps.iter().find_map(|step| match step {
+            Step::Answer(answer) => Some(answer.as_str()),
+            _ => None,
+        });
+        let answer = answer.unwrap_or(if next.is_none() { self.answer } else { "" });
+        let ending = if next.is_none() { self.ending } else { Ending::Answered };
+        Some(Self { evidence: self.evidence, steps, so_far, answer, ending, calls: calls_in(steps) })
+    }
+
+    pub fn calls(&self) -> &[Call<'a>] {
+        &self.calls
+    }
+}

@@ -1,0 +1,123 @@
+//! Picks the values that a matcher tests.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde_json::Value;
+use serde_json_path::JsonPath;
+
+use super::Matcher;
+use super::matcher::Found;
+use super::scope::Scope;
+use super::verdict::{Claim, listed, quoted};
+use crate::trace::Ending;
+
+#[derive(Clone, Debug, Default)]
+pub struct Selector {
+    pub source: Source,
+    pub path: Option<Arc<JsonPath>>,
+    /// Every value must match, where one would otherwise do.
+    pub every: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Source {
+    #[default]
+    Answer,
+    /// Those of each call to the named tool.
+    Arguments(Box<str>),
+    Result(Box<str>),
+}
+
+pub struct Matches<'a> {
+    selector: &'a Selector,
+    matcher: &'a Matcher,
+    found: Vec<Found<'a>>,
+    /// Why a source gave no value.
+    lacking: Vec<String>,
+    /// Whether a call has a result that the trace does not hold.
+    is_partial: bool,
+}
+
+impl<'a> Matches<'a> {
+    pub fn new(selector: &'a Selector, matcher: &'a Matcher, scope: &'a Scope<'a>) -> Self {
+        let mut matches =
+            Self { selector, matcher, found: Vec::new(), lacking: Vec::new(), is_partial: false };
+        let (Source::Arguments(tool) | Source::Result(tool)) = &selector.source else {
+            matches.pick(Found::Text(scope.answer.into()));
+            return matches;
+        };
+        let mut calls = scope.calls().iter().filter(|call| call.call.name == **tool).peekable();
+        if calls.peek().is_none() {
+            matches.lacking.push(format!("no call to {tool}"));
+        }
+        for call in calls {
+            match (&selector.source, call.run) {
+                (Source::Arguments(_), _) => matches.pick(call.call.arguments_value().into()),
+                (_, Some(run)) => matches.pick(Found::Text(run.result.as_str().into())),
+                (_, None) if scope.ending == Ending::Answered => matches.is_partial = true,
+                (_, None) => matches.lacking.push(format!("a call to {tool} that never ran")),
+            }
+        }
+        matches
+    }
+
+    fn pick(&mut self, whole: Found<'a>) {
+        let Some(path) = &self.selector.path else { return self.found.push(whole) };
+        let json = match &whole {
+            Found::Text(text) => serde_json::from_str::<Value>(unfenced(text)).map(Cow::Owned),
+            Found::Json(value) => Ok(Cow::Borrowed(value)),
+        };
+        match json.as_deref().map(|json| path.query(json).all()) {
+            Ok(values) if values.is_empty() => self.lacking.push(format!("nothing at {path} in {whole}")),
+            Ok(values) => self.found.extend(values.into_iter().cloned().map(Found::from)),
+            Err(_) => self.lacking.push(format!("not JSON: {}", quoted(&whole.text()))),
+        }
+    }
+}
+
+/// What is inside a Markdown code block, if that is all there is.
+pub fn unfenced(text: &str) -> &str {
+    let inside = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    inside.map_or(text, |inside| inside.trim_start_matches(|letter: char| letter.is_ascii_alphabetic()))
+}
+
+impl Claim for Matches<'_> {
+    fn holds(&self) -> Result<bool, String> {
+        let every = self.selector.every;
+        if every && !self.lacking.is_empty() {
+            return Ok(false);
+        }
+        for found in &self.found {
+            if self.matcher.accepts(found)? != every {
+                return Ok(!every);
+            }
+        }
+        if self.is_partial {
+            Err("the trace does not hold the result of every call".into())
+        } else {
+            Ok(every)
+        }
+    }
+
+    fn expected(&self, wanted: bool) -> String {
+        let Selector { source, path, every } = self.selector;
+        let whole = match source {
+            Source::Answer => "the answer".to_owned(),
+            Source::Arguments(tool) => format!("the input of {tool}"),
+            Source::Result(tool) => format!("the result of {tool}"),
+        };
+        let path = path.as_ref().map(|path| format!("{path} in ")).unwrap_or_default();
+        let often = match (every, wanted) {
+            (false, _) => "",
+            (true, true) => ", every time",
+            (true, false) => ", at least once",
+        };
+        format!("{path}{whole} {}{often}", self.matcher.describe(wanted))
+    }
+
+    fn actual(&self, wanted: bool) -> String {
+        let culprits = self.found.iter().filter(|found| self.matcher.accepts(found) != Ok(wanted));
+        listed(culprits.map(|found| self.matcher.explain(found)).chain(self.lacking.iter().cloned()))
+    }
+}

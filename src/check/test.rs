@@ -1,0 +1,88 @@
+//! What a check tests, and the logic of `not`, `any` and `all`.
+
+use super::conduct::{EndsAs, Grounded, NoLoops, NoSecrets};
+use super::limit::Within;
+use super::route::{Called, Follows};
+use super::scope::Scope;
+use super::selector::Matches;
+use super::verdict::{Claim, Miss, Verdict};
+use super::{Bounds, Limit, Matcher, Order, Rubric, Selector, WantedCall};
+use crate::trace::Ending;
+
+#[derive(Clone, Debug)]
+pub enum Test {
+    Value(Selector, Matcher),
+    Called(Box<WantedCall>, Bounds<u64>),
+    Route(Order, Vec<WantedCall>),
+    Limit(Limit),
+    Ending(Vec<Ending>),
+    NoLoops,
+    /// Holds more text that the answer's figures may come from.
+    Grounded(String),
+    NoSecrets,
+    Judge(Box<Rubric>),
+    Not(Box<Test>),
+    Any(Vec<Test>),
+    All(Vec<Test>),
+}
+
+impl Test {
+    /// Calls `visitor` with each simple test, and whether it is wanted true or, under `not`, false.
+    pub fn visit<'a>(&'a self, wanted: bool, visitor: &mut impl FnMut(&'a Test, bool)) {
+        match self {
+            Self::Not(test) => test.visit(!wanted, visitor),
+            Self::Any(tests) | Self::All(tests) => tests.iter().for_each(|test| test.visit(wanted, visitor)),
+            test => visitor(test, wanted),
+        }
+    }
+
+    /// Passes when the test comes out as `wanted`. An error is neither true nor false.
+    pub(super) async fn run(&self, scope: &Scope<'_>, wanted: bool) -> Verdict {
+        match self {
+            Self::Value(selector, matcher) => Matches::new(selector, matcher, scope).verdict(wanted),
+            Self::Called(call, times) => Called { call, times: *times, made: scope.calls() }.verdict(wanted),
+            Self::Route(order, calls) => {
+                Follows { order: *order, calls, made: scope.calls() }.verdict(wanted)
+            }
+            Self::Limit(limit) => Within::new(*limit, scope).verdict(wanted),
+            Self::Ending(endings) => EndsAs { endings, actual: scope.ending }.verdict(wanted),
+            Self::NoLoops => NoLoops::new(scope).verdict(wanted),
+            Self::Grounded(allowed) => Grounded::new(allowed, scope).verdict(wanted),
+            Self::NoSecrets => NoSecrets::new(scope).verdict(wanted),
+            Self::Judge(rubric) => Box::pin(rubric.run(scope, wanted)).await,
+            Self::Not(test) => Box::pin(test.run(scope, !wanted)).await,
+            Self::Any(tests) if wanted => Box::pin(some(tests, scope, wanted)).await,
+            Self::All(tests) if !wanted => Box::pin(some(tests, scope, wanted)).await,
+            Self::Any(tests) | Self::All(tests) => Box::pin(each(tests, scope, wanted)).await,
+        }
+    }
+}
+
+/// One failure settles it, even beside an error.
+async fn each(tests: &[Test], scope: &Scope<'_>, wanted: bool) -> Verdict {
+    let mut verdict = Ok(());
+    for test in tests {
+        match test.run(scope, wanted).await {
+            Err(miss) if !miss.is_error => return Err(miss),
+            other => verdict = verdict.and(other),
+        }
+    }
+    verdict
+}
+
+/// One pass settles it, even beside an error.
+async fn some(tests: &[Test], scope: &Scope<'_>, wanted: bool) -> Verdict {
+    let mut misses = Vec::new();
+    for test in tests {
+        match test.run(scope, wanted).await {
+            Ok(()) => return Ok(()),
+            Err(miss) => misses.push(miss),
+        }
+    }
+    let is_error = misses.iter().any(|miss| miss.is_error);
+    let expected: Vec<_> = misses.iter().map(|miss| miss.expected.as_str()).collect();
+    let mut actual: Vec<_> =
+        misses.iter().filter(|miss| miss.is_error == is_error).map(|miss| miss.actual.as_str()).collect();
+    actual.dedup();
+    Err(Miss { expected: expected.join(", or "), actual: actual.join("; "), is_error })
+}

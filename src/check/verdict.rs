@@ -1,0 +1,70 @@
+//! Pass, fail or error, and the words for each.
+
+use std::borrow::Cow;
+
+use super::{Finding, Place};
+
+pub type Verdict = Result<(), Miss>;
+
+/// A test that did not come out as wanted.
+pub struct Miss {
+    pub expected: String,
+    pub actual: String,
+    pub is_error: bool,
+}
+
+impl Miss {
+    pub fn failure(expected: String, actual: impl Into<String>) -> Self {
+        Self { expected, actual: actual.into(), is_error: false }
+    }
+
+    pub fn error(expected: String, cause: impl Into<String>) -> Self {
+        Self { expected, actual: cause.into(), is_error: true }
+    }
+
+    pub fn at(self, place: Option<Place>) -> Finding {
+        Finding { place, expected: self.expected, actual: self.actual, is_error: self.is_error }
+    }
+}
+
+/// A statement about a trace that can be true or false. Its words are built only for a miss.
+pub trait Claim {
+    /// An error says why there is no telling.
+    fn holds(&self) -> Result<bool, String>;
+
+    /// The statement, or its opposite when it is not `wanted`.
+    fn expected(&self, wanted: bool) -> String;
+
+    fn actual(&self, wanted: bool) -> String;
+
+    fn verdict(&self, wanted: bool) -> Verdict {
+        match self.holds() {
+            Ok(holds) if holds == wanted => Ok(()),
+            Ok(_) => Err(Miss::failure(self.expected(wanted), self.actual(wanted))),
+            Err(cause) => Err(Miss::error(self.expected(wanted), cause)),
+        }
+    }
+}
+
+/// The first `limit` characters, with a mark if there are more.
+pub fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// Text on one line, in quotes. Unlike `{:?}`, it leaves the combining marks of Thai or Hindi alone.
+pub fn quoted(text: &str) -> String {
+    serde_json::Value::from(excerpt(text, 400)).to_string()
+}
+
+/// The first few items, and how many more there are.
+pub fn listed(items: impl IntoIterator<Item = String>) -> String {
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(8).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}

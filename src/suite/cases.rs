@@ -1,0 +1,216 @@
+//! The `cases` key.
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Case;
+use super::checks::Expected;
+use super::expectation::Expectation;
+use super::history::Message;
+use super::loader::Loader;
+use super::problem::Result;
+use super::sources::Text;
+use super::tools::{self, ToolEntry};
+use super::yaml::{Brief, Node, Span, Spanned, flag};
+use crate::agent::Task;
+use crate::check::excerpt;
+use crate::tool::Toolbox;
+
+const MAX_TRIALS: u32 = 10_000;
+
+/// An input with its checks.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CaseEntry {
+    /// Its name in reports and in the baseline. The default is the start of its input.
+    name: Option<Spanned<String>>,
+    /// A CSV, TSV, JSON or JSONL file. Each row makes a case, with `{{ column }}` filled in.
+    #[serde(rename = "dataset")]
+    _dataset: Option<String>,
+    /// The user's message.
+    input: Option<Text>,
+    /// Several messages from the user, each sent after the answer to the one before.
+    turns: Option<Vec<Spanned<Brief<String, Turn>>>>,
+    /// The conversation before the first message.
+    #[serde(default)]
+    history: Vec<Spanned<Message>>,
+    /// More tools, or changes to the suite's.
+    #[serde(default)]
+    tools: Vec<ToolEntry>,
+    /// Checks on the whole trial, beside the suite's.
+    #[serde(default)]
+    expect: Vec<Expectation>,
+    /// How many samples to take, in place of the suite's number.
+    trials: Option<Trials>,
+    /// The reason not to run it.
+    #[schemars(with = "Option<Brief<String, bool>>")]
+    skip: Option<String>,
+    /// Whether it must pass in every trial, whatever the baseline says.
+    #[serde(default)]
+    critical: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Turn {
+    /// The user's message.
+    input: Text,
+    /// Checks on this turn alone.
+    #[serde(default)]
+    expect: Vec<Expectation>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "NonZeroU32")]
+#[schemars(inline)]
+pub struct Trials(pub u32);
+
+impl TryFrom<NonZeroU32> for Trials {
+    type Error = String;
+
+    fn try_from(count: NonZeroU32) -> Result<Self, String> {
+        if count.get() > MAX_TRIALS {
+            Err(format!("a case has at most {MAX_TRIALS} trials"))
+        } else {
+            Ok(Self(count.get()))
+        }
+    }
+}
+
+/// What every case gets from its suite.
+pub struct Inherited {
+    pub tools: Arc<Toolbox>,
+    pub checks: Vec<Expected>,
+    pub trials: u32,
+}
+
+/// The names in use, each with where it was given and how many unnamed cases would have had it.
+type Names = HashMap<Arc<str>, (Span, u32)>;
+
+impl Loader<'_> {
+    pub fn cases(&mut self, entries: Vec<Node>, inherited: &Inherited) -> Result<Vec<Case>> {
+        let mut cases = Vec::with_capacity(entries.len());
+        let mut names = Names::with_capacity(entries.len());
+        for mut entry in entries {
+            self.last_row.clear();
+            match entry.take("dataset") {
+                None => cases.push(self.case(&entry, inherited, &mut names)?),
+                Some(file) => {
+                    let path = self.sources.resolve(file.span, &file.read::<String>()?);
+                    let add = |row: &Node| self.case(row, inherited, &mut names).map(|case| cases.push(case));
+                    super::dataset::expand(&path, &entry, add).map_err(|problem| problem.or_at(file.span))?;
+                }
+            }
+        }
+        Ok(cases)
+    }
+
+    fn case(&mut self, node: &Node, inherited: &Inherited, names: &mut Names) -> Result<Case> {
+        let (span, entry) = (node.span, node.read::<CaseEntry>()?);
+        let place = self.sources.place(span);
+        let (mut tools, mut setup) = (Arc::clone(&inherited.tools), Default::default());
+        if !entry.tools.is_empty() {
+            tools = Arc::new(self.toolbox(&inherited.tools, entry.tools)?);
+            let is_own =
+                |tool: &&Arc<_>| !inherited.tools.tools().iter().any(|shared| Arc::ptr_eq(shared, tool));
+            setup = tools::digest(tools.tools().iter().filter(is_own));
+        }
+
+        let mut checks = inherited.checks.clone();
+        let mut turns = Vec::with_capacity(1);
+        for (index, turn) in read_turns(span, entry.input, entry.turns)?.into_iter().enumerate() {
+            turns.push(self.user_message(turn.input)?);
+            checks.extend(self.checks(turn.expect, Some(index), &tools)?);
+        }
+        checks.extend(self.checks(entry.expect, None, &tools)?);
+        let name = self.name(entry.name, &turns[0], span, names)?;
+        let skip = entry.skip.and_then(|reason| match flag(&reason) {
+            Some(skipped) => skipped.then(|| "no reason given".to_owned()),
+            None => Some(reason).filter(|reason| !reason.trim().is_empty()),
+        });
+        if skip.is_none() {
+            if checks.is_empty() {
+                return Err(span.problem(format!(
+                    "the case `{name}` has no checks, so it could not fail; add `expect`"
+                )));
+            }
+            if self.owns_tools {
+                checks.iter().try_for_each(|check| check.require_tools(&tools))?;
+            }
+        }
+        let checks = checks.iter().map(|expected| Arc::clone(&expected.check)).collect();
+        let trials =
+            self.overrides.trials.or(entry.trials.map(|trials| trials.0)).unwrap_or(inherited.trials);
+        let task = Task { history: self.history(entry.history)?, turns };
+        Ok(Case { name, place, task, tools, setup, checks, trials, skip, critical: entry.critical })
+    }
+
+    fn user_message(&mut self, input: Text) -> Result<String> {
+        let span = input.span;
+        let text = self.sources.text(input)?;
+        if text.trim().is_empty() {
+            return Err(span.problem("the input is empty"));
+        }
+        self.patterns.refuse_swallowing(&text, span)?;
+        Ok(text)
+    }
+
+    fn name(
+        &self,
+        given: Option<Spanned<String>>,
+        input: &str,
+        case: Span,
+        names: &mut Names,
+    ) -> Result<Arc<str>> {
+        let Spanned { span, value: name } = given.unwrap_or_else(|| {
+            let mut name =
+                excerpt(&input.split_whitespace().take(40).collect::<Vec<_>>().join(" "), 40).into_owned();
+            if let Some((_, uses)) = names.get_mut(name.as_str()) {
+                *uses += 1;
+                name = format!("{name} ({uses})");
+            }
+            Spanned { span: case, value: name }
+        });
+        check_name(&name, span)?;
+        let name: Arc<str> = name.trim().into();
+        match names.insert(Arc::clone(&name), (span, 1)) {
+            None => Ok(name),
+            Some((first, _)) if first == span => {
+                Err(span.problem(format!("an earlier row is also named `{name}`")))
+            }
+            Some((first, _)) => Err(span.problem(format!(
+                "there is already a case named `{name}`, at {}",
+                self.sources.mention(first)
+            ))),
+        }
+    }
+}
+
+fn read_turns(
+    case: Span,
+    input: Option<Text>,
+    turns: Option<Vec<Spanned<Brief<String, Turn>>>>,
+) -> Result<Vec<Turn>> {
+    let plain = |input| Turn { input, expect: Vec::new() };
+    let full = |Spanned { span, value }| match value {
+        Brief::Short(text) => plain(Spanned { span, value: Brief::Short(text) }),
+        Brief::Full(turn) => turn,
+    };
+    match (input, turns) {
+        (Some(input), None) => Ok(vec![plain(input)]),
+        (Some(input), Some(_)) => Err(input.span.problem("give `input` or `turns`, not both")),
+        (None, Some(turns)) if !turns.is_empty() => Ok(turns.into_iter().map(full).collect()),
+        (None, _) => Err(case.problem("this case needs an `input` or `turns`")),
+    }
+}
+
+pub fn check_name(name: &str, span: Span) -> Result<()> {
+    if name.trim().is_empty() || name.trim().contains(char::is_control) {
+        return Err(span.problem("a name is one line of text, and not empty"));
+    }
+    Ok(())
+}

@@ -1,0 +1,219 @@
+//! Builds checks from what `expect` says, and refuses those that could not tell good from bad.
+
+use std::sync::Arc;
+
+use super::expectation::{Bare, CallEntry, CalledEntry, CallsEntry, CheckEntry, Expectation, JudgeEntry};
+use super::loader::Loader;
+use super::problem::{Problem, Result, suggest};
+use super::tools::{tool_names, typed_arguments};
+use super::yaml::{Brief, Span, Spanned};
+use crate::chat::Digest;
+use crate::check::{Bounds, Check, Limit, Matcher, Order, Rubric, Selector, Source, Test, WantedCall};
+use crate::tool::Toolbox;
+use crate::trace::Ending;
+
+/// A check with the place to blame if it does not suit a case.
+#[derive(Clone)]
+pub struct Expected {
+    pub check: Arc<Check>,
+    span: Span,
+}
+
+impl Expected {
+    /// A tool that the agent lacks may be forbidden, unless the name looks like a slip.
+    pub fn require_tools(&self, tools: &Toolbox) -> Result<()> {
+        let mut unknown = None;
+        let mut require = |name: &str, is_needed: bool| {
+            let is_slip = |known: &str| {
+                strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase()) <= name.len() / 7
+            };
+            if tools.get(name).is_none() && (is_needed || tool_names(tools).any(is_slip)) {
+                unknown.get_or_insert_with(|| name.to_owned());
+            }
+        };
+        self.check.test.visit(true, &mut |test, wanted| match test {
+            Test::Called(call, times) => require(&call.tool, times.contain(0) != wanted),
+            Test::Route(_, calls) => calls.iter().for_each(|call| require(&call.tool, true)),
+            Test::Value(Selector { source: Source::Arguments(tool) | Source::Result(tool), .. }, _) => {
+                require(tool, true)
+            }
+            _ => {}
+        });
+        unknown.map_or(Ok(()), |name| {
+            Err(self
+                .span
+                .problem(format!("the agent has no tool `{name}`{}", suggest(&name, tool_names(tools)))))
+        })
+    }
+}
+
+impl Loader<'_> {
+    pub fn checks(
+        &mut self,
+        entries: Vec<Expectation>,
+        turn: Option<usize>,
+        tools: &Toolbox,
+    ) -> Result<Vec<Expected>> {
+        entries.into_iter().map(|entry| self.check(entry, turn, tools)).collect()
+    }
+
+    fn check(&mut self, entry: Expectation, turn: Option<usize>, tools: &Toolbox) -> Result<Expected> {
+        let span = entry.span;
+        let written = Digest(entry.fingerprint.0).then(Digest(turn.map_or(0, |turn| turn as u128 + 1)));
+        if let Some((_, check)) = self.last_row.get(&span).filter(|(known, _)| *known == written) {
+            return Ok(Expected { check: Arc::clone(check), span });
+        }
+        self.sources.take_digest();
+        let test = self.test(entry, tools)?;
+        let digest = written.then(self.sources.take_digest());
+        let check = Arc::new(Check { place: self.sources.place(span), turn, digest, test });
+        self.last_row.insert(span, (written, Arc::clone(&check)));
+        Ok(Expected { check, span })
+    }
+
+    fn test(&mut self, Expectation { span, entry, .. }: Expectation, tools: &Toolbox) -> Result<Test> {
+        let mut entry = match entry {
+            Brief::Short(Bare::Json) => return Ok(Test::Value(Selector::default(), Matcher::Json(None))),
+            Brief::Short(Bare::NoLoops) => return Ok(Test::NoLoops),
+            Brief::Short(Bare::Grounded) => return Ok(Test::Grounded(String::new())),
+            Brief::Short(Bare::NoSecrets) => return Ok(Test::NoSecrets),
+            Brief::Full(entry) => entry,
+        };
+        let mut tests = self.tests(&mut entry, span, tools).map_err(|problem| problem.or_at(span))?;
+        let Some(test) = tests.pop() else {
+            return Err(span.problem(
+                "this check tests nothing; give it a key such as `contains` or `called`, with a value",
+            ));
+        };
+        if !tests.is_empty() {
+            return Err(span.problem("a check holds one test; start each with its own `-`"));
+        }
+        let unused = [
+            ("args_of", entry.args_of.is_some()),
+            ("result_of", entry.result_of.is_some()),
+            ("path", entry.path.is_some()),
+            ("every", entry.every),
+            ("ignore_case", entry.ignore_case),
+            ("within", entry.within.is_some()),
+        ];
+        match unused.iter().find(|(_, is_given)| *is_given) {
+            Some((key, _)) => Err(span.problem(format!("`{key}` has no effect on this kind of check"))),
+            None => Ok(test),
+        }
+    }
+
+    /// Takes every test out of `entry`, leaving the options that none of them used.
+    fn tests(&mut self, entry: &mut CheckEntry, span: Span, tools: &Toolbox) -> Result<Vec<Test>> {
+        let mut tests = Vec::with_capacity(1);
+        for matcher in self.matchers(entry, span)? {
+            tests.push(Test::Value(self.selector(entry)?, matcher));
+        }
+        let limits = [
+            entry.max_rounds.map(Limit::Rounds),
+            entry.max_tool_calls.map(Limit::ToolCalls),
+            entry.max_tokens.map(Limit::Tokens),
+            entry.max_cost.map(|dollars| Limit::Cost(dollars.0.into())),
+            entry.max_latency.map(|time| Limit::Latency(time.0)),
+        ];
+        tests.extend(limits.into_iter().flatten().map(Test::Limit));
+        tests.extend(entry.no_loops.map(|on| switched(on, Test::NoLoops)).transpose()?);
+        tests.extend(entry.no_secrets.map(|on| switched(on, Test::NoSecrets)).transpose()?);
+        match entry.grounded.take() {
+            Some(Brief::Short(on)) => tests.push(switched(on, Test::Grounded(String::new()))?),
+            Some(Brief::Full(grounded)) => tests.push(Test::Grounded(grounded.allow.join("; "))),
+            None => {}
+        }
+        if let Some(endings) = entry.ending.take() {
+            if endings.is_empty() || endings.contains(&Ending::Error) {
+                return Err(Problem::new(
+                    "name an ending other than `error`, which means that nothing was measured",
+                ));
+            }
+            tests.push(Test::Ending(endings.to_vec()));
+        }
+        tests.extend(entry.called.take().map(|called| self.called(called, tools)).transpose()?);
+        tests.extend(entry.calls.take().map(|calls| self.route(calls, tools)).transpose()?);
+        tests.extend(entry.judge.take().map(|judge| self.judge(judge)).transpose()?);
+        if let Some(inner) = entry.not.take() {
+            tests.push(Test::Not(self.test(*inner, tools)?.into()));
+        }
+        tests.extend(entry.any.take().map(|group| self.group(group, tools)).transpose()?.map(Test::Any));
+        tests.extend(entry.all.take().map(|group| self.group(group, tools)).transpose()?.map(Test::All));
+        Ok(tests)
+    }
+
+    fn group(&mut self, entries: Vec<Expectation>, tools: &Toolbox) -> Result<Vec<Test>> {
+        if entries.is_empty() {
+            return Err(Problem::new("this list of checks is empty"));
+        }
+        entries.into_iter().map(|entry| self.test(entry, tools)).collect()
+    }
+
+    fn called(&self, entry: Brief<Spanned<String>, CalledEntry>, tools: &Toolbox) -> Result<Test> {
+        let (call, times) = match entry {
+            Brief::Short(tool) => (CallEntry { tool, args: None }, None),
+            Brief::Full(CalledEntry { tool, args, times }) => (CallEntry { tool, args }, times),
+        };
+        let times = match times {
+            None => Bounds { min: Some(1), max: None },
+            Some(Brief::Short(count)) => Bounds { min: Some(count), max: Some(count) },
+            Some(Brief::Full(range)) => range.bounds()?,
+        };
+        if times == (Bounds { min: Some(0), max: None }) {
+            return Err(Problem::new("every run makes at least 0 calls; add a `max`"));
+        }
+        Ok(Test::Called(self.wanted_call(call, tools)?.into(), times))
+    }
+
+    fn wanted_call(&self, CallEntry { tool, args }: CallEntry, tools: &Toolbox) -> Result<WantedCall> {
+        if tool.trim().is_empty() {
+            return Err(tool.span.problem("the tool's name is empty"));
+        }
+        let arguments = args.map(|args| typed_arguments(args, tools.get(&tool).map(|tool| &tool.schema)));
+        if let Some(arguments) = &arguments {
+            self.patterns.refuse_masked(&arguments.to_string(), tool.span)?;
+        }
+        Ok(WantedCall { tool: tool.value, arguments })
+    }
+
+    fn route(&self, entry: CallsEntry, tools: &Toolbox) -> Result<Test> {
+        let orders = [
+            (Order::Exactly, entry.exactly),
+            (Order::InOrder, entry.in_order),
+            (Order::AnyOrder, entry.any_order),
+            (Order::AtLeast, entry.at_least),
+            (Order::Only, entry.only),
+        ];
+        let mut given = orders.into_iter().filter_map(|(order, calls)| Some((order, calls?)));
+        let (Some((order, calls)), None) = (given.next(), given.next()) else {
+            return Err(Problem::new(
+                "`calls` takes one of `exactly`, `in_order`, `any_order`, `at_least` and `only`",
+            ));
+        };
+        if calls.is_empty() && matches!(order, Order::InOrder | Order::AtLeast) {
+            return Err(Problem::new("this list of calls is empty, so every run would pass"));
+        }
+        let wanted = |call| match call {
+            Brief::Short(tool) => self.wanted_call(CallEntry { tool, args: None }, tools),
+            Brief::Full(call) => self.wanted_call(call, tools),
+        };
+        Ok(Test::Route(order, calls.into_iter().map(wanted).collect::<Result<_>>()?))
+    }
+
+    fn judge(&mut self, JudgeEntry { rubric, model, params }: JudgeEntry) -> Result<Test> {
+        let text = self.sources.text(rubric)?;
+        if text.trim().is_empty() {
+            return Err(Problem::new("the rubric is empty"));
+        }
+        let model = self.endpoints.model(&model.0).map_err(|why| model.span.problem(why))?;
+        Ok(Test::Judge(Rubric { text, model, params }.into()))
+    }
+}
+
+fn switched(on: bool, test: Test) -> Result<Test> {
+    if on {
+        Ok(test)
+    } else {
+        Err(Problem::new("`false` tests nothing; remove the check, or put it under `not`"))
+    }
+}

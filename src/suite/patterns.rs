@@ -1,0 +1,84 @@
+//! The `mask` and `volatile` keys.
+
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::problem::Result;
+use super::providers::is_identifier;
+use super::yaml::{Brief, Span, Spanned};
+use crate::chat::{Digest, Digester};
+use crate::check::regex_problem;
+
+pub type MaskEntry = Brief<Spanned<String>, NamedMask>;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NamedMask {
+    /// What it finds is stored as `[secret:NAME]`.
+    name: Spanned<String>,
+    /// A regular expression.
+    pattern: Spanned<String>,
+}
+
+pub struct Patterns {
+    pub masks: Vec<(String, Regex)>,
+    pub volatile: Vec<Regex>,
+}
+
+impl Patterns {
+    pub fn new(masks: &[MaskEntry], volatile: &[Spanned<String>]) -> Result<Self> {
+        let mask = |entry: &MaskEntry| match entry {
+            Brief::Short(pattern) => Ok(("MASK".to_owned(), compile(pattern)?)),
+            Brief::Full(NamedMask { name, pattern }) if is_identifier(name, "_-") => {
+                Ok((name.value.clone(), compile(pattern)?))
+            }
+            Brief::Full(mask) => {
+                Err(mask.name.span.problem("a mask's name may hold only letters, digits, `_` and `-`"))
+            }
+        };
+        let masks: Vec<_> = masks.iter().map(mask).collect::<Result<_>>()?;
+        Ok(Self { masks, volatile: volatile.iter().map(compile).collect::<Result<_>>()? })
+    }
+
+    pub fn volatile_digest(&self) -> Digest {
+        self.volatile.iter().fold(Digester::default(), |all, pattern| all.text(pattern.as_str())).finish()
+    }
+
+    /// With nothing left of a message to compare, any recording would answer for it.
+    pub fn refuse_swallowing(&self, message: &str, span: Span) -> Result<()> {
+        let mut matching = self.volatile.iter().filter(|pattern| pattern.is_match(message)).peekable();
+        let Some(first) = matching.peek().copied() else { return Ok(()) };
+        let rest =
+            matching.fold(message.to_owned(), |rest, pattern| pattern.replace_all(&rest, "").into_owned());
+        if rest.trim().is_empty() {
+            return Err(span.problem(format!(
+                "the `volatile` pattern `{first}` swallows this whole message, so no edit to it would be noticed"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Checks see masked text, so one that looks for a secret would give the same verdict on any trace.
+    pub fn refuse_masked(&self, expected: &str, span: Span) -> Result<()> {
+        if self.masks.iter().any(|(_, pattern)| pattern.is_match(expected)) {
+            return Err(span.problem(
+                "this text is masked in traces, so the check could never find it; use `no_secrets`, or look for its placeholder",
+            ));
+        }
+        Ok(())
+    }
+
+    /// The same for a regular expression, by one of the texts that it matches.
+    pub fn refuse_masked_pattern(&self, pattern: &str, span: Span) -> Result<()> {
+        self.refuse_masked(pattern, span)
+    }
+}
+
+fn compile(pattern: &Spanned<String>) -> Result<Regex> {
+    let regex = Regex::new(pattern).map_err(|error| pattern.span.problem(regex_problem(&error)))?;
+    if regex.is_match("") {
+        return Err(pattern.span.problem("this pattern matches empty text, and so matches everywhere"));
+    }
+    Ok(regex)
+}

@@ -1,0 +1,196 @@
+//! The files that make up a suite: reading them, and pointing into them.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::SuiteError;
+use super::layout::{relative_to, shown, tidy};
+use super::problem::{Problem, Result};
+use super::yaml::{self, Authored, Brief, Literal, Node, Span, Spanned};
+use crate::chat::Digest;
+use crate::check::{Place, excerpt};
+
+const MAX_FILE_BYTES: u64 = 128 << 20;
+
+/// Text, written in place or kept in a file.
+pub type Text = Spanned<Brief<String, FileReference>>;
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FileReference {
+    /// A path, relative to the file that names it.
+    pub file: Authored,
+}
+
+/// Any value, or `{ file: path }`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename = "$Each")]
+#[schemars(with = "Value", inline, description = "")]
+pub struct Payload {
+    pub span: Span,
+    literal: Literal,
+    reference: MaybeFile,
+}
+
+/// Holds something only for a map whose one key is `file`.
+#[derive(Deserialize)]
+#[serde(rename = "$MaybeFile")]
+struct MaybeFile(Option<FileReference>);
+
+struct Source {
+    path: PathBuf,
+    label: Arc<str>,
+    text: String,
+    line_starts: Vec<usize>,
+}
+
+pub struct Sources {
+    /// The folder that holds `suites/`.
+    root: PathBuf,
+    files: Vec<Source>,
+    texts: HashMap<PathBuf, (String, Digest)>,
+    named: Digest,
+    /// A case and its checks often share a line, and a dataset's rows share all of theirs.
+    last_place: Option<(u32, Place)>,
+}
+
+/// A file's text with `\n` for every line end, so that each checkout reads the same.
+pub fn read_text(path: &Path) -> Result<String> {
+    let read = || {
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        let mut text = String::with_capacity(size.min(MAX_FILE_BYTES) as usize);
+        if size <= MAX_FILE_BYTES {
+            let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+            decoder.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)?;
+        }
+        if size.max(text.len() as u64) > MAX_FILE_BYTES {
+            return Err(io::Error::other(format!("it is over the limit of {} MB", MAX_FILE_BYTES >> 20)));
+        }
+        if text.contains('\0') {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+    };
+    read().map_err(|error| unreadable(path, &error))
+}
+
+pub fn unreadable(path: &Path, error: &io::Error) -> Problem {
+    let cause = match error.kind() {
+        io::ErrorKind::NotFound => "it does not exist".into(),
+        io::ErrorKind::InvalidData => "it is not UTF-8 text; save it as UTF-8".into(),
+        _ => error.to_string(),
+    };
+    Problem::new(format!("cannot read {}: {cause}", shown(path).display()))
+}
+
+impl Source {
+    fn line(&self, number: u32) -> &str {
+        let start =
+            self.line_starts.get((number as usize).saturating_sub(1)).copied().unwrap_or(self.text.len());
+        let end = self.line_starts.get(number as usize).map_or(self.text.len(), |next| next - 1);
+        &self.text[start..end.max(start)]
+    }
+}
+
+impl Sources {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root, files: Vec::new(), texts: HashMap::new(), named: Digest::default(), last_place: None }
+    }
+
+    pub fn parse(&mut self, path: &Path) -> Result<Node> {
+        let text = read_text(path)?;
+        let root = yaml::parse(&text, self.files.len() as u32);
+        let line_starts =
+            [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|end| end + 1));
+        let label = relative_to(&self.root, path).into();
+        self.files.push(Source { path: path.into(), label, line_starts: line_starts.collect(), text });
+        root
+    }
+
+    /// The folder of the file that holds `span`.
+    pub fn folder(&self, span: Span) -> &Path {
+        self.files[span.file as usize].path.parent().unwrap_or(&self.root)
+    }
+
+    /// The file that the path `written` at `span` names.
+    pub fn resolve(&self, span: Span, written: &str) -> PathBuf {
+        tidy(&self.folder(span).join(written))
+    }
+
+    fn file(&mut self, span: Span, reference: &FileReference) -> Result<&str> {
+        let path = self.resolve(span, &reference.file.0);
+        if !self.texts.contains_key(&path) {
+            let text = read_text(&path).map_err(|problem| problem.or_at(span))?;
+            let digest = Digest::of(&text);
+            self.texts.insert(path.clone(), (text, digest));
+        }
+        let (text, digest) = &self.texts[&path];
+        self.named = self.named.then(*digest);
+        Ok(text)
+    }
+
+    /// Stands for the files that `{ file: … }` has named since the last call.
+    pub fn take_digest(&mut self) -> Digest {
+        std::mem::take(&mut self.named)
+    }
+
+    pub fn text(&mut self, text: Text) -> Result<String> {
+        match text.value {
+            Brief::Short(inline) => Ok(inline),
+            Brief::Full(reference) => self.file(text.span, &reference).map(str::to_owned),
+        }
+    }
+
+    pub fn payload(&mut self, payload: Payload) -> Result<String> {
+        match payload.reference.0 {
+            Some(reference) => self.file(payload.span, &reference).map(str::to_owned),
+            None => Ok(payload.literal.text),
+        }
+    }
+
+    /// A JSON Schema, written in place or kept in a JSON file.
+    pub fn schema(&mut self, payload: Payload) -> Result<Map<String, Value>> {
+        let span = payload.span;
+        let schema = serde_json::from_str(&self.payload(payload)?);
+        schema.map_err(|error| span.problem(format!("expected a JSON Schema, which is a map: {error}")))
+    }
+
+    pub fn place(&mut self, span: Span) -> Place {
+        if let Some((file, place)) = &self.last_place
+            && (*file, place.line) == (span.file, span.line)
+        {
+            return place.clone();
+        }
+        let source = &self.files[span.file as usize];
+        let text = excerpt(source.line(span.line).trim(), 120).into();
+        let place = Place { file: Arc::clone(&source.label), line: span.line, text };
+        self.last_place = Some((span.file, place.clone()));
+        place
+    }
+
+    /// `file:line`, for a message that mentions a second place.
+    pub fn mention(&self, span: Span) -> String {
+        format!("{}:{}", shown(&self.files[span.file as usize].path).display(), span.line)
+    }
+
+    /// The problem with its place and the line that it is on.
+    pub fn explain(&self, problem: Problem) -> SuiteError {
+        let Some(span) = problem.span else { return problem.into() };
+        let line = self.files[span.file as usize].line(span.line);
+        let start = line.char_indices().nth(span.column as usize - 1).map_or(line.len(), |(at, _)| at);
+        let marker = AnnotationKind::Primary.span(start..start);
+        let snippet = Snippet::source(line).line_start(span.line as usize).annotation(marker);
+        let picture = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
+        SuiteError::new(&format!("{}:{}: {problem}\n{picture}", self.mention(span), span.column))
+    }
+}

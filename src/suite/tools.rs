@@ -1,0 +1,205 @@
+//! The `tools` key, of a suite and of a case.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::loader::Loader;
+use super::problem::{Result, suggest};
+use super::providers::check_address;
+use super::sources::{Payload, Text};
+use super::yaml::{Authored, Seconds, Span, Spanned, present};
+use crate::chat::{Digest, Digester, Json, ToolSchema};
+use crate::tool::{Backend, Canned, Output, Tool, Toolbox};
+
+/// A tool. One that has the name of an inherited tool changes only the keys that it gives.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ToolEntry {
+    name: Spanned<String>,
+    /// What the model is told about it.
+    description: Option<Text>,
+    /// The JSON Schema of its arguments, or `{ file: schema.json }`.
+    parameters: Option<Payload>,
+    /// Canned answers. The first that fits a call is used.
+    responses: Option<Vec<Spanned<ResponseEntry>>>,
+    /// A program and its arguments. It reads the call's arguments as JSON and prints the result.
+    command: Option<Argv>,
+    /// An address that takes the call's arguments as a JSON POST. The body of its reply is the result.
+    url: Option<Spanned<Authored>>,
+    /// How long a call may take. The default is 60 seconds.
+    timeout: Option<Seconds>,
+    /// Whether it is free of side effects.
+    read_only: Option<bool>,
+}
+
+pub type Argv = Spanned<Vec<Authored>>;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ResponseEntry {
+    /// Fits a call that has at least these arguments. Without it, every call fits.
+    when: Option<Map<String, Value>>,
+    /// Text, any other value (sent as JSON), or `{ file: path }`.
+    #[serde(default, deserialize_with = "present")]
+    result: Option<Payload>,
+    /// The same, given to the model as the tool's failure.
+    #[serde(default, deserialize_with = "present")]
+    error: Option<Payload>,
+}
+
+impl Loader<'_> {
+    /// `inherited`, changed and extended by `entries`.
+    pub fn toolbox(&mut self, inherited: &Toolbox, entries: Vec<ToolEntry>) -> Result<Toolbox> {
+        let mut tools = inherited.tools().to_vec();
+        let mut seen: Vec<Spanned<String>> = Vec::new();
+        for entry in entries {
+            let name = entry.name.clone();
+            if let Some(first) = seen.iter().find(|first| first.value == name.value) {
+                let first = self.sources.mention(first.span);
+                return Err(name
+                    .span
+                    .problem(format!("there is already a tool named `{}`, at {first}", *name)));
+            }
+            if name.is_empty() || name.contains(char::is_whitespace) {
+                return Err(name.span.problem("a tool's name is one word, such as `query_express`"));
+            }
+            match tools.iter_mut().find(|tool| tool.schema.name == name.value) {
+                Some(tool) => *tool = Arc::new(self.tool(Tool::clone(tool), entry)?),
+                None if !inherited.tools().is_empty()
+                    && entry.description.is_none()
+                    && entry.parameters.is_none() =>
+                {
+                    let hint = suggest(&name, tool_names(inherited));
+                    return Err(name.span.problem(format!(
+                        "the suite has no tool `{}` to change, and a new one needs a `description`{hint}",
+                        *name
+                    )));
+                }
+                None => tools.push(Arc::new(self.tool(blank_tool(&name), entry)?)),
+            }
+            seen.push(name);
+        }
+        Ok(Toolbox::new(tools))
+    }
+
+    fn tool(&mut self, mut tool: Tool, entry: ToolEntry) -> Result<Tool> {
+        if let Some(description) = entry.description {
+            tool.schema.description = self.sources.text(description)?;
+        }
+        if let Some(parameters) = entry.parameters {
+            tool.schema.parameters = Json::of(&self.sources.schema(parameters)?);
+        }
+        if let Some(responses) = entry.responses {
+            let canned = responses.into_iter().map(|response| self.canned(response, &tool.schema));
+            tool.responses = canned.collect::<Result<_>>()?;
+        }
+        let backend = match (entry.command, entry.url) {
+            (Some(_), Some(url)) => return Err(url.span.problem("give `command` or `url`, not both")),
+            (Some(argv), None) => Some((argv.span, self.command(argv)?)),
+            (None, Some(Spanned { span, value: Authored(url) })) => {
+                check_address(&url).map_err(|why| span.problem(why))?;
+                Some((span, Backend::Url(url)))
+            }
+            (None, None) => None,
+        };
+        if let Some((span, backend)) = backend {
+            tool.definition = self.definition(span, &backend)?;
+            tool.backend = Some(backend);
+        }
+        tool.timeout = entry.timeout.map_or(tool.timeout, |timeout| timeout.0);
+        tool.read_only = entry.read_only.unwrap_or(tool.read_only);
+        Ok(tool)
+    }
+
+    fn command(&self, argv: Argv) -> Result<Backend> {
+        let folder = self.sources.folder(argv.span).to_owned();
+        Ok(Backend::Command { argv: words(argv)?, folder })
+    }
+
+    /// Reads a backend's files once, however many of a dataset's rows share it.
+    fn definition(&mut self, span: Span, backend: &Backend) -> Result<Digest> {
+        if let Some(known) = self.definitions.get(&span) {
+            return Ok(*known);
+        }
+        let digest = backend.digest().map_err(|error| span.problem(error.to_string()))?;
+        self.definitions.insert(span, digest);
+        Ok(digest)
+    }
+
+    fn canned(&mut self, response: Spanned<ResponseEntry>, schema: &ToolSchema) -> Result<Canned> {
+        let Spanned { span, value: ResponseEntry { when, result, error } } = response;
+        let (payload, is_error) = match (result, error) {
+            (Some(result), None) => (result, false),
+            (None, Some(error)) => (error, true),
+            _ => return Err(span.problem("a response has either a `result` or an `error`")),
+        };
+        let content = self.sources.payload(payload)?;
+        let when = when.map(|arguments| typed_arguments(arguments, Some(schema)));
+        Ok(Canned { when, output: Output { content, is_error } })
+    }
+}
+
+fn blank_tool(name: &str) -> Tool {
+    let parameters = Json::of(&json!({ "type": "object", "properties": {} }));
+    Tool {
+        schema: ToolSchema { name: name.into(), description: String::new(), parameters },
+        responses: Vec::new(),
+        backend: None,
+        timeout: Tool::DEFAULT_TIMEOUT,
+        read_only: false,
+        definition: Digest::default(),
+    }
+}
+
+pub fn words(argv: Argv) -> Result<Vec<String>> {
+    if argv.first().is_none_or(|program| program.0.is_empty()) {
+        return Err(argv.span.problem("a command starts with a program: `[python3, script.py]`"));
+    }
+    Ok(argv.value.into_iter().map(|word| word.0).collect())
+}
+
+pub fn tool_names(tools: &Toolbox) -> impl Iterator<Item = &str> {
+    tools.schemas().iter().map(|schema| schema.name.as_str())
+}
+
+/// Gives expected arguments the types that the tool declares: an unquoted id is text if the tool
+/// takes text, and a table's cell is a number if it takes a number.
+pub fn typed_arguments(arguments: Map<String, Value>, schema: Option<&ToolSchema>) -> Value {
+    let mut arguments = Value::Object(arguments);
+    if let Some(schema) = schema {
+        conform(&mut arguments, &schema.parameters.value());
+    }
+    arguments
+}
+
+fn conform(value: &mut Value, schema: &Value) {
+    match (&mut *value, schema["type"].as_str()) {
+        (Value::Object(fields), _) => {
+            fields.iter_mut().for_each(|(name, field)| conform(field, &schema["properties"][name]));
+        }
+        (Value::Array(items), _) => items.iter_mut().for_each(|item| conform(item, &schema["items"])),
+        (Value::Number(_) | Value::Bool(_), Some("string")) => *value = value.to_string().into(),
+        (Value::String(text), Some("number" | "integer" | "boolean" | "array" | "object")) => {
+            if let Ok(typed) = serde_json::from_str(text) {
+                *value = typed;
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Stands for all that the tools tell the model and answer.
+pub fn digest<'a>(tools: impl IntoIterator<Item = &'a Arc<Tool>>) -> Digest {
+    let mut all = Digester::default();
+    for tool in tools {
+        let ToolSchema { name, description, parameters } = &tool.schema;
+        all = all.text(name).text(description).digest(parameters.digest()).digest(tool.definition);
+        for Canned { when, output } in &tool.responses {
+            all = all.digest(Json::of(when).digest()).text(&output.content).number(output.is_error.into());
+        }
+    }
+    all.finish()
+}

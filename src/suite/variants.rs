@@ -1,0 +1,123 @@
+//! The models, prompts and loops that a suite compares.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::agent::AgentEntry;
+use super::extends::overlay;
+use super::loader::Loader;
+use super::problem::{Problem, Result};
+use super::yaml::{Node, Spanned};
+use super::{Ingredients, Variant};
+use crate::chat::{Digest, Model};
+
+/// Request fields that the loop writes itself.
+const RESERVED_PARAMS: &[(&str, &str)] = &[
+    ("model", "model"),
+    ("messages", "cases"),
+    ("system", "agent.system"),
+    ("tools", "tools"),
+    ("stream", "agent.stream"),
+];
+
+/// What differs from the suite's own settings.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct VariantEntry {
+    /// The model, as `provider/name`.
+    model: Option<Spanned<String>>,
+    /// Several models, each run as a variant.
+    models: Option<Spanned<Vec<Spanned<String>>>>,
+    /// Request fields such as `temperature`, sent as written.
+    params: Option<Spanned<Map<String, Value>>>,
+    #[serde(default)]
+    agent: AgentEntry,
+}
+
+impl Loader<'_> {
+    /// Each named variant (or the suite itself) with each of its models.
+    pub fn variants(&mut self, root: &Node, shared: Ingredients) -> Result<Vec<Variant>> {
+        let is_setting =
+            |(key, _): &&(Node, Node)| matches!(key.text(), "model" | "models" | "params" | "agent");
+        let settings = Node::map(root.span, root.entries().into_iter().flatten().filter(is_setting).cloned());
+        let named = root.get("variants").and_then(Node::entries).unwrap_or_default();
+        if named.is_empty() {
+            return self.expand(None, &settings, shared).map_err(|problem| problem.or_at(root.span));
+        }
+        let mut variants = Vec::new();
+        for (name, own) in named {
+            super::cases::check_name(name.text(), name.span)?;
+            let settings = if own.is_null() { settings.clone() } else { overlay(&settings, own) };
+            let expanded = self.expand(Some(name.text()), &settings, shared);
+            variants.extend(expanded.map_err(|problem| problem.or_at(name.span))?);
+        }
+        Ok(variants)
+    }
+
+    fn expand(&mut self, name: Option<&str>, settings: &Node, shared: Ingredients) -> Result<Vec<Variant>> {
+        let entry: VariantEntry = settings.read()?;
+        let params = entry.params()?;
+        let models = self.models(&entry)?;
+        let mut ingredients = shared;
+        ingredients.parameters = settings.get("params").map(Node::digest).unwrap_or_default();
+        if let Some(system) = &entry.agent.system {
+            let text = self.sources.text(system.clone())?;
+            self.patterns.refuse_swallowing(&text, system.span)?;
+            ingredients.prompt = Digest::of(text);
+        }
+        let names_model = models.len() > 1 || !self.overrides.models.is_empty();
+        let mut variant = |model: Option<Model>| {
+            let agent = entry.agent.build(model.as_ref(), &params, self.sources)?;
+            let name = match (name, &model) {
+                (Some(name), Some(model)) if names_model => format!("{name}@{model}"),
+                (Some(name), _) => name.to_owned(),
+                (None, Some(model)) => model.to_string(),
+                (None, None) => "default".to_owned(),
+            };
+            Ok(Variant { name, model, agent, prompt_file: entry.agent.prompt_file(), ingredients })
+        };
+        if models.is_empty() {
+            Ok(vec![variant(None)?])
+        } else {
+            models.into_iter().map(Some).map(variant).collect()
+        }
+    }
+
+    fn models(&self, entry: &VariantEntry) -> Result<Vec<Model>> {
+        let mut models = Vec::new();
+        for written in &self.overrides.models {
+            let model =
+                self.endpoints.model(written).map_err(|why| Problem::new(format!("--model: {why}")))?;
+            if !models.contains(&model) {
+                models.push(model);
+            }
+        }
+        let listed = match (&entry.model, &entry.models) {
+            (Some(_), Some(list)) => return Err(list.span.problem("give `model` or `models`, not both")),
+            _ if !models.is_empty() => &[],
+            (None, Some(list)) => list.as_slice(),
+            (one, None) => one.as_slice(),
+        };
+        for written in listed {
+            let model = self.endpoints.model(written).map_err(|why| written.span.problem(why))?;
+            if models.contains(&model) {
+                return Err(written.span.problem(format!("`{model}` is listed twice")));
+            }
+            models.push(model);
+        }
+        Ok(models)
+    }
+}
+
+impl VariantEntry {
+    fn params(&self) -> Result<Map<String, Value>> {
+        let Some(params) = &self.params else { return Ok(Map::new()) };
+        match RESERVED_PARAMS.iter().find(|(field, _)| params.contains_key(*field)) {
+            Some((field, key)) => {
+                Err(params.span.problem(format!("`params` cannot set `{field}`; use `{key}`")))
+            }
+            None => Ok(params.value.clone()),
+        }
+    }
+}
