@@ -28,7 +28,8 @@ pub fn add(run: &RunScore, blocks: &mut Vec<Block>) {
         let mut own = stale(suite);
         own.extend(missing(suite));
         if let Some(last) = own.last_mut() {
-            let command = phrases::command(if run.gate { "run" } else { "compare" }, run, suite);
+            let is_comparison = !run.gate && suite.scores.len() > 1;
+            let command = phrases::command(if is_comparison { "compare" } else { "run" }, run, suite);
             last.lines.push(format!("To record them{}: {command} --record", estimate(suite)));
         }
         blocks.append(&mut own);
