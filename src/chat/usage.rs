@@ -47,3 +47,11 @@ pub struct Surcharges {
     /// A tier with its own rates, such as `flex` or `priority`.
     pub service_tier: Option<String>,
 }
+
+impl Surcharges {
+    /// A service tier as a provider names it, unless it is the ordinary one.
+    pub(crate) fn special_tier(name: &str) -> Option<String> {
+        let name = name.to_ascii_lowercase();
+        (!matches!(name.as_str(), "" | "default" | "auto" | "standard" | "on_demand")).then_some(name)
+    }
+}

@@ -1,14 +1,23 @@
 //! Where answers come from: a provider over HTTP, a recording, or both.
 
 mod catalogue;
+mod clients;
 mod endpoint;
+mod environment;
+mod gate;
 mod http;
+mod retry;
+mod transfer;
+mod vendors;
 
 use async_trait::async_trait;
 
 pub use catalogue::{Quote, quote};
-pub use endpoint::{Endpoint, Endpoints, Environment};
+pub use clients::Clients;
+pub use endpoint::{Endpoint, Endpoints};
+pub use environment::{EnvFileError, Environment};
 pub use http::HttpProvider;
+pub use transfer::MAX_RESPONSE_BYTES;
 
 use crate::chat::{Exchange, Failure, Reply, Request};
 

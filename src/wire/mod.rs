@@ -1,77 +1,35 @@
 //! A pure codec per protocol, in both directions: bytes in, values out.
 
-use serde_json::{Map, Value};
+mod sse;
 
-use crate::chat::{Failure, Json, Message, Model, Protocol, Reply, Request, Response, ToolSchema};
+mod content;
+mod failure;
+mod fields;
+mod lenient;
+mod params;
 
-/// Top-level body fields that do not change the answer, and so do not count in a match.
-pub const BOOKKEEPING_FIELDS: &[&str] = &["user", "metadata", "prompt_cache_key", "safety_identifier"];
+mod codec;
+mod openai;
 
-/// Whether the string under this key is an id or signature that must come back untouched.
-pub fn is_opaque_key(_key: &str) -> bool {
-    todo!()
-}
+mod openai_chat;
 
-/// Whether the value under this key is the user's own data, inside which no key is opaque.
-pub fn is_payload_key(_key: &str) -> bool {
-    todo!()
-}
+mod dialog;
+mod prompt;
+mod response;
 
-/// All that a conversation starts with.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Opening<'a> {
-    pub system: Option<&'a str>,
-    pub tools: &'a [ToolSchema],
-    /// The tools are still declared, but the model may not call them.
-    pub tools_off: bool,
-    pub params: Option<&'a Map<String, Value>>,
-    pub stream: bool,
-}
+pub use codec::Opening;
+pub use dialog::Dialog;
+pub use fields::{BOOKKEEPING_FIELDS, is_opaque_key, is_payload_key};
+pub use prompt::{Prompt, decode_items, decode_request, decode_tools, is_streamed};
+pub use response::{
+    StreamWatcher, decode_answer, decode_response, decode_usage, encode_error, encode_response,
+};
 
-/// A conversation that is encoded as it grows. Cheap to clone.
-#[derive(Clone, Debug)]
-pub struct Dialog {
-    request: Request,
-}
+use crate::chat::Protocol;
 
-impl Dialog {
-    pub fn new(_model: &Model, _opening: &Opening<'_>) -> Self {
-        todo!()
+fn codec_of(protocol: Protocol) -> &'static dyn codec::Codec {
+    match protocol {
+        Protocol::OpenaiChat => &openai_chat::OpenaiChat,
+        _ => todo!(),
     }
-
-    pub fn push(&mut self, _message: &Message) {
-        todo!()
-    }
-
-    pub fn request(&self) -> &Request {
-        &self.request
-    }
-}
-
-/// A request in neutral terms.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Prompt {
-    pub system: Option<String>,
-    pub tools: Vec<ToolSchema>,
-    pub params: Map<String, Value>,
-    pub stream: bool,
-    pub messages: Vec<Message>,
-}
-
-pub fn decode_request(_request: &Request) -> Prompt {
-    todo!()
-}
-
-/// History items as messages, each with its `native` form.
-pub fn decode_items(_protocol: Protocol, _items: &[&Json]) -> Vec<Message> {
-    todo!()
-}
-
-pub fn decode_response(_protocol: Protocol, _response: &Response) -> Result<Reply, Failure> {
-    todo!()
-}
-
-/// The response that a provider would send for `reply`, streamed if `request` asks for that.
-pub fn encode_response(_request: &Request, _reply: &Reply) -> Response {
-    todo!()
 }

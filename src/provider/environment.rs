@@ -1,0 +1,75 @@
+//! The variables that hold keys and addresses.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fmt, fs, io};
+
+/// The process's variables, with those of `--env-file` beneath them.
+#[derive(Clone, Default)]
+pub struct Environment(BTreeMap<String, String>);
+
+/// Never quotes the file, whose lines hold keys.
+#[derive(Debug, thiserror::Error)]
+pub enum EnvFileError {
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{}:{line}: expected NAME=value, with quotes around a value that has spaces", path.display())]
+    Syntax { path: PathBuf, line: usize },
+}
+
+impl Environment {
+    pub fn of_process() -> Self {
+        let variables = std::env::vars_os();
+        variables
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect()
+    }
+
+    /// Adds the variables of a `.env` file that are not yet set. On an error it adds none.
+    pub fn load_file(&mut self, path: &Path) -> Result<(), EnvFileError> {
+        let text = fs::File::open(path)
+            .and_then(|file| io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(file)))
+            .map_err(|cause| EnvFileError::Unreadable { path: path.into(), cause })?;
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let entries = dotenvy::from_read_iter(text.as_bytes()).collect::<Result<BTreeMap<_, _>, _>>();
+        let entries = entries
+            .map_err(|error| EnvFileError::Syntax { path: path.into(), line: line_of(&error, &text) })?;
+        for (name, value) in entries {
+            if self.get(&name).is_none() {
+                self.0.insert(name, value);
+            }
+        }
+        Ok(())
+    }
+
+    /// An empty value counts as unset.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+}
+
+/// The parser names the text at fault, a whole entry or its value, but not where it is.
+fn line_of(error: &dotenvy::Error, text: &str) -> usize {
+    let dotenvy::Error::LineParse(fault, _) = error else { return 1 };
+    let fault = fault.lines().next().unwrap_or_default().trim();
+    let at_fault = |line: &str| {
+        line.contains(fault) && dotenvy::from_read_iter(line.as_bytes()).any(|entry| entry.is_err())
+    };
+    text.lines().position(at_fault).unwrap_or(0) + 1
+}
+
+impl<Name: Into<String>, Value: Into<String>> FromIterator<(Name, Value)> for Environment {
+    fn from_iter<I: IntoIterator<Item = (Name, Value)>>(pairs: I) -> Self {
+        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+}
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}

@@ -1,0 +1,97 @@
+//! Content parts. Their shapes do not clash between protocols, and gateways mix them, so one
+//! reader serves every protocol that tags its parts with `type`.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::lenient::Lenient;
+use crate::chat::{Json, Part, Role, ToolCall, ToolResult};
+
+/// Reads `content`: null, a string, or a list of parts.
+pub(super) fn decode(content: &Value) -> Vec<Part> {
+    content.list().iter().filter_map(decode_part).collect()
+}
+
+fn decode_part(part: &Value) -> Option<Part> {
+    if part.is_string() {
+        return part.word().map(Part::Text);
+    }
+    let other = || Some(Part::Other(Json::of(part)));
+    match part["type"].text() {
+        "text" | "input_text" | "output_text" | "summary_text" | "reasoning_text" | ""
+            if part["text"].is_string() =>
+        {
+            part["text"].word().map(Part::Text)
+        }
+        "refusal" => part["refusal"].word().map(Part::Refusal),
+        "thinking" => reasoning(&part["thinking"]),
+        "image_url" | "input_image" | "image" => image_url(part).map(Part::Image).or_else(other),
+        "tool_use" => Some(call(&part["id"], &part["name"], &part["input"])),
+        "tool_result" => {
+            let is_error = part["is_error"] == true;
+            Some(result(&part["tool_use_id"], &part["name"], flatten(&part["content"]), is_error))
+        }
+        _ => other(),
+    }
+}
+
+fn image_url(part: &Value) -> Option<String> {
+    let (url, source) = (&part["image_url"], &part["source"]);
+    let inline = || Some(data_url(source["media_type"].text(), source["data"].as_str()?));
+    url.word().or_else(|| url["url"].word()).or_else(|| source["url"].word()).or_else(inline)
+}
+
+/// Content as one string. What is not text stays visible as JSON.
+pub(super) fn flatten(content: &Value) -> String {
+    let is_text = |part: &Value| part["type"].is_string() && part["text"].is_string();
+    match content.as_array() {
+        Some(parts) if !parts.is_empty() && parts.iter().all(is_text) => {
+            parts.iter().map(|part| part["text"].text()).collect::<Vec<_>>().join("\n")
+        }
+        _ => content.written(),
+    }
+}
+
+pub(super) fn reasoning(content: &Value) -> Option<Part> {
+    (content.list().iter().any(|part| part != "")).then(|| Part::Reasoning(flatten(content)))
+}
+
+pub(super) fn call(id: &Value, name: &Value, arguments: &Value) -> Part {
+    Part::ToolCall(ToolCall { id: id.written(), name: name.written(), arguments: arguments.written() })
+}
+
+pub(super) fn result(id: &Value, name: &Value, content: String, is_error: bool) -> Part {
+    Part::ToolResult(ToolResult { id: id.written(), name: name.written(), content, is_error })
+}
+
+/// Who speaks, given the role as written and what the message holds.
+pub(super) fn role(written: &Value, parts: &[Part]) -> Role {
+    match written.text().to_ascii_lowercase().as_str() {
+        "system" | "developer" => Role::System,
+        "assistant" | "model" | "ai" => Role::Assistant,
+        _ if parts.iter().any(|part| matches!(part, Part::ToolResult(_))) => Role::Tool,
+        _ => Role::User,
+    }
+}
+
+pub(super) fn data_url(media_type: &str, base64: &str) -> String {
+    format!("data:{media_type};base64,{base64}")
+}
+
+/// What a part says aloud. In another protocol's history, a refusal is simply what was said.
+pub(super) fn spoken(part: &Part) -> Option<&str> {
+    match part {
+        Part::Text(text) | Part::Refusal(text) => Some(text),
+        _ => None,
+    }
+}
+
+/// All that the parts say aloud, or `None` when none of them is text.
+pub(super) fn speech(parts: &[Part]) -> Option<Cow<'_, str>> {
+    parts.iter().filter_map(spoken).map(Cow::from).reduce(|said, more| said + more)
+}
+
+pub(super) fn has_image(parts: &[Part]) -> bool {
+    parts.iter().any(|part| matches!(part, Part::Image(_)))
+}

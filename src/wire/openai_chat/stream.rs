@@ -1,0 +1,139 @@
+use serde_json::{Value, json};
+
+use super::OpenaiChat;
+use crate::wire::codec::{Assembled, Streams};
+use crate::wire::lenient::{Lenient, elements, entries};
+use crate::wire::sse;
+
+/// Fields whose text arrives in pieces, any of which may repeat the last.
+const RUNNING_TEXT: &[&str] =
+    &["content", "reasoning_content", "reasoning", "refusal", "arguments", "text", "summary"];
+/// Fields that arrive whole, perhaps in every chunk.
+const LABELS: &[&str] = &["role", "id", "type", "format", "channel"];
+
+impl Streams for OpenaiChat {
+    fn has_token(&self, event: &Value) -> bool {
+        let delta = &event["choices"][0]["delta"];
+        let mut written =
+            RUNNING_TEXT.iter().chain(&["tool_calls", "function_call"]).flat_map(|name| delta[name].list());
+        written.any(|piece| piece != "")
+    }
+
+    fn is_last(&self, _event: &Value) -> bool {
+        // Usage follows the finish reason, so only `[DONE]` closes the stream.
+        false
+    }
+
+    fn assemble(&self, events: Vec<Value>) -> Assembled {
+        let (mut body, mut choice, mut message) = (json!({}), json!({}), Value::Null);
+        for mut event in events {
+            for mut piece in elements(event.extract("choices")).filter(|piece| piece["index"].count() == 0) {
+                message.object();
+                add_delta(&mut message, piece.extract("delta"));
+                piece.object().retain(|_, value| value != "");
+                choice.overlay(piece);
+            }
+            event.object().retain(|_, value| value != "");
+            body.overlay(event);
+        }
+        let whole = choice["finish_reason"].is_string();
+        if message.is_object() {
+            choice["message"] = message;
+            body["choices"] = json!([choice]);
+        }
+        Assembled { body, whole }
+    }
+
+    fn stream(&self, mut body: Value) -> String {
+        let (mut choice, usage) = (body.extract("choices")[0].take(), body.extract("usage"));
+        let mut delta = choice.extract("message");
+        let calls = delta.get_mut("tool_calls").into_iter().flat_map(Lenient::array);
+        calls.enumerate().for_each(|(index, call)| *call.slot("index") = index.into());
+        choice["delta"] = json!({});
+        body["object"] = "chat.completion.chunk".into();
+
+        let mut stream = String::new();
+        body["choices"] = json!([{"index": 0, "delta": delta, "finish_reason": null}]);
+        sse::write(&mut stream, None, &body);
+        // A client that did not ask for usage may not expect a chunk without choices.
+        body.overlay(json!({"choices": [choice], "usage": usage}));
+        sse::write(&mut stream, None, &body);
+        sse::write(&mut stream, None, sse::DONE);
+        stream
+    }
+}
+
+fn add_delta(target: &mut Value, delta: Value) {
+    for (name, piece) in entries(delta).filter(|(_, piece)| !piece.is_null()) {
+        let slot = target.slot(&name);
+        match piece {
+            // Mistral's content switches between strings and lists of parts.
+            piece if name == "content" && (piece.is_array() || slot.is_array()) => add_parts(slot, piece),
+            Value::String(text) if RUNNING_TEXT.contains(&name.as_str()) => slot.append(&text),
+            Value::String(text) if LABELS.contains(&name.as_str()) && !slot.text().is_empty() => drop(text),
+            Value::String(text) if *slot != text => slot.append(&text),
+            Value::Array(pieces) if name == "tool_calls" => {
+                pieces.into_iter().for_each(|piece| add_call(slot.array(), piece));
+            }
+            Value::Array(pieces) => pieces.into_iter().for_each(|piece| add_entry(slot.array(), piece)),
+            piece @ Value::Object(_) => {
+                slot.object();
+                add_delta(slot, piece);
+            }
+            piece => *slot = piece,
+        }
+    }
+}
+
+/// Pieces of a call share an index. Some servers give none, or the same one to every call, so a
+/// piece that has a name and an id of its own starts a new call.
+fn add_call(calls: &mut Vec<Value>, piece: Value) {
+    let (index, id) = (&piece["index"], piece["id"].text());
+    let named = !piece["function"]["name"].text().is_empty();
+    let continues = |call: &&mut Value| match (id, call["id"].text()) {
+        _ if !index.is_null() && call["index"] != *index => false,
+        ("", _) | (_, "") => !(named && index.is_null()),
+        (id, known) => id == known || !(named || index.is_null()),
+    };
+    match calls.iter_mut().rev().find(continues) {
+        Some(call) => add_delta(call, piece),
+        None => calls.push(piece),
+    }
+}
+
+/// Adds to a list such as `reasoning_details`, where text continues the entry before it.
+fn add_entry(list: &mut Vec<Value>, piece: Value) {
+    let continues = |last: &&mut Value| {
+        let same = |name: &str| last[name] == piece[name];
+        let is_text = last.either(&["text", "summary"]).is_string();
+        is_text
+            && piece["index"].is_number()
+            && same("index")
+            && same("type")
+            && (same("id") || piece["id"].is_null())
+    };
+    match list.last_mut().filter(continues) {
+        Some(last) => add_delta(last, piece),
+        None => list.push(piece),
+    }
+}
+
+fn add_parts(content: &mut Value, piece: Value) {
+    let as_parts = |content: Value| match content {
+        Value::String(text) if !text.is_empty() => vec![json!({"type": "text", "text": text})],
+        other => elements(other).collect(),
+    };
+    let mut parts =
+        if content.is_array() { std::mem::take(content.array()) } else { as_parts(content.take()) };
+    for mut part in as_parts(piece) {
+        match (parts.last_mut().filter(|last| last["type"] == part["type"]), part["type"].text()) {
+            (Some(last), "text") => add_delta(last, part),
+            (Some(last), "thinking") => {
+                add_parts(last.slot("thinking"), part.extract("thinking"));
+                last.overlay(part);
+            }
+            _ => parts.push(part),
+        }
+    }
+    *content = parts.into();
+}
