@@ -1,21 +1,25 @@
 //! A tool behind a URL: the arguments are POSTed as JSON, and the body is the result.
 
 use std::error::Error;
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 
-use reqwest::{Client, redirect};
+use reqwest::Client;
 use serde_json::Value;
-use url::{Host, Url};
+use url::Url;
 
 use super::process::{Exit, Limits};
 use super::{Output, StartError};
+use crate::provider::Clients;
+
+static CLIENTS: LazyLock<Clients> = LazyLock::new(Clients::default);
 
 pub(super) async fn post(address: &str, arguments: &Value, limits: Limits) -> Result<Output, StartError> {
     let url =
         Url::parse(address).map_err(|error| StartError(format!("the tool's URL is not valid: {error}")))?;
     // The rest of a URL may hold a token.
     let origin = url.origin().ascii_serialization();
-    match exchange(url, arguments, limits).await {
+    let client = CLIENTS.for_url(&url).map_err(|failure| StartError(failure.message))?;
+    match exchange(client, url, arguments, limits).await {
         Ok(output) => Ok(output),
         Err(error) if error.is_connect() || error.is_builder() => {
             let error = error.without_url();
@@ -27,8 +31,8 @@ pub(super) async fn post(address: &str, arguments: &Value, limits: Limits) -> Re
     }
 }
 
-async fn exchange(url: Url, arguments: &Value, limits: Limits) -> reqwest::Result<Output> {
-    let mut response = client(&url)?.post(url).json(arguments).timeout(limits.time).send().await?;
+async fn exchange(client: &Client, url: Url, arguments: &Value, limits: Limits) -> reqwest::Result<Output> {
+    let mut response = client.post(url).json(arguments).timeout(limits.time).send().await?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > limits.stdout_bytes {
@@ -41,28 +45,4 @@ async fn exchange(url: Url, arguments: &Value, limits: Limits) -> reqwest::Resul
         status if status.is_success() => Output { content, is_error: false },
         status => Output::failure(&format!("answered with HTTP {}", status.as_u16()), &content),
     })
-}
-
-fn client(url: &Url) -> reqwest::Result<&'static Client> {
-    static CLIENTS: [[OnceLock<Client>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
-    let plain = url.scheme() == "http";
-    let loopback = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
-    let shared = &CLIENTS[usize::from(plain)][usize::from(loopback)];
-    if let Some(client) = shared.get() {
-        return Ok(client);
-    }
-    let mut builder = Client::builder().redirect(redirect::Policy::none());
-    if loopback {
-        builder = builder.no_proxy();
-    }
-    if plain && loopback {
-        // Loading the system's root certificates takes longer than most calls.
-        builder = builder.tls_certs_only([]);
-    }
-    let client = builder.build()?;
-    Ok(shared.get_or_init(|| client))
 }

@@ -5,6 +5,8 @@ mod labels;
 mod list;
 mod round;
 mod round_json;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 pub use labels::gap as trace_gap;
