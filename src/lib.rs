@@ -23,4 +23,9 @@ pub mod suite;
 
 pub mod score;
 
+pub mod run;
+
 pub mod report;
+
+#[doc(hidden)]
+pub mod cli;

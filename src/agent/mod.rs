@@ -1,5 +1,20 @@
 //! The agents that a suite can describe.
 
 mod spec;
+mod tools;
 
 pub use spec::{Agent, Kind, Loop, Task};
+
+use crate::runtime::{Halt, Runtime};
+use crate::trace::Outcome;
+
+/// Runs the agent on the task. A brake is an outcome; any other halt leaves the trial unmeasured.
+pub async fn run(agent: &Agent, task: &Task, runtime: &Runtime) -> Result<Outcome, Halt> {
+    let result = match &agent.kind {
+        Kind::Loop(spec) => tools::converse(spec, task, runtime).await,
+    };
+    match result {
+        Err(Halt::Brake(ending)) => Ok(Outcome { ending, ..Outcome::default() }),
+        result => result,
+    }
+}

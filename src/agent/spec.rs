@@ -13,6 +13,15 @@ pub struct Agent {
     pub budget: Budget,
 }
 
+impl Agent {
+    /// The models that it is known to ask.
+    pub fn models(&self) -> Vec<&Model> {
+        match &self.kind {
+            Kind::Loop(spec) => vec![&spec.model],
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Kind {
     Loop(Loop),

@@ -59,6 +59,12 @@ impl From<&RawValue> for Json {
     }
 }
 
+impl Default for Json {
+    fn default() -> Self {
+        Self::trusted("null")
+    }
+}
+
 impl PartialEq for Json {
     fn eq(&self, other: &Self) -> bool {
         self.digest == other.digest

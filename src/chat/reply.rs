@@ -161,6 +161,20 @@ impl Exchange {
     pub fn received(&self) -> Option<&Reply> {
         self.result.as_ref().map_or_else(|failure| failure.partial.as_deref(), Some)
     }
+
+    /// Whether the call never left this machine, so that there is nothing to record or pay for.
+    pub fn was_unsent(&self) -> bool {
+        let kind = self.result.as_ref().err().map(|failure| failure.kind);
+        matches!(kind, Some(FailureKind::Unconfigured | FailureKind::Halted)) && self.attempts.is_empty()
+    }
+
+    /// Every failed try, the last included.
+    pub fn into_attempts(mut self) -> Vec<Attempt> {
+        let (status, latency_ms) =
+            (self.response.map(|response| response.status), self.latency_ms.unwrap_or(0));
+        self.attempts.extend(self.result.err().map(|failure| Attempt { failure, status, latency_ms }));
+        self.attempts
+    }
 }
 
 impl From<Result<Reply, Failure>> for Exchange {

@@ -154,7 +154,8 @@ impl Masks {
         }
     }
 
-    fn string(&mut self, text: &mut String) -> bool {
+    /// Masks in place, and tells whether anything changed.
+    pub fn string(&mut self, text: &mut String) -> bool {
         let Cow::Owned(masked) = self.text(text) else { return false };
         *text = masked;
         true

@@ -100,7 +100,7 @@ impl From<&Vendor> for Endpoint {
 }
 
 /// The built-in providers (`Default`), with a suite's own on top.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Endpoints(Vec<Endpoint>);
 
 impl Default for Endpoints {

@@ -6,7 +6,9 @@ mod endpoint;
 mod environment;
 mod gate;
 mod http;
+mod recording;
 mod retry;
+mod tape;
 mod transfer;
 mod vendors;
 
@@ -17,6 +19,8 @@ pub use clients::Clients;
 pub use endpoint::{Endpoint, Endpoints};
 pub use environment::{EnvFileError, Environment};
 pub use http::HttpProvider;
+pub use recording::{RecordingProvider, ReplayProvider, TraceFile};
+pub use tape::{Miss, Stale, Tape, TapeError};
 pub use transfer::MAX_RESPONSE_BYTES;
 
 use crate::chat::{Exchange, Failure, Reply, Request};

@@ -1,5 +1,65 @@
 //! The seam: all that a loop may do to the world, with budgets, recording and replay behind it.
 
+mod ask;
 mod budget;
+mod halt;
+mod services;
+mod tools;
+mod wallet;
 
+use std::sync::{Arc, Mutex, MutexGuard};
+
+pub use ask::{Answered, check_priced};
 pub use budget::Budget;
+pub use halt::Halt;
+pub use services::{Openings, Services};
+pub use wallet::Wallet;
+
+use self::budget::Used;
+use crate::provider::Tape;
+use crate::tool::Toolbox;
+use crate::trace::{Note, Step};
+
+/// One trial's way to the world. Its calls may run side by side.
+pub struct Runtime {
+    tape: Tape,
+    services: Arc<Services>,
+    tools: Arc<Toolbox>,
+    budget: Budget,
+    used: Mutex<Used>,
+}
+
+impl Runtime {
+    pub fn new(tape: Tape, services: Arc<Services>, tools: Arc<Toolbox>, budget: Budget) -> Self {
+        Self { tape, services, tools, budget, used: Mutex::default() }
+    }
+
+    pub fn tape(&self) -> &Tape {
+        &self.tape
+    }
+
+    pub fn services(&self) -> &Services {
+        &self.services
+    }
+
+    pub fn tools(&self) -> &Toolbox {
+        &self.tools
+    }
+
+    pub fn begin_turn(&self, input: &str) {
+        self.tape.add(Step::Turn(input.to_owned()));
+    }
+
+    pub fn end_turn(&self, answer: &str) {
+        self.tape.add(Step::Answer(answer.to_owned()));
+    }
+
+    /// Tells readers of the trace and the report about something that the harness did.
+    pub fn note(&self, kind: &str, text: String) {
+        self.tape.add(Step::Note(Note { kind: kind.to_owned(), text }));
+    }
+
+    fn used(&self) -> MutexGuard<'_, Used> {
+        self.used.lock().expect("counting does not panic")
+    }
+}

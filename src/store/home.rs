@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::chat::Digest;
+use super::journal;
 use crate::trace::new_trace_id;
 
 const IGNORE_FILE: &str = ".gitignore";
@@ -16,7 +16,8 @@ pub(super) struct Home {
     root: PathBuf,
     /// `traces/local/`, else the file's own folder.
     scratch: PathBuf,
-    prefix: String,
+    /// The file's path under `root` as one name, which its scratch files carry.
+    key: String,
 }
 
 /// Held while a trace file is replaced or its journals change hands.
@@ -32,31 +33,19 @@ impl Home {
         let traces = folder.ancestors().find(|ancestor| ancestor.ends_with("traces"));
         let root = traces.unwrap_or(folder).to_owned();
         let scratch = traces.map_or_else(|| root.clone(), |traces| traces.join("local"));
-        let relative = file.strip_prefix(&root).unwrap_or(&file).as_os_str().as_encoded_bytes();
-        let prefix = format!(".evalharness-{}-", Digest::of(relative).short());
-        Ok(Self { file, root, scratch, prefix })
+        let parts = file.strip_prefix(&root).unwrap_or(&file).iter().map(|part| part.to_string_lossy());
+        let key =
+            parts.map(|part| part.replace('%', "%25").replace('+', "%2B")).collect::<Vec<_>>().join("+");
+        Ok(Self { file, root, scratch, key })
     }
 
     pub fn new_scratch_file(&self, extension: &str) -> PathBuf {
-        self.scratch.join(format!("{}{}.{extension}", self.prefix, new_trace_id()))
+        self.scratch.join(format!(".{}.{}.{extension}", self.key, new_trace_id()))
     }
 
     pub fn scratch_files(&self, extension: &str) -> io::Result<Vec<PathBuf>> {
-        let entries = match fs::read_dir(&self.scratch) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => entries?,
-        };
-        let mut paths = Vec::new();
-        for entry in entries {
-            let path = entry?.path();
-            let is_ours =
-                path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&self.prefix));
-            if is_ours && path.extension().is_some_and(|found| found == extension) {
-                paths.push(path);
-            }
-        }
-        paths.sort();
-        Ok(paths)
+        let files = scratch_files(&self.scratch, extension)?.into_iter();
+        Ok(files.filter(|(key, _)| *key == self.key).map(|(_, path)| path).collect())
     }
 
     /// Waits for other writers, and makes the folders.
@@ -95,6 +84,39 @@ impl Drop for Turn<'_> {
         // Closing alone would leave the lock with any child that is between fork and exec.
         _ = self.lock.unlock();
     }
+}
+
+/// The trace files under `traces` that have a journal.
+pub(super) fn journalled_files(traces: &Path) -> io::Result<Vec<PathBuf>> {
+    let path_of = |key: &str| {
+        key.split('+').map(|part| part.replace("%2B", "+").replace("%25", "%")).collect::<PathBuf>()
+    };
+    Ok(scratch_files(&traces.join("local"), journal::EXTENSION)?
+        .iter()
+        .map(|(key, _)| traces.join(path_of(key)))
+        .collect())
+}
+
+/// The files named `.KEY.RANDOM.EXTENSION`, each with its key.
+fn scratch_files(folder: &Path, extension: &str) -> io::Result<Vec<(String, PathBuf)>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?,
+    };
+    let mut files = Vec::new();
+    for entry in entries {
+        let entry = entry?;
+        let name = entry.file_name();
+        let stem =
+            name.to_str().and_then(|name| name.strip_prefix('.')?.strip_suffix(extension)?.strip_suffix('.'));
+        if let Some((key, _)) =
+            stem.and_then(|stem| stem.rsplit_once('.')).filter(|(_, random)| random.len() == 12)
+        {
+            files.push((key.to_owned(), entry.path()));
+        }
+    }
+    files.sort();
+    Ok(files)
 }
 
 /// Resolves links as far as the path exists, so that every way to name a file finds its journals.

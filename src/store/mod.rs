@@ -4,6 +4,7 @@
 //! moment and readers need no lock. While a run records, each step goes to a [`Recorder`]'s journal,
 //! which [`Store`] reads too and which is packed into the file when the run ends.
 
+mod archive;
 mod editor;
 mod flat;
 mod home;
@@ -18,6 +19,7 @@ mod schema;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+pub use archive::{Archive, Listed, LookupError, local_file, nearest_folder};
 pub use editor::{Editor, edit};
 pub use flat::FlatTrace;
 pub use query::{Found, Order, Query};

@@ -75,14 +75,18 @@ impl Store {
             })?;
             parts.push(memory);
         }
-        let (packs, shared) = Default::default();
-        Ok(Self {
-            path: path.to_owned(),
-            parts: parts.into_iter().map(Mutex::new).collect(),
-            abandoned,
-            packs,
-            shared,
-        })
+        Ok(Self { parts: parts.into_iter().map(Mutex::new).collect(), abandoned, ..Self::empty(path) })
+    }
+
+    /// A store that holds nothing, whatever is at `path`.
+    pub fn empty(path: &Path) -> Self {
+        let (parts, packs, shared) = Default::default();
+        Self { path: path.to_owned(), parts, abandoned: 0, packs, shared }
+    }
+
+    /// Whether there is neither a file nor a journal.
+    pub fn is_absent(&self) -> bool {
+        self.parts.is_empty()
     }
 
     pub fn path(&self) -> &Path {

@@ -125,14 +125,9 @@ impl TraceLog {
         self.write(steps, Record::default())
     }
 
-    /// Writes the last steps. `replaces` names unfinished traces that this one holds all of.
-    pub fn finish(
-        mut self,
-        steps: &[Step],
-        outcome: &Outcome,
-        replaces: Vec<String>,
-    ) -> Result<(), StoreError> {
-        self.write(steps, Record { outcome: Some(outcome.clone()), replaces, ..Record::default() })
+    /// `replaces` names unfinished traces that this one holds all of.
+    pub fn finish(mut self, outcome: &Outcome, replaces: Vec<String>) -> Result<(), StoreError> {
+        self.write(&[], Record { outcome: Some(outcome.clone()), replaces, ..Record::default() })
     }
 
     fn write(&mut self, steps: &[Step], record: Record) -> Result<(), StoreError> {

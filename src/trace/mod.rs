@@ -42,6 +42,13 @@ pub struct Outcome {
     pub stderr: String,
 }
 
+impl Outcome {
+    /// Something outside the agent stopped the measurement.
+    pub fn error(message: String) -> Self {
+        Self { ending: Ending::Error, error: Some(message), ..Self::default() }
+    }
+}
+
 impl Trace {
     pub fn id(&self) -> &str {
         &self.header.id

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::chat::{Body, Digest, Exchange, Prices, Rates, Reply, Request, ToolCall, Usage, Usd, is_default};
+use crate::chat::{
+    Body, Digest, Exchange, FailureKind, Prices, Rates, Reply, Request, ToolCall, Usage, Usd, is_default,
+};
 
 /// Tells one paid call from another, and stays with it when a branch copies it.
 pub type StepId = u32;
@@ -113,6 +115,11 @@ impl Round {
 
     pub fn reply(&self) -> Option<&Reply> {
         self.exchange.result.as_ref().ok()
+    }
+
+    /// What the agent saw and lived with replays. What stopped the measurement does not.
+    pub fn replays(&self) -> bool {
+        self.exchange.result.as_ref().err().is_none_or(|failure| failure.kind == FailureKind::ContextOverflow)
     }
 
     /// Whether the provider turned the call down, and so billed nothing.

@@ -1,0 +1,48 @@
+//! A progress bar on stderr, when that is a terminal.
+
+use std::io::IsTerminal;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::exit::note;
+use crate::run::{Event, Observer};
+use crate::score::Status;
+
+/// Clears its bar when dropped.
+pub(super) struct Progress(Option<ProgressBar>);
+
+impl Progress {
+    pub fn start() -> Self {
+        Self(std::io::stderr().is_terminal().then(|| {
+            let style = ProgressStyle::with_template("{bar:30} {pos}/{len} trials  {elapsed}  {msg}");
+            let bar = ProgressBar::new(0).with_style(style.expect("the template is valid"));
+            bar.enable_steady_tick(Duration::from_millis(250));
+            bar
+        }))
+    }
+
+    pub fn observer(&self) -> Observer {
+        let (bar, not_passed) = (self.0.clone(), AtomicU64::new(0));
+        Arc::new(move |event| match (event, &bar) {
+            (Event::Notice(message), Some(bar)) => bar.suspend(|| note(&message)),
+            (Event::Notice(message), None) => note(&message),
+            (Event::Planned(trials), Some(bar)) => bar.inc_length(trials as u64),
+            (Event::Finished(status), Some(bar)) => {
+                if status != Status::Pass {
+                    bar.set_message(format!("{} not passed", not_passed.fetch_add(1, Ordering::Relaxed) + 1));
+                }
+                bar.inc(1);
+            }
+            (_, None) => {}
+        })
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.0.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}

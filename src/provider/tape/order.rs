@@ -1,0 +1,29 @@
+//! Puts calls that ran side by side back in their recorded order, so that checks see the same trace
+//! on every replay.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::trace::Step;
+
+pub(super) fn as_recorded(steps: &mut Vec<Step>, recorded: &[Step]) {
+    let numbered = || recorded.iter().enumerate();
+    let rounds: HashMap<_, _> =
+        numbered().filter_map(|(index, step)| Some((step.round()?.id, index))).collect();
+    let tools: HashMap<_, _> =
+        numbered().filter_map(|(index, step)| Some((Arc::as_ptr(step.tool()?), index))).collect();
+    let mut furthest = 0;
+    let place = |step: Step| {
+        let place = match &step {
+            Step::Round(round) => rounds.get(&round.id),
+            Step::Tool(run) => tools.get(&Arc::as_ptr(run)).or_else(|| rounds.get(&run.round?)),
+            _ => None,
+        };
+        let place = place.copied().unwrap_or(furthest);
+        furthest = furthest.max(place);
+        (place, step)
+    };
+    let mut placed: Vec<_> = steps.drain(..).map(place).collect();
+    placed.sort_by_key(|(place, _)| *place);
+    steps.extend(placed.into_iter().map(|(_, step)| step));
+}

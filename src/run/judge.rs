@@ -1,0 +1,100 @@
+//! A trial's judge calls, recorded in a trace of their own so that editing a rubric leaves the agent's alone.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use async_trait::async_trait;
+
+use super::series;
+use super::stage::{Job, Stage};
+use crate::chat::{Exchange, Failure, FailureKind, Reply, Request};
+use crate::check::Judge;
+use crate::matching::{Difference, Subject};
+use crate::provider::{Provider, Stale, Tape, TapeError};
+use crate::runtime::{Budget, Halt, Runtime};
+use crate::trace::{Figures, Outcome, Purpose, Sample, Source, Tally};
+
+pub(super) struct TrialJudge<'a> {
+    stage: &'a Stage,
+    job: Job,
+    /// Most trials have no judge, so it is made on first use.
+    runtime: OnceLock<Result<Box<Runtime>, Halt>>,
+    /// Why a question went unanswered; the first reason is kept.
+    halt: Mutex<Option<Halt>>,
+}
+
+impl<'a> TrialJudge<'a> {
+    pub fn new(stage: &'a Stage, job: Job) -> Self {
+        Self { stage, job, runtime: OnceLock::new(), halt: Mutex::default() }
+    }
+
+    /// What the judge took, and why it could not answer, if so.
+    pub fn finish(self) -> Result<(Tally, Option<Halt>), TapeError> {
+        let halt = self.halt.into_inner().expect("nothing panics here");
+        let Some(Ok(runtime)) = self.runtime.into_inner() else { return Ok((Tally::default(), halt)) };
+        let outcome = match &halt {
+            None => Some(Outcome::default()),
+            Some(Halt::Error(message)) => Some(Outcome::error(message.clone())),
+            Some(_) => None,
+        };
+        let trace = runtime.tape().finish(outcome)?;
+        Ok((Figures::of(&trace.steps, &self.stage.suite.prices).apart, halt))
+    }
+
+    async fn answer(&self, request: &Request, has_verdict: fn(&Reply) -> bool) -> Result<Reply, Halt> {
+        let stage = self.stage;
+        let runtime = self.runtime.get_or_init(|| {
+            let sample = stage.sample(self.job);
+            let sample = Sample { series: series::of_judge(sample.series), ..sample };
+            let tape =
+                Tape::of_sample(&stage.samples, Source::Judge, sample, &stage.rules, stage.recorder())?;
+            Ok(Box::new(Runtime::new(tape, Arc::clone(&stage.services), Arc::default(), Budget::default())))
+        });
+        let provider =
+            stage.services.provider.as_deref().map(|provider| NeedsVerdict { provider, has_verdict });
+        let provider = provider.as_ref().map(|provider| provider as &dyn Provider);
+        match runtime.as_ref().map_err(Clone::clone)?.ask_through(Purpose::Judge, request, provider).await {
+            Ok(round) => Ok(round.reply().clone()),
+            Err(Halt::Brake(_)) => {
+                Err(Halt::Error("the question is too long for the judge's context".into()))
+            }
+            Err(Halt::Stale(stale)) => {
+                let subject = Subject::Other("the question to the judge".into());
+                let difference = Arc::new(Difference { subject, ..Difference::clone(&stale.difference) });
+                Err(Halt::Stale(Stale { difference, ..stale }))
+            }
+            Err(halt) => Err(halt),
+        }
+    }
+}
+
+#[async_trait]
+impl Judge for TrialJudge<'_> {
+    async fn ask(&self, request: &Request, has_verdict: fn(&Reply) -> bool) -> Result<Reply, String> {
+        self.answer(request, has_verdict).await.map_err(|halt| {
+            let message = halt.to_string();
+            self.halt.lock().expect("nothing panics here").get_or_insert(halt);
+            message
+        })
+    }
+}
+
+/// Turns a reply with no verdict into a failure, which is kept but never replayed.
+struct NeedsVerdict<'a> {
+    provider: &'a dyn Provider,
+    has_verdict: fn(&Reply) -> bool,
+}
+
+#[async_trait]
+impl Provider for NeedsVerdict<'_> {
+    async fn send(&self, request: &Request) -> Exchange {
+        let mut exchange = self.provider.send(request).await;
+        exchange.result = exchange.result.and_then(|reply| match (self.has_verdict)(&reply) {
+            true => Ok(reply),
+            false => Err(Failure {
+                partial: Some(Box::new(reply)),
+                ..Failure::new(FailureKind::Malformed, "the judge gave no clear verdict")
+            }),
+        });
+        exchange
+    }
+}

@@ -1,0 +1,115 @@
+//! Schedules a run's trials and tells of their progress.
+//!
+//! Memory holds the trials in flight and a small summary of each finished one.
+
+mod judge;
+mod selection;
+mod series;
+mod stage;
+mod trial;
+mod workers;
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+pub use selection::Selection;
+
+use self::stage::{Job, Stage};
+use crate::chat::Usd;
+use crate::provider::Environment;
+use crate::runtime::Wallet;
+use crate::score::{Baseline, Spending, Status, SuiteResult};
+use crate::store::StoreError;
+use crate::suite::Suite;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Mode {
+    #[default]
+    Replay,
+    /// Buys what is missing, stale or in error.
+    Record,
+    /// Buys everything anew.
+    Rerecord,
+}
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub mode: Mode,
+    pub selection: Selection,
+    /// Trials at once. By default, one a core in a replay and four when recording.
+    pub jobs: Option<usize>,
+    pub max_spend: Option<Usd>,
+    pub live_tools: bool,
+    pub environment: Environment,
+    /// Cancel it to start nothing new; calls under way finish and are kept.
+    pub stop: CancellationToken,
+    /// Cancel it to drop the calls under way as well.
+    pub abort: CancellationToken,
+}
+
+pub enum Event {
+    /// This many more trials are to come.
+    Planned(usize),
+    Finished(Status),
+    /// Something for the user to read now.
+    Notice(String),
+}
+
+pub type Observer = Arc<dyn Fn(Event) + Send + Sync>;
+
+/// What was bought before it is kept.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("{0}")]
+    Fatal(String),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+pub struct Run {
+    /// Each suite's results, with the baseline that it came with.
+    pub suites: Vec<(SuiteResult, Option<Baseline>)>,
+    pub spending: Spending,
+}
+
+pub async fn run(
+    suites: Vec<(Suite, Option<Baseline>)>,
+    options: &Options,
+    observer: Observer,
+) -> Result<Run, RunError> {
+    let (suites, baselines): (Vec<_>, Vec<_>) = suites.into_iter().unzip();
+    let closed = options.stop.child_token();
+    let wallet = Arc::new(Wallet::new(options.max_spend, closed.clone()));
+    let stages: Arc<[Stage]> = Stage::open_all(suites, options, &wallet, &observer)?.into();
+    let mut results: Vec<SuiteResult> = stages.iter().map(Stage::blank_result).collect();
+    let recorders: Vec<_> = stages.iter().filter_map(Stage::recorder).collect();
+
+    let mut jobs: Vec<Job> =
+        stages.iter().enumerate().flat_map(|(index, stage)| stage.first_jobs(index)).collect();
+    let mut outcome = Ok(());
+    while !jobs.is_empty() && outcome.is_ok() {
+        observer(Event::Planned(jobs.len()));
+        outcome = workers::work(&stages, jobs, options, &closed, &observer).await.map(|trials| {
+            trials
+                .into_iter()
+                .for_each(|(job, trial)| stages[job.stage].file(&mut results[job.stage], job, trial));
+        });
+        let wanted = stages.iter().zip(&results).zip(&baselines).enumerate();
+        jobs = wanted
+            .flat_map(|(index, ((stage, result), baseline))| {
+                stage.confirming_jobs(index, result, baseline.as_ref())
+            })
+            .collect();
+    }
+
+    // Windows will not replace a file that is still open for reading.
+    drop(stages);
+    let packed: Vec<_> = recorders.iter().map(|recorder| recorder.close()).collect();
+    packed.into_iter().collect::<Result<(), _>>()?;
+    outcome?;
+    let (bought, capped) = wallet.spent();
+    Ok(Run { suites: results.into_iter().zip(baselines).collect(), spending: Spending { bought, capped } })
+}

@@ -1,0 +1,78 @@
+//! Gives each case of a variant the key under which its recordings are kept.
+//!
+//! The key comes from the variant and the case's content, never from the case's name or position.
+//! These digests are stored, so how they are made is part of the trace format.
+
+use std::collections::HashMap;
+
+use crate::agent::Task;
+use crate::chat::{Digest, Digester, Json};
+use crate::store::{Duplicate, Samples, StoreError};
+use crate::suite::{Case, Variant};
+
+/// One key for each of `cases`.
+pub(super) fn assign(
+    variant: &Variant,
+    cases: &[Case],
+    samples: &Samples,
+) -> Result<Vec<Digest>, StoreError> {
+    let model = variant.model.as_ref().map(ToString::to_string).unwrap_or_default();
+    let of_variant = Digester::default().text(&variant.name).text(model);
+    let contents: Vec<Digest> = cases.iter().map(|case| content(of_variant, &case.task)).collect();
+    let mut series: Vec<Digest> = contents.iter().map(|content| at_place(*content, 0)).collect();
+    let mut by_content: Vec<usize> = (0..cases.len()).collect();
+    by_content.sort_by_key(|position| contents[*position]);
+    for group in by_content.chunk_by(|a, b| contents[*a] == contents[*b]) {
+        let content = contents[group[0]];
+        if group.len() > 1 || samples.holds(at_place(content, 1)) {
+            let duplicates: Vec<&Case> = group.iter().map(|position| &cases[*position]).collect();
+            for (position, place) in group.iter().zip(places(content, &duplicates, samples)?) {
+                series[*position] = at_place(content, place);
+            }
+        }
+    }
+    Ok(series)
+}
+
+/// The series of the judge calls that go with a series' trials.
+pub fn of_judge(series: Digest) -> Digest {
+    series.then(Digest::of("judge"))
+}
+
+fn content(variant: Digester, task: &Task) -> Digest {
+    let history =
+        task.history.iter().fold(variant, |digester, message| digester.digest(Json::of(message).digest()));
+    task.turns.iter().fold(history.number(task.history.len() as u64), Digester::text).finish()
+}
+
+fn at_place(content: Digest, place: usize) -> Digest {
+    content.then(Digest(place as u128))
+}
+
+/// Cases with the same content take their places in order, except that each first claims a place that
+/// was recorded with its own tools. Reordering or removing some then costs the others nothing.
+fn places(content: Digest, cases: &[&Case], samples: &Samples) -> Result<Vec<usize>, StoreError> {
+    let mut recorded = Vec::new();
+    while recorded.len() < cases.len() || samples.holds(at_place(content, recorded.len())) {
+        recorded.push(samples.duplicate(at_place(content, recorded.len()))?);
+    }
+    let mut is_taken = vec![false; recorded.len()];
+    let mut places = vec![None; cases.len()];
+    let likenesses: [fn(Duplicate) -> Duplicate; 3] = [
+        |both| both,
+        |case| Duplicate { setup: case.setup, ..Duplicate::default() },
+        |case| Duplicate { name: case.name, ..Duplicate::default() },
+    ];
+    for likeness in likenesses {
+        let mut free: HashMap<Duplicate, Vec<usize>> = HashMap::new();
+        for (place, duplicate) in recorded.iter().enumerate().rev().filter(|(place, _)| !is_taken[*place]) {
+            duplicate.iter().for_each(|duplicate| free.entry(likeness(*duplicate)).or_default().push(place));
+        }
+        for (case, place) in cases.iter().zip(&mut places).filter(|(_, place)| place.is_none()) {
+            let own = Duplicate { name: Digest::of(case.name.as_bytes()), setup: case.setup };
+            *place = free.get_mut(&likeness(own)).and_then(Vec::pop).inspect(|place| is_taken[*place] = true);
+        }
+    }
+    let mut free = (0..).filter(|place| is_taken.get(*place) != Some(&true));
+    Ok(places.into_iter().filter_map(|place| place.or_else(|| free.next())).collect())
+}

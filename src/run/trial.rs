@@ -1,0 +1,94 @@
+//! One trial: run the agent, check its trace, and keep a summary.
+
+use std::sync::Arc;
+
+use super::judge::TrialJudge;
+use super::stage::{Job, Stage};
+use crate::agent;
+use crate::chat::Digest;
+use crate::check::{self, Evidence};
+use crate::provider::{Stale, Tape, TapeError};
+use crate::runtime::{Halt, Runtime};
+use crate::score::{Problem, Status, Trial};
+use crate::trace::{Ending, Figures, Outcome, Source, Step, Trace};
+
+/// An error is one that must end the whole run.
+pub(super) async fn run(stage: &Stage, job: Job) -> Result<Trial, String> {
+    let fatal = |error: TapeError| error.to_string();
+    let (agent, case) = (&stage.suite.variants[job.variant].agent, &stage.suite.cases[stage.position(job)]);
+    let tape =
+        Tape::of_sample(&stage.samples, Source::Suite, stage.sample(job), &stage.rules, stage.recorder())
+            .map_err(fatal)?;
+    let runtime = Runtime::new(tape, Arc::clone(&stage.services), Arc::clone(&case.tools), agent.budget);
+    let (outcome, halt) = match agent::run(agent, &case.task, &runtime).await {
+        Ok(outcome) => (Some(outcome), None),
+        Err(Halt::Error(message)) => (Some(Outcome::error(message)), None),
+        Err(halt) => (None, Some(halt)),
+    };
+    let trace = runtime.tape().finish(outcome).map_err(fatal)?;
+    let mut trial = summarise(stage, job, &trace);
+    // The stored message is the masked one.
+    let error = trace.outcome.as_ref().and_then(|outcome| outcome.error.clone());
+    if let Some(halt) = halt.or(error.map(Halt::Error)) {
+        return unmeasured(trial, halt);
+    }
+
+    let judge = TrialJudge::new(stage, job);
+    let evidence =
+        Evidence { trace: &trace, history: &case.task.history, prices: &stage.suite.prices, judge: &judge };
+    trial.findings = check::evaluate(&case.checks, evidence).await;
+    let (judged, halt) = judge.finish().map_err(fatal)?;
+    trial.figures.apart = trial.figures.apart + judged;
+    let undecided = trial
+        .findings
+        .iter()
+        .find(|finding| finding.is_error)
+        .map(|finding| Halt::Error(finding.actual.clone()));
+    if let Some(halt) =
+        halt.filter(|halt| undecided.is_some() || matches!(halt, Halt::Fatal(_))).or(undecided)
+    {
+        return unmeasured(trial, halt);
+    }
+    if trial.findings.is_empty() {
+        (trial.status, trial.stderr) = (Status::Pass, String::new());
+    }
+    Ok(trial)
+}
+
+/// The trial as a failure, until checks or a halt say otherwise.
+fn summarise(stage: &Stage, job: Job, trace: &Trace) -> Trial {
+    let outcome = trace.outcome.as_ref();
+    let notes = trace.steps.iter().filter_map(|step| match step {
+        Step::Note(note) => Some(note.clone()),
+        _ => None,
+    });
+    let calls = trace.calls();
+    let mut round_ids: Vec<u32> = trace.rounds().map(|round| round.id).collect();
+    round_ids.sort_unstable();
+    Trial {
+        number: job.trial,
+        status: Status::Fail,
+        ending: outcome.map(|outcome| outcome.ending).filter(|ending| *ending != Ending::Error),
+        trace: Some(trace.id().to_owned()).filter(|id| !id.is_empty() && outcome.is_some()),
+        output: outcome.map(|outcome| outcome.output.clone()).unwrap_or_default(),
+        figures: Figures::of(&trace.steps, &stage.suite.prices),
+        tools: calls.iter().map(|call| call.call.name.as_str().into()).collect(),
+        sample: round_ids.into_iter().fold(Digest::default(), |all, id| all.then(Digest(id.into()))),
+        findings: Vec::new(),
+        problem: None,
+        notes: notes.collect(),
+        stderr: outcome.map(|outcome| outcome.stderr.clone()).unwrap_or_default(),
+    }
+}
+
+fn unmeasured(trial: Trial, halt: Halt) -> Result<Trial, String> {
+    let (status, problem) = match halt {
+        Halt::Fatal(message) => return Err(message),
+        Halt::Stale(Stale { round, difference, remaining }) => {
+            (Status::Stale, Problem::Stale { round, difference, remaining })
+        }
+        Halt::Missing(reason) => (Status::Missing, Problem::Missing(reason)),
+        Halt::Error(_) | Halt::Brake(_) => (Status::Error, Problem::Error(halt.to_string())),
+    };
+    Ok(Trial { status, problem: Some(problem), ..trial })
+}

@@ -1,0 +1,51 @@
+//! What the trials of one suite share.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use super::Wallet;
+use crate::chat::{Digest, Digester, Json, Model, Prices};
+use crate::provider::{Environment, Provider};
+use crate::wire::{Dialog, Opening};
+
+/// More than a suite's prompts, and a bound when each trial has its own.
+const REMEMBERED_OPENINGS: usize = 256;
+
+#[derive(Default)]
+pub struct Services {
+    /// `None` in a replay, which then has no way to reach a provider.
+    pub provider: Option<Arc<dyn Provider>>,
+    /// Run the real tools even where the recording has their results.
+    pub live_tools: bool,
+    pub environment: Environment,
+    pub prices: Arc<Prices>,
+    pub wallet: Arc<Wallet>,
+    pub openings: Openings,
+}
+
+/// Encodes each system prompt and tool list once, however many trials start with it.
+#[derive(Default)]
+pub struct Openings(Mutex<HashMap<Digest, Dialog>>);
+
+impl Openings {
+    pub fn dialog(&self, model: &Model, opening: &Opening<'_>) -> Dialog {
+        let params = opening.params.filter(|params| !params.is_empty());
+        let flags = [opening.system.is_some(), opening.tools_off, opening.stream];
+        let start = Digester::default()
+            .text(&model.provider)
+            .text(&model.name)
+            .text(model.protocol.name())
+            .text(flags.map(u8::from))
+            .text(opening.system.unwrap_or_default())
+            .digest(params.map(|params| Json::of(params).digest()).unwrap_or_default());
+        let tools = opening.tools.iter();
+        let key = tools.fold(start, |key, tool| {
+            key.text(&tool.name).text(&tool.description).digest(tool.parameters.digest())
+        });
+        let mut known = self.0.lock().expect("encoding does not panic");
+        if known.len() >= REMEMBERED_OPENINGS {
+            known.clear();
+        }
+        known.entry(key.finish()).or_insert_with(|| Dialog::new(model, opening)).clone()
+    }
+}

@@ -1,0 +1,147 @@
+//! Calls a tool: canned, from the recording, or for real.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Halt, Runtime};
+use crate::chat::{Json, ToolCall, ToolResult};
+use crate::provider::TapeError;
+use crate::tool::{Output, Tool};
+use crate::trace::{Ending, Step, StepId, ToolOrigin, ToolRun};
+
+impl Runtime {
+    /// Answers a call that `round` asked for. Whatever the model can do something about (an unknown
+    /// tool, bad arguments, a tool's failure) is a result.
+    pub async fn call(&self, round: StepId, call: &ToolCall) -> Result<ToolResult, Halt> {
+        self.reserve_tool_call()?;
+        let asked = ToolRun { round: Some(round), call: call.clone(), ..ToolRun::default() };
+        let Some(tool) = self.tools.get(&call.name) else {
+            let names: Vec<&str> = self.tools.schemas().iter().map(|tool| tool.name.as_str()).collect();
+            let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+            return Ok(self
+                .decline(asked, format!("There is no tool named `{}`. The tools are: {names}.", call.name)));
+        };
+        let arguments = match call.parse_arguments() {
+            Ok(arguments) if arguments.is_object() => arguments,
+            _ => return Ok(self.decline(asked, "The arguments must be one valid JSON object.".into())),
+        };
+        match (tool.canned(&arguments), &tool.backend) {
+            (Some(output), _) => Ok(self.answer(asked, output.clone(), ToolOrigin::Canned)),
+            (None, None) => Ok(self.decline(asked, "No result is available for these arguments.".into())),
+            (None, Some(_)) => {
+                let run = self
+                    .play_or_run(tool, Arc::new(ToolRun { definition: tool.definition, ..asked }), &arguments)
+                    .await?;
+                self.used().ms += run.latency_ms.unwrap_or(0);
+                Ok(call.result(&run.result, run.is_error))
+            }
+        }
+    }
+
+    fn reserve_tool_call(&self) -> Result<(), Halt> {
+        let mut used = self.used();
+        if used.tool_calls >= self.budget.tool_calls {
+            return Err(Halt::Brake(Ending::ToolCalls));
+        }
+        used.tool_calls += 1;
+        Ok(())
+    }
+
+    fn decline(&self, asked: ToolRun, reason: String) -> ToolResult {
+        self.answer(asked, Output { content: reason, is_error: true }, ToolOrigin::Harness)
+    }
+
+    fn answer(&self, asked: ToolRun, output: Output, origin: ToolOrigin) -> ToolResult {
+        let result = asked.call.result(&output.content, output.is_error);
+        self.tape.add(Step::Tool(Arc::new(ToolRun {
+            result: output.content,
+            is_error: output.is_error,
+            origin,
+            ..asked
+        })));
+        result
+    }
+
+    async fn play_or_run(
+        &self,
+        tool: &Tool,
+        asked: Arc<ToolRun>,
+        arguments: &Value,
+    ) -> Result<Arc<ToolRun>, Halt> {
+        let recorded = match self.tape.find_tool(&asked)? {
+            Some(recorded) if !self.services.live_tools => recorded,
+            None if !self.services.live_tools && self.services.provider.is_none() => {
+                return Err(self.tape.explain_tool(&asked, &self.services.prices)?.into());
+            }
+            recorded => return Box::pin(self.run_live(tool, asked, arguments, recorded)).await,
+        };
+        self.tape.keep(Step::Tool(Arc::clone(&recorded)));
+        Ok(recorded)
+    }
+
+    async fn run_live(
+        &self,
+        tool: &Tool,
+        asked: Arc<ToolRun>,
+        arguments: &Value,
+        recorded: Option<Arc<ToolRun>>,
+    ) -> Result<Arc<ToolRun>, Halt> {
+        self.services.wallet.check_open()?;
+        let name = &asked.call.name;
+        let arguments = Json::of(arguments);
+        let arguments =
+            self.tape.with_masks(|masks| masks.restore(arguments.as_str())).map_err(TapeError::from)?;
+        let arguments = Json::trusted(&arguments).value();
+        if recorded.is_none() && !tool.read_only {
+            if self.tape.was_cut_off(&asked)? {
+                let message = format!(
+                    "an earlier run died while `{name}` was running with {}, so it may or may not have taken \
+                     effect; check, then record again to run it anew",
+                    asked.call.arguments
+                );
+                return Err(self.fail(&asked, message));
+            }
+            self.tape.record_tool_start(&asked)?;
+        }
+        let at_ms = self.tape.elapsed_ms();
+        let output = tool
+            .run(&arguments, &self.services.environment)
+            .await
+            .map_err(|error| self.fail(&asked, error.0))?;
+        let (at_ms, latency_ms) = (Some(at_ms), Some(self.tape.elapsed_ms() - at_ms));
+        let mut run = ToolRun {
+            result: output.content,
+            is_error: output.is_error,
+            at_ms,
+            latency_ms,
+            ..ToolRun::clone(&asked)
+        };
+        self.tape.with_masks(|masks| masks.tool_run(&mut run));
+        if let Some(recorded) = recorded {
+            if self.is_same_result(&recorded, &run) {
+                self.tape.keep(Step::Tool(Arc::clone(&recorded)));
+                return Ok(recorded);
+            }
+            let subject = format!("the live result of `{name}`");
+            let difference =
+                self.tape.with_keys(|keys| keys.compare_texts(subject, &recorded.result, &run.result));
+            self.note("live-tool", difference.to_string());
+        }
+        let run = Arc::new(run);
+        self.tape.record(Step::Tool(Arc::clone(&run)))?;
+        Ok(run)
+    }
+
+    fn is_same_result(&self, recorded: &ToolRun, live: &ToolRun) -> bool {
+        recorded.is_error == live.is_error
+            && self.tape.with_keys(|keys| keys.text(&recorded.result) == keys.text(&live.result))
+    }
+
+    /// Records that a call gave no result, which leaves the trial unmeasured.
+    fn fail(&self, asked: &ToolRun, message: String) -> Halt {
+        let failed =
+            ToolRun { result: message.clone(), is_error: true, origin: ToolOrigin::Failed, ..asked.clone() };
+        self.tape.record(Step::Tool(Arc::new(failed))).map_or_else(Halt::from, |_| Halt::Error(message))
+    }
+}
