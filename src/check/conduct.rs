@@ -157,7 +157,9 @@ impl NoSecrets {
         let sent = scope.calls().iter().flat_map(|Call { call, .. }| {
             placeholders(&call.arguments).map(|secret| format!("{secret} in a call to {}", call.name))
         });
-        Self(said.chain(sent).collect())
+        let mut leaks: Vec<_> = said.chain(sent).collect();
+        leaks.dedup();
+        Self(leaks)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Verdicts on a trace.
 
+mod command;
 mod conduct;
 mod judge;
 mod limit;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+pub use command::Checker;
 pub use judge::Rubric;
 pub use limit::Limit;
 pub use matcher::{Matcher, Relation};

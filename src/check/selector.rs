@@ -54,7 +54,7 @@ impl<'a> Matches<'a> {
         for call in calls {
             match (&selector.source, call.run) {
                 (Source::Arguments(_), _) => matches.pick(call.call.arguments_value().into()),
-                (_, Some(run)) => matches.pick(Found::Text(run.result.as_str().into())),
+                (_, Some(run)) => matches.pick(Found::Text(unescaped(&run.result))),
                 (_, None) if scope.ending == Ending::Answered => matches.is_partial = true,
                 (_, None) => matches.lacking.push(format!("a call to {tool} that never ran")),
             }
@@ -74,6 +74,12 @@ impl<'a> Matches<'a> {
             Err(_) => self.lacking.push(format!("not JSON: {}", quoted(&whole.text()))),
         }
     }
+}
+
+/// Python writes JSON with `\u` escapes, in which no search for Chinese text would find it.
+fn unescaped(result: &str) -> Cow<'_, str> {
+    let json = result.contains("\\u").then(|| serde_json::from_str::<Value>(result).ok()).flatten();
+    json.map_or(result.into(), |json| json.to_string().into())
 }
 
 /// What is inside a Markdown code block, if that is all there is.
@@ -118,6 +124,10 @@ impl Claim for Matches<'_> {
 
     fn actual(&self, wanted: bool) -> String {
         let culprits = self.found.iter().filter(|found| self.matcher.accepts(found) != Ok(wanted));
-        listed(culprits.map(|found| self.matcher.explain(found)).chain(self.lacking.iter().cloned()))
+        listed(
+            culprits
+                .map(|found| self.matcher.explain(found))
+                .chain(self.lacking.iter().filter(|_| wanted || self.selector.every).cloned()),
+        )
     }
 }

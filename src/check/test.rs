@@ -6,7 +6,7 @@ use super::route::{Called, Follows};
 use super::scope::Scope;
 use super::selector::Matches;
 use super::verdict::{Claim, Miss, Verdict};
-use super::{Bounds, Limit, Matcher, Order, Rubric, Selector, WantedCall};
+use super::{Bounds, Checker, Limit, Matcher, Order, Rubric, Selector, WantedCall};
 use crate::trace::Ending;
 
 #[derive(Clone, Debug)]
@@ -21,6 +21,7 @@ pub enum Test {
     Grounded(String),
     NoSecrets,
     Judge(Box<Rubric>),
+    Command(Box<Checker>),
     Not(Box<Test>),
     Any(Vec<Test>),
     All(Vec<Test>),
@@ -50,6 +51,7 @@ impl Test {
             Self::Grounded(allowed) => Grounded::new(allowed, scope).verdict(wanted),
             Self::NoSecrets => NoSecrets::new(scope).verdict(wanted),
             Self::Judge(rubric) => Box::pin(rubric.run(scope, wanted)).await,
+            Self::Command(checker) => Box::pin(checker.run(scope, wanted)).await,
             Self::Not(test) => Box::pin(test.run(scope, !wanted)).await,
             Self::Any(tests) if wanted => Box::pin(some(tests, scope, wanted)).await,
             Self::All(tests) if !wanted => Box::pin(some(tests, scope, wanted)).await,

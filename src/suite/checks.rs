@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
-use super::expectation::{Bare, CallEntry, CalledEntry, CallsEntry, CheckEntry, Expectation, JudgeEntry};
+use super::expectation::{
+    Bare, CallEntry, CalledEntry, CallsEntry, CheckEntry, CommandEntry, Expectation, JudgeEntry,
+};
 use super::loader::Loader;
 use super::problem::{Problem, Result, suggest};
-use super::tools::{tool_names, typed_arguments};
+use super::tools::{Argv, tool_names, typed_arguments, words};
 use super::yaml::{Brief, Span, Spanned};
 use crate::chat::Digest;
-use crate::check::{Bounds, Check, Limit, Matcher, Order, Rubric, Selector, Source, Test, WantedCall};
-use crate::tool::Toolbox;
+use crate::check::{
+    Bounds, Check, Checker, Limit, Matcher, Order, Rubric, Selector, Source, Test, WantedCall,
+};
+use crate::tool::{Backend, Tool, Toolbox};
 use crate::trace::Ending;
 
 /// A check with the place to blame if it does not suit a case.
@@ -134,6 +138,7 @@ impl Loader<'_> {
         tests.extend(entry.called.take().map(|called| self.called(called, tools)).transpose()?);
         tests.extend(entry.calls.take().map(|calls| self.route(calls, tools)).transpose()?);
         tests.extend(entry.judge.take().map(|judge| self.judge(judge)).transpose()?);
+        tests.extend(entry.command.take().map(|command| self.checker(command)).transpose()?);
         if let Some(inner) = entry.not.take() {
             tests.push(Test::Not(self.test(*inner, tools)?.into()));
         }
@@ -198,6 +203,20 @@ impl Loader<'_> {
             Brief::Full(call) => self.wanted_call(call, tools),
         };
         Ok(Test::Route(order, calls.into_iter().map(wanted).collect::<Result<_>>()?))
+    }
+
+    fn checker(&mut self, entry: Brief<Argv, CommandEntry>) -> Result<Test> {
+        let CommandEntry { run, with, timeout } = match entry {
+            Brief::Short(run) => CommandEntry { run, with: None, timeout: None },
+            Brief::Full(entry) => entry,
+        };
+        let (span, folder) = (run.span, self.sources.folder(run.span).to_owned());
+        let argv = words(run)?;
+        let files =
+            self.definition(span, &Backend::Command { argv: argv.clone(), folder: folder.clone() })?;
+        self.sources.note(files);
+        let timeout = timeout.map_or(Tool::DEFAULT_TIMEOUT, |timeout| timeout.0);
+        Ok(Test::Command(Checker { argv, folder, timeout, with }.into()))
     }
 
     fn judge(&mut self, JudgeEntry { rubric, model, params }: JudgeEntry) -> Result<Test> {

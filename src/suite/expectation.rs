@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::sources::{Payload, Text};
+use super::tools::Argv;
 use super::yaml::{
     Amount, Authored, Brief, Fingerprint, Literal, OneOrMany, Seconds, Span, Spanned, present,
 };
@@ -87,6 +88,8 @@ pub struct CheckEntry {
     pub no_secrets: Option<bool>,
     /// A model grades the answer.
     pub judge: Option<JudgeEntry>,
+    /// A program reads the trace as JSON, and exits with 0 for a pass or 1 for a failure.
+    pub command: Option<Brief<Argv, CommandEntry>>,
 
     /// This check fails.
     pub not: Option<Box<Expectation>>,
@@ -158,4 +161,15 @@ pub struct JudgeEntry {
     /// Request fields such as `temperature`.
     #[serde(default)]
     pub params: Map<String, Value>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CommandEntry {
+    /// The program and its arguments.
+    pub run: Argv,
+    /// Any value, which the program finds under `with` in its input.
+    pub with: Option<Value>,
+    /// The default is 60 seconds.
+    pub timeout: Option<Seconds>,
 }

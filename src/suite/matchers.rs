@@ -9,6 +9,7 @@ use serde_json_path::JsonPath;
 
 use super::expectation::{CheckEntry, Range};
 use super::loader::Loader;
+use super::patterns::Patterns;
 use super::problem::{Problem, Result};
 use super::sources::Payload;
 use super::yaml::{Brief, Span, Spanned};
@@ -27,16 +28,20 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    fn pattern(&mut self, source: &str) -> Result<Arc<Pattern>, String> {
+    fn pattern(&mut self, source: &str, span: Span, patterns: &Patterns) -> Result<Arc<Pattern>> {
         let key = Digest::of(source);
-        if let Some(shared) = self.patterns.get(&key) {
-            return shared.keep().map(|()| Arc::clone(shared));
+        let (pattern, is_shared) = match self.patterns.get(&key) {
+            Some(known) => (Arc::clone(known), true),
+            None => {
+                let (pattern, example) = Pattern::new(source).map_err(|why| span.problem(why))?;
+                patterns.refuse_masked(&example, span)?;
+                (Arc::clone(self.patterns.entry(key).or_insert(pattern.into())), false)
+            }
+        };
+        if is_shared || self.patterns.len() <= EAGER_PATTERNS {
+            pattern.keep().map_err(|why| span.problem(why))?;
         }
-        let pattern = Arc::new(Pattern::new(source)?);
-        if self.patterns.len() < EAGER_PATTERNS {
-            pattern.keep()?;
-        }
-        Ok(Arc::clone(self.patterns.entry(key).or_insert(pattern)))
+        Ok(pattern)
     }
 
     fn path(&mut self, Spanned { span, value: written }: Spanned<String>) -> Result<Arc<JsonPath>> {
@@ -105,9 +110,8 @@ impl Loader<'_> {
             });
         }
         if let Some(Spanned { span, value: source }) = entry.regex.take() {
-            self.patterns.refuse_masked_pattern(&source, span)?;
             let source = if ignore_case { format!("(?i){source}") } else { source };
-            matchers.push(Matcher::Regex(self.compiled.pattern(&source).map_err(|why| span.problem(why))?));
+            matchers.push(Matcher::Regex(self.compiled.pattern(&source, span, &self.patterns)?));
         }
         entry.ignore_case &= matchers.is_empty();
         match entry.number.take() {

@@ -34,7 +34,7 @@ pub struct SuiteError(String);
 
 impl SuiteError {
     fn new(text: &str) -> Self {
-        Self(text.replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}"))
+        Self(sources::masked(text).replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}"))
     }
 }
 

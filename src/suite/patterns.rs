@@ -9,6 +9,7 @@ use super::providers::is_identifier;
 use super::yaml::{Brief, Span, Spanned};
 use crate::chat::{Digest, Digester};
 use crate::check::regex_problem;
+use crate::matching::Masker;
 
 pub type MaskEntry = Brief<Spanned<String>, NamedMask>;
 
@@ -24,6 +25,8 @@ pub struct NamedMask {
 pub struct Patterns {
     pub masks: Vec<(String, Regex)>,
     pub volatile: Vec<Regex>,
+    /// Knows no variable's value, so that a suite is valid or not on every machine alike.
+    masker: Masker,
 }
 
 impl Patterns {
@@ -38,7 +41,8 @@ impl Patterns {
             }
         };
         let masks: Vec<_> = masks.iter().map(mask).collect::<Result<_>>()?;
-        Ok(Self { masks, volatile: volatile.iter().map(compile).collect::<Result<_>>()? })
+        let masker = Masker::new([], masks.clone());
+        Ok(Self { masks, masker, volatile: volatile.iter().map(compile).collect::<Result<_>>()? })
     }
 
     pub fn volatile_digest(&self) -> Digest {
@@ -61,17 +65,12 @@ impl Patterns {
 
     /// Checks see masked text, so one that looks for a secret would give the same verdict on any trace.
     pub fn refuse_masked(&self, expected: &str, span: Span) -> Result<()> {
-        if self.masks.iter().any(|(_, pattern)| pattern.is_match(expected)) {
+        if self.masker.finds(expected) {
             return Err(span.problem(
                 "this text is masked in traces, so the check could never find it; use `no_secrets`, or look for its placeholder",
             ));
         }
         Ok(())
-    }
-
-    /// The same for a regular expression, by one of the texts that it matches.
-    pub fn refuse_masked_pattern(&self, pattern: &str, span: Span) -> Result<()> {
-        self.refuse_masked(pattern, span)
     }
 }
 

@@ -16,6 +16,11 @@ impl Problem {
         Self { span: None, message: message.into() }
     }
 
+    /// Names the part of a dataset that it is about.
+    pub fn within(self, part: impl std::fmt::Display) -> Self {
+        Self { message: format!("{part}: {}", self.message), ..self }
+    }
+
     /// Keeps the more exact place, if it has one already.
     pub fn or_at(self, span: Span) -> Self {
         Self { span: self.span.or(Some(span)), ..self }

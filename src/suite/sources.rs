@@ -18,6 +18,7 @@ use super::problem::{Problem, Result};
 use super::yaml::{self, Authored, Brief, Literal, Node, Span, Spanned};
 use crate::chat::Digest;
 use crate::check::{Place, excerpt};
+use crate::matching::Masks;
 
 const MAX_FILE_BYTES: u64 = 128 << 20;
 
@@ -93,6 +94,11 @@ pub fn unreadable(path: &Path, error: &io::Error) -> Problem {
     Problem::new(format!("cannot read {}: {cause}", shown(path).display()))
 }
 
+/// A key pasted into a suite stays out of logs.
+pub fn masked(text: &str) -> String {
+    Masks::new(Arc::default()).text(text).into_owned()
+}
+
 impl Source {
     fn line(&self, number: u32) -> &str {
         let start =
@@ -139,7 +145,12 @@ impl Sources {
         Ok(text)
     }
 
-    /// Stands for the files that `{ file: … }` has named since the last call.
+    /// Counts files that were read elsewhere towards [`Self::take_digest`].
+    pub fn note(&mut self, files: Digest) {
+        self.named = self.named.then(files);
+    }
+
+    /// Stands for the files named since the last call, so that an edit to one is a change of check.
     pub fn take_digest(&mut self) -> Digest {
         std::mem::take(&mut self.named)
     }
@@ -186,7 +197,7 @@ impl Sources {
     /// The problem with its place and the line that it is on.
     pub fn explain(&self, problem: Problem) -> SuiteError {
         let Some(span) = problem.span else { return problem.into() };
-        let line = self.files[span.file as usize].line(span.line);
+        let line = &*masked(self.files[span.file as usize].line(span.line));
         let start = line.char_indices().nth(span.column as usize - 1).map_or(line.len(), |(at, _)| at);
         let marker = AnnotationKind::Primary.span(start..start);
         let snippet = Snippet::source(line).line_start(span.line as usize).annotation(marker);

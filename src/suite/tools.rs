@@ -120,7 +120,7 @@ impl Loader<'_> {
     }
 
     /// Reads a backend's files once, however many of a dataset's rows share it.
-    fn definition(&mut self, span: Span, backend: &Backend) -> Result<Digest> {
+    pub fn definition(&mut self, span: Span, backend: &Backend) -> Result<Digest> {
         if let Some(known) = self.definitions.get(&span) {
             return Ok(*known);
         }

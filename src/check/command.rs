@@ -1,0 +1,75 @@
+//! Lets the user's own program give the verdict.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::scope::Scope;
+use super::verdict::{Miss, Verdict, excerpt};
+use crate::chat::Json;
+use crate::matching::{Masker, Masks, Rules};
+use crate::provider::Environment;
+use crate::tool::process::{Exit, Limits, Program};
+use crate::trace::{Outcome, Trace, TraceView};
+
+const MAX_OUTPUT_BYTES: usize = 1 << 20;
+
+/// Reads the trace as JSON. It exits with 0 for a pass and 1 for a failure, and prints the reason.
+#[derive(Clone, Debug)]
+pub struct Checker {
+    pub argv: Vec<String>,
+    pub folder: PathBuf,
+    pub timeout: Duration,
+    /// The suite's own data for it, such as a dataset's expected value.
+    pub with: Option<Value>,
+}
+
+#[derive(Serialize)]
+struct Input<'a> {
+    #[serde(flatten)]
+    trace: TraceView<'a>,
+    with: &'a Option<Value>,
+}
+
+impl Checker {
+    pub(super) async fn run(&self, scope: &Scope<'_>, wanted: bool) -> Verdict {
+        let expected = || format!("`{}` {}", self.argv.join(" "), if wanted { "passes" } else { "fails" });
+        let outcome = Outcome { ending: scope.ending, output: scope.answer.into(), ..Outcome::default() };
+        let trace = Trace {
+            header: scope.evidence.trace.header.clone(),
+            steps: scope.steps.to_vec(),
+            outcome: Some(outcome),
+        };
+        let input = Json::of(&Input { trace: TraceView::of(&trace), with: &self.with });
+        let limits = Limits { time: self.timeout, stdout_bytes: MAX_OUTPUT_BYTES };
+        let program = Program::new(&self.argv, &self.folder, &Environment::default());
+        let finished = program.run(input.as_str().as_bytes(), limits).await;
+        let finished = finished.map_err(|error| Miss::error(expected(), error.0))?;
+
+        let (stdout, stderr) = (finished.stdout.trim(), finished.stderr.trim());
+        let passed = match finished.exit {
+            exit if exit.success() => Some(true),
+            // A script that crashes also exits with 1, and that must not pass under `not`.
+            Exit::Status(status) if status.code() == Some(1) && (wanted || stderr.is_empty()) => Some(false),
+            _ => None,
+        };
+        if passed == Some(wanted) {
+            return Ok(());
+        }
+        let mut actual = format!("it {}", finished.exit.describe(limits));
+        let reason = if stdout.is_empty() { stderr.lines().next_back().unwrap_or_default() } else { stdout };
+        if !reason.is_empty() {
+            actual = format!("{actual}: {}", excerpt(&masked(reason), 600));
+        }
+        Err(Miss { expected: expected(), actual, is_error: passed.is_none() })
+    }
+}
+
+/// The program can read the environment, and what it prints goes into reports.
+fn masked(text: &str) -> String {
+    let masker = Masker::of_environment(Environment::of_process().iter(), &[], Vec::new());
+    Masks::new(Arc::new(Rules::new(masker, Vec::new()))).text(text).into_owned()
+}

@@ -1,0 +1,84 @@
+use std::sync::Arc;
+
+use super::*;
+
+const ENTRY: &str =
+    "    name: '{{ id }}'\n    input: '{{ question }}'\n    expect: [{ contains: '{{ answer }}' }, json]";
+
+fn with_rows(file: &str, rows: impl AsRef<[u8]>, entry: &str) -> Result<Suite, String> {
+    let project = Project::new();
+    project.write(&format!("suites/{file}"), rows);
+    load(&project, &format!("cases:\n  - dataset: {file}\n{entry}"))
+}
+
+#[test]
+fn every_way_of_saving_rows_gives_the_same_cases() {
+    let csv = "id,question,answer\n007,\"在哪, {{ answer }}?\",途中\n1.10,Why,x\n";
+    let utf16: Vec<u8> = format!("\u{feff}{csv}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let first = r#"{"id": "007", "question": "在哪, {{ answer }}?", "answer": "途中"}"#;
+    let second = r#"{"id": 1.10, "question": "Why", "answer": "x"}"#;
+    let files: [(&str, Vec<u8>); 9] = [
+        ("a.csv", csv.into()),
+        ("a.csv", utf16),
+        ("a.CSV", format!("\u{feff}{}", csv.replace('\n', "\r\n\r\n")).into()),
+        (
+            "a.csv",
+            "sep=;\nOrders, May\n;;\n ID ;Question;ANSWER;\n007;在哪, {{ answer }}?;途中;\n;;\n1.10;Why;x"
+                .into(),
+        ),
+        (
+            "a.tsv",
+            "id\tquestion\tanswer\n007\t在哪, {{ answer }}?\t途中\nid\tquestion\tanswer\n1.10\tWhy\tx\n"
+                .into(),
+        ),
+        ("a.json", format!("[{first},\n{second}]").into()),
+        ("a.json", format!(r#"{{"version": 1, "data": [{first}, {second}]}}"#).into()),
+        ("a.json", format!("{first}\n{second}").into()),
+        ("a.jsonl", format!("{first}\r\n\r\n{second}\r\n").into()),
+    ];
+    for (file, rows) in files {
+        let suite = with_rows(file, rows, ENTRY).unwrap();
+        assert_eq!(contents(&suite), ["007: 在哪, {{ answer }}?", "1.10: Why"]);
+        let [first, second] = [&suite.cases[0].checks, &suite.cases[1].checks];
+        assert!(first[0].digest != second[0].digest && Arc::ptr_eq(&first[1], &second[1]));
+    }
+}
+
+#[test]
+fn a_lone_placeholder_may_be_a_number_a_list_or_nothing() {
+    let rows = r#"{"chat": {"said": ["a", "b"]}, "n": 3, "past": [{"role": "user", "content": {"file": "x"}}]}
+{"chat": {"said": ["a"]}, "n": null, "why": "flaky"}"#;
+    let entry = "    turns: '{{ chat.said }}'\n    trials: '{{ n }}'\n    history: '{{ past }}'\n    skip: '{{ why }}'\n    expect: [json]";
+    let suite = with_rows("a.jsonl", rows, entry).unwrap();
+    assert_eq!(contents(&suite), ["a: a / b", "a (2): a"]);
+    let settings: Vec<_> = suite.cases.iter().map(|case| (case.trials, case.skip.as_deref())).collect();
+    assert_eq!(settings, [(3, None), (1, Some("flaky"))]);
+    assert_eq!(suite.cases[0].task.history[0].text(), r#"{"file": "x"}"#);
+}
+
+#[test]
+fn a_bad_dataset_is_named_with_its_row() {
+    let row = r#"{"q": "hi", "run": "true", "checks": [{"command": ["true"]}]}"#;
+    let attempts: [(&str, &[u8], &str); 13] = [
+        ("a.csv", b"id,question,reply\n1,a,b\n", ENTRY),
+        ("a.csv", b"id,question,answer\n1,a,b\n\n2,c,\n", ENTRY),
+        ("a.csv", b"id,question,answer\n1,,b\n", ENTRY),
+        ("a.csv", b"id,question,answer\n1,a,b\n1,c,d\n", ENTRY),
+        ("a.csv", b"id,question,answer\n1,Well, why,b\n", ENTRY),
+        ("a.csv", b"id,question,answer\n1,a,\"b\n2,c,d\n", ENTRY),
+        ("a.csv", b"id,question,answer,answer\n1,a,b,c\n", ENTRY),
+        ("a.csv", b"id,question,answer\n", ENTRY),
+        ("a.csv", b"id,question,answer\n1,\xd4\xda\xc4\xc4,b\n", ENTRY),
+        (
+            "a.jsonl",
+            b"{\"id\": 1, \"question\": \"a\", \"answer\": \"b\"}\n{\"id\": 2, \"question\": \"a\"}",
+            ENTRY,
+        ),
+        ("a.jsonl", b"{\"id\": 1}\n{id: 2}", ENTRY),
+        ("a.jsonl", row.as_bytes(), "    input: '{{ q }}'\n    expect: [{ command: ['{{ run }}'] }]"),
+        ("a.jsonl", row.as_bytes(), "    input: '{{ q }}'\n    expect: '{{ checks }}'"),
+    ];
+    let errors =
+        attempts.map(|(file, rows, entry)| with_rows(file, rows, entry).map(|_| ()).expect_err(entry));
+    insta::assert_snapshot!(errors.join("\n\n"));
+}
