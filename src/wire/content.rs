@@ -95,3 +95,13 @@ pub(super) fn speech(parts: &[Part]) -> Option<Cow<'_, str>> {
 pub(super) fn has_image(parts: &[Part]) -> bool {
     parts.iter().any(|part| matches!(part, Part::Image(_)))
 }
+
+/// The media type and the content of a base64 `data:` URL.
+pub(super) fn split_data_url(url: &str) -> Option<(&str, &str)> {
+    url.strip_prefix("data:")?.split_once(";base64,")
+}
+
+/// A call's arguments for the protocols that take nothing but an object.
+pub(super) fn arguments_object(call: &ToolCall) -> Value {
+    Value::Object(std::mem::take(call.arguments_value().object()))
+}

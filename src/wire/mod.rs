@@ -11,25 +11,34 @@ mod params;
 mod codec;
 mod openai;
 
+mod anthropic;
+mod gemini;
 mod openai_chat;
+mod openai_responses;
 
 mod dialog;
+mod parse;
 mod prompt;
 mod response;
+mod rewrite;
 
 pub use codec::Opening;
 pub use dialog::Dialog;
 pub use fields::{BOOKKEEPING_FIELDS, is_opaque_key, is_payload_key};
+pub use parse::{conversation_protocol, parse_request, previous_response_id};
 pub use prompt::{Prompt, decode_items, decode_request, decode_tools, is_streamed};
 pub use response::{
     StreamWatcher, decode_answer, decode_response, decode_usage, encode_error, encode_response,
 };
+pub use rewrite::{with_model, with_system};
 
 use crate::chat::Protocol;
 
 fn codec_of(protocol: Protocol) -> &'static dyn codec::Codec {
     match protocol {
         Protocol::OpenaiChat => &openai_chat::OpenaiChat,
-        _ => todo!(),
+        Protocol::OpenaiResponses => &openai_responses::OpenaiResponses,
+        Protocol::Anthropic => &anthropic::Anthropic,
+        Protocol::Gemini => &gemini::Gemini,
     }
 }

@@ -51,14 +51,19 @@ pub(super) fn with_billing(reply: Reply, body: &Value, usage: &Value) -> Reply {
             service_tier: Surcharges::special_tier(body["service_tier"].text()),
             ..reply.surcharges
         },
-        billed: charge(usage).filter(|dollars| *dollars >= 0.0).map(Usd::from),
+        billed: charge(usage),
         model: body["model"].word(),
         id: body["id"].word(),
         ..reply
     }
 }
 
-fn charge(usage: &Value) -> Option<f64> {
+/// What the provider says that it charged. Gateways report this in other protocols too.
+pub(super) fn charge(usage: &Value) -> Option<Usd> {
+    dollars(usage).filter(|dollars| *dollars >= 0.0).map(Usd::from)
+}
+
+fn dollars(usage: &Value) -> Option<f64> {
     if let Some(ticks) = usage["cost_in_usd_ticks"].as_f64() {
         return Some(ticks / XAI_TICKS_PER_DOLLAR);
     }

@@ -56,3 +56,18 @@ fn take(parent: &mut Value, path: &[&str]) -> Value {
         }
     }
 }
+
+/// Chat Completions takes one stop sequence or a list; the others take only a list.
+pub(super) fn as_list(value: &Value) -> Value {
+    value.list().into()
+}
+
+/// The tool that a `tool_choice` in the style of Chat Completions forces.
+pub(super) fn forced_tool(choice: &Value) -> Option<&str> {
+    choice["function"]["name"].as_str()
+}
+
+/// The schema in a `response_format`.
+pub(super) fn response_schema(format: &Value) -> Option<&Value> {
+    format["json_schema"].get("schema")
+}

@@ -1,0 +1,94 @@
+use serde_json::{Value, json};
+
+use super::Gemini;
+use crate::chat::{Protocol, Reply, Stop, Surcharges, Usage};
+use crate::wire::codec::{self, Replies, Requests};
+use crate::wire::lenient::Lenient;
+
+const REFUSALS: &[&str] = &["SAFETY", "PROHIBITED_CONTENT", "RECITATION", "BLOCKLIST", "SPII", "MODEL_ARMOR"];
+
+impl Replies for Gemini {
+    fn decode_reply(&self, body: &Value) -> Option<Reply> {
+        let (candidate, blocked) = (&body["candidates"][0], body["promptFeedback"]["blockReason"].word());
+        if !candidate.is_object() && blocked.is_none() {
+            return None;
+        }
+        let stop = match candidate["finishReason"].text() {
+            "MAX_TOKENS" => Stop::CutOff,
+            reason if blocked.is_some() || REFUSALS.iter().any(|refusal| reason.ends_with(refusal)) => {
+                Stop::Refused
+            }
+            _ => Stop::Finished,
+        };
+        let parts = candidate["content"]["parts"].list().iter().filter(|part| **part != json!({"text": ""}));
+        let item = json!({"role": "model", "parts": parts.collect::<Vec<_>>()});
+        // A turn without parts may not be sent back.
+        let items = if item["parts"].list().is_empty() { &[] } else { std::slice::from_ref(&item) };
+        let usage = &body["usageMetadata"];
+        let audio = usage["promptTokensDetails"].list().iter().find(|detail| detail["modality"] == "AUDIO");
+        Some(Reply {
+            stop_reason: candidate["finishReason"].word().or(blocked),
+            usage: self.decode_usage(usage),
+            surcharges: Surcharges {
+                audio_input: audio.map_or(0, |detail| detail["tokenCount"].count()),
+                web_searches: candidate["groundingMetadata"]["webSearchQueries"].list().len() as u64,
+                service_tier: Surcharges::special_tier(usage["serviceTier"].text()),
+                ..Surcharges::default()
+            },
+            model: body["modelVersion"].word(),
+            id: body["responseId"].word(),
+            ..codec::reply(self.decode_item(&item), Protocol::Gemini, items, stop)
+        })
+    }
+
+    fn decode_usage(&self, usage: &Value) -> Option<Usage> {
+        let count = |names: [&str; 2]| usage.either(&names).count();
+        let reasoning = count(["thoughtsTokenCount", "thoughts_token_count"]);
+        let tool_input = count(["toolUsePromptTokenCount", "tool_use_prompt_token_count"]);
+        let usage = Usage {
+            input: count(["promptTokenCount", "prompt_token_count"]).saturating_add(tool_input),
+            cache_read: count(["cachedContentTokenCount", "cached_content_token_count"]),
+            cache_write: 0,
+            output: count(["candidatesTokenCount", "candidates_token_count"]).saturating_add(reasoning),
+            reasoning,
+        };
+        Some(usage).filter(|usage| usage.total() > 0)
+    }
+
+    fn encode_reply(&self, reply: &Reply, items: Vec<Value>) -> Value {
+        let reason = match reply.stop {
+            Stop::Finished => reply.stop_reason.as_deref().unwrap_or("STOP"),
+            Stop::ToolCalls | Stop::Paused => "STOP",
+            Stop::CutOff => "MAX_TOKENS",
+            Stop::Refused => "SAFETY",
+        };
+        let parts: Vec<_> = items.iter().flat_map(|item| item["parts"].list()).collect();
+        let usage = reply.usage.map(|usage| {
+            json!({
+                "promptTokenCount": usage.input,
+                "cachedContentTokenCount": usage.cache_read,
+                "candidatesTokenCount": usage.output.saturating_sub(usage.reasoning),
+                "thoughtsTokenCount": usage.reasoning,
+                "totalTokenCount": usage.total(),
+            })
+        });
+        json!({
+            "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": reason, "index": 0}],
+            "usageMetadata": usage,
+            "modelVersion": reply.model,
+            "responseId": reply.id,
+        })
+    }
+
+    fn encode_error(&self, status: u16, message: &str) -> Value {
+        let name = match status {
+            401 => "UNAUTHENTICATED",
+            403 => "PERMISSION_DENIED",
+            404 => "NOT_FOUND",
+            429 => "RESOURCE_EXHAUSTED",
+            500.. => "INTERNAL",
+            _ => "INVALID_ARGUMENT",
+        };
+        json!({"error": {"code": status, "message": message, "status": name}})
+    }
+}

@@ -1,0 +1,7 @@
+//! OpenAI's Responses.
+
+mod reply;
+mod request;
+mod stream;
+
+pub(super) struct OpenaiResponses;

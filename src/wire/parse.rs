@@ -1,0 +1,138 @@
+//! Cuts another program's HTTP request into head and history, without building values.
+
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use super::codec_of;
+use crate::chat::{Head, History, Json, Model, Protocol, Request};
+
+const BEHAVIOUR_HEADERS: &[&str] = &["anthropic-beta", "anthropic-version", "openai-beta"];
+const CREDENTIAL_PARAMETERS: &[&str] =
+    &["key", "api_key", "api-key", "apikey", "access_token", "token", "subscription-key"];
+
+/// The protocol whose conversation endpoint `path` is. `None` for an auxiliary call, such as one
+/// for embeddings or a token count.
+pub fn conversation_protocol(path: &str) -> Option<Protocol> {
+    let route = route(path).trim_end_matches('/');
+    match route.rsplit(['/', ':']).next()? {
+        "completions" if route.ends_with("chat/completions") => Some(Protocol::OpenaiChat),
+        "responses" => Some(Protocol::OpenaiResponses),
+        "messages" if !route.contains("/threads/") => Some(Protocol::Anthropic),
+        "rawPredict" | "streamRawPredict" if route.contains("/anthropic/") => Some(Protocol::Anthropic),
+        "generateContent" | "streamGenerateContent" => Some(Protocol::Gemini),
+        _ => None,
+    }
+}
+
+fn route(path: &str) -> &str {
+    path.split_once('?').map_or(path, |(route, _)| route)
+}
+
+/// Splits a path around the model that it names: Gemini's, or an Azure deployment.
+pub(super) fn model_in_path(path: &str) -> Option<(&str, &str, &str)> {
+    let route = route(path);
+    let gemini = || Some((route.rfind("/models/")? + "/models/".len(), route.rfind(':')?));
+    let azure = || {
+        let start = route.find("/deployments/")? + "/deployments/".len();
+        Some((start, start + route[start..].find('/')?))
+    };
+    let (start, end) = gemini().or_else(azure)?;
+    Some((&path[..start], path.get(start..end)?, &path[end..]))
+}
+
+/// Reads a request to `provider`. A conversation endpoint decides the protocol; `protocol` is for
+/// auxiliary calls, which have no `history_field`. Credentials are left out.
+pub fn parse_request<'a>(
+    provider: &str,
+    protocol: Protocol,
+    method: &str,
+    path: &str,
+    headers: impl IntoIterator<Item = (&'a str, &'a str)>,
+    body: &[u8],
+) -> Request {
+    let method = method.to_ascii_uppercase();
+    let conversation = conversation_protocol(path).filter(|_| method == "POST");
+    let kept = |(name, value): (&str, &str)| {
+        let name = BEHAVIOUR_HEADERS.iter().find(|known| known.eq_ignore_ascii_case(name))?;
+        Some(((*name).to_owned(), value.to_owned()))
+    };
+    let mut head = Head {
+        model: Model::new(provider, "", conversation.unwrap_or(protocol)),
+        method,
+        path: without_credentials(path),
+        headers: headers.into_iter().filter_map(kept).collect(),
+        fields: Vec::new(),
+        history_field: None,
+        other_body: None,
+    };
+    head.headers.sort();
+    let mut history = History::default();
+    match serde_json::from_slice(body) {
+        Ok(Fields(fields)) => {
+            head.history_field = conversation.map(|protocol| codec_of(protocol).layout().history.to_owned());
+            for (name, value) in fields {
+                match head.history_field.as_ref() == Some(&name) {
+                    true => history = split_history(head.model.protocol, value),
+                    false => head.fields.push((name, value.into())),
+                }
+            }
+        }
+        Err(_) => head.other_body = Some(body.to_vec().into()),
+    }
+    let named = head.field("model").and_then(|name| serde_json::from_str::<String>(name.as_str()).ok());
+    head.model.name = named.or_else(|| Some(model_in_path(path)?.1.to_owned())).unwrap_or_default();
+    Request::new(head, history)
+}
+
+fn split_history(protocol: Protocol, history: &RawValue) -> History {
+    match serde_json::from_str::<Option<Vec<&RawValue>>>(history.get()) {
+        Ok(items) => items.into_iter().flatten().map(Json::from).collect(),
+        // A string is short for one user message.
+        Err(_) if protocol == Protocol::OpenaiResponses && history.get().starts_with('"') => {
+            History::from_iter([Json::of(&json!({"role": "user", "content": Json::from(history).value()}))])
+        }
+        Err(_) => History::from_iter([history.into()]),
+    }
+}
+
+fn without_credentials(path: &str) -> String {
+    let Some((route, query)) = path.split_once('?') else { return path.to_owned() };
+    let is_credential = |pair: &str| {
+        let mut decoded = url::form_urlencoded::parse(pair.as_bytes());
+        decoded.any(|(name, _)| CREDENTIAL_PARAMETERS.contains(&name.to_ascii_lowercase().as_str()))
+    };
+    let kept: Vec<_> = query.split('&').filter(|pair| !pair.is_empty() && !is_credential(pair)).collect();
+    if kept.is_empty() { route.to_owned() } else { format!("{route}?{}", kept.join("&")) }
+}
+
+/// The stored response whose conversation this request continues.
+pub fn previous_response_id(request: &Request) -> Option<String> {
+    serde_json::from_str(request.head().field("previous_response_id")?.as_str()).ok()
+}
+
+/// An object's fields in order, each still text.
+struct Fields<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Fields<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Fields(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Fields<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(field) = map.next_entry()? {
+            self.0.push(field);
+        }
+        Ok(self)
+    }
+}

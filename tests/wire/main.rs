@@ -1,0 +1,12 @@
+//! The four codecs, through the library's public face.
+
+mod corpus;
+
+use evalharness::chat::{Model, Protocol};
+
+const PROTOCOLS: [Protocol; 4] =
+    [Protocol::OpenaiChat, Protocol::OpenaiResponses, Protocol::Anthropic, Protocol::Gemini];
+
+fn model(protocol: Protocol) -> Model {
+    Model::new("vendor", "small", protocol)
+}
