@@ -3,4 +3,16 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bad_input;
+mod budgets;
+mod desk;
+mod files;
+mod interruption;
+mod providers;
+mod reading;
+mod samples;
+mod scoring;
+mod secrets;
+mod staleness;
+mod tools;
 mod url_tools;

@@ -1,0 +1,101 @@
+//! Trials, duplicates and generations.
+
+use std::collections::HashSet;
+
+use crate::desk::*;
+use crate::support::{Answer, Latch};
+
+/// Makes every final answer differ from all others.
+fn number_answers(desk: &Desk) {
+    let mut numbers = 1..;
+    desk.except(move |seen| {
+        (seen.round() == 3).then(|| Answer::text(format!("Done#{}", numbers.next().unwrap())))
+    });
+}
+
+#[test]
+fn three_trials_are_three_samples_and_more_buy_only_the_rest() {
+    let desk = Desk::new();
+    number_answers(&desk);
+    desk.record(EVERYTHING);
+    let recorded = desk.run("run --record --trials 3 --json").exits(0);
+    assert_eq!(desk.server.take().len(), 16);
+    assert_eq!(column(&recorded, "trial"), "1 2 3 1 2 3");
+    assert_eq!(column(&recorded, "output").split(' ').collect::<HashSet<_>>().len(), 6);
+
+    desk.set("trials: 3");
+    assert_eq!(trials(&desk.replay(0, "pass pass pass pass pass pass")), trials(&recorded));
+    desk.edit(SUITE, "trials: 3", "trials: 4");
+    desk.replay(3, "pass pass pass missing pass pass pass missing");
+}
+
+#[test]
+fn cases_with_the_same_input_are_samples_of_their_own() {
+    let desk = Desk::new();
+    number_answers(&desk);
+    desk.record(EVERYTHING);
+    desk.edit(SUITE, CASE_B, &format!("{CASE_B}  - {{ name: third, input: A }}\n"));
+    desk.replay(3, "pass pass missing");
+    let recorded = desk.record("A1 A2 A-book A3");
+    assert_eq!(trials(&recorded)[2]["output"], "Done#3");
+    assert_eq!(trials(&desk.run("run --json --filter third").exits(0))[0], trials(&recorded)[2]);
+}
+
+#[test]
+fn only_the_newest_generation_answers() {
+    let desk = Desk::recorded();
+    desk.answer("B3", || Answer::text("No."));
+    desk.run("run --rerecord").exits(1);
+    assert_eq!(desk.bought(), EVERYTHING);
+    desk.replay(1, "pass fail");
+}
+
+#[test]
+fn a_new_generation_retires_old_branches_and_further_trials() {
+    let desk = Desk::new();
+    desk.run("run --record --trials 2").exits(0);
+    desk.edit(PROMPT, "polite", "brisk");
+    desk.run("run --rerecord").exits(0);
+    assert_eq!(column(&desk.run("run --trials 2 --json").exits(3), "status"), "pass missing pass missing");
+    desk.edit(PROMPT, "brisk", "polite");
+    desk.server.take();
+    desk.replay(3, "stale stale");
+}
+
+#[test]
+fn a_filtered_rerecord_leaves_the_other_cases_alone() {
+    let desk = Desk::recorded();
+    let before = trials(&desk.replay(0, "pass pass"));
+    desk.run("run --rerecord --filter second").exits(0);
+    assert_eq!(desk.bought(), "B1 B2 B-book B3");
+    let after = trials(&desk.replay(0, "pass pass"));
+    assert_eq!(after[0], before[0]);
+    assert_ne!(after[1]["trace"], before[1]["trace"]);
+}
+
+#[test]
+fn a_killed_rerecord_never_passes_on_old_samples() {
+    let desk = Desk::recorded();
+    desk.answer("A2", || Answer::text("never sent").held(&Latch::default()));
+    let running = desk.spawn("run --rerecord -j 1");
+    desk.server.wait_for(2);
+    running.kill();
+    assert_eq!(desk.bought(), "A1 A2");
+    desk.as_usual();
+    desk.replay(3, "missing missing");
+    desk.record("A2 A-book A3 B1 B2 B-book B3");
+}
+
+#[test]
+fn json_is_the_same_whatever_the_jobs() {
+    let desk = Desk::new();
+    number_answers(&desk);
+    let cases: String =
+        (0..40).map(|n| format!("  - {{ name: case-{n}, input: 包裹{} }}\n", n % 30)).collect();
+    desk.edit(SUITE, CASE_B, &cases);
+    desk.set("trials: 2");
+    let recorded = desk.run("run --record -j 16 --json").exits(0);
+    let replayed = desk.run("run -j 1 --json").exits(0);
+    assert_eq!(replayed.stdout, desk.run("run -j 16 --json").stdout);
+    assert_eq!(replayed.json()["results"], recorded.json()["results"]);
+}

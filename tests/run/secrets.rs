@@ -1,0 +1,125 @@
+//! Secrets stay out of traces and reports, and masking never breaks replay.
+
+use serde_json::json;
+
+use crate::desk::*;
+use crate::support::{Answer, Latch};
+
+/// No well-known shape, so only its variable gives it away.
+const KEY: &str = "canary-7c41d09be2f35a68";
+const WITH_KEY: &[(&str, &str)] = &[("DESK_KEY", KEY)];
+
+fn keyed() -> Desk {
+    let desk = Desk::new();
+    desk.edit(SUITE, "protocol: openai-chat", "protocol: openai-chat, api_key_env: DESK_KEY");
+    desk
+}
+
+/// Every byte under `traces/`, and all that the trace file holds compressed.
+fn stored(desk: &Desk) -> String {
+    let files = desk.files().into_iter().filter(|(name, _)| name.starts_with("traces/"));
+    let mut bytes: Vec<u8> = files.flat_map(|(_, content)| content).collect();
+    if desk.path(TRACES).exists() {
+        let file = rusqlite::Connection::open(desk.path(TRACES)).unwrap();
+        let mut frames = file.prepare("SELECT data FROM packs UNION ALL SELECT data FROM shared").unwrap();
+        for frame in frames.query_map([], |row| row.get::<_, Vec<u8>>(0)).unwrap() {
+            bytes.extend(zstd::decode_all(frame.unwrap().as_slice()).unwrap());
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+#[track_caller]
+fn assert_hidden(desk: &Desk, secret: &str, variables: &[(&str, &str)]) {
+    let stored = stored(desk);
+    assert!(stored.contains("[secret:") && !stored.contains(secret));
+    for line in ["run", "run --json", "list", "show desk/second --json", "show desk/second --round 3"] {
+        desk.run_with(line, variables).never_says(secret);
+    }
+}
+
+#[test]
+fn a_key_in_a_prompt_a_result_and_an_answer_replays_with_no_key() {
+    let desk = keyed();
+    desk.write(PROMPT, format!("The key is {KEY}."));
+    desk.except(|seen| match label(seen).as_str() {
+        "B2" => Some(Answer::call("book", json!({ "id": "B", "key": KEY }))),
+        "B-book" => Some(Answer::raw(200, format!("booked with {KEY}"))),
+        "B3" => Some(Answer::text(format!("Done, with {KEY}."))),
+        _ => None,
+    });
+    let recorded = desk.run_with("run --record -j 1 --json", WITH_KEY).exits(0).never_says(KEY);
+    let sent = desk.server.take();
+    assert_eq!(sent[6].body["key"], KEY, "the tool is given the real value");
+    assert!(sent[7].system().contains(KEY) && !sent[7].text.contains("[secret:"), "so is the model");
+    assert_eq!(trials(&desk.replay(0, "pass pass")), trials(&recorded));
+    assert_hidden(&desk, KEY, WITH_KEY);
+    assert_hidden(&desk, KEY, &[]);
+
+    desk.edit(PROMPT, "The key", "Our key");
+    desk.run_with("run", WITH_KEY).exits(3).never_says(KEY);
+    desk.run("run").exits(3).never_says(KEY);
+}
+
+#[test]
+fn a_key_in_an_error_body_is_masked() {
+    let desk = keyed();
+    desk.answer("B3", || Answer::error(401, &format!("Incorrect API key provided: {KEY}")));
+    desk.run_with("run --record -j 1", WITH_KEY).exits(3).says("Incorrect API key").never_says(KEY);
+    assert_hidden(&desk, KEY, &[]);
+}
+
+#[test]
+fn going_live_from_a_masked_history_restores_the_value_or_refuses() {
+    const TOKEN: &[(&str, &str)] = &[("COURIER_TOKEN", KEY)];
+    let desk = Desk::new();
+    desk.except(|seen| match label(seen).as_str() {
+        "B-book" => Some(Answer::raw(200, format!("booked with {KEY}"))),
+        "B3" => Some(Answer::text("never sent").held(&Latch::default())),
+        _ => None,
+    });
+    let running = desk.start(desk.command("run --record -j 1").envs(TOKEN.iter().copied()));
+    desk.server.wait_for(8);
+    running.kill();
+    assert!(!stored(&desk).contains(KEY), "the journal holds the secret");
+    desk.server.take();
+    desk.as_usual();
+
+    assert_ne!(desk.run("run --record").says("COURIER_TOKEN").code, Some(0));
+    assert_eq!(desk.bought(), "");
+    desk.run_with("run --record", TOKEN).exits(0);
+    let sent = desk.server.take();
+    assert_eq!((sent.len(), sent[0].result()), (1, Some(format!("booked with {KEY}").as_str())));
+}
+
+#[test]
+fn well_known_shapes_and_a_suites_patterns_are_masked() {
+    let shaped = format!("sk-{}", "Zx9".repeat(12));
+    for (secret, setting) in [(shaped, ""), ("ACCT-90817263".to_owned(), r"mask: ['ACCT-\d{8}']")] {
+        let desk = Desk::new();
+        desk.set(setting);
+        desk.edit(SUITE, "result: waiting", &format!("result: waiting for {secret}"));
+        desk.record(EVERYTHING).never_says(&secret);
+        desk.replay(0, "pass pass");
+        assert_hidden(&desk, &secret, &[]);
+    }
+}
+
+#[test]
+fn a_tool_call_id_is_left_intact() {
+    let desk = Desk::new();
+    let id = format!("sk-{}", "Id7".repeat(12));
+    let call = json!({ "id": id, "type": "function", "function": { "name": "look", "arguments": "{\"id\":\"B\"}" } });
+    let reply = json!({ "choices": [{ "finish_reason": "tool_calls", "message": { "role": "assistant", "tool_calls": [call] } }] });
+    desk.answer("B1", move || Answer::json(200, reply.clone()));
+    desk.record(EVERYTHING);
+    desk.replay(0, "pass pass");
+    assert_eq!(desk.run("show desk/second --json").json()["rounds"][0]["tool_calls"][0]["id"], id);
+}
+
+#[test]
+fn a_short_stand_in_key_is_an_ordinary_word() {
+    let desk = keyed();
+    let ran = desk.run_with("run --record --json", &[("DESK_KEY", "Done")]).exits(0);
+    assert_eq!(column(&ran, "output"), "Done. Done.");
+}
