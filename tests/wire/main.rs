@@ -1,6 +1,8 @@
 //! The four codecs, through the library's public face.
 
 mod corpus;
+mod made_up;
+mod properties;
 
 use evalharness::chat::{Model, Protocol};
 

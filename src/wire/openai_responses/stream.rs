@@ -30,13 +30,16 @@ impl Streams for OpenaiResponses {
                     if event["item"]["type"] == "message" {
                         unfinished.clear();
                     }
-                    items.push(event.extract("item"));
+                    items.push((event["output_index"].count(), event.extract("item")));
                 }
                 _ => body.overlay(event.extract("response")),
             }
         }
-        // The last event repeats the whole output, though some servers leave it empty.
-        if !whole || body["output"].list().is_empty() {
+        items.sort_by_key(|(index, _)| *index);
+        let mut items: Vec<_> = items.into_iter().map(|(_, item)| item).collect();
+        // The last event repeats the output, but encrypted anew, and some servers leave it empty.
+        let repeated = body["output"].list().len();
+        if !whole || repeated == 0 || repeated == items.len() {
             if !unfinished.is_empty() {
                 items.push(json!({"type": "message", "role": "assistant", "content": unfinished}));
             }

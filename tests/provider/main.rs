@@ -1,0 +1,4 @@
+//! Addresses, keys, prices and HTTP behaviour. Every server here is scripted and on loopback.
+
+mod http;
+mod settings;
