@@ -41,6 +41,8 @@ pub struct Loop {
 pub struct Task {
     /// The conversation before the first turn.
     pub history: Vec<Message>,
-    /// The user's messages, at least one.
+    /// The user's messages, at least one unless this is a one-round task.
     pub turns: Vec<String>,
+    /// The agent is asked once, for its next action. No tool runs: calls end it as `Ending::Acted`.
+    pub one_round: bool,
 }

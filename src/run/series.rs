@@ -42,7 +42,8 @@ pub fn of_judge(series: Digest) -> Digest {
 fn content(variant: Digester, task: &Task) -> Digest {
     let history =
         task.history.iter().fold(variant, |digester, message| digester.digest(Json::of(message).digest()));
-    task.turns.iter().fold(history.number(task.history.len() as u64), Digester::text).finish()
+    let content = task.turns.iter().fold(history.number(task.history.len() as u64), Digester::text).finish();
+    if task.one_round { content.then(Digest::of("one round")) } else { content }
 }
 
 fn at_place(content: Digest, place: usize) -> Digest {

@@ -145,7 +145,7 @@ impl Loader<'_> {
         let checks = checks.iter().map(|expected| Arc::clone(&expected.check)).collect();
         let trials =
             self.overrides.trials.or(entry.trials.map(|trials| trials.0)).unwrap_or(inherited.trials);
-        let task = Task { history: self.history(entry.history)?, turns };
+        let task = Task { history: self.history(entry.history)?, turns, ..Task::default() };
         Ok(Case { name, place, task, tools, setup, checks, trials, skip, critical: entry.critical })
     }
 
