@@ -1,13 +1,17 @@
 //! The command line: a file per command, which parses, calls the library, prints and exits.
 
 mod accept;
+mod dump;
 mod exit;
 mod gate;
+mod init;
 mod interrupt;
 mod keys;
 mod list;
+mod merge;
 mod output;
 mod progress;
+mod prune;
 mod run;
 mod show;
 mod suites;
@@ -15,7 +19,8 @@ mod traces;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 /// Record, replay and score LLM agent loops against snapshot baselines.
 #[derive(Parser)]
@@ -36,6 +41,8 @@ Exit codes: 0 pass, 1 the gate failed, 2 bad usage or input, 3 incomplete, 130 i
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a starter suite with its recording, which runs at once with no key
+    Init(init::Args),
     /// Replay suites from their recordings, score them and gate on the baseline
     Run(run::Args),
     /// Replay suites and write their baselines
@@ -46,14 +53,37 @@ enum Command {
     List(list::Args),
     /// Show one trace, or one of its rounds
     Show(show::Args),
+    /// Gate shards' results as one run, or join trace files
+    Merge(merge::Args),
+    /// Drop the recordings that neither a suite nor its baseline uses
+    Prune(prune::Args),
+    /// Print a trace file as text, for `git diff`
+    Dump(dump::Args),
+    /// Print the JSON Schema of a suite, for editors
+    Schema,
+    /// Print a shell's completion script
+    Completions { shell: Shell },
 }
 
 pub fn main() -> ExitCode {
     exit::report(match Cli::parse().command {
+        Command::Init(args) => init::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Accept(args) => accept::run(&args),
         Command::Compare(args) => run::compare(&args),
         Command::List(args) => list::run(&args),
         Command::Show(args) => show::run(&args),
+        Command::Merge(args) => merge::run(&args),
+        Command::Prune(args) => prune::run(&args),
+        Command::Dump(args) => dump::run(&args),
+        Command::Schema => output::print_json(&crate::suite::json_schema()).map(|()| 0),
+        Command::Completions { shell } => completions(shell),
     })
+}
+
+fn completions(shell: Shell) -> exit::Exit {
+    // The generator panics on a closed pipe, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "evalharness", &mut script);
+    output::print_data(|out| out.write_all(&script)).map(|()| 0)
 }

@@ -36,7 +36,7 @@ impl Progress {
                 }
                 bar.inc(1);
             }
-            (_, None) => {}
+            _ => {}
         })
     }
 }

@@ -8,7 +8,7 @@ use super::exit::{INTERRUPTED, Refusal};
 use super::interrupt;
 use super::keys::Keys;
 use super::progress::Progress;
-use crate::run::{self, Mode, Options, Run, RunError, Selection};
+use crate::run::{self, Mode, Observer, Options, Run, RunError, Selection};
 use crate::score::Baseline;
 use crate::suite::{self, Overrides, Suite};
 
@@ -54,6 +54,32 @@ pub(super) fn read_baseline(suite: &Suite) -> Result<Option<Baseline>, Refusal> 
     }
 }
 
+/// Runs the suites with a progress bar, which `observe` may wrap, until they end or Ctrl-C.
+pub(super) fn run(
+    suites: Vec<(Suite, Option<Baseline>)>,
+    options: &Options,
+    observe: impl FnOnce(Observer) -> Observer,
+) -> Result<Run, Refusal> {
+    let progress = Progress::start();
+    let outcome = interrupt::block_on(async {
+        interrupt::watch(options.stop.clone(), options.abort.clone())
+            .map_err(|error| RunError::Fatal(error.to_string()))?;
+        run::run(suites, options, observe(progress.observer())).await
+    })?;
+    outcome.map_err(|error| match (error, options.mode) {
+        (RunError::Interrupted, Mode::Replay) => {
+            Refusal { code: INTERRUPTED, message: "nothing was changed".into() }
+        }
+        (RunError::Interrupted, _) => Refusal {
+            code: INTERRUPTED,
+            message:
+                "every finished call is kept. To go on, run the same command with --record (not --rerecord)"
+                    .into(),
+        },
+        (error, _) => error.into(),
+    })
+}
+
 impl Suites {
     pub fn load(&self) -> Result<Vec<Suite>, Refusal> {
         let overrides = Overrides { models: self.models.clone(), trials: self.trials };
@@ -74,20 +100,7 @@ impl Suites {
     }
 
     pub fn run(&self, suites: Vec<(Suite, Option<Baseline>)>, options: &Options) -> Result<Run, Refusal> {
-        let progress = Progress::start();
-        let outcome = interrupt::block_on(async {
-            interrupt::watch(options.stop.clone(), options.abort.clone())
-                .map_err(|error| RunError::Fatal(error.to_string()))?;
-            run::run(suites, options, progress.observer()).await
-        })?;
-        let mut run = outcome.map_err(|error| match (error, options.mode) {
-            (RunError::Interrupted, Mode::Replay) => Refusal { code: INTERRUPTED, message: "nothing was changed".into() },
-            (RunError::Interrupted, _) => Refusal {
-                code: INTERRUPTED,
-                message: "every finished call is kept. To go on, run the same command with --record (not --rerecord)".into(),
-            },
-            (error, _) => error.into(),
-        })?;
+        let mut run = run(suites, options, |progress| progress)?;
         run.suites.iter_mut().for_each(|(result, _)| result.models_overridden = !self.models.is_empty());
         Ok(run)
     }

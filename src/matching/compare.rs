@@ -1,6 +1,6 @@
 //! Finds and names the first thing that differs between a recorded request and a new one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -55,7 +55,7 @@ impl Keys {
             .find(|name| self.differ(before.get(name).copied(), after.get(name).copied()))?;
         let subject = match name {
             name if SYSTEM_FIELDS.contains(&name) => Subject::SystemPrompt,
-            "tools" | "functions" => Subject::Other("the tool definitions".into()),
+            "tools" | "functions" => name_tools(before.get(name).copied(), after.get(name).copied()),
             name => Subject::Other(format!("the parameter `{name}`")),
         };
         Some(self.of_pieces(subject, before.get(name).copied(), after.get(name).copied()))
@@ -149,6 +149,21 @@ fn readable(value: Option<&Value>) -> String {
             format!("{sorted:#}")
         }
     }
+}
+
+/// Names the tool, when just one was added, removed or changed.
+fn name_tools(before: Option<&Json>, after: Option<&Json>) -> Subject {
+    let tools = |json: Option<&Json>| -> BTreeMap<String, (String, Value)> {
+        let tools = json.map(|json| wire::decode_tools(&json.value())).unwrap_or_default();
+        tools.into_iter().map(|tool| (tool.name, (tool.description, tool.parameters.value()))).collect()
+    };
+    let (old, new) = (tools(before), tools(after));
+    let changed: BTreeSet<_> =
+        old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name)).collect();
+    Subject::Other(match Vec::from_iter(changed)[..] {
+        [name] => format!("the definition of the tool `{name}`"),
+        _ => "the tool definitions".into(),
+    })
 }
 
 fn name_last(messages: &[Message]) -> Subject {

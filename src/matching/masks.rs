@@ -34,6 +34,26 @@ pub struct Masks {
     histories: HashMap<Digest, History>,
 }
 
+/// Where in a body a value is, which decides whether a key such as `id` is the protocol's or the user's.
+#[derive(Clone, Copy, PartialEq)]
+enum Within {
+    /// Above any list. `output` here is the Responses protocol's own.
+    Envelope,
+    Item,
+    Payload,
+}
+
+impl Within {
+    fn element(self) -> Self {
+        if self == Self::Envelope { Self::Item } else { self }
+    }
+
+    fn field(self, key: &str) -> Self {
+        let is_protocols = self == Self::Envelope && matches!(key, "output" | "response");
+        if wire::is_payload_key(key) && !is_protocols { Self::Payload } else { self }
+    }
+}
+
 fn check(value: &[u8]) -> u32 {
     (Digest::of(value).0 >> 96) as u32
 }
@@ -175,23 +195,24 @@ impl Masks {
             || key_shapes(json).next().is_some()
     }
 
-    fn value(&mut self, value: &mut Value, in_payload: bool) -> bool {
+    fn value(&mut self, value: &mut Value, within: Within) -> bool {
         match value {
             Value::String(text) => self.string(text),
             Value::Array(items) => {
-                items.iter_mut().fold(false, |any, item| self.value(item, in_payload) | any)
+                items.iter_mut().fold(false, |any, item| self.value(item, within.element()) | any)
             }
             Value::Object(fields) => {
                 let mut any = false;
                 for (key, mut field) in std::mem::take(fields) {
                     any |= match &mut field {
-                        Value::String(text) if !in_payload && wire::is_opaque_key(&key) => {
+                        Value::String(text) if within != Within::Payload && wire::is_opaque_key(&key) => {
                             let masked = self.known_values(text).into_owned();
                             std::mem::replace(text, masked) != *text
                         }
-                        field => self.value(field, in_payload || wire::is_payload_key(&key)),
+                        field => self.value(field, within.field(&key)),
                     };
-                    let masked_key = if in_payload { self.text(&key).into_owned() } else { key.clone() };
+                    let masked_key =
+                        if within == Within::Payload { self.text(&key).into_owned() } else { key.clone() };
                     any |= masked_key != key;
                     fields.insert(masked_key, field);
                 }
@@ -202,18 +223,18 @@ impl Masks {
     }
 
     /// Masks the strings in JSON text, or all of it when it is not JSON. `None` when nothing changed.
-    fn document(&mut self, text: &str, in_payload: bool) -> Option<String> {
+    fn document(&mut self, text: &str, within: Within) -> Option<String> {
         if !self.may_hold_secret(text) {
             return None;
         }
         match serde_json::from_str::<Value>(text) {
-            Ok(mut value) => self.value(&mut value, in_payload).then(|| value.to_string()),
+            Ok(mut value) => self.value(&mut value, within).then(|| value.to_string()),
             Err(_) => Some(self.text(text).into_owned()).filter(|masked| masked != text),
         }
     }
 
     fn json(&mut self, json: &Json) -> Json {
-        let masked = self.document(json.as_str(), false);
+        let masked = self.document(json.as_str(), Within::Item);
         masked.map_or_else(|| json.clone(), |text| Json::parse(&text).unwrap_or_else(|_| Json::of(&text)))
     }
 
@@ -244,7 +265,7 @@ impl Masks {
 
     fn body(&mut self, body: &mut Body) -> bool {
         let masked = match &*body {
-            Body::Text(text) => self.document(text, false).map(String::into_bytes),
+            Body::Text(text) => self.document(text, Within::Envelope).map(String::into_bytes),
             Body::Base64(_) => {
                 let bytes = body.bytes();
                 let chunks = bytes.utf8_chunks();
@@ -263,7 +284,7 @@ impl Masks {
             Body::Text(text) if is_stream && self.may_hold_secret(text) => {
                 let lines = text.split_inclusive('\n').map(|line| {
                     let data = line.strip_prefix("data:").unwrap_or(line).trim();
-                    self.document(data, false)
+                    self.document(data, Within::Envelope)
                         .map_or_else(|| line.to_owned(), |masked| line.replacen(data, &masked, 1))
                 });
                 *text = lines.collect();
@@ -294,7 +315,8 @@ impl Masks {
     }
 
     fn arguments(&mut self, arguments: &mut String) -> bool {
-        self.string(arguments) | self.document(arguments, true).map(|masked| *arguments = masked).is_some()
+        self.string(arguments)
+            | self.document(arguments, Within::Payload).map(|masked| *arguments = masked).is_some()
     }
 
     fn failure(&mut self, failure: &mut Failure) -> bool {

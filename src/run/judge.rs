@@ -36,7 +36,7 @@ impl<'a> TrialJudge<'a> {
             Some(Halt::Error(message)) => Some(Outcome::error(message.clone())),
             Some(_) => None,
         };
-        let trace = runtime.tape().finish(outcome)?;
+        let trace = self.stage.finish(runtime.tape(), outcome)?;
         Ok((Figures::of(&trace.steps, &self.stage.suite.prices).apart, halt))
     }
 

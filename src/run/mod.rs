@@ -3,6 +3,7 @@
 //! Memory holds the trials in flight and a small summary of each finished one.
 
 mod judge;
+mod prune;
 mod selection;
 mod series;
 mod stage;
@@ -13,10 +14,11 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+pub use prune::{Unused, Uses};
 pub use selection::Selection;
 
 use self::stage::{Job, Stage};
-use crate::chat::Usd;
+use crate::chat::{Digest, Usd};
 use crate::provider::Environment;
 use crate::runtime::Wallet;
 use crate::score::{Baseline, Spending, Status, SuiteResult};
@@ -48,15 +50,21 @@ pub struct Options {
     pub abort: CancellationToken,
 }
 
-pub enum Event {
+pub enum Event<'a> {
     /// This many more trials are to come.
     Planned(usize),
     Finished(Status),
+    /// A trial drew on this sample: on `only` one of its recordings, or else on any of them.
+    Used {
+        series: Digest,
+        trial: u32,
+        only: Option<&'a str>,
+    },
     /// Something for the user to read now.
     Notice(String),
 }
 
-pub type Observer = Arc<dyn Fn(Event) + Send + Sync>;
+pub type Observer = Arc<dyn Fn(Event<'_>) + Send + Sync>;
 
 /// What was bought before it is kept.
 #[derive(Debug, thiserror::Error)]

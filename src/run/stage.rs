@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::{Event, Mode, Observer, Options, RunError, series};
 use crate::chat::{Digest, Digester};
 use crate::matching::Rules;
-use crate::provider::{Endpoints, HttpProvider, Provider};
+use crate::provider::{Endpoints, HttpProvider, Provider, Tape, TapeError};
 use crate::runtime::{Services, Wallet, check_priced};
 use crate::score::{Baseline, CaseResult, Shard, SuiteResult, Trial, VariantResult};
 use crate::store::{self, Locator, Recorder, Samples, Store, StoreError};
 use crate::suite::Suite;
-use crate::trace::{Sample, now_ms};
+use crate::trace::{Outcome, Sample, Trace, now_ms};
 
 pub(super) struct Stage {
     pub suite: Suite,
@@ -18,6 +18,7 @@ pub(super) struct Stage {
     pub rules: Arc<Rules>,
     pub services: Arc<Services>,
     recorder: Option<Arc<Recorder>>,
+    observer: Observer,
     /// The positions of the selected cases.
     chosen: Vec<usize>,
     shard: Option<Shard>,
@@ -48,7 +49,7 @@ impl Stage {
         let mut providers = Providers::default();
         let mut stages = Vec::new();
         for suite in suites {
-            stages.push(Self::open(suite, options, wallet, &mut providers)?);
+            stages.push(Self::open(suite, options, wallet, &mut providers, Arc::clone(observer))?);
         }
         if options.selection.shard.is_none()
             && stages.iter().all(|stage| stage.first_jobs(0).next().is_none())
@@ -83,6 +84,7 @@ impl Stage {
         options: &Options,
         wallet: &Arc<Wallet>,
         providers: &mut Providers,
+        observer: Observer,
     ) -> Result<Self, RunError> {
         let path = &suite.traces_path;
         if options.mode != Mode::Replay {
@@ -117,7 +119,18 @@ impl Stage {
             wallet: Arc::clone(wallet),
             ..Services::default()
         });
-        Ok(Self { suite, samples, rules, services, recorder: None, chosen, shard, series, generation: None })
+        Ok(Self {
+            suite,
+            samples,
+            rules,
+            services,
+            recorder: None,
+            observer,
+            chosen,
+            shard,
+            series,
+            generation: None,
+        })
     }
 
     fn start_generation(mut self) -> Result<Self, StoreError> {
@@ -135,6 +148,19 @@ impl Stage {
 
     pub fn recorder(&self) -> Option<Arc<Recorder>> {
         self.recorder.clone()
+    }
+
+    /// Ends a trial's tape, and tells which recordings it drew on.
+    pub fn finish(&self, tape: &Tape, outcome: Option<Outcome>) -> Result<Trace, TapeError> {
+        let trace = tape.finish(outcome)?;
+        if let Some(Sample { series, trial, .. }) = trace.header.sample {
+            (self.observer)(Event::Used {
+                series,
+                trial,
+                only: tape.played_one_recording().then(|| trace.id()),
+            });
+        }
+        Ok(trace)
     }
 
     pub fn position(&self, job: Job) -> usize {

@@ -25,7 +25,7 @@ pub(super) async fn run(stage: &Stage, job: Job) -> Result<Trial, String> {
         Err(Halt::Error(message)) => (Some(Outcome::error(message)), None),
         Err(halt) => (None, Some(halt)),
     };
-    let trace = runtime.tape().finish(outcome).map_err(fatal)?;
+    let trace = stage.finish(runtime.tape(), outcome).map_err(fatal)?;
     let mut trial = summarise(stage, job, &trace);
     // The stored message is the masked one.
     let error = trace.outcome.as_ref().and_then(|outcome| outcome.error.clone());

@@ -63,7 +63,16 @@ impl Wallet {
     }
 
     pub(super) fn pay(&self, round: &Round, prices: &Prices) {
-        let call = Tally::of(round, prices);
+        // An attempt that broke off is no call of its own, but what it reported was billed.
+        let broken_off =
+            round.exchange.attempts.iter().filter_map(|attempt| attempt.failure.partial.as_ref()?.usage);
+        let call = broken_off.fold(Tally::of(round, prices), |call, usage| {
+            call + Tally {
+                calls: 0,
+                usage: Some(usage),
+                cost: round.priced(prices).0.map(|rates| rates.cost(usage)),
+            }
+        });
         let mut spent = self.spent.lock().expect("counting does not panic");
         spent.bought = spent.bought + call;
         spent.known = spent.known + call.cost.unwrap_or_default();

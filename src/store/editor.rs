@@ -32,6 +32,13 @@ pub struct Editor<'a> {
     shared: HashSet<Digest>,
 }
 
+/// What an edit begins with.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Start {
+    Copy,
+    Empty,
+}
+
 /// Applies `change` to the trace file, creating it if need be. Either all of it lands or none, and the
 /// file is left alone when nothing changed.
 pub fn edit<T, E: From<StoreError>>(
@@ -41,16 +48,17 @@ pub fn edit<T, E: From<StoreError>>(
     schema::verify(path)?;
     let home = Home::of(path).writing(path)?;
     let turn = home.take_turn().writing(path)?;
-    edit_in_turn(path, &home, &turn, change)
+    edit_in_turn(path, &home, &turn, Start::Copy, change)
 }
 
 pub(super) fn edit_in_turn<T, E: From<StoreError>>(
     path: &Path,
     home: &Home,
     _turn: &Turn<'_>,
+    start: Start,
     change: impl FnOnce(&mut Editor<'_>) -> Result<T, E>,
 ) -> Result<T, E> {
-    let outcome = edit_copy(path, home, change);
+    let outcome = edit_copy(path, home, start, change);
     // Under the lock, any copy is ours or a dead writer's.
     _ = home.scratch_files(COPY_EXTENSION).and_then(|copies| copies.iter().try_for_each(fs::remove_file));
     outcome
@@ -59,10 +67,11 @@ pub(super) fn edit_in_turn<T, E: From<StoreError>>(
 fn edit_copy<T, E: From<StoreError>>(
     path: &Path,
     home: &Home,
+    start: Start,
     change: impl FnOnce(&mut Editor<'_>) -> Result<T, E>,
 ) -> Result<T, E> {
     let copy = home.new_scratch_file(COPY_EXTENSION);
-    let exists = schema::open(path)?.is_some();
+    let exists = start == Start::Copy && schema::open(path)?.is_some();
     if exists {
         fs::copy(&home.file, &copy).writing(path)?;
     }
@@ -72,7 +81,7 @@ fn edit_copy<T, E: From<StoreError>>(
         schema::create(&connection).writing(path)?;
     }
     let value = Editor::apply(path, &connection, change)?;
-    let changed = connection.total_changes() > 0;
+    let changed = start == Start::Empty || connection.total_changes() > 0;
     connection.execute_batch("COMMIT").writing(path)?;
     connection.close().map_err(|(_, error)| error).writing(path)?;
     if changed {
@@ -101,7 +110,7 @@ impl<'a> Editor<'a> {
 
     /// Adds a trace, unless the file has one with its id. The caller has masked it.
     pub fn insert(&mut self, trace: &Trace) -> Result<bool, StoreError> {
-        if self.exists("SELECT 1 FROM traces WHERE id = ?", trace.id())? {
+        if self.holds(trace.id())? {
             return Ok(false);
         }
         let mut sharing = Ok(());
@@ -117,6 +126,10 @@ impl<'a> Editor<'a> {
             self.close_pack()?;
         }
         Ok(true)
+    }
+
+    pub fn holds(&self, id: &str) -> Result<bool, StoreError> {
+        self.exists("SELECT 1 FROM traces WHERE id = ?", id)
     }
 
     /// Takes a trace out of every listing. Its bytes stay in their pack until the file is rewritten.

@@ -15,6 +15,7 @@ mod recorder;
 mod row;
 mod samples;
 mod schema;
+mod transfer;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -26,6 +27,7 @@ pub use query::{Found, Order, Query};
 pub use reader::{Locator, Store};
 pub use recorder::{Recorder, TraceLog, recover};
 pub use samples::{Duplicate, Samples};
+pub use transfer::{merge, remove};
 
 /// A trace file could not be read or written.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -78,6 +78,11 @@ impl Store {
         Ok(Self { parts: parts.into_iter().map(Mutex::new).collect(), abandoned, ..Self::empty(path) })
     }
 
+    /// The file alone, as git sees it.
+    pub fn without_journals(path: &Path) -> Result<Self, StoreError> {
+        Ok(Self { parts: schema::open(path)?.into_iter().map(Mutex::new).collect(), ..Self::empty(path) })
+    }
+
     /// A store that holds nothing, whatever is at `path`.
     pub fn empty(path: &Path) -> Self {
         let (parts, packs, shared) = Default::default();

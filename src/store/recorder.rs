@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread::JoinHandle;
 
-use super::editor::edit_in_turn;
+use super::editor::{Start, edit_in_turn};
 use super::flat::Flattener;
 use super::home::Home;
 use super::journal::{self, Journal, Record};
@@ -109,7 +109,7 @@ pub fn recover(path: &Path) -> Result<(), StoreError> {
     for file in journals.iter().filter(|file| !journal::is_in_use(file)) {
         let contents = journal::parse(&fs::read(file).reading(file)?).reading(file)?;
         if !contents.traces.is_empty() {
-            edit_in_turn(path, &home, &turn, |editor| {
+            edit_in_turn(path, &home, &turn, Start::Copy, |editor| {
                 contents.traces.iter().try_for_each(|trace| editor.insert(trace).map(drop))?;
                 contents.replaced.iter().try_for_each(|id| editor.remove(id))
             })?;

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::problem::Result;
-use super::yaml::{Amount, Spanned};
+use super::yaml::{Amount, Seconds, Spanned};
 use crate::chat::{Price, Prices, Protocol, Rates};
 use crate::provider::{Endpoint, Endpoints};
 
@@ -20,6 +20,10 @@ pub struct ProviderEntry {
     base_url: Option<Spanned<String>>,
     /// The name of the variable that holds its key.
     api_key_env: Option<Spanned<String>>,
+    /// The longest that one attempt may take, in seconds.
+    timeout: Option<Seconds>,
+    /// The longest silence within a reply, in seconds.
+    stall_timeout: Option<Seconds>,
 }
 
 /// US dollars per million tokens.
@@ -75,6 +79,8 @@ pub fn endpoints(entries: BTreeMap<String, Spanned<ProviderEntry>>) -> Result<En
             }
             endpoint.key_variables = vec![variable.value];
         }
+        endpoint.timeout = entry.timeout.map(|seconds| seconds.0);
+        endpoint.stall_timeout = entry.stall_timeout.map(|seconds| seconds.0);
         endpoints.insert(endpoint);
     }
     Ok(endpoints)

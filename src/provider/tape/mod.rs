@@ -49,6 +49,7 @@ struct State {
     log: Option<TraceLog>,
     written: usize,
     has_bought: bool,
+    played_one_recording: bool,
 }
 
 fn matcher(rules: &Arc<Rules>) -> Matcher {
@@ -82,8 +83,17 @@ impl Tape {
     fn new(mut header: Header, playback: Playback, recorder: Option<Arc<Recorder>>) -> Self {
         header.started_ms = header.started_ms.or_else(|| Some(now_ms()));
         let (steps, failures) = (Vec::with_capacity(16), Vec::new());
-        let state =
-            State { header, playback, steps, failures, recorder, log: None, written: 0, has_bought: false };
+        let state = State {
+            header,
+            playback,
+            steps,
+            failures,
+            recorder,
+            log: None,
+            written: 0,
+            has_bought: false,
+            played_one_recording: false,
+        };
         Self { began: Instant::now(), state: Mutex::new(state) }
     }
 
@@ -253,6 +263,11 @@ impl Tape {
         self.state().steps.push(step);
     }
 
+    /// After [`Self::finish`]: whether one complete recording had every answer.
+    pub fn played_one_recording(&self) -> bool {
+        self.state().played_one_recording
+    }
+
     /// Ends the trace; without an outcome it stays unfinished. The result has the id of the stored trace
     /// that shows this run, or an empty one when there is none.
     pub fn finish(&self, mut outcome: Option<Outcome>) -> Result<Trace, TapeError> {
@@ -348,6 +363,7 @@ impl State {
                 if let Some(played) = played.filter(|played| played.is_out_of_order) {
                     order::as_recorded(&mut self.steps, &played.trace.steps);
                 }
+                self.played_one_recording = played.is_some_and(branch::Branch::is_complete);
                 let id = played.map(|played| played.trace.id().to_owned());
                 let closest = || {
                     self.playback

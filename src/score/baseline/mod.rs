@@ -1,6 +1,7 @@
 //! The accepted scores of a suite.
 
 mod accept;
+mod merge;
 mod pairing;
 mod read;
 mod write;

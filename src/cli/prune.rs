@@ -1,0 +1,118 @@
+//! `prune`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::exit::Exit;
+use super::keys::Keys;
+use super::output::print;
+use super::suites::{self, read_baseline};
+use crate::report::text::{count, plural, safe, table};
+use crate::run::{Options, Unused, Uses};
+use crate::suite::{self, Overrides};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  evalharness prune                  Show what would go\n  evalharness prune --yes --model local/granite-3.3-2b"
+)]
+pub(super) struct Args {
+    /// Suite files, or folders of them
+    #[arg(value_name = "PATH", default_value = "suites")]
+    paths: Vec<PathBuf>,
+    /// Also keep this model's recordings; repeat it for several
+    #[arg(long = "model", value_name = "MODEL")]
+    models: Vec<String>,
+    /// Keep this many samples per case, where the suite takes fewer
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    trials: Option<u32>,
+    /// Drop them without asking
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    keys: Keys,
+}
+
+pub(super) fn run(args: &Args) -> Exit {
+    let options = Options { environment: args.keys.environment()?, ..Options::default() };
+    let mut selections = vec![Overrides::default()];
+    if args.trials.is_some() {
+        selections.push(Overrides { models: Vec::new(), trials: args.trials });
+    }
+    if !args.models.is_empty() {
+        selections.push(Overrides { models: args.models.clone(), trials: args.trials });
+    }
+    let mut plans = Vec::new();
+    for path in suite::discover(&args.paths)? {
+        let uses = Arc::new(Uses::default());
+        let mut found = None;
+        for overrides in &selections {
+            let mut suite = suite::load(&path, overrides)?;
+            // A skipped case is expected back.
+            suite.cases.iter_mut().for_each(|case| case.skip = None);
+            let baseline = read_baseline(&suite)?;
+            found = Some((suite.traces_path.clone(), baseline.clone()));
+            suites::run(vec![(suite, baseline)], &options, |progress| uses.observer(progress))?;
+        }
+        plans.extend(found.map(|(file, baseline)| uses.unused(file, baseline.as_ref())).transpose()?);
+    }
+    plans.retain(|plan| !plan.traces.is_empty());
+    if plans.is_empty() {
+        print(|out| writeln!(out, "Nothing to prune: every recording is in use."))?;
+        return Ok(0);
+    }
+    print(|out| plans.iter().try_for_each(|plan| describe(plan, out)))?;
+    if !args.yes && !is_confirmed()? {
+        print(|out| writeln!(out, "Nothing was dropped. To drop them, add --yes."))?;
+        return Ok(0);
+    }
+    for plan in plans {
+        let (path, dropped) = (plan.path.clone(), plural(plan.traces.len() as u64, "trace"));
+        let kilobytes = || count(fs::metadata(&path).map_or(0, |file| file.len() / 1000));
+        let before = kilobytes();
+        plan.remove()?;
+        print(|out| {
+            writeln!(
+                out,
+                "Dropped {dropped} from {}: {before} KB, now {} KB.",
+                safe(&path.display().to_string()),
+                kilobytes()
+            )
+        })?;
+    }
+    Ok(0)
+}
+
+fn describe(plan: &Unused, out: &mut dyn Write) -> io::Result<()> {
+    let mut groups = BTreeMap::<_, (u64, u64)>::new();
+    for (summary, sample) in
+        plan.traces.iter().filter_map(|summary| Some((summary, summary.header.sample.as_ref()?)))
+    {
+        let (traces, rounds) = groups.entry((&sample.variant, &sample.case)).or_default();
+        (*traces, *rounds) = (*traces + 1, *rounds + summary.rounds.calls);
+    }
+    let mut rows = table(["variant", "case", "unused traces", "rounds"], &[2, 3]);
+    for ((variant, case), (traces, rounds)) in groups {
+        rows.add_row([safe(variant).into_owned(), safe(case).into_owned(), count(traces), count(rounds)]);
+    }
+    let (path, unused) = (plan.path.display().to_string(), plural(plan.traces.len() as u64, "trace"));
+    writeln!(
+        out,
+        "{}: {unused} that neither the suite nor its baseline uses; {} to keep\n{}\n",
+        safe(&path),
+        plan.kept,
+        rows.trim_fmt()
+    )
+}
+
+fn is_confirmed() -> io::Result<bool> {
+    if !io::stdin().is_terminal() {
+        return Ok(false);
+    }
+    write!(io::stderr(), "Drop them? [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
