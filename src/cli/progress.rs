@@ -1,14 +1,16 @@
-//! A progress bar on stderr, when that is a terminal.
+//! A progress bar and questions on stderr, when that is a terminal.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::exit::note;
+use crate::report::text::safe;
 use crate::run::{Event, Observer};
+use crate::runtime::Person;
 use crate::score::Status;
 
 /// Clears its bar when dropped.
@@ -22,6 +24,18 @@ impl Progress {
             bar.enable_steady_tick(Duration::from_millis(250));
             bar
         }))
+    }
+
+    /// The person at the terminal, if there is one.
+    pub fn person(&self) -> Option<Arc<Person>> {
+        let bar = self.0.clone().filter(|_| std::io::stdin().is_terminal())?;
+        Some(Arc::new(Person::new(move |question| {
+            // `suspend` would block every trial that finishes meanwhile.
+            bar.set_draw_target(ProgressDrawTarget::hidden());
+            let answer = ask(question);
+            bar.set_draw_target(ProgressDrawTarget::stderr());
+            answer
+        })))
     }
 
     pub fn observer(&self) -> Observer {
@@ -38,6 +52,19 @@ impl Progress {
             }
             _ => {}
         })
+    }
+}
+
+fn ask(question: &str) -> Option<bool> {
+    const CLEAR_LINE: &str = "\r\x1b[2K";
+    let lines: Vec<_> = question.lines().map(safe).collect();
+    loop {
+        write!(std::io::stderr(), "{CLEAR_LINE}{} [y/N] ", lines.join("\n")).ok()?;
+        match std::io::stdin().lines().next()?.ok()?.trim().to_lowercase().as_str() {
+            "y" | "yes" => return Some(true),
+            "" | "n" | "no" => return Some(false),
+            _ => {}
+        }
     }
 }
 

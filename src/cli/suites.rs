@@ -61,6 +61,7 @@ pub(super) fn run(
     observe: impl FnOnce(Observer) -> Observer,
 ) -> Result<Run, Refusal> {
     let progress = Progress::start();
+    let options = &Options { person: progress.person(), ..options.clone() };
     let outcome = interrupt::block_on(async {
         interrupt::watch(options.stop.clone(), options.abort.clone())
             .map_err(|error| RunError::Fatal(error.to_string()))?;

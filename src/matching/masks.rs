@@ -309,7 +309,7 @@ impl Masks {
         items.fold(any, |any, item| self.json_in_place(item) | any)
     }
 
-    fn json_in_place(&mut self, json: &mut Json) -> bool {
+    pub fn json_in_place(&mut self, json: &mut Json) -> bool {
         let masked = self.json(json);
         std::mem::replace(json, masked) != *json
     }

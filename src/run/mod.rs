@@ -20,7 +20,7 @@ pub use selection::Selection;
 use self::stage::{Job, Stage};
 use crate::chat::{Digest, Usd};
 use crate::provider::Environment;
-use crate::runtime::Wallet;
+use crate::runtime::{Person, Wallet};
 use crate::score::{Baseline, Spending, Status, SuiteResult};
 use crate::store::StoreError;
 use crate::suite::Suite;
@@ -43,6 +43,8 @@ pub struct Options {
     pub jobs: Option<usize>,
     pub max_spend: Option<Usd>,
     pub live_tools: bool,
+    /// Who is asked for approvals when recording.
+    pub person: Option<Arc<Person>>,
     pub environment: Environment,
     /// Cancel it to start nothing new; calls under way finish and are kept.
     pub stop: CancellationToken,

@@ -97,6 +97,10 @@ impl Stage {
             .iter()
             .map(|variant| series::assign(variant, &suite.cases, &samples))
             .collect::<Result<_, _>>()?;
+        if options.mode != Mode::Replay {
+            let checked = chosen.iter().try_for_each(|position| suite.cases[*position].tools.check_schemas());
+            checked.map_err(|error| RunError::Fatal(error.to_string()))?;
+        }
         let provider = (options.mode != Mode::Replay).then(|| providers.of(&suite, options));
         if let (Some(provider), Mode::Rerecord, false) = (&provider, options.mode, chosen.is_empty()) {
             // Old recordings stop answering at once, so first make sure that new ones can be bought.
@@ -114,6 +118,7 @@ impl Stage {
         let services = Arc::new(Services {
             provider: provider.map(|provider| provider as Arc<dyn Provider>),
             live_tools: options.live_tools,
+            person: options.person.clone(),
             environment: options.environment.clone(),
             prices: Arc::clone(&suite.prices),
             wallet: Arc::clone(wallet),

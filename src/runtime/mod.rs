@@ -1,7 +1,9 @@
 //! The seam: all that a loop may do to the world, with budgets, recording and replay behind it.
 
+mod approval;
 mod ask;
 mod budget;
+mod faults;
 mod halt;
 mod services;
 mod tools;
@@ -9,6 +11,7 @@ mod wallet;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+pub use approval::Person;
 pub use ask::{Answered, check_priced};
 pub use budget::Budget;
 pub use halt::Halt;
@@ -25,13 +28,14 @@ pub struct Runtime {
     tape: Tape,
     services: Arc<Services>,
     tools: Arc<Toolbox>,
+    equipment: tools::Equipment,
     budget: Budget,
     used: Mutex<Used>,
 }
 
 impl Runtime {
     pub fn new(tape: Tape, services: Arc<Services>, tools: Arc<Toolbox>, budget: Budget) -> Self {
-        Self { tape, services, tools, budget, used: Mutex::default() }
+        Self { tape, services, tools, equipment: Default::default(), budget, used: Mutex::default() }
     }
 
     pub fn tape(&self) -> &Tape {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::Wallet;
+use super::{Person, Wallet};
 use crate::chat::{Digest, Digester, Json, Model, Prices};
 use crate::provider::{Environment, Provider};
 use crate::wire::{Dialog, Opening};
@@ -17,6 +17,8 @@ pub struct Services {
     pub provider: Option<Arc<dyn Provider>>,
     /// Run the real tools even where the recording has their results.
     pub live_tools: bool,
+    /// Who is asked for approvals when recording.
+    pub person: Option<Arc<Person>>,
     pub environment: Environment,
     pub prices: Arc<Prices>,
     pub wallet: Arc<Wallet>,

@@ -4,37 +4,93 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::faults::Occurrences;
 use super::{Halt, Runtime};
 use crate::chat::{Json, ToolCall, ToolResult};
 use crate::provider::TapeError;
-use crate::tool::{Output, Tool};
+use crate::tool::{Output, Repaired, Tool, Unrepairable, repair};
 use crate::trace::{Ending, Step, StepId, ToolOrigin, ToolRun};
+
+/// What one trial's tools keep between calls.
+#[derive(Default)]
+pub(super) struct Equipment {
+    pub calls: Occurrences,
+}
 
 impl Runtime {
     /// Answers a call that `round` asked for. Whatever the model can do something about (an unknown
-    /// tool, bad arguments, a tool's failure) is a result.
+    /// tool, bad arguments, a denial, a tool's failure) is a result.
     pub async fn call(&self, round: StepId, call: &ToolCall) -> Result<ToolResult, Halt> {
         self.reserve_tool_call()?;
-        let asked = ToolRun { round: Some(round), call: call.clone(), ..ToolRun::default() };
-        let Some(tool) = self.tools.get(&call.name) else {
-            let names: Vec<&str> = self.tools.schemas().iter().map(|tool| tool.name.as_str()).collect();
+        let mut asked = ToolRun { round: Some(round), call: call.clone(), ..ToolRun::default() };
+        let name = &call.name;
+        let Some(tool) = self.tools().get(name) else {
+            let names: Vec<&str> = self.tools().schemas().iter().map(|tool| tool.name.as_str()).collect();
             let names = if names.is_empty() { "none".into() } else { names.join(", ") };
-            return Ok(self
-                .decline(asked, format!("There is no tool named `{}`. The tools are: {names}.", call.name)));
+            return Ok(
+                self.decline(asked, format!("There is no tool named `{name}`. The tools are: {names}."))
+            );
         };
-        let arguments = match call.parse_arguments() {
-            Ok(arguments) if arguments.is_object() => arguments,
-            _ => return Ok(self.decline(asked, "The arguments must be one valid JSON object.".into())),
+        let arguments = match self.read_arguments(&mut asked.call) {
+            Ok(arguments) => arguments,
+            Err(reason) => return Ok(self.decline(asked, reason.into())),
         };
-        match (tool.canned(&arguments), &tool.backend) {
-            (Some(output), _) => Ok(self.answer(asked, output.clone(), ToolOrigin::Canned)),
-            (None, None) => Ok(self.decline(asked, "No result is available for these arguments.".into())),
+        // The schema is part of the round's request, so a call that once got past it still does.
+        if tool.backend.is_none() || !self.tape.has_run(round, &asked.call) {
+            let complaint = tool.arguments.complaint(&tool.schema, &arguments);
+            if let Some(complaint) = complaint.map_err(|error| Halt::Fatal(error.to_string()))? {
+                return Ok(self.decline(asked, complaint));
+            }
+        }
+        if tool.needs_approval && !self.approve(&format!("Run {name} with {arguments}?")).await? {
+            return Ok(self.decline(asked, "The call was not approved, so it did not run.".into()));
+        }
+        if let Some(fault) = self.inject_fault(asked.round, &asked.call) {
+            return Ok(fault);
+        }
+        let result = match (tool.canned(&arguments), &tool.backend) {
+            (Some(output), _) => self.answer(asked, output.clone(), ToolOrigin::Canned),
+            (None, None) => self.decline(asked, "No result is available for these arguments.".into()),
             (None, Some(_)) => {
                 let run = self
                     .play_or_run(tool, Arc::new(ToolRun { definition: tool.definition, ..asked }), &arguments)
                     .await?;
                 self.used().ms += run.latency_ms.unwrap_or(0);
-                Ok(call.result(&run.result, run.is_error))
+                call.result(&run.result, run.is_error)
+            }
+        };
+        Ok(if tool.returns_json && !result.is_error { self.read_json_result(result) } else { result })
+    }
+
+    /// Puts repaired arguments in `call`, so that checks see what the tool was given.
+    fn read_arguments(&self, call: &mut ToolCall) -> Result<Value, &'static str> {
+        let strict = call.parse_arguments().map(|value| Repaired { value, was_damaged: false });
+        match strict.or_else(|_| repair(&call.arguments)) {
+            Ok(Repaired { value, was_damaged }) if value.is_object() => {
+                if was_damaged {
+                    self.note("repair", format!("the arguments of `{}` were not valid JSON", call.name));
+                    call.arguments = value.to_string();
+                }
+                Ok(value)
+            }
+            Err(Unrepairable::CutOff) => {
+                Err("The arguments were cut off, so nothing ran. Send one whole JSON object.")
+            }
+            _ => Err("The arguments must be one valid JSON object."),
+        }
+    }
+
+    /// The trace keeps what the tool printed, and the model gets this.
+    fn read_json_result(&self, result: ToolResult) -> ToolResult {
+        match repair(&result.content) {
+            Ok(Repaired { was_damaged: false, .. }) => result,
+            Ok(Repaired { value, .. }) => {
+                self.note("repair", format!("the result of `{}` was not valid JSON", result.name));
+                ToolResult { content: value.to_string(), ..result }
+            }
+            Err(cause) => {
+                let content = format!("The tool's result is {cause}: {}", result.content);
+                ToolResult { content, is_error: true, ..result }
             }
         }
     }
@@ -52,7 +108,7 @@ impl Runtime {
         self.answer(asked, Output { content: reason, is_error: true }, ToolOrigin::Harness)
     }
 
-    fn answer(&self, asked: ToolRun, output: Output, origin: ToolOrigin) -> ToolResult {
+    pub(super) fn answer(&self, asked: ToolRun, output: Output, origin: ToolOrigin) -> ToolResult {
         let result = asked.call.result(&output.content, output.is_error);
         self.tape.add(Step::Tool(Arc::new(ToolRun {
             result: output.content,

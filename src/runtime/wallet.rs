@@ -25,6 +25,10 @@ struct Spent {
     was_capped: bool,
 }
 
+fn stopped() -> Halt {
+    Halt::Missing(Some("the run was stopped".into()))
+}
+
 impl Wallet {
     pub fn new(cap: Option<Usd>, closed: CancellationToken) -> Self {
         Self { cap, closed, spent: Mutex::default() }
@@ -41,11 +45,12 @@ impl Wallet {
     }
 
     pub(super) fn check_open(&self) -> Result<(), Halt> {
-        if self.closed.is_cancelled() {
-            Err(Halt::Missing(Some("the run was stopped".into())))
-        } else {
-            Ok(())
-        }
+        if self.closed.is_cancelled() { Err(stopped()) } else { Ok(()) }
+    }
+
+    /// Waits for `work`, unless the run is stopped first.
+    pub(super) async fn while_open<T>(&self, work: impl Future<Output = T>) -> Result<T, Halt> {
+        self.closed.run_until_cancelled(work).await.ok_or_else(stopped)
     }
 
     pub(super) fn admit(&self) -> Result<(), Halt> {

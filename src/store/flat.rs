@@ -84,6 +84,7 @@ fn convert<Old: Clone, New, E>(
         Step::Turn(text) => Step::Turn(text),
         Step::ToolStart(run) => Step::ToolStart(run),
         Step::Tool(run) => Step::Tool(run),
+        Step::ToolList(list) => Step::ToolList(list),
         Step::Approval(approval) => Step::Approval(approval),
         Step::Note(note) => Step::Note(note),
         Step::Masked(masked) => Step::Masked(masked),

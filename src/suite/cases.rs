@@ -13,12 +13,13 @@ use super::expectation::Expectation;
 use super::history::Message;
 use super::loader::Loader;
 use super::problem::Result;
+use super::setting::{self, Answers};
 use super::sources::Text;
 use super::tools::{self, ToolEntry};
 use super::yaml::{Brief, Node, Span, Spanned, flag};
 use crate::agent::Task;
 use crate::check::excerpt;
-use crate::tool::Toolbox;
+use crate::tool::{Setting, Toolbox};
 
 const MAX_TRIALS: u32 = 10_000;
 
@@ -41,6 +42,8 @@ pub struct CaseEntry {
     /// More tools, or changes to the suite's.
     #[serde(default)]
     tools: Vec<ToolEntry>,
+    /// Answers to requests for approval, tried before the suite's.
+    approve: Option<Answers>,
     /// Checks on the whole trial, beside the suite's.
     #[serde(default)]
     expect: Vec<Expectation>,
@@ -118,6 +121,11 @@ impl Loader<'_> {
             let is_own =
                 |tool: &&Arc<_>| !inherited.tools.tools().iter().any(|shared| Arc::ptr_eq(shared, tool));
             setup = tools::digest(tools.tools().iter().filter(is_own));
+        }
+        if entry.approve.is_some() {
+            let own = Setting { answers: setting::answers(entry.approve) };
+            setup = own.digest(setup);
+            Arc::make_mut(&mut tools).setting.answers.splice(..0, own.answers);
         }
 
         let mut checks = inherited.checks.clone();

@@ -17,6 +17,7 @@ use super::matchers::Compiled;
 use super::patterns::{MaskEntry, Patterns};
 use super::problem::{Problem, Result};
 use super::providers::{self, PriceEntry, ProviderEntry};
+use super::setting::{self, Answers};
 use super::sources::Sources;
 use super::tools::{self, ToolEntry};
 use super::variants::VariantEntry;
@@ -26,7 +27,7 @@ use crate::agent::Kind;
 use crate::chat::Digest;
 use crate::check::Check;
 use crate::provider::Endpoints;
-use crate::tool::Toolbox;
+use crate::tool::{Setting, Toolbox};
 
 // The fields that start with `_` are read from the tree, where they can be merged or filled in first.
 // They stand here for the schema, and so that a misspelt key finds them.
@@ -57,6 +58,8 @@ pub struct SuiteFile {
     _cases: Vec<CaseEntry>,
     /// The tools that the agent may call.
     tools: Vec<ToolEntry>,
+    /// Answers to requests for approval: `true`, `false`, or a list of which the first that fits is used.
+    approve: Option<Answers>,
     /// Checks for every case.
     expect: Vec<Expectation>,
     /// How many samples to take of each case. The default is 1.
@@ -85,7 +88,7 @@ struct ToleranceEntry {
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
-struct Share(f64);
+pub struct Share(pub f64);
 
 impl TryFrom<String> for Share {
     type Error = String;
@@ -153,9 +156,14 @@ pub fn load(path: &Path, layout: &Layout, sources: &mut Sources, overrides: &Ove
         last_row: HashMap::new(),
         definitions: HashMap::new(),
     };
-    let tools = Arc::new(loader.toolbox(&Toolbox::default(), file.tools)?);
+    let setting = Setting { answers: setting::answers(file.approve) };
+    let tools = Arc::new(loader.toolbox(&Toolbox::within(setting, Vec::new()), file.tools)?);
     let volatile = loader.patterns.volatile_digest();
-    let shared = Ingredients { tools: tools::digest(tools.tools()), volatile, ..Ingredients::default() };
+    let shared = Ingredients {
+        tools: tools.setting.digest(tools::digest(tools.tools())),
+        volatile,
+        ..Ingredients::default()
+    };
     let variants = loader.variants(&root, shared)?;
     loader.owns_tools = variants.iter().all(|variant| matches!(variant.agent.kind, Kind::Loop(_)));
     let checks = loader.checks(file.expect, None, &tools)?;

@@ -17,6 +17,7 @@ mod patterns;
 mod plan;
 mod problem;
 mod providers;
+mod setting;
 mod sources;
 mod tools;
 mod variants;

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::loader::Loader;
+use super::loader::{Loader, Share};
 use super::problem::{Result, suggest};
 use super::providers::check_address;
 use super::sources::{Payload, Text};
 use super::yaml::{Authored, Seconds, Span, Spanned, present};
 use crate::chat::{Digest, Digester, Json, ToolSchema};
-use crate::tool::{Backend, Canned, Output, Tool, Toolbox};
+use crate::tool::{Arguments, Backend, Canned, Faults, Output, Tool, Toolbox};
 
 /// A tool. One that has the name of an inherited tool changes only the keys that it gives.
 #[derive(Deserialize, JsonSchema)]
@@ -33,6 +33,29 @@ pub struct ToolEntry {
     timeout: Option<Seconds>,
     /// Whether it is free of side effects.
     read_only: Option<bool>,
+    /// Whether each call needs a yes, from the case's `approve` or from a person.
+    approval: Option<bool>,
+    /// With `json`, a damaged result is repaired, and one past repair is the tool's failure.
+    returns: Option<Returns>,
+    faults: Option<Spanned<FaultsEntry>>,
+}
+
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Returns {
+    Text,
+    Json,
+}
+
+/// The share of calls that meets each fault instead of reaching the tool.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct FaultsEntry {
+    timeout: Option<Share>,
+    error: Option<Share>,
+    bad_output: Option<Share>,
+    /// Another seed picks other calls.
+    seed: u64,
 }
 
 pub type Argv = Spanned<Vec<Authored>>;
@@ -78,11 +101,11 @@ impl Loader<'_> {
                         *name
                     )));
                 }
-                None => tools.push(Arc::new(self.tool(blank_tool(&name), entry)?)),
+                None => tools.push(Arc::new(self.tool(Tool::named(&name), entry)?)),
             }
             seen.push(name);
         }
-        Ok(Toolbox::new(tools))
+        Ok(Toolbox::within(inherited.setting.clone(), tools))
     }
 
     fn tool(&mut self, mut tool: Tool, entry: ToolEntry) -> Result<Tool> {
@@ -90,6 +113,7 @@ impl Loader<'_> {
             tool.schema.description = self.sources.text(description)?;
         }
         if let Some(parameters) = entry.parameters {
+            tool.arguments = Arguments::written_at(self.sources.mention(parameters.span)).into();
             tool.schema.parameters = Json::of(&self.sources.schema(parameters)?);
         }
         if let Some(responses) = entry.responses {
@@ -111,6 +135,9 @@ impl Loader<'_> {
         }
         tool.timeout = entry.timeout.map_or(tool.timeout, |timeout| timeout.0);
         tool.read_only = entry.read_only.unwrap_or(tool.read_only);
+        tool.needs_approval = entry.approval.unwrap_or(tool.needs_approval);
+        tool.returns_json = entry.returns.map_or(tool.returns_json, |form| form == Returns::Json);
+        tool.faults = entry.faults.map_or(Ok(tool.faults), FaultsEntry::build)?;
         Ok(tool)
     }
 
@@ -142,15 +169,15 @@ impl Loader<'_> {
     }
 }
 
-fn blank_tool(name: &str) -> Tool {
-    let parameters = Json::of(&json!({ "type": "object", "properties": {} }));
-    Tool {
-        schema: ToolSchema { name: name.into(), description: String::new(), parameters },
-        responses: Vec::new(),
-        backend: None,
-        timeout: Tool::DEFAULT_TIMEOUT,
-        read_only: false,
-        definition: Digest::default(),
+impl FaultsEntry {
+    fn build(entry: Spanned<Self>) -> Result<Option<Faults>> {
+        let [timeout, error, bad_output] =
+            [entry.timeout, entry.error, entry.bad_output].map(|share| share.map_or(0.0, |share| share.0));
+        let total = timeout + error + bad_output;
+        if total > 1.0 + 1e-9 {
+            return Err(entry.span.problem("these faults come to more than 100% of the calls"));
+        }
+        Ok((total > 0.0).then_some(Faults { timeout, error, bad_output, seed: entry.seed }))
     }
 }
 
@@ -197,6 +224,9 @@ pub fn digest<'a>(tools: impl IntoIterator<Item = &'a Arc<Tool>>) -> Digest {
     for tool in tools {
         let ToolSchema { name, description, parameters } = &tool.schema;
         all = all.text(name).text(description).digest(parameters.digest()).digest(tool.definition);
+        let marks = [(tool.needs_approval, "approval"), (tool.returns_json, "json")];
+        all = marks.iter().filter(|(is_set, _)| *is_set).fold(all, |all, (_, mark)| all.text(mark));
+        all = tool.faults.iter().fold(all, |all, faults| all.digest(faults.digest()));
         for Canned { when, output } in &tool.responses {
             all = all.digest(Json::of(when).digest()).text(&output.content).number(output.is_error.into());
         }

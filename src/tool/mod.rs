@@ -1,8 +1,12 @@
 //! The tools that an agent may call.
 
+mod arguments;
 mod command;
 mod definition;
+mod fault;
 pub mod process;
+mod repair;
+mod setting;
 mod url;
 
 use std::path::PathBuf;
@@ -11,7 +15,12 @@ use std::time::Duration;
 
 use serde_json::{Number, Value};
 
-use crate::chat::{Digest, ToolSchema};
+pub use arguments::{Arguments, BadSchema};
+pub use fault::{Fault, Faults};
+pub use repair::{Repaired, Unrepairable, repair};
+pub use setting::{ScriptedAnswer, Setting};
+
+use crate::chat::{Digest, Json, ToolSchema};
 use crate::provider::Environment;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -52,6 +61,12 @@ pub struct Tool {
     pub backend: Option<Backend>,
     pub timeout: Duration,
     pub read_only: bool,
+    /// Checks calls against `schema`. Replace the two together.
+    pub arguments: Arc<Arguments>,
+    pub needs_approval: bool,
+    /// Its results are meant to be JSON.
+    pub returns_json: bool,
+    pub faults: Option<Faults>,
     /// Stands for the backend and the files that it names. Set it from [`Backend::digest`].
     pub definition: Digest,
 }
@@ -66,6 +81,23 @@ impl Tool {
 
     /// More than fills any model's context.
     pub const MAX_OUTPUT_BYTES: usize = 16 << 20;
+
+    /// A tool that takes any arguments and has no answer yet.
+    pub fn named(name: &str) -> Self {
+        let parameters = Json::trusted(r#"{"type":"object","properties":{}}"#);
+        Self {
+            schema: ToolSchema { name: name.into(), description: String::new(), parameters },
+            responses: Vec::new(),
+            backend: None,
+            timeout: Self::DEFAULT_TIMEOUT,
+            read_only: false,
+            arguments: Arc::default(),
+            needs_approval: false,
+            returns_json: false,
+            faults: None,
+            definition: Digest::default(),
+        }
+    }
 
     /// The first canned answer that fits.
     pub fn canned(&self, arguments: &Value) -> Option<&Output> {
@@ -119,11 +151,21 @@ fn same_number(left: &Number, right: &Number) -> bool {
 pub struct Toolbox {
     tools: Vec<Arc<Tool>>,
     schemas: Vec<ToolSchema>,
+    pub setting: Setting,
 }
 
 impl Toolbox {
     pub fn new(tools: Vec<Arc<Tool>>) -> Self {
-        Self { schemas: tools.iter().map(|tool| tool.schema.clone()).collect(), tools }
+        Self::within(Setting::default(), tools)
+    }
+
+    pub fn within(setting: Setting, tools: Vec<Arc<Tool>>) -> Self {
+        Self { schemas: tools.iter().map(|tool| tool.schema.clone()).collect(), tools, setting }
+    }
+
+    /// Finds a schema that is not valid now, rather than after a paid call.
+    pub fn check_schemas(&self) -> Result<(), BadSchema> {
+        self.tools.iter().try_for_each(|tool| tool.arguments.compile(&tool.schema).map(drop))
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<Tool>> {

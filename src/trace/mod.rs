@@ -17,7 +17,9 @@ pub use ending::Ending;
 pub use figures::{Figures, ModelUse, Summary, Tally, add_known};
 pub use origin::{Gap, Header, Parent, Sample, Source, new_trace_id, now_ms};
 pub use repeats::{Cycle, call_identity, closing_cycle};
-pub use step::{Approval, FileChange, Masked, Note, Purpose, Round, Step, StepId, ToolOrigin, ToolRun};
+pub use step::{
+    Approval, FileChange, FileKind, Masked, Note, Purpose, Round, Step, StepId, ToolList, ToolOrigin, ToolRun,
+};
 pub use view::{RoundView, SummaryView, TraceView};
 
 #[derive(Clone, Debug, Default, PartialEq)]

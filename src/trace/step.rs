@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::chat::{
-    Body, Digest, Exchange, FailureKind, Prices, Rates, Reply, Request, ToolCall, Usage, Usd, is_default,
+    Body, Digest, Exchange, FailureKind, Prices, Rates, Reply, Request, ToolCall, ToolSchema, Usage, Usd,
+    is_default,
 };
 
 /// Tells one paid call from another, and stays with it when a branch copies it.
@@ -22,6 +23,7 @@ pub enum Step<R = Request> {
     /// A tool with side effects began. A `Tool` step follows unless the process died.
     ToolStart(Arc<ToolRun>),
     Tool(Arc<ToolRun>),
+    ToolList(Arc<ToolList>),
     Approval(Approval),
     Note(Note),
     Masked(Masked),
@@ -197,6 +199,31 @@ pub struct FileChange {
     pub path: String,
     /// `None` when the file was removed.
     pub content: Option<Body>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: FileKind,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileKind {
+    #[default]
+    Plain,
+    Executable,
+    /// Its content is empty.
+    Folder,
+    /// Its content is the path that it points to.
+    Link,
+}
+
+/// The tools that an MCP server offered.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolList {
+    pub server: String,
+    /// Stands for the server's command and files, or its address.
+    pub definition: Digest,
+    pub tools: Vec<ToolSchema>,
+    /// The names of those that it calls free of side effects.
+    pub read_only: Vec<String>,
 }
 
 /// A person's or a script's yes or no.
@@ -206,6 +233,11 @@ pub struct Approval {
     pub granted: bool,
     /// `case`, `terminal` or `nobody`.
     pub by: String,
+}
+
+impl Approval {
+    /// Such an answer is evaluated on every run, and never replayed.
+    pub const BY_CASE: &str = "case";
 }
 
 /// Something that the harness did and that a reader should know, such as a repair or a fallback.

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use evalharness::chat::{Digest, Json, ToolSchema};
 use evalharness::provider::Environment;
 use evalharness::tool::{Backend, Output, StartError, Tool};
 use serde_json::json;
@@ -10,18 +9,7 @@ use serde_json::json;
 use crate::support::{Answer, Latch, Server, closed_url};
 
 async fn call(url: String, timeout: Duration) -> Result<Output, StartError> {
-    let tool = Tool {
-        schema: ToolSchema {
-            name: "look".into(),
-            description: String::new(),
-            parameters: Json::of(&json!({})),
-        },
-        responses: Vec::new(),
-        backend: Some(Backend::Url(url)),
-        timeout,
-        read_only: false,
-        definition: Digest::default(),
-    };
+    let tool = Tool { backend: Some(Backend::Url(url)), timeout, ..Tool::named("look") };
     tool.run(&json!({ "id": "包裹" }), &Environment::default()).await
 }
 

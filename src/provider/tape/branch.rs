@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::chat::Request;
 use crate::matching::{Keys, Masks, Swallowed};
-use crate::trace::{Ending, Purpose, Round, Step, ToolOrigin, ToolRun, Trace};
+use crate::trace::{Approval, Ending, Purpose, Round, Step, ToolOrigin, ToolRun, Trace};
 
 /// Something that a run asks of its recording, before any masking.
 #[derive(Clone)]
@@ -36,7 +36,7 @@ fn replays(step: &Step) -> bool {
     match step {
         Step::Round(round) => round.replays(),
         Step::Tool(run) => run.origin == ToolOrigin::Run,
-        Step::Approval(_) => true,
+        Step::Approval(approval) => approval.by != Approval::BY_CASE,
         _ => false,
     }
 }

@@ -15,12 +15,12 @@ pub use playback::{Miss, Stale};
 use self::branch::{Matcher, Question};
 use self::playback::Playback;
 use super::{Provider, quote};
-use crate::chat::{Prices, Request};
+use crate::chat::{Digest, Prices, Request, ToolCall};
 use crate::matching::{Keys, Masks, Rules, Swallowed, Unrestorable};
 use crate::store::{Recorder, Samples, StoreError, TraceLog};
 use crate::trace::{
-    Approval, Ending, Header, Outcome, Purpose, Round, Sample, Source, Step, ToolRun, Trace, new_trace_id,
-    now_ms,
+    Approval, Ending, Header, Outcome, Purpose, Round, Sample, Source, Step, StepId, ToolRun, Trace,
+    new_trace_id, now_ms,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -134,6 +134,20 @@ impl Tape {
         // No round vouches for such a call, and the world may have moved since the run went live.
         let is_past_recording = asked.round.is_none() && state.has_bought;
         Ok(step.as_ref().and_then(Step::tool).filter(|_| !is_past_recording).cloned())
+    }
+
+    /// Whether a recording at hand shows this very call reaching its tool. Nothing is taken.
+    pub fn has_run(&self, round: StepId, call: &ToolCall) -> bool {
+        let state = self.state();
+        let mut runs = state.playback.branches().iter().flat_map(branch::Branch::open_tools);
+        runs.any(|run| run.round == Some(round) && run.call == *call)
+    }
+
+    /// The series and trial number of the sample that this is, or that it plays.
+    pub fn sample(&self) -> Option<(Digest, u32)> {
+        let state = self.state();
+        let played = || state.playback.branches().first()?.trace.header.sample.as_ref();
+        state.header.sample.as_ref().or_else(played).map(|sample| (sample.series, sample.trial))
     }
 
     pub fn play_approval(&self, question: &str) -> Result<Option<Approval>, TapeError> {
@@ -318,6 +332,12 @@ impl State {
                 let round = Arc::make_mut(round);
                 masks.exchange(&round.request, &mut round.exchange);
                 round.request = masks.request(&round.request);
+            }
+            Step::ToolList(list) => {
+                for tool in &mut Arc::make_mut(list).tools {
+                    masks.string(&mut tool.description);
+                    masks.json_in_place(&mut tool.parameters);
+                }
             }
             Step::Masked(_) => {}
         }

@@ -120,6 +120,11 @@ impl Playback {
         Ok(None)
     }
 
+    /// The recordings read so far.
+    pub fn branches(&self) -> &[Branch] {
+        &self.branches
+    }
+
     pub fn was_asked(&self) -> bool {
         !self.questions.is_empty()
     }

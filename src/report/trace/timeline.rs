@@ -110,7 +110,7 @@ impl<'a> Timeline<'a> {
             }
             Step::Note(note) => self.line(WARN, "note", &format!("{}: {}", note.kind, note.text), ""),
             Step::Answer(answer) => self.answer(answer),
-            Step::ToolStart(_) | Step::Tool(_) | Step::Masked(_) => Ok(()),
+            Step::ToolStart(_) | Step::Tool(_) | Step::ToolList(_) | Step::Masked(_) => Ok(()),
         }
     }
 
