@@ -25,6 +25,8 @@ pub mod score;
 
 pub mod run;
 
+pub mod debug;
+
 pub mod report;
 
 #[doc(hidden)]

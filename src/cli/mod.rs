@@ -1,6 +1,7 @@
 //! The command line: a file per command, which parses, calls the library, prints and exits.
 
 mod accept;
+mod diff;
 mod dump;
 mod exit;
 mod gate;
@@ -53,6 +54,8 @@ enum Command {
     List(list::Args),
     /// Show one trace, or one of its rounds
     Show(show::Args),
+    /// Compare two traces round by round
+    Diff(diff::Args),
     /// Gate shards' results as one run, or join trace files
     Merge(merge::Args),
     /// Drop the recordings that neither a suite nor its baseline uses
@@ -73,6 +76,7 @@ pub fn main() -> ExitCode {
         Command::Compare(args) => run::compare(&args),
         Command::List(args) => list::run(&args),
         Command::Show(args) => show::run(&args),
+        Command::Diff(args) => diff::run(&args),
         Command::Merge(args) => merge::run(&args),
         Command::Prune(args) => prune::run(&args),
         Command::Dump(args) => dump::run(&args),

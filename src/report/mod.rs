@@ -14,4 +14,4 @@ mod trace;
 
 pub use format::{Format, write};
 pub use github::github_annotations;
-pub use trace::{trace_gap, trace_list, trace_round, trace_round_json, trace_timeline};
+pub use trace::{trace_diff, trace_gap, trace_list, trace_round, trace_round_json, trace_timeline};

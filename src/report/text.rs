@@ -8,6 +8,7 @@ use comfy_table::{CellAlignment, LineStyle, Table, TableStyle};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::chat::{Usage, Usd};
+use crate::matching::Line;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -106,6 +107,17 @@ pub fn tokens(usage: Option<Usage>) -> String {
 
 pub fn cost(cost: Option<Usd>) -> String {
     or_unknown(cost)
+}
+
+/// One line of a diff, with its changed words marked.
+pub fn diff_line(line: &Line) -> String {
+    let (sign, style) = if line.added { ('+', GOOD) } else { ('-', BAD) };
+    let mut shown = format!("{DIM}{:>2} │{DIM:#} {style}{sign} {style:#}", line.number);
+    for (changed, words) in &line.spans {
+        let style = if *changed { style.bold().invert() } else { style };
+        _ = write!(shown, "{style}{}{style:#}", safe(words).replace('\n', "\\n"));
+    }
+    shown
 }
 
 /// A table with a rule under its header and no borders. Print it with `trim_fmt`.

@@ -85,7 +85,7 @@ impl Archive {
         let newest = Query { order: Order::Added, limit: Some(1), ..Query::default() };
         let name_of = |listed: &Listed| listed.found.summary.header.id.clone();
         if name == "last" {
-            return self.find(&newest)?.pop().ok_or(LookupError::Empty);
+            return self.find(&Query { without_judges: true, ..newest })?.pop().ok_or(LookupError::Empty);
         }
         let text = Some(name.to_owned());
         let in_conversation = Query { conversation: text.clone(), limit: Some(1), ..Query::default() };

@@ -15,6 +15,7 @@ mod recorder;
 mod row;
 mod samples;
 mod schema;
+mod search;
 mod transfer;
 
 use std::fmt;

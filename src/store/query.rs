@@ -2,6 +2,7 @@
 
 use rusqlite::ToSql;
 
+use super::search::Needle;
 use super::{Locator, Store, StoreError, row};
 use crate::trace::{Ending, Summary};
 
@@ -16,7 +17,11 @@ pub struct Query {
     pub model: Option<String>,
     pub tool: Option<String>,
     pub ending: Option<Ending>,
+    pub unfinished: bool,
     pub since_ms: Option<i64>,
+    /// What the user, the model or a tool says, in any letter case. Each candidate is read for it.
+    pub text: Option<String>,
+    pub without_judges: bool,
     pub order: Order,
     /// Keeps only this many from the end of the order.
     pub limit: Option<usize>,
@@ -79,6 +84,20 @@ fn bound<T: ToSql>(value: &Option<T>) -> Option<&dyn ToSql> {
 
 impl Store {
     pub fn find(&self, query: &Query) -> Result<Vec<Found>, StoreError> {
+        let Some(text) = &query.text else { return self.find_rows(query) };
+        let mut candidates = self.find_rows(&Query { limit: None, ..query.clone() })?;
+        candidates.sort_by_key(|found| found.at);
+        let (needle, mut results) = (Needle::new(text), Vec::new());
+        for found in candidates {
+            if needle.is_in(&self.load(found.at)?) {
+                results.push(found);
+            }
+        }
+        query.arrange(&mut results, |found| found);
+        Ok(results)
+    }
+
+    fn find_rows(&self, query: &Query) -> Result<Vec<Found>, StoreError> {
         let ending = query.ending.map(|ending| ending.to_string());
         // `instr` on the stored text rules most rows out before their JSON is parsed.
         let conditions = [
@@ -106,6 +125,9 @@ impl Store {
                 filter += &format!(" AND {}", condition.replace('?', &format!("?{}", params.len())));
             }
         }
+        let flags =
+            [(query.unfinished, " AND ending IS NULL"), (query.without_judges, " AND source != 'judge'")];
+        filter.extend(flags.into_iter().filter_map(|(is_set, condition)| is_set.then_some(condition)));
         let sql = format!(
             "SELECT {}, {}, (SELECT added_ms FROM packs WHERE packs.id = pack) FROM traces \
              WHERE n IN (SELECT n FROM traces WHERE {filter} ORDER BY {} DESC, n DESC LIMIT {}) ORDER BY n",

@@ -1,12 +1,11 @@
 //! Stale, missing and erring trials: one block for each cause, however many cases it touches.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use super::{Block, grouped};
 use crate::matching::{Difference, Line, Subject};
 use crate::report::phrases::{self, name, plural, some_of};
-use crate::report::text::{self, BAD, DIM, GOOD, WARN, one_line, safe};
+use crate::report::text::{self, BAD, DIM, WARN, diff_line, one_line};
 use crate::score::{CaseResult, Problem, RunScore, Status, SuiteScore, Trial, VariantResult};
 use crate::trace::Tally;
 
@@ -115,16 +114,6 @@ fn stale(suite: &SuiteScore) -> Vec<Block> {
         let what = one_line(&subject.to_string(), 200);
         about("STALE", &hits, &format!(", from round {round}: {what} changed{file}"), lines)
     })
-}
-
-fn diff_line(line: &Line) -> String {
-    let (sign, style) = if line.added { ('+', GOOD) } else { ('-', BAD) };
-    let mut shown = format!("{DIM}{:>2} │{DIM:#} {style}{sign} {style:#}", line.number);
-    for (changed, words) in &line.spans {
-        let style = if *changed { style.bold().invert() } else { style };
-        _ = write!(shown, "{style}{}{style:#}", safe(words).replace('\n', "\\n"));
-    }
-    shown
 }
 
 fn missing(suite: &SuiteScore) -> Vec<Block> {

@@ -1,6 +1,7 @@
 //! Traces for people: a listing, one trace's timeline, and one round in full.
 
 mod context;
+mod diff;
 mod labels;
 mod list;
 mod round;
@@ -9,6 +10,7 @@ mod round_json;
 mod tests;
 mod timeline;
 
+pub use diff::trace_diff;
 pub use labels::gap as trace_gap;
 pub use list::trace_list;
 pub use round::trace_round;

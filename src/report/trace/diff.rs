@@ -1,0 +1,95 @@
+//! Two traces side by side.
+
+use std::io::{self, Write};
+
+use super::labels;
+use crate::chat::Usd;
+use crate::debug::{Action, ActionKind, AlignedRound, Alignment, Pair, Side, Stage};
+use crate::report::text::{self, BOLD, DIM, WARN, count, diff_line, duration, one_line, or_unknown, safe};
+
+const WIDTH: usize = 100;
+
+pub fn trace_diff(alignment: &Alignment, out: &mut dyn Write) -> io::Result<()> {
+    let Alignment { a, b, rounds, first_divergence, first_other_action, .. } = alignment;
+    writeln!(out, "{BOLD}A{BOLD:#} {}  {BOLD}B{BOLD:#} {}", safe(&a.id), safe(&b.id))?;
+    match *first_divergence {
+        Some(index) => writeln!(out, "{BOLD}First divergence:{BOLD:#} {}", divergence(&rounds[index]))?,
+        None if (a.ending, &a.output) == (b.ending, &b.output) => writeln!(out, "The traces do not differ.")?,
+        None => writeln!(out, "The rounds do not differ, but the traces end differently.")?,
+    }
+    if let Some(index) = first_other_action.filter(|index| Some(*index) != *first_divergence) {
+        writeln!(out, "{BOLD}First different action:{BOLD:#} {}", place(&rounds[index]))?;
+    }
+    writeln!(out, "\n{DIM}  A   B{DIM:#}")?;
+    rounds.iter().try_for_each(|each| pair(each, out))?;
+    writeln!(out, "\n{}", totals(alignment))
+}
+
+fn place(pair: &Pair) -> String {
+    match [&pair.a, &pair.b].map(|side| side.as_ref().map(|round| round.number)) {
+        [Some(a), Some(b)] if a == b => format!("round {a}"),
+        [Some(a), Some(b)] => format!("round {a} of A and round {b} of B"),
+        [Some(a), None] => format!("round {a} of A, which B lacks"),
+        [None, b] => format!("round {} of B, which A lacks", or_unknown(b)),
+    }
+}
+
+fn divergence(pair: &Pair) -> String {
+    pair.changes
+        .first()
+        .map_or_else(|| place(pair), |change| format!("{}, in {}", place(pair), change.subject))
+}
+
+pub(super) fn action(action: &Action) -> String {
+    let verb = match action.kind {
+        ActionKind::Calls => "calls",
+        ActionKind::Answer => "says",
+        ActionKind::Refusal => "refuses:",
+        ActionKind::CutOff => "is cut off:",
+        ActionKind::Error => "fails:",
+    };
+    one_line(&format!("{verb} {}", action.detail()), WIDTH)
+}
+
+fn pair(pair: &Pair, out: &mut dyn Write) -> io::Result<()> {
+    let number = |side: &Option<AlignedRound>| side.as_ref().map(|round| round.number.to_string());
+    let are_unlike =
+        pair.a.as_ref().zip(pair.b.as_ref()).is_some_and(|(a, b)| a.action.outline() != b.action.outline());
+    let (sign, shown) = match (&pair.a, &pair.b) {
+        (Some(a), Some(b)) if are_unlike => {
+            ('≠', format!("A {}\n{:11}B {}", action(&a.action), "", action(&b.action)))
+        }
+        (Some(_), Some(b)) => (if pair.differs() { '≠' } else { '=' }, action(&b.action)),
+        (Some(only), None) => ('-', action(&only.action)),
+        (None, Some(only)) => ('+', action(&only.action)),
+        (None, None) => return Ok(()),
+    };
+    let style = if pair.differs() { WARN } else { DIM };
+    let [a, b] = [&pair.a, &pair.b].map(|side| number(side).unwrap_or_default());
+    writeln!(out, "{a:>3} {b:>3}  {style}{sign}{style:#} {shown}")?;
+    // Two different actions are spelled out above.
+    for change in pair.changes.iter().filter(|change| !are_unlike || change.stage != Stage::Reply) {
+        writeln!(out, "{:11}{WARN}{} changed{WARN:#}", "", change.subject)?;
+        change.lines.iter().try_for_each(|line| writeln!(out, "{:11}{}", "", diff_line(line)))?;
+    }
+    Ok(())
+}
+
+fn totals(Alignment { a, b, change, .. }: &Alignment) -> String {
+    let signed = |is_fall: bool, size: String| format!("{}{size}", if is_fall { '-' } else { '+' });
+    let whole = |rise: Option<i64>, show: fn(u64) -> String| {
+        or_unknown(rise.map(|rise| signed(rise < 0, show(rise.unsigned_abs()))))
+    };
+    let dollars = change.cost_usd.map(|rise| signed(rise < 0.0, Usd::from(rise.abs()).to_string()));
+    let mut table = text::table(["", "A", "B", "change"], &[1, 2, 3]);
+    let mut row = |name: &str, show: fn(&Side) -> String, change: String| {
+        table.add_row([name.to_owned(), show(a), show(b), change]);
+    };
+    row("rounds", |side| count(side.rounds), whole(Some(change.rounds), count));
+    row("tool calls", |side| count(side.tool_calls), whole(Some(change.tool_calls), count));
+    row("tokens", |side| text::tokens(side.usage), whole(change.tokens, count));
+    row("cost", |side| text::cost(side.cost_usd), or_unknown(dollars));
+    row("latency", |side| or_unknown(side.latency_ms.map(duration)), whole(change.latency_ms, duration));
+    row("ending", |side| labels::ending(side.ending).1, String::new());
+    table.trim_fmt()
+}
