@@ -15,6 +15,8 @@ pub mod tool;
 
 pub mod runtime;
 
+pub mod proxy;
+
 pub mod agent;
 
 pub mod check;

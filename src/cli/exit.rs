@@ -39,6 +39,11 @@ pub(super) fn note(message: &str) {
     tell("note", AnsiColor::Yellow, message);
 }
 
+/// Tells of a failure that the command goes on after.
+pub(super) fn complain(message: &str) {
+    tell("error", AnsiColor::Red, message);
+}
+
 fn tell(label: &str, colour: AnsiColor, message: &str) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
     let lines: Vec<_> = message.trim_end().split('\n').map(safe).collect();

@@ -9,10 +9,12 @@ mod init;
 mod interrupt;
 mod keys;
 mod list;
+mod listen;
 mod merge;
 mod output;
 mod progress;
 mod prune;
+mod record;
 mod run;
 mod show;
 mod suites;
@@ -50,6 +52,8 @@ enum Command {
     Accept(accept::Args),
     /// Compare models or variants on pass rate and cost; gates nothing
     Compare(run::Args),
+    /// Record any program's model calls through a local proxy
+    Record(record::Args),
     /// List traces
     List(list::Args),
     /// Show one trace, or one of its rounds
@@ -74,6 +78,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(&args),
         Command::Accept(args) => accept::run(&args),
         Command::Compare(args) => run::compare(&args),
+        Command::Record(args) => record::run(&args),
         Command::List(args) => list::run(&args),
         Command::Show(args) => show::run(&args),
         Command::Diff(args) => diff::run(&args),

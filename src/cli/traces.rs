@@ -24,7 +24,6 @@ impl Traces {
     }
 
     /// Where new traces go.
-    #[allow(dead_code)]
     pub fn destination(&self) -> Result<PathBuf, Refusal> {
         Ok(self
             .db

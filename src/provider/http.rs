@@ -50,8 +50,8 @@ impl HttpProvider {
         let endpoint =
             self.endpoints.get(provider).ok_or_else(|| unconfigured(self.endpoints.unknown(provider)))?;
         let url = endpoint.url(&self.environment, &head.path)?;
-        let headers =
-            self.headers(endpoint, head).map_err(|problem| unconfigured(format!("{provider}: {problem}")))?;
+        let headers = request_headers(endpoint, endpoint.key(&self.environment), head)
+            .map_err(|problem| unconfigured(format!("{provider}: {problem}")))?;
         let (timeout, stall_timeout) =
             if is_loopback(&url) { (LOCAL_TIMEOUT, LOCAL_TIMEOUT) } else { (TIMEOUT, STALL_TIMEOUT) };
         let timeout = endpoint.timeout.unwrap_or(timeout);
@@ -59,43 +59,6 @@ impl HttpProvider {
             endpoint,
             Route { url, headers, timeout, stall_timeout: endpoint.stall_timeout.unwrap_or(stall_timeout) },
         ))
-    }
-
-    fn headers(&self, endpoint: &Endpoint, head: &Head) -> Result<HeaderMap, String> {
-        let protocol = head.model.protocol;
-        let mut headers = HeaderMap::new();
-        let mut set = |name: &str, value: &str, sensitive| {
-            let mut value = HeaderValue::from_str(value).ok().filter(|_| value.is_ascii())?;
-            value.set_sensitive(sensitive);
-            headers.insert(HeaderName::try_from(name).ok()?, value);
-            Some(())
-        };
-        set("content-type", "application/json", false);
-        if protocol == Protocol::Anthropic {
-            set("anthropic-version", ANTHROPIC_VERSION, false);
-        }
-        for (name, value) in &head.headers {
-            set(name, value, false).ok_or_else(|| format!("the request's header {name:?} is not valid"))?;
-        }
-        match endpoint.key(&self.environment) {
-            Some((variable, key)) => match (&endpoint.key_header, protocol) {
-                (Some(name), _) => set(name, key, true),
-                (None, Protocol::Anthropic) if !variable.ends_with("AUTH_TOKEN") => {
-                    set("x-api-key", key, true)
-                }
-                (None, Protocol::Gemini) => set("x-goog-api-key", key, true),
-                (None, _) => set("authorization", &format!("Bearer {key}"), true),
-            }
-            .ok_or_else(|| format!("{variable} holds a character that no key has"))?,
-            None if endpoint.key_optional || endpoint.key_variables.is_empty() => {}
-            None => {
-                return Err(format!(
-                    "no API key; set {}, or load it with --env-file",
-                    endpoint.key_variables.join(" or ")
-                ));
-            }
-        }
-        Ok(headers)
     }
 
     /// Names the provider and what to do, and hides any credential that the server echoed.
@@ -144,6 +107,46 @@ impl HttpProvider {
             return Ok(exchange);
         }
     }
+}
+
+/// The headers of a call of our own. `key` is the variable that holds the key, and the key.
+pub(crate) fn request_headers(
+    endpoint: &Endpoint,
+    key: Option<(&str, &str)>,
+    head: &Head,
+) -> Result<HeaderMap, String> {
+    let protocol = head.model.protocol;
+    let mut headers = HeaderMap::new();
+    let mut set = |name: &str, value: &str, sensitive| {
+        let mut value = HeaderValue::from_str(value).ok().filter(|_| value.is_ascii())?;
+        value.set_sensitive(sensitive);
+        headers.insert(HeaderName::try_from(name).ok()?, value);
+        Some(())
+    };
+    set("content-type", "application/json", false);
+    if protocol == Protocol::Anthropic {
+        set("anthropic-version", ANTHROPIC_VERSION, false);
+    }
+    for (name, value) in &head.headers {
+        set(name, value, false).ok_or_else(|| format!("the request's header {name:?} is not valid"))?;
+    }
+    match key {
+        Some((variable, key)) => match (&endpoint.key_header, protocol) {
+            (Some(name), _) => set(name, key, true),
+            (None, Protocol::Anthropic) if !variable.ends_with("AUTH_TOKEN") => set("x-api-key", key, true),
+            (None, Protocol::Gemini) => set("x-goog-api-key", key, true),
+            (None, _) => set("authorization", &format!("Bearer {key}"), true),
+        }
+        .ok_or_else(|| format!("{variable} holds a character that no key has"))?,
+        None if endpoint.key_optional || endpoint.key_variables.is_empty() => {}
+        None => {
+            return Err(format!(
+                "no API key; set {}, or load it with --env-file",
+                endpoint.key_variables.join(" or ")
+            ));
+        }
+    }
+    Ok(headers)
 }
 
 #[async_trait]

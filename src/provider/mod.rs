@@ -16,12 +16,15 @@ use async_trait::async_trait;
 
 pub use catalogue::{Quote, quote};
 pub use clients::Clients;
+pub(crate) use clients::is_loopback;
 pub use endpoint::{Endpoint, Endpoints};
 pub use environment::{EnvFileError, Environment};
 pub use http::HttpProvider;
+pub(crate) use http::request_headers;
 pub use recording::{RecordingProvider, ReplayProvider, TraceFile};
 pub use tape::{Miss, Stale, Tape, TapeError};
 pub use transfer::MAX_RESPONSE_BYTES;
+pub(crate) use transfer::{Tap, relay};
 
 use crate::chat::{Exchange, Failure, Reply, Request};
 

@@ -29,6 +29,9 @@ pub(super) struct Used {
 }
 
 impl Budget {
+    pub const UNLIMITED: Self =
+        Self { rounds: u64::MAX, tool_calls: u64::MAX, tokens: u64::MAX, usd: None, seconds: f64::INFINITY };
+
     /// The limit, if any, that rules out another round.
     pub(super) fn brake(&self, used: &Used) -> Option<Ending> {
         let limits = [

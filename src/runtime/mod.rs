@@ -5,6 +5,7 @@ mod ask;
 mod budget;
 mod faults;
 mod halt;
+mod own_tools;
 mod services;
 mod tools;
 mod wallet;
@@ -15,6 +16,7 @@ pub use approval::Person;
 pub use ask::{Answered, check_priced};
 pub use budget::Budget;
 pub use halt::Halt;
+pub use own_tools::{Begun, Lease};
 pub use services::{Openings, Services};
 pub use wallet::Wallet;
 

@@ -11,6 +11,8 @@ use crate::provider::TapeError;
 use crate::tool::{Output, Repaired, Tool, Unrepairable, repair};
 use crate::trace::{Ending, Step, StepId, ToolOrigin, ToolRun};
 
+pub(super) const NO_RESULT: &str = "No result is available for these arguments.";
+
 /// What one trial's tools keep between calls.
 #[derive(Default)]
 pub(super) struct Equipment {
@@ -50,7 +52,7 @@ impl Runtime {
         }
         let result = match (tool.canned(&arguments), &tool.backend) {
             (Some(output), _) => self.answer(asked, output.clone(), ToolOrigin::Canned),
-            (None, None) => self.decline(asked, "No result is available for these arguments.".into()),
+            (None, None) => self.decline(asked, NO_RESULT.into()),
             (None, Some(_)) => {
                 let run = self
                     .play_or_run(tool, Arc::new(ToolRun { definition: tool.definition, ..asked }), &arguments)
@@ -95,7 +97,8 @@ impl Runtime {
         }
     }
 
-    fn reserve_tool_call(&self) -> Result<(), Halt> {
+    /// Counts a tool call against the budget.
+    pub fn reserve_tool_call(&self) -> Result<(), Halt> {
         let mut used = self.used();
         if used.tool_calls >= self.budget.tool_calls {
             return Err(Halt::Brake(Ending::ToolCalls));
@@ -104,7 +107,7 @@ impl Runtime {
         Ok(())
     }
 
-    fn decline(&self, asked: ToolRun, reason: String) -> ToolResult {
+    pub(super) fn decline(&self, asked: ToolRun, reason: String) -> ToolResult {
         self.answer(asked, Output { content: reason, is_error: true }, ToolOrigin::Harness)
     }
 
@@ -144,42 +147,52 @@ impl Runtime {
         recorded: Option<Arc<ToolRun>>,
     ) -> Result<Arc<ToolRun>, Halt> {
         self.services.wallet.check_open()?;
-        let name = &asked.call.name;
         let arguments = Json::of(arguments);
         let arguments =
             self.tape.with_masks(|masks| masks.restore(arguments.as_str())).map_err(TapeError::from)?;
         let arguments = Json::trusted(&arguments).value();
         if recorded.is_none() && !tool.read_only {
-            if self.tape.was_cut_off(&asked)? {
-                let message = format!(
-                    "an earlier run died while `{name}` was running with {}, so it may or may not have taken \
-                     effect; check, then record again to run it anew",
-                    asked.call.arguments
-                );
-                return Err(self.fail(&asked, message));
-            }
-            self.tape.record_tool_start(&asked)?;
+            self.note_start(&asked)?;
         }
         let at_ms = self.tape.elapsed_ms();
         let output = tool
             .run(&arguments, &self.services.environment)
             .await
             .map_err(|error| self.fail(&asked, error.0))?;
+        self.settle(Arc::unwrap_or_clone(asked), output, at_ms, recorded)
+    }
+
+    /// Writes down that a tool with side effects is about to run, unless it may have run already.
+    pub(super) fn note_start(&self, asked: &Arc<ToolRun>) -> Result<(), Halt> {
+        if self.tape.was_cut_off(asked)? {
+            let ToolCall { name, arguments, .. } = &asked.call;
+            let message = format!(
+                "an earlier run died while `{name}` was running with {arguments}, so it may or may not have \
+                 taken effect; check, then record again to run it anew"
+            );
+            return Err(self.fail(asked, message));
+        }
+        Ok(self.tape.record_tool_start(asked)?)
+    }
+
+    /// Records the output of a call that began at `at_ms`, unless the recording says the same.
+    pub(super) fn settle(
+        &self,
+        asked: ToolRun,
+        output: Output,
+        at_ms: u64,
+        recorded: Option<Arc<ToolRun>>,
+    ) -> Result<Arc<ToolRun>, Halt> {
         let (at_ms, latency_ms) = (Some(at_ms), Some(self.tape.elapsed_ms() - at_ms));
-        let mut run = ToolRun {
-            result: output.content,
-            is_error: output.is_error,
-            at_ms,
-            latency_ms,
-            ..ToolRun::clone(&asked)
-        };
+        let mut run =
+            ToolRun { result: output.content, is_error: output.is_error, at_ms, latency_ms, ..asked };
         self.tape.with_masks(|masks| masks.tool_run(&mut run));
         if let Some(recorded) = recorded {
             if self.is_same_result(&recorded, &run) {
                 self.tape.keep(Step::Tool(Arc::clone(&recorded)));
                 return Ok(recorded);
             }
-            let subject = format!("the live result of `{name}`");
+            let subject = format!("the live result of `{}`", run.call.name);
             let difference =
                 self.tape.with_keys(|keys| keys.compare_texts(subject, &recorded.result, &run.result));
             self.note("live-tool", difference.to_string());
@@ -195,7 +208,7 @@ impl Runtime {
     }
 
     /// Records that a call gave no result, which leaves the trial unmeasured.
-    fn fail(&self, asked: &ToolRun, message: String) -> Halt {
+    pub(super) fn fail(&self, asked: &ToolRun, message: String) -> Halt {
         let failed =
             ToolRun { result: message.clone(), is_error: true, origin: ToolOrigin::Failed, ..asked.clone() };
         self.tape.record(Step::Tool(Arc::new(failed))).map_or_else(Halt::from, |_| Halt::Error(message))

@@ -181,6 +181,10 @@ pub struct ToolRun {
     pub is_error: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub origin: ToolOrigin,
+    /// For a program's wrapped function: whether `result` is the JSON of what it returned, or the
+    /// very text that it returned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub is_json: Option<bool>,
     /// Stands for the tool's definition, its files and the starting workspace.
     #[serde(skip_serializing_if = "is_default")]
     pub definition: Digest,

@@ -25,7 +25,7 @@ mod rewrite;
 pub use codec::Opening;
 pub use dialog::Dialog;
 pub use fields::{BOOKKEEPING_FIELDS, is_opaque_key, is_payload_key};
-pub use parse::{conversation_protocol, parse_request, previous_response_id};
+pub use parse::{conversation_protocol, is_credential_parameter, parse_request, previous_response_id};
 pub use prompt::{Prompt, decode_items, decode_request, decode_tools, is_streamed};
 pub use response::{
     StreamWatcher, decode_answer, decode_response, decode_usage, encode_error, encode_response,

@@ -98,11 +98,16 @@ fn split_history(protocol: Protocol, history: &RawValue) -> History {
     }
 }
 
+/// Whether a query parameter of this name holds a key.
+pub fn is_credential_parameter(name: &str) -> bool {
+    CREDENTIAL_PARAMETERS.iter().any(|known| known.eq_ignore_ascii_case(name))
+}
+
 fn without_credentials(path: &str) -> String {
     let Some((route, query)) = path.split_once('?') else { return path.to_owned() };
     let is_credential = |pair: &str| {
         let mut decoded = url::form_urlencoded::parse(pair.as_bytes());
-        decoded.any(|(name, _)| CREDENTIAL_PARAMETERS.contains(&name.to_ascii_lowercase().as_str()))
+        decoded.any(|(name, _)| is_credential_parameter(&name))
     };
     let kept: Vec<_> = query.split('&').filter(|pair| !pair.is_empty() && !is_credential(pair)).collect();
     if kept.is_empty() { route.to_owned() } else { format!("{route}?{}", kept.join("&")) }

@@ -1,0 +1,123 @@
+//! What `record` and `replay` share: the proxy, and the program or the wait that it lasts for.
+
+use std::ffi::OsString;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::process::ExitStatus;
+
+use tokio::process::{Child, Command};
+use tokio_util::sync::CancellationToken;
+
+use super::exit::{Refusal, note};
+use super::interrupt;
+use super::output::print_data;
+use crate::provider::Environment;
+use crate::proxy::{Address, Proxy, Setup};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Client {
+    /// Serve on this port or HOST:PORT until Ctrl-C, and print the variables to set
+    #[arg(long, value_name = "ADDR", value_parser = socket_address, conflicts_with = "command")]
+    pub listen: Option<SocketAddr>,
+    /// The program to run, with its arguments
+    #[arg(last = true, value_name = "CMD")]
+    pub command: Vec<OsString>,
+}
+
+fn socket_address(written: &str) -> Result<SocketAddr, String> {
+    if let Ok(port) = written.trim_start_matches(':').parse() {
+        return Ok((Ipv4Addr::LOCALHOST, port).into());
+    }
+    let found = written.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or_else(|| "expected a port or HOST:PORT, as in 127.0.0.1:8787".into())
+}
+
+impl Client {
+    pub fn is_given(&self) -> bool {
+        self.listen.is_some() || !self.command.is_empty()
+    }
+
+    pub fn address(&self, setup: &Setup<'_>) -> Result<Address, Refusal> {
+        let Some(listen) = self.listen else {
+            return Ok(Proxy::bind()
+                .map_err(|error| format!("cannot start the proxy: {error}"))?
+                .address(setup));
+        };
+        let proxy = Proxy::bind_to(listen).map_err(|error| format!("cannot listen on {listen}: {error}"))?;
+        if !listen.ip().is_loopback() {
+            note(&format!("{listen} is open to other machines, without TLS or a password"));
+        }
+        let address = proxy.root_address(setup);
+        for name in address.ignored_variables() {
+            note(&format!("{name} points at this proxy, so it is taken as unset"));
+        }
+        Ok(address)
+    }
+
+    /// Runs the program and gives its exit code, or else serves until a signal comes.
+    pub async fn wait(&self, address: &Address, environment: &Environment) -> Result<u8, Refusal> {
+        let Some((program, arguments)) = self.command.split_first() else {
+            let stop = CancellationToken::new();
+            interrupt::watch(stop.clone(), CancellationToken::new())?;
+            let mut variables = address.variables().iter();
+            print_data(|out| {
+                variables.try_for_each(|(name, value)| writeln!(out, "export {name}={}", quoted(value)))
+            })?;
+            note("listening; set these variables for your program, and press Ctrl-C here to stop");
+            stop.cancelled().await;
+            return Ok(0);
+        };
+        let mut command = Command::new(program);
+        command.args(arguments).envs(environment.iter()).envs(address.variables().iter().cloned());
+        let status =
+            run(command).await.map_err(|error| format!("cannot run {}: {error}", program.display()))?;
+        Ok(exit_code(status))
+    }
+}
+
+/// As a POSIX shell reads it.
+fn quoted(value: &str) -> String {
+    let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || ":/.,_-".contains(c));
+    if is_plain { value.to_owned() } else { format!("'{}'", value.replace('\'', r"'\''")) }
+}
+
+/// Signals are the program's to handle: a debugger takes Ctrl-C as a pause.
+#[cfg(unix)]
+async fn run(mut command: Command) -> io::Result<ExitStatus> {
+    use std::io::IsTerminal;
+
+    use nix::sys::signal::{Signal, kill};
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut child: Child = command.spawn()?;
+    // A terminal sends Ctrl-C to the program as well.
+    let has_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
+    loop {
+        let signal = tokio::select! {
+            status = child.wait() => return status,
+            _ = interrupt.recv(), if !has_terminal => Signal::SIGINT,
+            _ = terminate.recv() => Signal::SIGTERM,
+        };
+        if let Some(id) = child.id() {
+            _ = kill(nix::unistd::Pid::from_raw(id as i32), signal);
+        }
+    }
+}
+
+/// The console sends Ctrl-C to the program as well, so here it is only kept from ending this process.
+#[cfg(windows)]
+async fn run(mut command: Command) -> io::Result<ExitStatus> {
+    let _caught = tokio::signal::windows::ctrl_c()?;
+    let mut child: Child = command.spawn()?;
+    child.wait().await
+}
+
+fn exit_code(status: ExitStatus) -> u8 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal as u8;
+    }
+    status.code().and_then(|code| code.try_into().ok()).unwrap_or(1)
+}

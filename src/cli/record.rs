@@ -1,0 +1,66 @@
+//! `record`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::exit::{Exit, INCOMPLETE, Refusal, complain, note};
+use super::interrupt::block_on;
+use super::keys::Keys;
+use super::listen::Client;
+use super::traces::Traces;
+use crate::matching::Rules;
+use crate::provider::{Endpoints, HttpProvider};
+use crate::proxy::{Capture, Captured, Grouping, Setup};
+use crate::report::text::{cost, plural};
+use crate::runtime::Services;
+use crate::store::Recorder;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    client: Client,
+    /// With --listen, finish a conversation's trace after this long without a call
+    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    idle: u64,
+    #[command(flatten)]
+    traces: Traces,
+    #[command(flatten)]
+    keys: Keys,
+}
+
+pub(super) fn run(args: &Args) -> Exit {
+    if !args.client.is_given() {
+        return Err("give a program to run, as in `record -- python agent.py`, or --listen ADDR".into());
+    }
+    let path = args.traces.destination()?;
+    let recorder = Arc::new(Recorder::open(&path)?);
+    let recorded = block_on(capture(args, Arc::clone(&recorder)))?;
+    let packed = recorder.close().inspect_err(|error| complain(&error.to_string()));
+    let (code, captured) = recorded?;
+    let calls = format!("{} ({})", plural(captured.calls.calls, "call"), cost(captured.calls.cost));
+    note(&match (&captured.last_trace, captured.traces) {
+        _ if captured.has_lost => format!("{} lacks some of the calls that were made", path.display()),
+        (None, _) => "no call came through the proxy, so nothing is recorded; a program has to take its \
+                      base URL from a variable such as OPENAI_BASE_URL"
+            .into(),
+        (Some(id), 1) => format!("recorded {calls} as trace {id} in {}", path.display()),
+        (_, traces) => format!("recorded {calls} as {} in {}", plural(traces, "trace"), path.display()),
+    });
+    Ok(if code == 0 && (captured.has_lost || packed.is_err()) { INCOMPLETE } else { code })
+}
+
+async fn capture(args: &Args, recorder: Arc<Recorder>) -> Result<(u8, Captured), Refusal> {
+    let (endpoints, environment) = (Endpoints::default(), args.keys.environment()?);
+    let setup = Setup { endpoints: &endpoints, environment: &environment, swaps: &[], offline: false };
+    let address = args.client.address(&setup)?;
+    let rules = Rules::new(endpoints.masker(&environment, Vec::new()), Vec::new());
+    let provider = Arc::new(HttpProvider::new(endpoints, environment.clone()));
+    let services = Services { provider: Some(provider), ..Services::default() };
+    let grouping = match args.client.listen {
+        Some(_) => Grouping::Conversations { idle: Duration::from_secs(args.idle) },
+        None => Grouping::OneTrace,
+    };
+    let capture = Capture::start(&address, recorder, rules, services, grouping, Arc::new(complain));
+    let code = args.client.wait(&address, &environment).await?;
+    Ok((code, capture.finish(code != 0).await))
+}

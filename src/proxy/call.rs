@@ -1,0 +1,120 @@
+//! A program's call to a provider: as it came, and as it is recorded.
+
+use axum::body::Bytes;
+use hyper::StatusCode;
+use hyper::header::{CONTENT_TYPE, HeaderMap};
+use hyper::http::request::Parts;
+use memchr::memmem;
+
+use super::admission::decompress;
+use super::reply::Refusal;
+use super::routes::Routes;
+use super::swap::replacement;
+use crate::chat::Request;
+use crate::trace::Purpose;
+use crate::wire;
+
+const LABEL_HEADER: &str = "x-evalharness-trace";
+const CREDENTIAL_HEADERS: &[&str] = &["authorization", "x-api-key", "api-key", "x-goog-api-key"];
+
+pub(super) struct Call {
+    pub request: Request,
+    /// Why the model that it names cannot be swapped as asked.
+    pub unswappable: Option<String>,
+    /// The index of the route that it goes to.
+    pub route: usize,
+    pub original: Original,
+    /// The keys that the program sent, each with a name for its placeholder.
+    pub credentials: Vec<(String, String)>,
+}
+
+/// The call as the program made it.
+pub(super) struct Original {
+    pub request: Request,
+    /// With its query, credentials and all.
+    pub path: String,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+impl Call {
+    pub fn read(routes: &Routes, path: &str, head: Parts, body: Bytes) -> Result<Self, Refusal> {
+        let (index, path) = routes.resolve(path).ok_or_else(|| {
+            let message = "this path names no provider; use the base URLs that the proxy sets or prints";
+            Refusal::new(StatusCode::NOT_FOUND, message)
+        })?;
+        let endpoint = &routes.get(index).endpoint;
+        let plain = with_fixed_boundary(&head.headers, decompress(&head.headers, &body)?);
+        let headers =
+            head.headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
+        let request = wire::parse_request(
+            &endpoint.name,
+            endpoint.protocol,
+            head.method.as_str(),
+            &path,
+            headers,
+            &plain,
+        );
+        let key_name = endpoint.key_variables.first().map_or("API_KEY", String::as_str);
+        let mut call = Self {
+            request: request.clone(),
+            unswappable: None,
+            route: index,
+            credentials: credentials(key_name, &head.headers, &path),
+            original: Original { request, path, headers: head.headers, body },
+        };
+        match replacement(&routes.swaps, &call.request) {
+            Ok(None) => {}
+            Ok(Some(model)) => {
+                if model.provider != endpoint.name {
+                    let unknown = || Refusal::bad_request(format!("{model} has no known provider"));
+                    call.route = routes.of_provider(&model.provider).ok_or_else(unknown)?;
+                }
+                call.request = wire::with_model(&call.request, &model);
+            }
+            Err(reason) => call.unswappable = Some(reason),
+        }
+        Ok(call)
+    }
+
+    pub fn purpose(&self) -> Purpose {
+        if self.request.head().history_field.is_some() { Purpose::Agent } else { Purpose::Auxiliary }
+    }
+
+    /// Whether a swap sends it to a provider that the program did not choose.
+    pub fn is_rerouted(&self) -> bool {
+        self.request.model().provider != self.original.request.model().provider
+    }
+}
+
+/// The application's own id for the conversation that a request is part of.
+pub(super) fn label(headers: &HeaderMap) -> Option<&str> {
+    str::from_utf8(headers.get(LABEL_HEADER)?.as_bytes()).ok().filter(|label| !label.is_empty())
+}
+
+fn credentials(name: &str, headers: &HeaderMap, path: &str) -> Vec<(String, String)> {
+    let in_headers = CREDENTIAL_HEADERS.iter().filter_map(|name| headers.get(*name)?.to_str().ok());
+    let without_scheme = |value: &str| value.rsplit(' ').next().unwrap_or(value).to_owned();
+    let query = path.split_once('?').unwrap_or_default().1;
+    let in_query = url::form_urlencoded::parse(query.as_bytes())
+        .filter(|(name, _)| wire::is_credential_parameter(name))
+        .map(|(_, value)| value.into_owned());
+    let numbered = |(index, key)| (if index == 0 { name.to_owned() } else { format!("{name}-{index}") }, key);
+    in_headers.map(without_scheme).chain(in_query).enumerate().map(numbered).collect()
+}
+
+/// Clients draw a multipart boundary at random, which would make each upload a new question.
+fn with_fixed_boundary(headers: &HeaderMap, body: Bytes) -> Bytes {
+    let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+    let boundary = kind.split(';').find_map(|parameter| parameter.trim().strip_prefix("boundary="));
+    let Some(boundary) = boundary else { return body };
+    let delimiter = format!("--{}", boundary.trim_matches('"'));
+    let (mut fixed, mut from) = (Vec::with_capacity(body.len()), 0);
+    for at in memmem::find_iter(&body, &delimiter) {
+        fixed.extend_from_slice(&body[from..at]);
+        fixed.extend_from_slice(b"--boundary");
+        from = at + delimiter.len();
+    }
+    fixed.extend_from_slice(&body[from..]);
+    fixed.into()
+}

@@ -1,0 +1,233 @@
+//! Records whatever passes through an address, as one trace or as a trace per conversation.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::time::{Duration, Instant};
+
+use super::desk::{Desk, Errand};
+use super::session::Mode;
+use super::threads::Threads;
+use super::{Address, Session, Warn, turns};
+use crate::chat::{Prices, Request};
+use crate::matching::Rules;
+use crate::provider::Tape;
+use crate::runtime::{Budget, Halt, Runtime, Services};
+use crate::store::Recorder;
+use crate::trace::{Ending, Header, Outcome, Round, Source, Step, Tally};
+
+/// Past this many open conversations, those unused for longest are finished early.
+const MOST_OPEN: usize = 2000;
+/// A conversation that never rests goes on in a new trace after this many steps.
+const MOST_STEPS: usize = 5000;
+const SWEEP_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
+pub enum Grouping {
+    OneTrace,
+    /// A trace per conversation, finished once it has been idle for this long.
+    Conversations {
+        idle: Duration,
+    },
+}
+
+/// What has been recorded.
+#[derive(Clone, Debug, Default)]
+pub struct Captured {
+    pub traces: u64,
+    pub last_trace: Option<String>,
+    pub calls: Tally,
+    /// Whether something went through that is not in the trace file.
+    pub has_lost: bool,
+}
+
+pub struct Capture {
+    recorder: Arc<Recorder>,
+    rules: Arc<Rules>,
+    services: Arc<Services>,
+    grouping: Grouping,
+    warn: Warn,
+    book: Mutex<Book>,
+    /// Held while traces are being finished.
+    captured: tokio::sync::Mutex<Captured>,
+}
+
+#[derive(Default)]
+struct Book {
+    open: HashMap<u64, Open>,
+    /// By the application's own id. `None` gathers the calls that belong to no conversation.
+    labelled: HashMap<Option<String>, u64>,
+    threads: Threads,
+}
+
+struct Open {
+    session: Arc<Session>,
+    is_labelled: bool,
+    used: Instant,
+}
+
+impl Capture {
+    /// `services` needs a provider, as the sign that calls may go live; they do not go through it.
+    pub fn start(
+        address: &Address,
+        recorder: Arc<Recorder>,
+        rules: Rules,
+        services: Services,
+        grouping: Grouping,
+        warn: Warn,
+    ) -> Arc<Self> {
+        let (rules, services, book, captured) =
+            (rules.into(), services.into(), Mutex::default(), Default::default());
+        let capture = Arc::new(Self { recorder, rules, services, grouping, warn, book, captured });
+        address.staff(capture.clone());
+        if let Grouping::Conversations { idle } = grouping {
+            tokio::spawn(sweep(Arc::downgrade(&capture), idle));
+        }
+        capture
+    }
+
+    /// Finishes every trace. `has_crashed` is whether the program that made them failed.
+    pub async fn finish(&self, has_crashed: bool) -> Captured {
+        let mut captured = self.captured.lock().await;
+        let mut open: Vec<_> = std::mem::take(&mut *self.book()).open.into_values().collect();
+        open.sort_by_key(|open| open.used);
+        for open in open {
+            self.conclude(&open.session, has_crashed, &mut captured).await;
+        }
+        captured.clone()
+    }
+
+    fn book(&self) -> MutexGuard<'_, Book> {
+        self.book.lock().expect("the book does not panic")
+    }
+
+    fn open(&self, book: &mut Book, label: Option<&str>, is_labelled: bool) -> u64 {
+        let header =
+            Header { source: Source::Proxy, conversation: label.map(String::from), ..Header::default() };
+        let tape = Tape::over(Vec::new(), header, &self.rules, Some(Arc::clone(&self.recorder)));
+        let runtime = Runtime::new(tape, Arc::clone(&self.services), Arc::default(), Budget::UNLIMITED);
+        let session = Session::new(Arc::new(runtime), Mode::Record(Arc::clone(&self.warn)));
+        let number = session.number;
+        book.open.insert(number, Open { session, is_labelled, used: Instant::now() });
+        number
+    }
+
+    fn labelled(&self, book: &mut Book, label: Option<&str>) -> u64 {
+        let key = label.map(String::from);
+        book.labelled.get(&key).copied().unwrap_or_else(|| {
+            let number = self.open(book, label, true);
+            book.labelled.insert(key, number);
+            number
+        })
+    }
+
+    async fn conclude(&self, session: &Session, has_crashed: bool, captured: &mut Captured) {
+        session.close().await;
+        captured.has_lost |= matches!(session.halt(), Some(Halt::Fatal(_)));
+        let tape = session.runtime.tape();
+        let mut outcome = tape.with_steps(turns::outcome);
+        // A failure that the program got over, with another model say, is not how it ended.
+        if let Some(failure) =
+            tape.unresolved_failure().filter(|_| outcome.ending == Ending::Unanswered || has_crashed)
+        {
+            outcome = Outcome::error(failure);
+        }
+        if !outcome.output.is_empty() {
+            tape.add(Step::Answer(outcome.output.clone()));
+        }
+        if has_crashed && outcome.ending != Ending::Error {
+            outcome.ending = Ending::Crashed;
+        }
+        match tape.finish(Some(outcome)) {
+            Ok(trace) if trace.id().is_empty() => {}
+            Ok(trace) => {
+                let calls = trace.exchanges().map(|round| Tally::of(round, &Prices::default()));
+                captured.calls = calls.fold(captured.calls, |all, call| all + call);
+                captured.traces += 1;
+                captured.last_trace = Some(trace.header.id);
+            }
+            Err(error) => {
+                captured.has_lost = true;
+                (self.warn)(&format!("a trace was NOT recorded in full: {error}"));
+            }
+        }
+    }
+}
+
+impl Book {
+    /// The conversation that waits for a tool call most like this one.
+    fn expecting(&self, name: &str, arguments: &serde_json::Value) -> Option<u64> {
+        let fits = self.open.iter().filter_map(|(number, open)| {
+            Some((open.session.state().ledger.fit(name, arguments)?, std::cmp::Reverse(open.used), *number))
+        });
+        fits.min().map(|(_, _, number)| number)
+    }
+
+    /// Takes out the conversations that are over, or that there is no room for.
+    fn retire(&mut self, idle: Duration) -> Vec<Arc<Session>> {
+        let excess = self.open.len().saturating_sub(MOST_OPEN);
+        let is_quiet = |open: &&Open| Arc::strong_count(&open.session) == 1;
+        let mut quiet: Vec<&Open> = self.open.values().filter(is_quiet).collect();
+        quiet.sort_by_key(|open| open.used);
+        let is_due = |(rank, open): &(usize, &Open)| {
+            let is_full = || open.session.runtime.tape().with_steps(<[Step]>::len) >= MOST_STEPS;
+            open.used.elapsed() >= idle
+                || (*rank < excess || is_full()) && open.session.state().leases.is_empty()
+        };
+        let due: Vec<_> =
+            quiet.into_iter().enumerate().filter(is_due).map(|(_, open)| Arc::clone(&open.session)).collect();
+        for session in &due {
+            self.open.remove(&session.number);
+            self.threads.forget(session.number);
+        }
+        self.labelled.retain(|_, number| self.open.contains_key(number));
+        due
+    }
+
+    fn touch(&mut self, number: u64) -> Option<&Open> {
+        let open = self.open.get_mut(&number)?;
+        open.used = Instant::now();
+        Some(open)
+    }
+}
+
+async fn sweep(capture: Weak<Capture>, idle: Duration) {
+    loop {
+        tokio::time::sleep(SWEEP_EVERY).await;
+        let Some(capture) = capture.upgrade() else { return };
+        let mut captured = capture.captured.lock().await;
+        let due = capture.book().retire(idle);
+        for session in due {
+            capture.conclude(&session, false, &mut captured).await;
+        }
+    }
+}
+
+impl Desk for Capture {
+    fn session(self: Arc<Self>, errand: Errand<'_>, label: Option<&str>) -> Arc<Session> {
+        let book = &mut *self.book();
+        let number = match (self.grouping, label, errand) {
+            (Grouping::OneTrace, ..) => {
+                book.open.keys().next().copied().unwrap_or_else(|| self.labelled(book, label))
+            }
+            (_, None, Errand::Model(request)) if request.head().history_field.is_some() => {
+                book.threads.take_up(request).unwrap_or_else(|| self.open(book, None, false))
+            }
+            (_, None, Errand::Tool { name, arguments }) => {
+                book.expecting(name, arguments).unwrap_or_else(|| self.labelled(book, None))
+            }
+            _ => self.labelled(book, label),
+        };
+        Arc::clone(&book.touch(number).expect("only open conversations are listed").session)
+    }
+
+    fn numbered(self: Arc<Self>, number: u64) -> Option<Arc<Session>> {
+        self.book().touch(number).map(|open| Arc::clone(&open.session))
+    }
+
+    fn bought(&self, session: &Session, request: &Request, round: &Round) {
+        let mut book = self.book();
+        if book.touch(session.number).is_some_and(|open| !open.is_labelled) {
+            book.threads.expect(session.number, request, round);
+        }
+    }
+}

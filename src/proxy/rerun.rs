@@ -1,0 +1,133 @@
+//! Serves one recording to the user's program.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::desk::{Desk, Errand};
+use super::rebuilt::Rebuilt;
+use super::session::Mode;
+use super::{Address, Closed, Session, Warn};
+use crate::chat::{Digest, Json};
+use crate::matching::Rules;
+use crate::provider::Tape;
+use crate::runtime::{Budget, Runtime};
+use crate::trace::{Ending, Header, Outcome, Step, ToolOrigin, Trace};
+
+pub struct RerunOptions {
+    pub rules: Rules,
+    /// Hand over calls to tools that the program has not wrapped.
+    pub live_tools: bool,
+    /// Answer no round after this one.
+    pub last_round: Option<usize>,
+    /// The program may be started again and again, each time from the beginning.
+    pub restarts: bool,
+}
+
+pub struct Rerun {
+    trace: Trace,
+    rules: Arc<Rules>,
+    mode: Mode,
+    budget: Budget,
+    restarts: bool,
+    pass: Mutex<Option<Pass>>,
+}
+
+/// One run of the program.
+struct Pass {
+    session: Arc<Session>,
+    /// The first thing that it asked.
+    opening: Digest,
+}
+
+impl Rerun {
+    pub fn start(address: &Address, mut trace: Trace, options: RerunOptions, warn: Warn) -> Arc<Self> {
+        let RerunOptions { rules, live_tools, last_round, restarts } = options;
+        let rebuilt = Rebuilt::of(&trace.header);
+        let observed = make_playable(&mut trace, rebuilt);
+        let budget = Budget { rounds: last_round.map_or(u64::MAX, |last| last as u64), ..Budget::UNLIMITED };
+        let mode = Mode::Replay { live_tools, rebuilt, observed, warn };
+        let rerun =
+            Arc::new(Self { trace, rules: rules.into(), mode, budget, restarts, pass: Mutex::default() });
+        address.staff(rerun.clone());
+        rerun
+    }
+
+    /// What the latest run of the program met with, and how many rounds it was played.
+    pub async fn finish(&self) -> (Closed, usize) {
+        let session = self.pass().take().map_or_else(|| self.new_session(), |pass| pass.session);
+        let count = |steps: &[Step]| {
+            steps.iter().filter_map(Step::round).filter(|one| one.purpose.is_round()).count()
+        };
+        (session.close().await, session.runtime.tape().with_steps(count))
+    }
+
+    fn pass(&self) -> MutexGuard<'_, Option<Pass>> {
+        self.pass.lock().expect("swapping does not panic")
+    }
+
+    fn new_session(&self) -> Arc<Session> {
+        let tape = Tape::over(vec![self.trace.clone()], Header::default(), &self.rules, None);
+        let runtime = Runtime::new(tape, Arc::default(), Arc::default(), self.budget);
+        Session::new(Arc::new(runtime), self.mode.clone())
+    }
+}
+
+/// Lets every tool result answer a wrapped function, however it was come by. Returns the names of
+/// the tools that were not wrapped then.
+fn make_playable(trace: &mut Trace, rebuilt: Option<Rebuilt>) -> BTreeSet<String> {
+    let mut observed = BTreeSet::new();
+    for step in &mut trace.steps {
+        match (step, rebuilt) {
+            (Step::Round(round), Some(rebuilt)) => {
+                Arc::make_mut(round).request = rebuilt.reduce(&round.request)
+            }
+            (Step::Tool(run), _) if run.origin != ToolOrigin::Failed => {
+                if run.is_json.is_none() {
+                    observed.insert(run.call.name.clone());
+                }
+                let run = Arc::make_mut(run);
+                (run.origin, run.definition) = (ToolOrigin::Run, Digest::default());
+            }
+            _ => {}
+        }
+    }
+    // It is all that there will be, so a call past its end is a difference and not a gap to record.
+    trace.outcome = Some(Outcome { ending: Ending::Answered, ..Outcome::default() });
+    observed
+}
+
+fn key(session: &Session, errand: Errand<'_>) -> Digest {
+    session.runtime.tape().with_keys(|keys| match errand {
+        Errand::Model(request) => keys.request(request),
+        Errand::Tool { name, arguments } => Digest::of(name).then(keys.text(Json::of(arguments).as_str())),
+    })
+}
+
+impl Desk for Rerun {
+    fn session(self: Arc<Self>, errand: Errand<'_>, _: Option<&str>) -> Arc<Session> {
+        let mut pass = self.pass();
+        // A run that was refused from its first call on is no guide to how the next one opens.
+        pass.take_if(|pass| {
+            self.restarts
+                && pass.session.runtime.tape().with_steps(<[Step]>::is_empty)
+                && pass.session.halt().is_some()
+        });
+        let first = || {
+            let session = self.new_session();
+            Pass { opening: key(&session, errand), session }
+        };
+        Arc::clone(&pass.get_or_insert_with(first).session)
+    }
+
+    fn numbered(self: Arc<Self>, _: u64) -> Option<Arc<Session>> {
+        None
+    }
+
+    fn instead(&self, errand: Errand<'_>) -> Option<Arc<Session>> {
+        let mut pass = self.pass();
+        let is_opening = |pass: &&mut Pass| self.restarts && pass.opening == key(&pass.session, errand);
+        let pass = pass.as_mut().filter(is_opening)?;
+        pass.session = self.new_session();
+        Some(Arc::clone(&pass.session))
+    }
+}

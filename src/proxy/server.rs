@@ -1,0 +1,178 @@
+//! The HTTP server, and the addresses on it.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use hyper::StatusCode;
+use hyper::body::Incoming;
+use hyper::header::{HeaderValue, VIA};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::desk::Desk;
+use super::reply::{Refusal, Response};
+use super::routes::{Routes, first_segment, reachable};
+use super::session::Mode;
+use super::site::Site;
+use super::{Session, Setup, admission};
+use crate::provider::Clients;
+use crate::runtime::Runtime;
+use crate::wire;
+
+const BACKLOG: u32 = 1024;
+/// How long to wait for a file descriptor to come free.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// A running server. It stops when its last clone and address are dropped.
+#[derive(Clone)]
+pub struct Proxy {
+    server: Arc<Server>,
+    _running: Arc<DropGuard>,
+}
+
+struct Server {
+    bound: SocketAddr,
+    /// Makes the tokens, which nobody without it can guess.
+    secret: [u8; 32],
+    via: Option<HeaderValue>,
+    clients: Arc<Clients>,
+    /// By token. The empty one is the server's own root.
+    sites: Mutex<HashMap<String, Arc<Site>>>,
+}
+
+/// One program's place on the server. It answers until it is dropped.
+pub struct Address {
+    proxy: Proxy,
+    token: String,
+    site: Arc<Site>,
+}
+
+impl Proxy {
+    /// Starts on a free loopback port. Call it inside a Tokio runtime.
+    pub fn bind() -> io::Result<Self> {
+        Self::bind_to((Ipv4Addr::LOCALHOST, 0).into())
+    }
+
+    pub fn bind_to(address: SocketAddr) -> io::Result<Self> {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        // On Windows this would let another process take the port.
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        let listener = socket.listen(BACKLOG)?;
+        let bound = listener.local_addr()?;
+        let mut secret = [0; 32];
+        getrandom::fill(&mut secret).map_err(|error| io::Error::other(error.to_string()))?;
+        let via = HeaderValue::try_from(format!("1.1 evalharness-{:08x}", fastrand::u32(..)));
+        let via = via.ok().filter(|_| !bound.ip().is_loopback());
+        let server =
+            Arc::new(Server { bound, secret, via, clients: Arc::default(), sites: Mutex::default() });
+        let stop = CancellationToken::new();
+        tokio::spawn(stop.clone().run_until_cancelled_owned(Arc::clone(&server).accept(listener)));
+        Ok(Self { server, _running: Arc::new(stop.drop_guard()) })
+    }
+
+    /// A new address that only those who are told it can use.
+    pub fn address(&self, setup: &Setup<'_>) -> Address {
+        let token = blake3::keyed_hash(&self.server.secret, &fastrand::u128(..).to_le_bytes());
+        self.open(token.to_hex()[..32].to_owned(), setup)
+    }
+
+    /// The server's own root as an address, which stays the same from one run to the next.
+    pub fn root_address(&self, setup: &Setup<'_>) -> Address {
+        self.open(String::new(), setup)
+    }
+
+    fn open(&self, token: String, setup: &Setup<'_>) -> Address {
+        let Server { bound, clients, via, .. } = &*self.server;
+        let base = format!("http://{}/{token}", reachable(*bound));
+        let site = Arc::new(Site {
+            routes: Routes::new(setup, base.trim_end_matches('/'), *bound),
+            clients: Arc::clone(clients),
+            via: via.clone(),
+            desk: Mutex::default(),
+            wrapped: Mutex::default(),
+        });
+        self.server.sites().insert(token.clone(), Arc::clone(&site));
+        Address { proxy: self.clone(), token, site }
+    }
+}
+
+impl Address {
+    /// What to set in a program's environment to send it here.
+    pub fn variables(&self) -> &[(String, String)] {
+        &self.site.routes.variables
+    }
+
+    /// The variables that pointed at this server already, and so were taken as unset.
+    pub fn ignored_variables(&self) -> &[String] {
+        &self.site.routes.ignored
+    }
+
+    /// Sends the calls that come from now on to a trial's runtime. They go live if it has a provider.
+    /// With an `id`, which starts with `trial-`, calls labelled with another such id are turned away.
+    pub fn attach(&self, runtime: Arc<Runtime>, id: Option<String>) -> Arc<Session> {
+        let session = Session::new(runtime, Mode::Trial { id });
+        self.staff(session.clone());
+        session
+    }
+
+    pub(super) fn staff(&self, desk: Arc<dyn Desk>) {
+        *self.site.desk.lock().expect("swapping does not panic") = Some(desk);
+    }
+}
+
+impl Drop for Address {
+    fn drop(&mut self) {
+        self.proxy.server.sites().remove(&self.token);
+    }
+}
+
+impl Server {
+    fn sites(&self) -> MutexGuard<'_, HashMap<String, Arc<Site>>> {
+        self.sites.lock().expect("a map does not panic")
+    }
+
+    async fn accept(self: Arc<Self>, listener: TcpListener) {
+        loop {
+            let Ok((stream, _)) = listener.accept().await else {
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+                continue;
+            };
+            _ = stream.set_nodelay(true);
+            let server = Arc::clone(&self);
+            let service = service_fn(move |request| Arc::clone(&server).respond(request));
+            let mut http = http1::Builder::new();
+            tokio::spawn(http.auto_date_header(false).serve_connection(TokioIo::new(stream), service));
+        }
+    }
+
+    async fn respond(self: Arc<Self>, request: hyper::Request<Incoming>) -> Result<Response, Infallible> {
+        let protocol = wire::conversation_protocol(request.uri().path()).unwrap_or_default();
+        Ok(self.answer(request).await.unwrap_or_else(|refusal| refusal.response(protocol)))
+    }
+
+    async fn answer(&self, request: hyper::Request<Incoming>) -> Result<Response, Refusal> {
+        let (head, body) = request.into_parts();
+        admission::check(&head, self.bound.ip().is_loopback())?;
+        if self.via.as_ref().is_some_and(|via| head.headers.get_all(VIA).iter().any(|seen| seen == via)) {
+            return Err(Refusal::bad_request("a base URL in the proxy's own environment leads back to it"));
+        }
+        let uri = head.uri.clone();
+        let (site, path) = self.find(uri.path_and_query().map_or("/", |path| path.as_str()))?;
+        site.answer(path, head, admission::read(body).await?).await
+    }
+
+    fn find<'a>(&self, path: &'a str) -> Result<(Arc<Site>, &'a str), Refusal> {
+        let (sites, (token, rest)) = (self.sites(), first_segment(path));
+        let found = sites.get(token).map(|site| (site, rest)).or_else(|| Some((sites.get("")?, path)));
+        let found = found.map(|(site, path)| (Arc::clone(site), path));
+        found.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "nothing is served at this address"))
+    }
+}

@@ -1,0 +1,289 @@
+//! One trace's traffic: each call is played from the recording or bought, under one runtime.
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use hyper::StatusCode;
+use tokio::sync::{OwnedRwLockReadGuard, RwLock};
+use tokio_util::sync::CancellationToken;
+
+use super::call::Call;
+use super::ledger::Ledger;
+use super::outlet::{Inlet, Outlet};
+use super::rebuilt::Rebuilt;
+use super::relay::Relay;
+use super::{reply, turns};
+use crate::chat::{self, Body, Digest, Request};
+use crate::provider::{Miss, TapeError};
+use crate::runtime::{Halt, Lease, Runtime};
+use crate::trace::{Round, Step};
+use crate::wire;
+
+/// Tells the user something at once.
+pub type Warn = Arc<dyn Fn(&str) + Send + Sync>;
+
+#[derive(Clone)]
+pub(super) enum Mode {
+    /// A trial of a suite, which its first halt ends.
+    Trial { id: Option<String> },
+    /// Watches traffic, and never stands in its way.
+    Record(Warn),
+    /// Serves one recording to someone who is debugging.
+    Replay {
+        live_tools: bool,
+        rebuilt: Option<Rebuilt>,
+        /// The tools that were not wrapped when it was recorded.
+        observed: BTreeSet<String>,
+        warn: Warn,
+    },
+}
+
+/// The tools that a program has said it runs through the tool endpoint.
+pub(super) type Wrapped = Mutex<HashSet<String>>;
+
+pub struct Session {
+    pub(super) number: u64,
+    pub(super) runtime: Arc<Runtime>,
+    pub(super) mode: Mode,
+    state: Mutex<State>,
+    halted: CancellationToken,
+    closing: CancellationToken,
+    /// Each call under way holds it for reading.
+    busy: Arc<RwLock<()>>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub ledger: Ledger,
+    /// The wrapped tools that are running, by ticket.
+    pub leases: HashMap<u64, Lease>,
+    /// Requests that failed, so that sending one again is no new round.
+    failed: Vec<Digest>,
+    unwrapped: BTreeSet<String>,
+    halt: Option<Halt>,
+    was_called: bool,
+}
+
+/// What a session saw that its trace does not say.
+#[derive(Clone, Debug)]
+pub struct Closed {
+    /// The first reason that a call was refused or failed for good, even if the program got over it.
+    pub halt: Option<Halt>,
+    /// Whether any call to a provider came.
+    pub was_called: bool,
+    /// The tools that the program ran itself, unseen by the tool endpoint.
+    pub unwrapped: Vec<String>,
+}
+
+impl Session {
+    pub(super) fn new(runtime: Arc<Runtime>, mode: Mode) -> Arc<Self> {
+        static OPENED: AtomicU64 = AtomicU64::new(0);
+        let (state, halted, closing, busy) = Default::default();
+        let number = OPENED.fetch_add(1, Ordering::Relaxed);
+        Arc::new(Self { number, runtime, mode, state, halted, closing, busy })
+    }
+
+    /// The first reason that a call was refused, so far.
+    pub fn halt(&self) -> Option<Halt> {
+        self.state().halt.clone()
+    }
+
+    /// Waits until a call is refused.
+    pub async fn halted(&self) {
+        self.halted.cancelled().await;
+    }
+
+    /// Takes no more calls. Those under way are cut short, and in the trace when this returns.
+    pub async fn close(&self) -> Closed {
+        self.closing.cancel();
+        drop(self.busy.write().await);
+        let running = std::mem::take(&mut self.state().leases);
+        let cut_off: Vec<Halt> =
+            running.into_values().map(|lease| self.runtime.abandon_tool(&lease)).collect();
+        let failure = || self.runtime.tape().unresolved_failure().map(Halt::Error);
+        let state = self.state();
+        Closed {
+            halt: state.halt.clone().or_else(failure).or_else(|| cut_off.into_iter().next()),
+            was_called: state.was_called,
+            unwrapped: state.unwrapped.iter().cloned().collect(),
+        }
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("a session does not panic")
+    }
+
+    /// Whether a worker's call is a late one of an earlier trial.
+    pub(super) fn is_foreign(&self, label: &str) -> bool {
+        matches!(&self.mode, Mode::Trial { id: Some(id) } if label.starts_with("trial-") && label != id)
+    }
+
+    /// Keeps the session from closing while the guard lives.
+    pub(super) fn hold(&self) -> Result<OwnedRwLockReadGuard<()>, Halt> {
+        let guard = Arc::clone(&self.busy).try_read_owned().ok().filter(|_| !self.closing.is_cancelled());
+        guard.ok_or_else(|| Halt::Error("this call came after its trace had ended".into()))
+    }
+
+    /// Lets a new call in, unless its trial has halted.
+    pub(super) fn enter(&self) -> Result<OwnedRwLockReadGuard<()>, Halt> {
+        let guard = self.hold()?;
+        match (&self.mode, self.halt()) {
+            (Mode::Trial { .. }, Some(halt)) => Err(halt),
+            _ => Ok(guard),
+        }
+    }
+
+    /// Remembers why a call is refused, or could not be kept.
+    pub(super) fn stop(&self, halt: Halt) -> Halt {
+        // A straggler says nothing about the trace.
+        if self.closing.is_cancelled() && matches!(halt, Halt::Error(_)) {
+            return halt;
+        }
+        match &self.mode {
+            Mode::Trial { .. } => {}
+            Mode::Record(warn) | Mode::Replay { warn, .. } => warn(&halt.to_string()),
+        }
+        self.state().halt.get_or_insert_with(|| halt.clone());
+        self.halted.cancel();
+        halt
+    }
+
+    /// A step that is not kept ends a trial, but must not cost the user's own traffic anything.
+    pub(super) fn tolerate(&self, halt: Halt) -> Result<(), Halt> {
+        match self.mode {
+            Mode::Record(_) => {
+                self.stop(Halt::Fatal(format!("a call went through but was NOT recorded: {halt}")));
+                Ok(())
+            }
+            _ => Err(halt),
+        }
+    }
+
+    /// The recorded response to a call. `None` when it is to be bought.
+    pub(super) fn play(&self, call: &Call, wrapped: &Wrapped) -> Result<Option<chat::Response>, Halt> {
+        self.receive(call)?;
+        let (tape, services) = (self.runtime.tape(), self.runtime.services());
+        let question = match &self.mode {
+            Mode::Record(_) => return Ok(None),
+            Mode::Replay { rebuilt: Some(rebuilt), .. } => &rebuilt.reduce(&call.request),
+            _ => &call.request,
+        };
+        let round = match tape.play_round(question)? {
+            Some(round) => round,
+            None if services.provider.is_some() => return Ok(None),
+            None => match (tape.explain_round(call.purpose(), question, &services.prices)?, &self.mode) {
+                (Miss::Failed { step: Some(Step::Round(round)), .. }, Mode::Replay { .. }) => round,
+                (miss, _) => return Err(miss.into()),
+            },
+        };
+        self.hand_over(call, &round, wrapped)?;
+        let mut response = self.response(&call.request, &round);
+        // The program may go on to run real tools, which need the values that were masked.
+        if let (Body::Text(text), Some(_)) = (&mut response.body, &services.provider)
+            && let Ok(Cow::Owned(restored)) = tape.with_masks(|masks| masks.restore(text))
+        {
+            *text = restored;
+        }
+        Ok(Some(response))
+    }
+
+    /// Takes from a request all that it tells, and counts it against the budget.
+    fn receive(&self, call: &Call) -> Result<(), Halt> {
+        let (tape, mut state) = (self.runtime.tape(), self.state());
+        state.was_called = true;
+        if let Some(reason) = &call.unswappable {
+            return Err(Halt::Fatal(reason.clone()));
+        }
+        tape.with_masks(|masks| call.credentials.iter().for_each(|(name, key)| masks.add(name, key)));
+        if let Some(index) = state.failed.iter().position(|failed| *failed == call.request.digest()) {
+            state.failed.swap_remove(index);
+            return Ok(());
+        }
+        if !call.purpose().is_round() {
+            return Ok(());
+        }
+        for run in state.ledger.observe(&call.request) {
+            state.unwrapped.insert(run.call.name.clone());
+            tape.add(Step::Tool(Arc::new(run)));
+            self.runtime.reserve_tool_call()?;
+        }
+        if let Mode::Record(_) = self.mode {
+            let opening = tape.with_steps(|steps| turns::opening(steps, &call.request));
+            opening.into_iter().for_each(|step| _ = tape.add(step));
+        }
+        self.runtime.reserve(call.purpose())
+    }
+
+    fn response(&self, asked: &Request, round: &Round) -> chat::Response {
+        let is_as_sent = !matches!(self.mode, Mode::Replay { rebuilt: Some(_), .. });
+        match (&round.exchange.response, &round.exchange.result) {
+            (Some(response), result) if is_as_sent || result.is_err() => response.clone(),
+            (_, Ok(reply)) => wire::encode_response(asked, reply),
+            (_, Err(failure)) => {
+                let message = format!("this call failed when it was recorded: {failure}");
+                reply::error(asked.model().protocol, StatusCode::BAD_REQUEST, &message)
+            }
+        }
+    }
+
+    /// Counts a round, and checks that the program may be given the tool calls in it.
+    fn hand_over(&self, call: &Call, round: &Round, wrapped: &Wrapped) -> Result<(), Halt> {
+        self.runtime.charge(round)?;
+        let mut calls = round.reply().into_iter().flat_map(|reply| reply.message.tool_calls());
+        if let Some(halt) = calls.find_map(|call| self.objection(&call.name, wrapped)) {
+            return Err(halt);
+        }
+        self.state().ledger.hand_over(&call.request, round);
+        Ok(())
+    }
+
+    /// Why the program must not be asked to run this tool.
+    fn objection(&self, name: &str, wrapped: &Wrapped) -> Option<Halt> {
+        let is_canned = || self.runtime.tools().get(name).is_some_and(|tool| !tool.responses.is_empty());
+        let is_wrapped = || wrapped.lock().expect("a set does not panic").contains(name);
+        match self.mode {
+            Mode::Trial { .. } if is_canned() && !is_wrapped() => Some(Halt::Error(format!(
+                "the case has canned responses for `{name}`, but the program has not wrapped that tool, so \
+                 the call was withheld rather than run for real"
+            ))),
+            Mode::Replay { live_tools: false, .. } if !is_wrapped() => Some(Halt::Error(format!(
+                "stopped before a call to `{name}`, which the program has not wrapped and so would run for \
+                 real; wrap it, or allow that with --live-tools"
+            ))),
+            _ => None,
+        }
+    }
+
+    /// The way to the client for a call that is about to be bought.
+    pub(super) fn outlet(&self, wrapped: &Wrapped) -> (Outlet, Inlet) {
+        let mut tools = self.runtime.tools().schemas().iter();
+        let may_withhold = tools.any(|tool| self.objection(&tool.name, wrapped).is_some());
+        Outlet::new(self.closing.child_token(), may_withhold)
+    }
+
+    /// Sends a call on and records it. An error means that the client must not have the reply.
+    pub(super) async fn buy(&self, relay: &Relay<'_>, wrapped: &Wrapped) -> Result<Arc<Round>, Halt> {
+        let call = relay.call;
+        let round = self.runtime.buy(call.purpose(), &call.request, relay).await?;
+        let unkept = Arc::new(round.clone());
+        if !round.replays() && self.may_be_sent_again(&round, relay.outlet) {
+            self.runtime.tape().record_attempt(round);
+            self.state().failed.push(call.request.digest());
+            return Ok(unkept);
+        }
+        let lost = |error: TapeError| self.tolerate(error.into()).map(|()| unkept);
+        let round = self.runtime.tape().record_round(round).or_else(lost)?;
+        self.hand_over(call, &round, wrapped)?;
+        Ok(round)
+    }
+
+    /// A trial's replay skips every failure that was got over, so there each is held as an attempt.
+    fn may_be_sent_again(&self, failed: &Round, outlet: &Outlet) -> bool {
+        let is_transient = failed.exchange.result.as_ref().is_err_and(|failure| failure.kind.is_transient());
+        let status = failed.exchange.response.as_ref().map(|response| response.status);
+        matches!(self.mode, Mode::Trial { .. })
+            || (is_transient || matches!(status, Some(429 | 500..))) && !outlet.was_abandoned()
+    }
+}

@@ -1,0 +1,51 @@
+//! Asks another model than the one that a program names.
+
+use crate::chat::{Model, Request};
+use crate::provider::Endpoints;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Swap {
+    /// The name in the program's requests, with or without its provider. `None` is every model that
+    /// it converses with.
+    pub old: Option<String>,
+    pub new: Model,
+}
+
+impl Swap {
+    /// Reads `provider/new` or `old=provider/new`. The error is a sentence for the user.
+    pub fn parse(written: &str, endpoints: &Endpoints) -> Result<Self, String> {
+        match written.split_once('=') {
+            Some((old, _)) if old.trim().is_empty() => {
+                Err(format!("`{written}` names no model to replace; write old=provider/new"))
+            }
+            Some((old, new)) => Ok(Self { old: Some(old.trim().into()), new: endpoints.model(new)? }),
+            None => Ok(Self { old: None, new: endpoints.model(written)? }),
+        }
+    }
+}
+
+/// The model to ask in place of the request's own, if any.
+pub(super) fn replacement(swaps: &[Swap], request: &Request) -> Result<Option<Model>, String> {
+    let model = request.model();
+    let is_conversation = request.head().history_field.is_some();
+    let is_named =
+        |swap: &&Swap| swap.old.as_ref().is_some_and(|old| *old == model.name || *old == model.to_string());
+    let for_all = || swaps.iter().find(|swap| swap.old.is_none() && is_conversation);
+    let Some(Swap { new, .. }) = swaps.iter().find(is_named).or_else(for_all) else { return Ok(None) };
+    // A vendor that is listed once for each of its protocols serves its models in both.
+    if vendor(&new.provider) == vendor(&model.provider) {
+        return Ok(Some(Model { name: new.name.clone(), ..model.clone() }));
+    }
+    if is_conversation && new.protocol != model.protocol {
+        return Err(format!(
+            "{new} speaks {}, but the program asks for {model} in {}; a program's model can only be \
+             swapped for one of the same protocol",
+            new.protocol, model.protocol
+        ));
+    }
+    Ok(Some(Model { protocol: model.protocol, ..new.clone() }))
+}
+
+fn vendor(provider: &str) -> &str {
+    provider.trim_end_matches("-responses")
+}

@@ -1,0 +1,127 @@
+//! The tool endpoint, which records and replays the functions that a program runs itself.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Session;
+use super::ledger::Fit;
+use super::session::Mode;
+use crate::chat::{Json, ToolCall};
+use crate::runtime::{Begun, Halt};
+use crate::tool::Output;
+use crate::trace::ToolRun;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Announcement {
+    pub names: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Begin {
+    pub name: String,
+    #[serde(default = "no_arguments")]
+    pub arguments: Json,
+}
+
+fn no_arguments() -> Json {
+    Json::trusted("{}")
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct End {
+    call: String,
+    #[serde(default)]
+    result: Json,
+    error: Option<String>,
+}
+
+/// What the program is to do about a call.
+#[derive(Serialize)]
+#[serde(tag = "action", rename_all = "snake_case")]
+pub(super) enum Action {
+    Run {
+        call: String,
+    },
+    Return {
+        result: Json,
+        /// The result as text, when it is not known whether the function returned text or a value.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        text: Option<String>,
+    },
+    Raise {
+        error: String,
+    },
+}
+
+impl Action {
+    fn replaying(run: &ToolRun) -> Self {
+        if run.is_error {
+            return Self::Raise { error: run.result.clone() };
+        }
+        let is_json = run.is_json.unwrap_or_else(|| run.result.trim_start().starts_with(['{', '[']));
+        let value = is_json.then(|| Json::parse(&run.result).ok()).flatten();
+        let text = run.is_json.is_none().then(|| run.result.clone());
+        Self::Return { result: value.unwrap_or_else(|| Json::of(&run.result)), text }
+    }
+}
+
+impl End {
+    /// The number of the session that gave the ticket, and the ticket's own.
+    pub fn ticket(&self) -> Option<(u64, u64)> {
+        let (session, lease) = self.call.split_once('-')?;
+        Some((session.parse().ok()?, lease.parse().ok()?))
+    }
+
+    /// The output, and whether its text is JSON for a value that was no string.
+    fn output(self) -> (Output, bool) {
+        let is_error = self.error.is_some();
+        let text = self.error.or_else(|| serde_json::from_str(self.result.as_str()).ok());
+        let is_json = text.is_none();
+        (Output { content: text.unwrap_or_else(|| self.result.to_string()), is_error }, is_json)
+    }
+}
+
+impl Session {
+    pub(super) fn begin_tool(&self, begin: &Begin, arguments: &Value) -> Result<Action, Halt> {
+        let ticket = fastrand::u64(..);
+        match self.runtime.begin_tool(Arc::new(self.attribute(begin, arguments)), arguments) {
+            Ok(Begun::Answered(run)) => return Ok(Action::replaying(&run)),
+            Ok(Begun::Leased(lease)) => _ = self.state().leases.insert(ticket, lease),
+            Err(halt) => self.tolerate(halt)?,
+        }
+        Ok(Action::Run { call: format!("{}-{ticket}", self.number) })
+    }
+
+    /// The call, as part of the round that asked for it if one did.
+    fn attribute(&self, begin: &Begin, arguments: &Value) -> ToolRun {
+        let own =
+            ToolCall { id: String::new(), name: begin.name.clone(), arguments: begin.arguments.to_string() };
+        let Some((fit, round, asked)) = self.state().ledger.claim(&begin.name, arguments) else {
+            return ToolRun { call: own, ..ToolRun::default() };
+        };
+        // A recording made before the tool was wrapped knows only the arguments that the model wrote.
+        let was_observed =
+            matches!(&self.mode, Mode::Replay { observed, .. } if observed.contains(&begin.name));
+        let call = match fit {
+            Fit::Same => asked,
+            Fit::Within if was_observed => asked,
+            _ => ToolCall { id: asked.id, ..own },
+        };
+        ToolRun { round: Some(round), call, ..ToolRun::default() }
+    }
+
+    /// `false` if no such call is running.
+    pub(super) fn end_tool(&self, ticket: u64, end: End) -> Result<bool, Halt> {
+        let Some(lease) = self.state().leases.remove(&ticket) else {
+            // A call whose start could not be written was let run all the same.
+            return Ok(matches!(self.mode, Mode::Record(_)) && self.halt().is_some());
+        };
+        let (output, is_json) = end.output();
+        self.runtime.end_tool(lease, output, is_json).or_else(|halt| self.tolerate(halt)).map(|()| true)
+    }
+}

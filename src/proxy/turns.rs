@@ -1,0 +1,59 @@
+//! Reads the user's turns and the ending from traffic, where no suite says what they are.
+
+use super::tail::Tail;
+use crate::chat::{FailureKind, Reply, Request, Role, Stop};
+use crate::trace::{Ending, Outcome, Round, Step};
+use crate::wire;
+
+fn last_round(steps: &[Step]) -> Option<&Round> {
+    steps.iter().rev().filter_map(Step::round).find(|round| round.purpose.is_round()).map(|round| &**round)
+}
+
+fn is_answer(reply: &Reply) -> bool {
+    reply.stop != Stop::Paused && reply.message.tool_calls().next().is_none()
+}
+
+/// The steps that open a turn, if `request` is the first or goes on from the last answer. A program's
+/// other prompts, such as a planner's, are rounds of the same turn.
+pub(super) fn opening(steps: &[Step], request: &Request) -> Vec<Step> {
+    let is_open = matches!(steps.last(), Some(Step::Turn(_)));
+    let answer = match last_round(steps).map(Round::reply) {
+        _ if is_open => return Vec::new(),
+        None => None,
+        Some(Some(reply)) if is_answer(reply) => Some(reply),
+        Some(_) => return Vec::new(),
+    };
+    let tail = Tail::of(request);
+    let goes_on_from = |reply: &Reply| match &tail.said {
+        Some(said) => said.text().trim() == reply.message.text().trim(),
+        None => reply.id.is_some() && wire::previous_response_id(request) == reply.id,
+    };
+    let input = tail.after.iter().rfind(|message| message.role == Role::User).map(|message| message.text());
+    match input.filter(|input| !input.is_empty() && answer.is_none_or(goes_on_from)) {
+        Some(input) => answer
+            .map(|reply| Step::Answer(reply.message.text()))
+            .into_iter()
+            .chain([Step::Turn(input)])
+            .collect(),
+        None => Vec::new(),
+    }
+}
+
+/// How the traffic ends.
+pub(super) fn outcome(steps: &[Step]) -> Outcome {
+    let (ending, output) = match last_round(steps).map(|round| &round.exchange.result) {
+        _ if matches!(steps.last(), Some(Step::Turn(_))) => (Ending::Unanswered, String::new()),
+        None => (Ending::Unanswered, String::new()),
+        Some(Err(failure)) if failure.kind == FailureKind::ContextOverflow => {
+            (Ending::ContextOverflow, String::new())
+        }
+        Some(Err(failure)) => return Outcome::error(failure.message.clone()),
+        Some(Ok(reply)) => match reply.stop {
+            Stop::CutOff => (Ending::CutOff, reply.message.text()),
+            Stop::Refused => (Ending::Refused, reply.message.text()),
+            _ if is_answer(reply) => (Ending::Answered, reply.message.text()),
+            _ => (Ending::Unanswered, String::new()),
+        },
+    };
+    Outcome { ending, output, ..Outcome::default() }
+}
