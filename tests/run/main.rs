@@ -8,6 +8,7 @@ mod budgets;
 mod desk;
 mod files;
 mod interruption;
+mod parcel;
 mod providers;
 mod reading;
 mod samples;

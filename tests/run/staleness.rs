@@ -47,7 +47,7 @@ fn any_change_to_the_request_is_stale() {
         ("temperature: 0", "temperature: 0.5", "stale stale", "temperature"),
         ("temperature: 0", "temperature: 0, future_knob: 1", "stale stale", "future_knob"),
         ("Book a courier", "Book a van", "stale stale", "van"),
-        ("required: [id]", "required: []", "stale stale", "required"),
+        ("required: [id]", "required: []", "stale stale", "the tool `look`"),
         ("input: B", "input: C", "pass stale", "second"),
         ("result: waiting", "result: lost", "pass stale", "round 2"),
     ] {

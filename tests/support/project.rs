@@ -139,6 +139,10 @@ impl Running {
         String::from_utf8_lossy(&fs::read(&self.stderr).unwrap()).into_owned()
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     pub fn wait(mut self) -> Ran {
         wait_until("evalharness exits", || self.child.try_wait().unwrap().is_some());
         let code = self.child.wait().unwrap().code();

@@ -363,6 +363,11 @@ impl State {
                 if self.header.id.is_empty() {
                     self.header.id = new_trace_id();
                 }
+                // An unnamed case is called after its input.
+                let names = self.header.sample.iter_mut().map(|sample| &mut sample.case);
+                names
+                    .chain(&mut self.header.conversation)
+                    .for_each(|name| _ = self.playback.matcher.masks.string(name));
                 self.log.insert(recorder.begin(self.header.clone())?)
             }
         };
