@@ -1,6 +1,7 @@
 //! The agents that a suite can describe.
 
 mod conversation;
+pub mod program;
 mod spec;
 mod tools;
 
@@ -14,6 +15,7 @@ use crate::trace::Outcome;
 pub async fn run(agent: &Agent, task: &Task, runtime: &Runtime) -> Result<Outcome, Halt> {
     let result = match &agent.kind {
         Kind::Loop(spec) => converse(&mut tools::Session::new(spec, task, runtime), task, runtime).await,
+        Kind::Program(_) => Err(Halt::Fatal("this agent is a program, which runs only in a suite".into())),
     };
     match result {
         Err(Halt::Brake(ending)) => Ok(Outcome { ending, ..Outcome::default() }),

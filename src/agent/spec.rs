@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+use super::program::Program;
 use crate::chat::{Message, Model};
 use crate::runtime::Budget;
 
@@ -18,6 +19,14 @@ impl Agent {
     pub fn models(&self) -> Vec<&Model> {
         match &self.kind {
             Kind::Loop(spec) => vec![&spec.model],
+            Kind::Program(program) => program.swap.iter().map(|swap| &swap.new).collect(),
+        }
+    }
+
+    pub fn program(&self) -> Option<&Program> {
+        match &self.kind {
+            Kind::Program(program) => Some(program),
+            _ => None,
         }
     }
 }
@@ -25,6 +34,7 @@ impl Agent {
 #[derive(Clone, Debug)]
 pub enum Kind {
     Loop(Loop),
+    Program(Program),
 }
 
 /// A built-in loop.

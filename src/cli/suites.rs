@@ -18,7 +18,8 @@ pub(super) struct Suites {
     /// Suite files, or folders of them
     #[arg(value_name = "PATH", default_value = "suites")]
     paths: Vec<PathBuf>,
-    /// Use this model (provider/name) rather than the suite's; repeat it for several
+    /// Use this model (provider/name) rather than the suite's; repeat it for several.
+    /// OLD=provider/name swaps just one of a program's models
     #[arg(long = "model", value_name = "MODEL")]
     models: Vec<String>,
     /// Take only the cases whose suite/case name holds this text
@@ -27,7 +28,7 @@ pub(super) struct Suites {
     /// Samples per case
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     trials: Option<u32>,
-    /// Trials at once [default: one a core in a replay, 4 when recording]
+    /// Trials at once [default: one a core in a replay (at most 8 programs), 4 when recording]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
     /// Take only shard I of N, counting from 1

@@ -12,6 +12,7 @@ mod workers;
 
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 pub use prune::{Unused, Uses};
@@ -115,6 +116,7 @@ pub async fn run(
             .collect();
     }
 
+    options.abort.run_until_cancelled(join_all(stages.iter().map(|stage| stage.host.close()))).await;
     // Windows will not replace a file that is still open for reading.
     drop(stages);
     let packed: Vec<_> = recorders.iter().map(|recorder| recorder.close()).collect();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Event, Mode, Observer, Options, RunError, series};
+use crate::agent::program::Host;
 use crate::chat::{Digest, Digester};
 use crate::matching::Rules;
 use crate::provider::{Endpoints, HttpProvider, Provider, Tape, TapeError};
@@ -17,6 +18,8 @@ pub(super) struct Stage {
     pub samples: Arc<Samples>,
     pub rules: Arc<Rules>,
     pub services: Arc<Services>,
+    /// One for the whole run.
+    pub host: Arc<Host>,
     recorder: Option<Arc<Recorder>>,
     observer: Observer,
     /// The positions of the selected cases.
@@ -47,9 +50,10 @@ impl Stage {
         observer: &Observer,
     ) -> Result<Vec<Self>, RunError> {
         let mut providers = Providers::default();
-        let mut stages = Vec::new();
+        let (mut stages, host) = (Vec::new(), Arc::default());
         for suite in suites {
-            stages.push(Self::open(suite, options, wallet, &mut providers, Arc::clone(observer))?);
+            let stage = Self::open(suite, options, wallet, &mut providers, Arc::clone(observer))?;
+            stages.push(Self { host: Arc::clone(&host), ..stage });
         }
         if options.selection.shard.is_none()
             && stages.iter().all(|stage| stage.first_jobs(0).next().is_none())
@@ -129,6 +133,7 @@ impl Stage {
             samples,
             rules,
             services,
+            host: Arc::default(),
             recorder: None,
             observer,
             chosen,

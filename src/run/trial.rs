@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::judge::TrialJudge;
 use super::stage::{Job, Stage};
 use crate::agent;
+use crate::agent::program::{self, Launch};
 use crate::chat::Digest;
 use crate::check::{self, Evidence};
 use crate::provider::{Stale, Tape, TapeError};
@@ -20,7 +21,16 @@ pub(super) async fn run(stage: &Stage, job: Job) -> Result<Trial, String> {
         Tape::of_sample(&stage.samples, Source::Suite, stage.sample(job), &stage.rules, stage.recorder())
             .map_err(fatal)?;
     let runtime = Runtime::new(tape, Arc::clone(&stage.services), Arc::clone(&case.tools), agent.budget);
-    let (outcome, halt) = match agent::run(agent, &case.task, &runtime).await {
+    let runtime = Arc::new(runtime);
+    let ran = match agent.program() {
+        Some(program) => {
+            let (variant, endpoints) = ((job.stage, job.variant), &stage.suite.endpoints);
+            let launch = Launch { program, variant, env: &case.env, endpoints };
+            Box::pin(program::run(&stage.host, &launch, &case.task, &runtime)).await
+        }
+        None => agent::run(agent, &case.task, &runtime).await,
+    };
+    let (outcome, halt) = match ran {
         Ok(outcome) => (Some(outcome), None),
         Err(Halt::Error(message)) => (Some(Outcome::error(message)), None),
         Err(halt) => (None, Some(halt)),

@@ -11,6 +11,8 @@ use super::{Event, Mode, Observer, Options, RunError, trial};
 use crate::score::Trial;
 
 const LIVE_JOBS: usize = 4;
+/// Each is a process with its own memory, and a worker's start is paid for each.
+const PROGRAM_JOBS: usize = 8;
 /// About a pack's worth, so that two replaying workers seldom wait to unpack the same one.
 const LARGEST_BATCH: usize = 32;
 
@@ -36,12 +38,20 @@ pub(super) async fn work(
     observer: &Observer,
 ) -> Result<Vec<(Job, Trial)>, RunError> {
     let is_live = options.mode != Mode::Replay || options.live_tools;
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let is_program = |job: &Job| stages[job.stage].suite.variants[job.variant].agent.program().is_some();
+    let has_programs = jobs.iter().any(is_program);
+    let most = if has_programs { PROGRAM_JOBS } else { usize::MAX };
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(most);
     let workers =
         options.jobs.unwrap_or_else(|| if is_live { LIVE_JOBS } else { cores() }).clamp(1, jobs.len());
-    let batch = if is_live { 1 } else { (jobs.len() / workers / 8).clamp(1, LARGEST_BATCH) };
+    let batch = if is_live || has_programs { 1 } else { (jobs.len() / workers / 8).clamp(1, LARGEST_BATCH) };
     if !is_live {
         jobs.sort_by_cached_key(|job| (job.stage, stages[job.stage].locate(*job)));
+    }
+    if has_programs {
+        // Cases with the same variables can share a worker.
+        let env = |job: &Job| &stages[job.stage].suite.cases[stages[job.stage].position(*job)].env;
+        jobs.sort_by_key(|job| (job.stage, is_program(job).then(|| (job.variant, env(job)))));
     }
     let queue = Arc::new(Queue { jobs, next: AtomicUsize::new(0), batch });
     let finished = Arc::new(std::sync::Mutex::new(Vec::with_capacity(queue.jobs.len())));

@@ -62,6 +62,7 @@ impl Runtime {
 
     /// Counts a round against the budget before it starts, so that calls side by side cannot overrun it.
     pub fn reserve(&self, purpose: Purpose) -> Result<(), Halt> {
+        self.check_recorded_timeout()?;
         let mut used = self.used();
         if purpose.is_round() && purpose != Purpose::WrapUp {
             self.budget.brake(&used).map_or(Ok(()), |ending| Err(Halt::Brake(ending)))?;

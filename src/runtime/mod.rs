@@ -11,6 +11,7 @@ mod tools;
 mod wallet;
 
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 pub use approval::Person;
 pub use ask::{Answered, check_priced};
@@ -23,7 +24,7 @@ pub use wallet::Wallet;
 use self::budget::Used;
 use crate::provider::Tape;
 use crate::tool::Toolbox;
-use crate::trace::{Note, Step};
+use crate::trace::{Ending, Note, Step};
 
 /// One trial's way to the world. Its calls may run side by side.
 pub struct Runtime {
@@ -50,6 +51,19 @@ impl Runtime {
 
     pub fn tools(&self) -> &Toolbox {
         &self.tools
+    }
+
+    pub fn time_limit(&self) -> Duration {
+        Duration::try_from_secs_f64(self.budget.seconds).unwrap_or(Duration::MAX)
+    }
+
+    /// Brakes a program where its recording ran out of time.
+    pub fn check_recorded_timeout(&self) -> Result<(), Halt> {
+        if self.tape.has_reached_timeout(self.time_limit()) {
+            Err(Halt::Brake(Ending::Seconds))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn begin_turn(&self, input: &str) {

@@ -99,6 +99,7 @@ impl Runtime {
 
     /// Counts a tool call against the budget.
     pub fn reserve_tool_call(&self) -> Result<(), Halt> {
+        self.check_recorded_timeout()?;
         let mut used = self.used();
         if used.tool_calls >= self.budget.tool_calls {
             return Err(Halt::Brake(Ending::ToolCalls));

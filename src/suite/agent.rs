@@ -7,8 +7,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::problem::{Problem, Result};
+use super::program::EnvEntry;
 use super::sources::{Sources, Text};
+use super::tools::Argv;
 use super::yaml::{Amount, Brief, Seconds};
+use crate::agent::program::Io;
 use crate::agent::{Agent, Kind, Loop};
 use crate::chat::Model;
 use crate::runtime::Budget;
@@ -24,7 +27,13 @@ pub struct AgentEntry {
     pub system: Option<Text>,
     /// Whether replies are streamed.
     stream: bool,
-    budget: BudgetEntry,
+    pub budget: BudgetEntry,
+    /// Your own program and its arguments, in place of a built-in loop. It runs in this file's folder.
+    pub command: Option<Argv>,
+    /// How the program is given its input.
+    pub io: Io,
+    /// Variables for the program.
+    pub env: EnvEntry,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
@@ -38,7 +47,7 @@ enum LoopName {
 /// The limits of one trial.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct BudgetEntry {
+pub struct BudgetEntry {
     /// The default is 20.
     rounds: Option<NonZeroU64>,
     /// The default is 50.
@@ -78,7 +87,7 @@ impl AgentEntry {
 }
 
 impl BudgetEntry {
-    fn build(&self) -> Budget {
+    pub fn build(&self) -> Budget {
         let default = Budget::default();
         Budget {
             rounds: self.rounds.map_or(default.rounds, NonZeroU64::get),

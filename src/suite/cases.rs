@@ -13,6 +13,7 @@ use super::expectation::Expectation;
 use super::history::Message;
 use super::loader::Loader;
 use super::problem::Result;
+use super::program::{self, EnvEntry};
 use super::setting::{self, Answers};
 use super::sources::Text;
 use super::tools::{self, ToolEntry};
@@ -44,6 +45,9 @@ pub struct CaseEntry {
     tools: Vec<ToolEntry>,
     /// Answers to requests for approval, tried before the suite's.
     approve: Option<Answers>,
+    /// More variables for the program.
+    #[serde(default)]
+    env: EnvEntry,
     /// Checks on the whole trial, beside the suite's.
     #[serde(default)]
     expect: Vec<Expectation>,
@@ -154,7 +158,11 @@ impl Loader<'_> {
         let trials =
             self.overrides.trials.or(entry.trials.map(|trials| trials.0)).unwrap_or(inherited.trials);
         let task = Task { history: self.history(entry.history)?, turns, ..Task::default() };
-        Ok(Case { name, place, task, tools, setup, checks, trials, skip, critical: entry.critical })
+        let env = self.variables(&entry.env)?;
+        let setup = program::with_variables(setup, &env);
+        let case =
+            Case { name, place, task, tools, env, setup, checks, trials, skip, critical: entry.critical };
+        self.cast.admit(&case, span).map(|()| case)
     }
 
     fn user_message(&mut self, input: Text) -> Result<String> {

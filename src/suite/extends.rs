@@ -13,7 +13,7 @@ const GROWING: &[&str] = &["cases", "expect", "mask", "volatile"];
 /// Maps whose values are replaced whole.
 const SHALLOW: &[&str] = &["params", "prices"];
 /// Keys of which one replaces the other.
-const RIVALS: &[[&str; 2]] = &[["model", "models"], ["command", "url"]];
+const RIVALS: &[[&str; 2]] = &[["model", "models"], ["command", "url"], ["command", "loop"]];
 
 /// The suite at `path` with all that it inherits.
 pub fn read(sources: &mut Sources, path: &Path) -> Result<Node> {

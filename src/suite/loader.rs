@@ -16,6 +16,7 @@ use super::layout::{Layout, shown};
 use super::matchers::Compiled;
 use super::patterns::{MaskEntry, Patterns};
 use super::problem::{Problem, Result};
+use super::program::Cast;
 use super::providers::{self, PriceEntry, ProviderEntry};
 use super::setting::{self, Answers};
 use super::sources::Sources;
@@ -122,6 +123,7 @@ pub struct Loader<'a> {
     pub patterns: Patterns,
     /// Whether the suite lists every tool that its agents have.
     pub owns_tools: bool,
+    pub cast: Cast,
     pub compiled: Compiled,
     /// The checks of a dataset's previous row, to be shared where the next row's read the same.
     pub last_row: HashMap<Span, (Digest, Arc<Check>)>,
@@ -152,6 +154,7 @@ pub fn load(path: &Path, layout: &Layout, sources: &mut Sources, overrides: &Ove
         endpoints: providers::endpoints(file.providers)?,
         patterns: Patterns::new(&file.mask, &file.volatile)?,
         owns_tools: true,
+        cast: Cast::default(),
         compiled: Compiled::default(),
         last_row: HashMap::new(),
         definitions: HashMap::new(),
@@ -166,6 +169,7 @@ pub fn load(path: &Path, layout: &Layout, sources: &mut Sources, overrides: &Ove
     };
     let variants = loader.variants(&root, shared)?;
     loader.owns_tools = variants.iter().all(|variant| matches!(variant.agent.kind, Kind::Loop(_)));
+    loader.cast = Cast::of(&variants);
     let checks = loader.checks(file.expect, None, &tools)?;
     let inherited = Inherited { tools, checks, trials: file.trials.map_or(1, |trials| trials.0) };
     Ok(Suite {

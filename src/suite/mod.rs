@@ -16,6 +16,7 @@ mod matchers;
 mod patterns;
 mod plan;
 mod problem;
+mod program;
 mod providers;
 mod setting;
 mod sources;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::agent::program::Variables;
 use crate::agent::{Agent, Task};
 use crate::chat::{Digest, Model, Prices};
 use crate::check::{Check, Place};
@@ -58,6 +59,8 @@ pub struct Case {
     pub place: Place,
     pub task: Task,
     pub tools: Arc<Toolbox>,
+    /// Variables for a program.
+    pub env: Variables,
     /// Stands for the case's own tools and environment; the default when it has none.
     pub setup: Digest,
     /// The suite's checks, then its own.

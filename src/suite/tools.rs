@@ -91,7 +91,8 @@ impl Loader<'_> {
             }
             match tools.iter_mut().find(|tool| tool.schema.name == name.value) {
                 Some(tool) => *tool = Arc::new(self.tool(Tool::clone(tool), entry)?),
-                None if !inherited.tools().is_empty()
+                None if self.owns_tools
+                    && !inherited.tools().is_empty()
                     && entry.description.is_none()
                     && entry.parameters.is_none() =>
                 {

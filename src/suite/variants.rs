@@ -8,9 +8,11 @@ use super::agent::AgentEntry;
 use super::extends::overlay;
 use super::loader::Loader;
 use super::problem::{Problem, Result};
+use super::program::{self, EnvEntry};
 use super::yaml::{Node, Spanned};
 use super::{Ingredients, Variant};
-use crate::chat::{Digest, Model};
+use crate::chat::Digest;
+use crate::proxy::Swap;
 
 /// Request fields that the loop writes itself.
 const RESERVED_PARAMS: &[(&str, &str)] = &[
@@ -33,6 +35,9 @@ pub struct VariantEntry {
     params: Option<Spanned<Map<String, Value>>>,
     #[serde(default)]
     agent: AgentEntry,
+    /// More variables for the program.
+    #[serde(default)]
+    env: EnvEntry,
 }
 
 impl Loader<'_> {
@@ -67,12 +72,18 @@ impl Loader<'_> {
             ingredients.prompt = Digest::of(text);
         }
         let names_model = models.len() > 1 || !self.overrides.models.is_empty();
-        let mut variant = |model: Option<Model>| {
-            let agent = entry.agent.build(model.as_ref(), &params, self.sources)?;
-            let name = match (name, &model) {
+        let mut variant = |swap: Option<Swap>| {
+            let model = swap.as_ref().map(|swap| swap.new.clone());
+            let mut agent = match program::build(&entry.agent, settings, swap.as_ref(), self.sources)? {
+                Some(program) => program,
+                None => entry.agent.build(model.as_ref(), &params, self.sources)?,
+            };
+            self.add_variables(&mut agent, &entry.agent.env)?;
+            self.add_variables(&mut agent, &entry.env)?;
+            let name = match (name, swap.as_ref().map(program::label)) {
                 (Some(name), Some(model)) if names_model => format!("{name}@{model}"),
                 (Some(name), _) => name.to_owned(),
-                (None, Some(model)) => model.to_string(),
+                (None, Some(model)) => model,
                 (None, None) => "default".to_owned(),
             };
             Ok(Variant { name, model, agent, prompt_file: entry.agent.prompt_file(), ingredients })
@@ -84,11 +95,11 @@ impl Loader<'_> {
         }
     }
 
-    fn models(&self, entry: &VariantEntry) -> Result<Vec<Model>> {
+    fn models(&self, entry: &VariantEntry) -> Result<Vec<Swap>> {
         let mut models = Vec::new();
         for written in &self.overrides.models {
-            let model =
-                self.endpoints.model(written).map_err(|why| Problem::new(format!("--model: {why}")))?;
+            let model = Swap::parse(written, &self.endpoints)
+                .map_err(|why| Problem::new(format!("--model: {why}")))?;
             if !models.contains(&model) {
                 models.push(model);
             }
@@ -100,9 +111,9 @@ impl Loader<'_> {
             (one, None) => one.as_slice(),
         };
         for written in listed {
-            let model = self.endpoints.model(written).map_err(|why| written.span.problem(why))?;
+            let model = Swap::parse(written, &self.endpoints).map_err(|why| written.span.problem(why))?;
             if models.contains(&model) {
-                return Err(written.span.problem(format!("`{model}` is listed twice")));
+                return Err(written.span.problem(format!("`{}` is listed twice", program::label(&model))));
             }
             models.push(model);
         }

@@ -185,9 +185,14 @@ impl Tail {
             if !matches!(stream.read_buf(&mut self.0).await, Ok(1..)) {
                 return;
             }
-            if let Some(excess @ 1..) = self.0.len().checked_sub(TAIL_BYTES) {
-                self.0.drain(..excess);
-            }
+            self.push(&[]);
+        }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.0.extend(bytes);
+        if let Some(excess @ 1..) = self.0.len().checked_sub(TAIL_BYTES) {
+            self.0.drain(..excess);
         }
     }
 

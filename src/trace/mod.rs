@@ -42,6 +42,9 @@ pub struct Outcome {
     /// The end of what the user's program wrote to stderr.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub stderr: String,
+    /// The time limit at which the user's program was ended, if it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<u64>,
 }
 
 impl Outcome {

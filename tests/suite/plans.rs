@@ -7,7 +7,7 @@ use super::*;
 const CASE: &str = "cases: [{ input: hi, expect: [json] }]\n";
 
 fn built_in(variant: &suite::Variant) -> &Loop {
-    let Kind::Loop(built_in) = &variant.agent.kind;
+    let Kind::Loop(built_in) = &variant.agent.kind else { panic!("not a built-in loop") };
     built_in
 }
 

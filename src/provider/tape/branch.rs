@@ -77,6 +77,10 @@ impl Branch {
         Ok(matcher.find(question, failed)?.map(|index| self.take(index)))
     }
 
+    pub fn take_rest(&mut self) {
+        self.taken.fill(true);
+    }
+
     fn take(&mut self, index: usize) -> &Step {
         self.taken[index] = true;
         self.answered += 1;

@@ -6,6 +6,7 @@
 mod branch;
 mod order;
 mod playback;
+mod timeout;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;

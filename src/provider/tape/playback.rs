@@ -125,6 +125,17 @@ impl Playback {
         &self.branches
     }
 
+    /// Whether the branch had an answer to every question so far.
+    pub fn followed(&self, branch: &Branch) -> bool {
+        self.was_asked() && branch.answered >= self.questions.len()
+    }
+
+    /// Takes all that is left of a branch.
+    pub fn take_rest(&mut self, index: usize) -> &Trace {
+        self.branches[index].take_rest();
+        &self.branches[index].trace
+    }
+
     pub fn was_asked(&self) -> bool {
         !self.questions.is_empty()
     }

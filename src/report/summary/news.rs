@@ -189,6 +189,8 @@ fn note_heading(kind: &str, trials: &[&Trial]) -> String {
     match kind {
         "live-tool" => format!("a live tool differs from its recording in {count}"),
         "unwrapped-tool" => format!("the program ran a tool itself, even on replay, in {count}"),
+        "unused-swap" => format!("a model swap changed nothing in {count}"),
+        "timeout" => format!("the program ran out of time in {count}"),
         "fallback" => format!("a fallback answered in {count}"),
         "repair" => format!("a reply was repaired in {count}"),
         "fault" => {

@@ -1,0 +1,104 @@
+//! What the programs of one run share: the proxy, and the workers that are between trials.
+
+use std::sync::{Mutex, MutexGuard, OnceLock};
+
+use futures_util::future::join_all;
+
+use super::worker::Worker;
+use super::{Program, Variables};
+use crate::provider::{Endpoints, Environment};
+use crate::proxy::{Address, Proxy, Setup};
+use crate::runtime::{Halt, Services};
+use crate::tool::process;
+
+/// Dropping it kills its workers.
+#[derive(Default)]
+pub struct Host {
+    /// Bound on first use, so that a run with no program opens no port.
+    proxy: OnceLock<Result<Proxy, String>>,
+    idle: Mutex<Vec<Idle>>,
+}
+
+/// A program with all that decides how it starts.
+pub struct Launch<'a> {
+    pub program: &'a Program,
+    /// Tells this suite's variant from every other in the run.
+    pub variant: (usize, usize),
+    /// The case's own variables.
+    pub env: &'a Variables,
+    pub endpoints: &'a Endpoints,
+}
+
+struct Idle {
+    variant: (usize, usize),
+    env: Variables,
+    worker: Worker,
+    address: Address,
+}
+
+impl Host {
+    /// Lets every worker finish.
+    pub async fn close(&self) {
+        let idle = std::mem::take(&mut *self.idle());
+        join_all(idle.into_iter().map(Idle::dismiss)).await;
+    }
+
+    pub(super) fn address(&self, launch: &Launch<'_>, services: &Services) -> Result<Address, Halt> {
+        let bind = || Proxy::bind().map_err(|error| format!("cannot start the proxy: {error}"));
+        let proxy = self.proxy.get_or_init(bind).as_ref().map_err(|message| Halt::Fatal(message.clone()))?;
+        Ok(proxy.address(&Setup {
+            endpoints: launch.endpoints,
+            environment: &launch.environment(services, &[]),
+            swaps: launch.program.swap.as_slice(),
+            offline: services.provider.is_none(),
+        }))
+    }
+
+    /// A worker that was started the same way. Otherwise another makes room, so that there are never
+    /// more workers than jobs.
+    pub(super) async fn take(&self, launch: &Launch<'_>) -> Option<(Worker, Address)> {
+        let fits = |idle: &Idle| idle.variant == launch.variant && idle.env == *launch.env;
+        let taken = {
+            let mut idle = self.idle();
+            let index = idle.iter().rposition(fits).or((!idle.is_empty()).then_some(0))?;
+            idle.remove(index)
+        };
+        if fits(&taken) {
+            return Some((taken.worker, taken.address));
+        }
+        taken.dismiss().await;
+        None
+    }
+
+    pub(super) fn keep(&self, launch: &Launch<'_>, worker: Worker, address: Address) {
+        self.idle().push(Idle { variant: launch.variant, env: launch.env.clone(), worker, address });
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
+        self.idle.lock().expect("listing does not panic")
+    }
+}
+
+impl Idle {
+    async fn dismiss(self) {
+        self.worker.dismiss().await;
+    }
+}
+
+impl Launch<'_> {
+    pub(super) fn process(&self, services: &Services, address: &Address) -> process::Program {
+        let environment = self.environment(services, address.variables());
+        process::Program::new(&self.program.argv, &self.program.folder, &environment)
+    }
+
+    /// The run's variables, under the agent's, the case's and last the proxy's.
+    fn environment(&self, services: &Services, of_proxy: &[(String, String)]) -> Environment {
+        let of_proxy = of_proxy.iter().map(|(name, value)| (name, value));
+        let added = self.program.env.iter().chain(self.env).chain(of_proxy);
+        services
+            .environment
+            .iter()
+            .chain(added.map(|(name, value)| (name.as_str(), value.as_str())))
+            .collect()
+    }
+}

@@ -1,0 +1,80 @@
+//! The user's own program as the agent, behind the proxy.
+
+mod host;
+mod lines;
+mod speaker;
+mod spec;
+mod worker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use host::{Host, Launch};
+pub use spec::{Io, Program, Variables};
+
+use self::speaker::Visit;
+use super::Task;
+use super::conversation::converse;
+use crate::chat::Model;
+use crate::proxy::{Closed, Swap};
+use crate::runtime::{Halt, Runtime};
+use crate::trace::{Ending, Outcome, Step};
+
+/// Runs the program on the task. A brake is an outcome; any other halt leaves the trial unmeasured.
+pub async fn run(
+    host: &Host,
+    launch: &Launch<'_>,
+    task: &Task,
+    runtime: &Arc<Runtime>,
+) -> Result<Outcome, Halt> {
+    let mut visit = Visit::begin(host, launch, task, runtime).await?;
+    let spoken = converse(&mut visit, task, runtime).await;
+    let Closed { halt, unwrapped, .. } = visit.end().await;
+    if let Some(recorded) = runtime.tape().replay_timeout(runtime.time_limit()) {
+        return Ok(recorded);
+    }
+    let models: Vec<Model> = runtime.tape().with_steps(|steps| {
+        let answered = steps.iter().filter_map(Step::round).filter(|round| round.replays());
+        answered.map(|round| round.request.model().clone()).collect()
+    });
+    let outcome = match (spoken, halt) {
+        // Calls that broke off as the program was ended are the timeout's doing.
+        (Ok(outcome), Some(Halt::Error(_))) if outcome.timeout_ms.is_some() => outcome,
+        (_, Some(Halt::Brake(ending))) | (Err(Halt::Brake(ending)), None) => {
+            Outcome { ending, ..Outcome::default() }
+        }
+        (_, Some(halt)) | (Err(halt), None) => return Err(halt),
+        (Ok(outcome), None) => outcome,
+    };
+    if models.is_empty() {
+        return Ok(unheard(outcome, runtime.time_limit()));
+    }
+    for name in unwrapped {
+        runtime.note("unwrapped-tool", format!("`{name}` is not wrapped"));
+    }
+    if let Some(Swap { old: Some(old), new }) = &launch.program.swap
+        && !models.iter().any(|model| model.name == new.name)
+    {
+        runtime.note("unused-swap", format!("the program never asked for `{old}`, so {new} had no part"));
+    }
+    if outcome.timeout_ms.is_some() {
+        let text = "the timeout is recorded; raise `budget.seconds` or use --rerecord to measure it anew";
+        runtime.note("timeout", text.into());
+    }
+    Ok(outcome)
+}
+
+/// Whatever a program that called no model did, nothing vouches for it.
+fn unheard(outcome: Outcome, limit: Duration) -> Outcome {
+    let message = match outcome.ending {
+        Ending::Crashed => "the program failed before any model call through the proxy".into(),
+        Ending::ToolCalls => "the program used up its tool calls before any model call".into(),
+        Ending::Seconds => {
+            format!("the program timed out after {} s with no reply from a model", limit.as_secs_f64())
+        }
+        _ => "the program made no model call through the proxy, so it may have gone round it. \
+              It must take its base URL from the environment, such as OPENAI_BASE_URL or ANTHROPIC_BASE_URL"
+            .into(),
+    };
+    Outcome { stderr: outcome.stderr, ..Outcome::error(message) }
+}

@@ -1,0 +1,31 @@
+//! What the user's own program is.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::proxy::Swap;
+
+pub type Variables = BTreeMap<String, String>;
+
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub argv: Vec<String>,
+    pub folder: PathBuf,
+    pub io: Io,
+    pub env: Variables,
+    /// The model to put in its requests.
+    pub swap: Option<Swap>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Io {
+    /// One run for each trial: the input on stdin, the answer on stdout.
+    #[default]
+    Text,
+    /// It stays alive, reads a JSON line for each user turn and writes a line back.
+    Jsonl,
+}

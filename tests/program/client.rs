@@ -1,0 +1,28 @@
+//! A POSIX shell has no HTTP client, so the scripts run this test binary as theirs.
+
+use std::env::var;
+
+use serde_json::Value;
+
+/// Shell functions for the scripts. Each fails when the proxy refuses.
+pub fn functions() -> String {
+    let client = std::env::current_exe().unwrap();
+    format!("client='{}'\n{}", client.display(), include_str!("client.sh"))
+}
+
+/// Prints a chat reply's text, or any other body whole.
+#[tokio::test]
+#[ignore = "no test: the scripts' HTTP client"]
+async fn post() {
+    let (Ok(url), Ok(body)) = (var("POST_URL"), var("POST_BODY")) else { return };
+    let request = reqwest::Client::new().post(url).header("content-type", "application/json");
+    let request = request.header("x-evalharness-trace", var("TRACE").unwrap_or_default());
+    let response = request.body(body).send().await.unwrap();
+    let (status, reply): (_, Value) = (response.status(), response.json().await.unwrap());
+    if !status.is_success() {
+        eprintln!("{}", reply["error"]["message"]);
+        std::process::exit(1);
+    }
+    let text = reply["choices"][0]["message"]["content"].as_str();
+    println!("\nreply {}", text.map_or_else(|| reply.to_string(), str::to_owned));
+}

@@ -1,0 +1,15 @@
+//! `agent.command` through the real binary. The agents are shell scripts, and the model is scripted.
+#![cfg(unix)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod client;
+mod shop;
+
+mod limits;
+mod models;
+mod one_shot;
+mod settings;
+mod tools;
+mod workers;
