@@ -2,6 +2,7 @@
 
 mod command;
 mod conduct;
+mod file;
 mod judge;
 mod limit;
 mod matcher;
@@ -19,6 +20,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 pub use command::Checker;
+pub use file::{FileState, StartingFiles};
 pub use judge::Rubric;
 pub use limit::Limit;
 pub use matcher::{Matcher, Relation};
@@ -100,6 +102,7 @@ pub struct Evidence<'a> {
     pub trace: &'a Trace,
     /// What the case said before its first turn.
     pub history: &'a [crate::chat::Message],
+    pub files: Option<StartingFiles<'a>>,
     pub prices: &'a Prices,
     pub judge: &'a dyn Judge,
 }

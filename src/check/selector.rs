@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
-use super::Matcher;
 use super::matcher::Found;
 use super::scope::Scope;
 use super::verdict::{Claim, listed, quoted};
+use super::{Matcher, file};
 use crate::trace::Ending;
 
 #[derive(Clone, Debug, Default)]
@@ -27,6 +27,8 @@ pub enum Source {
     /// Those of each call to the named tool.
     Arguments(Box<str>),
     Result(Box<str>),
+    /// The text at this path in the workspace.
+    File(Box<str>),
 }
 
 pub struct Matches<'a> {
@@ -43,6 +45,13 @@ impl<'a> Matches<'a> {
     pub fn new(selector: &'a Selector, matcher: &'a Matcher, scope: &'a Scope<'a>) -> Self {
         let mut matches =
             Self { selector, matcher, found: Vec::new(), lacking: Vec::new(), is_partial: false };
+        if let Source::File(path) = &selector.source {
+            match file::text(scope, path) {
+                Ok(text) => matches.pick(Found::Text(text.into())),
+                Err(why) => matches.lacking.push(why),
+            }
+            return matches;
+        }
         let (Source::Arguments(tool) | Source::Result(tool)) = &selector.source else {
             matches.pick(Found::Text(scope.answer.into()));
             return matches;
@@ -111,6 +120,7 @@ impl Claim for Matches<'_> {
         let whole = match source {
             Source::Answer => "the answer".to_owned(),
             Source::Arguments(tool) => format!("the input of {tool}"),
+            Source::File(path) => format!("the file {path}"),
             Source::Result(tool) => format!("the result of {tool}"),
         };
         let path = path.as_ref().map(|path| format!("{path} in ")).unwrap_or_default();

@@ -1,6 +1,7 @@
 //! What a check tests, and the logic of `not`, `any` and `all`.
 
 use super::conduct::{EndsAs, Grounded, NoLoops, NoSecrets};
+use super::file::{FileIs, FileState};
 use super::limit::Within;
 use super::route::{Called, Follows};
 use super::scope::Scope;
@@ -14,6 +15,7 @@ pub enum Test {
     Value(Selector, Matcher),
     Called(Box<WantedCall>, Bounds<u64>),
     Route(Order, Vec<WantedCall>),
+    File(Box<str>, FileState),
     Limit(Limit),
     Ending(Vec<Ending>),
     NoLoops,
@@ -45,6 +47,7 @@ impl Test {
             Self::Route(order, calls) => {
                 Follows { order: *order, calls, made: scope.calls() }.verdict(wanted)
             }
+            Self::File(path, state) => FileIs { path, state: *state, scope }.verdict(wanted),
             Self::Limit(limit) => Within::new(*limit, scope).verdict(wanted),
             Self::Ending(endings) => EndsAs { endings, actual: scope.ending }.verdict(wanted),
             Self::NoLoops => NoLoops::new(scope).verdict(wanted),

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::Rules;
 use super::secrets::{PLACEHOLDER_START, Secret, can_be_secret, key_shapes, placeholder};
 use crate::chat::{Body, Digest, Exchange, Failure, Head, History, Json, Message, Part, Request};
-use crate::trace::{Masked, ToolRun};
+use crate::trace::{Masked, ToolList, ToolRun};
 use crate::wire;
 
 #[derive(Debug, thiserror::Error)]
@@ -309,7 +309,7 @@ impl Masks {
         items.fold(any, |any, item| self.json_in_place(item) | any)
     }
 
-    pub fn json_in_place(&mut self, json: &mut Json) -> bool {
+    fn json_in_place(&mut self, json: &mut Json) -> bool {
         let masked = self.json(json);
         std::mem::replace(json, masked) != *json
     }
@@ -337,6 +337,13 @@ impl Masks {
             Ok(reply) if held_secret && is_stream => *response = wire::encode_response(request, reply),
             Err(_) if held_secret && is_stream => exchange.response = None,
             _ => self.response_body(&mut response.body, is_stream),
+        }
+    }
+
+    pub fn tool_list(&mut self, list: &mut ToolList) {
+        for tool in &mut list.tools {
+            self.string(&mut tool.description);
+            self.json_in_place(&mut tool.parameters);
         }
     }
 

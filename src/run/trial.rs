@@ -7,7 +7,7 @@ use super::stage::{Job, Stage};
 use crate::agent;
 use crate::agent::program::{self, Launch};
 use crate::chat::Digest;
-use crate::check::{self, Evidence};
+use crate::check::{self, Evidence, StartingFiles};
 use crate::provider::{Stale, Tape, TapeError};
 use crate::runtime::{Halt, Runtime};
 use crate::score::{Problem, Status, Trial};
@@ -43,9 +43,20 @@ pub(super) async fn run(stage: &Stage, job: Job) -> Result<Trial, String> {
         return unmeasured(trial, halt);
     }
 
+    let files = case
+        .tools
+        .setting
+        .workspace
+        .as_deref()
+        .map(|workspace| StartingFiles { workspace, rules: &stage.rules });
     let judge = TrialJudge::new(stage, job);
-    let evidence =
-        Evidence { trace: &trace, history: &case.task.history, prices: &stage.suite.prices, judge: &judge };
+    let evidence = Evidence {
+        trace: &trace,
+        history: &case.task.history,
+        files,
+        prices: &stage.suite.prices,
+        judge: &judge,
+    };
     trial.findings = check::evaluate(&case.checks, evidence).await;
     let (judged, halt) = judge.finish().map_err(fatal)?;
     trial.figures.apart = trial.figures.apart + judged;

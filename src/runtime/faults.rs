@@ -13,7 +13,7 @@ use crate::trace::{StepId, ToolOrigin, ToolRun};
 pub(super) struct Occurrences(Mutex<HashMap<Digest, u64>>);
 
 impl Occurrences {
-    fn count(&self, call: Digest) -> u64 {
+    pub fn count(&self, call: Digest) -> u64 {
         let mut counts = self.0.lock().expect("counting does not panic");
         *counts.entry(call).and_modify(|count| *count += 1).or_insert(1)
     }

@@ -2,13 +2,16 @@
 
 mod approval;
 mod ask;
+mod backend;
 mod budget;
 mod faults;
 mod halt;
 mod own_tools;
+mod servers;
 mod services;
 mod tools;
 mod wallet;
+mod workspace;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -50,7 +53,7 @@ impl Runtime {
     }
 
     pub fn tools(&self) -> &Toolbox {
-        &self.tools
+        self.equipment.listed.get().unwrap_or(&self.tools)
     }
 
     pub fn time_limit(&self) -> Duration {

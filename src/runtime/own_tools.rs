@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::backend::Lookup;
 use super::tools::NO_RESULT;
 use super::{Halt, Runtime};
 use crate::tool::{Output, Tool};
-use crate::trace::{Step, ToolOrigin, ToolRun};
+use crate::trace::{ToolOrigin, ToolRun};
 
 pub enum Begun {
     /// Canned or recorded, so the tool must not run.
@@ -27,7 +28,7 @@ impl Runtime {
         self.reserve_tool_call()?;
         let tool = self.tools().get(&asked.call.name);
         // A case that cans a tool never runs it, whatever the arguments.
-        let canned = |tool: &Arc<Tool>| match tool.canned(arguments) {
+        let canned = |tool: &Arc<Tool>| match self.canned(tool, arguments) {
             Some(output) => self.answer(ToolRun::clone(&asked), output.clone(), ToolOrigin::Canned),
             None => self.decline(ToolRun::clone(&asked), NO_RESULT.into()),
         };
@@ -36,18 +37,13 @@ impl Runtime {
             let run = ToolRun { result: given.content, is_error: given.is_error, ..ToolRun::default() };
             return Ok(Begun::Answered(Arc::new(run)));
         }
-        let recorded = match self.tape.find_tool(&asked)? {
-            Some(recorded) if !self.services.live_tools => {
-                self.tape.keep(Step::Tool(Arc::clone(&recorded)));
-                self.used().ms += recorded.latency_ms.unwrap_or(0);
-                return Ok(Begun::Answered(recorded));
+        let recorded = match self.play_tool(&asked)? {
+            Lookup::Played(run) => {
+                self.used().ms += run.latency_ms.unwrap_or(0);
+                return Ok(Begun::Answered(run));
             }
-            None if !self.services.live_tools && self.services.provider.is_none() => {
-                return Err(self.tape.explain_tool(&asked, &self.services.prices)?.into());
-            }
-            recorded => recorded,
+            Lookup::Run(recorded) => recorded,
         };
-        self.services.wallet.check_open()?;
         if recorded.is_none() && !tool.is_some_and(|tool| tool.read_only) {
             self.note_start(&asked)?;
         }

@@ -14,7 +14,7 @@ use super::history::Message;
 use super::loader::Loader;
 use super::problem::Result;
 use super::program::{self, EnvEntry};
-use super::setting::{self, Answers};
+use super::setting::{self, Answers, WorkspaceEntry};
 use super::sources::Text;
 use super::tools::{self, ToolEntry};
 use super::yaml::{Brief, Node, Span, Spanned, flag};
@@ -42,7 +42,9 @@ pub struct CaseEntry {
     history: Vec<Spanned<Message>>,
     /// More tools, or changes to the suite's.
     #[serde(default)]
-    tools: Vec<ToolEntry>,
+    tools: Vec<Spanned<ToolEntry>>,
+    /// Another folder for the trial to start with, or `{ files }` beside the suite's.
+    workspace: Option<WorkspaceEntry>,
     /// Answers to requests for approval, tried before the suite's.
     approve: Option<Answers>,
     /// More variables for the program.
@@ -126,10 +128,14 @@ impl Loader<'_> {
                 |tool: &&Arc<_>| !inherited.tools.tools().iter().any(|shared| Arc::ptr_eq(shared, tool));
             setup = tools::digest(tools.tools().iter().filter(is_own));
         }
-        if entry.approve.is_some() {
-            let own = Setting { answers: setting::answers(entry.approve) };
+        if entry.approve.is_some() || entry.workspace.is_some() {
+            let shared = inherited.tools.setting.workspace.as_ref();
+            let workspace = entry.workspace.map(|entry| self.workspace(entry, shared)).transpose()?;
+            let own = Setting { answers: setting::answers(entry.approve), workspace, ..Setting::default() };
             setup = own.digest(setup);
-            Arc::make_mut(&mut tools).setting.answers.splice(..0, own.answers);
+            let setting = &mut Arc::make_mut(&mut tools).setting;
+            setting.answers.splice(..0, own.answers);
+            setting.workspace = own.workspace.or(setting.workspace.take());
         }
 
         let mut checks = inherited.checks.clone();
@@ -150,7 +156,9 @@ impl Loader<'_> {
                     "the case `{name}` has no checks, so it could not fail; add `expect`"
                 )));
             }
-            if self.owns_tools {
+            let workspace = tools.setting.workspace.as_deref().filter(|_| self.owns_tools);
+            checks.iter().try_for_each(|check| check.require_files(workspace))?;
+            if self.owns_tools && tools.setting.servers.is_empty() {
                 checks.iter().try_for_each(|check| check.require_tools(&tools))?;
             }
         }

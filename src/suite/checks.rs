@@ -6,15 +6,16 @@ use super::expectation::{
     Bare, CallEntry, CalledEntry, CallsEntry, CheckEntry, CommandEntry, Expectation, JudgeEntry,
 };
 use super::loader::Loader;
+use super::matchers::file_path;
 use super::problem::{Problem, Result, suggest};
 use super::tools::{Argv, tool_names, typed_arguments, words};
 use super::yaml::{Brief, Span, Spanned};
 use crate::chat::Digest;
 use crate::check::{
-    Bounds, Check, Checker, Limit, Matcher, Order, Rubric, Selector, Source, Test, WantedCall,
+    Bounds, Check, Checker, FileState, Limit, Matcher, Order, Rubric, Selector, Source, Test, WantedCall,
 };
-use crate::tool::{Backend, Tool, Toolbox};
-use crate::trace::Ending;
+use crate::tool::{Backend, Tool, Toolbox, Workspace};
+use crate::trace::{Ending, FileKind};
 
 /// A check with the place to blame if it does not suit a case.
 #[derive(Clone)]
@@ -24,6 +25,23 @@ pub struct Expected {
 }
 
 impl Expected {
+    /// A check on a file that no tool could reach would pass or fail whatever the agent did.
+    pub fn require_files(&self, workspace: Option<&Workspace>) -> Result<()> {
+        let mut problem = None;
+        self.check.test.visit(true, &mut |test, _| match (test, workspace) {
+            (Test::File(..) | Test::Value(Selector { source: Source::File(_), .. }, _), None) => {
+                problem = Some("a check on a file needs a `workspace` and a built-in loop".to_owned());
+            }
+            (Test::File(path, FileState::Unchanged), Some(workspace))
+                if workspace.find(&[], path).is_none_or(|(kind, _)| kind == FileKind::Folder) =>
+            {
+                problem = Some(format!("the workspace does not start with a file `{path}`"));
+            }
+            _ => {}
+        });
+        problem.map_or(Ok(()), |problem| Err(self.span.problem(problem)))
+    }
+
     /// A tool that the agent lacks may be forbidden, unless the name looks like a slip.
     pub fn require_tools(&self, tools: &Toolbox) -> Result<()> {
         let mut unknown = None;
@@ -95,6 +113,7 @@ impl Loader<'_> {
         let unused = [
             ("args_of", entry.args_of.is_some()),
             ("result_of", entry.result_of.is_some()),
+            ("file", entry.file.is_some()),
             ("path", entry.path.is_some()),
             ("every", entry.every),
             ("ignore_case", entry.ignore_case),
@@ -111,6 +130,11 @@ impl Loader<'_> {
         let mut tests = Vec::with_capacity(1);
         for matcher in self.matchers(entry, span)? {
             tests.push(Test::Value(self.selector(entry)?, matcher));
+        }
+        for (path, state) in
+            [(entry.exists.take(), FileState::Exists), (entry.unchanged.take(), FileState::Unchanged)]
+        {
+            tests.extend(path.map(file_path).transpose()?.map(|path| Test::File(path, state)));
         }
         let limits = [
             entry.max_rounds.map(Limit::Rounds),

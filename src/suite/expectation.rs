@@ -30,7 +30,7 @@ pub enum Bare {
     NoSecrets,
 }
 
-/// One test. A matcher looks at the answer unless `args_of`, `result_of` or `path` picks something else.
+/// One test. A matcher looks at the answer unless `args_of`, `result_of`, `file` or `path` picks something else.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CheckEntry {
@@ -38,6 +38,8 @@ pub struct CheckEntry {
     pub args_of: Option<Spanned<String>>,
     /// Match the results of this tool's calls.
     pub result_of: Option<Spanned<String>>,
+    /// Match the text of this file in the workspace.
+    pub file: Option<Spanned<String>>,
     /// Match what this JSONPath finds, such as `$.status`.
     pub path: Option<Spanned<String>>,
     /// Whether every value found must match. By default one is enough.
@@ -63,6 +65,11 @@ pub struct CheckEntry {
     pub json: Option<Literal>,
     /// Valid against this JSON Schema, or the one in `{ file: schema.json }`.
     pub json_schema: Option<Payload>,
+
+    /// The workspace has this file or folder.
+    pub exists: Option<Spanned<String>>,
+    /// This file is as it was when the trial started.
+    pub unchanged: Option<Spanned<String>>,
 
     /// The tool was called.
     pub called: Option<Brief<Spanned<String>, CalledEntry>>,

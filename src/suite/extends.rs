@@ -79,11 +79,15 @@ fn replace_values(base: &Node, layer: &Node) -> Node {
     merge_maps(base, layer, |_, _, new| new.clone())
 }
 
+fn tool_name(tool: &Node) -> Option<&str> {
+    tool.get("name").or(tool.get("builtin")).map(Node::text)
+}
+
 fn merge_tools(base: &[Node], layer: &[Node]) -> Vec<Node> {
     let mut tools = base.to_vec();
-    let mut inherited: Vec<_> = base.iter().map(|tool| tool.get("name").map(Node::text)).collect();
+    let mut inherited: Vec<_> = base.iter().map(tool_name).collect();
     for tool in layer {
-        let name = tool.get("name").map(Node::text);
+        let name = tool_name(tool);
         match inherited.iter().position(|known| name.is_some() && *known == name) {
             Some(index) => {
                 tools[index] = replace_values(&base[index], tool);

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -18,7 +18,7 @@ use super::patterns::{MaskEntry, Patterns};
 use super::problem::{Problem, Result};
 use super::program::Cast;
 use super::providers::{self, PriceEntry, ProviderEntry};
-use super::setting::{self, Answers};
+use super::setting::{self, Answers, ServerEntry, WorkspaceEntry};
 use super::sources::Sources;
 use super::tools::{self, ToolEntry};
 use super::variants::VariantEntry;
@@ -28,7 +28,7 @@ use crate::agent::Kind;
 use crate::chat::Digest;
 use crate::check::Check;
 use crate::provider::Endpoints;
-use crate::tool::{Setting, Toolbox};
+use crate::tool::{Setting, Toolbox, Workspace};
 
 // The fields that start with `_` are read from the tree, where they can be merged or filled in first.
 // They stand here for the schema, and so that a misspelt key finds them.
@@ -58,7 +58,11 @@ pub struct SuiteFile {
     #[serde(rename = "cases")]
     _cases: Vec<CaseEntry>,
     /// The tools that the agent may call.
-    tools: Vec<ToolEntry>,
+    tools: Vec<Spanned<ToolEntry>>,
+    /// MCP servers whose tools the agent may call, by name.
+    mcp: BTreeMap<String, Spanned<ServerEntry>>,
+    /// The files that each trial starts with: a folder to copy, or `{ from, files }`.
+    workspace: Option<WorkspaceEntry>,
     /// Answers to requests for approval: `true`, `false`, or a list of which the first that fits is used.
     approve: Option<Answers>,
     /// Checks for every case.
@@ -129,6 +133,8 @@ pub struct Loader<'a> {
     pub last_row: HashMap<Span, (Digest, Arc<Check>)>,
     /// The digest of each tool backend, by where it is written.
     pub definitions: HashMap<Span, Digest>,
+    /// Each folder that a workspace is copied from.
+    pub fixtures: HashMap<PathBuf, Arc<Workspace>>,
 }
 
 pub fn load(path: &Path, layout: &Layout, sources: &mut Sources, overrides: &Overrides) -> Result<Suite> {
@@ -158,8 +164,17 @@ pub fn load(path: &Path, layout: &Layout, sources: &mut Sources, overrides: &Ove
         compiled: Compiled::default(),
         last_row: HashMap::new(),
         definitions: HashMap::new(),
+        fixtures: HashMap::new(),
     };
-    let setting = Setting { answers: setting::answers(file.approve) };
+    let setting = Setting {
+        answers: setting::answers(file.approve),
+        workspace: file.workspace.map(|entry| loader.workspace(entry, None)).transpose()?,
+        servers: file
+            .mcp
+            .into_iter()
+            .map(|(name, entry)| loader.server(name, entry))
+            .collect::<Result<_>>()?,
+    };
     let tools = Arc::new(loader.toolbox(&Toolbox::within(setting, Vec::new()), file.tools)?);
     let volatile = loader.patterns.volatile_digest();
     let shared = Ingredients {

@@ -15,6 +15,7 @@ use super::sources::Payload;
 use super::yaml::{Brief, Span, Spanned};
 use crate::chat::{Digest, Json};
 use crate::check::{Bounds, Matcher, Pattern, Relation, Selector, Source};
+use crate::tool::tidy_path;
 
 /// Past this many, a pattern that only one check has is built when it is used, and not kept.
 const EAGER_PATTERNS: usize = 64;
@@ -69,14 +70,25 @@ impl<T: PartialOrd> Range<T> {
     }
 }
 
+pub fn file_path(written: Spanned<String>) -> Result<Box<str>> {
+    match tidy_path(&written) {
+        Ok(path) if path.is_empty() => Err(written.span.problem("name a file in the workspace")),
+        tidied => tidied.map(Into::into).map_err(|error| written.span.problem(error.to_string())),
+    }
+}
+
 impl Loader<'_> {
     pub fn selector(&mut self, entry: &mut CheckEntry) -> Result<Selector> {
-        let source = match (entry.args_of.take(), entry.result_of.take()) {
-            (None, None) => Source::Answer,
-            (Some(tool), None) => Source::Arguments(tool.value.into()),
-            (None, Some(tool)) => Source::Result(tool.value.into()),
-            (Some(_), Some(tool)) => {
+        let source = match (entry.args_of.take(), entry.result_of.take(), entry.file.take()) {
+            (None, None, None) => Source::Answer,
+            (Some(tool), None, None) => Source::Arguments(tool.value.into()),
+            (None, Some(tool), None) => Source::Result(tool.value.into()),
+            (None, None, Some(path)) => Source::File(file_path(path)?),
+            (Some(_), Some(tool), _) => {
                 return Err(tool.span.problem("give `args_of` or `result_of`, not both"));
+            }
+            (.., Some(path)) => {
+                return Err(path.span.problem("`file` does not go with `args_of` or `result_of`"));
             }
         };
         let path = entry.path.take().map(|path| self.compiled.path(path)).transpose()?;

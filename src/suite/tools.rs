@@ -1,5 +1,6 @@
 //! The `tools` key, of a suite and of a case.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -12,13 +13,18 @@ use super::providers::check_address;
 use super::sources::{Payload, Text};
 use super::yaml::{Authored, Seconds, Span, Spanned, present};
 use crate::chat::{Digest, Digester, Json, ToolSchema};
-use crate::tool::{Arguments, Backend, Canned, Faults, Output, Tool, Toolbox};
+use crate::tool::{Arguments, Backend, Canned, Faults, FileTool, Output, Tool, Toolbox};
 
 /// A tool. One that has the name of an inherited tool changes only the keys that it gives.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ToolEntry {
-    name: Spanned<String>,
+    /// A built-in tool has its own by default.
+    name: Option<Spanned<String>>,
+    /// A tool that works on the trial's workspace.
+    builtin: Option<Spanned<Builtin>>,
+    /// `false` lets `bash` run the model's commands with all of your rights.
+    sandbox: Option<Spanned<bool>>,
     /// What the model is told about it.
     description: Option<Text>,
     /// The JSON Schema of its arguments, or `{ file: schema.json }`.
@@ -40,6 +46,26 @@ pub struct ToolEntry {
     faults: Option<Spanned<FaultsEntry>>,
 }
 
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Builtin {
+    ListFiles,
+    ReadFile,
+    WriteFile,
+    Bash,
+}
+
+impl Builtin {
+    fn backend(self) -> Backend {
+        match self {
+            Self::ListFiles => Backend::Files(FileTool::List),
+            Self::ReadFile => Backend::Files(FileTool::Read),
+            Self::WriteFile => Backend::Files(FileTool::Write),
+            Self::Bash => Backend::Bash { is_confined: true },
+        }
+    }
+}
+
 #[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Returns {
@@ -50,7 +76,7 @@ enum Returns {
 /// The share of calls that meets each fault instead of reaching the tool.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct FaultsEntry {
+pub struct FaultsEntry {
     timeout: Option<Share>,
     error: Option<Share>,
     bad_output: Option<Share>,
@@ -71,15 +97,23 @@ struct ResponseEntry {
     /// The same, given to the model as the tool's failure.
     #[serde(default, deserialize_with = "present")]
     error: Option<Payload>,
+    /// How many calls of one trial it answers before the next response gets its turn.
+    times: Option<NonZeroU64>,
 }
 
 impl Loader<'_> {
     /// `inherited`, changed and extended by `entries`.
-    pub fn toolbox(&mut self, inherited: &Toolbox, entries: Vec<ToolEntry>) -> Result<Toolbox> {
+    pub fn toolbox(&mut self, inherited: &Toolbox, entries: Vec<Spanned<ToolEntry>>) -> Result<Toolbox> {
         let mut tools = inherited.tools().to_vec();
         let mut seen: Vec<Spanned<String>> = Vec::new();
-        for entry in entries {
-            let name = entry.name.clone();
+        let mut setting = inherited.setting.clone();
+        for Spanned { span, value: entry } in entries {
+            let built_in = entry.builtin.as_ref().and_then(|builtin| builtin.backend().schema());
+            if built_in.is_some() {
+                setting.workspace.get_or_insert_default();
+            }
+            let name = entry.name.clone().or(built_in.map(|schema| Spanned { span, value: schema.name }));
+            let name = name.ok_or_else(|| span.problem("a tool needs a `name`, or a `builtin`"))?;
             if let Some(first) = seen.iter().find(|first| first.value == name.value) {
                 let first = self.sources.mention(first.span);
                 return Err(name
@@ -93,6 +127,7 @@ impl Loader<'_> {
                 Some(tool) => *tool = Arc::new(self.tool(Tool::clone(tool), entry)?),
                 None if self.owns_tools
                     && !inherited.tools().is_empty()
+                    && entry.builtin.is_none()
                     && entry.description.is_none()
                     && entry.parameters.is_none() =>
                 {
@@ -106,10 +141,24 @@ impl Loader<'_> {
             }
             seen.push(name);
         }
-        Ok(Toolbox::within(inherited.setting.clone(), tools))
+        Ok(Toolbox::within(setting, tools))
     }
 
     fn tool(&mut self, mut tool: Tool, entry: ToolEntry) -> Result<Tool> {
+        if let Some(builtin) = &entry.builtin {
+            if entry.command.is_some() || entry.url.is_some() || entry.parameters.is_some() {
+                return Err(builtin
+                    .span
+                    .problem("a built-in tool takes no `command`, `url` or `parameters`"));
+            }
+            let backend = builtin.backend();
+            let schema = backend.schema().expect("a built-in tool describes itself");
+            tool.schema = ToolSchema { name: tool.schema.name, ..schema };
+            tool.arguments = Arc::default();
+            tool.read_only = matches!(backend, Backend::Files(FileTool::List | FileTool::Read));
+            tool.definition = self.definition(builtin.span, &backend)?;
+            tool.backend = Some(backend);
+        }
         if let Some(description) = entry.description {
             tool.schema.description = self.sources.text(description)?;
         }
@@ -130,6 +179,13 @@ impl Loader<'_> {
             }
             (None, None) => None,
         };
+        let backend = match (entry.sandbox, backend, &tool.backend) {
+            (None, backend, _) => backend,
+            (Some(sandbox), None, Some(Backend::Bash { .. })) => {
+                Some((sandbox.span, Backend::Bash { is_confined: *sandbox }))
+            }
+            (Some(sandbox), ..) => return Err(sandbox.span.problem("only `builtin: bash` has a `sandbox`")),
+        };
         if let Some((span, backend)) = backend {
             tool.definition = self.definition(span, &backend)?;
             tool.backend = Some(backend);
@@ -149,7 +205,7 @@ impl Loader<'_> {
 
     /// Reads a backend's files once, however many of a dataset's rows share it.
     pub fn definition(&mut self, span: Span, backend: &Backend) -> Result<Digest> {
-        if let Some(known) = self.definitions.get(&span) {
+        if let (Backend::Command { .. }, Some(known)) = (backend, self.definitions.get(&span)) {
             return Ok(*known);
         }
         let digest = backend.digest().map_err(|error| span.problem(error.to_string()))?;
@@ -158,7 +214,7 @@ impl Loader<'_> {
     }
 
     fn canned(&mut self, response: Spanned<ResponseEntry>, schema: &ToolSchema) -> Result<Canned> {
-        let Spanned { span, value: ResponseEntry { when, result, error } } = response;
+        let Spanned { span, value: ResponseEntry { when, result, error, times } } = response;
         let (payload, is_error) = match (result, error) {
             (Some(result), None) => (result, false),
             (None, Some(error)) => (error, true),
@@ -166,12 +222,12 @@ impl Loader<'_> {
         };
         let content = self.sources.payload(payload)?;
         let when = when.map(|arguments| typed_arguments(arguments, Some(schema)));
-        Ok(Canned { when, output: Output { content, is_error } })
+        Ok(Canned { when, times: times.map(NonZeroU64::get), output: Output { content, is_error } })
     }
 }
 
 impl FaultsEntry {
-    fn build(entry: Spanned<Self>) -> Result<Option<Faults>> {
+    pub fn build(entry: Spanned<Self>) -> Result<Option<Faults>> {
         let [timeout, error, bad_output] =
             [entry.timeout, entry.error, entry.bad_output].map(|share| share.map_or(0.0, |share| share.0));
         let total = timeout + error + bad_output;
@@ -228,7 +284,8 @@ pub fn digest<'a>(tools: impl IntoIterator<Item = &'a Arc<Tool>>) -> Digest {
         let marks = [(tool.needs_approval, "approval"), (tool.returns_json, "json")];
         all = marks.iter().filter(|(is_set, _)| *is_set).fold(all, |all, (_, mark)| all.text(mark));
         all = tool.faults.iter().fold(all, |all, faults| all.digest(faults.digest()));
-        for Canned { when, output } in &tool.responses {
+        for Canned { when, output, times } in &tool.responses {
+            all = times.iter().fold(all, |all, times| all.number(*times));
             all = all.digest(Json::of(when).digest()).text(&output.content).number(output.is_error.into());
         }
     }

@@ -4,19 +4,18 @@ use std::path::{MAIN_SEPARATOR, Path};
 
 use serde_json::Value;
 
-use super::process::{Exit, Limits, Program};
-use super::{Output, StartError};
-use crate::provider::Environment;
+use super::process::{Exit, Limits};
+use super::{Output, Site, StartError};
 
 pub(super) async fn run(
     argv: &[String],
     folder: &Path,
     arguments: &Value,
-    environment: &Environment,
+    site: Site<'_>,
     limits: Limits,
 ) -> Result<Output, StartError> {
     let input = format!("{arguments}\n");
-    let finished = Program::new(argv, folder, environment).run(input.as_bytes(), limits).await?;
+    let finished = site.program(argv, folder).run(input.as_bytes(), limits).await?;
     let said = match finished.exit {
         exit if exit.success() => {
             let content = finished.stdout.trim_end_matches(['\r', '\n']).to_owned();
@@ -50,11 +49,21 @@ mod tests {
 
     use super::*;
 
+    async fn run(
+        argv: &[String],
+        folder: &Path,
+        arguments: &Value,
+        limits: Limits,
+    ) -> Result<Output, StartError> {
+        let site = Site { environment: &Default::default(), workspace: None, sessions: &Default::default() };
+        super::run(argv, folder, arguments, site, limits).await
+    }
+
     const LIMITS: Limits = Limits { time: Duration::from_secs(60), stdout_bytes: 4 << 20 };
 
     async fn sh(script: &str, folder: &TempDir, arguments: Value, limits: Limits) -> Output {
         let argv = ["sh", "-c", script].map(String::from);
-        run(&argv, folder.path(), &arguments, &Environment::default(), limits).await.unwrap()
+        run(&argv, folder.path(), &arguments, limits).await.unwrap()
     }
 
     async fn content(script: &str) -> String {
@@ -112,7 +121,7 @@ mod tests {
     #[tokio::test]
     async fn a_missing_program_is_no_result() {
         let argv = ["./absent".to_owned()];
-        let error = run(&argv, Path::new(""), &json!({}), &Environment::default(), LIMITS).await.unwrap_err();
+        let error = run(&argv, Path::new(""), &json!({}), LIMITS).await.unwrap_err();
         assert!(error.0.starts_with("cannot start `./absent`: No such file"), "{error}");
     }
 }

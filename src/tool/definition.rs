@@ -30,13 +30,20 @@ impl Backend {
     pub fn digest(&self) -> io::Result<Digest> {
         let (argv, folder) = match self {
             Self::Url(url) => return Ok(Digester::default().text("url").text(url).finish()),
+            Self::Files(tool) => return Ok(Digest::of(tool.schema().name)),
+            Self::Bash { is_confined } => {
+                return Ok(Digester::default().text("bash").number((*is_confined).into()).finish());
+            }
+            Self::Mcp(server) => return Ok(server.definition),
             Self::Command { argv, folder } => (argv, folder),
         };
         let mut digester = argv.iter().fold(Digester::default().number(argv.len() as u64), Digester::text);
         for name in inputs(argv) {
             let path = folder.join(&name);
             if path.is_file() {
-                let content = content_digest(&path)
+                let content = File::open(path)
+                    .map(BufReader::new)
+                    .and_then(content_digest)
                     .map_err(|error| io::Error::new(error.kind(), format!("cannot read {name}: {error}")))?;
                 digester = digester.text(name).digest(content);
             }
@@ -90,8 +97,9 @@ fn is_installed(path: &Path) -> bool {
     (path.has_root() && is_program) || path.iter().any(|part| INSTALLED_IN.iter().any(|name| part == *name))
 }
 
-fn content_digest(path: &Path) -> io::Result<Digest> {
-    let (mut file, mut hasher, mut line) = (BufReader::new(File::open(path)?), Xxh3::new(), Vec::new());
+/// CRLF counts as LF.
+pub(super) fn content_digest(mut file: impl BufRead) -> io::Result<Digest> {
+    let (mut hasher, mut line) = (Xxh3::new(), Vec::new());
     while file.read_until(b'\n', &mut line)? > 0 {
         if line.ends_with(b"\r\n") {
             line.remove(line.len() - 2);

@@ -1,13 +1,17 @@
 //! The tools that an agent may call.
 
 mod arguments;
+mod bash;
 mod command;
 mod definition;
 mod fault;
+mod mcp;
 pub mod process;
 mod repair;
 mod setting;
+mod site;
 mod url;
+mod workspace;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,11 +21,13 @@ use serde_json::{Number, Value};
 
 pub use arguments::{Arguments, BadSchema};
 pub use fault::{Fault, Faults};
+pub use mcp::{McpServer, Sessions, Transport};
 pub use repair::{Repaired, Unrepairable, repair};
 pub use setting::{ScriptedAnswer, Setting};
+pub use site::Site;
+pub use workspace::{Disk, FileTool, Tree, Workspace, tidy_path};
 
 use crate::chat::{Digest, Json, ToolSchema};
-use crate::provider::Environment;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Output {
@@ -45,6 +51,14 @@ impl Output {
 pub struct Canned {
     pub when: Option<Value>,
     pub output: Output,
+    /// How many calls of one trial it answers, where not all.
+    pub times: Option<u64>,
+}
+
+impl Canned {
+    pub fn fits(&self, arguments: &Value) -> bool {
+        self.when.as_ref().is_none_or(|when| holds(arguments, when))
+    }
 }
 
 /// What runs when no canned answer fits.
@@ -52,6 +66,29 @@ pub struct Canned {
 pub enum Backend {
     Command { argv: Vec<String>, folder: PathBuf },
     Url(String),
+    Files(FileTool),
+    Bash { is_confined: bool },
+    Mcp(Arc<McpServer>),
+}
+
+impl Backend {
+    /// Whether it runs on this machine, and so can reach a workspace.
+    pub fn is_local(&self) -> bool {
+        match self {
+            Self::Url(_) => false,
+            Self::Mcp(server) => matches!(server.transport, Transport::Stdio { .. }),
+            _ => true,
+        }
+    }
+
+    /// What the model is told about a built-in tool.
+    pub fn schema(&self) -> Option<ToolSchema> {
+        match self {
+            Self::Files(tool) => Some(tool.schema()),
+            Self::Bash { .. } => Some(bash::schema()),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -99,23 +136,30 @@ impl Tool {
         }
     }
 
-    /// The first canned answer that fits.
-    pub fn canned(&self, arguments: &Value) -> Option<&Output> {
-        let fits = |canned: &&Canned| canned.when.as_ref().is_none_or(|when| holds(arguments, when));
-        self.responses.iter().find(fits).map(|canned| &canned.output)
+    /// Whether a call may change something that outlasts the trial.
+    pub fn has_lasting_effects(&self) -> bool {
+        !self.read_only
+            && !matches!(self.backend, Some(Backend::Files(_) | Backend::Bash { is_confined: true }))
     }
 
     /// Runs the backend. Dropping the future ends any process that it started.
     ///
     /// A tool that fails, times out or prints without end gives an error for the model to read.
-    pub async fn run(&self, arguments: &Value, environment: &Environment) -> Result<Output, StartError> {
+    pub async fn run(&self, arguments: &Value, site: Site<'_>) -> Result<Output, StartError> {
         let limits = process::Limits { time: self.timeout, stdout_bytes: Self::MAX_OUTPUT_BYTES };
         // Boxed, so that a trial that only replays does not carry room for these futures.
         match &self.backend {
             Some(Backend::Command { argv, folder }) => {
-                Box::pin(command::run(argv, folder, arguments, environment, limits)).await
+                Box::pin(command::run(argv, folder, arguments, site, limits)).await
             }
             Some(Backend::Url(address)) => Box::pin(url::post(address, arguments, limits)).await,
+            Some(Backend::Bash { is_confined }) => {
+                Box::pin(bash::run(arguments, *is_confined, site, limits)).await
+            }
+            Some(Backend::Mcp(server)) => {
+                Box::pin(server.call(&self.schema.name, arguments, site, limits)).await
+            }
+            Some(Backend::Files(_)) => Err(StartError("a file tool runs on a workspace's tree".into())),
             None => Ok(Output::failure("has no result for these arguments", "")),
         }
     }

@@ -1,11 +1,16 @@
 //! What surrounds the tools of one case.
 
-use crate::chat::{Digest, Digester};
+use std::sync::Arc;
+
+use super::{McpServer, Workspace};
+use crate::chat::{Digest, Digester, Json};
 
 #[derive(Clone, Debug, Default)]
 pub struct Setting {
     /// The first that fits a question answers it.
     pub answers: Vec<ScriptedAnswer>,
+    pub workspace: Option<Arc<Workspace>>,
+    pub servers: Vec<Arc<McpServer>>,
 }
 
 /// A yes or no to each request for approval that holds `when`.
@@ -22,6 +27,11 @@ impl Setting {
 
     /// `start`, changed by whatever is set.
     pub fn digest(&self, start: Digest) -> Digest {
+        let start = self.workspace.iter().fold(start, |all, workspace| all.then(workspace.digest(&[])));
+        let start = self.servers.iter().fold(start, |all, server| {
+            let choices = Json::of(&(&server.only, &server.approval)).digest();
+            all.then(server.definition).then(choices).then(server.faults.unwrap_or_default().digest())
+        });
         self.answers.iter().fold(start, |all, ScriptedAnswer { when, granted }| {
             all.then(Digester::default().text(when).number((*granted).into()).finish())
         })

@@ -13,12 +13,16 @@ use crate::provider::Clients;
 
 static CLIENTS: LazyLock<Clients> = LazyLock::new(Clients::default);
 
-pub(super) async fn post(address: &str, arguments: &Value, limits: Limits) -> Result<Output, StartError> {
+pub(super) fn client_for(address: &str) -> Result<(&'static Client, Url), StartError> {
     let url =
         Url::parse(address).map_err(|error| StartError(format!("the tool's URL is not valid: {error}")))?;
+    Ok((CLIENTS.for_url(&url).map_err(|failure| StartError(failure.message))?, url))
+}
+
+pub(super) async fn post(address: &str, arguments: &Value, limits: Limits) -> Result<Output, StartError> {
+    let (client, url) = client_for(address)?;
     // The rest of a URL may hold a token.
     let origin = url.origin().ascii_serialization();
-    let client = CLIENTS.for_url(&url).map_err(|failure| StartError(failure.message))?;
     match exchange(client, url, arguments, limits).await {
         Ok(output) => Ok(output),
         Err(error) if error.is_connect() || error.is_builder() => {

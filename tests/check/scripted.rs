@@ -90,7 +90,8 @@ impl Script {
         let project = Project::new();
         project.write("a.yaml", format!("{HEAD}{case}")).write("rows.csv", "cell\na.b(");
         let suite = suite::load(&project.path("a.yaml"), &Overrides::default()).unwrap();
-        let evidence = Evidence { trace: &self.trace, history: &[], prices: &suite.prices, judge: self };
+        let evidence =
+            Evidence { trace: &self.trace, history: &[], files: None, prices: &suite.prices, judge: self };
         check::evaluate(&suite.cases[0].checks, evidence).await
     }
 }

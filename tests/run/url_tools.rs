@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use evalharness::provider::Environment;
-use evalharness::tool::{Backend, Output, StartError, Tool};
+use evalharness::tool::{Backend, Output, Site, StartError, Tool};
 use serde_json::json;
 
 use crate::support::{Answer, Latch, Server, closed_url};
 
 async fn call(url: String, timeout: Duration) -> Result<Output, StartError> {
     let tool = Tool { backend: Some(Backend::Url(url)), timeout, ..Tool::named("look") };
-    tool.run(&json!({ "id": "包裹" }), &Environment::default()).await
+    let site = Site { environment: &Environment::default(), workspace: None, sessions: &Default::default() };
+    tool.run(&json!({ "id": "包裹" }), site).await
 }
 
 #[tokio::test]

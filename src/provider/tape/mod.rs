@@ -20,8 +20,8 @@ use crate::chat::{Digest, Prices, Request, ToolCall};
 use crate::matching::{Keys, Masks, Rules, Swallowed, Unrestorable};
 use crate::store::{Recorder, Samples, StoreError, TraceLog};
 use crate::trace::{
-    Approval, Ending, Header, Outcome, Purpose, Round, Sample, Source, Step, StepId, ToolRun, Trace,
-    new_trace_id, now_ms,
+    Approval, Ending, Header, Outcome, Purpose, Round, Sample, Source, Step, StepId, ToolList, ToolRun,
+    Trace, new_trace_id, now_ms,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -149,6 +149,16 @@ impl Tape {
         let state = self.state();
         let played = || state.playback.branches().first()?.trace.header.sample.as_ref();
         state.header.sample.as_ref().or_else(played).map(|sample| (sample.series, sample.trial))
+    }
+
+    /// What a server of this definition offered. Pass it to [`Self::keep`] to use it.
+    pub fn find_tool_list(
+        &self,
+        server: &str,
+        definition: Digest,
+        prices: &Prices,
+    ) -> Result<Result<Arc<ToolList>, Miss>, TapeError> {
+        self.state().playback.tool_list(server, definition, prices)
     }
 
     pub fn play_approval(&self, question: &str) -> Result<Option<Approval>, TapeError> {
@@ -334,12 +344,7 @@ impl State {
                 masks.exchange(&round.request, &mut round.exchange);
                 round.request = masks.request(&round.request);
             }
-            Step::ToolList(list) => {
-                for tool in &mut Arc::make_mut(list).tools {
-                    masks.string(&mut tool.description);
-                    masks.json_in_place(&mut tool.parameters);
-                }
-            }
+            Step::ToolList(list) => masks.tool_list(Arc::make_mut(list)),
             Step::Masked(_) => {}
         }
         step

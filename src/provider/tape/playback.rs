@@ -9,10 +9,10 @@ use std::sync::Arc;
 
 use super::TapeError;
 use super::branch::{Branch, Matcher, Question};
-use crate::chat::{Prices, Request};
+use crate::chat::{Digest, Prices, Request};
 use crate::matching::{Difference, Subject};
 use crate::store::{Locator, Samples};
-use crate::trace::{Purpose, Sample, Step, Tally, ToolRun, Trace};
+use crate::trace::{Purpose, Sample, Step, Tally, ToolList, ToolRun, Trace};
 
 /// Why the recordings have no answer.
 #[derive(Clone, Debug)]
@@ -236,6 +236,33 @@ impl Playback {
             _ => return broken_off(branch),
         };
         Miss::Stale(Stale { round, difference, remaining: remaining(branch, prices) })
+    }
+
+    pub fn tool_list(
+        &mut self,
+        server: &str,
+        definition: Digest,
+        prices: &Prices,
+    ) -> Result<Result<Arc<ToolList>, Miss>, TapeError> {
+        let find = |branch: &Branch| {
+            branch.trace.steps.iter().find_map(|step| match step {
+                Step::ToolList(list) if list.server == server && list.definition == definition => {
+                    Some(Arc::clone(list))
+                }
+                _ => None,
+            })
+        };
+        let mut index = 0;
+        while self.reach(index)? {
+            if let Some(list) = find(&self.branches[index]) {
+                return Ok(Ok(list));
+            }
+            index += 1;
+        }
+        let namesake = self.namesake()?;
+        let Some(branch) = namesake.as_ref().or(self.branches.first()) else { return Ok(Err(Miss::Missing)) };
+        let difference = without_lines(format!("the MCP server `{server}` (its definition or its files)"));
+        Ok(find(branch).ok_or_else(|| stale(branch, 1, difference, prices)))
     }
 
     /// For a case whose content has never been recorded: the recording that has its name.

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::unmeasured::DIFF_LINES;
 use super::{Block, grouped};
 use crate::report::phrases::{self, name, plural, some_of};
-use crate::report::text::{ACCENT, DIM, GOOD, WARN, one_line};
+use crate::report::text::{ACCENT, DIM, GOOD, WARN, one_line, safe};
 use crate::score::{
     CaseResult, CaseScore, Passes, RunScore, SinceBaseline, Standing, Status, SuiteScore, Trial,
     VariantResult, VariantScore, Verdict,
@@ -18,7 +19,7 @@ pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
     let mut worth_accepting = !suite.removed_variants.is_empty();
     for (variant, score) in suite.variants() {
         let news = News { subject: phrases::subject(suite, variant), variant, score };
-        blocks.extend(news.notes());
+        blocks.extend(news.notes(&phrases::command("run", run, suite)));
         blocks.extend(news.brakes());
         if run.gate {
             blocks.extend(news.tolerated());
@@ -70,7 +71,7 @@ impl<'a> News<'a> {
         self.variant.cases.iter().zip(&self.score.cases).filter(|case| wanted(*case)).collect()
     }
 
-    fn notes(&self) -> Vec<Block> {
+    fn notes(&self, command: &str) -> Vec<Block> {
         let notes = self.variant.cases.iter().flat_map(|case| {
             case.trials
                 .iter()
@@ -81,11 +82,22 @@ impl<'a> News<'a> {
             trials.dedup_by(|one, other| std::ptr::eq(*one, *other));
             let heading = format!("{}: {}", self.subject, note_heading(kind, &trials));
             let texts = grouped(notes.iter().map(|(case, _, note)| (&note.text, &case.name)));
-            Block::new("NOTE", ACCENT, heading).list(texts, LINES, |(text, mut cases)| {
+            let holds_diff = matches!(kind.as_str(), "live-tool" | "rerecorded-tool");
+            let mut block = Block::new("NOTE", ACCENT, heading).list(texts, LINES, |(text, mut cases)| {
                 cases.dedup();
                 let who = if let [case] = cases[..] { name(case) } else { plural(cases.len(), "case") };
-                format!("{who}: {}", one_line(text, 300))
-            })
+                match holds_diff {
+                    true => format!("{who}: {}", safe(text)),
+                    false => format!("{who}: {}", one_line(text, 300)),
+                }
+            });
+            block.lines =
+                block.lines.iter().flat_map(|item| item.lines().take(DIFF_LINES)).map(Into::into).collect();
+            // A stale trial's own block gives the command.
+            if kind == "live-tool" && trials.iter().all(|trial| trial.status != Status::Stale) {
+                block.lines.push(format!("To record it: {command} --record --live-tools"));
+            }
+            block
         };
         grouped(notes).into_iter().map(block).collect()
     }
@@ -188,6 +200,7 @@ fn note_heading(kind: &str, trials: &[&Trial]) -> String {
     let count = plural(trials.len(), "trial");
     match kind {
         "live-tool" => format!("a live tool differs from its recording in {count}"),
+        "rerecorded-tool" => format!("a tool's new result was recorded in {count}"),
         "unwrapped-tool" => format!("the program ran a tool itself, even on replay, in {count}"),
         "unused-swap" => format!("a model swap changed nothing in {count}"),
         "timeout" => format!("the program ran out of time in {count}"),

@@ -10,7 +10,7 @@ use crate::score::{CaseResult, Problem, RunScore, Status, SuiteScore, Trial, Var
 use crate::trace::Tally;
 
 const CAUSES: usize = 8;
-const DIFF_LINES: usize = 24;
+pub const DIFF_LINES: usize = 24;
 
 #[derive(Clone, Copy)]
 struct Hit<'a> {
@@ -29,7 +29,10 @@ pub fn add(run: &RunScore, blocks: &mut Vec<Block>) {
         if let Some(last) = own.last_mut() {
             let is_comparison = !run.gate && suite.scores.len() > 1;
             let command = phrases::command(if is_comparison { "compare" } else { "run" }, run, suite);
-            last.lines.push(format!("To record them{}: {command} --record", estimate(suite)));
+            // Without the flag, the recorded result would answer again.
+            let mut notes = hits(suite, Status::Stale).flat_map(|hit| &hit.trial.notes);
+            let live = if notes.any(|note| note.kind == "live-tool") { " --live-tools" } else { "" };
+            last.lines.push(format!("To record them{}: {command} --record{live}", estimate(suite)));
         }
         blocks.append(&mut own);
     }

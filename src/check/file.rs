@@ -1,0 +1,79 @@
+//! Looks at the workspace's files, as the trace's changes have left them.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::scope::Scope;
+use super::verdict::Claim;
+use crate::matching::{Masks, Rules};
+use crate::tool::Workspace;
+use crate::trace::FileKind;
+
+/// What a trial's files were before its first step.
+#[derive(Clone, Copy)]
+pub struct StartingFiles<'a> {
+    pub workspace: &'a Workspace,
+    /// The trace is masked already; these files are masked when they are read.
+    pub rules: &'a Arc<Rules>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum FileState {
+    Exists,
+    Unchanged,
+}
+
+fn find<'a>(scope: &Scope<'a>, path: &str) -> Option<(FileKind, Cow<'a, [u8]>)> {
+    scope.evidence.files?.workspace.find(scope.so_far, path)
+}
+
+/// A file's text with `\n` for every line end, or why there is none.
+pub(super) fn text(scope: &Scope<'_>, path: &str) -> Result<String, String> {
+    match (find(scope, path), scope.evidence.files) {
+        (Some((FileKind::Plain | FileKind::Executable, content)), Some(files)) => {
+            let text = String::from_utf8_lossy(&content).trim_start_matches('\u{feff}').replace("\r\n", "\n");
+            Ok(Masks::new(Arc::clone(files.rules)).text(&text).into_owned())
+        }
+        (Some(_), _) => Err(format!("{path} is a folder or a link")),
+        (None, _) => Err(format!("no file {path}")),
+    }
+}
+
+pub(super) struct FileIs<'a> {
+    pub path: &'a str,
+    pub state: FileState,
+    pub scope: &'a Scope<'a>,
+}
+
+impl FileIs<'_> {
+    fn is_unchanged(&self) -> bool {
+        let start = self.scope.evidence.files.and_then(|files| files.workspace.find(&[], self.path));
+        start == find(self.scope, self.path)
+    }
+}
+
+impl Claim for FileIs<'_> {
+    fn holds(&self) -> Result<bool, String> {
+        Ok(match self.state {
+            FileState::Exists => find(self.scope, self.path).is_some(),
+            FileState::Unchanged => self.is_unchanged(),
+        })
+    }
+
+    fn expected(&self, wanted: bool) -> String {
+        let verbs = match self.state {
+            FileState::Exists => ["exists", "does not exist"],
+            FileState::Unchanged => ["is unchanged", "is changed"],
+        };
+        format!("the file {} {}", self.path, verbs[usize::from(!wanted)])
+    }
+
+    fn actual(&self, _: bool) -> String {
+        let what = match find(self.scope, self.path) {
+            None => "there is no such file",
+            Some(_) if self.is_unchanged() => "it is there, as at the start",
+            Some(_) => "a tool wrote it",
+        };
+        what.into()
+    }
+}

@@ -1,0 +1,206 @@
+//! MCP servers as sources of tools.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ResourceContents};
+use rmcp::service::{RoleClient, RunningService, ServiceError, ServiceExt};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use serde_json::Value;
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+
+use super::process::{Exit, Group, Limits, Pipes, Tail};
+use super::{Backend, Faults, Output, Site, StartError, Tool, url};
+use crate::chat::{Digest, Json, ToolSchema};
+use crate::trace::ToolList;
+
+/// How long a server that failed gets to finish saying why.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub struct McpServer {
+    pub name: String,
+    pub transport: Transport,
+    /// Stands for `transport` and the files that it names.
+    pub definition: Digest,
+    /// For starting, and for each call.
+    pub timeout: Duration,
+    /// The tools to offer, where not all of them.
+    pub only: Option<Vec<String>>,
+    /// The tools whose calls need a yes.
+    pub approval: Vec<String>,
+    pub faults: Option<Faults>,
+}
+
+#[derive(Debug)]
+pub enum Transport {
+    Stdio { argv: Vec<String>, folder: PathBuf, env: Vec<(String, String)> },
+    Http { url: String, key_variable: Option<String> },
+}
+
+/// The servers that one trial has started, by name. Dropping it ends them.
+#[derive(Default)]
+pub struct Sessions(Mutex<HashMap<String, Arc<Session>>>);
+
+struct Session {
+    client: RunningService<RoleClient, ()>,
+    _process: Option<Group>,
+}
+
+impl McpServer {
+    /// Starts the server if need be, and asks what it offers.
+    pub async fn list(&self, site: Site<'_>) -> Result<ToolList, StartError> {
+        let session = self.session(site).await?;
+        let listed = timeout(self.timeout, session.client.list_all_tools()).await;
+        let listed = listed.map_err(|_| self.failed("it did not list its tools in time"))?;
+        let listed = listed.map_err(|error| self.failed(&error.to_string()))?;
+        let read_only = listed
+            .iter()
+            .filter(|tool| tool.annotations.as_ref().and_then(|hints| hints.read_only_hint) == Some(true));
+        let tools = listed.iter().map(|tool| ToolSchema {
+            name: tool.name.to_string(),
+            description: tool.description.as_deref().unwrap_or_default().into(),
+            parameters: Json::of(&tool.input_schema),
+        });
+        Ok(ToolList {
+            server: self.name.clone(),
+            definition: self.definition,
+            tools: tools.collect(),
+            read_only: read_only.map(|tool| tool.name.to_string()).collect(),
+        })
+    }
+
+    /// The tools of `list` as the suite wants them, or what is wrong with the names that it gives.
+    pub fn tools(self: &Arc<Self>, list: &ToolList) -> Result<Vec<Arc<Tool>>, String> {
+        let names: Vec<&str> = list.tools.iter().map(|tool| tool.name.as_str()).collect();
+        if let Some(name) =
+            self.only.iter().flatten().chain(&self.approval).find(|name| !names.contains(&name.as_str()))
+        {
+            return Err(format!(
+                "the MCP server `{}` has no tool `{name}`; it has {}",
+                self.name,
+                names.join(", ")
+            ));
+        }
+        let offered =
+            list.tools.iter().filter(|tool| self.only.as_ref().is_none_or(|only| only.contains(&tool.name)));
+        let tool = |schema: &ToolSchema| Tool {
+            schema: schema.clone(),
+            backend: Some(Backend::Mcp(Arc::clone(self))),
+            timeout: self.timeout,
+            read_only: list.read_only.contains(&schema.name),
+            needs_approval: self.approval.contains(&schema.name),
+            faults: self.faults,
+            definition: self.definition,
+            ..Tool::named("")
+        };
+        Ok(offered.map(tool).map(Arc::new).collect())
+    }
+
+    pub(super) async fn call(
+        &self,
+        tool: &str,
+        arguments: &Value,
+        site: Site<'_>,
+        limits: Limits,
+    ) -> Result<Output, StartError> {
+        let session = self.session(site).await?;
+        let mut request = CallToolRequestParams::new(tool.to_owned());
+        request.arguments = arguments.as_object().cloned();
+        let failure = match timeout(limits.time, session.client.call_tool(request)).await {
+            Ok(Ok(result)) => match output(result) {
+                output if output.content.len() <= limits.stdout_bytes => return Ok(output),
+                _ => return Ok(Output::failure(&Exit::TooMuchOutput.describe(limits), "")),
+            },
+            Ok(Err(ServiceError::McpError(error))) => return Ok(Output::failure("failed", &error.message)),
+            Ok(Err(ServiceError::TransportSend(_))) => {
+                return Err(self.failed("the call could not be delivered"));
+            }
+            Ok(Err(_)) => "broke off before its answer was whole".into(),
+            Err(_) => Exit::TimedOut.describe(limits),
+        };
+        // The next call gets a new server, and this one makes no late change to the workspace.
+        site.sessions.0.lock().await.remove(&self.name);
+        Ok(Output::failure(&failure, ""))
+    }
+
+    async fn session(&self, site: Site<'_>) -> Result<Arc<Session>, StartError> {
+        let mut sessions = site.sessions.0.lock().await;
+        if !sessions.contains_key(&self.name) {
+            let started = timeout(self.timeout, self.start(site)).await;
+            let started = started.unwrap_or_else(|_| Err(StartError("it did not answer in time".into())));
+            sessions.insert(self.name.clone(), Arc::new(started.map_err(|error| self.failed(&error.0))?));
+        }
+        Ok(Arc::clone(&sessions[&self.name]))
+    }
+
+    async fn start(&self, site: Site<'_>) -> Result<Session, StartError> {
+        match &self.transport {
+            Transport::Stdio { argv, folder, env } => {
+                let mut program = site.program(argv, folder);
+                program.command().envs(env.iter().cloned());
+                let (group, Pipes { stdin, stdout, stderr }) = program.spawn()?;
+                let said = tokio::spawn(async {
+                    let mut tail = Tail::default();
+                    tail.follow(stderr).await;
+                    tail.text()
+                });
+                match ().serve((stdout, stdin)).await {
+                    Ok(client) => Ok(Session { client, _process: Some(group) }),
+                    Err(error) => {
+                        let said =
+                            timeout(LAST_WORDS, said).await.ok().and_then(Result::ok).unwrap_or_default();
+                        Err(StartError(if said.trim().is_empty() {
+                            error.to_string()
+                        } else {
+                            said.trim().into()
+                        }))
+                    }
+                }
+            }
+            Transport::Http { url: address, key_variable } => {
+                let (client, url) = url::client_for(address)?;
+                let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+                if let Some(variable) = key_variable {
+                    let key = site.environment.get(variable);
+                    config =
+                        config.auth_header(key.ok_or_else(|| StartError(format!("{variable} is not set")))?);
+                }
+                let client =
+                    ().serve(StreamableHttpClientTransport::with_client(client.clone(), config)).await;
+                // The rest of a URL may hold a token.
+                let origin = url.origin().ascii_serialization();
+                let client =
+                    client.map_err(|error| StartError(error.to_string().replace(url.as_str(), &origin)))?;
+                Ok(Session { client, _process: None })
+            }
+        }
+    }
+
+    fn failed(&self, cause: &str) -> StartError {
+        StartError(format!("cannot use the MCP server `{}`: {cause}", self.name))
+    }
+}
+
+/// A tool's result is text, so what has none is only mentioned.
+fn output(result: CallToolResult) -> Output {
+    let text = |block| match block {
+        ContentBlock::Text(block) => block.text,
+        ContentBlock::Resource(block) => match block.resource {
+            ResourceContents::TextResourceContents { text, .. } => text,
+            _ => "[binary data]".into(),
+        },
+        ContentBlock::ResourceLink(link) => link.uri,
+        ContentBlock::Image(_) => "[an image]".into(),
+        _ => "[binary data]".into(),
+    };
+    let content = match result.structured_content {
+        Some(value) if result.content.is_empty() => value.to_string(),
+        _ => result.content.into_iter().map(text).collect::<Vec<_>>().join("\n"),
+    };
+    Output { content, is_error: result.is_error == Some(true) }
+}

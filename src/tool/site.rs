@@ -1,0 +1,30 @@
+//! Where a tool runs for real.
+
+use std::path::Path;
+
+use super::Sessions;
+use super::process::Program;
+use crate::provider::Environment;
+
+/// Stands for the workspace's folder in a command line.
+const WORKSPACE_MARK: &str = "{workspace}";
+
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub environment: &'a Environment,
+    /// The folder of the trial's workspace, if it has one.
+    pub workspace: Option<&'a Path>,
+    pub sessions: &'a Sessions,
+}
+
+impl Site<'_> {
+    /// A user's program, told where the workspace is.
+    pub(super) fn program(&self, argv: &[String], folder: &Path) -> Program {
+        let Some(workspace) = self.workspace else { return Program::new(argv, folder, self.environment) };
+        let path = workspace.to_string_lossy();
+        let argv: Vec<_> = argv.iter().map(|word| word.replace(WORKSPACE_MARK, &path)).collect();
+        let mut program = Program::new(&argv, folder, self.environment);
+        program.command().env("EVALHARNESS_WORKSPACE", workspace);
+        program
+    }
+}
