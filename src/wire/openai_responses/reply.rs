@@ -72,7 +72,7 @@ impl Replies for OpenaiResponses {
 fn output_item(mut item: Value, id: String) -> Value {
     item.object().entry("type").or_insert("message".into());
     item.object().entry("id").or_insert(id.into());
-    if item["type"] == "message" {
+    if item["type"] == "message" || item["type"] == "function_call" {
         item.object().entry("status").or_insert("completed".into());
     }
     if item["content"].is_string() {
