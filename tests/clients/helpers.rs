@@ -1,0 +1,69 @@
+//! The Python and TypeScript helpers, each under the same suite.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use crate::support::{Answer, Project, Server};
+use crate::{ROOT, command};
+
+const CASES: &str = r#"
+cases:
+  - { name: sync, input: refund A1, expect: [{ equals: '2026-08-24' }, { called: { tool: refund, args: { order: A1 } } }] }
+  - { name: async, input: notify A2, expect: [{ equals: '"42"' }] }
+  - { name: raises, input: charge A3, expect: [{ equals: 'declined: no funds (51)' }] }
+  - name: canned
+    input: notify A4
+    tools: [{ name: notify, responses: [{ result: sent }] }]
+    expect: [{ equals: '"sent"' }]
+"#;
+
+fn tools_run_only_while_recording(file: &str) {
+    let (project, server) = (Project::new(), Server::start(|seen| Answer::text(seen.input())));
+    let env = format!("{{ PYTHONPATH: '{ROOT}/helpers/python' }}");
+    let agent = format!("agent: {{ command: {}, io: jsonl, env: {env} }}", command(file));
+    project.write("suites/tools.yaml", server.suite(&format!("{agent}{CASES}")));
+    let ledger = "refund A1\nnotify A2\ncharge A3\n";
+
+    project.run("run --record -j 1").exits(0);
+    assert_eq!((project.read("suites/ledger").as_str(), server.take().len()), (ledger, 4));
+    project.run("run").exits(0).never_says("not wrapped");
+    project.run("run --record").exits(0);
+    assert_eq!((project.read("suites/ledger").as_str(), server.count()), (ledger, 0));
+
+    project.edit("suites/tools.yaml", "input: refund A1", "input: refund A9");
+    project.run("run").exits(3);
+    assert_eq!(project.read("suites/ledger"), ledger);
+    project.run("run --live-tools --filter async").exits(0);
+    assert_eq!(project.read("suites/ledger"), format!("{ledger}notify A2\n"));
+}
+
+fn tools_just_run_outside_the_harness(file: &str) {
+    let (project, server) = (Project::new(), Server::start(|seen| Answer::text(seen.input())));
+    let argv: Vec<String> = serde_json::from_str(&command(file)).unwrap();
+    let mut program = Command::new(&argv[0]);
+    program.args(&argv[1..]).current_dir(project.path("")).env_clear();
+    program.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    program.env("PYTHONPATH", format!("{ROOT}/helpers/python")).env("SCRIPTED_BASE_URL", server.url("/v1"));
+    let mut child =
+        program.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let line = r#"{"trial": "t", "turn": 1, "input": "refund A1", "history": []}"#;
+    writeln!(child.stdin.take().unwrap(), "{line}").unwrap();
+    let printed: serde_json::Value =
+        serde_json::from_slice(&child.wait_with_output().unwrap().stdout).unwrap();
+    assert_eq!(printed, serde_json::json!({ "trial": "t", "output": "2026-08-24" }));
+    assert_eq!(project.read("ledger"), "refund A1\n");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn python() {
+    tools_run_only_while_recording("wrapped.py");
+    tools_just_run_outside_the_harness("wrapped.py");
+}
+
+#[test]
+#[ignore = "needs Node and tsx"]
+fn typescript() {
+    tools_run_only_while_recording("wrapped.ts");
+    tools_just_run_outside_the_harness("wrapped.ts");
+}

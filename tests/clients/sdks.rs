@@ -1,0 +1,79 @@
+//! Each client as its own documentation shows it, with nothing added for the harness.
+
+use evalharness::chat::{Message, Part, Protocol, Reply, Role, ToolCall, Usage};
+use evalharness::wire;
+
+use crate::command;
+use crate::support::{Answer, Project, Seen, Server};
+
+/// Asks for `look_up`, then repeats its result, in whichever protocol it is asked.
+fn look_up_then_answer(seen: &Seen) -> Answer {
+    let request =
+        wire::parse_request("scripted", Protocol::default(), "POST", &seen.path, [], seen.text.as_bytes());
+    let prompt = wire::decode_request(&request);
+    let call =
+        ToolCall { id: "call_1".into(), name: "look_up".into(), arguments: r#"{"order_id": "SF1"}"#.into() };
+    let message = match prompt.messages.iter().flat_map(Message::tool_results).next() {
+        Some(result) => Message::assistant(format!("Found: {}", result.content)),
+        None => Message::new(Role::Assistant, vec![Part::ToolCall(call)]),
+    };
+    let usage = Some(Usage { input: 100, output: 10, ..Usage::default() });
+    let response = wire::encode_response(&request, &Reply { message, usage, ..Reply::default() });
+    Answer::raw(200, response.body.bytes().into_owned()).header("content-type", &response.content_type)
+}
+
+fn records_and_replays(file: &str, path: &str) {
+    let (project, server) = (Project::new(), Server::start(look_up_then_answer));
+    let suite = format!(
+        "agent:
+  command: {}
+  env: {{ OPENAI_AGENTS_DISABLE_TRACING: 1, LANGSMITH_TRACING: 'false' }}
+expect:
+  - equals: 'Found: SF1 is in 杭州'
+  - called: {{ tool: look_up, args: {{ order_id: SF1 }} }}
+cases:
+  - {{ name: plain, input: 我的包裹 SF1 在哪里？ }}
+  - {{ name: streamed, input: Where is SF1?, env: {{ STREAM: 'yes' }} }}
+",
+        command(file)
+    );
+    project.write("suites/client.yaml", suite);
+    let (openai, anthropic) = (server.url("/v1"), server.url(""));
+    let addresses = [("OPENAI_BASE_URL", openai.as_str()), ("ANTHROPIC_BASE_URL", anthropic.as_str())];
+    let keys = [("OPENAI_API_KEY", "a-key-for-tests-only"), ("ANTHROPIC_API_KEY", "a-key-for-tests-only")];
+
+    let mut recorded = project.run_with("run --record --json", &[addresses, keys].concat()).exits(0).json();
+    let seen = server.take();
+    assert!(seen.iter().all(|seen| seen.path.starts_with(path)), "{seen:?}");
+    assert_eq!((seen.len(), seen.iter().filter(|seen| seen.body["stream"] == true).count()), (4, 2));
+    drop(server);
+
+    let replayed = project.run_with("run --json", &addresses).exits(0).json();
+    assert_eq!((&recorded["live_calls"], &replayed["live_calls"]), (&4.into(), &0.into()));
+    assert_eq!(recorded["results"].take(), replayed["results"]);
+    assert_eq!(replayed["results"][0]["mean_rounds"], 2.0);
+    assert_eq!(replayed["results"][0]["usage"]["input"], 400);
+
+    project.edit("suites/client.yaml", "Where is", "Find");
+    let stale = project.run_with("run --filter streamed", &addresses).exits(3);
+    stale.says("STALE").says("Find SF1?");
+}
+
+macro_rules! clients {
+    ($($name:ident: $file:literal on $path:literal,)*) => {$(
+        #[test]
+        #[ignore = "needs the SDKs"]
+        fn $name() {
+            records_and_replays($file, $path);
+        }
+    )*};
+}
+
+clients! {
+    openai: "with_openai.py" on "/v1/chat/completions",
+    anthropic: "with_anthropic.py" on "/v1/messages",
+    openai_agents: "with_openai_agents.py" on "/v1/responses",
+    pydantic_ai: "with_pydantic_ai.py" on "/v1/responses",
+    langgraph: "with_langgraph.py" on "/v1/chat/completions",
+    ai_sdk: "with_ai_sdk.ts" on "/v1/responses",
+}
