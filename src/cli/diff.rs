@@ -1,6 +1,7 @@
 //! `diff`.
 
 use super::exit::Exit;
+use super::lookup::locate;
 use super::output::{print, print_json};
 use super::traces::Traces;
 use crate::debug::Alignment;
@@ -24,7 +25,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Exit {
     let archive = args.traces.open()?;
-    let alignment = Alignment::of(&archive.trace(&args.a)?, &archive.trace(&args.b)?);
+    let alignment = Alignment::of(&locate(&archive, &args.a)?.trace, &locate(&archive, &args.b)?.trace);
     if args.json {
         print_json(&alignment)?;
     } else {

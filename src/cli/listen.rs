@@ -13,6 +13,7 @@ use super::interrupt;
 use super::output::print_data;
 use crate::provider::Environment;
 use crate::proxy::{Address, Proxy, Setup};
+use crate::report::text::quoted;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -74,12 +75,6 @@ impl Client {
             run(command).await.map_err(|error| format!("cannot run {}: {error}", program.display()))?;
         Ok(exit_code(status))
     }
-}
-
-/// As a POSIX shell reads it.
-fn quoted(value: &str) -> String {
-    let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || ":/.,_-".contains(c));
-    if is_plain { value.to_owned() } else { format!("'{}'", value.replace('\'', r"'\''")) }
 }
 
 /// Signals are the program's to handle: a debugger takes Ctrl-C as a pause.

@@ -3,18 +3,23 @@
 mod accept;
 mod diff;
 mod dump;
+mod editor;
 mod exit;
+mod fork;
 mod gate;
 mod init;
 mod interrupt;
 mod keys;
 mod list;
 mod listen;
+mod lookup;
 mod merge;
 mod output;
 mod progress;
+mod promote;
 mod prune;
 mod record;
+mod replay;
 mod run;
 mod show;
 mod suites;
@@ -60,6 +65,12 @@ enum Command {
     Show(show::Args),
     /// Compare two traces round by round
     Diff(diff::Args),
+    /// Run one trace again offline, up to a round
+    Replay(replay::Args),
+    /// Ask one round of a trace again, live, with another model, prompt or history
+    Fork(fork::Args),
+    /// Turn a trace into a regression case
+    Promote(promote::Args),
     /// Gate shards' results as one run, or join trace files
     Merge(merge::Args),
     /// Drop the recordings that neither a suite nor its baseline uses
@@ -82,6 +93,9 @@ pub fn main() -> ExitCode {
         Command::List(args) => list::run(&args),
         Command::Show(args) => show::run(&args),
         Command::Diff(args) => diff::run(&args),
+        Command::Replay(args) => replay::run(&args),
+        Command::Fork(args) => fork::run(&args),
+        Command::Promote(args) => promote::run(&args),
         Command::Merge(args) => merge::run(&args),
         Command::Prune(args) => prune::run(&args),
         Command::Dump(args) => dump::run(&args),

@@ -10,7 +10,7 @@ use crate::store::{self, Archive};
 pub(super) struct Traces {
     /// The trace file [default: those in the nearest traces/ folder; new traces go to traces/local/]
     #[arg(long, value_name = "FILE")]
-    db: Option<PathBuf>,
+    pub db: Option<PathBuf>,
 }
 
 impl Traces {

@@ -23,6 +23,8 @@ pub struct Alignment {
     pub rounds: Vec<Pair>,
     /// The index in `rounds` of the first pair that differs in any way.
     pub first_divergence: Option<usize>,
+    /// The number of that round in A, or in B if A has none.
+    pub first_divergent_round: Option<usize>,
     /// The index of the first pair in which the models call other tools, or with other arguments.
     pub first_other_action: Option<usize>,
     pub change: Delta,
@@ -105,8 +107,12 @@ impl Alignment {
         let rounds: Vec<Pair> =
             pairs.map(|(i, j)| comparer.pair(i.map(|i| &left[i]), j.map(|j| &right[j]))).collect();
         let (a, b) = (Side::of(a), Side::of(b));
+        let first_divergence = rounds.iter().position(Pair::differs);
+        let divergent =
+            first_divergence.and_then(|index| rounds[index].a.as_ref().or(rounds[index].b.as_ref()));
         Self {
-            first_divergence: rounds.iter().position(Pair::differs),
+            first_divergence,
+            first_divergent_round: divergent.map(|round| round.number),
             first_other_action: rounds.iter().position(|pair| !pair.acts_alike()),
             change: Delta::between(&a, &b),
             a,
@@ -175,9 +181,15 @@ type Indices = (Option<usize>, Option<usize>);
 fn align(a: &[Entry<'_>], b: &[Entry<'_>]) -> Vec<Indices> {
     let outlines =
         [a, b].map(|side| side.iter().map(|entry| entry.shown.action.outline()).collect::<Vec<_>>());
-    let details =
+    let details: [Vec<Digest>; 2] =
         [a, b].map(|side| side.iter().map(|entry| Digest::of(entry.shown.action.detail())).collect());
-    pair_up(&details, 0..a.len(), 0..b.len(), &|a, b| pair_up(&outlines, a, b, &in_order))
+    let parting = details[0].iter().zip(&details[1]).take_while(|(a, b)| a == b).count();
+    pair_up(&details, 0..a.len(), 0..b.len(), &|mut a, mut b| {
+        // Where the traces part, both models had the same history, so those two rounds belong together.
+        let is_parting = [&a, &b].iter().all(|side| side.start == parting && !side.is_empty());
+        let first = is_parting.then(|| (a.next(), b.next()));
+        first.into_iter().chain(pair_up(&outlines, a, b, &in_order)).collect()
+    })
 }
 
 fn pair_up<Key: Hash + Ord>(

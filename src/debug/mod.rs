@@ -2,7 +2,21 @@
 
 mod action;
 mod alignment;
+mod error;
+mod fork;
+mod lookup;
+mod promote;
 mod question;
+mod replay;
+mod resend;
+mod transcript;
+mod yaml;
 
 pub use action::{Action, ActionKind, Invocation};
 pub use alignment::{AlignedRound, Alignment, Change, Delta, Pair, Side, Stage};
+pub use error::DebugError;
+pub use fork::{Document, Fork, ForkOptions, ForkSample, Forked, Group};
+pub use lookup::{Located, conversation, locate};
+pub use promote::{Personal, PromoteOptions, Promotion, Replacement};
+pub use replay::{Replay, replay};
+pub use resend::{addressed, own_model};

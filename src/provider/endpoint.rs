@@ -132,13 +132,9 @@ impl Endpoints {
         let Some((provider, name)) = written.split_once('/').filter(|(provider, _)| !provider.is_empty())
         else {
             let name = written.trim_start_matches('/');
-            let makes = |vendor: &&Vendor| {
-                vendor.families.iter().any(|family| name.to_lowercase().starts_with(family))
-            };
-            let example = VENDORS
-                .iter()
-                .find(makes)
-                .map_or("openai/gpt-4o-mini".into(), |vendor| format!("{}/{name}", vendor.name));
+            let example = self
+                .maker(name)
+                .map_or("openai/gpt-4o-mini".into(), |maker| format!("{}/{name}", maker.name));
             return Err(format!("`{written}` names no provider; write provider/model, as in `{example}`"));
         };
         let same_letters = || self.iter().find(|endpoint| endpoint.name.eq_ignore_ascii_case(provider));
@@ -147,6 +143,13 @@ impl Endpoints {
             return Err(format!("`{written}` names no model; write provider/model"));
         }
         Ok(Model::new(&endpoint.name, name, endpoint.protocol))
+    }
+
+    /// The built-in provider whose family of models has this name.
+    pub fn maker(&self, model: &str) -> Option<&Endpoint> {
+        let makes =
+            |vendor: &&Vendor| vendor.families.iter().any(|family| model.to_lowercase().starts_with(family));
+        self.get(VENDORS.iter().find(makes)?.name)
     }
 
     pub(super) fn unknown(&self, provider: &str) -> String {

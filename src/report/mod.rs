@@ -14,4 +14,7 @@ mod trace;
 
 pub use format::{Format, write};
 pub use github::github_annotations;
-pub use trace::{trace_diff, trace_gap, trace_list, trace_round, trace_round_json, trace_timeline};
+pub use trace::{
+    trace_curl, trace_diff, trace_fork, trace_gap, trace_list, trace_promotion, trace_replay, trace_round,
+    trace_round_json, trace_timeline,
+};

@@ -1,7 +1,5 @@
 //! The sentences that every format uses for a score. Users' text in them is safe and on one line.
 
-use std::borrow::Cow;
-
 use unicode_width::UnicodeWidthStr;
 
 use super::text::{self, one_line};
@@ -81,15 +79,8 @@ pub fn p_value(p: f64) -> String {
 /// A command on `suite` as it could be pasted into a shell, with the run's own selection.
 pub fn command(verb: &str, run: &RunScore, suite: &SuiteScore) -> String {
     let path = suite.result.path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
-    let words: Vec<_> = std::iter::once(&path).chain(&run.flags).map(|word| quoted(word)).collect();
+    let words: Vec<_> = std::iter::once(&path).chain(&run.flags).map(|word| text::quoted(word)).collect();
     format!("evalharness {verb} {}", text::safe(&words.join(" ")).replace('\n', "\\n"))
-}
-
-fn quoted(word: &str) -> Cow<'_, str> {
-    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:@=+,".contains(c)) {
-        return word.into();
-    }
-    format!("'{}'", word.replace('\'', r"'\''")).into()
 }
 
 /// Why a case has the standing that it has; `None` when there is nothing to say.

@@ -73,6 +73,14 @@ fn cut(mut line: String, width: usize) -> String {
     line
 }
 
+/// One word, as a POSIX shell reads it.
+pub fn quoted(word: &str) -> Cow<'_, str> {
+    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:@=+,".contains(c)) {
+        return word.into();
+    }
+    format!("'{}'", word.replace('\'', r"'\''")).into()
+}
+
 /// `1,234,567`
 pub fn count(number: u64) -> String {
     match number {

@@ -6,6 +6,7 @@ mod judge;
 mod prune;
 mod selection;
 mod series;
+mod single;
 mod stage;
 mod trial;
 mod workers;
@@ -17,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use prune::{Unused, Uses};
 pub use selection::Selection;
+pub use single::{Acted, Pick, Rehearsal};
 
 use self::stage::{Job, Stage};
 use crate::chat::{Digest, Usd};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Event, Mode, Observer, Options, RunError, series};
+use super::{Event, Mode, Observer, Options, Pick, RunError, series};
 use crate::agent::program::Host;
 use crate::chat::{Digest, Digester};
 use crate::matching::Rules;
@@ -39,6 +39,13 @@ pub(super) struct Job {
     /// An index into the stage's selected cases.
     chosen: usize,
     pub trial: u32,
+}
+
+impl Job {
+    /// For a run of one suite with every case selected.
+    pub fn of(Pick { variant, case, trial }: Pick) -> Self {
+        Self { stage: 0, variant, chosen: case, trial }
+    }
 }
 
 impl Stage {

@@ -16,26 +16,11 @@ use crate::trace::{Ending, Figures, Outcome, Source, Step, Trace};
 /// An error is one that must end the whole run.
 pub(super) async fn run(stage: &Stage, job: Job) -> Result<Trial, String> {
     let fatal = |error: TapeError| error.to_string();
-    let (agent, case) = (&stage.suite.variants[job.variant].agent, &stage.suite.cases[stage.position(job)]);
+    let case = &stage.suite.cases[stage.position(job)];
     let tape =
         Tape::of_sample(&stage.samples, Source::Suite, stage.sample(job), &stage.rules, stage.recorder())
             .map_err(fatal)?;
-    let runtime = Runtime::new(tape, Arc::clone(&stage.services), Arc::clone(&case.tools), agent.budget);
-    let runtime = Arc::new(runtime);
-    let ran = match agent.program() {
-        Some(program) => {
-            let (variant, endpoints) = ((job.stage, job.variant), &stage.suite.endpoints);
-            let launch = Launch { program, variant, env: &case.env, endpoints };
-            Box::pin(program::run(&stage.host, &launch, &case.task, &runtime)).await
-        }
-        None => agent::run(agent, &case.task, &runtime).await,
-    };
-    let (outcome, halt) = match ran {
-        Ok(outcome) => (Some(outcome), None),
-        Err(Halt::Error(message)) => (Some(Outcome::error(message)), None),
-        Err(halt) => (None, Some(halt)),
-    };
-    let trace = stage.finish(runtime.tape(), outcome).map_err(fatal)?;
+    let (trace, halt) = act(stage, job, tape).await.map_err(fatal)?;
     let mut trial = summarise(stage, job, &trace);
     // The stored message is the masked one.
     let error = trace.outcome.as_ref().and_then(|outcome| outcome.error.clone());
@@ -74,6 +59,27 @@ pub(super) async fn run(stage: &Stage, job: Job) -> Result<Trial, String> {
         (trial.status, trial.stderr) = (Status::Pass, String::new());
     }
     Ok(trial)
+}
+
+/// Runs the agent. A halt is what left the trace without an outcome.
+pub(super) async fn act(stage: &Stage, job: Job, tape: Tape) -> Result<(Trace, Option<Halt>), TapeError> {
+    let (agent, case) = (&stage.suite.variants[job.variant].agent, &stage.suite.cases[stage.position(job)]);
+    let runtime = Runtime::new(tape, Arc::clone(&stage.services), Arc::clone(&case.tools), agent.budget);
+    let runtime = Arc::new(runtime);
+    let ran = match agent.program() {
+        Some(program) => {
+            let (variant, endpoints) = ((job.stage, job.variant), &stage.suite.endpoints);
+            let launch = Launch { program, variant, env: &case.env, endpoints };
+            Box::pin(program::run(&stage.host, &launch, &case.task, &runtime)).await
+        }
+        None => agent::run(agent, &case.task, &runtime).await,
+    };
+    let (outcome, halt) = match ran {
+        Ok(outcome) => (Some(outcome), None),
+        Err(Halt::Error(message)) => (Some(Outcome::error(message)), None),
+        Err(halt) => (None, Some(halt)),
+    };
+    Ok((stage.finish(runtime.tape(), outcome)?, halt))
 }
 
 /// The trial as a failure, until checks or a halt say otherwise.

@@ -40,6 +40,9 @@ pub struct CaseEntry {
     /// The conversation before the first message.
     #[serde(default)]
     history: Vec<Spanned<Message>>,
+    /// Ask the agent only for its next action, and run no tool. `history` may then stand without an input.
+    #[serde(default)]
+    one_round: bool,
     /// More tools, or changes to the suite's.
     #[serde(default)]
     tools: Vec<Spanned<ToolEntry>>,
@@ -140,12 +143,18 @@ impl Loader<'_> {
 
         let mut checks = inherited.checks.clone();
         let mut turns = Vec::with_capacity(1);
-        for (index, turn) in read_turns(span, entry.input, entry.turns)?.into_iter().enumerate() {
+        let has_only_history =
+            entry.one_round && entry.input.is_none() && entry.turns.is_none() && !entry.history.is_empty();
+        let written = if has_only_history { Vec::new() } else { read_turns(span, entry.input, entry.turns)? };
+        if entry.one_round && written.len() > 1 {
+            return Err(span.problem("a `one_round` case has one `input` at most; put the rest in `history`"));
+        }
+        for (index, turn) in written.into_iter().enumerate() {
             turns.push(self.user_message(turn.input)?);
             checks.extend(self.checks(turn.expect, Some(index), &tools)?);
         }
         checks.extend(self.checks(entry.expect, None, &tools)?);
-        let name = self.name(entry.name, &turns[0], span, names)?;
+        let name = self.name(entry.name, turns.first().map_or("one round", String::as_str), span, names)?;
         let skip = entry.skip.and_then(|reason| match flag(&reason) {
             Some(skipped) => skipped.then(|| "no reason given".to_owned()),
             None => Some(reason).filter(|reason| !reason.trim().is_empty()),
@@ -165,7 +174,7 @@ impl Loader<'_> {
         let checks = checks.iter().map(|expected| Arc::clone(&expected.check)).collect();
         let trials =
             self.overrides.trials.or(entry.trials.map(|trials| trials.0)).unwrap_or(inherited.trials);
-        let task = Task { history: self.history(entry.history)?, turns, ..Task::default() };
+        let task = Task { history: self.history(entry.history)?, turns, one_round: entry.one_round };
         let env = self.variables(&entry.env)?;
         let setup = program::with_variables(setup, &env);
         let case =

@@ -60,6 +60,24 @@ pub fn load(path: &Path, overrides: &Overrides) -> Result<Suite, SuiteError> {
     loader::load(path, &layout, &mut sources, overrides).map_err(|problem| sources.explain(problem))
 }
 
+/// Refuses a path at which no suite can be.
+pub(crate) fn check_path(path: &Path) -> Result<(), SuiteError> {
+    Ok(layout::Layout::of(path).map(drop)?)
+}
+
+/// A text file as a suite reads a prompt: without a byte order mark, and with `\n` for every line end.
+pub(crate) fn read_text(path: &Path) -> Result<String, SuiteError> {
+    Ok(sources::read_text(path)?)
+}
+
+/// Reads other YAML by a suite's rules. `origin` names it in an error.
+pub(crate) fn read_yaml<T: serde::de::DeserializeOwned>(origin: &str, text: &str) -> Result<T, SuiteError> {
+    yaml::parse(text, 0).and_then(|root| root.read()).map_err(|problem| {
+        let yaml::Span { line, column, .. } = problem.span.unwrap_or_default();
+        SuiteError::new(&format!("{origin}:{line}:{column}: {problem}"))
+    })
+}
+
 /// The JSON Schema of a suite file, for editors.
 pub fn json_schema() -> serde_json::Value {
     let generator = schemars::generate::SchemaSettings::draft07().into_generator();

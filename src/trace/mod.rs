@@ -54,6 +54,14 @@ impl Outcome {
     }
 }
 
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("trace {id} has no round {number}: it has {held} round{}, counted from 1", if *held == 1 { "" } else { "s" })]
+pub struct NoSuchRound {
+    id: String,
+    number: usize,
+    held: usize,
+}
+
 impl Trace {
     pub fn id(&self) -> &str {
         &self.header.id
@@ -67,6 +75,20 @@ impl Trace {
     /// The agent's own model calls: round 1 first.
     pub fn rounds(&self) -> impl Iterator<Item = &Arc<Round>> {
         self.exchanges().filter(|round| round.purpose.is_round())
+    }
+
+    /// Round `number`, from 1.
+    pub fn round(&self, number: usize) -> Result<&Arc<Round>, NoSuchRound> {
+        let round = self.rounds().nth(number.wrapping_sub(1));
+        round.ok_or_else(|| NoSuchRound { id: self.id().to_owned(), number, held: self.rounds().count() })
+    }
+
+    /// The steps before round `number`; all of them if there is no such round.
+    pub fn steps_before(&self, number: usize) -> &[Step] {
+        let is_round =
+            |(_, step): &(usize, &Step)| step.round().is_some_and(|round| round.purpose.is_round());
+        let found = self.steps.iter().enumerate().filter(is_round).nth(number.wrapping_sub(1));
+        &self.steps[..found.map_or(self.steps.len(), |(index, _)| index)]
     }
 
     /// The tool calls that the agent asked for, each with its result where there is one.

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::io;
 
-use crate::report::text::plural;
 use crate::trace::{Call, Round, Trace};
 use crate::wire::{self, Prompt};
 
@@ -20,11 +19,9 @@ pub(super) struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn of(trace: &'a Trace, number: usize) -> io::Result<Self> {
         let rounds: Vec<&Round> = trace.rounds().map(|round| &**round).collect();
-        let Some((&round, earlier)) = rounds.get(..number).and_then(<[_]>::split_last) else {
-            let has = plural(rounds.len() as u64, "round");
-            let message = format!("trace {} has no round {number}: it has {has}, counted from 1", trace.id());
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
-        };
+        let round =
+            trace.round(number).map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
+        let earlier = &rounds[..number - 1];
         let mut sent = HashSet::new();
         for earlier in earlier {
             earlier.request.history.since(|start| !sent.insert(start.digest()));

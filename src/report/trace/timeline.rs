@@ -17,6 +17,10 @@ const WIDTH: usize = 100;
 const PLAIN: Style = Style::new();
 
 pub fn trace_timeline(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
+    write(trace, true, out)
+}
+
+pub(super) fn write(trace: &Trace, with_ending: bool, out: &mut dyn Write) -> io::Result<()> {
     heading(trace, out)?;
     let calls = trace.calls_by_round();
     let mut timeline = Timeline {
@@ -36,7 +40,7 @@ pub fn trace_timeline(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
     for step in &trace.steps {
         timeline.step(step, &calls)?;
     }
-    timeline.end(trace.outcome.as_ref())
+    if with_ending { timeline.end(trace.outcome.as_ref()) } else { Ok(()) }
 }
 
 fn heading(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {

@@ -1,0 +1,20 @@
+//! Finds the trace that an argument names.
+
+use std::path::Path;
+
+use super::exit::{Refusal, note};
+use super::interrupt;
+use crate::debug::{self, Located};
+use crate::store::Archive;
+use crate::suite::{self, Overrides, Suite};
+
+/// Tells the user which trace it picked, where the name fits several.
+pub(super) fn locate(archive: &Archive, name: &str) -> Result<Located, Refusal> {
+    let located = interrupt::block_on(debug::locate(archive, name))??;
+    located.remark.iter().for_each(|remark| note(remark));
+    Ok(located)
+}
+
+pub(super) fn load_suite(path: Option<&Path>) -> Result<Option<Suite>, Refusal> {
+    Ok(path.map(|path| suite::load(path, &Overrides::default())).transpose()?)
+}

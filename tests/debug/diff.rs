@@ -1,0 +1,76 @@
+//! `diff`.
+
+use evalharness::tool::holds;
+use serde_json::json;
+
+use crate::shop::*;
+use crate::support::Answer;
+
+/// Records `move` anew, and returns the id that it had.
+fn record_again(shop: &Shop) -> String {
+    let id = shop.json("show shop/move")["id"].as_str().unwrap().to_owned();
+    shop.run("run --rerecord --filter move");
+    id
+}
+
+#[test]
+fn a_changed_prompt_is_the_first_divergence_and_is_shown_once() {
+    let shop = Shop::recorded();
+    shop.edit(SUITE, "parcel desk", "careful parcel desk");
+    let old = record_again(&shop);
+    let shown = shop.run(&format!("diff {old} last")).exits(0).shown();
+    insta::assert_snapshot!(
+        shown
+            .lines()
+            .filter(|line| !line.starts_with("latency"))
+            .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ").replace('─', ""))
+            .collect::<Vec<_>>()
+            .join("\n")
+    );
+    let aligned = shop.json(&format!("diff {old} last"));
+    let wanted = json!({
+        "first_divergence": 0, "first_other_action": 1,
+        "change": { "rounds": -1, "tool_calls": -1, "tokens": -110, "cost_usd": -0.0002 },
+    });
+    assert!(holds(&aligned, &wanted), "{aligned:#}");
+}
+
+#[test]
+fn two_samples_that_did_the_same_do_not_differ() {
+    let shop = Shop::recorded();
+    let old = record_again(&shop);
+    shop.run(&format!("diff {old} last")).exits(0).says("The traces do not differ.");
+}
+
+#[test]
+fn an_extra_round_does_not_shift_the_others() {
+    let shop = Shop::recorded();
+    shop.except(|seen| match seen.round() {
+        2 if seen.is_chat() => Some(Answer::call("look", json!({ "id": "B" }))),
+        3 => Some(Answer::call("book", json!({ "id": "A" }))),
+        _ => None,
+    });
+    let old = record_again(&shop);
+    let aligned = shop.json(&format!("diff {old} last"));
+    let pair = |a, b| json!({ "a": { "number": a }, "b": { "number": b }, "changes": [] });
+    let wanted = json!([pair(1, 1), { "a": null, "b": { "number": 2 } }, pair(2, 3), pair(3, 4)]);
+    assert!(holds(&aligned["rounds"], &wanted), "{aligned:#}");
+}
+
+#[test]
+fn a_tools_result_can_be_the_divergence() {
+    let shop = Shop::recorded();
+    shop.except(|seen| (seen.path == "/book").then(|| Answer::raw(200, "declined")));
+    let old = record_again(&shop);
+    let aligned = shop.json(&format!("diff {old} last"));
+    let wanted = json!([{ "changes": [] }, { "changes": [{ "stage": "result" }] }, { "changes": [] }]);
+    assert!(holds(&aligned["rounds"], &wanted), "{aligned:#}");
+}
+
+#[test]
+fn an_unknown_figure_gives_an_unknown_change() {
+    let shop = Shop::recorded();
+    shop.keep(header("aa"), vec![chat("", &["Hello", "Hi."])]);
+    let change = shop.json("diff shop/greet aa")["change"].take();
+    assert!(holds(&change, &json!({ "rounds": 0, "tokens": null, "cost_usd": null })), "{change}");
+}

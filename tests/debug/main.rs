@@ -1,0 +1,14 @@
+//! `list`, `show`, `diff`, `replay`, `fork` and `promote`, through the real binary.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod appending;
+mod diff;
+#[cfg(unix)]
+mod editing;
+mod finding;
+mod fork;
+mod promote;
+mod replay;
+mod shop;
