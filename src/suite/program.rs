@@ -13,6 +13,7 @@ use crate::agent::program::{Io, Program, Variables};
 use crate::agent::{Agent, Kind};
 use crate::chat::{Digest, Digester};
 use crate::proxy::Swap;
+use crate::tool::Toolbox;
 
 /// The keys of `agent` that apply to a program.
 const KEYS: &[&str] = &["command", "io", "env", "budget"];
@@ -22,6 +23,7 @@ pub type EnvEntry = BTreeMap<String, Spanned<String>>;
 /// What a suite's agents can be given.
 #[derive(Clone, Copy, Default)]
 pub struct Cast {
+    has_loop: bool,
     has_program: bool,
     /// A program that runs once for each trial.
     has_one_shot: bool,
@@ -31,7 +33,8 @@ impl Cast {
     pub fn of(variants: &[Variant]) -> Self {
         let mut programs = variants.iter().filter_map(|variant| variant.agent.program()).peekable();
         let has_program = programs.peek().is_some();
-        Self { has_program, has_one_shot: programs.any(|program| program.io == Io::Text) }
+        let has_loop = variants.iter().any(|variant| variant.agent.program().is_none());
+        Self { has_loop, has_program, has_one_shot: programs.any(|program| program.io == Io::Text) }
     }
 
     pub fn admit(self, case: &Case, span: Span) -> Result<()> {
@@ -42,6 +45,9 @@ impl Cast {
             return Ok(());
         } else if self.has_program && task.one_round {
             "asks for the next action alone, which only a built-in loop can give"
+        } else if !self.has_loop && needs_a_loop(&case.tools) {
+            "has a tool for evalharness to run or approve, a workspace or an MCP server. A program runs its \
+             own tools, so the suite can only give them canned `responses` and `faults`"
         } else if self.has_one_shot && (task.turns.len() > 1 || !task.history.is_empty()) {
             "is a conversation, but the program reads a single input; set `agent.io: jsonl`"
         } else {
@@ -49,6 +55,12 @@ impl Cast {
         };
         Err(span.problem(format!("the case `{}` {why}", case.name)))
     }
+}
+
+fn needs_a_loop(tools: &Toolbox) -> bool {
+    tools.setting.workspace.is_some()
+        || !tools.setting.servers.is_empty()
+        || tools.tools().iter().any(|tool| tool.backend.is_some() || tool.needs_approval)
 }
 
 /// `None` for a built-in loop. `settings` holds the variant's `agent` and `params` as written.

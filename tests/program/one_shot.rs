@@ -23,6 +23,14 @@ cases:
 }
 
 #[test]
+fn one_of_its_traces_replays_by_name() {
+    let shop = Shop::new("", r#"ask "$(cat)""#, HELLO);
+    shop.run("run --record").exits(0);
+    shop.run("replay shop/hello").exits(0).says("re hello");
+    assert_eq!(shop.bought(), ["hello"]);
+}
+
+#[test]
 fn trials_run_side_by_side_and_each_keeps_its_own_calls() {
     let latch = Latch::default();
     let held = latch.clone();

@@ -31,6 +31,15 @@ fn cases_that_differ_only_in_their_variables_keep_their_recordings_when_reordere
 }
 
 #[test]
+fn a_program_and_a_built_in_loop_can_be_variants_of_one_suite() {
+    let rest = format!(
+        "variants: {{ mine: {{}}, plain: {{ model: scripted/model, agent: {{ loop: tools }} }} }}\n{HELLO}"
+    );
+    let shop = Shop::new("", "ask first >&2; ask hello", &rest);
+    assert_eq!(shop.trials("compare --record", 0), "pass/answered/2 pass/answered/1");
+}
+
+#[test]
 fn what_a_program_cannot_honour_is_refused() {
     let case = "cases: [{ input: hi, expect: [{ contains: x }] }]";
     let suites = [
@@ -43,6 +52,8 @@ fn what_a_program_cannot_honour_is_refused() {
         format!("model: openai/gpt-4o\nagent: {{ env: {{ A: b }} }}\n{case}"),
         format!("model: old=openai/gpt-4o\n{case}"),
         "model: openai/gpt-4o\ncases: [{ input: hi, env: { A: b }, expect: [{ contains: x }] }]".into(),
+        format!("agent: {{ command: [a] }}\ntools: [{{ name: refund, command: [b] }}]\n{case}"),
+        "agent: { command: [a], io: jsonl }\ncases: [{ input: hi, one_round: true, expect: [{ contains: x }] }]".into(),
         "agent: { command: [a] }\ncases: [{ turns: [hi, bye], expect: [{ contains: x }] }]".into(),
     ];
     let project = Project::new();
