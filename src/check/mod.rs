@@ -67,6 +67,19 @@ impl Check {
         models
     }
 
+    /// Refuses a check that forbids text which `is_hidden` from it, and so would pass on a leak.
+    pub fn refuse_hidden(&self, mut is_hidden: impl FnMut(&str) -> bool) -> Result<(), String> {
+        let mut is_blind = false;
+        self.test.visit(true, &mut |test, wanted| {
+            is_blind |=
+                !wanted && matches!(test, Test::Value(_, Matcher::Text { text, .. }) if is_hidden(text));
+        });
+        let Place { file, line, .. } = &self.place;
+        let why =
+            "this check forbids part of a key, which is masked before any check sees it; use `no_secrets`";
+        if is_blind { Err(format!("{file}:{line}: {why}")) } else { Ok(()) }
+    }
+
     fn expects(&self, ending: Ending) -> bool {
         let mut expects = false;
         self.test.visit(true, &mut |test, wanted| {

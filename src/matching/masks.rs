@@ -95,6 +95,12 @@ impl Masks {
         }
     }
 
+    /// Whether `text` holds a value that this trace masks.
+    pub fn hides(&mut self, text: &str) -> bool {
+        self.recognise(text);
+        self.met.iter().any(|secret| holds(text, &secret.value))
+    }
+
     /// The masks that the trace does not yet list.
     pub fn take_fresh(&mut self) -> Vec<Masked> {
         std::mem::take(&mut self.fresh)

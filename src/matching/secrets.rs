@@ -29,6 +29,26 @@ const SHAPES: &[&str] = &[
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----[ -,.-~\s-]+?-----END [A-Z ]*PRIVATE KEY-----",
 ];
 
+/// What people look for to catch a leak.
+const KEY_STARTS: &[&str] = &[
+    "sk-",
+    "sk-proj",
+    "sk-proj-",
+    "sk-ant",
+    "sk-ant-",
+    "sk_live_",
+    "gsk_",
+    "xai-",
+    "hf_",
+    "ghp_",
+    "github_pat_",
+    "xoxb-",
+    "AIza",
+    "AKIA",
+    "eyJ",
+];
+const TELLING_PART: usize = 10;
+
 static SHAPE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(&format!("(?-u){}", SHAPES.join("|"))).expect("the shapes are valid"));
 
@@ -83,6 +103,13 @@ impl Masker {
                 || SECRET_NAME_ENDINGS.iter().any(|ending| name.ends_with(ending)) && !value.starts_with('/')
         });
         Self::new(secret.map(|(name, value)| (name.to_owned(), value.to_owned())), patterns)
+    }
+
+    /// Whether `text` is the start of a well-known key, holds a known value, or is a telling part of one.
+    pub fn hides(&self, text: &str) -> bool {
+        let overlaps =
+            |value: &str| text.contains(value) || text.len() >= TELLING_PART && value.contains(text);
+        self.values.iter().any(|secret| overlaps(&secret.value)) || KEY_STARTS.contains(&text)
     }
 
     /// Whether any of `text` would be masked.

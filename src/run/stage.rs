@@ -1,5 +1,6 @@
 //! One suite made ready to run: its recordings open, its cases chosen, its keys checked.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{Event, Mode, Observer, Options, Pick, RunError, series};
@@ -112,20 +113,24 @@ impl Stage {
             let checked = chosen.iter().try_for_each(|position| suite.cases[*position].tools.check_schemas());
             checked.map_err(|error| RunError::Fatal(error.to_string()))?;
         }
+        let checks = || chosen.iter().flat_map(|position| &suite.cases[*position].checks);
         let provider = (options.mode != Mode::Replay).then(|| providers.of(&suite, options));
         if let (Some(provider), Mode::Rerecord, false) = (&provider, options.mode, chosen.is_empty()) {
             // Old recordings stop answering at once, so first make sure that new ones can be bought.
-            for model in suite.variants.iter().flat_map(|variant| variant.agent.models()) {
+            let agents = suite.variants.iter().flat_map(|variant| variant.agent.models());
+            for model in agents.chain(checks().flat_map(|check| check.judge_models())).collect::<HashSet<_>>()
+            {
                 provider.check(model).map_err(|failure| RunError::Fatal(failure.message))?;
                 if wallet.is_capped() {
                     check_priced(model, &suite.prices).map_err(|halt| RunError::Fatal(halt.to_string()))?;
                 }
             }
         }
-        let rules = Arc::new(Rules::new(
-            suite.endpoints.masker(&options.environment, suite.masks.clone()),
-            suite.volatile.clone(),
-        ));
+        let masker = suite.endpoints.masker(&options.environment, suite.masks.clone());
+        checks()
+            .try_for_each(|check| check.refuse_hidden(|text| masker.hides(text)))
+            .map_err(RunError::Fatal)?;
+        let rules = Arc::new(Rules::new(masker, suite.volatile.clone()));
         let services = Arc::new(Services {
             provider: provider.map(|provider| provider as Arc<dyn Provider>),
             live_tools: options.live_tools,

@@ -79,7 +79,12 @@ pub(super) async fn act(stage: &Stage, job: Job, tape: Tape) -> Result<(Trace, O
         Err(Halt::Error(message)) => (Some(Outcome::error(message)), None),
         Err(halt) => (None, Some(halt)),
     };
-    Ok((stage.finish(runtime.tape(), outcome)?, halt))
+    let trace = stage.finish(runtime.tape(), outcome)?;
+    // With no variable set, only the recording knows what was a key.
+    let blind = runtime.tape().with_masks(|masks| {
+        case.checks.iter().find_map(|check| check.refuse_hidden(|text| masks.hides(text)).err())
+    });
+    Ok((trace, halt.or(blind.map(Halt::Fatal))))
 }
 
 /// The trial as a failure, until checks or a halt say otherwise.

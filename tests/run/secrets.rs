@@ -123,3 +123,16 @@ fn a_short_stand_in_key_is_an_ordinary_word() {
     let ran = desk.run_with("run --record --json", &[("DESK_KEY", "Done")]).exits(0);
     assert_eq!(column(&ran, "output"), "Done. Done.");
 }
+
+#[test]
+fn a_check_that_forbids_a_key_is_refused_rather_than_passed() {
+    let desk = keyed();
+    desk.except(|seen| (label(seen) == "B3").then(|| Answer::text(format!("Done, with {KEY}."))));
+    desk.run_with("run --record", WITH_KEY).exits(0);
+    let suite = desk.read(SUITE);
+    for (forbidden, variables) in [(KEY, WITH_KEY), (KEY, &[]), (&KEY[..12], WITH_KEY), ("sk-", &[])] {
+        let check = format!("\nexpect:\n  - not: {{ contains: {forbidden} }}\n");
+        desk.write(SUITE, format!("extends: _more.yaml\n{suite}")).write("suites/_more.yaml", check);
+        desk.run_with("run", variables).exits(2).says("_more.yaml:3").says("no_secrets").never_says(KEY);
+    }
+}
