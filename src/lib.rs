@@ -13,6 +13,8 @@ pub mod provider;
 
 pub mod tool;
 
+pub mod import;
+
 pub mod runtime;
 
 pub mod proxy;

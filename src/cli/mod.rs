@@ -5,8 +5,10 @@ mod diff;
 mod dump;
 mod editor;
 mod exit;
+mod export;
 mod fork;
 mod gate;
+mod import;
 mod init;
 mod interrupt;
 mod keys;
@@ -59,6 +61,10 @@ enum Command {
     Compare(run::Args),
     /// Record any program's model calls through a local proxy
     Record(record::Args),
+    /// Read traces that other tools wrote
+    Import(import::Args),
+    /// Write traces as JSON Lines or OTLP JSON
+    Export(export::Args),
     /// List traces
     List(list::Args),
     /// Show one trace, or one of its rounds
@@ -90,6 +96,8 @@ pub fn main() -> ExitCode {
         Command::Accept(args) => accept::run(&args),
         Command::Compare(args) => run::compare(&args),
         Command::Record(args) => record::run(&args),
+        Command::Import(args) => import::run(&args),
+        Command::Export(args) => export::run(&args),
         Command::List(args) => list::run(&args),
         Command::Show(args) => show::run(&args),
         Command::Diff(args) => diff::run(&args),

@@ -23,6 +23,11 @@ impl Traces {
         Ok(archive)
     }
 
+    /// Whether the user named the file, so that a suggested command must name it too.
+    pub fn is_named(&self) -> bool {
+        self.db.is_some()
+    }
+
     /// Where new traces go.
     pub fn destination(&self) -> Result<PathBuf, Refusal> {
         Ok(self

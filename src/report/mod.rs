@@ -3,9 +3,11 @@
 mod csv;
 mod format;
 mod github;
+mod imported;
 mod json;
 mod junit;
 mod markdown;
+mod otlp;
 mod phrases;
 mod summary;
 mod terminal;
@@ -14,6 +16,8 @@ mod trace;
 
 pub use format::{Format, write};
 pub use github::github_annotations;
+pub use imported::import_summary;
+pub use otlp::write_otlp;
 pub use trace::{
     trace_curl, trace_diff, trace_fork, trace_gap, trace_list, trace_promotion, trace_replay, trace_round,
     trace_round_json, trace_timeline,

@@ -9,7 +9,7 @@ use super::lenient::Lenient;
 use crate::chat::{Json, Part, Role, ToolCall, ToolResult};
 
 /// Reads `content`: null, a string, or a list of parts.
-pub(super) fn decode(content: &Value) -> Vec<Part> {
+pub(crate) fn decode(content: &Value) -> Vec<Part> {
     content.list().iter().filter_map(decode_part).collect()
 }
 
@@ -43,7 +43,7 @@ fn image_url(part: &Value) -> Option<String> {
 }
 
 /// Content as one string. What is not text stays visible as JSON.
-pub(super) fn flatten(content: &Value) -> String {
+pub(crate) fn flatten(content: &Value) -> String {
     let is_text = |part: &Value| part["type"].is_string() && part["text"].is_string();
     match content.as_array() {
         Some(parts) if !parts.is_empty() && parts.iter().all(is_text) => {
@@ -53,15 +53,15 @@ pub(super) fn flatten(content: &Value) -> String {
     }
 }
 
-pub(super) fn reasoning(content: &Value) -> Option<Part> {
+pub(crate) fn reasoning(content: &Value) -> Option<Part> {
     (content.list().iter().any(|part| part != "")).then(|| Part::Reasoning(flatten(content)))
 }
 
-pub(super) fn call(id: &Value, name: &Value, arguments: &Value) -> Part {
+pub(crate) fn call(id: &Value, name: &Value, arguments: &Value) -> Part {
     Part::ToolCall(ToolCall { id: id.written(), name: name.written(), arguments: arguments.written() })
 }
 
-pub(super) fn result(id: &Value, name: &Value, content: String, is_error: bool) -> Part {
+pub(crate) fn result(id: &Value, name: &Value, content: String, is_error: bool) -> Part {
     Part::ToolResult(ToolResult { id: id.written(), name: name.written(), content, is_error })
 }
 
@@ -75,7 +75,7 @@ pub(super) fn role(written: &Value, parts: &[Part]) -> Role {
     }
 }
 
-pub(super) fn data_url(media_type: &str, base64: &str) -> String {
+pub(crate) fn data_url(media_type: &str, base64: &str) -> String {
     format!("data:{media_type};base64,{base64}")
 }
 
@@ -97,7 +97,7 @@ pub(super) fn has_image(parts: &[Part]) -> bool {
 }
 
 /// The media type and the content of a base64 `data:` URL.
-pub(super) fn split_data_url(url: &str) -> Option<(&str, &str)> {
+pub(crate) fn split_data_url(url: &str) -> Option<(&str, &str)> {
     url.strip_prefix("data:")?.split_once(";base64,")
 }
 

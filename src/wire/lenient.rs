@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-pub(super) trait Lenient {
+pub(crate) trait Lenient {
     /// The first of these fields that is not null, else null.
     fn either(&self, names: &[&str]) -> &Value;
     /// The string, or an empty one.
@@ -98,11 +98,11 @@ impl Lenient for Value {
 }
 
 /// The fields of an object; anything else has none.
-pub(super) fn entries(mut value: Value) -> impl Iterator<Item = (String, Value)> {
+pub(crate) fn entries(mut value: Value) -> impl Iterator<Item = (String, Value)> {
     std::mem::take(value.object()).into_iter()
 }
 
 /// The elements of an array; anything else has none.
-pub(super) fn elements(mut value: Value) -> impl Iterator<Item = Value> {
+pub(crate) fn elements(mut value: Value) -> impl Iterator<Item = Value> {
     std::mem::take(value.array()).into_iter()
 }

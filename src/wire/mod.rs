@@ -2,10 +2,10 @@
 
 mod sse;
 
-mod content;
+pub(crate) mod content;
 mod failure;
 mod fields;
-mod lenient;
+pub(crate) mod lenient;
 mod params;
 
 mod codec;
@@ -26,7 +26,9 @@ pub use codec::Opening;
 pub use dialog::Dialog;
 pub use fields::{BOOKKEEPING_FIELDS, is_opaque_key, is_payload_key};
 pub use parse::{conversation_protocol, is_credential_parameter, parse_request, previous_response_id};
+pub(crate) use prompt::decode_item;
 pub use prompt::{Prompt, decode_items, decode_request, decode_tools, is_streamed};
+pub(crate) use response::decode_reply;
 pub use response::{
     StreamWatcher, decode_answer, decode_response, decode_usage, encode_error, encode_response,
 };

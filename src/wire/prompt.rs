@@ -81,6 +81,11 @@ pub fn decode_items(protocol: Protocol, items: &[&Json]) -> Vec<Message> {
     messages
 }
 
+/// One history item in neutral terms alone.
+pub(crate) fn decode_item(protocol: Protocol, item: &Value) -> Message {
+    codec_of(protocol).decode_item(item)
+}
+
 /// The client's tools in a tool list of any protocol; their shapes tell them apart.
 pub fn decode_tools(tools: &Value) -> Vec<ToolSchema> {
     let declarations = tools.list().iter().flat_map(|tool| {

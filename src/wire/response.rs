@@ -54,6 +54,11 @@ pub fn decode_response(protocol: Protocol, response: &Response) -> Result<Reply,
     }
 }
 
+/// Decodes a whole body that is parsed already. `None` when it is no reply in this protocol.
+pub(crate) fn decode_reply(protocol: Protocol, body: &Value) -> Option<Reply> {
+    codec_of(protocol).decode_reply(body)
+}
+
 fn ended_early() -> Failure {
     Failure::new(FailureKind::Incomplete, "the reply ended before the model had finished")
 }

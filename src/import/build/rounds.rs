@@ -1,0 +1,102 @@
+//! Makes each call a round: its request rebuilt where need be, timed and priced.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value};
+
+use crate::chat::{
+    Body, Digest, Digester, Exchange, Failure, FailureKind, Json, Prices, Reply, Request, Response, Stop,
+    ToolSchema,
+};
+use crate::import::call::{Call, unshared};
+use crate::import::model;
+use crate::import::values::NANOS_PER_MS;
+use crate::provider::quote;
+use crate::trace::{Round, StepId, now_ms};
+use crate::wire::{Dialog, Opening};
+
+/// Exporters that do not know how long something took give it no length.
+pub(super) fn latency_ms(start: Option<i64>, end: Option<i64>) -> Option<u64> {
+    since_ms(start, end.filter(|_| end != start))
+}
+
+pub(super) fn since_ms(start: Option<i64>, time: Option<i64>) -> Option<u64> {
+    u64::try_from(time?.checked_sub(start?)?).ok().map(|nanos| nanos / NANOS_PER_MS as u64)
+}
+
+/// Each dialog under its opening and the thread that it has reached, so a round costs only what it adds.
+#[derive(Default)]
+pub(super) struct Dialogs(HashMap<(Digest, Digest), Dialog>);
+
+impl Dialogs {
+    pub fn round(&mut self, id: StepId, call: &mut Call, began: Option<i64>) -> Round {
+        let (request, mut exchange) =
+            call.wire.take().map_or_else(|| (self.request(call), exchange(call)), |wire| *wire);
+        exchange.latency_ms = latency_ms(call.start, call.end);
+        let time = call.start.or(call.end);
+        let at_ms = time.or(began).map_or_else(now_ms, |nanos| nanos / NANOS_PER_MS);
+        let billable = exchange.received().filter(|reply| reply.usage.is_some() || reply.billed.is_some());
+        let price = billable
+            .map(|reply| quote(request.model(), reply, &Prices::default(), at_ms))
+            .unwrap_or_default();
+        Round {
+            id,
+            purpose: call.purpose,
+            at_ms: since_ms(began, time),
+            request,
+            exchange,
+            rates: price.rates,
+            cost: price.cost,
+        }
+    }
+
+    fn request(&mut self, call: &Call) -> Request {
+        let model = model::of(call);
+        let pieces = [&call.system, &call.tools, &call.params]
+            .map(|piece| piece.as_ref().map(Json::digest).unwrap_or_default());
+        let named = Digester::default().text(model.to_string()).text(model.protocol.name());
+        let opening = pieces.into_iter().fold(named, Digester::digest).finish();
+        let (start, added) = call.thread.since(|start| self.0.contains_key(&(opening, start.digest())));
+        let mut dialog = self.0.remove(&(opening, start.digest())).unwrap_or_else(|| {
+            let system: Option<String> = call.system.as_ref().map(unshared);
+            let tools: Vec<ToolSchema> = call.tools.as_ref().map(unshared).unwrap_or_default();
+            let params: Option<Map<String, Value>> = call.params.as_ref().map(unshared);
+            Dialog::new(
+                &model,
+                &Opening {
+                    system: system.as_deref(),
+                    tools: &tools,
+                    params: params.as_ref(),
+                    ..Opening::default()
+                },
+            )
+        });
+        added.into_iter().for_each(|message| dialog.push(&unshared(message)));
+        let request = dialog.request().clone();
+        self.0.insert((opening, call.thread.digest()), dialog);
+        request
+    }
+}
+
+fn exchange(call: &Call) -> Exchange {
+    let message = call.output.clone().unwrap_or_default();
+    let stop = match call.reply.stop_reason.as_deref().unwrap_or_default().to_ascii_lowercase().as_str() {
+        _ if call.reply.stop != Stop::Finished => call.reply.stop,
+        "length" | "max_tokens" => Stop::CutOff,
+        "content_filter" | "content-filter" | "refusal" | "safety" => Stop::Refused,
+        _ if message.refusal().is_some() => Stop::Refused,
+        _ if message.tool_calls().next().is_some() => Stop::ToolCalls,
+        "tool_call" | "tool_calls" | "tool_use" if call.output.is_none() => Stop::ToolCalls,
+        _ => Stop::Finished,
+    };
+    // Each source has its own words for stopping, and a provider's SDK would not know them.
+    let reply = Reply { message, stop, stop_reason: None, ..call.reply.clone() };
+    let Some(error) = &call.error else { return reply.into() };
+    let partial =
+        Some(Box::new(reply)).filter(|reply| reply.usage.is_some() || !reply.message.parts.is_empty());
+    let refusal =
+        |status| Response { status, content_type: "text/plain".into(), body: Body::Text(error.clone()) };
+    let response = call.status.filter(|status| *status >= 400).map(refusal);
+    let kind = if response.is_some() { FailureKind::Rejected } else { FailureKind::Incomplete };
+    Exchange { response, ..Failure { kind, message: error.clone(), partial }.into() }
+}

@@ -1,0 +1,75 @@
+//! Tells the user's turns from an agent's own prompts, and how the conversation ended.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::chat::{Digest, Digester, FailureKind, Message, Role, Stop};
+use crate::import::call::{Call, Place};
+use crate::trace::{Ending, Outcome, Round, Step};
+
+#[derive(Default)]
+pub(super) struct Turns {
+    has_begun: bool,
+    replies: HashSet<Digest>,
+    /// The main agent's latest round in the turn that is open.
+    last: Option<Arc<Round>>,
+}
+
+/// What stays the same when a framework sends a reply back in its own form.
+fn gist(message: &Message) -> Digest {
+    let said = Digester::default().text(message.text().trim());
+    message.tool_calls().fold(said, |gist, call| gist.text(&call.name)).finish()
+}
+
+impl Turns {
+    /// The user's message that a call of the main agent answers first. After the first turn, that
+    /// is one which follows a reply: any other is the agent prompting itself.
+    pub fn question(&self, call: &Call, heard: &[Message]) -> Option<String> {
+        let is_user = |message: &&Message| message.role == Role::User;
+        match &call.place {
+            Place::Opens(text) => Some(text.clone()),
+            Place::Continues | Place::SubAgent => None,
+            Place::Unknown if !self.has_begun => heard.iter().rfind(is_user).map(Message::text),
+            Place::Unknown => {
+                let reply = heard.iter().rposition(|message| message.role == Role::Assistant)?;
+                let question = heard[reply..].iter().rfind(is_user)?;
+                self.replies.contains(&gist(&heard[reply])).then(|| question.text())
+            }
+        }
+    }
+
+    pub fn open(&mut self, question: String, steps: &mut Vec<Step>) {
+        self.close(steps);
+        self.has_begun = true;
+        steps.push(Step::Turn(question));
+    }
+
+    pub fn add(&mut self, round: &Arc<Round>) {
+        self.replies.extend(round.reply().map(|reply| gist(&reply.message)));
+        self.last = Some(Arc::clone(round));
+    }
+
+    /// Ends the open turn, with its answer if it has one.
+    pub fn close(&mut self, steps: &mut Vec<Step>) -> Outcome {
+        let ended = |ending| Outcome { ending, ..Outcome::default() };
+        let Some(round) = self.last.take() else { return ended(Ending::Unanswered) };
+        let reply = match &round.exchange.result {
+            Ok(reply) => reply,
+            Err(failure) if failure.kind == FailureKind::ContextOverflow => {
+                return ended(Ending::ContextOverflow);
+            }
+            Err(failure) => return Outcome::error(failure.message.clone()),
+        };
+        let ending = match reply.stop {
+            Stop::ToolCalls | Stop::Paused => return ended(Ending::Unanswered),
+            Stop::Finished => Ending::Answered,
+            Stop::CutOff => Ending::CutOff,
+            Stop::Refused => Ending::Refused,
+        };
+        let output = reply.message.text();
+        if !reply.message.parts.is_empty() {
+            steps.push(Step::Answer(output.clone()));
+        }
+        Outcome { output, ..ended(ending) }
+    }
+}

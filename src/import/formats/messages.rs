@@ -1,0 +1,125 @@
+//! Plain message lists, in which each assistant message stands for a model call.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::chat::{Digest, Digester, Message, Protocol, Role};
+use crate::import::call::{Call, Pool, Run};
+use crate::import::values::{charge, conversation, embedded, instant};
+use crate::import::{message, payload};
+use crate::trace::{Gap, Note};
+use crate::wire::lenient::Lenient;
+
+const LISTS: &[&str] = &["messages", "traj", "history", "conversations", "conversation", "contents", "input"];
+/// With these, tau-bench's simulated user ends the chat. Nobody is meant to answer.
+const FAREWELLS: &[&str] = &["###STOP###", "###TRANSFER###", "###OUT-OF-SCOPE###"];
+
+pub(super) fn recognises(record: &Value) -> bool {
+    list_name(record).is_some() || record.get(0).is_some_and(message::is_message)
+}
+
+fn list_name(record: &Value) -> Option<&'static str> {
+    LISTS
+        .iter()
+        .copied()
+        .find(|name| record[*name].as_array().is_some_and(|list| list.iter().any(message::is_message)))
+}
+
+/// A list has no id but its content, so equal lists in one file are told apart by their turn.
+#[derive(Default)]
+pub(super) struct Lists {
+    copies: HashMap<Digest, u64>,
+}
+
+impl Lists {
+    /// `about` is the rest of the document that holds the record, if there is one.
+    pub fn read(&mut self, record: &Value, about: &Value) -> Result<Run, String> {
+        let values = list_name(record).map_or(record, |name| &record[name]).list();
+        if let Some(place) = values.iter().position(|value| !value.is_object()) {
+            return Err(format!("message {} is not an object", place + 1));
+        }
+        let content = Digest::of(record.to_string());
+        let copy = self.copies.entry(content).and_modify(|copies| *copies += 1).or_default();
+        let mut run = Run {
+            format: "messages",
+            identity: Digester::default().digest(content).number(*copy).finish(),
+            conversation: conversation(record).or_else(|| conversation(&record["metadata"])),
+            ..Run::default()
+        };
+        let (mut pool, mut next) = (Pool::default(), Call::default());
+        next.read_settings(record, &mut pool);
+        // tau2-bench names its agent once for the file, and keeps no system prompt.
+        let agent = &about["info"]["agent_info"];
+        if agent.is_object() {
+            next.model = agent["llm"].word();
+            next.read_settings(&agent["llm_args"], &mut pool);
+            run.gaps.push(Gap::SystemPrompt);
+        }
+        let is_anthropic = values.iter().flat_map(|value| value["content"].list()).any(|block| {
+            matches!(block["type"].text(), "tool_use" | "tool_result") || block["signature"].is_string()
+        });
+        next.protocol = is_anthropic.then_some(Protocol::Anthropic);
+        for (place, value, said) in turns(values, is_anthropic) {
+            // A greeting that comes before any question is canned.
+            let is_asked = !next.thread.is_empty() || said.tool_calls().next().is_some();
+            if said.role == Role::Assistant && is_asked {
+                run.calls.push(answering(&next, place, value, &said));
+                run.ending.clear();
+            } else {
+                run.ending.push(said.clone());
+            }
+            next.hear(&said, &mut pool);
+            next.start = instant(&value["timestamp"]);
+        }
+        // A logged request may have its response beside it.
+        let response = record.get("choices").map_or(&record["response"], |_| record);
+        if embedded(response).is_object() {
+            next.read_output(response, &mut pool);
+            run.calls.push(Call { key: "response".into(), ..next });
+            run.ending.clear();
+        }
+        let farewell = run.ending.pop_if(|last| {
+            last.role == Role::User && FAREWELLS.iter().any(|mark| last.text().contains(mark))
+        });
+        run.notes.extend(farewell.map(|last| Note { kind: "user left".into(), text: last.text() }));
+        Ok(run)
+    }
+}
+
+/// Each message with its place in the list. The items of one reply become one message.
+fn turns(values: &[Value], is_anthropic: bool) -> Vec<(usize, &Value, Message)> {
+    let mut turns: Vec<(usize, &Value, Message)> = Vec::new();
+    // tau2-bench's simulated user has tools of its own, which the agent never sees.
+    let is_users_own = |value: &Value| {
+        value["requestor"] == "user" || value["role"] == "user" && !value["tool_calls"].list().is_empty()
+    };
+    for (place, value) in values.iter().enumerate().filter(|(_, value)| !is_users_own(value)) {
+        let mut said = match value["role"].text() {
+            role @ ("user" | "assistant") if is_anthropic => message::anthropic(role, &value["content"]),
+            _ => message::decode(value, Role::User),
+        };
+        match turns.last_mut() {
+            Some((_, earlier, last))
+                if (last.role, said.role) == (Role::Assistant, Role::Assistant)
+                    && last.native.is_none()
+                    && !(message::is_message(earlier) && message::is_message(value)) =>
+            {
+                last.parts.append(&mut said.parts);
+            }
+            _ => turns.push((place, value, said)),
+        }
+    }
+    turns
+}
+
+fn answering(asked: &Call, place: usize, value: &Value, said: &Message) -> Call {
+    let mut call = Call { key: place.to_string(), output: Some(said.clone()), ..asked.clone() };
+    let fields = message::unwrapped(value);
+    call.end = instant(&value["timestamp"]);
+    call.reply.usage = payload::usage(fields.either(&["usage", "usage_metadata"]));
+    call.reply.billed = charge(&fields["cost"]);
+    call.reply.model = fields["model"].word().or_else(|| fields["response_metadata"]["model_name"].word());
+    call.reply.stop_reason = fields.either(&["finish_reason", "stop_reason"]).word();
+    call
+}

@@ -1,0 +1,168 @@
+//! Finds spans and log records in OTLP, Tempo, Jaeger and plain lists.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, Value};
+
+use crate::import::values::instant;
+use crate::wire::lenient::{Lenient, elements, entries};
+
+const RESOURCES: &[&str] = &["resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs"];
+const SCOPES: &[&str] =
+    &["scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs", "scope_logs"];
+const SPAN_ID: &[&str] = &["spanId", "spanID", "span_id"];
+/// Some exporters nest the attributes of these namespaces instead of joining their names with dots.
+const NAMESPACES: &[&str] = &["gen_ai", "llm", "openinference", "input", "output", "tool", "session"];
+const DOCUMENTS: &[&str] = &["value", "arguments", "result", "parameters", "invocation_parameters"];
+
+/// A span or a log record, whatever held it.
+pub(super) struct Entry {
+    pub trace: String,
+    pub span: String,
+    pub parent: Option<String>,
+    pub name: String,
+    pub start: Option<i64>,
+    pub end: Option<i64>,
+    pub error: Option<String>,
+    pub attributes: Value,
+    /// A span's events, or the one that a log record is: each a name and its fields.
+    pub events: Vec<(String, Value)>,
+}
+
+pub(in crate::import) fn recognises(record: &Value) -> bool {
+    record.either(RESOURCES).is_array() || is_entry(record)
+}
+
+fn is_entry(record: &Value) -> bool {
+    let has_id = |fields: &Value| fields.either(SPAN_ID).is_string();
+    (has_id(record) || has_id(context(record))) && !record.either(&["attributes", "tags"]).is_null()
+}
+
+fn context(record: &Value) -> &Value {
+    record.either(&["context", "spanContext"])
+}
+
+fn take_lists(mut holder: Value, names: &[&str]) -> Vec<Value> {
+    names.iter().flat_map(|name| elements(holder.extract(name))).collect()
+}
+
+/// A span that has no ids is an error. A log record that has none belongs to no call.
+pub(super) fn entries_of(record: Value) -> Vec<Result<Entry, String>> {
+    let found = match is_entry(&record) {
+        true => vec![record],
+        false => (take_lists(record, RESOURCES).into_iter())
+            .flat_map(|resource| take_lists(resource, SCOPES))
+            .flat_map(|scope| take_lists(scope, &["spans", "logRecords", "log_records"]))
+            .collect(),
+    };
+    let read = |record: Value| {
+        let is_log = record.either(&["name", "operationName"]).is_null();
+        entry(record, is_log)
+            .map(Ok)
+            .or_else(|| (!is_log).then(|| Err("a span has no trace id or no span id".into())))
+    };
+    found.into_iter().filter_map(read).collect()
+}
+
+fn entry(mut record: Value, is_log: bool) -> Option<Entry> {
+    let either_id = |names| id(record.either(names)).or_else(|| id(context(&record).either(names)));
+    let (trace, span) = (either_id(&["traceId", "traceID", "trace_id"])?, either_id(SPAN_ID)?);
+    let parent =
+        id(record.either(&["parentSpanId", "parentSpanID", "parent_span_id", "parent_id", "parentId"]))
+            .or_else(|| id(&record["parentSpanContext"]["spanId"]))
+            .or_else(|| id(&record["references"][0]["spanID"]));
+    let start =
+        instant(record.either(&["startTimeUnixNano", "start_time_unix_nano", "startTime", "start_time"]));
+    let after_duration =
+        || start?.checked_add(i64::try_from(record["duration"].number()?).ok()?.checked_mul(1_000)?);
+    let end = instant(record.either(&["endTimeUnixNano", "end_time_unix_nano", "endTime", "end_time"]))
+        .or_else(after_duration);
+    let mut attributes = take_attributes(&mut record);
+    if let Some(kind) = record["span_kind"].word() {
+        attributes.object().entry("openinference.span.kind").or_insert(kind.into());
+    }
+    let error = error(&record, &attributes);
+    let name = record.either(&["name", "operationName", "eventName", "event_name"]).written();
+    let events = match is_log {
+        true => {
+            let mut fields = attributes.clone();
+            fields.overlay(plain(record.extract("body")));
+            vec![(attributes["event.name"].word().unwrap_or_else(|| name.clone()), fields)]
+        }
+        false => take_lists(record, &["events", "span_events", "logs"]).into_iter().map(event).collect(),
+    };
+    Some(Entry { trace, span, parent, name, start, end, error, attributes, events })
+}
+
+fn event(mut event: Value) -> (String, Value) {
+    let fields = take_attributes(&mut event);
+    (event.either(&["name", "event_name"]).word().unwrap_or_else(|| fields["event"].written()), fields)
+}
+
+fn error(record: &Value, attributes: &Value) -> Option<String> {
+    let status = &record["status"];
+    let codes =
+        [status.either(&["code", "status_code"]), &record["status_code"], &attributes["otel.status_code"]];
+    let failed =
+        codes.iter().any(|code| **code == 2 || code.text().ends_with("ERROR")) || attributes["error"] == true;
+    let messages = [
+        status.either(&["message", "description"]),
+        &record["status_message"],
+        attributes.either(&["otel.status_description", "error.type"]),
+    ];
+    (failed || attributes["error.type"].is_string()).then(|| {
+        messages.into_iter().find_map(Lenient::word).unwrap_or_else(|| "the span ended with an error".into())
+    })
+}
+
+/// One spelling for an id, whether it is written in hex or, as protobuf's JSON has it, in base64.
+fn id(written: &Value) -> Option<String> {
+    let text = written.as_str()?;
+    let bytes = BASE64_STANDARD
+        .decode(text)
+        .ok()
+        .filter(|bytes| text.ends_with('=') && matches!(bytes.len(), 8 | 16));
+    let hex = bytes.map_or_else(
+        || text.to_ascii_lowercase(),
+        |bytes| bytes.iter().map(|byte| format!("{byte:02x}")).collect(),
+    );
+    Some(hex.trim_start_matches("0x").trim_start_matches('0').to_owned()).filter(|id| !id.is_empty())
+}
+
+fn take_attributes(holder: &mut Value) -> Value {
+    let mut flat = Map::new();
+    for name in ["attributes", "tags", "fields"] {
+        let written = holder.extract(name);
+        for (key, value) in entries(if written.is_array() { pairs(written) } else { written }) {
+            match NAMESPACES.contains(&key.as_str()) {
+                true => flatten(key, value, &mut flat),
+                false => _ = flat.insert(key, value),
+            }
+        }
+    }
+    flat.into()
+}
+
+fn flatten(key: String, value: Value, flat: &mut Map<String, Value>) {
+    if !value.is_object() || key.rsplit('.').next().is_some_and(|last| DOCUMENTS.contains(&last)) {
+        flat.insert(key, value);
+        return;
+    }
+    entries(value).for_each(|(name, inner)| flatten(format!("{key}.{name}"), inner, flat));
+}
+
+fn pairs(list: Value) -> Value {
+    elements(list).map(|mut pair| (pair["key"].written(), plain(pair.extract("value")))).collect()
+}
+
+/// An OTLP `AnyValue` as plain JSON. What is plain already stays as it is.
+fn plain(mut value: Value) -> Value {
+    let only = value.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.keys().next());
+    let Some(tag) = only.cloned() else { return value };
+    match tag.strip_suffix("Value").or(tag.strip_suffix("_value")) {
+        Some("array") => elements(value.extract(&tag).extract("values")).map(plain).collect(),
+        Some("kvlist") => pairs(value.extract(&tag).extract("values")),
+        Some("int") => value[&tag].text().parse::<i64>().map_or_else(|_| value.extract(&tag), Value::from),
+        Some("string" | "bool" | "double" | "bytes") => value.extract(&tag),
+        _ => value,
+    }
+}

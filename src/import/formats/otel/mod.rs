@@ -1,0 +1,87 @@
+//! OpenTelemetry spans and log records.
+
+pub(super) mod attributes;
+mod containers;
+
+use serde_json::Value;
+
+pub(super) use containers::recognises;
+
+use self::containers::Entry;
+use crate::chat::Role;
+use crate::import::call::{Call, Pool};
+use crate::import::message;
+use crate::import::spans::{Kind, Span, Spans};
+use crate::import::values::embedded;
+use crate::wire::lenient::Lenient;
+
+/// Keeps the good spans of a batch that also holds a bad one.
+pub(super) fn read(record: Value, spans: &mut Spans) -> Result<(), String> {
+    let read = containers::entries_of(record).into_iter().map(|entry| entry.map(|entry| add(entry, spans)));
+    read.collect::<Vec<_>>().into_iter().collect()
+}
+
+fn add(mut entry: Entry, spans: &mut Spans) {
+    let mut messages = Vec::new();
+    for (name, fields) in entry.events {
+        match name.strip_prefix("gen_ai.").unwrap_or_default() {
+            "" => {}
+            "choice" => messages.push((None, fields)),
+            other => match other.strip_suffix(".message") {
+                Some(role) => messages.push((Some(role.to_owned()), fields)),
+                // The newest and the oldest conventions both put a span's content on one event.
+                None => entry.attributes.overlay(fields),
+            },
+        }
+    }
+    let (tree, pool) = spans.tree("otel", &entry.trace);
+    if entry.attributes["openinference.span.kind"] == "LLM" {
+        tree.format = "openinference";
+    }
+    tree.conversation = tree.conversation.take().or_else(|| attributes::conversation(&entry.attributes));
+    let span = tree.span(&entry.span);
+    span.parent = entry.parent.or(span.parent.take());
+    (span.start, span.end) = (entry.start.or(span.start), entry.end.or(span.end));
+    let kind = attributes::kind(&entry.name, &entry.attributes);
+    if kind != Kind::Other {
+        span.kind = kind;
+    }
+    match kind {
+        Kind::Model => span.report(Call { error: entry.error, ..attributes::call(&entry.attributes, pool) }),
+        Kind::Tool => {
+            let mut tool = attributes::tool(&entry.name, &entry.attributes);
+            tool.is_error = entry.error.is_some();
+            tool.result = tool.result.or(entry.error);
+            span.tool = Some(Box::new(tool));
+        }
+        Kind::Agent | Kind::Other => {}
+    }
+    messages.into_iter().for_each(|(role, fields)| add_event(span, role, fields, pool));
+}
+
+/// An event with a role is a message of the input; one without is the reply, and so the last.
+fn add_event(span: &mut Span, role: Option<String>, mut fields: Value, pool: &mut Pool) {
+    let call = span.call.get_or_insert_default();
+    if call.output.is_some() {
+        return;
+    }
+    if role.is_none() {
+        call.reply.stop_reason = fields["finish_reason"].word().or(call.reply.stop_reason.take());
+        match embedded(&fields["message"]).into_owned() {
+            message @ Value::Object(_) => fields = message,
+            Value::Null => {}
+            _ => *fields.slot("content") = fields.extract("message"),
+        }
+    }
+    let has_content = !fields.either(&["content", "parts", "tool_calls"]).is_null();
+    if let Some(blocks) = attributes::written_blocks(&fields["content"]) {
+        *fields.slot("content") = blocks;
+    }
+    *fields.slot("role") = role.as_deref().unwrap_or("assistant").into();
+    let message = message::decode(&fields, Role::User);
+    match role {
+        _ if !has_content => {}
+        Some(_) => call.hear(&message, pool),
+        None => call.output = Some(message),
+    }
+}

@@ -1,0 +1,95 @@
+//! Other programs' traces. A reader for each format gives runs of model calls, and one builder makes
+//! traces of them.
+
+mod records;
+mod values;
+
+mod call;
+mod message;
+mod model;
+mod payload;
+mod spans;
+
+mod build;
+mod formats;
+
+mod file;
+mod shelf;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use file::Problem;
+pub use formats::{SUPPORTED, write_jsonl};
+pub use shelf::Fate;
+
+use self::file::Reading;
+use self::formats::{Found, Readers};
+use self::shelf::Shelf;
+use crate::matching::Rules;
+use crate::provider::TapeError;
+use crate::store::{self, Store};
+use crate::trace::{Summary, Trace};
+
+/// What an import did.
+#[derive(Debug, Default)]
+pub struct Imported {
+    /// Each summary has its trace's gaps.
+    pub traces: Vec<(Fate, Summary)>,
+    /// Traces and conversations that were left out because no model is called in them.
+    pub without_calls: u64,
+    pub problems: Vec<Problem>,
+}
+
+/// Reads `files` and gives each trace in them, masked, to `keep`. The result has no `traces`.
+pub fn read(
+    files: &[PathBuf],
+    rules: &Arc<Rules>,
+    mut keep: impl FnMut(Trace) -> Result<(), TapeError>,
+) -> Result<Imported, TapeError> {
+    let (mut readers, mut problems, mut without_calls) = (Readers::default(), Vec::new(), 0);
+    let mut take = |found| match found {
+        Found::Exported(trace) => keep(shelf::masked(trace, &[], rules)?),
+        Found::Run(run) if run.calls.is_empty() => {
+            without_calls += 1;
+            Ok(())
+        }
+        Found::Run(mut run) => {
+            let secrets = std::mem::take(&mut run.secrets);
+            keep(shelf::masked(build::trace(run), &secrets, rules)?)
+        }
+    };
+    for path in files {
+        let mut reading = Reading::start(path, &mut readers);
+        while reading.advance(&mut readers) {
+            readers.found.drain(..).try_for_each(&mut take)?;
+        }
+        problems.extend(reading.finish(path, &mut readers));
+        readers.found.drain(..).try_for_each(&mut take)?;
+    }
+    readers.into_runs().map(Found::Run).try_for_each(take)?;
+    Ok(Imported { traces: Vec::new(), without_calls, problems })
+}
+
+/// Adds the traces in `files` to the trace file, in one edit.
+pub fn import(files: &[PathBuf], trace_file: &Path, rules: &Arc<Rules>) -> Result<Imported, TapeError> {
+    store::edit(trace_file, |editor| {
+        let mut shelf = Shelf::new(editor, Store::open(trace_file)?);
+        let (mut traces, mut places) = (Vec::<(Fate, Summary)>::new(), HashMap::new());
+        let imported = read(files, rules, |mut trace| {
+            let fate = shelf.put(&mut trace)?;
+            let summary = Summary { header: trace.header.clone(), ..Summary::of(&trace) };
+            // Two of the files may hold the same run.
+            let place = *places.entry(trace.header.id).or_insert(traces.len());
+            match traces.get_mut(place) {
+                None => traces.push((fate, summary)),
+                Some((Fate::Added, earlier)) if fate == Fate::Grown => *earlier = summary,
+                Some(earlier) if fate == Fate::Grown => *earlier = (fate, summary),
+                Some(_) => {}
+            }
+            Ok(())
+        })?;
+        Ok(Imported { traces, ..imported })
+    })
+}
