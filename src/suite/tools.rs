@@ -106,12 +106,8 @@ impl Loader<'_> {
     pub fn toolbox(&mut self, inherited: &Toolbox, entries: Vec<Spanned<ToolEntry>>) -> Result<Toolbox> {
         let mut tools = inherited.tools().to_vec();
         let mut seen: Vec<Spanned<String>> = Vec::new();
-        let mut setting = inherited.setting.clone();
         for Spanned { span, value: entry } in entries {
             let built_in = entry.builtin.as_ref().and_then(|builtin| builtin.backend().schema());
-            if built_in.is_some() {
-                setting.workspace.get_or_insert_default();
-            }
             let name = entry.name.clone().or(built_in.map(|schema| Spanned { span, value: schema.name }));
             let name = name.ok_or_else(|| span.problem("a tool needs a `name`, or a `builtin`"))?;
             if let Some(first) = seen.iter().find(|first| first.value == name.value) {
@@ -141,7 +137,7 @@ impl Loader<'_> {
             }
             seen.push(name);
         }
-        Ok(Toolbox::within(setting, tools))
+        Ok(Toolbox::within(inherited.setting.clone(), tools))
     }
 
     fn tool(&mut self, mut tool: Tool, entry: ToolEntry) -> Result<Tool> {

@@ -27,6 +27,7 @@ pub use setting::{ScriptedAnswer, Setting};
 pub use site::Site;
 pub use workspace::{Disk, FileTool, Tree, Workspace, tidy_path};
 
+use self::site::names_workspace;
 use crate::chat::{Digest, Json, ToolSchema};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -78,6 +79,14 @@ impl Backend {
             Self::Url(_) => false,
             Self::Mcp(server) => matches!(server.transport, Transport::Stdio { .. }),
             _ => true,
+        }
+    }
+
+    fn needs_workspace(&self) -> bool {
+        match self {
+            Self::Files(_) | Self::Bash { .. } => true,
+            Self::Command { argv, .. } => names_workspace(argv),
+            Self::Url(_) | Self::Mcp(_) => false,
         }
     }
 
@@ -203,7 +212,14 @@ impl Toolbox {
         Self::within(Setting::default(), tools)
     }
 
-    pub fn within(setting: Setting, tools: Vec<Arc<Tool>>) -> Self {
+    /// Where a tool needs a workspace and none is given, it is an empty one.
+    pub fn within(mut setting: Setting, tools: Vec<Arc<Tool>>) -> Self {
+        let serves_workspace = |server: &Arc<McpServer>| matches!(&server.transport, Transport::Stdio { argv, .. } if names_workspace(argv));
+        if tools.iter().flat_map(|tool| &tool.backend).any(Backend::needs_workspace)
+            || setting.servers.iter().any(serves_workspace)
+        {
+            setting.workspace.get_or_insert_default();
+        }
         Self { schemas: tools.iter().map(|tool| tool.schema.clone()).collect(), tools, setting }
     }
 

@@ -9,6 +9,10 @@ use crate::provider::Environment;
 /// Stands for the workspace's folder in a command line.
 const WORKSPACE_MARK: &str = "{workspace}";
 
+pub(super) fn names_workspace(argv: &[String]) -> bool {
+    argv.iter().any(|word| word.contains(WORKSPACE_MARK))
+}
+
 #[derive(Clone, Copy)]
 pub struct Site<'a> {
     pub environment: &'a Environment,

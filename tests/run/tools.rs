@@ -64,6 +64,8 @@ fn live_tools_run_against_the_recorded_model() {
     insta::assert_snapshot!(desk.run("run --live-tools").exits(3).shown());
     assert_eq!(desk.bought(), "A-book B-book");
     desk.replay(0, "pass pass");
+    desk.run("run --record --live-tools").exits(0);
+    desk.run("run --live-tools").exits(0).never_says("differs");
 }
 
 #[cfg(unix)]

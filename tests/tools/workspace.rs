@@ -1,0 +1,171 @@
+use crate::scene::{CASE, SUITE, Scene};
+
+const FILES: &str = "
+workspace: ../fixtures/w
+tools: [{ builtin: list_files }, { builtin: read_file }, { builtin: write_file }]
+";
+
+fn scene(suite: &str, calls: &[(&str, &str)]) -> Scene {
+    let scene = Scene::new(suite, calls);
+    scene.project.write("fixtures/w/a.txt", "甲\n").write("fixtures/w/in/b.bin", [0xff, 0]);
+    scene
+}
+
+#[test]
+fn the_file_tools_cannot_leave_the_workspace() {
+    let calls = [
+        ("write_file", r#"{"path": "out/./new.txt", "content": "乙"}"#),
+        ("read_file", r#"{"path": "../../suites/s.yaml"}"#),
+        ("list_files", "{}"),
+        ("write_file", r#"{"path": "in/../../escaped", "content": ""}"#),
+        ("read_file", r#"{"path": "in/../out/new.txt"}"#),
+        ("write_file", r#"{"path": "a.txt/inner", "content": ""}"#),
+        ("list_files", r#"{"path": "in/"}"#),
+        ("read_file", r#"{"path": "in/b.bin"}"#),
+        ("write_file", r#"{"path": "in", "content": ""}"#),
+        ("list_files", r#"{"path": "/"}"#),
+    ];
+    let scene = scene(&format!("{FILES}{CASE}"), &calls);
+    scene.record(0);
+    insta::assert_snapshot!(scene.told());
+    assert_eq!(scene.project.files().keys().filter(|name| name.starts_with("fixtures/")).count(), 2);
+}
+
+#[test]
+fn checks_see_the_files_as_each_turn_left_them() {
+    let cases = r#"
+cases:
+  - name: c
+    workspace: { files: { own.txt: mine } }
+    turns: [{ input: Go., expect: [{ exists: n.json }] }]
+    expect:
+      - { file: n.json, path: $.kg, number: 2 }
+      - { file: own.txt, equals: mine }
+      - unchanged: in/b.bin
+      - not: { exists: gone.txt }
+      - { file: n.json, contains: lb }
+      - { file: gone.txt, regex: . }
+      - exists: gone.txt
+      - unchanged: ./a.txt
+"#;
+    let calls = [
+        ("write_file", r#"{"path": "n.json", "content": "{\"kg\": 2}"}"#),
+        ("write_file", r#"{"path": "a.txt", "content": ""}"#),
+    ];
+    insta::assert_snapshot!(scene(&format!("{FILES}{cases}"), &calls).record(1).shown());
+}
+
+#[test]
+fn other_starting_files_are_stale_and_other_line_ends_are_not() {
+    let scene = scene(&format!("{FILES}{CASE}"), &[("read_file", r#"{"path": "a.txt"}"#)]);
+    scene.record(0);
+    scene.project.write("fixtures/w/a.txt", "甲\r\n").write("fixtures/w/.DS_Store", "");
+    scene.replay("run").exits(0);
+    scene.project.write("fixtures/w/c.txt", "");
+    scene.replay("run").exits(3).says("the tool `read_file`");
+    scene.server.take();
+    scene.project.run("run --record").exits(0);
+    assert_eq!(scene.server.count(), 0);
+}
+
+#[test]
+fn mistakes_are_refused_with_their_place() {
+    let with_check = |check: &str| CASE.replace("{ contains: done }", check);
+    let suites = [
+        format!("workspace: ../absent\n{CASE}"),
+        format!("workspace: {{ files: {{ ../x: y }} }}\n{CASE}"),
+        with_check("{ exists: a.txt }"),
+        FILES.to_owned() + &with_check("{ unchanged: typo.txt }"),
+        FILES.to_owned() + &with_check("{ file: /a.txt, contains: x }"),
+        format!("tools: [{{ builtin: read_file, sandbox: false }}]\n{CASE}"),
+        format!("tools: [{{ description: Nameless. }}]\n{CASE}"),
+        format!("mcp: {{ x: {{ timeout: 1 }} }}\n{CASE}"),
+    ];
+    let first_lines = suites
+        .map(|suite| scene(&suite, &[]).replay("run").exits(2).shown().lines().nth(1).unwrap().to_owned());
+    insta::assert_snapshot!(first_lines.join("\n"));
+}
+
+#[cfg(unix)]
+mod commands {
+    use super::*;
+
+    const KEY: (&str, &str) = ("SHOP_API_KEY", "made-up-value-0123456789");
+
+    /// `make` changes the workspace, and `look` reads it.
+    fn scripts(make: &str, look: &str) -> Scene {
+        let tools = "
+workspace: ../fixtures/w
+tools:
+  - { name: make, command: [sh, make.sh, '{workspace}'] }
+  - { name: look, command: [sh, look.sh] }
+  - builtin: read_file
+";
+        let calls = [("make", "{}"), ("look", "{}"), ("read_file", r#"{"path": "link"}"#)];
+        let scene = scene(&format!("{tools}{CASE}"), &calls);
+        scene.project.write("suites/make.sh", format!("echo >>../made.log; cd \"$1\"\n{make}\n"));
+        scene.project.write("suites/look.sh", format!("cd \"$EVALHARNESS_WORKSPACE\"\n{look}\n"));
+        scene
+    }
+
+    #[test]
+    fn going_live_lays_out_what_the_played_calls_did() {
+        let make = "rm -r in; mkdir empty; echo 'echo ran' >in; chmod +x in; ln -s \"$1/a.txt\" link; printf '\\377' >raw";
+        let scene = scripts(make, "true");
+        scene.record(0);
+        scene.project.edit("suites/look.sh", "true", "pwd; ls -F; ./in; cat link; od -An -tx1 raw");
+        scene.record(0);
+        insta::assert_snapshot!(scene.told());
+        assert_eq!(scene.project.read("made.log"), "\n");
+    }
+
+    #[test]
+    fn a_call_that_leaves_other_files_makes_later_ones_run_again() {
+        let scene = scripts("echo one >n", "cat n");
+        scene.record(0);
+        scene.project.edit("suites/make.sh", "one", "two");
+        scene.record(0);
+        assert_eq!(scene.results()[1], "two");
+    }
+
+    #[test]
+    fn a_secret_in_a_file_is_masked_and_then_restored_or_refused() {
+        let scene = scripts("printf %s \"$SHOP_API_KEY\" >key", "true");
+        scene.project.run_with("run --record", &[KEY]).exits(0);
+        scene.project.edit(SUITE, "{ contains: done }", "{ file: key, equals: x }");
+        scene.replay("run").exits(1).says("[secret:SHOP_API_KEY]").never_says(KEY.1);
+        scene.project.edit("suites/look.sh", "true", "wc -c <key");
+        scene.project.run("run --record").exits(3).says("the environment does not have the value");
+        scene.project.run_with("run --record", &[KEY]).exits(1);
+        assert_eq!(scene.results()[1].trim(), KEY.1.len().to_string());
+    }
+
+    #[test]
+    fn changes_past_the_limit_are_undone() {
+        let scene = scripts("rm a.txt; head -c 34000000 /dev/zero >big", "ls");
+        scene.record(0);
+        insta::assert_snapshot!(scene.told());
+    }
+
+    #[test]
+    fn live_tools_show_other_changes_and_the_suggested_command_records_them() {
+        let scene = scripts("echo \"$WORD\" >n", "true");
+        scene.project.run_with("run --record", &[("WORD", "one")]).exits(0);
+        scene.project.edit(SUITE, "{ contains: done }", "{ file: n, equals: two }");
+        insta::assert_snapshot!(scene.project.run_with("run --live-tools", &[("WORD", "two")]).shown());
+        scene.replay("run").exits(1);
+        scene
+            .project
+            .run_with("run --record --live-tools", &[("WORD", "two")])
+            .exits(0)
+            .says("new result was recorded");
+        scene.replay("run").exits(0);
+    }
+
+    #[test]
+    fn a_link_among_the_starting_files_is_refused() {
+        let scene = scene(&format!("{FILES}{CASE}"), &[]);
+        std::os::unix::fs::symlink(scene.project.path(SUITE), scene.project.path("fixtures/w/out")).unwrap();
+        scene.project.run("run").exits(2).says("out is a link");
+    }
+}
