@@ -1,6 +1,7 @@
 //! Reads JSON as models and scripts write it, changing its punctuation and never its values.
 
-use jsonrepair::{LeadingZeroPolicy, Options};
+use std::fmt::Write;
+
 use serde_json::Value;
 
 const MAX_DEPTH: usize = 100;
@@ -29,55 +30,60 @@ pub fn repair(text: &str) -> Result<Repaired, Unrepairable> {
         return Ok(Repaired { value, was_damaged: false });
     }
     let start = text.find(['{', '[']).filter(|_| text.len() <= MAX_DAMAGED_BYTES);
-    let (bare, atoms, rest) = scan(&text[start.ok_or(Unrepairable::Invalid)?..])?;
+    let (skeleton, atoms, rest) = scan(&text[start.ok_or(Unrepairable::Invalid)?..])?;
     // A second value may be the one that was meant, and a stray bracket may have ended the first too soon.
     if rest.contains(['{', '[', '}', ']']) {
         return Err(Unrepairable::Invalid);
     }
-    let value = serde_json::from_str(&bare).ok().or_else(|| mend(&bare, &atoms));
-    value.map(|value| Repaired { value, was_damaged: true }).ok_or(Unrepairable::Invalid)
+    mend(&skeleton, &atoms).map(|value| Repaired { value, was_damaged: true }).ok_or(Unrepairable::Invalid)
 }
 
-/// The library fills gaps and drops what it cannot place, so its work counts only if every key and
-/// value is one that was written.
-fn mend(text: &str, atoms: &[&str]) -> Option<Value> {
-    let options = Options {
-        leading_zero_policy: LeadingZeroPolicy::QuoteAsString,
-        fenced_code_blocks: false,
-        ..Options::default()
-    };
-    let value = serde_json::from_str(&jsonrepair::repair_to_string(text, &options).ok()?).ok()?;
-    let mut atoms = atoms.iter().copied();
-    (is_made_of(&value, &mut atoms) && atoms.next().is_none()).then_some(value)
+/// The library fills gaps, drops what it cannot place and may take a string's text for punctuation. So it
+/// sees only the skeleton, and its work counts only if every number comes back once and in order.
+fn mend(skeleton: &str, atoms: &[&str]) -> Option<Value> {
+    let mended =
+        || serde_json::from_str(&jsonrepair::repair_to_string(skeleton, &Default::default()).ok()?).ok();
+    let shape = serde_json::from_str(skeleton).ok().or_else(mended)?;
+    let mut atoms = atoms.iter().copied().enumerate();
+    fill(&shape, &mut atoms).filter(|_| atoms.next().is_none())
 }
 
-/// Splits off the value that `text` starts with: its text without comments, its keys and scalars, and the rest.
+/// Splits off the value that `text` starts with. Gives its punctuation with a number in quotes for each key
+/// and scalar, those keys and scalars, and the rest of the text.
 fn scan(text: &str) -> Result<(String, Vec<&str>, &str), Unrepairable> {
-    let (mut bare, mut atoms, mut closers, mut rest) = (String::new(), Vec::new(), Vec::new(), text);
+    let (mut skeleton, mut atoms, mut closers, mut rest) = (String::new(), Vec::new(), Vec::new(), text);
+    let ends_word = |letter: char| letter.is_whitespace() || "{}[],:\"'".contains(letter);
     while let Some(first) = rest.chars().next() {
-        let ends_word = |letter: char| letter.is_whitespace() || "{}[],:\"'".contains(letter);
         if let Some((_, end)) = [("//", "\n"), ("/*", "*/")].iter().find(|(start, _)| rest.starts_with(start))
         {
             rest = rest[2..].split_once(end).ok_or(Unrepairable::CutOff)?.1;
-            bare.push(' ');
+            skeleton.push(' ');
             continue;
         }
-        let length = match first {
-            '"' | '\'' => quoted_length(rest, first).ok_or(Unrepairable::CutOff)?,
-            _ if ends_word(first) => first.len_utf8(),
-            _ => rest.find(ends_word).unwrap_or(rest.len()),
+        let (length, is_atom) = match first {
+            '"' | '\'' => (quoted_length(rest, first).ok_or(Unrepairable::CutOff)?, true),
+            _ if ends_word(first) => (first.len_utf8(), false),
+            _ => (rest.find(ends_word).unwrap_or(rest.len()), true),
         };
         let token;
         (token, rest) = rest.split_at(length);
-        bare.push_str(token);
         match first {
+            // Two that touch are one string with a quote in it that was not escaped.
+            _ if is_atom && skeleton.ends_with('"') => return Err(Unrepairable::Invalid),
+            _ if is_atom => {
+                _ = write!(skeleton, "\"{}\"", atoms.len());
+                atoms.push(token);
+                continue;
+            }
             '{' | '[' if closers.len() == MAX_DEPTH => return Err(Unrepairable::Invalid),
             '{' => closers.push('}'),
             '[' => closers.push(']'),
             '}' | ']' if closers.pop() != Some(first) => return Err(Unrepairable::Invalid),
-            '}' | ']' if closers.is_empty() => return Ok((bare, atoms, rest)),
-            _ if matches!(first, '"' | '\'') || !ends_word(first) => atoms.push(token),
             _ => {}
+        }
+        skeleton.push(if first.is_whitespace() { ' ' } else { first });
+        if closers.is_empty() {
+            return Ok((skeleton, atoms, rest));
         }
     }
     Err(Unrepairable::CutOff)
@@ -94,25 +100,36 @@ fn quoted_length(text: &str, quote: char) -> Option<usize> {
     }
 }
 
-fn is_made_of<'a>(value: &Value, atoms: &mut impl Iterator<Item = &'a str>) -> bool {
-    match value {
-        Value::Array(items) => items.iter().all(|item| is_made_of(item, atoms)),
-        Value::Object(fields) => fields.iter().all(|(key, field)| {
-            atoms.next().is_some_and(|atom| atom == key || meaning(atom).is_some_and(|meant| meant == *key))
-                && is_made_of(field, atoms)
-        }),
-        scalar => atoms.next().and_then(meaning).as_ref() == Some(scalar),
+fn fill<'a>(shape: &Value, atoms: &mut impl Iterator<Item = (usize, &'a str)>) -> Option<Value> {
+    let take = |number: &str, next: Option<(usize, &'a str)>| {
+        next.filter(|(at, _)| number.parse() == Ok(*at)).map(|(_, atom)| atom)
+    };
+    match shape {
+        Value::Array(items) => items.iter().map(|item| fill(item, atoms)).collect(),
+        Value::Object(fields) => {
+            let fields = fields.iter().map(|(number, field)| {
+                let key = take(number, atoms.next())?;
+                let key = if key.starts_with(['"', '\'']) {
+                    meaning(key)?.as_str()?.into()
+                } else {
+                    key.to_owned()
+                };
+                Some((key, fill(field, atoms)?))
+            });
+            fields.collect()
+        }
+        scalar => meaning(take(scalar.as_str()?, atoms.next())?),
     }
 }
 
-/// What one token stands for, if that is beyond doubt.
+/// What a scalar stands for, if that is beyond doubt.
 fn meaning(atom: &str) -> Option<Value> {
     let strict = match atom {
         "True" => "true".into(),
         "False" => "false".into(),
         "None" => "null".into(),
         _ if atom.starts_with(['"', '\'']) => double_quoted(&atom[1..atom.len() - 1]),
-        _ => return Some(serde_json::from_str(atom).unwrap_or_else(|_| atom.into())),
+        _ => atom.into(),
     };
     serde_json::from_str(&strict).ok()
 }
@@ -158,9 +175,18 @@ mod tests {
     #[test]
     fn no_value_is_guessed() {
         let deep = "[".repeat(100_000);
-        for text in
-            ["", "no", "{\"a\": }", "[1, ...]", "{\"a\": NaN,}", "{\"a\": 1} {\"a\": 2}", "[1}", &deep]
-        {
+        for text in [
+            "",
+            "no",
+            "{\"a\": }",
+            "[1, ...]",
+            "{\"a\": NaN,}",
+            "{\"a\": 1} {\"a\": 2}",
+            "[1}",
+            "[\"a \"1\" b\"]",
+            "{\"n\": 1,000}",
+            &deep,
+        ] {
             assert_eq!(repair(text), Err(Unrepairable::Invalid), "{text}");
         }
         assert_eq!(repair("```json\n{\"usd\": 10\n```"), Err(Unrepairable::CutOff));
@@ -195,12 +221,10 @@ mod tests {
         }
 
         #[test]
-        fn a_repair_gives_what_was_meant_or_nothing(value in objects()) {
+        fn a_repair_gives_what_was_meant(value in objects()) {
             prop_assert_eq!(&repair(&format!("```json\n{value:#}\n```")).unwrap().value, &value);
             let text = value.to_string();
-            if let Ok(repaired) = repair(&format!("{},}}", &text[..text.len() - 1])) {
-                prop_assert_eq!(repaired.value, value);
-            }
+            prop_assert_eq!(repair(&format!("{},}}", &text[..text.len() - 1])).unwrap().value, value);
         }
 
         #[test]
