@@ -16,10 +16,10 @@ use crate::proxy::{Address, Proxy, Setup};
 use crate::report::text::quoted;
 
 #[derive(clap::Args)]
-#[group(skip)]
+#[group(id = "client", multiple = false)]
 pub(super) struct Client {
     /// Serve on this port or HOST:PORT until Ctrl-C, and print the variables to set
-    #[arg(long, value_name = "ADDR", value_parser = socket_address, conflicts_with = "command")]
+    #[arg(long, value_name = "ADDR", value_parser = socket_address)]
     pub listen: Option<SocketAddr>,
     /// The program to run, with its arguments
     #[arg(last = true, value_name = "CMD")]
@@ -27,7 +27,7 @@ pub(super) struct Client {
 }
 
 fn socket_address(written: &str) -> Result<SocketAddr, String> {
-    if let Ok(port) = written.trim_start_matches(':').parse() {
+    if let Ok(port) = written.strip_prefix(':').unwrap_or(written).parse() {
         return Ok((Ipv4Addr::LOCALHOST, port).into());
     }
     let found = written.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));

@@ -23,6 +23,7 @@ mod prune;
 mod record;
 mod replay;
 mod run;
+mod serve;
 mod show;
 mod suites;
 mod traces;

@@ -4,8 +4,9 @@ use serde::Serialize;
 
 use super::exit::{Exit, INCOMPLETE, INTERRUPTED, Refusal};
 use super::interrupt;
-use super::lookup::locate;
+use super::lookup::{load_suite, locate};
 use super::output::{print, print_json};
+use super::serve::Serve;
 use super::traces::Traces;
 use crate::debug;
 use crate::matching::Difference;
@@ -18,7 +19,8 @@ use tokio_util::sync::CancellationToken;
 const EXAMPLES: &str = "\
 Examples:
   evalharness replay parcel/change-address
-  evalharness replay 3fa9c1 --round 2";
+  evalharness replay 3fa9c1 --round 2
+  evalharness replay last -- python -m pdb agent.py";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -29,10 +31,12 @@ pub(super) struct Args {
     #[arg(long, value_name = "N")]
     round: Option<usize>,
     /// Print what was played as JSON
-    #[arg(long)]
+    #[arg(long, conflicts_with = "client")]
     json: bool,
     #[command(flatten)]
     traces: Traces,
+    #[command(flatten)]
+    serve: Serve,
 }
 
 #[derive(Serialize)]
@@ -48,6 +52,9 @@ struct ReplayJson<'a> {
 
 pub(super) fn run(args: &Args) -> Exit {
     let located = locate(&args.traces.open()?, &args.trace)?;
+    if args.serve.is_wanted() {
+        return args.serve.run(located.trace, args.round, load_suite(located.suite.as_deref())?.as_ref());
+    }
     let (environment, stop) = (Environment::of_process(), CancellationToken::new());
     let replayed = interrupt::block_on(async {
         interrupt::watch(stop.clone(), CancellationToken::new())?;

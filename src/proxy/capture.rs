@@ -4,21 +4,25 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
+use futures_util::future::join_all;
+
 use super::desk::{Desk, Errand};
 use super::session::Mode;
 use super::threads::Threads;
 use super::{Address, Session, Warn, turns};
-use crate::chat::{Prices, Request};
+use crate::chat::{Model, Prices, Protocol, Reply, Request};
 use crate::matching::Rules;
-use crate::provider::Tape;
+use crate::provider::{Tape, quote};
 use crate::runtime::{Budget, Halt, Runtime, Services};
 use crate::store::Recorder;
-use crate::trace::{Ending, Header, Outcome, Round, Source, Step, Tally};
+use crate::trace::{Ending, Header, Outcome, Round, Source, Step, Tally, now_ms};
 
 /// Past this many open conversations, those unused for longest are finished early.
 const MOST_OPEN: usize = 2000;
 /// A conversation that never rests goes on in a new trace after this many steps.
 const MOST_STEPS: usize = 5000;
+/// How long calls that are already paid for get to come back at the end.
+const GRACE: Duration = Duration::from_secs(2);
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
@@ -79,6 +83,9 @@ impl Capture {
             (rules.into(), services.into(), Mutex::default(), Default::default());
         let capture = Arc::new(Self { recorder, rules, services, grouping, warn, book, captured });
         address.staff(capture.clone());
+        // The price catalogue is slow to load, and the first call should not wait for it.
+        let unlisted = Model::new("openai", "", Protocol::OpenaiChat);
+        std::thread::spawn(move || quote(&unlisted, &Reply::default(), &Prices::default(), now_ms()));
         if let Grouping::Conversations { idle } = grouping {
             tokio::spawn(sweep(Arc::downgrade(&capture), idle));
         }
@@ -90,6 +97,7 @@ impl Capture {
         let mut captured = self.captured.lock().await;
         let mut open: Vec<_> = std::mem::take(&mut *self.book()).open.into_values().collect();
         open.sort_by_key(|open| open.used);
+        _ = tokio::time::timeout(GRACE, join_all(open.iter().map(|open| open.session.settled()))).await;
         for open in open {
             self.conclude(&open.session, has_crashed, &mut captured).await;
         }

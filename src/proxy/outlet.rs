@@ -75,9 +75,9 @@ impl Outlet {
         self.state.lock().expect("passing bytes on does not panic")
     }
 
-    /// Whether the client left after its stream had begun, which no SDK tries again.
-    pub fn was_abandoned(&self) -> bool {
-        self.hung_up.is_cancelled() && self.state().stream.is_some()
+    /// Whether the client's stream has begun, after which no SDK tries again.
+    pub fn has_begun(&self) -> bool {
+        self.state().stream.is_some()
     }
 
     /// Sends the rest. `failed` stands in for a response that never came, or not whole.

@@ -1,6 +1,6 @@
 //! Serves one recording to the user's program.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::desk::{Desk, Errand};
@@ -11,7 +11,7 @@ use crate::chat::{Digest, Json};
 use crate::matching::Rules;
 use crate::provider::Tape;
 use crate::runtime::{Budget, Runtime};
-use crate::trace::{Ending, Header, Outcome, Step, ToolOrigin, Trace};
+use crate::trace::{Ending, Header, Outcome, Step, StepId, ToolOrigin, Trace, call_identity};
 
 pub struct RerunOptions {
     pub rules: Rules,
@@ -43,7 +43,7 @@ impl Rerun {
     pub fn start(address: &Address, mut trace: Trace, options: RerunOptions, warn: Warn) -> Arc<Self> {
         let RerunOptions { rules, live_tools, last_round, restarts } = options;
         let rebuilt = Rebuilt::of(&trace.header);
-        let observed = make_playable(&mut trace, rebuilt);
+        let observed = Arc::new(make_playable(&mut trace, rebuilt));
         let budget = Budget { rounds: last_round.map_or(u64::MAX, |last| last as u64), ..Budget::UNLIMITED };
         let mode = Mode::Replay { live_tools, rebuilt, observed, warn };
         let rerun =
@@ -72,10 +72,10 @@ impl Rerun {
     }
 }
 
-/// Lets every tool result answer a wrapped function, however it was come by. Returns the names of
-/// the tools that were not wrapped then.
-fn make_playable(trace: &mut Trace, rebuilt: Option<Rebuilt>) -> BTreeSet<String> {
-    let mut observed = BTreeSet::new();
+/// Lets every tool result answer a wrapped function, however it was come by. Returns the calls
+/// that no such function reported.
+fn make_playable(trace: &mut Trace, rebuilt: Option<Rebuilt>) -> HashSet<(StepId, Digest)> {
+    let mut observed = HashSet::new();
     for step in &mut trace.steps {
         match (step, rebuilt) {
             (Step::Round(round), Some(rebuilt)) => {
@@ -83,7 +83,7 @@ fn make_playable(trace: &mut Trace, rebuilt: Option<Rebuilt>) -> BTreeSet<String
             }
             (Step::Tool(run), _) if run.origin != ToolOrigin::Failed => {
                 if run.is_json.is_none() {
-                    observed.insert(run.call.name.clone());
+                    observed.extend(run.round.map(|round| (round, call_identity(&run.call))));
                 }
                 let run = Arc::make_mut(run);
                 (run.origin, run.definition) = (ToolOrigin::Run, Digest::default());

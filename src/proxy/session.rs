@@ -18,7 +18,7 @@ use super::{reply, turns};
 use crate::chat::{self, Body, Digest, Request};
 use crate::provider::{Miss, TapeError};
 use crate::runtime::{Halt, Lease, Runtime};
-use crate::trace::{Round, Step};
+use crate::trace::{Round, Step, StepId};
 use crate::wire;
 
 /// Tells the user something at once.
@@ -34,8 +34,8 @@ pub(super) enum Mode {
     Replay {
         live_tools: bool,
         rebuilt: Option<Rebuilt>,
-        /// The tools that were not wrapped when it was recorded.
-        observed: BTreeSet<String>,
+        /// The recorded calls that no wrapped function reported, by round and identity.
+        observed: Arc<HashSet<(StepId, Digest)>>,
         warn: Warn,
     },
 }
@@ -98,7 +98,7 @@ impl Session {
     /// Takes no more calls. Those under way are cut short, and in the trace when this returns.
     pub async fn close(&self) -> Closed {
         self.closing.cancel();
-        drop(self.busy.write().await);
+        self.settled().await;
         let running = std::mem::take(&mut self.state().leases);
         let cut_off: Vec<Halt> =
             running.into_values().map(|lease| self.runtime.abandon_tool(&lease)).collect();
@@ -109,6 +109,11 @@ impl Session {
             was_called: state.was_called,
             unwrapped: state.unwrapped.iter().cloned().collect(),
         }
+    }
+
+    /// Waits for the calls under way, and turns new ones away meanwhile.
+    pub(super) async fn settled(&self) {
+        drop(self.busy.write().await);
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
@@ -143,6 +148,7 @@ impl Session {
         }
         match &self.mode {
             Mode::Trial { .. } => {}
+            Mode::Replay { .. } if matches!(halt, Halt::Brake(_)) => {}
             Mode::Record(warn) | Mode::Replay { warn, .. } => warn(&halt.to_string()),
         }
         self.state().halt.get_or_insert_with(|| halt.clone());
@@ -268,7 +274,9 @@ impl Session {
         let call = relay.call;
         let round = self.runtime.buy(call.purpose(), &call.request, relay).await?;
         let unkept = Arc::new(round.clone());
-        if !round.replays() && self.may_be_sent_again(&round, relay.outlet) {
+        // A trial's replay skips every failure that was got over, so there each is held as an attempt.
+        let is_trial = matches!(self.mode, Mode::Trial { .. });
+        if !round.replays() && (is_trial || is_retried(&round) && !relay.outlet.has_begun()) {
             self.runtime.tape().record_attempt(round);
             self.state().failed.push(call.request.digest());
             return Ok(unkept);
@@ -278,12 +286,11 @@ impl Session {
         self.hand_over(call, &round, wrapped)?;
         Ok(round)
     }
+}
 
-    /// A trial's replay skips every failure that was got over, so there each is held as an attempt.
-    fn may_be_sent_again(&self, failed: &Round, outlet: &Outlet) -> bool {
-        let is_transient = failed.exchange.result.as_ref().is_err_and(|failure| failure.kind.is_transient());
-        let status = failed.exchange.response.as_ref().map(|response| response.status);
-        matches!(self.mode, Mode::Trial { .. })
-            || (is_transient || matches!(status, Some(429 | 500..))) && !outlet.was_abandoned()
-    }
+/// Whether SDKs send a call again when it fails like this.
+pub(super) fn is_retried(failed: &Round) -> bool {
+    let status = failed.exchange.response.as_ref().map(|response| response.status);
+    failed.exchange.result.as_ref().is_err_and(|failure| failure.kind.is_transient())
+        || matches!(status, Some(429 | 500..))
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::session::is_retried;
 use super::tail::{Tail, decode};
 use crate::chat::{Digest, Digester, History, Message, Protocol, Request};
 use crate::trace::{Round, call_identity};
@@ -35,6 +36,12 @@ fn exchange_clues(protocol: Protocol, history: &History, said: &Message) -> [Dig
     [clue("all").digest(history.digest()), question].map(|start| start.digest(gist).finish())
 }
 
+/// Leaves out the model, which a client may change for its next try.
+fn retry_clue(request: &Request) -> Digest {
+    let previous = wire::previous_response_id(request).unwrap_or_default();
+    clue("retry").digest(request.history.digest()).text(previous).finish()
+}
+
 impl Threads {
     /// Notes how the request that follows `round` can be known.
     pub fn expect(&mut self, conversation: u64, request: &Request, round: &Round) {
@@ -44,7 +51,8 @@ impl Threads {
                 let exchange = exchange_clues(request.model().protocol, &request.history, &reply.message);
                 id.chain(exchange).chain([request.history.digest()]).collect()
             }
-            None => vec![request.digest(), request.history.digest()],
+            None if is_retried(round) => vec![retry_clue(request), request.history.digest()],
+            None => vec![request.history.digest()],
         };
         self.forget(conversation);
         self.waiting.extend(clues.iter().map(|clue| (*clue, conversation)));
@@ -64,7 +72,7 @@ impl Threads {
             let (start, _) = earlier.since(|start| self.find(start.digest()).is_some());
             self.find(start.digest()).filter(|_| !start.is_empty())
         };
-        let found = self.find(request.digest()).or_else(|| match wire::previous_response_id(request) {
+        let found = self.find(retry_clue(request)).or_else(|| match wire::previous_response_id(request) {
             Some(id) => self.find(clue("id").text(id).finish()),
             None => by_exchange().or_else(by_start),
         })?;

@@ -11,7 +11,7 @@ use super::session::Mode;
 use crate::chat::{Json, ToolCall};
 use crate::runtime::{Begun, Halt};
 use crate::tool::Output;
-use crate::trace::ToolRun;
+use crate::trace::{ToolRun, call_identity};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -105,8 +105,7 @@ impl Session {
             return ToolRun { call: own, ..ToolRun::default() };
         };
         // A recording made before the tool was wrapped knows only the arguments that the model wrote.
-        let was_observed =
-            matches!(&self.mode, Mode::Replay { observed, .. } if observed.contains(&begin.name));
+        let was_observed = matches!(&self.mode, Mode::Replay { observed, .. } if observed.contains(&(round, call_identity(&asked))));
         let call = match fit {
             Fit::Same => asked,
             Fit::Within if was_observed => asked,

@@ -9,6 +9,12 @@ fn last_round(steps: &[Step]) -> Option<&Round> {
     steps.iter().rev().filter_map(Step::round).find(|round| round.purpose.is_round()).map(|round| &**round)
 }
 
+/// Whether a turn has begun that no round has answered yet.
+fn awaits_round(steps: &[Step]) -> bool {
+    let is_round = |step: &Step| step.round().is_some_and(|round| round.purpose.is_round());
+    steps.iter().rev().take_while(|step| !is_round(step)).any(|step| matches!(step, Step::Turn(_)))
+}
+
 fn is_answer(reply: &Reply) -> bool {
     reply.stop != Stop::Paused && reply.message.tool_calls().next().is_none()
 }
@@ -16,9 +22,8 @@ fn is_answer(reply: &Reply) -> bool {
 /// The steps that open a turn, if `request` is the first or goes on from the last answer. A program's
 /// other prompts, such as a planner's, are rounds of the same turn.
 pub(super) fn opening(steps: &[Step], request: &Request) -> Vec<Step> {
-    let is_open = matches!(steps.last(), Some(Step::Turn(_)));
     let answer = match last_round(steps).map(Round::reply) {
-        _ if is_open => return Vec::new(),
+        _ if awaits_round(steps) => return Vec::new(),
         None => None,
         Some(Some(reply)) if is_answer(reply) => Some(reply),
         Some(_) => return Vec::new(),
@@ -42,7 +47,7 @@ pub(super) fn opening(steps: &[Step], request: &Request) -> Vec<Step> {
 /// How the traffic ends.
 pub(super) fn outcome(steps: &[Step]) -> Outcome {
     let (ending, output) = match last_round(steps).map(|round| &round.exchange.result) {
-        _ if matches!(steps.last(), Some(Step::Turn(_))) => (Ending::Unanswered, String::new()),
+        _ if awaits_round(steps) => (Ending::Unanswered, String::new()),
         None => (Ending::Unanswered, String::new()),
         Some(Err(failure)) if failure.kind == FailureKind::ContextOverflow => {
             (Ending::ContextOverflow, String::new())

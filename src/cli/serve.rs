@@ -1,0 +1,95 @@
+//! `replay -- CMD` and `replay --listen`: one recording, served to the user's program.
+
+use std::sync::Arc;
+
+use regex::Regex;
+
+use super::exit::{Exit, INCOMPLETE, complain, note};
+use super::interrupt::block_on;
+use super::keys::Keys;
+use super::listen::Client;
+use crate::matching::Rules;
+use crate::provider::{Endpoint, Endpoints};
+use crate::proxy::{Closed, Rerun, RerunOptions, Setup};
+use crate::report::text::plural;
+use crate::runtime::Halt;
+use crate::suite::Suite;
+use crate::trace::{Ending, Gap, Trace};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Serve {
+    #[command(flatten)]
+    client: Client,
+    /// Let the program run tools that it has not wrapped, for real
+    #[arg(long, requires = "client")]
+    live_tools: bool,
+    /// Ignore text that matches this pattern when comparing the program's requests
+    #[arg(long, value_name = "REGEX", requires = "client")]
+    volatile: Vec<Regex>,
+    #[command(flatten)]
+    keys: Keys,
+}
+
+impl Serve {
+    pub fn is_wanted(&self) -> bool {
+        self.client.is_given()
+    }
+
+    /// `suite` is the one that recorded the trace, if any did.
+    pub fn run(&self, trace: Trace, last_round: Option<usize>, suite: Option<&Suite>) -> Exit {
+        last_round.map(|number| trace.round(number)).transpose()?;
+        if trace.header.gaps.contains(&Gap::Content) {
+            return Err("this trace was captured without its messages, so there is nothing to serve".into());
+        }
+        if trace.header.gaps.contains(&Gap::WireForm) {
+            note(
+                "this trace does not hold its requests as they were sent, so they are matched on their \
+                 messages alone: a change of model, parameters or tools goes unnoticed",
+            );
+        }
+        block_on(self.serve(trace, last_round, suite))?
+    }
+
+    async fn serve(&self, trace: Trace, last_round: Option<usize>, suite: Option<&Suite>) -> Exit {
+        let environment = self.keys.environment()?;
+        let endpoints =
+            with_providers_of(&trace, suite.map(|suite| suite.endpoints.clone()).unwrap_or_default());
+        let setup = Setup { endpoints: &endpoints, environment: &environment, swaps: &[], offline: true };
+        let address = self.client.address(&setup)?;
+        let (masks, volatile) =
+            suite.map(|suite| (suite.masks.clone(), suite.volatile.clone())).unwrap_or_default();
+        let rules =
+            Rules::new(endpoints.masker(&environment, masks), [volatile, self.volatile.clone()].concat());
+        let restarts = self.client.listen.is_some();
+        let options = RerunOptions { rules, live_tools: self.live_tools, last_round, restarts };
+        let rounds = trace.rounds().count();
+        let rerun = Rerun::start(&address, trace, options, Arc::new(complain));
+        let code = self.client.wait(&address, &environment).await?;
+        let (Closed { halt, was_called, .. }, played) = rerun.finish().await;
+        note(&match was_called {
+            true => format!("replayed {played} of {}", plural(rounds as u64, "round")),
+            false => "no call came through the proxy".into(),
+        });
+        Ok(match halt {
+            _ if restarts => 0,
+            Some(Halt::Brake(Ending::Rounds)) => 0,
+            Some(_) => INCOMPLETE,
+            None if code == 0 && !was_called => INCOMPLETE,
+            None => code,
+        })
+    }
+}
+
+/// Gives every provider in the trace an address, so that its variables are set. None is ever called.
+fn with_providers_of(trace: &Trace, mut endpoints: Endpoints) -> Endpoints {
+    for model in
+        trace.exchanges().map(|round| round.request.model()).filter(|model| !model.provider.is_empty())
+    {
+        let unknown =
+            || Endpoint { name: model.provider.clone(), protocol: model.protocol, ..Endpoint::default() };
+        let endpoint = endpoints.get(&model.provider).cloned().unwrap_or_else(unknown);
+        endpoints.insert(Endpoint { base_url: "recorded".into(), ..endpoint });
+    }
+    endpoints
+}
