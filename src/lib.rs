@@ -33,5 +33,7 @@ pub mod debug;
 
 pub mod report;
 
+pub mod view;
+
 #[doc(hidden)]
 pub mod cli;

@@ -1,12 +1,13 @@
 //! The flags that choose a scored run's reports, and the exit code that follows from it.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::exit::{Exit, Refusal, note};
 use super::output::{print, print_data, write_file};
 use crate::report::{self, Format};
 use crate::score::RunScore;
+use crate::view;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -19,10 +20,18 @@ pub(super) struct Reports {
     outputs: Vec<PathBuf>,
 }
 
+fn is_page(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html"))
+}
+
 impl Reports {
     /// Refuses a file that no format goes with, before anything is bought.
     pub fn check(&self) -> Result<(), Refusal> {
-        Ok(self.outputs.iter().try_for_each(|path| Format::of_path(path).map(drop))?)
+        Ok(self
+            .outputs
+            .iter()
+            .filter(|path| !is_page(path))
+            .try_for_each(|path| Format::of_path(path).map(drop))?)
     }
 
     pub fn deliver(&self, score: &RunScore, on_terminal: Format) -> Exit {
@@ -32,8 +41,12 @@ impl Reports {
             print(|out| report::write(on_terminal, score, out))?;
         }
         for path in &self.outputs {
-            let format = Format::of_path(path)?;
-            write_file(path, |out| report::write(format, score, out))?;
+            if is_page(path) {
+                write_file(path, |out| view::write_report(score, out))?;
+            } else {
+                let format = Format::of_path(path)?;
+                write_file(path, |out| report::write(format, score, out))?;
+            }
         }
         if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
             self.tell_github(score)?;

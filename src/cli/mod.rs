@@ -27,6 +27,7 @@ mod serve;
 mod show;
 mod suites;
 mod traces;
+mod view;
 
 use std::process::ExitCode;
 
@@ -88,6 +89,8 @@ enum Command {
     Schema,
     /// Print a shell's completion script
     Completions { shell: Shell },
+    /// Look at traces, the run and the comparison in a browser
+    View(view::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -110,6 +113,7 @@ pub fn main() -> ExitCode {
         Command::Dump(args) => dump::run(&args),
         Command::Schema => output::print_json(&crate::suite::json_schema()).map(|()| 0),
         Command::Completions { shell } => completions(shell),
+        Command::View(args) => view::run(&args),
     })
 }
 

@@ -168,12 +168,17 @@ pub fn suite_failures(since: &SinceBaseline) -> impl Iterator<Item = (&'static s
     fall.into_iter().chain(since.risen().map(|drift| (figure(drift.figure), rise(drift))))
 }
 
-fn rise(drift: &Drift) -> String {
-    let show = |value: f64| match drift.figure {
+/// A figure's mean for one trial.
+pub fn mean(figure: Figure, value: f64) -> String {
+    match figure {
         Figure::Rounds => format!("{value:.2}"),
         Figure::Tokens => text::count(value.round() as u64),
         Figure::Cost => Usd::from(value).to_string(),
-    };
+    }
+}
+
+fn rise(drift: &Drift) -> String {
+    let show = |value| mean(drift.figure, value);
     format!(
         "mean {} rose from {} to {}{}, past the tolerance of {}%",
         figure(drift.figure),

@@ -52,11 +52,20 @@ impl Archive {
 
     /// Every trace file under the folder, those that so far have only a journal included.
     pub fn of_folder(folder: &Path) -> Result<Self, StoreError> {
+        Self::of_files(&Self::files_in(folder)?)
+    }
+
+    pub fn of_files(paths: &[PathBuf]) -> Result<Self, StoreError> {
+        Ok(Self { stores: paths.iter().map(|path| Store::open(path)).collect::<Result<_, _>>()? })
+    }
+
+    /// The files that [`Self::of_folder`] opens.
+    pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, StoreError> {
         let mut paths = home::journalled_files(folder).reading(folder)?;
         collect(folder, &mut paths).reading(folder)?;
         paths.sort();
         paths.dedup();
-        Ok(Self { stores: paths.iter().map(|path| Store::open(path)).collect::<Result<_, _>>()? })
+        Ok(paths)
     }
 
     pub fn stores(&self) -> &[Store] {

@@ -16,6 +16,7 @@ mod row;
 mod samples;
 mod schema;
 mod search;
+mod survey;
 mod transfer;
 
 use std::fmt;
@@ -28,6 +29,8 @@ pub use query::{Found, Order, Query};
 pub use reader::{Locator, Store};
 pub use recorder::{Recorder, TraceLog, recover};
 pub use samples::{Duplicate, Samples};
+pub use search::Needle;
+pub use survey::revision;
 pub use transfer::{merge, remove};
 
 /// A trace file could not be read or written.

@@ -9,13 +9,17 @@ use crate::trace::{Step, Trace};
 use crate::wire;
 
 /// Literal text, in any letter case.
-pub(super) struct Needle(Regex);
+pub struct Needle(Regex);
 
 impl Needle {
     pub fn new(text: &str) -> Self {
         let pattern =
             RegexBuilder::new(&regex::escape(text)).case_insensitive(true).size_limit(usize::MAX).build();
         Self(pattern.expect("escaped text is a valid pattern"))
+    }
+
+    pub fn is_in_text(&self, text: &str) -> bool {
+        self.0.is_match(text)
     }
 
     /// System prompts and tool definitions are left out: every trace has them.

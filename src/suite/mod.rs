@@ -78,6 +78,11 @@ pub(crate) fn read_yaml<T: serde::de::DeserializeOwned>(origin: &str, text: &str
     })
 }
 
+/// Where the suite at `path` keeps its recordings. It reads no file.
+pub fn traces_path(path: &Path) -> Result<std::path::PathBuf, SuiteError> {
+    Ok(layout::Layout::of(path)?.traces())
+}
+
 /// The JSON Schema of a suite file, for editors.
 pub fn json_schema() -> serde_json::Value {
     let generator = schemars::generate::SchemaSettings::draft07().into_generator();

@@ -2,8 +2,8 @@
 
 mod failures;
 mod news;
-mod remarks;
-mod tables;
+pub mod remarks;
+pub mod tables;
 mod unmeasured;
 
 use std::collections::HashMap;
@@ -35,6 +35,7 @@ pub struct Block {
     pub lines: Vec<String>,
 }
 
+#[derive(serde::Serialize)]
 pub struct Grid {
     pub title: Option<String>,
     pub header: Vec<String>,

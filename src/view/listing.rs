@@ -1,0 +1,90 @@
+//! The list of traces: newest first, searched, a page at a time.
+
+use serde::Serialize;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::chat::{Message, Role};
+use crate::check::excerpt;
+use crate::store::{Archive, Needle, Query, Store, StoreError};
+use crate::trace::{Step, Summary, SummaryView, Trace};
+use crate::wire;
+
+const PAGE: usize = 50;
+const OPENING_CHARACTERS: usize = 160;
+
+#[derive(Serialize)]
+pub struct Page {
+    rows: Vec<Value>,
+    /// Whether a later page has rows.
+    more: bool,
+    /// Of all the traces, matching or not.
+    total: usize,
+}
+
+/// A trace's line in the list.
+pub fn row(summary: &Summary, trace: &Trace) -> Value {
+    let mut row = serde_json::json!(SummaryView::of(summary));
+    row["opening"] = excerpt(&opening(trace), OPENING_CHARACTERS).into();
+    row
+}
+
+/// Page `number`, from 0, of the traces that hold every word of `search`. Cancelling `unwanted` cuts it short.
+pub fn page(
+    archive: &Archive,
+    search: &str,
+    number: usize,
+    unwanted: &CancellationToken,
+) -> Result<Page, StoreError> {
+    let words: Vec<_> = search.split_whitespace().map(Needle::new).collect();
+    let mut earlier = number.saturating_mul(PAGE);
+    let limit = words.is_empty().then_some(earlier.saturating_add(PAGE + 1));
+    let mut candidates = archive.find(&Query { limit, ..Query::default() })?;
+    if words.is_empty() {
+        candidates.truncate(candidates.len().saturating_sub(std::mem::take(&mut earlier)));
+    }
+    let total = archive.stores().iter().map(Store::count).sum::<Result<_, _>>()?;
+    let mut page = Page { rows: Vec::new(), more: false, total };
+    for listed in candidates.iter().rev().take_while(|_| !unwanted.is_cancelled()) {
+        let (summary, trace) = (&listed.found.summary, archive.load(listed)?);
+        if !words.iter().all(|word| is_labelled(summary, word) || word.is_in(&trace)) {
+            continue;
+        }
+        if earlier > 0 {
+            earlier -= 1;
+        } else if page.rows.len() < PAGE {
+            page.rows.push(row(summary, &trace));
+        } else {
+            page.more = true;
+            break;
+        }
+    }
+    Ok(page)
+}
+
+/// What the user asked first.
+fn opening(trace: &Trace) -> String {
+    let asked = trace.steps.iter().find_map(|step| match step {
+        Step::Turn(input) => Some(input.clone()),
+        Step::Round(round) => {
+            let messages = wire::decode_items(round.request.model().protocol, &round.request.history.items());
+            let texts = messages.iter().rev().filter(|message| message.role == Role::User).map(Message::text);
+            texts.into_iter().find(|text| !text.is_empty())
+        }
+        _ => None,
+    });
+    asked.unwrap_or_default()
+}
+
+fn is_labelled(summary: &Summary, word: &Needle) -> bool {
+    let header = &summary.header;
+    let ending = summary.ending.map_or_else(|| "unfinished".into(), |ending| ending.to_string());
+    let case =
+        header.sample.as_ref().map(|sample| format!("{}/{} {}", sample.suite, sample.case, sample.variant));
+    let known = [header.id.as_str(), header.source.name(), &summary.model, &ending];
+    known
+        .into_iter()
+        .chain(case.as_deref())
+        .chain(header.conversation.as_deref())
+        .any(|label| word.is_in_text(label))
+}

@@ -1,0 +1,28 @@
+// Why a trial did not pass.
+
+import { h } from "./dom.js";
+import { prose } from "./text.js";
+/** @import { Finding, Run, Trial } from "./shapes.js" */
+
+/** @param {Finding} finding */
+function findingBlock({ place, expected, actual, is_error }) {
+  return h(
+    ".finding",
+    h("dl", h("dt", "Expected"), h("dd", prose(expected)), h("dt", is_error ? "No verdict" : "Actual"), h("dd", prose(actual))),
+    place && h(".place", h("code", `${place.file}:${place.line}`), h("code.source", place.text)),
+  );
+}
+
+/** @param {Trial} trial */
+export const reasons = (trial) => [trial.problem && h("p.problem", trial.problem), ...trial.findings.map(findingBlock)];
+
+/** The trial that a trace is the run of. @param {Run | null} run @param {string} id */
+export function trialOf(run, id) {
+  for (const variant of run?.suites.flatMap((suite) => suite.variants) ?? []) {
+    for (const scored of variant.cases) {
+      const trial = scored.trials.find((trial) => trial.trace === id);
+      if (trial) return { scored, trial };
+    }
+  }
+  return null;
+}

@@ -1,0 +1,108 @@
+// Shows the view that the address names, and handles the keys that every view shares.
+
+import { compareView } from "./compare.js";
+import { diffView } from "./diff.js";
+import { emptyState, fill, h, set } from "./dom.js";
+import { parseRoute } from "./links.js";
+import { listView } from "./list.js";
+import { runView } from "./run.js";
+import { openSource } from "./source.js";
+import { traceView } from "./trace.js";
+/** @import { Source, View } from "./shapes.js" */
+
+const PATIENCE_MS = 200;
+
+/** @param {string} selector */
+const part = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
+
+/** @type {View | null} */
+let view = null;
+let navigations = 0;
+
+/** @param {unknown} error @returns {View} */
+function failureView(error) {
+  return { title: "Error", node: emptyState("This cannot be shown", error instanceof Error ? error.message : String(error)) };
+}
+
+/** @param {Source} source */
+async function routedView(source) {
+  const { path: [name, first, second, third], query } = parseRoute(location.hash.length > 2 ? location.hash : source.home);
+  const tab = name === "run" || name === "compare" ? name : "traces";
+  for (const each of document.querySelectorAll(".top nav a")) {
+    set(each, { "aria-current": each.getAttribute("href") === `#/${tab}` ? "page" : "false" });
+  }
+  switch (name) {
+    case "run": return runView(source, query);
+    case "compare": return compareView(source);
+    case "trace": return traceView(source, first ?? "last", Number(third) || 0);
+    case "diff": return diffView(source, first, second, query.has("accepted"));
+    default: return listView(source, query);
+  }
+}
+
+/** @param {Source} source */
+async function navigate(source) {
+  const navigation = ++navigations;
+  const isWanted = () => navigation === navigations;
+  view = null;
+  const waiting = setTimeout(() => isWanted() && fill(part("main"), h("p.empty.dim", "Loading…")), PATIENCE_MS);
+  const next = await routedView(source).catch(failureView);
+  clearTimeout(waiting);
+  if (!isWanted()) return;
+  view = next;
+  document.title = `${next.title} · evalharness`;
+  fill(part("main"), next.node);
+  scrollTo(0, 0);
+  next.shown?.();
+}
+
+/** @param {number} by */
+function moveFocus(by) {
+  const stops = /** @type {HTMLElement[]} */ ([...document.querySelectorAll("main .stop")]);
+  const here = document.activeElement?.closest(".case")?.firstElementChild ?? document.activeElement;
+  stops[Math.max(0, stops.findIndex((stop) => stop === here) + by)]?.focus();
+}
+
+function switchTheme() {
+  const { dataset } = document.documentElement;
+  const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  dataset.theme = isDark ? "light" : "dark";
+}
+
+/** @type {Record<string, () => void>} */
+const SHARED_KEYS = {
+  1: () => location.assign("#/run"),
+  2: () => location.assign("#/compare"),
+  3: () => location.assign("#/traces"),
+  j: () => moveFocus(1),
+  k: () => moveFocus(-1),
+  t: switchTheme,
+  "/": () => part("main").querySelector("input")?.select(),
+  "?": () => part("#keys").togglePopover(),
+};
+
+/** @param {KeyboardEvent} event */
+function handleKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  const leavesSearch = event.key === "Enter" || event.key === "ArrowDown";
+  const act = event.target instanceof HTMLInputElement ? leavesSearch && SHARED_KEYS.j : (view?.keys?.[event.key] ?? SHARED_KEYS[event.key]);
+  if (!act) return;
+  event.preventDefault();
+  act();
+}
+
+/** @param {Source} source */
+async function start(source) {
+  addEventListener("hashchange", () => navigate(source));
+  addEventListener("keydown", handleKey);
+  navigate(source);
+  source.watch?.(async (status, changed) => {
+    const text = status ? `Watching ${status.place}` : "Disconnected";
+    if (part("#status").textContent !== text) fill(part("#status"), h(status ? "span.live" : "span.lost", text));
+    // A file that is being replaced may fail to read, and the next change tries again.
+    if (changed) await view?.refresh?.().catch(() => {});
+  });
+}
+
+part("#theme").addEventListener("click", switchTheme);
+openSource().then(start, (error) => fill(part("main"), failureView(error).node));

@@ -1,0 +1,109 @@
+// The JSON that src/view/*.rs writes, as far as the page reads it, and the page's own interfaces.
+
+export interface Usage { input: number; cache_read: number; output: number; reasoning: number }
+export interface Totals { rounds: number; tool_calls: number; usage: Usage | null; cost_usd: number | null; latency_ms: number | null }
+
+export interface Labels {
+  id: string; source: string; format: string | null; started: string | null; ending: string | null;
+  suite: string | null; variant: string | null; case: string | null; trial: number | null;
+  conversation: string | null; parent: { id: string; round: number } | null;
+}
+export interface Row extends Labels, Totals { model: string; opening: string }
+export interface Listing { rows: Row[]; more: boolean; total: number }
+
+export interface Piece { kind: string; text: string; name?: string; id?: string }
+export interface Said { role: string; parts: Piece[] }
+export interface Setup {
+  system: string | null; params: string | null; path: string | null;
+  tools: { name: string; description: string; parameters: string }[];
+}
+export interface Prompts { setups: Setup[]; systems: Said[] }
+
+export interface Call { id: string; name: string; arguments: unknown; result: string | null; is_error: boolean | null; latency_ms: number | null; origin: string | null }
+export interface Reply {
+  round: number | null; purpose: string; model: string; text: string | null; reasoning?: string; refusal?: string;
+  stop: string | null; usage: Usage | null; cost_usd: number | null; latency_ms: number | null; error: string | null;
+  attempts: { error: string; latency_ms: number }[]; tool_calls: Call[];
+}
+export interface Exchange {
+  is_round: boolean; at_ms: number | null; setup: number; base: number | null; kept: number; added: number[];
+  attachments: Piece[]; calls: { written: string; at_ms: number | null }[];
+}
+export interface Content extends Labels {
+  output: string | null; error: string | null; stderr?: string; totals: Totals; lacks: string[];
+  rounds: Reply[]; other_calls: Reply[]; tool_calls_before_rounds?: Call[];
+  notes: { after_round: number; kind: string; text: string }[];
+  approvals: { after_round: number; question: string; granted: boolean; by: string }[];
+  messages: (Said | number)[]; exchanges: Exchange[];
+}
+
+/** One call to a provider, with its references followed. */
+export interface Step {
+  index: number; reply: Reply; exchange: Exchange; setup: Setup; base: Step | null;
+  /** What follows the start that it shares with `base`. */
+  added: Said[];
+  /** The part of `added` that the model has not been sent before. */
+  fresh: Said[];
+}
+export interface Trace extends Content { steps: Step[] }
+
+export interface Line { number: number; added: boolean; spans: [boolean, string][] }
+export interface Pair {
+  a: { number: number } | null; b: { number: number } | null;
+  changes: { stage: string; subject: string; lines: Line[] }[];
+}
+export interface Alignment { rounds: Pair[]; first_divergence: number | null; first_other_action: number | null }
+
+export interface Finding { place: { file: string; line: number; text: string } | null; expected: string; actual: string; is_error: boolean }
+export interface Trial {
+  status: string; trace: string | null; rounds: number; output: string; findings: Finding[];
+  accepted?: string; problem?: string; stale_round?: number; confirms?: boolean;
+}
+export interface Case { name: string; standing: string; why: string | null; trials: Trial[] }
+export interface Reading { name: string; value: string; before: string | null; change: string | null; trend: string }
+export interface Point { pass_rate: number; interval: [number, number]; cost_usd: number | null; frontier: boolean | null }
+export interface Variant {
+  name: string; verdict: string; counts: Record<string, number>; figures: Reading[]; failures: string[];
+  point: Point | null; cases: Case[];
+}
+export interface Suite {
+  name: string; variants: Variant[]; order: number[]; disagreements: number[];
+  ranking: { title: string; header: string[]; figures: number[]; rows: string[][] };
+}
+export interface Notice { label: string; heading: string; lines: string[] }
+export interface Run {
+  verdict: string; label: string; headline: string; gate: boolean; notices: Notice[];
+  remarks: string[]; ranking_remarks: string[]; suites: Suite[];
+}
+export interface Replayed { run: Run | null; left_out: string[] }
+
+/** What a report file holds beside its chunks of traces. */
+export interface Index { run: Run; prompts: Prompts; rows: Row[]; chunks: string[][]; room_bytes: number; left_out: number; not_found: number }
+export interface Status { revision: string; place: string; is_file: boolean }
+
+/** Where the page gets its data: the server, or the report file that it is part of. */
+export interface Source {
+  /** The view to open on. */
+  home: string;
+  /** The `--db` that commands need. */
+  db: string | null;
+  /** Sentences about the traces that it lacks. */
+  caveats: string[];
+  /** Calls back once a second with whether the traces changed. A file never does. */
+  watch?(listener: (status: Status | null, changed: boolean) => Promise<void>): void;
+  holds(id: string): boolean;
+  list(search: string, page: number, signal: AbortSignal): Promise<Listing>;
+  trace(name: string): Promise<Trace>;
+  alignment(a: string, b: string): Promise<Alignment>;
+  replayed(scope: "run" | "comparison"): Promise<Replayed>;
+}
+
+export interface View {
+  title: string;
+  node: HTMLElement;
+  /** Called once it is in the document. */
+  shown?(): void;
+  /** Called when the traces change. */
+  refresh?(): Promise<void>;
+  keys?: Record<string, () => void>;
+}

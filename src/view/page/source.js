@@ -1,0 +1,115 @@
+// Gets the page's data from the server, or from the report file that the page is part of.
+
+import { hasEveryWord, plural, subject } from "./format.js";
+/** @import { Content, Index, Prompts, Replayed, Source, Status, Step, Trace } from "./shapes.js" */
+
+export const PAGE_ROWS = 50;
+const POLL_MS = 1000;
+
+export function openSource() {
+  return document.getElementById("index") ? fileSource() : serverSource();
+}
+
+/** Follows a trace's references to messages, settings and earlier requests.
+ * @param {Content} content @param {Prompts} prompts @returns {Trace} */
+function linked(content, prompts) {
+  const messages = content.messages.map((sent) => (typeof sent === "number" ? prompts.systems[sent] : sent));
+  const [rounds, others] = [content.rounds.values(), content.other_calls.values()];
+  const seen = new Set();
+  /** @type {Step[]} */
+  const steps = [];
+  for (const [index, exchange] of content.exchanges.entries()) {
+    const reply = (exchange.is_round ? rounds : others).next().value;
+    if (!reply) break;
+    const base = exchange.base === null ? null : steps[exchange.base];
+    const added = exchange.added.map((at) => messages[at]);
+    // Once a history is trimmed or rewritten, old messages turn up in new places.
+    const grows = base !== null && exchange.kept === base.exchange.kept + base.added.length;
+    const isNext = grows && base === steps.findLast((step) => step.reply.purpose === reply.purpose);
+    const fresh = isNext ? added : added.filter((message) => !seen.has(message));
+    added.forEach((message) => seen.add(message));
+    steps.push({ index, reply, exchange, setup: prompts.setups[exchange.setup], base, added, fresh });
+  }
+  return { ...content, steps };
+}
+
+/** @param {string} path @param {Record<string, string>} [query] @param {AbortSignal} [signal] */
+async function fetchJson(path, query, signal) {
+  const response = await fetch(`api/${path}?${new URLSearchParams(query)}`, { signal });
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+/** @returns {Promise<Source>} */
+async function serverSource() {
+  /** @type {Status} */
+  let latest = await fetchJson("status");
+  /** @type {Record<string, Promise<Replayed>>} */
+  let replays = {};
+  return {
+    home: "traces",
+    db: latest.is_file ? latest.place : null,
+    caveats: [],
+    async watch(listener) {
+      await listener(latest, false);
+      for (;;) {
+        await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+        if (document.hidden) continue;
+        /** @type {Status | null} */
+        const status = await fetchJson("status").catch(() => null);
+        const changed = status !== null && status.revision !== latest.revision;
+        if (changed) [latest, replays] = [status, {}];
+        await listener(status, changed);
+      }
+    },
+    holds: () => true,
+    list: (search, page, signal) => fetchJson("traces", { search, page: String(page) }, signal),
+    trace: (name) => fetchJson("trace", { name }).then(([content, prompts]) => linked(content, prompts)),
+    alignment: (a, b) => fetchJson("diff", { a, b }),
+    replayed: (scope) =>
+      (replays[scope] ??= fetchJson(scope).catch((error) => {
+        delete replays[scope];
+        throw error;
+      })),
+  };
+}
+
+/** @param {string} id */
+function unpack(id) {
+  const packed = atob(document.getElementById(id)?.textContent ?? "");
+  const bytes = new Uint8Array(packed.length).map((_, at) => packed.charCodeAt(at));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+/** @returns {Promise<Source>} */
+async function fileSource() {
+  /** @type {Index} */
+  const index = await unpack("index");
+  const chunkOf = new Map(index.chunks.flatMap((keys, at) => keys.map((key) => [key, at])));
+  /** @param {string} key */
+  const entry = async (key) => {
+    if (!chunkOf.has(key)) throw new Error(`This report does not hold ${key}.`);
+    return (await unpack(`chunk-${chunkOf.get(key)}`))[key];
+  };
+  const caveats = [
+    index.left_out > 0 &&
+      `This file has room for ${index.room_bytes / 1e6} MB of traces. It holds regressions and failures first, and leaves out ${plural(index.left_out, "trace")}; “evalharness view” shows them all.`,
+    index.not_found > 0 && `The trace files lacked ${plural(index.not_found, "trace")} when this report was written.`,
+  ];
+  return {
+    home: !index.run.gate && index.run.suites.some((suite) => suite.variants.length > 1) ? "compare" : "run",
+    db: null,
+    caveats: caveats.filter((caveat) => caveat !== false),
+    holds: (id) => chunkOf.has(id),
+    async list(search, page) {
+      const rows = index.rows.filter((row) =>
+        hasEveryWord([row.id, subject(row), row.variant, row.model, row.ending, row.opening].join(" "), search),
+      );
+      const end = (page + 1) * PAGE_ROWS;
+      return { rows: rows.slice(end - PAGE_ROWS, end), more: rows.length > end, total: index.rows.length };
+    },
+    trace: async (id) => linked(await entry(id), index.prompts),
+    alignment: (a, b) => entry(`${a} ${b}`),
+    replayed: async () => ({ run: index.run, left_out: [] }),
+  };
+}

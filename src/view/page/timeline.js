@@ -1,0 +1,78 @@
+// A row for each round: when its model and tools ran, how large its context was, and what it cost.
+
+import { h, link, set, styled } from "./dom.js";
+import { count, dollars, duration, words } from "./format.js";
+import { traceLink } from "./links.js";
+/** @import { Step, Trace } from "./shapes.js" */
+
+/** @typedef {{kind: string, name: string, start: number, ms: number | null}} Span */
+
+/** Each step's spans. A resumed trace restarts its clock, so nothing starts before what it waits for.
+ * @param {Step[]} steps */
+function schedule(steps) {
+  /** @type {number[]} */
+  const ends = [];
+  let shift = -(steps[0]?.exchange.at_ms ?? 0);
+  /** @param {number | null} at @param {number} ready @param {number} otherwise */
+  const startOf = (at, ready, otherwise) => {
+    if (at === null) return otherwise;
+    shift = Math.max(shift, ready - at);
+    return at + shift;
+  };
+  return steps.map(({ reply, exchange, base, added }) => {
+    const waits = base !== null && added.some((message) => message.role === "assistant");
+    const start = startOf(exchange.at_ms, waits ? ends[base.index] : 0, ends.at(-1) ?? 0);
+    const answered = start + (reply.latency_ms ?? 0);
+    /** @type {Span[]} */
+    const spans = [{ kind: reply.error === null ? "model" : "failed", name: reply.model, start, ms: reply.latency_ms }];
+    let end = answered;
+    for (const [at, call] of reply.tool_calls.entries()) {
+      const from = startOf(exchange.calls[at].at_ms, answered, end);
+      spans.push({ kind: call.is_error ? "failed" : "tool", name: call.name, start: from, ms: call.latency_ms });
+      end = Math.max(end, from + (call.latency_ms ?? 0));
+    }
+    ends.push(end);
+    return { spans, end };
+  });
+}
+
+/** What a step did, in a word or two. @param {Step} step */
+export function deed({ reply }) {
+  if (reply.error !== null) return "error";
+  if (reply.tool_calls.length > 0) return reply.tool_calls.map((call) => call.name).join(", ");
+  return reply.purpose === "agent" ? "reply" : words(reply.purpose);
+}
+
+/** @param {number[]} values */
+const largest = (values) => values.reduce((most, value) => Math.max(most, value), 0);
+
+/** @param {string} kind @param {number} from @param {number} size @param {number} whole */
+const bar = (kind, from, size, whole) => styled(h(`i.${kind}`), { from: from / (whole || 1), size: size / (whole || 1) });
+
+/** @param {Trace} trace */
+export function timeline({ id, steps }) {
+  const times = schedule(steps);
+  const span = largest(times.map(({ end }) => end));
+  const fullest = largest(steps.map(({ reply }) => reply.usage?.input ?? 0));
+  const dearest = largest(steps.map(({ reply }) => reply.cost_usd ?? 0));
+  const rows = steps.map((step) => {
+    const { round, usage, cost_usd } = step.reply;
+    const bars = times[step.index].spans.map(({ kind, name, start, ms }) =>
+      !ms && kind !== "failed" ? null : set(bar(kind, start, ms ?? 0, span), { title: `${name}: ${duration(ms)}` }));
+    const context = usage && [bar("context", 0, usage.input, fullest), usage.cache_read > 0 && bar("cached", 0, usage.cache_read, fullest)];
+    return link(
+      ".tick",
+      traceLink(id, round),
+      h("span.number", round ?? "·"),
+      set(h("span.deed", deed(step)), { title: deed(step) }),
+      h("span.waterfall", bars),
+      h("span.gauge", usage ? count(usage.input) : "–", context),
+      h("span.gauge", cost_usd === null ? "–" : [dollars(cost_usd), bar("cost", 0, cost_usd, dearest)]),
+    );
+  });
+  const header = h(".tick.heading", h("span.number", "#"), h("span", "Round"),
+    h("span.axis", h("span", "Time"), span > 0 && h("span", duration(span))), h("span.gauge", "Context"), h("span.gauge", "Cost"));
+  const legend = [["model", "model"], ["tool", "tool"], ["failed", "error"], ["cached", "cached tokens"]];
+  const node = h("nav.timeline.card", header, h(".ticks", rows), h(".legend", legend.map(([kind, name]) => h("span", h(`i.${kind}`), name))));
+  return { node: set(node, { "aria-label": "Rounds" }), rows };
+}

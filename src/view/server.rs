@@ -1,0 +1,200 @@
+//! Serves the page and its data to a browser on this machine. It changes no file.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use axum::Router;
+use axum::extract::{Query, Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderValue, Method, StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::get;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use super::content::{Content, Prompts};
+use super::scores::Scores;
+use super::{listing, page};
+use crate::debug::Alignment;
+use crate::score::RunScore;
+use crate::store::{self, Archive, LookupError, StoreError};
+
+/// Where the traces are.
+pub enum Place {
+    Folder(PathBuf),
+    File(PathBuf),
+}
+
+/// Which variants a replay takes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    /// Those that the suites name, against their baselines.
+    Gate,
+    /// Every model that is recorded, against each other.
+    Comparison,
+}
+
+#[derive(Default)]
+pub struct Replayed {
+    /// `None` when there is no suite to replay.
+    pub score: Option<RunScore>,
+    /// Why each suite that is not in the score is not.
+    pub left_out: Vec<String>,
+}
+
+/// Replays the suites offline. It is called on a thread that may block, and only when the page asks.
+pub type Replay = Box<dyn FnMut(Scope) -> Result<Replayed, String> + Send>;
+
+struct Site {
+    place: Place,
+    replay: Mutex<Replay>,
+}
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+const HEADERS: [(&str, &str); 5] = [
+    // The document carries the rest of its policy, which a `meta` element cannot give this part of.
+    ("content-security-policy", "frame-ancestors 'none'"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("x-content-type-options", "nosniff"),
+    ("referrer-policy", "no-referrer"),
+    ("cache-control", "no-store"),
+];
+
+/// Runs until it is dropped.
+pub async fn serve(listener: TcpListener, place: Place, replay: Replay) -> io::Result<()> {
+    let router = Router::new()
+        .route("/", get(async || Html(page::document(""))))
+        .route("/api/status", get(status))
+        .route("/api/traces", get(traces))
+        .route("/api/trace", get(trace))
+        .route("/api/diff", get(diff))
+        .route("/api/run", get(async |State(site)| scores(site, Scope::Gate).await))
+        .route("/api/comparison", get(async |State(site)| scores(site, Scope::Comparison).await))
+        .layer(middleware::from_fn(guard))
+        .with_state(Arc::new(Site { place, replay: Mutex::new(replay) }));
+    axum::serve(listener, router).await
+}
+
+/// Keeps other sites from reading traces, whether directly or by pointing their own name at loopback.
+async fn guard(request: Request, next: Next) -> Response {
+    let headers = request.headers();
+    let value = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
+    let host = value("host").and_then(|host| host.to_ascii_lowercase().parse::<Authority>().ok());
+    let is_local = host.is_some_and(|host| matches!(host.host(), "127.0.0.1" | "localhost" | "[::1]"));
+    let is_foreign = matches!(value("sec-fetch-site"), Some("cross-site" | "same-site"));
+    let mut response = if !is_local {
+        (StatusCode::FORBIDDEN, "the viewer answers only to 127.0.0.1 and localhost").into_response()
+    } else if request.method() != Method::GET {
+        (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET")], "the viewer is read-only").into_response()
+    } else if is_foreign && request.uri().path() != "/" {
+        (StatusCode::FORBIDDEN, "only the viewer's own page may read traces").into_response()
+    } else {
+        next.run(request).await
+    };
+    for (name, value) in HEADERS {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+impl Place {
+    fn files(&self) -> Result<Vec<PathBuf>, StoreError> {
+        match self {
+            Self::Folder(folder) => Archive::files_in(folder),
+            Self::File(file) => Ok(vec![file.clone()]),
+        }
+    }
+
+    /// Anew for each request, so that it shows what is written meanwhile and holds no file open.
+    fn open(&self) -> Result<Archive, StoreError> {
+        Archive::of_files(&self.files()?)
+    }
+}
+
+async fn status(State(site): State<Arc<Site>>) -> Response {
+    answer(move || {
+        let (Place::Folder(path) | Place::File(path)) = &site.place;
+        let revision = store::revision(&site.place.files()?)?.short();
+        let is_file = matches!(site.place, Place::File(_));
+        encoded(&json!({ "revision": revision, "place": path.to_string_lossy(), "is_file": is_file }))
+    })
+    .await
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Search {
+    search: String,
+    page: usize,
+}
+
+async fn traces(State(site): State<Arc<Site>>, Query(Search { search, page }): Query<Search>) -> Response {
+    // The page drops a search when the next key is typed, and that drops this future.
+    let unwanted = CancellationToken::new();
+    let _guard = unwanted.clone().drop_guard();
+    answer(move || encoded(&listing::page(&site.place.open()?, &search, page, &unwanted)?)).await
+}
+
+#[derive(Deserialize)]
+struct Named {
+    name: String,
+}
+
+async fn trace(State(site): State<Arc<Site>>, Query(Named { name }): Query<Named>) -> Response {
+    answer(move || {
+        let (trace, mut prompts) = (site.place.open()?.trace(&name)?, Prompts::default());
+        let content = Content::of(&trace, &mut prompts);
+        encoded(&(content, prompts))
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+struct Sides {
+    a: String,
+    b: String,
+}
+
+async fn diff(State(site): State<Arc<Site>>, Query(Sides { a, b }): Query<Sides>) -> Response {
+    answer(move || {
+        let archive = site.place.open()?;
+        encoded(&Alignment::of(&archive.trace(&a)?, &archive.trace(&b)?))
+    })
+    .await
+}
+
+async fn scores(site: Arc<Site>, scope: Scope) -> Response {
+    #[derive(Serialize)]
+    struct Reply<'a> {
+        run: Option<Scores<'a>>,
+        left_out: &'a [String],
+    }
+    answer(move || {
+        let replayed = site.replay.lock().unwrap_or_else(PoisonError::into_inner)(scope)?;
+        encoded(&Reply { run: replayed.score.as_ref().map(Scores::of), left_out: &replayed.left_out })
+    })
+    .await
+}
+
+fn encoded(value: &impl Serialize) -> Result<Vec<u8>, Failure> {
+    Ok(serde_json::to_vec(value)?)
+}
+
+/// The JSON that `work` makes off the server's threads, or its error as plain text.
+async fn answer(work: impl FnOnce() -> Result<Vec<u8>, Failure> + Send + 'static) -> Response {
+    match tokio::task::spawn_blocking(work).await.unwrap_or_else(|panic| Err(panic.into())) {
+        Ok(json) => ([(header::CONTENT_TYPE, "application/json")], json).into_response(),
+        Err(failure) => {
+            let status = match failure.downcast_ref() {
+                None | Some(LookupError::Store(_)) => StatusCode::INTERNAL_SERVER_ERROR,
+                Some(_) => StatusCode::NOT_FOUND,
+            };
+            (status, failure.to_string()).into_response()
+        }
+    }
+}
