@@ -1,6 +1,9 @@
 //! Walks a case's turns, whatever kind of agent answers them.
 
+use std::borrow::Cow;
+
 use super::Task;
+use super::user::Player;
 use crate::runtime::{Halt, Runtime};
 use crate::trace::Outcome;
 
@@ -16,15 +19,28 @@ pub(super) async fn converse(
     task: &Task,
     runtime: &Runtime,
 ) -> Result<Outcome, Halt> {
-    let mut inputs = task.turns.iter().map(String::as_str);
-    let mut input = inputs.next();
+    let mut scripted = task.turns.iter();
+    let mut user = task.user.as_deref().map(|spec| Player::new(spec, &task.history, runtime));
+    let mut last: Option<Outcome> = None;
     loop {
-        input.inspect(|input| runtime.begin_turn(input));
-        let outcome = speaker.respond(input).await?;
+        let input = match (scripted.next(), &mut user) {
+            (Some(input), _) => Some(Cow::from(input)),
+            (None, Some(user)) => Box::pin(user.speak(last.is_none())).await?.map(Cow::from),
+            (None, None) => None,
+        };
+        match (&input, last) {
+            (Some(input), _) => runtime.begin_turn(input),
+            (None, Some(outcome)) => return Ok(outcome),
+            (None, None) => {}
+        }
+        let outcome = speaker.respond(input.as_deref()).await?;
         runtime.end_turn(&outcome.output);
-        input = inputs.next();
-        if input.is_none() || outcome.ending.is_brake() {
+        if outcome.ending.is_brake() || task.one_round {
             return Ok(outcome);
         }
+        if let (Some(user), Some(input)) = (&mut user, &input) {
+            user.observe(input, &outcome.output);
+        }
+        last = Some(outcome);
     }
 }

@@ -1,13 +1,34 @@
 //! The agents that a suite can describe.
 
+mod calls;
 mod conversation;
+mod loops;
+mod memory;
+mod moves;
+mod plan;
 pub mod program;
+mod prompts;
+mod reading;
+mod reflect;
+mod router;
+mod scene;
+mod session;
 mod spec;
+mod text;
 mod tools;
+mod transcript;
+mod user;
+mod watch;
 
-pub use spec::{Agent, Kind, Loop, Task};
+pub use loops::{Context, Helper, Loop, Plan, Progress, Reflect, Route, Router, Standard, Style, Summary};
+pub use prompts::{Prompt, Prompts};
+pub(crate) use reading::bare as bare_label;
+pub use spec::{Agent, Kind, Task};
+pub use user::SimulatedUser;
 
 use self::conversation::converse;
+use self::scene::Scene;
+use self::session::Session;
 use crate::runtime::{Halt, Runtime};
 use crate::trace::Outcome;
 
@@ -15,11 +36,16 @@ use crate::trace::Outcome;
 pub async fn run(agent: &Agent, task: &Task, runtime: &Runtime) -> Result<Outcome, Halt> {
     runtime.equip().await?;
     let result = match &agent.kind {
-        Kind::Loop(spec) => converse(&mut tools::Session::new(spec, task, runtime), task, runtime).await,
+        Kind::Loop(spec) => {
+            let (history, one_round) = (task.history.as_slice(), task.one_round);
+            let scene =
+                Scene { runtime, spec, history, one_round, wraps_up: spec.wrap_up, max_rounds: u64::MAX };
+            converse(&mut Session::new(scene)?, task, runtime).await
+        }
         Kind::Program(_) => Err(Halt::Fatal("this agent is a program, which runs only in a suite".into())),
     };
     match result {
-        Err(Halt::Brake(ending)) => Ok(Outcome { ending, ..Outcome::default() }),
+        Err(Halt::Brake(ending)) => Ok(ending.into()),
         result => result,
     }
 }

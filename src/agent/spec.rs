@@ -1,10 +1,7 @@
 //! What an agent is, and what it is asked.
 
-use std::sync::Arc;
-
-use serde_json::{Map, Value};
-
 use super::program::Program;
+use super::{Loop, SimulatedUser, Style};
 use crate::chat::{Message, Model};
 use crate::runtime::Budget;
 
@@ -15,12 +12,37 @@ pub struct Agent {
 }
 
 impl Agent {
+    /// Every text that the suite gives its models beside the outermost system prompt.
+    pub fn further_prompts(&self) -> Vec<&str> {
+        match &self.kind {
+            Kind::Loop(spec) => spec.further_prompts(),
+            Kind::Program(_) => Vec::new(),
+        }
+    }
+
     /// The models that it is known to ask.
     pub fn models(&self) -> Vec<&Model> {
         match &self.kind {
-            Kind::Loop(spec) => vec![&spec.model],
+            Kind::Loop(spec) => {
+                let mut models = Vec::new();
+                for model in spec.family().into_iter().flat_map(Loop::own_models) {
+                    if !models.contains(&model) {
+                        models.push(model);
+                    }
+                }
+                models
+            }
             Kind::Program(program) => program.swap.iter().map(|swap| &swap.new).collect(),
         }
+    }
+
+    /// Whether even a replay of it runs something that the suite names.
+    pub fn starts_programs(&self) -> bool {
+        let Kind::Loop(spec) = &self.kind else { return true };
+        spec.family().into_iter().any(|member| match &member.style {
+            Style::Reflect(reflect) => reflect.until.as_ref().is_some_and(|until| until.starts_programs()),
+            _ => false,
+        })
     }
 
     pub fn program(&self) -> Option<&Program> {
@@ -33,17 +55,8 @@ impl Agent {
 
 #[derive(Clone, Debug)]
 pub enum Kind {
-    Loop(Loop),
+    Loop(Box<Loop>),
     Program(Program),
-}
-
-/// A built-in loop.
-#[derive(Clone, Debug)]
-pub struct Loop {
-    pub model: Model,
-    pub system: Option<Arc<str>>,
-    pub params: Map<String, Value>,
-    pub stream: bool,
 }
 
 /// A case's content.
@@ -51,8 +64,10 @@ pub struct Loop {
 pub struct Task {
     /// The conversation before the first turn.
     pub history: Vec<Message>,
-    /// The user's messages, at least one unless this is a one-round task.
+    /// The user's messages, at least one unless there is a simulated user or this is a one-round task.
     pub turns: Vec<String>,
+    /// Carries the conversation on after `turns`.
+    pub user: Option<Box<SimulatedUser>>,
     /// The agent is asked once, for its next action. No tool runs: calls end it as `Ending::Acted`.
     pub one_round: bool,
 }

@@ -139,3 +139,9 @@ impl ToolCall {
         ToolResult { id: self.id.clone(), name: self.name.clone(), content: content.into(), is_error }
     }
 }
+
+/// The text without the thinking that some local models put first.
+pub fn spoken(text: &str) -> &str {
+    let thought = text.trim_start().strip_prefix("<think>");
+    thought.map_or(text, |thought| thought.split_once("</think>").map_or("", |(_, rest)| rest)).trim()
+}

@@ -13,7 +13,7 @@ mod usage;
 pub use digest::{Digest, Digester};
 pub use history::History;
 pub use json::Json;
-pub use message::{Message, Native, Part, Role, ToolCall, ToolResult, ToolSchema};
+pub use message::{Message, Native, Part, Role, ToolCall, ToolResult, ToolSchema, spoken};
 pub use model::{Model, Protocol};
 pub use price::{Price, Prices, Rates, Usd};
 pub use reply::{Attempt, Body, Exchange, Failure, FailureKind, Reply, Response, Stop};

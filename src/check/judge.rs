@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::scope::Scope;
 use super::selector::unfenced;
 use super::verdict::{Miss, Verdict, excerpt, quoted};
-use crate::chat::{Message, Model, Part, Reply, Request, Stop};
+use crate::chat::{Message, Model, Part, Reply, Request, Stop, spoken};
 use crate::trace::Step;
 use crate::wire::{Dialog, Opening};
 
@@ -76,12 +76,6 @@ fn transcript(scope: &Scope<'_>) -> Vec<Value> {
     }));
     entries.push(json!({ "answer_to_grade": scope.answer }));
     entries
-}
-
-/// Without the thinking that some local models put first.
-fn spoken(text: &str) -> &str {
-    let thought = text.trim_start().strip_prefix("<think>");
-    thought.map_or(text, |thought| thought.split_once("</think>").map_or("", |(_, rest)| rest)).trim()
 }
 
 /// A verdict is clear if it has the first or last line to itself, and no other line says otherwise.

@@ -80,6 +80,12 @@ impl Check {
         if is_blind { Err(format!("{file}:{line}: {why}")) } else { Ok(()) }
     }
 
+    pub fn starts_programs(&self) -> bool {
+        let mut starts = false;
+        self.test.visit(true, &mut |test, _| starts |= matches!(test, Test::Command(_)));
+        starts
+    }
+
     fn expects(&self, ending: Ending) -> bool {
         let mut expects = false;
         self.test.visit(true, &mut |test, wanted| {

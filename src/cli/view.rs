@@ -16,8 +16,6 @@ use super::keys::Keys;
 use super::output::print;
 use super::suites::read_baseline;
 use super::traces::Traces;
-use crate::agent::Kind;
-use crate::check::Test;
 use crate::run::{self, Options};
 use crate::score::{Baseline, RunScore, Verdict};
 use crate::store::{self, Store};
@@ -163,9 +161,6 @@ impl Replayer {
 }
 
 fn starts_programs(suite: &Suite) -> bool {
-    let mut starts = !suite.variants.iter().all(|variant| matches!(variant.agent.kind, Kind::Loop(_)));
-    for check in suite.cases.iter().flat_map(|case| &case.checks) {
-        check.test.visit(true, &mut |test, _| starts |= matches!(test, Test::Command(_)));
-    }
-    starts
+    suite.variants.iter().any(|variant| variant.agent.starts_programs())
+        || suite.cases.iter().flat_map(|case| &case.checks).any(|check| check.starts_programs())
 }

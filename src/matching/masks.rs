@@ -74,6 +74,10 @@ impl Masks {
         Self { rules, met: Vec::new(), expected: Vec::new(), fresh: Vec::new(), heads, histories }
     }
 
+    pub fn rules(&self) -> &Arc<Rules> {
+        &self.rules
+    }
+
     /// Takes note of what a recording masked, so that the same value gets the same placeholder here
     /// even though the variable that named it is no longer set.
     pub fn expect(&mut self, masked: &Masked) {

@@ -9,6 +9,7 @@ use crate::trace::{Ending, Purpose, Round, StepId, now_ms};
 use crate::wire::{Dialog, Opening};
 
 /// A round that the model answered.
+#[derive(Clone)]
 pub struct Answered(Arc<Round>);
 
 impl Answered {
@@ -20,7 +21,7 @@ impl Answered {
         self.0.reply().expect("only an answered round is wrapped")
     }
 
-    fn of(round: Arc<Round>) -> Result<Self, Halt> {
+    pub(super) fn of(round: Arc<Round>) -> Result<Self, Halt> {
         match &round.exchange.result {
             Ok(_) => Ok(Self(round)),
             Err(_) if round.replays() => Err(Halt::Brake(Ending::ContextOverflow)),
@@ -47,6 +48,16 @@ impl Runtime {
         provider: Option<&dyn Provider>,
     ) -> Result<Answered, Halt> {
         self.reserve(purpose)?;
+        self.obtain(purpose, request, provider).await
+    }
+
+    /// Gets a round that has been reserved.
+    pub(super) async fn obtain(
+        &self,
+        purpose: Purpose,
+        request: &Request,
+        provider: Option<&dyn Provider>,
+    ) -> Result<Answered, Halt> {
         let round = match (self.tape.play_round(request)?, provider) {
             (Some(round), _) => round,
             (None, Some(provider)) => {
@@ -78,6 +89,20 @@ impl Runtime {
         request: &Request,
         provider: &dyn Provider,
     ) -> Result<Round, Halt> {
+        let round = self.send(purpose, request, provider).await?;
+        match &round.exchange.result {
+            Err(failure) if round.exchange.was_unsent() => Err(Halt::Error(failure.message.clone())),
+            _ => Ok(round),
+        }
+    }
+
+    /// Like [`Self::buy`], but a call that a halted provider never got is a round too.
+    pub(super) async fn send(
+        &self,
+        purpose: Purpose,
+        request: &Request,
+        provider: &dyn Provider,
+    ) -> Result<Round, Halt> {
         let (wallet, prices) = (&self.services.wallet, &self.services.prices);
         if (wallet.is_capped() || self.budget.usd.is_some()) && purpose != Purpose::Auxiliary {
             check_priced(request.model(), prices)?;
@@ -88,7 +113,7 @@ impl Runtime {
             Err(failure) if failure.kind == FailureKind::Unconfigured => {
                 Err(Halt::Fatal(failure.message.clone()))
             }
-            Err(failure) if round.exchange.was_unsent() => Err(Halt::Error(failure.message.clone())),
+            Err(_) if round.exchange.was_unsent() => Ok(round),
             _ => {
                 wallet.pay(&round, prices);
                 Ok(round)

@@ -1,6 +1,6 @@
 //! The limits of one trial.
 
-use crate::chat::Usd;
+use crate::chat::{Model, Usd};
 use crate::trace::Ending;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,6 +26,8 @@ pub(super) struct Used {
     pub tokens: u64,
     pub usd: Usd,
     pub ms: u64,
+    /// The models that a fallback has taken over from.
+    pub failed: Vec<Model>,
 }
 
 impl Budget {

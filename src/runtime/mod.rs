@@ -4,6 +4,7 @@ mod approval;
 mod ask;
 mod backend;
 mod budget;
+mod fallback;
 mod faults;
 mod halt;
 mod own_tools;
@@ -27,7 +28,7 @@ pub use wallet::Wallet;
 use self::budget::Used;
 use crate::provider::Tape;
 use crate::tool::Toolbox;
-use crate::trace::{Ending, Note, Step};
+use crate::trace::{Ending, Note, Outcome, Step, Trace};
 
 /// One trial's way to the world. Its calls may run side by side.
 pub struct Runtime {
@@ -80,6 +81,13 @@ impl Runtime {
     /// Tells readers of the trace and the report about something that the harness did.
     pub fn note(&self, kind: &str, text: String) {
         self.tape.add(Step::Note(Note { kind: kind.to_owned(), text }));
+    }
+
+    /// The trace as it would be if it ended here with `answer`.
+    pub fn so_far(&self, answer: &str) -> Trace {
+        let output = self.tape.with_masks(|masks| masks.text(answer).into_owned());
+        let outcome = Some(Outcome { output, ..Outcome::default() });
+        Trace { steps: self.tape.with_steps(<[Step]>::to_vec), outcome, ..Trace::default() }
     }
 
     fn used(&self) -> MutexGuard<'_, Used> {

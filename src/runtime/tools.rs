@@ -135,6 +135,11 @@ impl Runtime {
         Ok(())
     }
 
+    /// Answers a call that the loop will not let run.
+    pub fn withhold(&self, round: StepId, call: &ToolCall, reason: String) -> ToolResult {
+        self.decline(ToolRun { round: Some(round), call: call.clone(), ..ToolRun::default() }, reason)
+    }
+
     pub(super) fn decline(&self, asked: ToolRun, reason: String) -> ToolResult {
         self.answer(asked, Output { content: reason, is_error: true }, ToolOrigin::Harness)
     }

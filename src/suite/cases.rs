@@ -17,6 +17,7 @@ use super::program::{self, EnvEntry};
 use super::setting::{self, Answers, WorkspaceEntry};
 use super::sources::Text;
 use super::tools::{self, ToolEntry};
+use super::user::UserEntry;
 use super::yaml::{Brief, Node, Span, Spanned, flag};
 use crate::agent::Task;
 use crate::check::excerpt;
@@ -37,6 +38,8 @@ pub struct CaseEntry {
     input: Option<Text>,
     /// Several messages from the user, each sent after the answer to the one before.
     turns: Option<Vec<Spanned<Brief<String, Turn>>>>,
+    /// A model that plays the user, after any `input` or `turns`.
+    user: Option<UserEntry>,
     /// The conversation before the first message.
     #[serde(default)]
     history: Vec<Spanned<Message>>,
@@ -143,9 +146,15 @@ impl Loader<'_> {
 
         let mut checks = inherited.checks.clone();
         let mut turns = Vec::with_capacity(1);
-        let has_only_history =
-            entry.one_round && entry.input.is_none() && entry.turns.is_none() && !entry.history.is_empty();
-        let written = if has_only_history { Vec::new() } else { read_turns(span, entry.input, entry.turns)? };
+        let user = entry.user.map(|user| self.simulated_user(user).map(Box::new)).transpose()?;
+        let needs_no_input = user.is_some() || entry.one_round && !entry.history.is_empty();
+        let written = match (entry.input, entry.turns) {
+            (None, None) if needs_no_input => Vec::new(),
+            (input, turns) => read_turns(span, input, turns)?,
+        };
+        if entry.one_round && user.is_some() {
+            return Err(span.problem("a `one_round` case has no simulated `user`"));
+        }
         if entry.one_round && written.len() > 1 {
             return Err(span.problem("a `one_round` case has one `input` at most; put the rest in `history`"));
         }
@@ -154,7 +163,9 @@ impl Loader<'_> {
             checks.extend(self.checks(turn.expect, Some(index), &tools)?);
         }
         checks.extend(self.checks(entry.expect, None, &tools)?);
-        let name = self.name(entry.name, turns.first().map_or("one round", String::as_str), span, names)?;
+        let opening =
+            turns.first().or(user.as_ref().map(|user| &user.goal)).map_or("one round", String::as_str);
+        let name = self.name(entry.name, opening, span, names)?;
         let skip = entry.skip.and_then(|reason| match flag(&reason) {
             Some(skipped) => skipped.then(|| "no reason given".to_owned()),
             None => Some(reason).filter(|reason| !reason.trim().is_empty()),
@@ -174,7 +185,7 @@ impl Loader<'_> {
         let checks = checks.iter().map(|expected| Arc::clone(&expected.check)).collect();
         let trials =
             self.overrides.trials.or(entry.trials.map(|trials| trials.0)).unwrap_or(inherited.trials);
-        let task = Task { history: self.history(entry.history)?, turns, one_round: entry.one_round };
+        let task = Task { history: self.history(entry.history)?, turns, user, one_round: entry.one_round };
         let env = self.variables(&entry.env)?;
         let setup = program::with_variables(setup, &env);
         let case =

@@ -20,7 +20,9 @@ mod program;
 mod providers;
 mod setting;
 mod sources;
+mod styles;
 mod tools;
+mod user;
 mod variants;
 mod yaml;
 

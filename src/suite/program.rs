@@ -48,7 +48,9 @@ impl Cast {
         } else if !self.has_loop && needs_a_loop(&case.tools) {
             "has a tool for evalharness to run or approve, a workspace or an MCP server. A program runs its \
              own tools, so the suite can only give them canned `responses` and `faults`"
-        } else if self.has_one_shot && (task.turns.len() > 1 || !task.history.is_empty()) {
+        } else if self.has_one_shot
+            && (task.turns.len() > 1 || task.user.is_some() || !task.history.is_empty())
+        {
             "is a conversation, but the program reads a single input; set `agent.io: jsonl`"
         } else {
             return Ok(());

@@ -39,6 +39,8 @@ pub struct ToolEntry {
     timeout: Option<Seconds>,
     /// Whether it is free of side effects.
     read_only: Option<bool>,
+    /// Whether the same call is meant to be made over and over, so that it never counts as `repeating`.
+    polls: Option<bool>,
     /// Whether each call needs a yes, from the case's `approve` or from a person.
     approval: Option<bool>,
     /// With `json`, a damaged result is repaired, and one past repair is the tool's failure.
@@ -188,6 +190,7 @@ impl Loader<'_> {
         }
         tool.timeout = entry.timeout.map_or(tool.timeout, |timeout| timeout.0);
         tool.read_only = entry.read_only.unwrap_or(tool.read_only);
+        tool.polls = entry.polls.unwrap_or(tool.polls);
         tool.needs_approval = entry.approval.unwrap_or(tool.needs_approval);
         tool.returns_json = entry.returns.map_or(tool.returns_json, |form| form == Returns::Json);
         tool.faults = entry.faults.map_or(Ok(tool.faults), FaultsEntry::build)?;

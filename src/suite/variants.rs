@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::agent::AgentEntry;
+use super::agent::{AgentEntry, Params};
 use super::extends::overlay;
 use super::loader::Loader;
 use super::problem::{Problem, Result};
@@ -32,7 +32,7 @@ pub struct VariantEntry {
     /// Several models, each run as a variant.
     models: Option<Spanned<Vec<Spanned<String>>>>,
     /// Request fields such as `temperature`, sent as written.
-    params: Option<Spanned<Map<String, Value>>>,
+    params: Option<Params>,
     #[serde(default)]
     agent: AgentEntry,
     /// More variables for the program.
@@ -62,7 +62,7 @@ impl Loader<'_> {
 
     fn expand(&mut self, name: Option<&str>, settings: &Node, shared: Ingredients) -> Result<Vec<Variant>> {
         let entry: VariantEntry = settings.read()?;
-        let params = entry.params()?;
+        let params = request_fields(entry.params.as_ref())?;
         let models = self.models(&entry)?;
         let mut ingredients = shared;
         ingredients.parameters = settings.get("params").map(Node::digest).unwrap_or_default();
@@ -76,7 +76,7 @@ impl Loader<'_> {
             let model = swap.as_ref().map(|swap| swap.new.clone());
             let mut agent = match program::build(&entry.agent, settings, swap.as_ref(), self.sources)? {
                 Some(program) => program,
-                None => entry.agent.build(model.as_ref(), &params, self.sources)?,
+                None => self.built_in(settings, model.as_ref(), &params)?,
             };
             self.add_variables(&mut agent, &entry.agent.env)?;
             self.add_variables(&mut agent, &entry.env)?;
@@ -86,6 +86,9 @@ impl Loader<'_> {
                 (None, Some(model)) => model,
                 (None, None) => "default".to_owned(),
             };
+            let mut ingredients = ingredients;
+            ingredients.prompt =
+                agent.further_prompts().into_iter().map(Digest::of).fold(ingredients.prompt, Digest::then);
             Ok(Variant { name, model, agent, prompt_file: entry.agent.prompt_file(), ingredients })
         };
         if models.is_empty() {
@@ -121,14 +124,10 @@ impl Loader<'_> {
     }
 }
 
-impl VariantEntry {
-    fn params(&self) -> Result<Map<String, Value>> {
-        let Some(params) = &self.params else { return Ok(Map::new()) };
-        match RESERVED_PARAMS.iter().find(|(field, _)| params.contains_key(*field)) {
-            Some((field, key)) => {
-                Err(params.span.problem(format!("`params` cannot set `{field}`; use `{key}`")))
-            }
-            None => Ok(params.value.clone()),
-        }
+pub fn request_fields(params: Option<&Params>) -> Result<Map<String, Value>> {
+    let Some(params) = params else { return Ok(Map::new()) };
+    match RESERVED_PARAMS.iter().find(|(field, _)| params.contains_key(*field)) {
+        Some((field, key)) => Err(params.span.problem(format!("`params` cannot set `{field}`; use `{key}`"))),
+        None => Ok(params.value.clone()),
     }
 }

@@ -107,6 +107,8 @@ pub struct Tool {
     pub backend: Option<Backend>,
     pub timeout: Duration,
     pub read_only: bool,
+    /// Calling it over and over is no sign of being stuck.
+    pub polls: bool,
     /// Checks calls against `schema`. Replace the two together.
     pub arguments: Arc<Arguments>,
     pub needs_approval: bool,
@@ -137,6 +139,7 @@ impl Tool {
             backend: None,
             timeout: Self::DEFAULT_TIMEOUT,
             read_only: false,
+            polls: false,
             arguments: Arc::default(),
             needs_approval: false,
             returns_json: false,

@@ -42,6 +42,11 @@ impl Ending {
     pub fn is_brake(self) -> bool {
         !matches!(self, Self::Answered | Self::Idle | Self::Acted)
     }
+
+    /// Whether it is one of the limits of a budget.
+    pub fn is_budget(self) -> bool {
+        matches!(self, Self::Rounds | Self::ToolCalls | Self::Tokens | Self::Usd | Self::Seconds)
+    }
 }
 
 impl fmt::Display for Ending {

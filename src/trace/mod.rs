@@ -54,6 +54,13 @@ impl Outcome {
     }
 }
 
+impl From<Ending> for Outcome {
+    /// With no answer.
+    fn from(ending: Ending) -> Self {
+        Self { ending, ..Self::default() }
+    }
+}
+
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("trace {id} has no round {number}: it has {held} round{}, counted from 1", if *held == 1 { "" } else { "s" })]
 pub struct NoSuchRound {

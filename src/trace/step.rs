@@ -124,10 +124,10 @@ impl Round {
         self.exchange.result.as_ref().err().is_none_or(|failure| failure.kind == FailureKind::ContextOverflow)
     }
 
-    /// Whether the provider turned the call down, and so billed nothing.
+    /// Whether the provider turned the call down or never got it, and so billed nothing.
     pub fn was_declined(&self) -> bool {
-        self.exchange.received().is_none()
-            && self.exchange.response.as_ref().is_some_and(|response| response.status >= 400)
+        let is_rejected = self.exchange.response.as_ref().is_some_and(|response| response.status >= 400);
+        self.exchange.received().is_none() && (is_rejected || self.exchange.was_unsent())
     }
 
     /// `None` means unknown.

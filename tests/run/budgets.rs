@@ -5,10 +5,14 @@ use serde_json::json;
 use crate::desk::*;
 use crate::support::Answer;
 
-/// A model that never stops calling `look`, each time for another parcel.
+/// A model that never stops calling `look`, each time for another parcel, and gets no last round.
 fn endless(budget: &str) -> Desk {
     let desk = Desk::new();
-    desk.edit(SUITE, CASE_B, "").edit(SUITE, "agent:\n", &format!("agent:\n  budget: {{ {budget} }}\n"));
+    desk.edit(SUITE, CASE_B, "").edit(
+        SUITE,
+        "agent:\n",
+        &format!("agent:\n  wrap_up: false\n  budget: {{ {budget} }}\n"),
+    );
     desk.except(|seen| Some(Answer::call("look", json!({ "id": seen.round().to_string() }))));
     desk
 }

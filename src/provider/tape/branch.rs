@@ -60,7 +60,18 @@ impl Branch {
         }
         let found =
             matcher.find(question, self.open_from(self.first_open).filter(|(_, step)| replays(step)))?;
-        Ok(found.map(|index| self.take(index)))
+        Ok(found.filter(|index| !self.is_stand_in(*index, question)).map(|index| self.take(index)))
+    }
+
+    /// Whether a fallback gave this answer, after the model now asked had failed. The same model at
+    /// another provider is sent the very same request.
+    fn is_stand_in(&self, index: usize, question: &Question) -> bool {
+        let (Question::Round(asked), Some(found)) = (question, self.trace.steps[index].round()) else {
+            return false;
+        };
+        let mut earlier = self.trace.steps[..index].iter().filter_map(Step::round);
+        found.request.model() != asked.model()
+            && earlier.any(|round| !round.replays() && round.request.model() == asked.model())
     }
 
     /// Takes a step that was this question, and failed or was cut off.

@@ -187,6 +187,19 @@ impl Tape {
         }
     }
 
+    /// After [`Self::play_round`] had no answer: the failure of this request in a recording that went on
+    /// to its end all the same. It becomes a step of this trace.
+    pub fn play_survived_failure(&self, request: &Request) -> Result<Option<Arc<Round>>, TapeError> {
+        let mut state = self.state();
+        let failure = state.playback.failure(&Question::Round(request.clone()))?;
+        state.playback.forget_failure();
+        let Some(Miss::Failed { step: Some(Step::Round(round)), survived: true, .. }) = failure else {
+            return Ok(None);
+        };
+        state.steps.push(Step::Round(Arc::clone(&round)));
+        Ok(Some(round))
+    }
+
     /// Why [`Self::find_tool`] had no answer.
     pub fn explain_tool(&self, asked: &Arc<ToolRun>, prices: &Prices) -> Result<Miss, TapeError> {
         let mut state = self.state();
@@ -391,7 +404,9 @@ impl State {
                 || self.recorder.is_none()
                 || outcome.ending == Ending::Error
             {
-                if let Some(played) = played.filter(|played| played.is_out_of_order) {
+                if let Some(played) = played
+                    && (played.is_out_of_order || order::tools_differ(&self.steps, &played.trace.steps))
+                {
                     order::as_recorded(&mut self.steps, &played.trace.steps);
                 }
                 self.played_one_recording = played.is_some_and(branch::Branch::is_complete);

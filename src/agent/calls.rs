@@ -1,0 +1,67 @@
+//! Runs the tool calls of one round.
+
+use futures_util::future::join_all;
+
+use super::Prompt;
+use super::scene::Scene;
+use crate::chat::{ToolCall, ToolResult};
+use crate::runtime::Halt;
+use crate::trace::StepId;
+
+/// One result for each call, in their order, even when a halt kept some from running.
+///
+/// Neighbouring calls to read-only tools run side by side. Any other call waits for those before it.
+pub(super) async fn run(
+    scene: &Scene<'_>,
+    round: StepId,
+    calls: &[&ToolCall],
+) -> (Vec<ToolResult>, Result<(), Halt>) {
+    let is_read_only =
+        |call: &ToolCall| scene.runtime.tools().get(&call.name).is_some_and(|tool| tool.read_only);
+    let not_run = |call: &ToolCall| call.result(scene.prompt(Prompt::NotRun, &[]), true);
+    let (mut results, mut halt) = (Vec::with_capacity(calls.len()), None);
+    for batch in calls.chunk_by(|a, b| is_read_only(a) && is_read_only(b)) {
+        if halt.is_some() {
+            results.extend(batch.iter().map(|call| not_run(call)));
+            continue;
+        }
+        let mut settle = |call: &ToolCall, result: Result<ToolResult, Halt>| {
+            results.push(result.unwrap_or_else(|cause| {
+                // A brake is a result, so it must not hide a call that could not be measured.
+                if matches!(halt, None | Some(Halt::Brake(_))) {
+                    halt = Some(cause);
+                }
+                not_run(call)
+            }));
+        };
+        if let [call] = batch {
+            settle(call, run_one(scene, round, call).await);
+        } else {
+            let running: Vec<_> = batch.iter().map(|call| run_one(scene, round, call)).collect();
+            batch.iter().zip(join_all(running).await).for_each(|(call, result)| settle(call, result));
+        }
+    }
+    (results, halt.map_or(Ok(()), Err))
+}
+
+async fn run_one(scene: &Scene<'_>, round: StepId, call: &ToolCall) -> Result<ToolResult, Halt> {
+    if scene.spec.tools.as_ref().is_some_and(|offered| !offered.contains(&call.name)) {
+        return Ok(scene.runtime.withhold(round, call, format!("`{}` is not one of your tools.", call.name)));
+    }
+    let mut result = scene.runtime.call(round, call).await?;
+    if let Some(limit) = scene.spec.context.max_result_chars {
+        shorten(scene, &mut result.content, limit);
+    }
+    Ok(result)
+}
+
+/// Keeps the start and the end, where totals and errors tend to be.
+fn shorten(scene: &Scene<'_>, text: &mut String, limit: usize) {
+    let excess = text.chars().count().saturating_sub(limit);
+    if excess > 0 {
+        let head = limit - limit / 4;
+        let offset = |letters| text.char_indices().nth(letters).map_or(text.len(), |(at, _)| at);
+        let mark = scene.prompt(Prompt::Shortened, &[("count", &excess.to_string())]);
+        *text = format!("{}\n{mark}\n{}", &text[..offset(head)], &text[offset(head + excess)..]);
+    }
+}

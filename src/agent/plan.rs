@@ -1,0 +1,161 @@
+//! Plan and execute: a planner lists steps, a small loop runs each, and a last round merges their results.
+
+use serde_json::Value;
+
+use super::conversation::Speaker;
+use super::prompts::or_none;
+use super::scene::{PATIENCE, Scene, conclusion, words};
+use super::session::Session;
+use super::{Helper, Plan, Prompt, reading, transcript};
+use crate::chat::{Message, Stop};
+use crate::runtime::Halt;
+use crate::tool::repair;
+use crate::trace::{Ending, Outcome, Purpose};
+
+struct Work<'a> {
+    scene: Scene<'a>,
+    spec: &'a Plan,
+    task: String,
+    /// Each step that was tried, with what came of it.
+    results: Vec<String>,
+}
+
+pub(super) async fn turn(scene: Scene<'_>, spec: &Plan, input: &str) -> Result<Outcome, Halt> {
+    let mut work = Work { scene, spec, task: transcript::task(scene.history, input), results: Vec::new() };
+    match work.carry_out().await {
+        Err(halt) => {
+            let ending = scene.brake_to_wrap_up(halt)?;
+            Ok(Outcome { ending, ..work.merge(Purpose::WrapUp).await? })
+        }
+        finished => finished,
+    }
+}
+
+impl Work<'_> {
+    async fn carry_out(&mut self) -> Result<Outcome, Halt> {
+        let (mut steps, mut failures) = (Vec::new(), 0);
+        loop {
+            let planned = match self.plan(&steps).await? {
+                Ok(planned) => planned,
+                Err(ending) => return Ok(ending.into()),
+            };
+            if self.spec.approve
+                && !planned.is_empty()
+                && planned != steps
+                && !self.is_approved(&planned).await?
+            {
+                return Ok(Ending::Denied.into());
+            }
+            steps = planned;
+            let (mut done, mut has_failed) = (0, false);
+            while !steps.is_empty() && !has_failed && Some(done) != self.spec.replan_every {
+                has_failed = !self.run(&steps.remove(0)).await?;
+                done += 1;
+            }
+            failures += u64::from(has_failed);
+            if failures > self.spec.max_replans {
+                return Ok(Outcome { ending: Ending::NoProgress, ..self.merge(Purpose::Merge).await? });
+            }
+            if steps.is_empty() && !has_failed {
+                return self.merge(Purpose::Merge).await;
+            }
+        }
+    }
+
+    /// The steps to take from here, or the ending of a planner that gives none that can be read.
+    async fn plan(&self, remaining: &[String]) -> Result<Result<Vec<String>, Ending>, Halt> {
+        let (scene, max_steps) = (&self.scene, self.spec.max_steps.to_string());
+        let tools = transcript::tools(&Scene { spec: &self.spec.step, ..*scene }.tools()?, false);
+        let system = scene.system_with(&scene.prompt(Prompt::Planner, &[("tools", &tools)]));
+        let prompt = if self.results.is_empty() { Prompt::Plan } else { Prompt::Replan };
+        let question =
+            self.fill(prompt, &[("max_steps", &max_steps), ("steps", or_none(&numbered(remaining)))]);
+        let mut dialog = scene.approach(&self.spec.planner, Some(&system), &question);
+        for _ in 0..PATIENCE {
+            let round = scene.ask(Purpose::Planner, dialog.request()).await?;
+            let said = words(&round);
+            if let Some((steps, was_repaired)) =
+                read(&said).filter(|(steps, _)| steps.len() <= self.spec.max_steps)
+            {
+                if was_repaired {
+                    scene.runtime.note("repair", "the JSON of a plan was repaired".into());
+                }
+                return Ok(Ok(steps));
+            }
+            if matches!(round.reply().stop, Stop::CutOff | Stop::Refused) {
+                return Ok(Err(conclusion(round.reply()).ending));
+            }
+            dialog.push(&Message::assistant(or_none(&said)));
+            dialog.push(&Message::user(scene.prompt(Prompt::BadPlan, &[("max_steps", &max_steps)])));
+        }
+        Ok(Err(Ending::Unanswered))
+    }
+
+    async fn is_approved(&self, steps: &[String]) -> Result<bool, Halt> {
+        self.scene.runtime.approve(&format!("Carry out this plan?\n{}", numbered(steps))).await
+    }
+
+    /// Whether the step succeeded. It sees the results of earlier steps, but not their rounds.
+    async fn run(&mut self, step: &str) -> Result<bool, Halt> {
+        let (spec, max_rounds) = (&self.spec.step, self.spec.step_rounds);
+        let mut session =
+            Session::new(Scene { spec, history: &[], wraps_up: false, max_rounds, ..self.scene })?;
+        let result = session.respond(Some(&self.fill(Prompt::Step, &[("step", step)]))).await;
+        let report = match &result {
+            Ok(outcome) if !outcome.ending.is_brake() => outcome.output.clone(),
+            Ok(Outcome { ending, .. }) | Err(Halt::Brake(ending)) => {
+                format!("FAILED: stopped ({ending})\n{}", session.findings())
+            }
+            Err(_) => String::new(),
+        };
+        self.results.push(format!("{}. {step}\n{}", self.results.len() + 1, report.trim()));
+        result.map(|_| !reading::admits_failure(&report))
+    }
+
+    async fn merge(&self, purpose: Purpose) -> Result<Outcome, Halt> {
+        let (scene, mut question) = (&self.scene, self.fill(Prompt::Merge, &[]));
+        if purpose == Purpose::WrapUp {
+            question.extend(["\n\n", &scene.prompt(Prompt::WrapUp, &[])]);
+        }
+        let own = Helper { model: scene.spec.model.clone(), params: scene.spec.params.clone() };
+        Ok(conclusion(scene.consult(purpose, &own, scene.spec.system.as_deref(), &question).await?.reply()))
+    }
+
+    fn fill(&self, prompt: Prompt, more: &[(&str, &str)]) -> String {
+        let results = self.results.join("\n");
+        self.scene
+            .prompt(prompt, &[&[("task", self.task.as_str()), ("results", or_none(&results))], more].concat())
+    }
+}
+
+fn numbered(steps: &[String]) -> String {
+    steps.iter().zip(1..).map(|(step, number)| format!("{number}. {step}")).collect::<Vec<_>>().join("\n")
+}
+
+/// The steps of the first plan in the text, and whether its JSON needed repair.
+fn read(mut text: &str) -> Option<(Vec<String>, bool)> {
+    loop {
+        let start = text.find(['{', '['])?;
+        let json = reading::bracketed(&text[start..])?;
+        // Repair would make a list of text out of "[draft]" in a sentence.
+        if let Some(plan) = repair(json).ok().filter(|plan| !plan.was_damaged || json.contains(['"', '\'']))
+            && let Some(steps) = steps_in(&plan.value)
+        {
+            return Some((steps, plan.was_damaged));
+        }
+        text = &text[start + json.len()..];
+    }
+}
+
+fn steps_in(plan: &Value) -> Option<Vec<String>> {
+    if let Some(inner) = ["steps", "plan", "步骤"].iter().find_map(|key| plan.get(key)) {
+        return steps_in(inner);
+    }
+    let step = |step: &Value| match step {
+        Value::String(text) if !text.trim().is_empty() => Some(text.trim().to_owned()),
+        // Models name the fields of a step as they please, and the step's agent reads JSON well enough.
+        Value::Object(fields) if !fields.is_empty() => Some(step.to_string()),
+        _ => None,
+    };
+    plan.as_array()?.iter().map(step).collect()
+}

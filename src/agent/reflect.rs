@@ -1,0 +1,83 @@
+//! Draft, hear a critic, and rewrite.
+
+use super::conversation::Speaker;
+use super::prompts::or_none;
+use super::scene::{Scene, words};
+use super::session::Session;
+use super::watch::Plateau;
+use super::{Prompt, Reflect, reading, transcript};
+use crate::chat::Message;
+use crate::runtime::Halt;
+use crate::trace::{Ending, Outcome, Purpose};
+
+pub(super) async fn turn(scene: Scene<'_>, spec: &Reflect, input: &str) -> Result<Outcome, Halt> {
+    let mut writer = Session::new(Scene { spec: &spec.draft, ..scene })?;
+    let mut draft = writer.respond(Some(input)).await?;
+    if draft.ending != Ending::Answered {
+        return Ok(draft);
+    }
+    // From here on there is an answer to give, so a spent budget needs no last round.
+    writer.scene.wraps_up = false;
+    match improve(scene, spec, input, writer, &mut draft.output).await {
+        Ok(ending) | Err(Halt::Brake(ending)) => Ok(Outcome { ending, ..draft }),
+        Err(halt) => Err(halt),
+    }
+}
+
+/// Leaves the draft to hand in at `draft`, however it ends.
+async fn improve(
+    scene: Scene<'_>,
+    spec: &Reflect,
+    input: &str,
+    mut writer: Session<'_>,
+    draft: &mut String,
+) -> Result<Ending, Halt> {
+    let (mut scores, mut best) = (Plateau::default(), draft.clone());
+    for _ in 0..spec.max_rewrites {
+        let shortfalls = match &spec.until {
+            Some(standard) => Some(standard.shortfalls(scene.runtime, draft).await.map_err(Halt::Error)?),
+            None => None,
+        };
+        if shortfalls.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(Ending::Answered);
+        }
+        let task = format!("{}\n{}", transcript::task(scene.history, input), writer.findings());
+        let review = review(&scene, spec, task.trim_end(), draft).await?;
+        let problems = match (is_approval(&review), shortfalls) {
+            (true, None) => return Ok(Ending::Answered),
+            (true, Some(shortfalls)) => shortfalls.join("\n"),
+            (false, _) => review,
+        };
+        if reading::score(&problems).is_some_and(|score| scores.rises(score)) {
+            best.clone_from(draft);
+        } else if scores.is_flat() {
+            scene.runtime.note("reflect", "the score stopped rising, so the best draft stands".into());
+            *draft = best;
+            return Ok(Ending::Answered);
+        }
+        let request = scene.prompt(Prompt::Rewrite, &[("problems", &problems)]);
+        let rewritten = match &spec.rewrite {
+            None => writer.respond(Some(&request)).await?,
+            Some(spec) => {
+                let said = [Message::user(task.trim_end()), Message::assistant(or_none(draft))];
+                let mut rewriter = Session::new(Scene { spec, history: &said, wraps_up: false, ..scene })?;
+                rewriter.respond(Some(&request)).await?
+            }
+        };
+        if rewritten.ending != Ending::Answered {
+            return Ok(rewritten.ending);
+        }
+        *draft = rewritten.output;
+    }
+    Ok(Ending::Answered)
+}
+
+async fn review(scene: &Scene<'_>, spec: &Reflect, task: &str, draft: &str) -> Result<String, Halt> {
+    let system = scene.prompt(Prompt::Critic, &[]);
+    let question = scene.prompt(Prompt::Review, &[("task", task), ("draft", draft)]);
+    Ok(words(&scene.consult(Purpose::Critic, &spec.critic, Some(&system), &question).await?))
+}
+
+fn is_approval(review: &str) -> bool {
+    ["approved", "通过"].into_iter().any(|word| reading::label(review, [word].into_iter()).is_some())
+}

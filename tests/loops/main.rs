@@ -1,0 +1,12 @@
+//! The built-in loops, their brakes and their policies, with a scripted model and the real binary.
+
+mod brakes;
+mod context;
+mod nested;
+mod recovery;
+mod settings;
+mod shop;
+#[path = "../support/mod.rs"]
+mod support;
+mod tool_loops;
+mod user;
