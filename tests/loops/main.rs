@@ -2,6 +2,7 @@
 
 mod brakes;
 mod context;
+mod examples;
 mod nested;
 mod recovery;
 mod settings;

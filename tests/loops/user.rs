@@ -34,3 +34,15 @@ fn it_follows_scripted_turns_and_stops_at_its_limit() {
 fn one_that_says_nothing_is_no_failure_of_the_agent() {
     Shop::new(&case("", ""), [say("[DONE]")]).project.run("run --record").exits(3).says("wrote no message");
 }
+
+#[cfg(unix)]
+#[test]
+fn it_talks_to_a_program_too() {
+    let suite = case("", "").replace("budget: { rounds: 3 }", "command: [sh, agent.sh], io: jsonl");
+    let shop = Shop::new(&suite, ["Hello", "Order A", "[DONE]"].map(say));
+    let worker = r#"while read -r line; do
+  case $line in *'"turn":1'*) echo '{"output":"Which?"}' ;; *) echo '{"output":"Done"}' ;; esac
+done"#;
+    shop.project.write("suites/agent.sh", worker);
+    assert_eq!(shop.play().ends("answered", "Done", 3).requests[1].input(), "Which?");
+}
