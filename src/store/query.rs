@@ -1,10 +1,14 @@
 //! Finds traces by what their rows say.
 
+use std::collections::BTreeSet;
+
 use rusqlite::ToSql;
 
 use super::search::Needle;
 use super::{Locator, Store, StoreError, row};
 use crate::trace::{Ending, Summary};
+
+const FIRST_SEARCHED: usize = 256;
 
 /// Every condition that is set must hold.
 #[derive(Clone, Debug, Default)]
@@ -85,14 +89,25 @@ fn bound<T: ToSql>(value: &Option<T>) -> Option<&dyn ToSql> {
 impl Store {
     pub fn find(&self, query: &Query) -> Result<Vec<Found>, StoreError> {
         let Some(text) = &query.text else { return self.find_rows(query) };
-        let mut candidates = self.find_rows(&Query { limit: None, ..query.clone() })?;
-        candidates.sort_by_key(|found| found.at);
-        let (needle, mut results) = (Needle::new(text), Vec::new());
-        for found in candidates {
-            if needle.is_in(&self.load(found.at)?) {
-                results.push(found);
+        let (needle, mut results, mut searched) = (Needle::new(text), Vec::new(), BTreeSet::new());
+        // A page is usually filled from the first few rows, so the search widens only as it must.
+        let mut reach = query.limit.map(|limit| limit.max(FIRST_SEARCHED));
+        loop {
+            let mut candidates = self.find_rows(&Query { limit: reach, ..query.clone() })?;
+            let is_last = reach.is_none_or(|reach| candidates.len() < reach);
+            candidates.retain(|found| searched.insert(found.at));
+            candidates.sort_by_key(|found| found.at);
+            for found in candidates {
+                if needle.is_in(&self.load(found.at)?) {
+                    results.push(found);
+                }
             }
+            if is_last || query.limit.is_some_and(|limit| results.len() >= limit) {
+                break;
+            }
+            reach = reach.map(|reach| reach.saturating_mul(8));
         }
+        results.sort_by_key(|found| found.at);
         query.arrange(&mut results, |found| found);
         Ok(results)
     }

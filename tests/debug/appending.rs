@@ -52,3 +52,12 @@ fn a_suite_that_does_not_load_is_left_alone() {
     shop.run("promote last --to suites/own.yaml").exits(2).says("suites/own.yaml:1").says("`model`");
     assert!(shop.files() == before);
 }
+
+#[test]
+fn the_suites_own_masks_apply_to_the_case() {
+    let shop = Shop::new();
+    shop.edit(SUITE, "cases:", "mask: ['ACCT-\\d+']\ncases:");
+    shop.keep(header("aa"), vec![chat("", &["I am ACCT-991", "Hello, ACCT-991."])]);
+    shop.run("promote aa --to suites/shop.yaml").exits(0);
+    assert!(shop.read(SUITE).contains("I am [secret:") && !shop.read(SUITE).contains("ACCT-991"));
+}

@@ -1,5 +1,6 @@
 //! `list`, `show --raw`, and what a name means.
 
+use evalharness::store::{self, Editor};
 use evalharness::trace::Header;
 use serde_json::Value;
 
@@ -90,4 +91,21 @@ fn the_curl_line_quotes_what_a_trace_supplies() {
     shop.keep(header("a;b"), vec![chat("$(elsewhere)", &["a", "b"])]);
     let shown = shop.run("show last --round 1 --raw").exits(0).never_says("elsewhere");
     shown.says(r#"show 'a;b' --round 1 --raw | curl "$BASE_URL"/chat/completions"#).says("Bearer $API_KEY");
+}
+
+#[test]
+fn a_search_widens_until_its_page_is_full() {
+    let shop = Shop::new();
+    let traces = (0..700).map(|number| {
+        let said = if number % 300 == 0 { "needle" } else { "hay" };
+        trace(
+            Header { started_ms: Some(number), ..header(&format!("t{number}")) },
+            vec![chat("", &[said, "b"])],
+        )
+    });
+    let insert_all =
+        |editor: &mut Editor<'_>| traces.into_iter().try_for_each(|trace| editor.insert(&trace).map(drop));
+    store::edit(&shop.path("traces/many.db"), insert_all).unwrap();
+    assert_eq!(column(&shop.json("list --text needle --limit 2"), "id"), "t300 t600");
+    assert_eq!(column(&shop.json("list --text needle --limit 9"), "id"), "t0 t300 t600");
 }

@@ -12,3 +12,4 @@ mod fork;
 mod promote;
 mod replay;
 mod shop;
+mod walkthrough;

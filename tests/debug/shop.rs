@@ -74,8 +74,7 @@ impl Shop {
 
     /// Adds a trace as the proxy would have left it.
     pub fn keep(&self, header: Header, rounds: Vec<Round>) {
-        let steps = rounds.into_iter().map(|round| Step::Round(Arc::new(round))).collect();
-        let trace = Trace { header, steps, outcome: Some(Outcome::default()) };
+        let trace = trace(header, rounds);
         store::edit(&self.path("traces/local/traces.db"), |editor| editor.insert(&trace)).unwrap();
     }
 }
@@ -97,6 +96,11 @@ fn usual(seen: &Seen) -> Answer {
         2 => Answer::call("book", json!({ "id": "A" })),
         _ => Answer::text("Done."),
     }
+}
+
+pub fn trace(header: Header, rounds: Vec<Round>) -> Trace {
+    let steps = rounds.into_iter().map(|round| Step::Round(Arc::new(round))).collect();
+    Trace { header, steps, outcome: Some(Outcome::default()) }
 }
 
 pub fn header(id: &str) -> Header {

@@ -139,6 +139,9 @@ impl Document {
         if entry.role == Role::Tool {
             let id = &entry.tool_call_id;
             let asked = waiting.iter().position(|call| id.is_empty() || call.id.is_empty() || call.id == *id);
+            // Some sources give a result another id than its call.
+            let asked =
+                asked.or_else(|| (!waiting.is_empty() && self.content.messages.contains(entry)).then_some(0));
             let call = waiting.remove(asked.ok_or("this result answers no call made before it")?);
             return Ok(vec![Part::ToolResult(call.result(&entry.content, entry.is_error))]);
         }

@@ -1,12 +1,15 @@
 //! An incident as an entry of `cases`.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
 use super::incident::{Called, Incident};
-use crate::chat::{Part, ToolResult, ToolSchema};
+use crate::chat::{Message, Part, ToolResult, ToolSchema};
 use crate::debug::transcript;
 use crate::debug::yaml::{Layout, flow};
 use crate::trace::Ending;
+use crate::wire;
 
 const MOST_CALL_CHECKS: usize = 12;
 /// A longer argument is prose or a file, which no second run repeats to the letter.
@@ -57,8 +60,7 @@ impl CaseDraft {
         let mut draft = Self { fields: Map::new(), checks: Vec::new(), comments, warnings: Vec::new() };
         draft.set("name", name.into());
         draft.set("one_round", incident.one_round.then_some(true).into());
-        draft
-            .set("history", json!(incident.history.iter().flat_map(transcript::entries).collect::<Vec<_>>()));
+        draft.set("history", history(&incident.history));
         match incident.turns.as_slice() {
             [only] => draft.set("input", only.as_str().into()),
             turns => draft.set("turns", turns.into()),
@@ -72,7 +74,7 @@ impl CaseDraft {
         let calls: Vec<&Called> = incident.calls.iter().filter(is_real).collect();
         draft.add_tools(incident, &calls, declared);
         draft.add_checks(incident, &calls);
-        let sent = incident.rounds.last().map(|round| crate::wire::decode_request(&round.request).messages);
+        let sent = incident.rounds.last().map(|round| wire::decode_request(&round.request).messages);
         if sent.iter().flatten().flat_map(|message| &message.parts).any(|part| matches!(part, Part::Image(_)))
         {
             draft.warnings.push("the conversation has images, which a case cannot hold".into());
@@ -164,6 +166,18 @@ impl CaseDraft {
         let lines = self.comments.iter().map(|comment| format!("# {comment}")).chain([flow(&fields.into())]);
         lines.map(|line| format!("\n{:column$}{line}", "")).collect()
     }
+}
+
+/// A result whose id is that of no call, as some sources give them, answers the first call that waits.
+fn history(messages: &[Message]) -> Value {
+    let ids: HashSet<&str> =
+        messages.iter().flat_map(Message::tool_calls).map(|call| call.id.as_str()).collect();
+    let mut entries: Vec<_> = messages.iter().flat_map(transcript::entries).collect();
+    entries
+        .iter_mut()
+        .filter(|entry| !ids.contains(&*entry.tool_call_id))
+        .for_each(|entry| entry.tool_call_id.clear());
+    json!(entries)
 }
 
 /// One tool's canned responses. A call that gave several results gives them in the same order.

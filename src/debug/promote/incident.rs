@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::chat::{Digest, Message, Request, Role, ToolCall, ToolResult};
 use crate::debug::{DebugError, resend};
+use crate::matching::Masks;
 use crate::trace::{Ending, Purpose, Round, Source, Step, ToolOrigin, Trace, call_identity};
 use crate::wire::{self, Prompt};
 
@@ -68,6 +69,15 @@ impl Incident {
             answer: round.reply().map(|reply| reply.message.text()).unwrap_or_default(),
             rounds: vec![round],
         })
+    }
+
+    /// Masks all that a case would hold.
+    pub fn mask(&mut self, masks: &mut Masks) {
+        self.history.iter_mut().for_each(|message| _ = masks.message(message));
+        let calls = self.calls.iter_mut().flat_map(|Called { call, result }| {
+            result.iter_mut().map(|result| &mut result.content).chain([&mut call.arguments])
+        });
+        self.turns.iter_mut().chain([&mut self.answer]).chain(calls).for_each(|text| _ = masks.string(text));
     }
 
     /// `traces` are one conversation's, oldest first.

@@ -18,6 +18,7 @@ use self::incident::Incident;
 use self::stand_ins::StandIns;
 use self::understudy::Understudy;
 use super::DebugError;
+use crate::matching::{Masker, Masks, Rules};
 use crate::run::{Pick, Rehearsal};
 use crate::suite::{self, Overrides, Suite};
 use crate::trace::{Gap, Round, Trace};
@@ -62,12 +63,17 @@ impl Promotion {
         if !options.keep_personal {
             traces = traces.into_iter().map(|trace| stand_ins.trace(trace)).collect::<Result<_, _>>()?;
         }
-        let (incident, default_name, origin) = choose(&traces, options.round)?;
+        let (mut incident, default_name, origin) = choose(&traces, options.round)?;
+        let before = existing.as_ref().and_then(|_| suite::load(path, &Overrides::default()).ok());
+        if let Some(suite) = &before {
+            let rules = Rules::new(Masker::new([], suite.masks.clone()), Vec::new());
+            incident.mask(&mut Masks::new(Arc::new(rules)));
+        }
         let name = options.name.map_or(default_name, |name| name.trim().to_owned());
         let is_rebuilt = traces.iter().any(|trace| trace.header.gaps.contains(&Gap::WireForm));
         let draft = |declared| CaseDraft::of(&incident, &name, &origin, &declared);
 
-        let (mut warnings, mut before) = (Vec::new(), None);
+        let mut warnings = Vec::new();
         let (text, case) = match &existing {
             None => {
                 let suite = new_suite::describe(&incident, is_rebuilt, options.model, options.source)?;
@@ -75,7 +81,6 @@ impl Promotion {
                 (suite.text, draft(Declared { tools: suite.tools, is_program: false }))
             }
             Some(text) => {
-                before = suite::load(path, &Overrides::default()).ok();
                 if before.iter().flat_map(|suite| &suite.cases).any(|case| *case.name == name) {
                     return Err(in_file(format!(
                         "there is already a case named `{name}`; give another with --name"
@@ -95,10 +100,7 @@ impl Promotion {
             None => Ok(incident.rounds),
         };
         let mut replacements = stand_ins.into_replacements();
-        let written =
-            rounds.iter().flatten().flat_map(|round| round.reply()).map(|reply| reply.message.text());
-        let written = written.fold(text.clone(), |all, reply| all + &reply);
-        replacements.retain(|replacement| written.contains(&replacement.stand_in));
+        replacements.retain(|replacement| rounds.is_ok() || text.contains(&replacement.stand_in));
         Ok(Self {
             text,
             case: name,

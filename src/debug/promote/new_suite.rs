@@ -10,7 +10,7 @@ use crate::debug::yaml::Layout;
 use crate::provider::{Endpoint, Endpoints};
 use crate::runtime::Budget;
 use crate::suite::Suite;
-use crate::trace::Ending;
+use crate::trace::{Ending, Purpose};
 
 /// Stands in for an address that the trace does not hold.
 const SOME_ADDRESS: &str = "http://127.0.0.1:8080/v1";
@@ -132,7 +132,7 @@ fn budget(incident: &Incident) -> Value {
         let was_reached = incident.ending == Some(ending) && used > 0;
         json!(if was_reached { Some(used) } else { (used >= default).then_some(2 * used) })
     };
-    let rounds = incident.rounds.iter().filter(|round| round.purpose != crate::trace::Purpose::WrapUp);
+    let rounds = incident.rounds.iter().filter(|round| round.purpose != Purpose::WrapUp);
     let tokens = incident
         .rounds
         .iter()
