@@ -7,7 +7,7 @@ const CASE: &str = "{ name: old, input: x, expect: [{ contains: y }] }";
 #[test]
 fn every_layout_keeps_its_bytes_and_its_style() {
     let shop = Shop::new();
-    shop.keep(header("aa"), vec![chat("openai", &["你好", "Hi."])]);
+    shop.keep(header("xx"), vec![chat("openai", &["你好", "Hi."])]);
     let mut shown = String::new();
     for layout in [
         "# 顶部\nmodel: openai/m\ncases:\n  - CASE  # why\n  # - parked\n\n# About trials\ntrials: 1\n",
@@ -23,7 +23,7 @@ fn every_layout_keeps_its_bytes_and_its_style() {
     ] {
         let before = layout.replace("CASE", CASE);
         shop.write("suites/own.yaml", &before);
-        shop.run("promote aa --to suites/own.yaml").exits(0).says("--record");
+        shop.run("promote xx --to suites/own.yaml").exits(0).says("--record");
         let after = shop.read("suites/own.yaml");
         let mut rest = after.chars();
         assert!(before.replace(" []", "").chars().all(|old| rest.any(|new| new == old)), "{after}");
@@ -57,7 +57,7 @@ fn a_suite_that_does_not_load_is_left_alone() {
 fn the_suites_own_masks_apply_to_the_case() {
     let shop = Shop::new();
     shop.edit(SUITE, "cases:", "mask: ['ACCT-\\d+']\ncases:");
-    shop.keep(header("aa"), vec![chat("", &["I am ACCT-991", "Hello, ACCT-991."])]);
-    shop.run("promote aa --to suites/shop.yaml").exits(0);
+    shop.keep(header("xx"), vec![chat("", &["I am ACCT-991", "Hello, ACCT-991."])]);
+    shop.run("promote xx --to suites/shop.yaml").exits(0);
     assert!(shop.read(SUITE).contains("I am [secret:") && !shop.read(SUITE).contains("ACCT-991"));
 }

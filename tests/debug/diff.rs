@@ -70,7 +70,7 @@ fn a_tools_result_can_be_the_divergence() {
 #[test]
 fn an_unknown_figure_gives_an_unknown_change() {
     let shop = Shop::recorded();
-    shop.keep(header("aa"), vec![chat("", &["Hello", "Hi."])]);
-    let change = shop.json("diff shop/greet aa")["change"].take();
+    shop.keep(header("xx"), vec![chat("", &["Hello", "Hi."])]);
+    let change = shop.json("diff shop/greet xx")["change"].take();
     assert!(holds(&change, &json!({ "rounds": 0, "tokens": null, "cost_usd": null })), "{change}");
 }

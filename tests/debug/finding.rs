@@ -66,12 +66,12 @@ fn a_case_means_the_recording_that_the_suite_now_plays() {
 #[test]
 fn a_conversation_means_its_newest_trace() {
     let shop = Shop::new();
-    for (id, at) in [("aa", 1), ("bb", 2)] {
+    for (id, at) in [("xx", 1), ("yy", 2)] {
         let header = Header { conversation: Some("chat-7".into()), started_ms: Some(at), ..header(id) };
         shop.keep(header, vec![chat("", &["a", "b"])]);
     }
-    shop.run("show chat-7").exits(0).says("trace bb").says("conversation's 2 traces");
-    assert_eq!(column(&shop.json("list --conversation chat-7"), "id"), "aa bb");
+    shop.run("show chat-7").exits(0).says("trace yy").says("conversation's 2 traces");
+    assert_eq!(column(&shop.json("list --conversation chat-7"), "id"), "xx yy");
 }
 
 #[test]

@@ -128,25 +128,25 @@ fn a_trace_cannot_choose_where_a_key_goes() {
     ];
     let body = json!({ "model": "m", "messages": [{ "role": "user", "content": "Hello" }] });
     shop.keep(
-        header("aa"),
+        header("xx"),
         vec![round("openai", "/../admin/chat/completions?x=1", body, Message::assistant("Hi."))],
     );
-    shop.run_with("fork aa --round 1", &variables).exits(0);
+    shop.run_with("fork xx --round 1", &variables).exits(0);
     assert_eq!(shop.server.take()[0].path, "/v1/chat/completions");
 
-    shop.keep(header("bb"), vec![chat("bank", &["Hello", "Hi."])]);
-    shop.run_with("fork bb --round 1", &variables).exits(2).says("--model");
+    shop.keep(header("yy"), vec![chat("bank", &["Hello", "Hi."])]);
+    shop.run_with("fork yy --round 1", &variables).exits(2).says("--model");
     let body = json!({ "contents": [{ "role": "user", "parts": [{ "text": "Hello" }] }] });
     shop.keep(
-        header("cc"),
+        header("zz"),
         vec![round("gemini", "/models/../../files:generateContent", body, Message::assistant("Hi."))],
     );
-    shop.run_with("fork cc --round 1", &variables).exits(2).says("--model");
+    shop.run_with("fork zz --round 1", &variables).exits(2).says("--model");
     assert_eq!(shop.server.count(), 0);
 
-    shop.run_with("fork bb --round 1 --model bank/m", &variables).exits(0);
+    shop.run_with("fork yy --round 1 --model bank/m", &variables).exits(0);
     assert_eq!(shop.server.take()[0].header("authorization"), None);
-    shop.run_with("fork aa --round 1", &variables[..1]).exits(2).says("OPENAI_API_KEY");
+    shop.run_with("fork xx --round 1", &variables[..1]).exits(2).says("OPENAI_API_KEY");
 }
 
 #[test]
@@ -164,14 +164,14 @@ fn a_history_that_the_server_kept_is_rebuilt_or_refused() {
         asked("three", Some("r2"), "r3"),
         asked("four", Some("gone"), "r4"),
     ];
-    shop.keep(header("aa"), rounds);
+    shop.keep(header("xx"), rounds);
     shop.except(|_| Some(Answer::error(400, "enough")));
-    shop.run("fork aa --round 3 --suite suites/shop.yaml").exits(3);
+    shop.run("fork xx --round 3 --suite suites/shop.yaml").exits(3);
     let body = shop.server.take().remove(0).body;
     let texts: Vec<_> = body["input"].as_array().unwrap().iter().map(|item| &item["content"]).collect();
     assert_eq!(texts, ["one", "re: one", "two", "re: two", "three"]);
     assert_eq!(body.get("previous_response_id"), None);
-    shop.run("fork aa --round 4 --suite suites/shop.yaml").exits(2).says("the response gone");
+    shop.run("fork xx --round 4 --suite suites/shop.yaml").exits(2).says("the response gone");
 }
 
 #[test]

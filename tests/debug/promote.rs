@@ -91,7 +91,7 @@ fn a_call_that_gave_several_results_gives_them_in_order() {
 fn a_conversation_becomes_one_case_with_its_turns() {
     let shop = Shop::new();
     let lines = ["Hello", "Hi.", "Where is A?", "In Leeds.", "Thanks", "Bye."];
-    for (id, length) in [("aa", 4), ("bb", 6)] {
+    for (id, length) in [("xx", 4), ("yy", 6)] {
         let header =
             Header { conversation: Some("chat-7".into()), started_ms: Some(length as i64), ..header(id) };
         shop.keep(header, vec![chat("", &lines[..length])]);
@@ -106,17 +106,17 @@ fn an_answer_is_recorded_only_for_the_question_that_it_answered() {
     let shop = Shop::new();
     let trimmed =
         vec![chat("openai", &["Hello", "Hi."]), chat("openai", &["Hello", "Something else.", "And?", "No."])];
-    shop.keep(header("aa"), trimmed);
-    shop.run("promote aa --to suites/new.yaml").exits(0).says("in round 2").says("--record");
+    shop.keep(header("xx"), trimmed);
+    shop.run("promote xx --to suites/new.yaml").exits(0).says("in round 2").says("--record");
     shop.run("run suites/new.yaml").exits(3).says("MISSING");
 
-    shop.keep(Header { gaps: vec![Gap::WireForm], ..header("bb") }, vec![chat("openai", &["Hello", "Hi."])]);
-    shop.run("promote bb --to suites/rebuilt.yaml").exits(0).says("--record");
+    shop.keep(Header { gaps: vec![Gap::WireForm], ..header("yy") }, vec![chat("openai", &["Hello", "Hi."])]);
+    shop.run("promote yy --to suites/rebuilt.yaml").exits(0).says("--record");
     assert!(!shop.path("traces/rebuilt.db").exists());
 
-    shop.keep(Header { gaps: vec![Gap::Content], ..header("cc") }, vec![chat("openai", &["", ""])]);
-    shop.run("promote cc --to suites/empty.yaml").exits(2).says("capture was off");
-    shop.run("promote aa --to suites/new.txt").exits(2).says(".yaml");
+    shop.keep(Header { gaps: vec![Gap::Content], ..header("zz") }, vec![chat("openai", &["", ""])]);
+    shop.run("promote zz --to suites/empty.yaml").exits(2).says("capture was off");
+    shop.run("promote xx --to suites/new.txt").exits(2).says(".yaml");
     assert!(!shop.path("suites/empty.yaml").exists() && !shop.path("suites/new.txt").exists());
 }
 
@@ -131,8 +131,8 @@ fn a_traces_text_stays_text() {
         "x\n  expect: [{ command: [y] }]",
     ];
     let lines: Vec<&str> = texts.iter().flat_map(|text| [*text, *text]).collect();
-    shop.keep(header("aa"), (1..=texts.len()).map(|turns| chat("openai", &lines[..2 * turns])).collect());
-    shop.run("promote aa --to suites/new.yaml").exits(0).says("runs offline");
+    shop.keep(header("xx"), (1..=texts.len()).map(|turns| chat("openai", &lines[..2 * turns])).collect());
+    shop.run("promote xx --to suites/new.yaml").exits(0).says("runs offline");
     passes_offline(&shop);
     let suite = evalharness::suite::load(&shop.path(NEW), &Default::default()).unwrap();
     assert_eq!(suite.cases[0].task.turns, texts);

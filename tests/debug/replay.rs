@@ -27,8 +27,8 @@ fn it_shows_where_the_present_agent_goes_stale() {
 #[test]
 fn a_trace_with_no_suite_is_stepped_through() {
     let shop = Shop::new();
-    shop.keep(header("aa"), vec![chat("", &["one", "two"]), chat("", &["one", "two", "three", "four"])]);
-    shop.run("replay aa --round 1")
+    shop.keep(header("xx"), vec![chat("", &["one", "two"]), chat("", &["one", "two", "three", "four"])]);
+    shop.run("replay xx --round 1")
         .exits(0)
         .says("two")
         .never_says("four")
