@@ -92,6 +92,7 @@ for (const [where, home] of [["served", viewer.address], ["from disk", file("rep
       await page.locator("a.listed").first().click();
       await sees(page, ".round", "Round 1");
       assert.ok((await page.locator(".round").count()) < 70);
+      await page.locator(".ticks .batch").last().scrollIntoViewIfNeeded();
       await page.locator("a.tick").nth(64).click();
       await page.keyboard.press("j");
       assert.match(page.url(), /\/round\/66$/);

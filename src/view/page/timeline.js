@@ -1,6 +1,6 @@
 // A row for each round: when its model and tools ran, how large its context was, and what it cost.
 
-import { h, link, set, styled } from "./dom.js";
+import { h, lazyList, link, set, styled } from "./dom.js";
 import { count, dollars, duration, words } from "./format.js";
 import { traceLink } from "./links.js";
 /** @import { Step, Trace } from "./shapes.js" */
@@ -37,7 +37,7 @@ function schedule(steps) {
 }
 
 /** What a step did, in a word or two. @param {Step} step */
-export function deed({ reply }) {
+function deed({ reply }) {
   if (reply.error !== null) return "error";
   if (reply.tool_calls.length > 0) return reply.tool_calls.map((call) => call.name).join(", ");
   return reply.purpose === "agent" ? "reply" : words(reply.purpose);
@@ -49,18 +49,19 @@ const largest = (values) => values.reduce((most, value) => Math.max(most, value)
 /** @param {string} kind @param {number} from @param {number} size @param {number} whole */
 const bar = (kind, from, size, whole) => styled(h(`i.${kind}`), { from: from / (whole || 1), size: size / (whole || 1) });
 
-/** @param {Trace} trace */
-export function timeline({ id, steps }) {
+/** @param {Trace} trace @param {(index: number) => void} select */
+export function timeline({ id, steps }, select) {
   const times = schedule(steps);
   const span = largest(times.map(({ end }) => end));
   const fullest = largest(steps.map(({ reply }) => reply.usage?.input ?? 0));
   const dearest = largest(steps.map(({ reply }) => reply.cost_usd ?? 0));
-  const rows = steps.map((step) => {
+  /** @param {Step} step */
+  const build = (step) => {
     const { round, usage, cost_usd } = step.reply;
     const bars = times[step.index].spans.map(({ kind, name, start, ms }) =>
       !ms && kind !== "failed" ? null : set(bar(kind, start, ms ?? 0, span), { title: `${name}: ${duration(ms)}` }));
     const context = usage && [bar("context", 0, usage.input, fullest), usage.cache_read > 0 && bar("cached", 0, usage.cache_read, fullest)];
-    return link(
+    const row = link(
       ".tick",
       traceLink(id, round),
       h("span.number", round ?? "·"),
@@ -69,10 +70,18 @@ export function timeline({ id, steps }) {
       h("span.gauge", usage ? count(usage.input) : "–", context),
       h("span.gauge", cost_usd === null ? "–" : [dollars(cost_usd), bar("cost", 0, cost_usd, dearest)]),
     );
-  });
+    row.addEventListener("click", (event) => {
+      if (event.ctrlKey || event.metaKey) return;
+      event.preventDefault();
+      select(step.index);
+    });
+    return row;
+  };
+  const rows = lazyList(steps, build, { batch: 40, height: 32 });
+  rows.node.className = "ticks";
   const header = h(".tick.heading", h("span.number", "#"), h("span", "Round"),
     h("span.axis", h("span", "Time"), span > 0 && h("span", duration(span))), h("span.gauge", "Context"), h("span.gauge", "Cost"));
   const legend = [["model", "model"], ["tool", "tool"], ["failed", "error"], ["cached", "cached tokens"]];
-  const node = h("nav.timeline.card", header, h(".ticks", rows), h(".legend", legend.map(([kind, name]) => h("span", h(`i.${kind}`), name))));
+  const node = h("nav.timeline.card", header, rows.node, h(".legend", legend.map(([kind, name]) => h("span", h(`i.${kind}`), name))));
   return { node: set(node, { "aria-label": "Rounds" }), rows };
 }

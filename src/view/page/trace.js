@@ -74,15 +74,10 @@ export async function traceView(source, name, round) {
   const [node, checks] = [h(".trace"), h("")];
 
   const draw = () => {
-    const cards = lazyList(trace.steps, (step) => roundCard(trace, step, source.db), { batch: 20, height: 240 });
-    const { node: waterfall, rows } = timeline(trace);
-    rows.forEach((row, index) => row.addEventListener("click", (event) => {
-      if (event.ctrlKey || event.metaKey) return;
-      event.preventDefault();
-      select(index);
-    }));
+    const cards = lazyList(trace.steps, (step) => roundCard(trace, step, source.db), { batch: 10, height: 220 });
+    const { node: waterfall, rows } = timeline(trace, select);
     const [before, after] = bookends(trace);
-    const side = h("aside", checks, rows.length > 0 && waterfall);
+    const side = h("aside", checks, trace.steps.length > 0 && waterfall);
     fill(node, traceHeading(trace, source), h(".columns", side, h(".conversation", before, cards.node, after)));
     return { cards, rows };
   };
@@ -90,15 +85,15 @@ export async function traceView(source, name, round) {
 
   /** @param {number} index */
   function select(index, scrolls = true) {
-    const card = drawn.cards.reveal(index);
-    if (!card) return;
+    const [card, row] = [drawn.cards.reveal(index), drawn.rows.reveal(index)];
+    if (!card || !row) return;
     current = index;
     node.querySelectorAll(".current").forEach((element) => element.classList.remove("current"));
-    [card, drawn.rows[index]].forEach((element) => element.classList.add("current"));
+    [card, row].forEach((element) => element.classList.add("current"));
     if (!scrolls) return;
     history.replaceState(null, "", traceLink(trace.id, trace.steps[index].reply.round));
-    const row = drawn.rows[index];
-    row.parentElement?.scrollTo(0, row.offsetTop - row.parentElement.clientHeight / 3);
+    const ticks = drawn.rows.node;
+    ticks.scrollTo(0, row.offsetTop - ticks.clientHeight / 3);
     const { top, bottom } = card.getBoundingClientRect();
     if (top < TOP_BAR_PIXELS || bottom > innerHeight) card.scrollIntoView();
   }
@@ -112,7 +107,8 @@ export async function traceView(source, name, round) {
     node,
     shown() {
       select(current);
-      score();
+      // A replay would compete with the first paint.
+      requestAnimationFrame(() => setTimeout(score));
     },
     async refresh() {
       if (trace.ending) return;
