@@ -1,4 +1,8 @@
 //! Record, replay and score LLM agent loops.
+//!
+//! Each module imports only from those listed before it in the source.
+//!
+#![doc = include_str!("../docs/library.md")]
 
 pub mod chat;
 pub mod trace;
