@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::report::text::safe;
 
-pub(super) const BAD_INPUT: u8 = 2;
+const BAD_INPUT: u8 = 2;
 pub(super) const INCOMPLETE: u8 = 3;
 pub(super) const INTERRUPTED: u8 = 130;
 

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use regex::Regex;
 use url::Url;
 
 use super::Environment;
 use super::vendors::{VENDORS, Vendor};
 use crate::chat::{Failure, FailureKind, Model, Protocol};
+use crate::matching::Masker;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Endpoint {
@@ -39,7 +41,7 @@ impl Endpoint {
     }
 
     /// The address in force, as it was written.
-    pub fn resolved_base_url<'a>(&'a self, environment: &'a Environment) -> &'a str {
+    fn resolved_base_url<'a>(&'a self, environment: &'a Environment) -> &'a str {
         self.base_url_variables().iter().find_map(|name| environment.get(name)).unwrap_or(&self.base_url)
     }
 
@@ -110,6 +112,11 @@ impl Default for Endpoints {
 }
 
 impl Endpoints {
+    /// Masks these providers' keys and the environment's other secrets, beside `patterns`.
+    pub fn masker(&self, environment: &Environment, patterns: Vec<(String, Regex)>) -> Masker {
+        Masker::of_environment(environment.iter(), &self.key_variables().collect::<Vec<_>>(), patterns)
+    }
+
     pub fn get(&self, name: &str) -> Option<&Endpoint> {
         self.0.iter().find(|endpoint| endpoint.name == name)
     }

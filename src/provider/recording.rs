@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::{Endpoints, Environment, Miss, Provider, Tape, TapeError};
 use crate::chat::{Digester, Exchange, Failure, FailureKind, Prices, Request, ToolCall, ToolResult};
-use crate::matching::{Masker, Rules};
+use crate::matching::Rules;
 use crate::store::{Recorder, Samples, Store, StoreError};
 use crate::trace::{Ending, Outcome, Purpose, Sample, Source, Step, ToolRun, Trace};
 
@@ -72,13 +72,6 @@ impl TraceFile {
             Sample { series, trial: 1, generation, suite, case: name.to_owned(), ..Sample::default() };
         let tape = Tape::of_sample(&self.samples, Source::Library, sample, &self.rules, recorder)?;
         Ok(Session { tape, failure: Mutex::default(), writer: Arc::clone(&self.writer) })
-    }
-}
-
-impl Endpoints {
-    /// Masks these providers' keys and the environment's other secrets, beside `patterns`.
-    pub fn masker(&self, environment: &Environment, patterns: Vec<(String, regex::Regex)>) -> Masker {
-        Masker::of_environment(environment.iter(), &self.key_variables().collect::<Vec<_>>(), patterns)
     }
 }
 

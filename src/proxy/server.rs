@@ -39,8 +39,6 @@ pub struct Proxy {
 
 struct Server {
     bound: SocketAddr,
-    /// Makes the tokens, which nobody without it can guess.
-    secret: [u8; 32],
     via: Option<HeaderValue>,
     clients: Arc<Clients>,
     /// By token. The empty one is the server's own root.
@@ -67,12 +65,9 @@ impl Proxy {
         socket.bind(address)?;
         let listener = socket.listen(BACKLOG)?;
         let bound = listener.local_addr()?;
-        let mut secret = [0; 32];
-        getrandom::fill(&mut secret).map_err(|error| io::Error::other(error.to_string()))?;
         let via = HeaderValue::try_from(format!("1.1 evalharness-{:08x}", fastrand::u32(..)));
         let via = via.ok().filter(|_| !bound.ip().is_loopback());
-        let server =
-            Arc::new(Server { bound, secret, via, clients: Arc::default(), sites: Mutex::default() });
+        let server = Arc::new(Server { bound, via, clients: Arc::default(), sites: Mutex::default() });
         let stop = CancellationToken::new();
         tokio::spawn(stop.clone().run_until_cancelled_owned(Arc::clone(&server).accept(listener)));
         Ok(Self { server, _running: Arc::new(stop.drop_guard()) })
@@ -80,8 +75,9 @@ impl Proxy {
 
     /// A new address that only those who are told it can use.
     pub fn address(&self, setup: &Setup<'_>) -> Address {
-        let token = blake3::keyed_hash(&self.server.secret, &fastrand::u128(..).to_le_bytes());
-        self.open(token.to_hex()[..32].to_owned(), setup)
+        let mut token = [0; 16];
+        getrandom::fill(&mut token).expect("the system gives random bytes");
+        self.open(format!("{:032x}", u128::from_le_bytes(token)), setup)
     }
 
     /// The server's own root as an address, which stays the same from one run to the next.
