@@ -26,7 +26,7 @@ pub enum Ending {
     /// A plan was not approved.
     Denied,
     ContextOverflow,
-    /// The last reply reached the output limit.
+    /// The last reply reached the output limit, or the provider stopped it short for another fault of the model.
     CutOff,
     Refused,
     /// The user's program exited with a failure.

@@ -62,16 +62,22 @@ const REQUEST_FAULT: &[&str] =
 
 /// Whether a body or stream event reports an error, whatever its HTTP status.
 pub(super) fn is_error(body: &Value) -> bool {
-    let error = &body["error"];
+    let error = &error_holder(body)["error"];
     error.as_object().is_some_and(|fields| fields.values().any(|value| !value.is_null() && value != ""))
         || error.word().is_some()
         || body["type"] == "error"
         || body["object"] == "error"
 }
 
+/// OpenRouter puts an error that arose while the model wrote beside that choice.
+fn error_holder(body: &Value) -> &Value {
+    let choice = &body["choices"][0];
+    if body["error"].is_null() && !choice["error"].is_null() { choice } else { body }
+}
+
 /// The failure that an error body stands for. `status` may be 200.
 pub(super) fn classify(status: u16, body: &Value) -> Failure {
-    let body = body.list().first().unwrap_or(body);
+    let body = error_holder(body.list().first().unwrap_or(body));
     let error = if body["error"].is_object() { &body["error"] } else { body };
     let mut said = error.either(&["message", "error", "detail", "msg"]).written();
     if said.is_empty() {

@@ -23,17 +23,19 @@ pub(super) fn decode_usage(usage: &Value) -> Option<Usage> {
         &details["cache_creation_input_tokens"],
         &usage["cache_creation_input_tokens"],
     ];
-    let output = usage.either(&["completion_tokens", "output_tokens"]).count();
+    let cache_read = cache_reads.map(Lenient::count).into_iter().max()?;
+    let cache_write = cache_writes.map(Lenient::count).into_iter().max()?;
+
+    let total = usage["total_tokens"].number();
+    let output = usage.either(&["completion_tokens", "output_tokens"]).number().or(total.and(Some(0)))?;
     // xAI and Gemini leave reasoning out of the output count, but not out of the total.
-    let uncounted = usage["total_tokens"].count().saturating_sub(input).saturating_sub(output);
+    let uncounted = total.unwrap_or(0).saturating_sub(input).saturating_sub(output);
     let reasoning = output_details["reasoning_tokens"].number().or(usage["reasoning_tokens"].number());
-    let decoded = Usage {
-        input,
-        cache_read: cache_reads.map(Lenient::count).into_iter().max()?,
-        cache_write: cache_writes.map(Lenient::count).into_iter().max()?,
-        output: output + uncounted,
-        reasoning: reasoning.unwrap_or(0).max(uncounted),
-    };
+    let reasoning = reasoning.unwrap_or(0).max(uncounted);
+    // With no total, only a count that is below its own part shows that.
+    let uncounted = if total.is_none() && reasoning > output { reasoning } else { uncounted };
+    let output = output.saturating_add(uncounted);
+    let decoded = Usage { input, cache_read, cache_write, output, reasoning };
     // No request is empty: zeros are what some servers write when they did not count.
     Some(decoded).filter(|usage| usage.total() > 0)
 }

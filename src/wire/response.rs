@@ -7,7 +7,7 @@ use super::failure::{classify, excerpt, is_error};
 use super::lenient::{Lenient, elements};
 use super::prompt::is_streamed;
 use super::{codec_of, sse};
-use crate::chat::{Body, Failure, FailureKind, Json, Protocol, Reply, Request, Response, Stop, Usage};
+use crate::chat::{Body, Failure, FailureKind, Json, Part, Protocol, Reply, Request, Response, Stop, Usage};
 
 const JSON: &str = "application/json";
 
@@ -50,7 +50,11 @@ pub fn decode_response(protocol: Protocol, response: &Response) -> Result<Reply,
             let partial = reply.filter(|reply| reply.usage.is_some() || !reply.message.parts.is_empty());
             Err(Failure { partial: partial.map(Box::new), ..failure })
         }
-        None => reply.ok_or_else(foreign),
+        // Some vendors refuse a key, or an empty account, with a 200 in a shape of their own.
+        None => reply.ok_or_else(|| match classify(response.status, &body) {
+            refusal @ Failure { kind: FailureKind::Auth | FailureKind::Quota, .. } => refusal,
+            _ => foreign(),
+        }),
     }
 }
 
@@ -64,8 +68,19 @@ fn ended_early() -> Failure {
 }
 
 fn broken_off(reply: &Reply) -> Option<Failure> {
-    let reason = reply.stop_reason.as_deref().filter(|reason| BROKEN_OFF.contains(reason))?;
-    Some(Failure::new(FailureKind::Incomplete, format!("the provider broke off its reply ({reason})")))
+    let is_blank = reply.stop == Stop::Finished
+        && reply.message.parts.iter().all(|part| matches!(part, Part::Text(text) if text.is_empty()));
+    let message = match reply.stop_reason.as_deref() {
+        Some(reason) if BROKEN_OFF.contains(&reason) => {
+            format!("the provider broke off its reply ({reason})")
+        }
+        Some("tool_calls" | "tool_use") if is_blank => {
+            "the reply announces a tool call and holds none".into()
+        }
+        None if is_blank => "the reply is empty and gives no reason for stopping".into(),
+        _ => return None,
+    };
+    Some(Failure::new(FailureKind::Incomplete, message))
 }
 
 fn read_stream(codec: &dyn Codec, text: &str) -> (Value, Option<Failure>) {

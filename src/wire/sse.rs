@@ -1,6 +1,11 @@
 //! Server-sent events. Every protocol repeats an event's name in its data, so only data is read.
+//! An error that a server reports in some other way is turned into data that holds an `error`.
 
 use std::fmt::{Display, Write};
+
+use serde_json::{Value, json};
+
+use super::failure::is_error;
 
 /// The data that ends a stream in OpenAI's style.
 pub(super) const DONE: &str = "[DONE]";
@@ -10,6 +15,7 @@ pub(super) const DONE: &str = "[DONE]";
 pub(super) struct Decoder {
     line: Vec<u8>,
     data: String,
+    is_error: bool,
     after_carriage_return: bool,
 }
 
@@ -40,15 +46,31 @@ impl Decoder {
     fn end_line(&mut self) -> Option<String> {
         if self.line.is_empty() {
             let data = std::mem::take(&mut self.data);
+            if std::mem::take(&mut self.is_error) {
+                return Some(as_error(data.trim()));
+            }
             return Some(data.trim().to_owned()).filter(|data| !data.is_empty());
         }
         let line = String::from_utf8_lossy(&self.line);
-        if let Some(data) = line.trim_start_matches('\u{feff}').strip_prefix("data:") {
-            self.data.push_str(data.strip_prefix(' ').unwrap_or(data));
-            self.data.push('\n');
+        let line = line.trim_start_matches('\u{feff}');
+        let (field, value) = line.split_once(':').unwrap_or_default();
+        let value = value.strip_prefix(' ').unwrap_or(value);
+        match field {
+            "data" | "error" => self.data.extend([value, "\n"]),
+            "{\"error\"" => self.data.extend([line, "\n"]),
+            _ => {}
         }
+        self.is_error |= field == "error" || (field, value.trim()) == ("event", "error");
         self.line.clear();
         None
+    }
+}
+
+fn as_error(data: &str) -> String {
+    match serde_json::from_str::<Value>(data) {
+        Ok(event) if is_error(&event) => data.to_owned(),
+        Ok(event @ Value::Object(_)) => json!({"type": "error", "error": event}).to_string(),
+        _ => json!({"type": "error", "message": data}).to_string(),
     }
 }
 

@@ -44,7 +44,7 @@ fn a_paused_turn_keeps_unknown_blocks_and_counts_compaction() {
     let body = json!({
         "content": [{"type": "novel", "x": 1}],
         "stop_reason": "pause_turn",
-        "usage": {"input_tokens": 5, "iterations": [{"type": "compaction", "input_tokens": 90}, {"type": "message", "input_tokens": 5}]},
+        "usage": {"input_tokens": 5, "output_tokens": 1, "iterations": [{"type": "compaction", "input_tokens": 90}, {"type": "message", "input_tokens": 5}]},
     });
     let reply = decode(Anthropic, 200, &body.to_string()).unwrap();
     assert_eq!((reply.stop, reply.usage.unwrap().input), (Stop::Paused, 95));
@@ -92,4 +92,104 @@ fn a_parsed_request_loses_its_credentials_and_can_be_rewritten() {
         {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c00001000", "content": "ok"}]},
     ]});
     assert_eq!(serde_json::from_slice::<Value>(&moved.body()).unwrap(), expected);
+}
+
+fn stream(events: &[Value]) -> String {
+    events.iter().map(|event| format!("data: {event}\n\n")).collect()
+}
+
+#[test]
+fn half_an_answer_before_an_error_is_no_answer() {
+    let start = stream(&[json!({"choices": [{"delta": {"content": "Half"}}]})]);
+    for error in [
+        r#"data: {"choices":[{"delta":{},"error":{"message":"upstream died"}}]}"#,
+        "event: error\ndata: {\"message\":\"upstream died\"}",
+        "event: error\ndata: upstream died",
+        r#"error: {"code":500,"message":"upstream died"}"#,
+        r#"{"error":{"message":"upstream died"}}"#,
+    ] {
+        let failure = decode(OpenaiChat, 200, &format!("{start}{error}\n\ndata: [DONE]\n\n")).unwrap_err();
+        assert_eq!(failure.message, "the reply holds an error: upstream died", "{error}");
+        assert_eq!(failure.partial.unwrap().message.text(), "Half");
+    }
+    let whole = json!({"choices": [{"message": {"content": "Half"}, "error": {"code": 502}}]});
+    assert_eq!(decode(OpenaiChat, 200, &whole.to_string()).unwrap_err().kind, FailureKind::Overloaded);
+}
+
+#[test]
+fn a_reply_that_holds_nothing_is_an_answer_only_if_it_says_so() {
+    use FailureKind::*;
+    let chat = |reason: Value| json!({"choices": [{"message": {"content": ""}, "finish_reason": reason}]});
+    let gemini = |reason: Value| json!({"candidates": [{"finishReason": reason}]});
+    for (protocol, body, expected) in [
+        (OpenaiChat, chat("stop".into()), Ok(Stop::Finished)),
+        (OpenaiChat, chat(Value::Null), Err(Incomplete)),
+        (OpenaiChat, chat("tool_calls".into()), Err(Incomplete)),
+        (OpenaiChat, json!({"code": 401, "msg": "no such token"}), Err(Auth)),
+        (OpenaiChat, json!({"base_resp": {"status_msg": "insufficient balance"}}), Err(Quota)),
+        (Gemini, gemini(Value::Null), Err(Incomplete)),
+        (Gemini, gemini("MALFORMED_FUNCTION_CALL".into()), Ok(Stop::CutOff)),
+        (Anthropic, json!({"content": null, "stop_reason": "refusal"}), Ok(Stop::Refused)),
+    ] {
+        let decoded = decode(protocol, 200, &body.to_string());
+        assert_eq!(decoded.map(|reply| reply.stop).map_err(|failure| failure.kind), expected, "{body}");
+    }
+}
+
+#[test]
+fn a_responses_stream_ends_as_its_last_event_is_named() {
+    let ending = |last: &str| {
+        let events = [json!({"type": "response.output_text.delta", "delta": "Half"}), json!({"type": last})];
+        decode(OpenaiResponses, 200, &stream(&events)).map(|reply| reply.stop).map_err(|failure| failure.kind)
+    };
+    assert_eq!(ending("response.completed"), Ok(Stop::Finished));
+    assert_eq!(ending("response.incomplete"), Ok(Stop::CutOff));
+    assert_eq!(ending("response.failed"), Err(FailureKind::Incomplete));
+}
+
+#[test]
+fn a_count_that_is_absent_is_unknown_and_output_includes_reasoning() {
+    for (protocol, usage, expected) in [
+        (OpenaiChat, json!({"prompt_tokens": 5, "completion_tokens": null}), None),
+        (OpenaiChat, json!({"prompt_tokens": 5, "total_tokens": 5}), Some((5, 0))),
+        (
+            OpenaiChat,
+            json!({"prompt_tokens": 5, "completion_tokens": 2, "reasoning_tokens": 50}),
+            Some((5, 52)),
+        ),
+        (Anthropic, json!({"input_tokens": 5}), None),
+    ] {
+        let decoded = wire::decode_usage(protocol, &usage);
+        assert_eq!(decoded.map(|usage| (usage.input, usage.output)), expected, "{usage}");
+    }
+    let gemini = json!({
+        "candidates": [{"content": {"parts": [{"text": "Hi"}]}, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": 5},
+    });
+    assert_eq!(decode(Gemini, 200, &gemini.to_string()).unwrap().usage, None);
+}
+
+#[test]
+fn zeros_late_in_a_stream_erase_no_count() {
+    let chat = [
+        json!({
+            "choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": 100, "completion_tokens": 5},
+        }),
+        json!({"choices": [], "usage": {"prompt_tokens": 0, "completion_tokens": 0}}),
+    ];
+    let anthropic = [
+        json!({"type": "message_start", "message": {"usage": {"input_tokens": 10, "cache_read_input_tokens": 90}}}),
+        json!({"type": "content_block_start", "content_block": {"type": "text", "text": "Hi"}}),
+        json!({
+            "type": "message_delta",
+            "delta": {"stop_reason": "end_turn"},
+            "usage": {"input_tokens": 0, "cache_read_input_tokens": 0, "output_tokens": 5},
+        }),
+    ];
+    for (protocol, events) in [(OpenaiChat, &chat[..]), (Anthropic, &anthropic)] {
+        let reply = decode(protocol, 200, &stream(events)).unwrap();
+        let usage = reply.usage.unwrap();
+        assert_eq!((reply.message.text().as_str(), usage.input, usage.output), ("Hi", 100, 5));
+    }
 }

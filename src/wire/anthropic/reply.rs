@@ -8,7 +8,10 @@ use crate::wire::{content, openai};
 
 impl Replies for Anthropic {
     fn decode_reply(&self, body: &Value) -> Option<Reply> {
-        let blocks: Vec<_> = body["content"].as_array()?.iter().filter_map(history_block).collect();
+        if !(body["content"].is_array() || body["content"].is_null() && body["stop_reason"].is_string()) {
+            return None;
+        }
+        let blocks: Vec<_> = body["content"].list().iter().filter_map(history_block).collect();
         let items =
             Vec::from_iter((!blocks.is_empty()).then(|| json!({"role": "assistant", "content": blocks})));
         let stop = match body["stop_reason"].text() {
@@ -36,7 +39,7 @@ impl Replies for Anthropic {
     }
 
     fn decode_usage(&self, usage: &Value) -> Option<Usage> {
-        usage["input_tokens"].number()?;
+        usage["input_tokens"].number().and(usage["output_tokens"].number())?;
         // These steps are billed, yet left out of the totals.
         let outside = |step: &&Value| {
             ["compaction", "advisor"].iter().any(|kind| step["type"].text().starts_with(kind))

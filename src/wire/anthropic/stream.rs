@@ -29,8 +29,7 @@ impl Streams for Anthropic {
                 "content_block_stop" if event["incomplete"] == true => drop(blocks.remove(&index)),
                 "message_delta" => {
                     body.overlay(event.extract("delta"));
-                    // The counts are running totals, those of the input too.
-                    body.slot("usage").overlay(event.extract("usage"));
+                    body.slot("usage").overlay(running_totals(event.extract("usage")));
                 }
                 "message_stop" => stopped = true,
                 _ => {}
@@ -58,6 +57,15 @@ impl Streams for Anthropic {
         send(json!({"type": "message_stop"}));
         stream
     }
+}
+
+/// The input is counted anew as well, but gateways that do not count it write zeros.
+fn running_totals(mut usage: Value) -> Value {
+    const INPUT: [&str; 3] = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
+    if INPUT.iter().all(|name| usage[name].count() == 0) {
+        usage.object().retain(|name, _| !INPUT.contains(&name.as_str()));
+    }
+    usage
 }
 
 /// A delta's fields are named after those of the block that they extend.

@@ -14,21 +14,26 @@ impl Replies for Gemini {
             return None;
         }
         let stop = match candidate["finishReason"].text() {
-            "MAX_TOKENS" => Stop::CutOff,
             reason if blocked.is_some() || REFUSALS.iter().any(|refusal| reason.ends_with(refusal)) => {
                 Stop::Refused
             }
-            _ => Stop::Finished,
+            "" | "STOP" | "FINISH_REASON_UNSPECIFIED" => Stop::Finished,
+            // Such as `MALFORMED_FUNCTION_CALL`: the model was stopped short of an answer.
+            _ => Stop::CutOff,
         };
         let parts = candidate["content"]["parts"].list().iter().filter(|part| **part != json!({"text": ""}));
         let item = json!({"role": "model", "parts": parts.collect::<Vec<_>>()});
         // A turn without parts may not be sent back.
         let items = if item["parts"].list().is_empty() { &[] } else { std::slice::from_ref(&item) };
         let usage = &body["usageMetadata"];
+        // A count of zero is left out, but a reply that holds something cannot have that count.
+        let is_counted = |counts: &Usage| {
+            counts.output > 0 || items.is_empty() || usage["candidatesTokenCount"].is_number()
+        };
         let audio = usage["promptTokensDetails"].list().iter().find(|detail| detail["modality"] == "AUDIO");
         Some(Reply {
             stop_reason: candidate["finishReason"].word().or(blocked),
-            usage: self.decode_usage(usage),
+            usage: self.decode_usage(usage).filter(is_counted),
             surcharges: Surcharges {
                 audio_input: audio.map_or(0, |detail| detail["tokenCount"].count()),
                 web_searches: candidate["groundingMetadata"]["webSearchQueries"].list().len() as u64,

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::OpenaiChat;
 use crate::wire::codec::{Assembled, Streams};
 use crate::wire::lenient::{Lenient, elements, entries};
-use crate::wire::sse;
+use crate::wire::{openai, sse};
 
 /// Fields whose text arrives in pieces, any of which may repeat the last.
 const RUNNING_TEXT: &[&str] =
@@ -28,10 +28,14 @@ impl Streams for OpenaiChat {
         let (mut body, mut choice, mut message) = (json!({}), json!({}), Value::Null);
         for mut event in events {
             for mut piece in elements(event.extract("choices")).filter(|piece| piece["index"].count() == 0) {
-                message.object();
-                add_delta(&mut message, piece.extract("delta"));
+                // A server that cannot stream may send its whole reply as one event.
+                let is_whole = message.object().is_empty() && piece["delta"].is_null();
+                add_delta(&mut message, piece.extract(if is_whole { "message" } else { "delta" }));
                 piece.object().retain(|_, value| value != "");
                 choice.overlay(piece);
+            }
+            if body["usage"].is_object() && openai::decode_usage(&event["usage"]).is_none() {
+                event.extract("usage");
             }
             event.object().retain(|_, value| value != "");
             body.overlay(event);

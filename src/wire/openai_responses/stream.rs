@@ -22,7 +22,8 @@ impl Streams for OpenaiResponses {
         for mut event in events {
             if self.is_last(&event) {
                 whole = true;
-                body.extract("status");
+                let status = event["type"].text().trim_start_matches("response.");
+                body["status"] = if status == "done" { "completed" } else { status }.into();
             }
             match event.extract("type").text() {
                 "response.output_text.delta" => unfinished.push_str(event["delta"].text()),
