@@ -4,6 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use genai_prices::{Calculator, PriceCalculation, PriceRequest, UsageKey};
 
+use super::supplement::Tier;
 use super::vendors::VENDORS;
 use crate::chat::{Model, Prices, Rates, Reply, Surcharges, Usage, Usd};
 
@@ -27,6 +28,12 @@ pub fn quote(model: &Model, reply: &Reply, prices: &Prices, at_ms: i64) -> Quote
     }
     // The reported version comes first: an alias or a deployment may be named after another model.
     let listed = reply.model.iter().chain([&model.name]).find_map(|name| {
+        if let Some(tier) = Tier::find(&model.provider, name, usage.input) {
+            return Some(Quote {
+                rates: Some(tier.rates()),
+                cost: reply.usage.map(|usage| tier.cost(usage)),
+            });
+        }
         let listing =
             Listing { provider: catalogue_id(&model.provider)?, name, at_ms, surcharges: &reply.surcharges };
         Some(Quote {

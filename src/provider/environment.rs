@@ -30,7 +30,7 @@ impl Environment {
         let text = fs::File::open(path)
             .and_then(|file| io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(file)))
             .map_err(|cause| EnvFileError::Unreadable { path: path.into(), cause })?;
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let entries = dotenvy::from_read_iter(text.as_bytes()).collect::<Result<BTreeMap<_, _>, _>>();
         let entries = entries
             .map_err(|error| EnvFileError::Syntax { path: path.into(), line: line_of(&error, &text) })?;

@@ -27,6 +27,7 @@ struct State {
     /// When the gap was last widened.
     slowed: Instant,
     failures_in_a_row: u32,
+    has_answered: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -46,6 +47,7 @@ impl Default for Gate {
             spacing: Duration::ZERO,
             slowed: now,
             failures_in_a_row: 0,
+            has_answered: false,
         };
         Self(watch::Sender::new(state))
     }
@@ -74,11 +76,15 @@ impl Gate {
     /// The provider answered, if only to reject that one request.
     pub fn answered(&self) {
         self.0.send_if_modified(|state| {
-            state.failures_in_a_row = 0;
+            (state.failures_in_a_row, state.has_answered) = (0, true);
             state.spacing =
                 if state.spacing > LEAST_SPACING { state.spacing * 3 / 4 } else { Duration::ZERO };
             state.end_head_start()
         });
+    }
+
+    pub fn has_answered(&self) -> bool {
+        self.0.borrow().has_answered
     }
 
     /// Holds every call back for `wait`, because of an attempt that began at `started`.

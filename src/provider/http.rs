@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::clients::{Clients, is_loopback};
 use super::gate::Gate;
@@ -92,12 +92,18 @@ impl HttpProvider {
             self.explain(endpoint, &route, failure);
             match retries.after(failure, reach, advice) {
                 Next::Retry(wait) => {
-                    gate.slow_down(wait, started);
                     attempts.push(Attempt {
                         failure: failure.clone(),
                         status: exchange.response.map(|response| response.status),
                         latency_ms: exchange.latency_ms.unwrap_or_default(),
                     });
+                    if gate.has_answered() || failure.kind == FailureKind::RateLimit || advice.wait.is_some()
+                    {
+                        gate.slow_down(wait, started);
+                    } else {
+                        // It may be down, which calls that retry one after another are slow to find out.
+                        sleep(wait).await;
+                    }
                     continue;
                 }
                 Next::Return => gate.answered(),

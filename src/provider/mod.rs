@@ -8,6 +8,7 @@ mod gate;
 mod http;
 mod recording;
 mod retry;
+mod supplement;
 mod tape;
 mod transfer;
 mod vendors;

@@ -25,7 +25,7 @@ pub(super) enum Reach {
 /// What a response says about trying again.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Advice {
-    wait: Option<Duration>,
+    pub wait: Option<Duration>,
     forbidden: bool,
 }
 
@@ -88,5 +88,27 @@ impl Retries {
         let backoff = (FIRST_WAIT * (1 << *count)).min(LONGEST_BACKOFF).mul_f64(1.0 - fastrand::f64() / 4.0);
         *count += 1;
         Next::Retry(advice.wait.unwrap_or(backoff))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn next(header: (&'static str, &str), body: &str) -> Next {
+        let headers = HeaderMap::from_iter([(header.0.parse().unwrap(), header.1.parse().unwrap())]);
+        let failure = Failure::new(FailureKind::RateLimit, "slow down");
+        Retries::default().after(&failure, Reach::TurnedAway, Advice::read(&headers, body.as_bytes()))
+    }
+
+    #[test]
+    fn the_wait_is_the_one_that_the_provider_names() {
+        let after = |ms| Next::Retry(Duration::from_millis(ms));
+        assert_eq!(next(("retry-after", "7"), ""), after(7000));
+        assert_eq!(next(("retry-after-ms", "1500"), ""), after(1500));
+        assert_eq!(next(("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT"), ""), after(0));
+        assert_eq!(next(("server", "x"), r#"{"error":{"details":[{"retryDelay":"31s"}]}}"#), after(31_000));
+        assert_eq!(next(("retry-after", "121"), ""), Next::Halt);
+        assert!(matches!(next(("retry-after", "-1"), ""), Next::Retry(wait) if wait <= FIRST_WAIT));
     }
 }

@@ -186,3 +186,24 @@ async fn a_provider_that_is_down_halts_after_one_call() {
     assert_eq!((first.kind, second.kind), (FailureKind::Connection, FailureKind::Halted));
     assert_eq!(first.message, second.message);
 }
+
+#[tokio::test]
+async fn retry_after_holds_back_every_call_to_the_provider() {
+    let limited = http(429, "").replace("retry-after: 0", "retry-after: 1");
+    let server = serve(&[&limited, &http(200, ANSWER)], Then::Close).await;
+    let started = std::time::Instant::now();
+    let (first, waited) = tokio::join!(server.ask(), async {
+        server.ask().await.result.unwrap();
+        started.elapsed()
+    });
+    assert_eq!((first.attempts.len(), server.asked()), (1, 3));
+    assert!(waited >= Duration::from_secs(1), "{waited:?}");
+}
+
+#[tokio::test]
+async fn calls_to_a_provider_that_never_answered_retry_side_by_side() {
+    let server = serve(&[&http(500, "").replace("retry-after: 0\r\n", "")], Then::Close).await;
+    let exchanges = futures_util::future::join_all((0..3).map(|_| server.ask())).await;
+    assert!(exchanges.iter().all(|exchange| exchange.attempts.len() == 3));
+    assert_eq!((server.ask().await.result.unwrap_err().kind, server.asked()), (FailureKind::Halted, 12));
+}

@@ -50,10 +50,10 @@ fn mistakes_say_what_to_write() {
 fn an_env_file_sits_beneath_the_process_and_is_never_quoted() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut environment = Environment::from_iter([("A", "process")]);
-    std::fs::write(&file, "\u{feff}export B=\"two words\"\r\n\r\n# note\r\nA=file\r\n").unwrap();
+    std::fs::write(&file, "\u{feff}export B=\"two words\"\r\n\r\n# note\rE=5\rA=file\r\n").unwrap();
     environment.load_file(file.path()).unwrap();
     assert_eq!((environment.get("A"), environment.get("B")), (Some("process"), Some("two words")));
-    assert_eq!(format!("{environment:?}"), r#"{"A", "B"}"#);
+    assert_eq!(format!("{environment:?}"), r#"{"A", "B", "E"}"#);
 
     std::fs::write(&file, "C=1\nD=hush hush\n").unwrap();
     let message = environment.load_file(file.path()).unwrap_err().to_string();
@@ -95,4 +95,20 @@ fn tiers_long_cache_writes_and_searches_are_priced_for_the_reported_version() {
     (reply.surcharges.cache_write_1h, reply.surcharges.web_searches) = (1_000_000, 2);
     let quote = priced("anthropic", "alias", &reply, &Prices::default());
     assert_eq!((quote.rates.unwrap().input, quote.cost), (6.0, Some(12.02.into())));
+}
+
+#[test]
+fn qwen_and_doubao_have_list_prices_by_size_and_for_reasoning() {
+    let cost = |provider, name, input, reasoning| {
+        let usage = Usage { input, output: 1000, reasoning, ..Usage::default() };
+        priced(provider, name, &Reply { usage: Some(usage), ..Reply::default() }, &Prices::default()).cost
+    };
+    assert_eq!(cost("qwen", "qwen-plus", 256_000, 0), Some(0.1036.into()));
+    assert_eq!(cost("qwen", "qwen-plus", 300_000, 0), Some(0.3636.into()));
+    assert_eq!(cost("qwen", "qwen-plus", 1000, 500), Some(0.003.into()));
+    assert_eq!(cost("doubao", "doubao-seed-2-0-pro-260215", 1000, 0), Some(0.00276.into()));
+    assert_eq!(
+        (cost("qwen", "qwen-unheard-of", 1000, 0), cost("ollama", "qwen-plus", 1000, 0)),
+        (None, None)
+    );
 }
