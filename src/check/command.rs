@@ -10,8 +10,7 @@ use serde_json::Value;
 use super::scope::Scope;
 use super::verdict::{Miss, Verdict, excerpt};
 use crate::chat::Json;
-use crate::matching::{Masker, Masks, Rules};
-use crate::provider::Environment;
+use crate::matching::Masks;
 use crate::tool::process::{Exit, Limits, Program};
 use crate::trace::{Outcome, Trace, TraceView};
 
@@ -45,7 +44,7 @@ impl Checker {
         };
         let input = Json::of(&Input { trace: TraceView::of(&trace), with: &self.with });
         let limits = Limits { time: self.timeout, stdout_bytes: MAX_OUTPUT_BYTES };
-        let program = Program::new(&self.argv, &self.folder, &Environment::default());
+        let program = Program::new(&self.argv, &self.folder, scope.evidence.environment);
         let finished = program.run(input.as_str().as_bytes(), limits).await;
         let finished = finished.map_err(|error| Miss::error(expected(), error.0))?;
 
@@ -62,14 +61,10 @@ impl Checker {
         let mut actual = format!("it {}", finished.exit.describe(limits));
         let reason = if stdout.is_empty() { stderr.lines().next_back().unwrap_or_default() } else { stdout };
         if !reason.is_empty() {
-            actual = format!("{actual}: {}", excerpt(&masked(reason), 600));
+            // The program can read the environment, and what it prints goes into reports.
+            let reason = Masks::new(Arc::clone(scope.evidence.rules)).text(reason);
+            actual = format!("{actual}: {}", excerpt(&reason, 600));
         }
         Err(Miss { expected: expected(), actual, is_error: passed.is_none() })
     }
-}
-
-/// The program can read the environment, and what it prints goes into reports.
-fn masked(text: &str) -> String {
-    let masker = Masker::of_environment(Environment::of_process().iter(), &[], Vec::new());
-    Masks::new(Arc::new(Rules::new(masker, Vec::new()))).text(text).into_owned()
 }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use jsonschema::Validator;
 use serde_json::Value;
 
+use super::composed::{self, holds};
 use super::selector::unfenced;
 use super::verdict::{excerpt, quoted};
 use super::{Bounds, Pattern, numbers};
-use crate::tool::holds;
 
 /// A selected value.
 pub enum Found<'a> {
@@ -100,6 +100,7 @@ fn same(left: &Value, right: &Value) -> bool {
 
 impl Relation {
     fn holds(self, actual: &str, wanted: &str) -> bool {
+        let (actual, wanted) = (&*composed::text(actual), &*composed::text(wanted));
         match self {
             Self::Equals => actual.trim() == wanted.trim(),
             Self::Contains => actual.contains(wanted),

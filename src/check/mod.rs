@@ -1,6 +1,7 @@
 //! Verdicts on a trace.
 
 mod command;
+mod composed;
 mod conduct;
 mod file;
 mod judge;
@@ -31,6 +32,8 @@ pub use test::Test;
 pub use verdict::excerpt;
 
 use crate::chat::{Digest, Model, Prices, Reply, Request};
+use crate::matching::{Masks, Rules};
+use crate::provider::Environment;
 use crate::trace::{Ending, Trace};
 use scope::Scope;
 use verdict::Miss;
@@ -43,6 +46,13 @@ pub struct Place {
     pub line: u32,
     /// The line itself, trimmed and shortened.
     pub text: Arc<str>,
+}
+
+impl Place {
+    /// The line may hold an input, and the input a secret.
+    pub fn masked(&self, rules: &Arc<Rules>) -> Self {
+        Self { text: Masks::new(Arc::clone(rules)).text(&self.text).into(), ..self.clone() }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -124,6 +134,10 @@ pub struct Evidence<'a> {
     pub files: Option<StartingFiles<'a>>,
     pub prices: &'a Prices,
     pub judge: &'a dyn Judge,
+    /// What a check's program runs with.
+    pub environment: &'a Environment,
+    /// Masks what findings quote from outside the trace.
+    pub rules: &'a Arc<Rules>,
 }
 
 /// Every check that did not pass, and the brake that ended the trial unless a check expects it.
@@ -146,7 +160,7 @@ pub async fn evaluate(checks: &[Arc<Check>], evidence: Evidence<'_>) -> Vec<Find
                 Err(Miss::failure(format!("the conversation reaches turn {number}"), "it ended before that"))
             }
         };
-        findings.extend(verdict.err().map(|miss| miss.at(Some(check.place.clone()))));
+        findings.extend(verdict.err().map(|miss| miss.at(Some(check.place.masked(evidence.rules)))));
     }
     findings
 }

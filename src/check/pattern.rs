@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 use regex::Regex;
 use regex_syntax::hir::{Class, Hir, HirKind};
 
+use super::composed;
+
 /// A built expression takes tens of kilobytes, too much to keep for each of 100,000 cases.
 #[derive(Debug)]
 pub struct Pattern {
@@ -15,6 +17,7 @@ pub struct Pattern {
 impl Pattern {
     /// Checks the syntax, and gives a shortest text that it matches. The error is a sentence for the user.
     pub fn new(source: &str) -> Result<(Self, String), String> {
+        let source = &*composed::text(source);
         let syntax = regex_syntax::parse(source).map_err(|error| regex_problem(&error))?;
         let properties = syntax.properties();
         if properties.minimum_len() == Some(0) && properties.look_set().is_empty() {
@@ -38,6 +41,7 @@ impl Pattern {
     }
 
     pub(super) fn is_match(&self, text: &str) -> Result<bool, String> {
+        let text = &*composed::text(text);
         match self.kept.get() {
             Some(regex) => Ok(regex.is_match(text)),
             None => Ok(self.build()?.is_match(text)),

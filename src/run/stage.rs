@@ -288,6 +288,9 @@ impl Stage {
     pub fn file(&self, result: &mut SuiteResult, job: Job, trial: Trial) {
         let case = &mut result.variants[job.variant].cases[job.chosen];
         let trials = self.suite.cases[self.position(job)].trials;
+        if !trial.findings.is_empty() {
+            case.place = case.place.masked(&self.rules);
+        }
         if job.trial <= trials {
             case.trials.reserve_exact(trials as usize - case.trials.len());
             case.trials.push(trial);

@@ -41,6 +41,8 @@ pub(super) async fn run(stage: &Stage, job: Job) -> Result<Trial, String> {
         files,
         prices: &stage.suite.prices,
         judge: &judge,
+        environment: &stage.services.environment,
+        rules: &stage.rules,
     };
     trial.findings = check::evaluate(&case.checks, evidence).await;
     let (judged, halt) = judge.finish().map_err(fatal)?;

@@ -211,6 +211,7 @@ impl Loader<'_> {
         names: &mut Names,
     ) -> Result<Arc<str>> {
         let Spanned { span, value: name } = given.unwrap_or_else(|| {
+            let input = self.patterns.masked(input);
             let mut name =
                 excerpt(&input.split_whitespace().take(40).collect::<Vec<_>>().join(" "), 40).into_owned();
             if let Some((_, uses)) = names.get_mut(name.as_str()) {

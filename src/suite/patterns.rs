@@ -1,5 +1,8 @@
 //! The `mask` and `volatile` keys.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,7 +12,7 @@ use super::providers::is_identifier;
 use super::yaml::{Brief, Span, Spanned};
 use crate::chat::{Digest, Digester};
 use crate::check::regex_problem;
-use crate::matching::Masker;
+use crate::matching::{Masker, Masks, Rules};
 
 pub type MaskEntry = Brief<Spanned<String>, NamedMask>;
 
@@ -61,6 +64,13 @@ impl Patterns {
             )));
         }
         Ok(())
+    }
+
+    pub fn masked<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if !self.masker.finds(text) {
+            return text.into();
+        }
+        Masks::new(Arc::new(Rules::new(Masker::new([], self.masks.clone()), Vec::new()))).text(text)
     }
 
     /// Checks see masked text, so one that looks for a secret would give the same verdict on any trace.

@@ -190,8 +190,9 @@ impl Standard for Until {
         let rules = &runtime.tape().with_masks(|masks| Arc::clone(masks.rules()));
         let files =
             runtime.tools().setting.workspace.as_deref().map(|workspace| StartingFiles { workspace, rules });
-        let findings =
-            check::evaluate(&self.0, Evidence { trace, history: &[], files, prices, judge: self }).await;
+        let environment = &runtime.services().environment;
+        let evidence = Evidence { trace, history: &[], files, prices, judge: self, environment, rules };
+        let findings = check::evaluate(&self.0, evidence).await;
         let describe = |finding: Finding| match finding.is_error {
             true => Err(finding.actual),
             false => Ok(format!("Expected: {}", finding.expected)),

@@ -1,6 +1,7 @@
 //! The `tools` key, of a suite and of a case.
 
 use std::num::NonZeroU64;
+use std::path::Path;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -10,7 +11,7 @@ use serde_json::{Map, Value};
 use super::loader::{Loader, Share};
 use super::problem::{Result, suggest};
 use super::providers::check_address;
-use super::sources::{Payload, Text};
+use super::sources::{Payload, Text, unreadable};
 use super::yaml::{Authored, Seconds, Span, Spanned, present};
 use crate::chat::{Digest, Digester, Json, ToolSchema};
 use crate::tool::{Arguments, Backend, Canned, Faults, FileTool, Output, Tool, Toolbox};
@@ -207,6 +208,12 @@ impl Loader<'_> {
         if let (Backend::Command { .. }, Some(known)) = (backend, self.definitions.get(&span)) {
             return Ok(*known);
         }
+        if let Backend::Command { argv, folder } = backend
+            && let Some(script) = script_of(argv).map(|script| folder.join(script))
+        {
+            // The interpreter would start, and the model would be paid to read its complaint.
+            script.metadata().map_err(|error| unreadable(&script, &error).or_at(span))?;
+        }
         let digest = backend.digest().map_err(|error| span.problem(error.to_string()))?;
         self.definitions.insert(span, digest);
         Ok(digest)
@@ -235,6 +242,16 @@ impl FaultsEntry {
         }
         Ok((total > 0.0).then_some(Faults { timeout, error, bad_output, seed: entry.seed }))
     }
+}
+
+/// The script in a command such as `[python3, look.py]`.
+fn script_of(argv: &[String]) -> Option<&str> {
+    const INTERPRETERS: [&str; 7] = ["python", "node", "sh", "bash", "ruby", "perl", "php"];
+    let [program, script, ..] = argv else { return None };
+    let program = Path::new(program).file_stem()?.to_str()?.trim_end_matches(char::is_numeric);
+    let is_file =
+        !script.starts_with('-') && !script.contains('{') && Path::new(script).extension().is_some();
+    (INTERPRETERS.contains(&program) && is_file).then_some(script)
 }
 
 pub fn words(argv: Argv) -> Result<Vec<String>> {

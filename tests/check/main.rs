@@ -183,3 +183,20 @@ fn a_command_reads_the_trace() {
     ));
     assert_eq!(status(&parcel().check("{ not: { command: [sh, -c, 'echo crash >&2; exit 1'] } }")), "error");
 }
+
+#[test]
+fn composed_and_decomposed_letters_are_the_same() {
+    for (said, wanted) in [("Café 한", "Cafe\u{301} \u{1112}\u{1161}\u{11ab}"), ("Cafe\u{301}", "Café")] {
+        let script = Script::asked("x").call("find", &format!(r#"{{"at": "{said}"}}"#), "ok").answer(said);
+        for check in [
+            "{ contains: @ }",
+            "{ equals: @, ignore_case: true }",
+            "{ regex: '^@$' }",
+            "{ called: { tool: find, args: { at: @ } } }",
+            "{ args_of: find, equals: { at: @ } }",
+        ] {
+            verdicts(&script, &[("pass", &check.replace('@', wanted))]);
+        }
+        verdicts(&script, &[("fail", "{ contains: Cafe }")]);
+    }
+}

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use evalharness::chat::{Exchange, Message, Model, Part, Reply, Request, Role, ToolCall, Usage};
 use evalharness::check::{self, Evidence, Finding, Judge};
+use evalharness::matching::{Masker, Rules};
 use evalharness::suite::{self, Overrides};
 use evalharness::trace::{Ending, Outcome, Purpose, Round, Step, ToolRun, Trace};
 use evalharness::wire::{Dialog, Opening};
@@ -90,8 +91,15 @@ impl Script {
         let project = Project::new();
         project.write("a.yaml", format!("{HEAD}{case}")).write("rows.csv", "cell\na.b(");
         let suite = suite::load(&project.path("a.yaml"), &Overrides::default()).unwrap();
-        let evidence =
-            Evidence { trace: &self.trace, history: &[], files: None, prices: &suite.prices, judge: self };
+        let evidence = Evidence {
+            trace: &self.trace,
+            history: &[],
+            files: None,
+            prices: &suite.prices,
+            judge: self,
+            environment: &Default::default(),
+            rules: &Arc::new(Rules::new(Masker::new([], Vec::new()), Vec::new())),
+        };
         check::evaluate(&suite.cases[0].checks, evidence).await
     }
 }

@@ -11,6 +11,8 @@ fn a_faulty_suite_is_named_by_its_line() {
         ("contains: Done", "regex: '(Done'", "unclosed"),
         ("name: second", "name: first", "first"),
         ("file: prompt.md", "file: absent.md", "absent.md"),
+        ("contains: Done", "command: [python3, absent.py]", "absent.py"),
+        ("contains: Done", "not: [{ contains: A }, { contains: B }]", "a single value"),
         ("model: scripted/model", "model: scriptd/model", "scripted"),
     ] {
         let desk = Desk::new();
@@ -71,5 +73,13 @@ fn a_baseline_with_a_merge_conflict_is_refused_before_any_call() {
     let desk = Desk::recorded();
     desk.write(BASELINE, format!("<<<<<<< ours\n{}=======\n>>>>>>> theirs\n", desk.read(BASELINE)));
     desk.run("run --rerecord").exits(2).says("desk.snap");
+    assert_eq!(desk.bought(), "");
+}
+
+#[test]
+fn a_tool_whose_script_is_missing_buys_nothing() {
+    let desk = Desk::new();
+    desk.book_with("[python3, tools/absent.py]");
+    desk.run("run --record").exits(2).says("absent.py: it does not exist");
     assert_eq!(desk.bought(), "");
 }

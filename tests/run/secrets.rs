@@ -136,3 +136,25 @@ fn a_check_that_forbids_a_key_is_refused_rather_than_passed() {
         desk.run_with("run", variables).exits(2).says("_more.yaml:3").says("no_secrets").never_says(KEY);
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_command_check_sees_the_env_file_and_its_words_are_masked() {
+    let desk = keyed();
+    desk.write("keys.env", format!("DESK_KEY={KEY}\nPHONE=555-0100\n"));
+    desk.set("mask: [{ name: PHONE, pattern: '555-\\d+' }]");
+    desk.edit(SUITE, "contains: Done", "command: [sh, -c, 'echo $DESK_KEY $PHONE; exit 1']");
+    let ran = desk.run("run --record --env-file keys.env").exits(1);
+    ran.says("[secret:DESK_KEY] [secret:PHONE").never_says(KEY).never_says("555-0100");
+}
+
+#[test]
+fn an_input_gives_no_secret_away_as_a_name_or_a_quoted_line() {
+    let desk = Desk::new();
+    desk.set("mask: ['555-\\d+']");
+    desk.edit(SUITE, CASE_B, "  - { input: Call 555-0100, expect: [{ max_rounds: 1 }] }\n");
+    desk.run("run --record").exits(1).says("Call [secret:").never_says("555-0100");
+    desk.run("run --json").never_says("555-0100");
+    desk.run("accept").exits(0);
+    assert!(!desk.read(BASELINE).contains("555-0100"));
+}

@@ -255,7 +255,7 @@ impl<'de> Deserializer<'de> for &Node {
             return visitor
                 .visit_enum(MapAccessDeserializer::new(MapDeserializer::new([(shape, self)].into_iter())));
         }
-        self.style().ok_or_else(|| self.mismatch("one word"))?;
+        self.style().ok_or_else(|| self.mismatch("a single value"))?;
         visitor.visit_enum(self.text().into_deserializer())
     }
 }
