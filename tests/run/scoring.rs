@@ -74,3 +74,26 @@ fn inputs_and_answers_stay_data() {
         desk.run_with(line, &[("CLICOLOR_FORCE", "1")]).says("7 * 7").never_says("\u{1b}[2J");
     }
 }
+
+#[test]
+fn a_tier_prices_the_whole_of_each_request_above_it_in_every_command() {
+    let desk = Desk::new();
+    desk.edit(SUITE, "output: 10 }", "output: 10, tiers: [{ above: 100, input: 2, output: 20 }] }");
+    desk.answer("B3", || Answer::text("Done.").usage(101, 10));
+    let trials = trials(&desk.record(EVERYTHING));
+    assert_eq!([&trials[0]["cost_usd"], &trials[1]["cost_usd"]], [0.0006, 0.000802]);
+    assert_eq!(desk.run("list --json").json()[1]["cost_usd"], 0.000802);
+    assert_eq!(desk.run("show desk/second --json").json()["rounds"][2]["cost_usd"], 0.000402);
+}
+
+#[test]
+fn several_suites_give_a_report_that_is_short() {
+    let desk = Desk::new();
+    desk.edit(PROMPT, "polite", "rude");
+    for name in ["north", "south"] {
+        desk.write(&format!("suites/{name}.yaml"), "extends: desk.yaml");
+    }
+    desk.run("run --record").exits(1);
+    desk.run("accept").exits(0);
+    insta::assert_snapshot!(desk.run("run").exits(0).shown());
+}

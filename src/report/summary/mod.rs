@@ -61,6 +61,7 @@ impl Summary {
 
     fn new(run: &RunScore, grids: Vec<Grid>) -> Self {
         let mut blocks = Vec::new();
+        blocks.extend(news::known_across(run));
         for suite in &run.suites {
             news::add(run, suite, &mut blocks);
         }
@@ -77,6 +78,11 @@ impl Summary {
         let remarks = remarks::on_money(run);
         Self { verdict: run.verdict, label, headline: headline(run), blocks, grids, remarks }
     }
+}
+
+/// With several suites, what needs no action is only counted, so that what does stands out.
+fn is_overview(run: &RunScore) -> bool {
+    run.suites.len() > 1
 }
 
 fn headline(run: &RunScore) -> String {

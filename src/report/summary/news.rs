@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::unmeasured::DIFF_LINES;
-use super::{Block, grouped};
+use super::{Block, grouped, is_overview};
 use crate::report::phrases::{self, name, plural, some_of};
 use crate::report::text::{ACCENT, DIM, GOOD, WARN, one_line, safe};
 use crate::score::{
@@ -18,7 +18,8 @@ pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
     blocks.extend(skipped(suite));
     let mut worth_accepting = !suite.removed_variants.is_empty();
     for (variant, score) in suite.variants() {
-        let news = News { subject: phrases::subject(suite, variant), variant, score };
+        let news =
+            News { subject: phrases::subject(suite, variant), variant, score, is_overview: is_overview(run) };
         blocks.extend(news.notes(&phrases::command("run", run, suite)));
         blocks.extend(news.brakes());
         if run.gate {
@@ -48,6 +49,19 @@ pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
     }
 }
 
+/// One line for the failures that the baselines of several suites accept.
+pub fn known_across(run: &RunScore) -> Option<Block> {
+    let counts = run.suites.iter().map(|suite| {
+        let cases = suite.variants().flat_map(|(variant, score)| variant.cases.iter().zip(&score.cases));
+        (&suite.result.name, cases.filter(|case| is_known(*case)).count())
+    });
+    let counts: Vec<_> = counts.filter(|(_, count)| *count > 0).collect();
+    let total = plural(counts.iter().map(|(_, count)| count).sum(), "case");
+    let each = some_of(counts.iter().map(|(suite, count)| format!("{suite} {count}")));
+    (is_overview(run) && !counts.is_empty())
+        .then(|| Block::new("KNOWN", DIM, format!("{total} failing as in the baseline: {each}")))
+}
+
 /// A skip belongs to the case, so it is said once for all variants.
 fn skipped(suite: &SuiteScore) -> Option<Block> {
     let cases = suite.result.variants.first()?.cases.iter();
@@ -62,6 +76,7 @@ struct News<'a> {
     subject: String,
     variant: &'a VariantResult,
     score: &'a VariantScore,
+    is_overview: bool,
 }
 
 type Case<'a> = (&'a CaseResult, &'a CaseScore);
@@ -81,6 +96,9 @@ impl<'a> News<'a> {
             let mut trials: Vec<&Trial> = notes.iter().map(|(_, trial, _)| *trial).collect();
             trials.dedup_by(|one, other| std::ptr::eq(*one, *other));
             let heading = format!("{}: {}", self.subject, note_heading(kind, &trials));
+            if self.is_overview && matches!(kind.as_str(), "fault" | "repair" | "fallback") {
+                return Block::new("NOTE", ACCENT, heading);
+            }
             let texts = grouped(notes.iter().map(|(case, _, note)| (&note.text, &case.name)));
             let holds_diff = matches!(kind.as_str(), "live-tool" | "rerecorded-tool");
             let mut block = Block::new("NOTE", ACCENT, heading).list(texts, LINES, |(text, mut cases)| {
@@ -120,7 +138,7 @@ impl<'a> News<'a> {
     /// Failures that the gate lets through, a line each.
     fn tolerated(&self) -> impl Iterator<Item = Block> {
         let fell = self.score.baseline.as_ref().is_some_and(|since| since.fall_p.is_some());
-        let known = self.cases(|(case, score)| score.standing == Standing::KnownFailure && !is_mixed(case));
+        let known = self.cases(|case| is_known(case) && !self.is_overview);
         let lower = self.cases(|(_, score)| score.standing == Standing::Lower && !fell);
         let flaky = self.cases(|(case, score)| match score.standing {
             Standing::Lower | Standing::Regressed(_) => false,
@@ -133,7 +151,13 @@ impl<'a> News<'a> {
         ];
         lists.into_iter().filter(|(.., cases)| !cases.is_empty()).map(|(label, style, what, cases)| {
             let heading = format!("{}: {} {what}", self.subject, plural(cases.len(), "case"));
-            Block::new(label, style, heading).list(cases, LINES, briefly)
+            match self.is_overview {
+                true => {
+                    let names = some_of(cases.iter().map(|(case, _)| &case.name));
+                    Block::new(label, style, format!("{heading}: {names}"))
+                }
+                false => Block::new(label, style, heading).list(cases, LINES, briefly),
+            }
         })
     }
 
@@ -179,6 +203,10 @@ impl<'a> News<'a> {
         let heading = format!("{}, since the baseline: {}", self.subject, parts.join(", "));
         (!parts.is_empty()).then(|| Block::new("CHANGED", ACCENT, heading))
     }
+}
+
+fn is_known((case, score): Case<'_>) -> bool {
+    score.standing == Standing::KnownFailure && !is_mixed(case)
 }
 
 fn is_mixed(case: &CaseResult) -> bool {

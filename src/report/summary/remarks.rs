@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::is_overview;
 use super::tables::interval;
 use crate::report::phrases::{self, percent, points, some_of};
 use crate::report::text::{self, one_line};
@@ -10,6 +11,10 @@ use crate::trace::Tally;
 
 /// How sure each pass rate is, and how small a fall the gate can see.
 pub fn on_noise(run: &RunScore) -> Vec<String> {
+    if is_overview(run) {
+        let more = "Run one suite to see its known failures, interval and latency.".to_owned();
+        return detectable_falls(run).into_iter().chain([more]).collect();
+    }
     let mut remarks = Vec::new();
     for suite in &run.suites {
         for (variant, score) in suite.variants() {
@@ -36,6 +41,16 @@ pub fn on_noise(run: &RunScore) -> Vec<String> {
         }
     }
     remarks
+}
+
+/// For each suite, that of its least sensitive variant.
+fn detectable_falls(run: &RunScore) -> Option<String> {
+    let falls = run.suites.iter().filter_map(|suite| {
+        let falls = suite.scores.iter().filter_map(|score| score.baseline.as_ref()?.detectable_fall);
+        Some(format!("{} {:.0}", suite.result.name, (falls.reduce(f64::max)? * 100.0).max(1.0)))
+    });
+    let falls = some_of(falls);
+    (!falls.is_empty()).then(|| format!("Smallest detectable fall, in points: {falls}."))
 }
 
 fn reliability(metrics: &Metrics) -> Option<String> {
