@@ -56,9 +56,7 @@ def requests_of(client: Client, case: int) -> Iterator[bytes]:
         {"role": "user", "content": workload.question(case)},
     ]
     while messages[-1]["role"] != "assistant":
-        body = json.dumps(
-            {"model": workload.MODEL, "messages": messages, "tools": TOOLS}
-        ).encode()
+        body = json.dumps({"model": workload.MODEL, "messages": messages, "tools": TOOLS}).encode()
         yield body
         messages.append(json.loads(client.post(body)[0])["choices"][0]["message"])
         for call in messages[-1].get("tool_calls", []):
@@ -66,25 +64,17 @@ def requests_of(client: Client, case: int) -> Iterator[bytes]:
                 call["function"]["name"],
                 json.loads(call["function"]["arguments"])["key"],
             )
-            messages.append(
-                {"role": "tool", "tool_call_id": call["id"], "content": result}
-            )
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
 
 
 @contextlib.contextmanager
 def listening(command: list[str], model_url: str) -> Iterator[str]:
     """Yields the base URL of a proxy in front of the scripted model."""
     environment = {"PATH": os.environ["PATH"], "OPENAI_BASE_URL": model_url}
-    with subprocess.Popen(
-        [*command, "--listen", "0"], stdout=subprocess.PIPE, text=True, env=environment
-    ) as process:
+    with subprocess.Popen([*command, "--listen", "0"], stdout=subprocess.PIPE, text=True, env=environment) as process:
         try:
             assert process.stdout
-            line = next(
-                line
-                for line in process.stdout
-                if line.startswith("export OPENAI_BASE_URL=")
-            )
+            line = next(line for line in process.stdout if line.startswith("export OPENAI_BASE_URL="))
             yield line.strip().partition("=")[2]
         finally:
             process.terminate()
@@ -106,14 +96,10 @@ def main(binary: str, cases: int) -> None:
             # In turns, so that both meet the same load on the machine.
             pairs = [(direct.post(body)[1], proxied.post(body)[1]) for body in bodies]
             replies = [labelled.post(body)[0] for body in bodies]
-        without, through = (
-            statistics.median(times) for times in zip(*pairs, strict=True)
-        )
+        without, through = (statistics.median(times) for times in zip(*pairs, strict=True))
 
         before = children_cpu_ms()
-        with listening(
-            [binary, "replay", "all", "--live-tools", *store], model_url
-        ) as url:
+        with listening([binary, "replay", "all", "--live-tools", *store], model_url) as url:
             client = Client(url)
             for _ in range(LAPS):
                 if [client.post(body)[0] for body in bodies] != replies:
@@ -123,9 +109,7 @@ def main(binary: str, cases: int) -> None:
     print(
         f"recording adds {through - without:.3f} ms to the median call ({without:.3f} ms direct, {len(bodies)} calls)"
     )
-    print(
-        f"a replayed request costs {cpu:.3f} ms of CPU (whole process, {LAPS * len(bodies)} requests)"
-    )
+    print(f"a replayed request costs {cpu:.3f} ms of CPU (whole process, {LAPS * len(bodies)} requests)")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Times evalharness on W(N), beside EvalCore in the same run, and prints a Markdown table.
 
-    python3 benches/processes/suites.py target/release/evalharness --evalcore PATH --cases 10 1000 10000 100000
+python3 benches/processes/suites.py target/release/evalharness --evalcore PATH --cases 10 1000 10000 100000
 """
 
 import argparse
@@ -91,7 +91,9 @@ def main() -> None:
             if cases in args.commands:
                 other_commands(binary, folder, f"W({cases:,})")
         for rounds in args.rounds:
-            record_and_replay(binary, new_folder(root, f"long{rounds}"), f"one trace of {rounds} rounds", 1, rounds, 2048)
+            record_and_replay(
+                binary, new_folder(root, f"long{rounds}"), f"one trace of {rounds} rounds", 1, rounds, 2048
+            )
 
 
 if __name__ == "__main__":
