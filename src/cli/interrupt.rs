@@ -3,13 +3,23 @@
 use std::io;
 use std::time::Duration;
 
+use tokio::runtime::Builder;
 use tokio_util::sync::CancellationToken;
 
 /// How long calls that are already paid for get to come back.
 const GRACE: Duration = Duration::from_secs(2);
 
 pub(super) fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    run(Builder::new_multi_thread(), work)
+}
+
+/// For light work, where waking another thread costs more than it saves.
+pub(super) fn block_on_one_thread<T>(work: impl Future<Output = T>) -> io::Result<T> {
+    run(Builder::new_current_thread(), work)
+}
+
+fn run<T>(mut builder: Builder, work: impl Future<Output = T>) -> io::Result<T> {
+    let runtime = builder.enable_all().build()?;
     let value = runtime.block_on(work);
     // A blocked read of the terminal or a name lookup must not hold up the exit.
     runtime.shutdown_background();

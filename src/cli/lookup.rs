@@ -10,7 +10,7 @@ use crate::suite::{self, Overrides, Suite};
 
 /// Tells the user which trace it picked, where the name fits several.
 pub(super) fn locate(archive: &Archive, name: &str) -> Result<Located, Refusal> {
-    let located = interrupt::block_on(debug::locate(archive, name))??;
+    let located = interrupt::block_on_one_thread(debug::locate(archive, name))??;
     located.remark.iter().for_each(|remark| note(remark));
     Ok(located)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use regex::Regex;
 
 use super::exit::{Exit, INCOMPLETE, complain, note};
-use super::interrupt::block_on;
+use super::interrupt::block_on_one_thread;
 use super::keys::Keys;
 use super::listen::Client;
 use crate::matching::Rules;
@@ -48,7 +48,7 @@ impl Serve {
                  messages alone: a change of model, parameters or tools goes unnoticed",
             );
         }
-        block_on(self.serve(trace, last_round, suite))?
+        block_on_one_thread(self.serve(trace, last_round, suite))?
     }
 
     async fn serve(&self, trace: Trace, last_round: Option<usize>, suite: Option<&Suite>) -> Exit {
