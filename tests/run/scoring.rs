@@ -90,10 +90,12 @@ fn a_tier_prices_the_whole_of_each_request_above_it_in_every_command() {
 fn several_suites_give_a_report_that_is_short() {
     let desk = Desk::new();
     desk.edit(PROMPT, "polite", "rude");
+    desk.answer("A2", || Answer::call("book", "{'id': 'A'}"));
     for name in ["north", "south"] {
         desk.write(&format!("suites/{name}.yaml"), "extends: desk.yaml");
     }
     desk.run("run --record").exits(1);
     desk.run("accept").exits(0);
+    desk.run("run suites/north.yaml").says("a reply was repaired").says("95% interval");
     insta::assert_snapshot!(desk.run("run").exits(0).shown());
 }

@@ -13,6 +13,8 @@ use crate::score::{
 use crate::trace::{Ending, Note};
 
 const LINES: usize = 10;
+/// Kinds of note that only tell how a loop went about its work.
+const ROUTINE: [&str; 7] = ["route", "hint", "repair", "reflect", "summary", "progress", "user"];
 
 pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
     blocks.extend(skipped(suite));
@@ -21,7 +23,9 @@ pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
         let news =
             News { subject: phrases::subject(suite, variant), variant, score, is_overview: is_overview(run) };
         blocks.extend(news.notes(&phrases::command("run", run, suite)));
-        blocks.extend(news.brakes());
+        if !news.is_overview || score.verdict != Verdict::Pass {
+            blocks.extend(news.brakes());
+        }
         if run.gate {
             blocks.extend(news.tolerated());
         } else {
@@ -96,7 +100,7 @@ impl<'a> News<'a> {
             let mut trials: Vec<&Trial> = notes.iter().map(|(_, trial, _)| *trial).collect();
             trials.dedup_by(|one, other| std::ptr::eq(*one, *other));
             let heading = format!("{}: {}", self.subject, note_heading(kind, &trials));
-            if self.is_overview && matches!(kind.as_str(), "fault" | "repair" | "fallback") {
+            if self.is_overview && matches!(kind.as_str(), "fault" | "fallback") {
                 return Block::new("NOTE", ACCENT, heading);
             }
             let texts = grouped(notes.iter().map(|(case, _, note)| (&note.text, &case.name)));
@@ -117,6 +121,7 @@ impl<'a> News<'a> {
             }
             block
         };
+        let notes = notes.filter(|(kind, _)| !(self.is_overview && ROUTINE.contains(&kind.as_str())));
         grouped(notes).into_iter().map(block).collect()
     }
 
@@ -234,6 +239,12 @@ fn note_heading(kind: &str, trials: &[&Trial]) -> String {
         "timeout" => format!("the program ran out of time in {count}"),
         "fallback" => format!("a fallback answered in {count}"),
         "repair" => format!("a reply was repaired in {count}"),
+        "route" => format!("a route was chosen in {count}"),
+        "hint" => format!("the model was given a hint in {count}"),
+        "reflect" => format!("revising stopped early in {count}"),
+        "summary" => format!("a summary failed in {count}"),
+        "progress" => format!("a progress score was lacking in {count}"),
+        "user" => format!("the simulated user ran out of turns in {count}"),
         "fault" => {
             let measured = || trials.iter().filter(|trial| trial.status.is_measured());
             let is_stopped = |trial: &&&Trial| trial.ending.is_some_and(Ending::is_brake);

@@ -12,7 +12,7 @@ use crate::trace::Tally;
 /// How sure each pass rate is, and how small a fall the gate can see.
 pub fn on_noise(run: &RunScore) -> Vec<String> {
     if is_overview(run) {
-        let more = "Run one suite to see its known failures, interval and latency.".to_owned();
+        let more = "Run one suite to see its known failures, notes, interval and latency.".to_owned();
         return detectable_falls(run).into_iter().chain([more]).collect();
     }
     let mut remarks = Vec::new();
