@@ -41,7 +41,10 @@ impl Runtime {
         }
         let Some(provider) = self.services.provider.as_deref() else {
             return match self.tape.explain_round(purpose, request, &self.services.prices)? {
-                Miss::Failed { step: Some(Step::Round(round)), survived: true, .. } => Ok(round),
+                Miss::Failed { step: Some(Step::Round(round)), .. } => {
+                    self.tape.forget_failure();
+                    Ok(round)
+                }
                 miss => Err(miss.into()),
             };
         };

@@ -74,6 +74,16 @@ impl Branch {
             && earlier.any(|round| !round.replays() && round.request.model() == asked.model())
     }
 
+    /// Whether the run got over the failure that was just taken: it finished, or another model answered next.
+    pub fn survived(&self) -> bool {
+        let mut rounds = self.trace.steps[self.last_taken..].iter().filter_map(Step::round);
+        let took_over = self.trace.steps[self.last_taken].round().zip(rounds.nth(1));
+        self.is_complete()
+            || took_over.is_some_and(|(failed, next)| {
+                next.replays() && next.request.model() != failed.request.model()
+            })
+    }
+
     /// Takes a step that was this question, and failed or was cut off.
     pub fn take_failure(
         &mut self,

@@ -174,8 +174,8 @@ impl Tape {
         }
     }
 
-    /// After [`Self::play_round`] had no answer: the failure of this request in a recording that went on
-    /// to its end all the same. It becomes a step of this trace.
+    /// After [`Self::play_round`] had no answer: the failure of this request in a recording that got
+    /// over it. It becomes a step of this trace.
     pub fn play_survived_failure(&self, request: &Request) -> Result<Option<Arc<Round>>, TapeError> {
         let mut state = self.state();
         let failure = state.playback.failure(&Question::Round(request.clone()))?;
@@ -185,6 +185,11 @@ impl Tape {
         };
         state.steps.push(Step::Round(Arc::clone(&round)));
         Ok(Some(round))
+    }
+
+    /// Lets a replay go on past the failure that it has just played.
+    pub fn forget_failure(&self) {
+        self.state().playback.forget_failure();
     }
 
     /// Why [`Self::find_tool`] had no answer.

@@ -172,16 +172,16 @@ impl Playback {
     /// The recorded failure of a question that [`Self::answer`] could not answer. Newer ones come first.
     pub fn failure(&mut self, question: &Question) -> Result<Option<Miss>, TapeError> {
         for (index, branch) in self.branches.iter_mut().enumerate() {
-            let survived = branch.is_complete();
-            let Some(step) = branch.take_failure(question, &mut self.matcher)? else { continue };
-            let message = match step {
+            let Some(step) = branch.take_failure(question, &mut self.matcher)?.cloned() else { continue };
+            let survived = branch.survived();
+            let message = match &step {
                 Step::Round(round) => round.exchange.result.as_ref().err().map(ToString::to_string),
                 step => step.tool().map(|run| run.result.clone()),
             };
             self.failed = (!survived).then_some(index);
             return Ok(Some(Miss::Failed {
                 message: message.unwrap_or_default(),
-                step: Some(step.clone()),
+                step: Some(step),
                 survived,
             }));
         }
