@@ -1,12 +1,10 @@
 //! Runs the tool calls of one round.
 
-use futures_util::future::join_all;
-
 use super::Prompt;
 use super::scene::Scene;
 use crate::chat::{ToolCall, ToolResult};
 use crate::runtime::Halt;
-use crate::trace::StepId;
+use crate::trace::{Ending, StepId};
 
 /// One result for each call, in their order, even when a halt kept some from running.
 ///
@@ -21,6 +19,9 @@ pub(super) async fn run(
     let not_run = |call: &ToolCall| call.result(scene.prompt(Prompt::NotRun, &[]), true);
     let (mut results, mut halt) = (Vec::with_capacity(calls.len()), None);
     for batch in calls.chunk_by(|a, b| is_read_only(a) && is_read_only(b)) {
+        if halt.is_none() && !results.is_empty() && scene.runtime.is_out_of_time() {
+            halt = Some(Halt::Brake(Ending::Seconds));
+        }
         if halt.is_some() {
             results.extend(batch.iter().map(|call| not_run(call)));
             continue;
@@ -38,7 +39,8 @@ pub(super) async fn run(
             settle(call, run_one(scene, round, call).await);
         } else {
             let running: Vec<_> = batch.iter().map(|call| run_one(scene, round, call)).collect();
-            batch.iter().zip(join_all(running).await).for_each(|(call, result)| settle(call, result));
+            let finished = scene.runtime.side_by_side(running).await;
+            batch.iter().zip(finished).for_each(|(call, result)| settle(call, result));
         }
     }
     (results, halt.map_or(Ok(()), Err))

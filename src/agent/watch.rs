@@ -7,6 +7,7 @@ use super::scene::{Scene, words};
 use super::{Progress, Prompt, reading};
 use crate::chat::{Digest, ToolCall, ToolResult};
 use crate::runtime::Halt;
+use crate::tool::{Repaired, repair};
 use crate::trace::{Ending, Purpose, call_identity, closing_cycle};
 
 /// Watches one turn.
@@ -26,8 +27,18 @@ struct Made(ToolCall, OnceLock<Digest>);
 
 impl PartialEq for Made {
     fn eq(&self, other: &Self) -> bool {
-        let identity = |Self(call, known): &Self| *known.get_or_init(|| call_identity(call));
+        let identity = |Self(call, known): &Self| *known.get_or_init(|| identity_as_run(call));
         self.0.name == other.0.name && identity(self) == identity(other)
+    }
+}
+
+/// Damaged arguments count as what they are repaired to.
+fn identity_as_run(call: &ToolCall) -> Digest {
+    match repair(&call.arguments) {
+        Ok(Repaired { value, was_damaged: true }) => {
+            call_identity(&ToolCall { arguments: value.to_string(), ..call.clone() })
+        }
+        _ => call_identity(call),
     }
 }
 

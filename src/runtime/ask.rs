@@ -128,7 +128,7 @@ impl Runtime {
         }
         let mut used = self.used();
         used.tokens = used.tokens.saturating_add(round.usage().map_or(0, Usage::total));
-        used.ms = used.ms.saturating_add(round.exchange.latency_ms.unwrap_or(0));
+        used.take_time(round.exchange.latency_ms.unwrap_or(0));
         if self.budget.usd.is_some() && round.reply().is_some() {
             let cost = round.priced(&self.services.prices).1.ok_or_else(|| match round.usage() {
                 Some(_) => unpriced(round.request.model()),

@@ -1,5 +1,8 @@
 //! The limits of one trial.
 
+use futures_util::future::join_all;
+
+use super::Runtime;
 use crate::chat::{Model, Usd};
 use crate::trace::Ending;
 
@@ -25,9 +28,36 @@ pub(super) struct Used {
     pub tool_calls: u64,
     pub tokens: u64,
     pub usd: Usd,
-    pub ms: u64,
+    ms: u64,
+    /// While calls run side by side: the time of the longest so far, which is not yet in `ms`.
+    longest_ms: Option<u64>,
     /// The models that a fallback has taken over from.
     pub failed: Vec<Model>,
+}
+
+impl Used {
+    pub fn take_time(&mut self, ms: u64) {
+        match &mut self.longest_ms {
+            Some(longest) => *longest = ms.max(*longest),
+            None => self.ms = self.ms.saturating_add(ms),
+        }
+    }
+}
+
+impl Runtime {
+    /// Runs the calls at once. They take the time of the longest from the budget.
+    pub async fn side_by_side<F: Future>(&self, calls: Vec<F>) -> Vec<F::Output> {
+        self.used().longest_ms = Some(0);
+        let results = join_all(calls).await;
+        let mut used = self.used();
+        let longest = used.longest_ms.take();
+        used.take_time(longest.unwrap_or(0));
+        results
+    }
+
+    pub fn is_out_of_time(&self) -> bool {
+        self.budget.is_out_of_time(&self.used())
+    }
 }
 
 impl Budget {
@@ -40,8 +70,12 @@ impl Budget {
             (Ending::Rounds, used.rounds >= self.rounds),
             (Ending::Tokens, used.tokens >= self.tokens),
             (Ending::Usd, self.usd.is_some_and(|limit| used.usd >= limit)),
-            (Ending::Seconds, used.ms as f64 >= self.seconds * 1000.0),
+            (Ending::Seconds, self.is_out_of_time(used)),
         ];
         limits.into_iter().find_map(|(ending, is_reached)| is_reached.then_some(ending))
+    }
+
+    fn is_out_of_time(&self, used: &Used) -> bool {
+        used.ms as f64 >= self.seconds * 1000.0
     }
 }

@@ -36,7 +36,7 @@ impl Runtime {
         if fault == Fault::Timeout {
             let waited = tool.timeout.as_millis() as u64;
             asked.latency_ms = Some(waited);
-            self.used().ms += waited;
+            self.used().take_time(waited);
         }
         self.note("fault", format!("{fault} in `{}`", call.name));
         Some(self.answer(asked, fault.output(tool.timeout), ToolOrigin::Injected))

@@ -39,7 +39,7 @@ impl Runtime {
         }
         let recorded = match self.play_tool(&asked)? {
             Lookup::Played(run) => {
-                self.used().ms += run.latency_ms.unwrap_or(0);
+                self.used().take_time(run.latency_ms.unwrap_or(0));
                 return Ok(Begun::Answered(run));
             }
             Lookup::Run(recorded) => recorded,
@@ -54,7 +54,7 @@ impl Runtime {
     pub fn end_tool(&self, lease: Lease, output: Output, is_json: bool) -> Result<(), Halt> {
         let asked = ToolRun { is_json: Some(is_json), ..Arc::unwrap_or_clone(lease.asked) };
         let run = self.settle(asked, output, lease.at_ms, lease.recorded)?;
-        self.used().ms += run.latency_ms.unwrap_or(0);
+        self.used().take_time(run.latency_ms.unwrap_or(0));
         Ok(())
     }
 

@@ -56,7 +56,7 @@ impl Runtime {
             (None, None) => self.decline(asked, NO_RESULT.into()),
             (None, Some(backend)) => {
                 let run = self.play_or_run(tool, backend, asked, &arguments).await?;
-                self.used().ms += run.latency_ms.unwrap_or(0);
+                self.used().take_time(run.latency_ms.unwrap_or(0));
                 call.result(&run.result, run.is_error)
             }
         };

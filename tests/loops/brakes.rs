@@ -24,6 +24,29 @@ fn calls_past_the_budget_still_get_a_result() {
     assert_snapshot!(played.ends("tool_calls", "Done", 2).with_requests(&[2]));
 }
 
+/// An injected timeout takes its minute from the budget, and nothing waits.
+fn three_slow_calls(read_only: bool) -> Played {
+    let keys =
+        format!("read_only: {read_only}, responses: [{{ result: late }}], faults: {{ timeout: 100% }}");
+    let agent = with_case("{ budget: { seconds: 100 } }");
+    let calls = Answer::calls([("slow", "{}"); 3]);
+    Shop::new(&format!("  - {{ name: slow, description: Slow., {keys} }}\n{agent}"), [calls, say("Done")])
+        .play()
+}
+
+#[test]
+fn spent_time_stops_a_round_between_calls_and_earns_a_last_one() {
+    let last = &three_slow_calls(false).ends("seconds", "Done", 2).requests[1];
+    assert_eq!(last.body["tool_choice"], "none");
+    let ran = last.said_by("tool").into_iter().map(|result| !result.contains("not run"));
+    assert_eq!(Vec::from_iter(ran), [true, true, false]);
+}
+
+#[test]
+fn calls_side_by_side_take_the_time_of_the_longest() {
+    three_slow_calls(true).ends("answered", "Done", 2);
+}
+
 #[test]
 fn the_last_round_can_be_turned_off_and_a_finished_answer_needs_none() {
     play("{ wrap_up: false, budget: { rounds: 1 } }", [look("A")]).ends("rounds", "", 1);
@@ -42,6 +65,12 @@ fn the_same_call_earns_a_hint_and_then_ends_the_loop() {
     let spellings = [r#"{"id":"A","n":1}"#, r#"{"n": 1, "id": "A"}"#, r#"{ "id":"A", "n":1 }"#];
     let played = play("{}", spellings.map(|arguments| Answer::call("look", arguments)));
     assert_snapshot!(played.ends("repeating", "", 3).with_requests(&[3]));
+}
+
+#[test]
+fn damaged_arguments_repeat_the_call_that_they_are_repaired_to() {
+    let spellings = [r#"{"id":"A"}"#, r#"{"id":"A",}"#, "{'id': 'A'}"];
+    play("{}", spellings.map(|arguments| Answer::call("look", arguments))).ends("repeating", "", 3);
 }
 
 #[test]
