@@ -118,7 +118,10 @@ impl Stage {
         if let (Some(provider), Mode::Rerecord, false) = (&provider, options.mode, chosen.is_empty()) {
             // Old recordings stop answering at once, so first make sure that new ones can be bought.
             let agents = suite.variants.iter().flat_map(|variant| variant.agent.models());
-            for model in agents.chain(checks().flat_map(|check| check.judge_models())).collect::<HashSet<_>>()
+            let users = chosen.iter().flat_map(|position| &suite.cases[*position].task.user);
+            let judges = checks().flat_map(|check| check.judge_models());
+            for model in
+                agents.chain(users.map(|user| &user.player.model)).chain(judges).collect::<HashSet<_>>()
             {
                 provider.check(model).map_err(|failure| RunError::Fatal(failure.message))?;
                 if wallet.is_capped() {

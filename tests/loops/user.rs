@@ -46,3 +46,15 @@ done"#;
     shop.project.write("suites/agent.sh", worker);
     assert_eq!(shop.play().ends("answered", "Done", 3).requests[1].input(), "Which?");
 }
+
+#[test]
+fn rerecording_without_its_key_buys_nothing() {
+    let rest = case("input: Hello", "").replace("model: scripted/model", "model: locked/model");
+    let shop = Shop::new(&rest, [say("Done")]);
+    let locked = format!(
+        "providers: {{ locked: {{ base_url: \"{}\", api_key_env: UNSET_KEY }},",
+        shop.server.url("/v1")
+    );
+    shop.project.edit(SUITE, "providers: {", &locked).run("run --rerecord").exits(2).says("UNSET_KEY");
+    assert_eq!(shop.server.count(), 0);
+}
