@@ -3,7 +3,7 @@
 use super::prompts::or_none;
 use super::scene::{Scene, words};
 use super::{Prompt, transcript};
-use crate::chat::{Message, Part, Request};
+use crate::chat::{Message, Part, Request, Stop};
 use crate::runtime::{Answered, Halt};
 use crate::trace::Purpose;
 use crate::wire::Dialog;
@@ -102,9 +102,10 @@ impl Memory {
             }
             let past = transcript::of(self.summary.iter().chain(older.iter().map(Entry::message)));
             let question = scene.prompt(Prompt::Summary, &[("transcript", &past)]);
-            let written = words(&scene.consult(Purpose::Summary, &summary.writer, None, &question).await?);
-            if written.is_empty() {
-                scene.runtime.note("summary", "a summary came back empty, so its rounds were kept".into());
+            let round = scene.consult(Purpose::Summary, &summary.writer, None, &question).await?;
+            let written = words(&round);
+            if written.is_empty() || round.reply().stop == Stop::Refused {
+                scene.runtime.note("summary", "no summary came back, so its rounds were kept".into());
                 return Ok(());
             }
             self.summary = Some(Message::user(scene.prompt(Prompt::Recap, &[("summary", &written)])));

@@ -114,15 +114,26 @@ fn attempt(text: &str, from: usize, is_tool: impl Fn(&str) -> bool) -> Option<(&
                 .map_or((text, Move::Unreadable), |json| call(at + json.len(), json)),
         );
     }
-    if !is_tool(name.as_str()) {
+    let end = from + name.end();
+    let is_whole_reply = text[..from].trim_end_matches([':', '：']) == "ACTION" && end == text.len();
+    if !(is_tool(name.as_str()) || is_whole_reply || reads_as_code(name.as_str(), &text[end..])) {
         return None;
     }
     // A bare name is a call only if nothing that could be its arguments follows it.
-    let end = from + name.end();
     let rest = &text[end..];
     let rest = &rest[..labels(rest).next().map_or(rest.len(), |label| label.start)];
     let is_bare = rest.chars().all(|letter| letter.is_whitespace() || "`*\"']().。".contains(letter));
     Some(if is_bare { call(end, "") } else { (text, Move::Unreadable) })
+}
+
+/// Whether the model meant to call a tool that it made up, in which case no answer after it has a source.
+fn reads_as_code(name: &str, rest: &str) -> bool {
+    static ARGUMENTS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)^(?:[(\[]|[ `*]*[a-z_]+=|[\s`*]*(?:action[ _]input|行动输入|动作输入))")
+            .expect("the pattern is valid")
+    });
+    let is_no_tool = ["final_answer", "no_action"].iter().any(|word| word.eq_ignore_ascii_case(name));
+    name.contains('_') && !is_no_tool || ARGUMENTS.is_match(rest)
 }
 
 #[cfg(test)]
@@ -163,6 +174,12 @@ mod tests {
             ("Thought: hm\nObservation: 7\nFinal Answer: 7", "?"),
             ("Thought: hm", "?"),
             ("Final Answer:", "?"),
+            ("Action: other week=33\nFinal Answer: 7", "?"),
+            ("Action: Search[sales]\nFinal Answer: 7", "?"),
+            ("Action: other\nAction Input: sales\nFinal Answer: 7", "?"),
+            ("Action: get_total\nFinal Answer: 7", "get_total|"),
+            ("Action: None (I know it)\nFinal Answer: 7", "=7"),
+            ("Action: final_answer\nFinal Answer: 7", "=7"),
             ("Action: None\nFinal Answer: 7", "=7"),
             ("Thought: done\n**Final Answer**：上涨 **5%**\n就这样", "=上涨 **5%**\n就这样"),
             ("**Final Answer: 7**", "=7"),
@@ -181,6 +198,9 @@ mod tests {
             ("ACTION: look {\"a\": 1}", "look|{\"a\": 1}"),
             ("好的。\nACTION：look{\"a\": 1}\n结果是 7", "look|{\"a\": 1}"),
             ("ACTION: look {\"a\": 1", "?"),
+            ("ACTION: other", "other|"),
+            ("ACTION: other(7)", "?"),
+            ("Action: approve", "=Action: approve"),
             ("Minutes\nAction: ring the customer", "=Minutes\nAction: ring the customer"),
             ("The transaction: look {}", "=The transaction: look {}"),
         ] {

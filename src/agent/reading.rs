@@ -12,6 +12,8 @@ pub(super) fn bracketed(text: &str) -> Option<&str> {
             (Some(_), _) if is_escaped => is_escaped = false,
             (Some(_), b'\\') => is_escaped = true,
             (Some(open), _) if byte == open => quote = None,
+            // An apostrophe, as in "[Here's the plan]".
+            (None, b'\'') if text.as_bytes()[..at].last().is_some_and(u8::is_ascii_alphabetic) => {}
             (None, b'"' | b'\'') => quote = Some(byte),
             (None, b'{' | b'[') => depth += 1,
             (None, b'}' | b']') if depth <= 1 => return Some(&text[..=at]),
@@ -49,10 +51,11 @@ pub(super) fn score(text: &str) -> Option<f64> {
         Regex::new(r"(?i)(?:score|评分|得分|分数)[\s*_`\x22]*[:：=][\s*_`\x22]*([0-9]+(?:\.[0-9]+)?)")
             .expect("the pattern is valid")
     });
-    match SCORE.captures_iter(text).last() {
-        Some(found) => found[1].parse().ok(),
-        None => bare(text).trim_end_matches("/10").parse().ok().filter(|score: &f64| score.is_finite()),
-    }
+    let score = match SCORE.captures_iter(text).last() {
+        Some(found) => found[1].parse(),
+        None => bare(text).trim_end_matches("/10").parse(),
+    };
+    score.ok().filter(|score: &f64| score.is_finite())
 }
 
 /// Whether a step's answer says that it could not be done.
@@ -90,6 +93,7 @@ mod tests {
     fn scores_and_failures_are_read_only_where_stated() {
         let scores = ["3 faults.\n**SCORE:** 6/10", "评分：7.5", "8/10", "2 faults", "nan"].map(score);
         assert_eq!(scores, [Some(6.0), Some(7.5), Some(8.0), None, None]);
+        assert_eq!(score(&format!("SCORE: {}", "9".repeat(400))), None);
         let answers = ["**FAILED:** no file", "失败：没有", "Failed payments: 3"];
         assert_eq!(answers.map(admits_failure), [true, true, false]);
     }

@@ -2,7 +2,7 @@
 
 use super::conversation::Speaker;
 use super::prompts::or_none;
-use super::scene::{Scene, words};
+use super::scene::{Scene, conclusion, words};
 use super::session::Session;
 use super::watch::Plateau;
 use super::{Prompt, Reflect, reading, transcript};
@@ -75,9 +75,15 @@ async fn improve(
 async fn review(scene: &Scene<'_>, spec: &Reflect, task: &str, draft: &str) -> Result<String, Halt> {
     let system = scene.prompt(Prompt::Critic, &[]);
     let question = scene.prompt(Prompt::Review, &[("task", task), ("draft", draft)]);
-    Ok(words(&scene.consult(Purpose::Critic, &spec.critic, Some(&system), &question).await?))
+    let round = scene.consult(Purpose::Critic, &spec.critic, Some(&system), &question).await?;
+    match (words(&round), conclusion(round.reply()).ending) {
+        (said, ending) if said.is_empty() && ending.is_brake() => Err(Halt::Brake(ending)),
+        (said, _) => Ok(said),
+    }
 }
 
+/// A critic that lists no problem leaves nothing to rewrite.
 fn is_approval(review: &str) -> bool {
-    ["approved", "通过"].into_iter().any(|word| reading::label(review, [word].into_iter()).is_some())
+    review.is_empty()
+        || ["approved", "通过"].into_iter().any(|word| reading::label(review, [word].into_iter()).is_some())
 }

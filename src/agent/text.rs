@@ -34,7 +34,9 @@ pub(super) async fn turn(scene: &Scene<'_>, memory: &mut Memory) -> Result<Outco
         }
         let round = scene.ask(Purpose::Agent, memory.request()).await?;
         let (reply, said) = (round.reply(), words(&round));
-        let (kept, next) = read(scene, &said);
+        // A native call, which this loop does not run, is no answer either.
+        let is_native_call = said.is_empty() && reply.stop == Stop::ToolCalls;
+        let (kept, next) = if is_native_call { ("", Move::Unreadable) } else { read(scene, &said) };
         memory.keep_words(kept);
         let call = match next {
             _ if reply.stop == Stop::Refused => return Ok(conclusion(reply)),

@@ -111,3 +111,15 @@ fn a_later_turn_sees_the_earlier_ones() {
     assert_eq!(played.requests[2].input(), "User: One\nAssistant: First\nUser: Two");
     assert_eq!(played.requests[3].said_by("user"), ["One", "Two"]);
 }
+
+#[test]
+fn an_apostrophe_before_a_plan_does_not_hide_it() {
+    play("{ loop: plan }", ["[Here's the plan]\n['Look']", "Found", "Done"].map(say))
+        .ends("answered", "Done", 3);
+}
+
+#[test]
+fn a_silent_critic_approves_unless_it_was_cut_off() {
+    play("{ loop: reflect }", ["Done", ""].map(say)).ends("answered", "Done", 2);
+    play("{ loop: reflect }", [say("Done"), say("").finish_reason("length")]).ends("cut_off", "Done", 2);
+}

@@ -49,6 +49,13 @@ fn action() {
 }
 
 #[test]
+fn a_call_that_cannot_be_run_is_never_the_answer() {
+    play("{ loop: action }", [look("A"), say("ACTION: find id=A"), say("Done")]).ends("answered", "Done", 3);
+    let invented = "Action: find(A)\nFinal Answer: Done";
+    play("{ loop: react }", [invented; 3].map(say)).ends("unanswered", "", 3);
+}
+
+#[test]
 fn react() {
     let replies = [
         say(
