@@ -126,7 +126,12 @@ impl Loader<'_> {
 
 pub fn request_fields(params: Option<&Params>) -> Result<Map<String, Value>> {
     let Some(params) = params else { return Ok(Map::new()) };
-    match RESERVED_PARAMS.iter().find(|(field, _)| params.contains_key(*field)) {
+    // A provider's own tools, such as its web search, have no other place.
+    let is_providers = |field: &str, value: &Value| {
+        field == "tools" && value.is_array() && crate::wire::decode_tools(value).is_empty()
+    };
+    let is_set = |field| params.get(field).is_some_and(|value| !is_providers(field, value));
+    match RESERVED_PARAMS.iter().find(|(field, _)| is_set(*field)) {
         Some((field, key)) => Err(params.span.problem(format!("`params` cannot set `{field}`; use `{key}`"))),
         None => Ok(params.value.clone()),
     }

@@ -137,3 +137,20 @@ fn a_traces_text_stays_text() {
     let suite = evalharness::suite::load(&shop.path(NEW), &Default::default()).unwrap();
     assert_eq!(suite.cases[0].task.turns, texts);
 }
+
+#[test]
+fn a_new_suite_keeps_the_providers_own_tools() {
+    let project = crate::support::Project::new();
+    let tools = json!([{ "type": "web_search" }, { "type": "function", "name": "track", "parameters": { "type": "object" } }]);
+    let sent = json!({ "model": "gpt-4o", "input": "Any news?", "tools": tools });
+    let said = json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": "None." }] });
+    let call = json!({
+        "request": { "method": "POST", "uri": "https://api.openai.com/v1/responses", "body": sent.to_string() },
+        "response": { "status": 200, "body": json!({ "status": "completed", "output": [said] }).to_string() },
+    });
+    project.write("cassette.json", json!({ "interactions": [call] }).to_string());
+    project.run("import cassette.json").exits(0);
+    project.run("promote last --to suites/new.yaml").exits(0).says("runs offline");
+    project.run("run").exits(0);
+    project.edit(NEW, "web_search", "file_search").run("run").exits(3).says("STALE");
+}

@@ -15,7 +15,7 @@ use crate::trace::{Ending, Purpose};
 /// Stands in for an address that the trace does not hold.
 const SOME_ADDRESS: &str = "http://127.0.0.1:8080/v1";
 /// Fields that a loop writes itself.
-const RESERVED_PARAMS: &[&str] = &["messages", "system", "tools"];
+const RESERVED_PARAMS: &[&str] = &["messages", "system"];
 
 pub(super) struct NewSuite {
     /// It ends in `cases:`.
