@@ -10,12 +10,13 @@ use super::admission::decompress;
 use super::reply::Refusal;
 use super::routes::Routes;
 use super::swap::replacement;
-use crate::chat::Request;
+use crate::chat::{Digest, Request};
 use crate::trace::Purpose;
 use crate::wire;
 
 const LABEL_HEADER: &str = "x-evalharness-trace";
-const CREDENTIAL_HEADERS: &[&str] = &["authorization", "x-api-key", "api-key", "x-goog-api-key"];
+/// The headers and the parameter that vendors take their key in.
+const KEY_PLACES: &[&str] = &["authorization", "x-api-key", "api-key", "x-goog-api-key", "key"];
 
 pub(super) struct Call {
     pub request: Request,
@@ -45,14 +46,12 @@ impl Call {
         })?;
         let endpoint = &routes.get(index).endpoint;
         let plain = with_fixed_boundary(&head.headers, decompress(&head.headers, &body)?);
-        let headers =
-            head.headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
         let request = wire::parse_request(
             &endpoint.name,
             endpoint.protocol,
             head.method.as_str(),
             &path,
-            headers,
+            readable(&head.headers),
             &plain,
         );
         let key_name = endpoint.key_variables.first().map_or("API_KEY", String::as_str);
@@ -92,15 +91,19 @@ pub(super) fn label(headers: &HeaderMap) -> Option<&str> {
     str::from_utf8(headers.get(LABEL_HEADER)?.as_bytes()).ok().filter(|label| !label.is_empty())
 }
 
-fn credentials(name: &str, headers: &HeaderMap, path: &str) -> Vec<(String, String)> {
-    let in_headers = CREDENTIAL_HEADERS.iter().filter_map(|name| headers.get(*name)?.to_str().ok());
-    let without_scheme = |value: &str| value.rsplit(' ').next().unwrap_or(value).to_owned();
+fn readable(headers: &HeaderMap) -> impl Iterator<Item = (&str, &str)> {
+    headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)))
+}
+
+/// The vendor's key is named after its variable, so that a new one still matches. Any other value is
+/// only likely to be a credential, so a few digits of its digest keep it apart from the next.
+fn credentials(variable: &str, headers: &HeaderMap, path: &str) -> Vec<(String, String)> {
+    let named = |(place, value): (String, String)| match KEY_PLACES.contains(&place.as_str()) {
+        true => (variable.to_owned(), value),
+        false => (format!("credential-{:04x}", Digest::of(&value).0 as u16), value),
+    };
     let query = path.split_once('?').unwrap_or_default().1;
-    let in_query = url::form_urlencoded::parse(query.as_bytes())
-        .filter(|(name, _)| wire::is_credential_parameter(name))
-        .map(|(_, value)| value.into_owned());
-    let numbered = |(index, key)| (if index == 0 { name.to_owned() } else { format!("{name}-{index}") }, key);
-    in_headers.map(without_scheme).chain(in_query).enumerate().map(numbered).collect()
+    wire::credentials(readable(headers), query).into_iter().map(named).collect()
 }
 
 /// Clients draw a multipart boundary at random, which would make each upload a new question.

@@ -3,6 +3,7 @@
 mod sse;
 
 pub(crate) mod content;
+mod credentials;
 mod failure;
 mod fields;
 pub(crate) mod lenient;
@@ -23,9 +24,10 @@ mod response;
 mod rewrite;
 
 pub use codec::Opening;
+pub use credentials::credentials;
 pub use dialog::Dialog;
 pub use fields::{BOOKKEEPING_FIELDS, is_opaque_key, is_payload_key};
-pub use parse::{conversation_protocol, is_credential_parameter, parse_request, previous_response_id};
+pub use parse::{conversation_protocol, parse_request, previous_response_id};
 pub(crate) use prompt::decode_item;
 pub use prompt::{Prompt, decode_items, decode_request, decode_tools, is_streamed};
 pub(crate) use response::decode_reply;

@@ -99,7 +99,7 @@ fn split_history(protocol: Protocol, history: &RawValue) -> History {
 }
 
 /// Whether a query parameter of this name holds a key.
-pub fn is_credential_parameter(name: &str) -> bool {
+fn is_credential_parameter(name: &str) -> bool {
     CREDENTIAL_PARAMETERS.iter().any(|known| known.eq_ignore_ascii_case(name))
 }
 

@@ -7,6 +7,7 @@ mod support;
 mod client;
 mod shop;
 
+mod canary;
 mod limits;
 mod models;
 mod one_shot;

@@ -25,6 +25,8 @@ pub struct Masks {
     rules: Arc<Rules>,
     /// The values met so far.
     met: Vec<Secret>,
+    /// The credentials that calls carried. Like those in the environment, they are met only in text.
+    carried: Vec<Secret>,
     /// What a recording masked and this run has not met.
     expected: Vec<Masked>,
     /// Met, and not yet written to the trace.
@@ -49,8 +51,8 @@ fn holds(text: &str, part: &str) -> bool {
 
 impl Masks {
     pub fn new(rules: Arc<Rules>) -> Self {
-        let (heads, histories) = Default::default();
-        Self { rules, met: Vec::new(), expected: Vec::new(), fresh: Vec::new(), heads, histories }
+        let (met, carried, expected, fresh, heads, histories) = Default::default();
+        Self { rules, met, carried, expected, fresh, heads, histories }
     }
 
     pub fn rules(&self) -> &Arc<Rules> {
@@ -72,16 +74,19 @@ impl Masks {
 
     /// Masks a value that turned up as a credential, such as the key in a proxied request.
     pub fn add(&mut self, name: &str, value: &str) {
-        let in_environment = self.rules.masker.values.iter().any(|secret| secret.value == value);
-        if can_be_secret(value) && !in_environment && !self.met.iter().any(|met| met.value == value) {
-            self.met.push(Secret { value: value.to_owned(), placeholder: placeholder(name) });
+        if can_be_secret(value) && !self.known().any(|secret| secret.value == value) {
+            self.carried.push(Secret { value: value.to_owned(), placeholder: placeholder(name) });
         }
+    }
+
+    fn known(&self) -> impl Iterator<Item = &Secret> {
+        self.rules.masker.values.iter().chain(&self.carried)
     }
 
     /// Whether `text` holds a value that this trace masks.
     pub fn hides(&mut self, text: &str) -> bool {
         self.recognise(text);
-        self.met.iter().any(|secret| holds(text, &secret.value))
+        self.met.iter().chain(&self.carried).any(|secret| holds(text, &secret.value))
     }
 
     /// The masks that the trace does not yet list.
@@ -119,13 +124,12 @@ impl Masks {
 
     fn known_values<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
         self.recognise(text);
-        let rules = Arc::clone(&self.rules);
-        rules
-            .masker
-            .values
-            .iter()
-            .filter(|secret| holds(text, &secret.value))
-            .for_each(|found| self.meet(found));
+        let found: Vec<_> = self.known().filter(|secret| holds(text, &secret.value)).cloned().collect();
+        for secret in found {
+            // Two values under one placeholder would match each other, and be restored as one.
+            let is_taken = self.met.iter().any(|met| met.placeholder == secret.placeholder);
+            self.meet(&if is_taken { Secret::of_kind("key", &secret.value) } else { secret });
+        }
         let mut present: Vec<&Secret> = self.met.iter().filter(|secret| holds(text, &secret.value)).collect();
         present.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
         present
@@ -175,7 +179,7 @@ impl Masks {
         let may_be_escaped = |value: &str| {
             value.bytes().any(|byte| !byte.is_ascii_graphic() || br#""\/<>&'=+"#.contains(&byte))
         };
-        let mut values = self.met.iter().chain(&self.rules.masker.values);
+        let mut values = self.met.iter().chain(self.known());
         !self.expected.is_empty()
             || !self.rules.masker.patterns.is_empty()
             || values.any(|secret| {
@@ -196,7 +200,7 @@ impl Masks {
         }
         for masked in &self.expected {
             if holds(&json, &masked.placeholder) {
-                let mut values = self.rules.masker.values.iter().map(|secret| &secret.value);
+                let mut values = self.known().map(|secret| &secret.value);
                 let value =
                     values.find(|value| value.len() == masked.len && check(value.as_bytes()) == masked.check);
                 let value = value.ok_or_else(|| Unrestorable(masked.placeholder.clone()))?;
