@@ -96,7 +96,27 @@ pub(super) fn decode_all(values: &[Value], unnamed: Role) -> Vec<Message> {
             _ => messages.push(message),
         }
     }
+    for place in 1..messages.len() {
+        let (earlier, later) = messages.split_at_mut(place);
+        align_ids(&earlier[place - 1], &mut later[0]);
+    }
     messages
+}
+
+/// Some instrumentations log a Responses call under its item's id and the result under the call's.
+/// No provider would take that history, so where no id fits and the counts do, order decides.
+fn align_ids(asked: &Message, answer: &mut Message) {
+    let ids: Vec<&String> = asked.tool_calls().map(|call| &call.id).filter(|id| !id.is_empty()).collect();
+    let is_stray = |id: &String| !id.is_empty() && !ids.contains(&id);
+    if answer.tool_results().count() != ids.len() || !answer.tool_results().all(|result| is_stray(&result.id))
+    {
+        return;
+    }
+    let results = answer.parts.iter_mut().filter_map(|part| match part {
+        Part::ToolResult(result) => Some(result),
+        _ => None,
+    });
+    results.zip(ids).for_each(|(result, id)| result.id.clone_from(id));
 }
 
 /// A turn that keeps its Anthropic blocks as they are, signatures and documents included.

@@ -9,6 +9,7 @@ mod export;
 mod formats;
 mod mutation;
 mod repeats;
+mod shapes;
 
 use std::path::{Path, PathBuf};
 

@@ -60,7 +60,8 @@ pub(super) fn trace(mut run: Run) -> Trace {
     Trace { header, steps, outcome: Some(run.error.map_or(outcome, Outcome::error)) }
 }
 
-/// A failed call that was sent again becomes an attempt of the one that followed it.
+/// A failed call that was sent again becomes an attempt of the one that followed it. No SDK retries a
+/// rejection, so the program saw that one, and it stays a round.
 fn rounds_of(
     all: Vec<Call>,
     run: Digest,
@@ -76,8 +77,11 @@ fn rounds_of(
         }
         let is_rebuilt = call.wire.is_none();
         let mut round = dialogs.round(seed.0 as StepId, &mut call, began);
-        let was_in_vain =
-            |last: &mut Round| last.exchange.received().is_none() && last.request == round.request;
+        let was_in_vain = |last: &mut Round| {
+            let status = last.exchange.response.as_ref().map(|response| response.status);
+            let was_rejected = matches!(status, Some(400..=404));
+            last.exchange.received().is_none() && !was_rejected && last.request == round.request
+        };
         if let Some(failed) = rounds.pop_if(was_in_vain) {
             calls.pop();
             round.exchange.attempts = failed.exchange.into_attempts();

@@ -13,7 +13,7 @@ use crate::import::model;
 use crate::provider::MAX_RESPONSE_BYTES;
 use crate::wire;
 
-const CREDENTIAL_WORDS: &[&str] = &["auth", "key", "token", "secret", "password", "cookie", "signature"];
+const OLLAMA_PORT: u16 = 11434;
 
 #[derive(Default)]
 pub(super) struct Side {
@@ -40,8 +40,8 @@ pub(super) fn read(
 ) -> (Run, Vec<String>) {
     let (mut run, mut pool, mut problems) = (Run { format, ..Run::default() }, Pool::default(), Vec::new());
     for (place, interaction) in interactions.enumerate() {
-        let Ok(url) = Url::parse(&interaction.url) else { continue };
-        run.secrets.extend(credentials(&url, &interaction.request.headers));
+        let Some(url) = address(&interaction.url) else { continue };
+        run.secrets.extend(credentials(&url, &interaction.request));
         match call(&url, interaction, &mut pool) {
             Ok(call) => run.calls.extend(call),
             Err(cause) => problems.push(format!("entry {}: {cause}", place + 1)),
@@ -57,35 +57,50 @@ pub(super) fn read(
     (run, problems)
 }
 
-fn credentials(url: &Url, headers: &[(String, String)]) -> Vec<String> {
-    let parameters = url.query_pairs().map(|(name, value)| (name.into_owned(), value.into_owned()));
-    let named = headers.iter().cloned().chain(parameters).filter(|(name, _)| {
-        // HTTP/2 calls the host `:authority`.
-        !name.starts_with(':') && CREDENTIAL_WORDS.iter().any(|word| name.to_ascii_lowercase().contains(word))
-    });
-    let values = named.filter_map(|(_, value)| Some(value.rsplit(' ').next()?.to_owned()));
-    values.chain(url.password().map(str::to_owned)).collect()
+/// Recorders put a placeholder where a base URL was private, and some keep only the path.
+fn address(written: &str) -> Option<Url> {
+    Url::parse(written).ok().or_else(|| {
+        let rest = written.split_once("://").map_or(written, |(_, rest)| rest);
+        Url::parse(&format!("http://unknown.invalid{}", &rest[rest.find('/')?..])).ok()
+    })
+}
+
+fn credentials(url: &Url, request: &Side) -> impl Iterator<Item = String> {
+    let named = wire::credentials(request.headers(), url.query().unwrap_or_default());
+    named.into_iter().map(|(_, value)| value).chain(url.password().map(str::to_owned))
+}
+
+/// The name of a model API that has no codec here. Passing over its calls would understate a trace.
+fn foreign_api(url: &Url) -> Option<&'static str> {
+    let is_bedrock = url.host_str()?.starts_with("bedrock-runtime") && !url.path().contains("embed");
+    match url.path() {
+        path if is_bedrock && path.starts_with("/model/") => Some("Bedrock's own API"),
+        "/api/chat" | "/api/generate" if url.port() == Some(OLLAMA_PORT) => Some("Ollama's own API"),
+        "/v1/completions" => Some("the legacy Completions API"),
+        _ => None,
+    }
 }
 
 fn call(url: &Url, interaction: Interaction, pool: &mut Pool) -> Result<Option<Call>, String> {
     let Interaction { method, request: sent, status, response: received, start, end, .. } = interaction;
-    let Some(protocol) =
-        wire::conversation_protocol(url.path()).filter(|_| method.eq_ignore_ascii_case("POST"))
-    else {
+    if !method.eq_ignore_ascii_case("POST") {
         return Ok(None);
+    }
+    let Some(protocol) = wire::conversation_protocol(url.path()) else {
+        return foreign_api(url).map_or(Ok(None), |api| Err(format!("import does not read calls to {api}")));
     };
     let provider = model::provider_at(url.host_str().unwrap_or_default(), protocol).unwrap_or_default();
-    let headers = sent.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     let request = wire::parse_request(
         &provider,
         protocol,
         &method,
         &relative_path(url, protocol),
-        headers,
+        sent.headers(),
         &sent.decoded()?,
     );
     // Many an application has an endpoint called `messages` or `responses`.
-    if request.model().name.is_empty() || request.history.is_empty() {
+    let is_plainly_a_models = protocol == Protocol::OpenaiChat || !provider.is_empty();
+    if request.model().name.is_empty() && !is_plainly_a_models || request.history.is_empty() {
         return match provider.is_empty() {
             true => Ok(None),
             false => Err("the body of a model request is missing or is not JSON".into()),
@@ -137,8 +152,12 @@ fn relative_path(url: &Url, protocol: Protocol) -> String {
 }
 
 impl Side {
+    fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
     fn header(&self, wanted: &str) -> &str {
-        self.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map_or("", |(_, value)| value)
+        self.headers().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map_or("", |(_, value)| value)
     }
 
     /// Most recorders undo the content encoding and keep its header, so text is taken as it is.

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::otel::attributes;
 use crate::chat::Usage;
 use crate::import::call::{Call, Pool, counted};
+use crate::import::payload;
 use crate::import::spans::{Kind, Spans};
 use crate::import::values::{charge, conversation, embedded, identifier, instant};
 use crate::wire::content;
@@ -95,6 +96,7 @@ fn generation(observation: &Value, metadata: &Value, pool: &mut Pool) -> Call {
 }
 
 /// Langfuse's counts do not overlap: the input is the sum of all those that have `input` in their name.
+/// An application may also have passed on its provider's own object.
 fn usage(observation: &Value) -> Option<Usage> {
     let details = embedded(observation.either(&["usageDetails", "usage_details"]));
     let sum = |words: &[&str]| {
@@ -113,4 +115,5 @@ fn usage(observation: &Value) -> Option<Usage> {
         output: total("output", &["outputUsage", "completionTokens"]),
         reasoning: sum(&["reasoning"]),
     })
+    .or_else(|| [&*details, &observation["usage"]].into_iter().find_map(|own| counted(payload::usage(own)?)))
 }

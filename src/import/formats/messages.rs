@@ -19,6 +19,29 @@ pub(super) fn recognises(record: &Value) -> bool {
     list_name(record).is_some() || record.get(0).is_some_and(message::is_message)
 }
 
+/// Whether the record is one message of a bare list. Once a list `has_begun`, less is enough to tell.
+pub(super) fn is_element(record: &Value, has_begun: bool) -> bool {
+    // Events and spans also have a `type` such as `user` or `tool`.
+    let is_event = || !record.either(&["message", "uuid", "traceId", "trace_id"]).is_null();
+    let has_role = record["role"].is_string();
+    message::is_message(record) && (has_role || !is_event())
+        || has_begun && (has_role || record["call_id"].is_string() || record["type"] == "reasoning")
+}
+
+/// A log's row as a request body: it may hold the body under `request`, or its list as JSON text.
+pub(super) fn unpacked(record: &Value) -> Option<Value> {
+    let request = embedded(&record["request"]);
+    let body = embedded(request.get("body").unwrap_or(&request)).into_owned();
+    let (name, list) = LISTS.iter().find_map(|name| {
+        let list = embedded(body.get(name).or(record.get(name))?);
+        list.as_array()?.iter().any(message::is_message).then(|| (*name, list.into_owned()))
+    })?;
+    let mut unpacked = record.clone();
+    unpacked.overlay(body);
+    *unpacked.slot(name) = list;
+    Some(unpacked)
+}
+
 fn list_name(record: &Value) -> Option<&'static str> {
     LISTS
         .iter()
@@ -74,6 +97,7 @@ impl Lists {
         }
         // A logged request may have its response beside it.
         let response = record.get("choices").map_or(&record["response"], |_| record);
+        let response = response.get("body").unwrap_or(response);
         if embedded(response).is_object() {
             next.read_output(response, &mut pool);
             run.calls.push(Call { key: "response".into(), ..next });

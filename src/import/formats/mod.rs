@@ -17,7 +17,6 @@ pub use own::write_jsonl;
 pub(super) use vcr::{parse_yaml, starts_yaml_cassette};
 
 use super::call::Run;
-use super::message;
 use super::spans::Spans;
 use crate::trace::Trace;
 use crate::wire::lenient::{Lenient, elements};
@@ -27,8 +26,18 @@ pub const SUPPORTED: &str = "OpenTelemetry and OpenInference spans (OTLP JSON, T
      LangSmith, Claude Code transcripts, OpenAI and Anthropic message lists, HAR, VCR cassettes and evalharness's own export";
 
 /// Under these names, an API's page or a results file lists its records.
-const PAGES: &[&str] =
-    &["data", "spans", "runs", "traces", "trace", "items", "results", "simulations", "conversations"];
+const PAGES: &[&str] = &[
+    "data",
+    "spans",
+    "runs",
+    "traces",
+    "trace",
+    "items",
+    "result",
+    "results",
+    "simulations",
+    "conversations",
+];
 
 pub(super) enum Found {
     Run(Run),
@@ -60,9 +69,7 @@ impl Readers {
             self.found.push(Found::Exported(own::read(&record, text).map_err(Rejected::Damaged)?));
             return Ok(());
         }
-        if record["role"].is_string() && message::is_message(&record)
-            || !self.loose.is_empty() && record["call_id"].is_string()
-        {
+        if messages::is_element(&record, !self.loose.is_empty()) {
             self.loose.push(record);
             return Ok(());
         }
@@ -84,6 +91,8 @@ impl Readers {
             self.add_traffic(http::read("har", har::interactions(&record)))
         } else if vcr::recognises(&record) {
             self.add_traffic(http::read("vcr", vcr::interactions(&record)))
+        } else if let Some(unpacked) = messages::unpacked(&record) {
+            return self.read_within(unpacked, about);
         } else {
             return self.read_page(record);
         };

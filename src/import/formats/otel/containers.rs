@@ -1,4 +1,4 @@
-//! Finds spans and log records in OTLP, Tempo, Jaeger and plain lists.
+//! Finds spans and log records in OTLP, Tempo, Jaeger, Zipkin, tables and plain lists.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
@@ -34,7 +34,27 @@ pub(in crate::import) fn recognises(record: &Value) -> bool {
 
 fn is_entry(record: &Value) -> bool {
     let has_id = |fields: &Value| fields.either(SPAN_ID).is_string();
-    (has_id(record) || has_id(context(record))) && !record.either(&["attributes", "tags"]).is_null()
+    let attributes = record.either(&["attributes", "tags"]);
+    // Zipkin and the JavaScript SDK call a span's id just `id`.
+    let has_short_id = record["traceId"].is_string() && record["id"].is_string() && attributes.is_object();
+    (has_id(record) || has_id(context(record)) || has_short_id) && !attributes.is_null() || is_row(record)
+}
+
+/// A span as a table's row, such as a Phoenix data frame's, with a column for each attribute.
+fn is_row(record: &Value) -> bool {
+    record["context.trace_id"].is_string()
+}
+
+fn from_row(row: Value) -> Value {
+    let mut span = Value::Null;
+    for (column, value) in entries(row).filter(|(_, value)| !value.is_null()) {
+        match column.split_once('.') {
+            Some((group, key)) if value.is_array() => flatten(key.into(), value, span.slot(group).object()),
+            Some((group, key)) => *span.slot(group).slot(key) = value,
+            None => *span.slot(&column) = value,
+        }
+    }
+    span
 }
 
 fn context(record: &Value) -> &Value {
@@ -48,6 +68,7 @@ fn take_lists(mut holder: Value, names: &[&str]) -> Vec<Value> {
 /// A span that has no ids is an error. A log record that has none belongs to no call.
 pub(super) fn entries_of(record: Value) -> Vec<Result<Entry, String>> {
     let found = match is_entry(&record) {
+        true if is_row(&record) => vec![from_row(record)],
         true => vec![record],
         false => (take_lists(record, RESOURCES).into_iter())
             .flat_map(|resource| take_lists(resource, SCOPES))
@@ -65,13 +86,19 @@ pub(super) fn entries_of(record: Value) -> Vec<Result<Entry, String>> {
 
 fn entry(mut record: Value, is_log: bool) -> Option<Entry> {
     let either_id = |names| id(record.either(names)).or_else(|| id(context(&record).either(names)));
-    let (trace, span) = (either_id(&["traceId", "traceID", "trace_id"])?, either_id(SPAN_ID)?);
+    let (trace, span) =
+        (either_id(&["traceId", "traceID", "trace_id"])?, either_id(SPAN_ID).or_else(|| id(&record["id"]))?);
     let parent =
         id(record.either(&["parentSpanId", "parentSpanID", "parent_span_id", "parent_id", "parentId"]))
             .or_else(|| id(&record["parentSpanContext"]["spanId"]))
             .or_else(|| id(&record["references"][0]["spanID"]));
-    let start =
-        instant(record.either(&["startTimeUnixNano", "start_time_unix_nano", "startTime", "start_time"]));
+    let start = instant(record.either(&[
+        "startTimeUnixNano",
+        "start_time_unix_nano",
+        "startTime",
+        "start_time",
+        "timestamp",
+    ]));
     let after_duration =
         || start?.checked_add(i64::try_from(record["duration"].number()?).ok()?.checked_mul(1_000)?);
     let end = instant(record.either(&["endTimeUnixNano", "end_time_unix_nano", "endTime", "end_time"]))
@@ -143,11 +170,22 @@ fn take_attributes(holder: &mut Value) -> Value {
 }
 
 fn flatten(key: String, value: Value, flat: &mut Map<String, Value>) {
-    if !value.is_object() || key.rsplit('.').next().is_some_and(|last| DOCUMENTS.contains(&last)) {
+    let has_dots =
+        |item: &Value| item.as_object().is_some_and(|item| item.keys().any(|name| name.contains('.')));
+    if value.as_array().is_some_and(|items| items.iter().any(has_dots)) && !is_document(&key) {
+        return elements(value)
+            .enumerate()
+            .for_each(|(place, item)| flatten(format!("{key}.{place}"), item, flat));
+    }
+    if !value.is_object() || is_document(&key) {
         flat.insert(key, value);
         return;
     }
     entries(value).for_each(|(name, inner)| flatten(format!("{key}.{name}"), inner, flat));
+}
+
+fn is_document(key: &str) -> bool {
+    key.rsplit('.').next().is_some_and(|last| DOCUMENTS.contains(&last))
 }
 
 fn pairs(list: Value) -> Value {
