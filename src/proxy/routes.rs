@@ -34,7 +34,12 @@ pub(super) struct Route {
 
 impl Route {
     pub fn url(&self, path: &str) -> Result<Url, Failure> {
-        self.endpoint.url(&self.moved_by, path)
+        let mut url = self.endpoint.url(&self.moved_by, path)?;
+        // Ollama's own API stands beside its OpenAI-compatible one, not under it.
+        if self.endpoint.name == "ollama" && path.starts_with("/api/") {
+            url.set_path(&url.path().replacen("/v1/api/", "/api/", 1));
+        }
+        Ok(url)
     }
 
     /// What its SDKs expect a base URL to end in. Azure's take a bare host.
@@ -226,6 +231,8 @@ mod tests {
             ("ANTHROPIC_BASE_URL", "/messages", "https://api.anthropic.com/v1/messages"),
             ("GROQ_BASE_URL", "/openai/v1/models", "https://api.groq.com/openai/v1/models"),
             ("GROQ_BASE_URL", "/models", "https://api.groq.com/openai/v1/models"),
+            ("OLLAMA_BASE_URL", "/api/tags", "http://localhost:11434/api/tags"),
+            ("OLLAMA_BASE_URL", "/v1/models", "http://localhost:11434/v1/models"),
             ("MISTRAL_BASE_URL", "/v1/models", "https://api.mistral.ai/v1/models"),
             (
                 "GOOGLE_GEMINI_BASE_URL",

@@ -247,14 +247,17 @@ impl Session {
 
     /// Why the program must not be asked to run this tool.
     fn objection(&self, name: &str, wrapped: &Wrapped) -> Option<Halt> {
-        let is_canned = || self.runtime.tools().get(name).is_some_and(|tool| !tool.responses.is_empty());
+        let stand_ins = self.runtime.tools().get(name).and_then(|tool| match tool.responses.is_empty() {
+            false => Some("canned responses"),
+            true => tool.faults.map(|_| "faults"),
+        });
         let is_wrapped = || wrapped.lock().expect("a set does not panic").contains(name);
-        match self.mode {
-            Mode::Trial { .. } if is_canned() && !is_wrapped() => Some(Halt::Error(format!(
-                "the case has canned responses for `{name}`, but the program has not wrapped that tool, so \
+        match (&self.mode, stand_ins) {
+            (Mode::Trial { .. }, Some(stand_ins)) if !is_wrapped() => Some(Halt::Error(format!(
+                "the case has {stand_ins} for `{name}`, but the program has not wrapped that tool, so \
                  the call was withheld rather than run for real"
             ))),
-            Mode::Replay { live_tools: false, .. } if !is_wrapped() => Some(Halt::Error(format!(
+            (Mode::Replay { live_tools: false, .. }, _) if !is_wrapped() => Some(Halt::Error(format!(
                 "stopped before a call to `{name}`, which the program has not wrapped and so would run for \
                  real; wrap it, or allow that with --live-tools"
             ))),

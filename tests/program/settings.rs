@@ -55,6 +55,7 @@ fn what_a_program_cannot_honour_is_refused() {
         format!("agent: {{ command: [a] }}\ntools: [{{ name: refund, command: [b] }}]\n{case}"),
         "agent: { command: [a], io: jsonl }\ncases: [{ input: hi, one_round: true, expect: [{ contains: x }] }]".into(),
         "agent: { command: [a] }\ncases: [{ turns: [hi, bye], expect: [{ contains: x }] }]".into(),
+        "agent: { command: [a] }\ncases: [{ input: hi, user: { model: openai/gpt-4o, goal: Leave. }, expect: [{ contains: x }] }]".into(),
     ];
     let project = Project::new();
     let refusals = suites.map(|suite| project.write(SUITE, suite).run("run").exits(2).stderr);

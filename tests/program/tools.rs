@@ -68,3 +68,23 @@ tools: [{ name: other, responses: [{ result: unused }] }]";
     }
     assert!(!wrapped.path("suites/ledger").exists() && !unwrapped.path("suites/ledger").exists());
 }
+
+#[test]
+fn faults_that_could_not_reach_an_unwrapped_tool_withhold_it() {
+    let shop = shop(UNWRAPPED, "tools: [{ name: refund, faults: { error: 100% } }]");
+    shop.run("run --record").exits(3).says("has faults for `refund`");
+    assert!(!shop.path("suites/ledger").exists());
+}
+
+#[test]
+fn a_fault_takes_the_place_of_a_wrapped_tool() {
+    let shop = shop(
+        &WRAPPED.replace("field result", "field error"),
+        "tools: [{ name: refund, faults: { error: 100% } }]",
+    );
+    for line in ["run --record", "run"] {
+        shop.run(line).exits(1).says("503");
+    }
+    assert_eq!(shop.server.count(), 2);
+    assert!(!shop.path("suites/ledger").exists());
+}
