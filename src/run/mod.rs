@@ -2,6 +2,7 @@
 //!
 //! Memory holds the trials in flight and a small summary of each finished one.
 
+mod claims;
 mod judge;
 mod prune;
 mod selection;
@@ -96,6 +97,7 @@ pub async fn run(
     let (suites, baselines): (Vec<_>, Vec<_>) = suites.into_iter().unzip();
     let closed = options.stop.child_token();
     let wallet = Arc::new(Wallet::new(options.max_spend, closed.clone()));
+    let claims = claims::take(&suites, options, &observer).await?;
     let stages: Arc<[Stage]> = Stage::open_all(suites, options, &wallet, &observer)?.into();
     let mut results: Vec<SuiteResult> = stages.iter().map(Stage::blank_result).collect();
     let recorders: Vec<_> = stages.iter().filter_map(Stage::recorder).collect();
@@ -120,7 +122,7 @@ pub async fn run(
 
     options.abort.run_until_cancelled(join_all(stages.iter().map(|stage| stage.host.close()))).await;
     // Windows will not replace a file that is still open for reading.
-    drop(stages);
+    drop((stages, claims));
     let packed: Vec<_> = recorders.iter().map(|recorder| recorder.close()).collect();
     packed.into_iter().collect::<Result<(), _>>()?;
     outcome?;

@@ -5,6 +5,7 @@
 //! which [`Store`] reads too and which is packed into the file when the run ends.
 
 mod archive;
+mod claim;
 mod editor;
 mod flat;
 mod home;
@@ -23,6 +24,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub use archive::{Archive, Listed, LookupError, local_file, nearest_folder};
+pub use claim::Claim;
 pub use editor::{Editor, edit};
 pub use flat::FlatTrace;
 pub use query::{Found, Order, Query};

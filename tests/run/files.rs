@@ -1,7 +1,7 @@
 //! What is on disk at rest, and what replay leaves alone.
 
 use crate::desk::*;
-use crate::support::Project;
+use crate::support::{Answer, Latch, Project, wait_until};
 
 #[test]
 fn a_recording_is_one_file_at_rest() {
@@ -63,6 +63,21 @@ fn traces_mirror_the_path_of_their_suite() {
     desk.write("suites/post/快递.yaml", "extends: ../_base.yaml\n");
     desk.record(EVERYTHING);
     assert!(desk.path("traces/post/快递.db").is_file());
+}
+
+#[test]
+fn two_processes_never_buy_the_same_case() {
+    let (desk, latch) = (Desk::new(), Latch::default());
+    let held = latch.clone();
+    desk.answer("A3", move || Answer::text("Done.").held(&held));
+    let first = desk.spawn("run --record -j 1");
+    desk.server.wait_for(1);
+    let second = desk.spawn("run --record -j 1 --json");
+    wait_until("it waits", || second.stderr().contains("waiting for it"));
+    latch.release();
+    first.wait();
+    assert_eq!(second.wait().json()["live_calls"], 0);
+    assert_eq!(desk.bought(), EVERYTHING);
 }
 
 #[test]
