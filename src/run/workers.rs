@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use super::stage::{Job, Stage};
@@ -82,7 +82,12 @@ pub(super) async fn work(
 
     let mut outcome = Ok(());
     while let Some(Some(worker)) = options.abort.run_until_cancelled(running.join_next()).await {
-        outcome = outcome.and(worker.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())));
+        match worker.map_err(JoinError::try_into_panic) {
+            Ok(ended) => outcome = outcome.and(ended),
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down under a run that nobody waits for any more.
+            Err(Err(_)) => return Err(RunError::Interrupted),
+        }
     }
     running.shutdown().await;
     outcome.map_err(RunError::Fatal)?;
