@@ -137,8 +137,9 @@ cases: {}",
 #[test]
 fn a_suites_key_is_in_no_report_fork_or_promoted_case() {
     let server = Server::start(leaky);
-    let project = desk(&server, &["tool", "error", "split", "thought"]);
-    clean(project.run_with(&format!("run --record {REPORTS}"), IN_VARIABLE)).exits(1);
+    // A refused key halts the provider, so that case goes last.
+    let project = desk(&server, &["tool", "split", "thought", "error"]);
+    clean(project.run_with(&format!("run --record -j 1 {REPORTS}"), IN_VARIABLE)).exits(1);
     assert_files_clean(&project);
     clean(project.run(&format!("run {REPORTS}"))).exits(1).never_says("STALE");
     assert_files_clean(&project);
