@@ -6,7 +6,8 @@ use std::sync::Arc;
 use criterion::{Criterion, criterion_group, criterion_main};
 use evalharness::chat::{Exchange, Message, Model, Part, Protocol, Reply, Request, Role, ToolCall};
 use evalharness::matching::{Keys, Masks, Rules, changed_lines};
-use evalharness::provider::{Provider, TraceFile};
+use evalharness::provider::TraceFile;
+use evalharness::upstream::Provider;
 use evalharness::wire::{self, Dialog, Opening};
 use tokio::runtime::Builder;
 

@@ -13,13 +13,15 @@ pub mod matching;
 
 pub mod store;
 
-pub mod provider;
+pub mod upstream;
 
 pub mod tool;
 
 pub mod import;
 
 pub mod runtime;
+
+pub mod provider;
 
 pub mod proxy;
 
@@ -33,7 +35,9 @@ pub mod score;
 
 pub mod run;
 
-pub mod debug;
+pub mod project;
+
+pub mod experiment;
 
 pub mod report;
 

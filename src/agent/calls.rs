@@ -1,7 +1,7 @@
 //! Runs the tool calls of one round.
 
 use super::Prompt;
-use super::scene::Scene;
+use super::loop_context::LoopContext;
 use crate::chat::{ToolCall, ToolResult};
 use crate::runtime::Halt;
 use crate::trace::{Ending, StepId};
@@ -10,16 +10,16 @@ use crate::trace::{Ending, StepId};
 ///
 /// Neighbouring calls to read-only tools run side by side. Any other call waits for those before it.
 pub(super) async fn run(
-    scene: &Scene<'_>,
+    context: &LoopContext<'_>,
     round: StepId,
     calls: &[&ToolCall],
 ) -> (Vec<ToolResult>, Result<(), Halt>) {
     let is_read_only =
-        |call: &ToolCall| scene.runtime.tools().get(&call.name).is_some_and(|tool| tool.read_only);
-    let not_run = |call: &ToolCall| call.result(scene.prompt(Prompt::NotRun, &[]), true);
+        |call: &ToolCall| context.runtime.tools().get(&call.name).is_some_and(|tool| tool.read_only);
+    let not_run = |call: &ToolCall| call.result(context.prompt(Prompt::NotRun, &[]), true);
     let (mut results, mut halt) = (Vec::with_capacity(calls.len()), None);
     for batch in calls.chunk_by(|a, b| is_read_only(a) && is_read_only(b)) {
-        if halt.is_none() && !results.is_empty() && scene.runtime.is_out_of_time() {
+        if halt.is_none() && !results.is_empty() && context.runtime.is_out_of_time() {
             halt = Some(Halt::Brake(Ending::Seconds));
         }
         if halt.is_some() {
@@ -36,34 +36,38 @@ pub(super) async fn run(
             }));
         };
         if let [call] = batch {
-            settle(call, run_one(scene, round, call).await);
+            settle(call, run_one(context, round, call).await);
         } else {
-            let running: Vec<_> = batch.iter().map(|call| run_one(scene, round, call)).collect();
-            let finished = scene.runtime.side_by_side(running).await;
+            let running: Vec<_> = batch.iter().map(|call| run_one(context, round, call)).collect();
+            let finished = context.runtime.side_by_side(running).await;
             batch.iter().zip(finished).for_each(|(call, result)| settle(call, result));
         }
     }
     (results, halt.map_or(Ok(()), Err))
 }
 
-async fn run_one(scene: &Scene<'_>, round: StepId, call: &ToolCall) -> Result<ToolResult, Halt> {
-    if scene.spec.tools.as_ref().is_some_and(|offered| !offered.contains(&call.name)) {
-        return Ok(scene.runtime.withhold(round, call, format!("`{}` is not one of your tools.", call.name)));
+async fn run_one(context: &LoopContext<'_>, round: StepId, call: &ToolCall) -> Result<ToolResult, Halt> {
+    if context.spec.tools.as_ref().is_some_and(|offered| !offered.contains(&call.name)) {
+        return Ok(context.runtime.withhold(
+            round,
+            call,
+            format!("`{}` is not one of your tools.", call.name),
+        ));
     }
-    let mut result = scene.runtime.call(round, call).await?;
-    if let Some(limit) = scene.spec.context.max_result_chars {
-        shorten(scene, &mut result.content, limit);
+    let mut result = context.runtime.call(round, call).await?;
+    if let Some(limit) = context.spec.context.max_result_chars {
+        shorten(context, &mut result.content, limit);
     }
     Ok(result)
 }
 
 /// Keeps the start and the end, where totals and errors tend to be.
-fn shorten(scene: &Scene<'_>, text: &mut String, limit: usize) {
+fn shorten(context: &LoopContext<'_>, text: &mut String, limit: usize) {
     let excess = text.chars().count().saturating_sub(limit);
     if excess > 0 {
         let head = limit - limit / 4;
         let offset = |letters| text.char_indices().nth(letters).map_or(text.len(), |(at, _)| at);
-        let mark = scene.prompt(Prompt::Shortened, &[("count", &excess.to_string())]);
+        let mark = context.prompt(Prompt::Shortened, &[("count", &excess.to_string())]);
         *text = format!("{}\n{mark}\n{}", &text[..offset(head)], &text[offset(head + excess)..]);
     }
 }

@@ -86,12 +86,12 @@ pub struct Reflect {
     /// `None` when the agent that wrote the draft goes on to rewrite it.
     pub rewrite: Option<Loop>,
     pub max_rewrites: u64,
-    pub until: Option<Arc<dyn Standard>>,
+    pub until: Option<Arc<dyn DraftCheck>>,
 }
 
 /// An objective test of a draft.
 #[async_trait]
-pub trait Standard: Debug + Send + Sync {
+pub trait DraftCheck: Debug + Send + Sync {
     /// What the trial so far, with `draft` as its answer, fails to meet. An error is no verdict.
     async fn shortfalls(&self, runtime: &Runtime, draft: &str) -> Result<Vec<String>, String>;
 

@@ -1,7 +1,7 @@
 //! What a tool loop remembers, and the policies by which it forgets.
 
+use super::loop_context::{LoopContext, words};
 use super::prompts::or_none;
-use super::scene::{Scene, words};
 use super::{Prompt, transcript};
 use crate::chat::{Message, Part, Request, Stop};
 use crate::runtime::{Answered, Halt};
@@ -75,9 +75,9 @@ impl Memory {
         self.entries.push(entry);
     }
 
-    pub fn transcript(&self, scene: &Scene<'_>) -> String {
+    pub fn transcript(&self, context: &LoopContext<'_>) -> String {
         let own = self.summary.iter().chain(self.entries.iter().map(Entry::message));
-        transcript::of(scene.history.iter().chain(own))
+        transcript::of(context.history.iter().chain(own))
     }
 
     /// The rounds that got a result, with it.
@@ -88,8 +88,8 @@ impl Memory {
 
     /// Drops or summarises the rounds that the policy does not keep. The user's message that the oldest
     /// kept round answers stays.
-    pub async fn compact(&mut self, scene: &Scene<'_>) -> Result<(), Halt> {
-        let policy = &scene.spec.context;
+    pub async fn compact(&mut self, context: &LoopContext<'_>) -> Result<(), Halt> {
+        let policy = &context.spec.context;
         let mut starts = (0..self.entries.len()).rev().filter(|at| self.entries[*at].opens_round());
         let oldest_kept = policy.keep_rounds.and_then(|rounds| starts.nth(rounds.saturating_sub(1)));
         let (Some(cut), Some(_)) = (oldest_kept, starts.next()) else { return Ok(()) };
@@ -101,14 +101,14 @@ impl Memory {
                 return Ok(());
             }
             let past = transcript::of(self.summary.iter().chain(older.iter().map(Entry::message)));
-            let question = scene.prompt(Prompt::Summary, &[("transcript", &past)]);
-            let round = scene.consult(Purpose::Summary, &summary.writer, None, &question).await?;
+            let question = context.prompt(Prompt::Summary, &[("transcript", &past)]);
+            let round = context.consult(Purpose::Summary, &summary.writer, None, &question).await?;
             let written = words(&round);
             if written.is_empty() || round.reply().stop == Stop::Refused {
-                scene.runtime.note("summary", "no summary came back, so its rounds were kept".into());
+                context.runtime.note("summary", "no summary came back, so its rounds were kept".into());
                 return Ok(());
             }
-            self.summary = Some(Message::user(scene.prompt(Prompt::Recap, &[("summary", &written)])));
+            self.summary = Some(Message::user(context.prompt(Prompt::Recap, &[("summary", &written)])));
         }
         let input = self.entries.drain(..cut).rfind(Entry::is_input);
         self.dialog = self.opening.clone();

@@ -1,33 +1,33 @@
 //! The agents that a suite can describe.
 
+mod action_parser;
 mod calls;
 mod conversation;
+mod loop_context;
 mod loops;
 mod memory;
-mod moves;
 mod plan;
 pub mod program;
 mod prompts;
-mod reading;
 mod reflect;
+mod reply_parser;
 mod router;
-mod scene;
 mod session;
 mod spec;
+mod stall_detector;
 mod text;
 mod tools;
 mod transcript;
 mod user;
-mod watch;
 
-pub use loops::{Context, Helper, Loop, Plan, Progress, Reflect, Route, Router, Standard, Style, Summary};
+pub use loops::{Context, DraftCheck, Helper, Loop, Plan, Progress, Reflect, Route, Router, Style, Summary};
 pub use prompts::{Prompt, Prompts};
-pub(crate) use reading::bare as bare_label;
+pub(crate) use reply_parser::bare as bare_label;
 pub use spec::{Agent, Kind, Task};
 pub use user::SimulatedUser;
 
 use self::conversation::converse;
-use self::scene::Scene;
+use self::loop_context::LoopContext;
 use self::session::Session;
 use crate::runtime::{Halt, Runtime};
 use crate::trace::Outcome;
@@ -38,9 +38,15 @@ pub async fn run(agent: &Agent, task: &Task, runtime: &Runtime) -> Result<Outcom
     let result = match &agent.kind {
         Kind::Loop(spec) => {
             let (history, one_round) = (task.history.as_slice(), task.one_round);
-            let scene =
-                Scene { runtime, spec, history, one_round, wraps_up: spec.wrap_up, max_rounds: u64::MAX };
-            converse(&mut Session::new(scene)?, task, runtime).await
+            let context = LoopContext {
+                runtime,
+                spec,
+                history,
+                one_round,
+                wraps_up: spec.wrap_up,
+                max_rounds: u64::MAX,
+            };
+            converse(&mut Session::new(context)?, task, runtime).await
         }
         Kind::Program(_) => Err(Halt::Fatal("this agent is a program, which runs only in a suite".into())),
     };

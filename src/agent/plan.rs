@@ -3,28 +3,29 @@
 use serde_json::Value;
 
 use super::conversation::Speaker;
+use super::loop_context::{LoopContext, PATIENCE, conclusion, words};
 use super::prompts::or_none;
-use super::scene::{PATIENCE, Scene, conclusion, words};
 use super::session::Session;
-use super::{Helper, Plan, Prompt, reading, transcript};
+use super::{Helper, Plan, Prompt, reply_parser, transcript};
 use crate::chat::{Message, Stop};
 use crate::runtime::Halt;
 use crate::tool::repair;
 use crate::trace::{Ending, Outcome, Purpose};
 
 struct Work<'a> {
-    scene: Scene<'a>,
+    context: LoopContext<'a>,
     spec: &'a Plan,
     task: String,
     /// Each step that was tried, with what came of it.
     results: Vec<String>,
 }
 
-pub(super) async fn turn(scene: Scene<'_>, spec: &Plan, input: &str) -> Result<Outcome, Halt> {
-    let mut work = Work { scene, spec, task: transcript::task(scene.history, input), results: Vec::new() };
+pub(super) async fn turn(context: LoopContext<'_>, spec: &Plan, input: &str) -> Result<Outcome, Halt> {
+    let mut work =
+        Work { context, spec, task: transcript::task(context.history, input), results: Vec::new() };
     match work.carry_out().await {
         Err(halt) => {
-            let ending = scene.brake_to_wrap_up(halt)?;
+            let ending = context.brake_to_wrap_up(halt)?;
             Ok(Outcome { ending, ..work.merge(Purpose::WrapUp).await? })
         }
         finished => finished,
@@ -64,21 +65,21 @@ impl Work<'_> {
 
     /// The steps to take from here, or the ending of a planner that gives none that can be read.
     async fn plan(&self, remaining: &[String]) -> Result<Result<Vec<String>, Ending>, Halt> {
-        let (scene, max_steps) = (&self.scene, self.spec.max_steps.to_string());
-        let tools = transcript::tools(&Scene { spec: &self.spec.step, ..*scene }.tools()?, false);
-        let system = scene.system_with(&scene.prompt(Prompt::Planner, &[("tools", &tools)]));
+        let (context, max_steps) = (&self.context, self.spec.max_steps.to_string());
+        let tools = transcript::tools(&LoopContext { spec: &self.spec.step, ..*context }.tools()?, false);
+        let system = context.system_with(&context.prompt(Prompt::Planner, &[("tools", &tools)]));
         let prompt = if self.results.is_empty() { Prompt::Plan } else { Prompt::Replan };
         let question =
             self.fill(prompt, &[("max_steps", &max_steps), ("steps", or_none(&numbered(remaining)))]);
-        let mut dialog = scene.approach(&self.spec.planner, Some(&system), &question);
+        let mut dialog = context.approach(&self.spec.planner, Some(&system), &question);
         for _ in 0..PATIENCE {
-            let round = scene.ask(Purpose::Planner, dialog.request()).await?;
+            let round = context.ask(Purpose::Planner, dialog.request()).await?;
             let said = words(&round);
             if let Some((steps, was_repaired)) =
                 read(&said).filter(|(steps, _)| steps.len() <= self.spec.max_steps)
             {
                 if was_repaired {
-                    scene.runtime.note("repair", "the JSON of a plan was repaired".into());
+                    context.runtime.note("repair", "the JSON of a plan was repaired".into());
                 }
                 return Ok(Ok(steps));
             }
@@ -86,20 +87,20 @@ impl Work<'_> {
                 return Ok(Err(conclusion(round.reply()).ending));
             }
             dialog.push(&Message::assistant(or_none(&said)));
-            dialog.push(&Message::user(scene.prompt(Prompt::BadPlan, &[("max_steps", &max_steps)])));
+            dialog.push(&Message::user(context.prompt(Prompt::BadPlan, &[("max_steps", &max_steps)])));
         }
         Ok(Err(Ending::Unanswered))
     }
 
     async fn is_approved(&self, steps: &[String]) -> Result<bool, Halt> {
-        self.scene.runtime.approve(&format!("Carry out this plan?\n{}", numbered(steps))).await
+        self.context.runtime.approve(&format!("Carry out this plan?\n{}", numbered(steps))).await
     }
 
     /// Whether the step succeeded. It sees the results of earlier steps, but not their rounds.
     async fn run(&mut self, step: &str) -> Result<bool, Halt> {
         let (spec, max_rounds) = (&self.spec.step, self.spec.step_rounds);
         let mut session =
-            Session::new(Scene { spec, history: &[], wraps_up: false, max_rounds, ..self.scene })?;
+            Session::new(LoopContext { spec, history: &[], wraps_up: false, max_rounds, ..self.context })?;
         let result = session.respond(Some(&self.fill(Prompt::Step, &[("step", step)]))).await;
         let report = match &result {
             Ok(outcome) if !outcome.ending.is_brake() => outcome.output.clone(),
@@ -109,21 +110,23 @@ impl Work<'_> {
             Err(_) => String::new(),
         };
         self.results.push(format!("{}. {step}\n{}", self.results.len() + 1, report.trim()));
-        result.map(|_| !reading::admits_failure(&report))
+        result.map(|_| !reply_parser::admits_failure(&report))
     }
 
     async fn merge(&self, purpose: Purpose) -> Result<Outcome, Halt> {
-        let (scene, mut question) = (&self.scene, self.fill(Prompt::Merge, &[]));
+        let (context, mut question) = (&self.context, self.fill(Prompt::Merge, &[]));
         if purpose == Purpose::WrapUp {
-            question.extend(["\n\n", &scene.prompt(Prompt::WrapUp, &[])]);
+            question.extend(["\n\n", &context.prompt(Prompt::WrapUp, &[])]);
         }
-        let own = Helper { model: scene.spec.model.clone(), params: scene.spec.params.clone() };
-        Ok(conclusion(scene.consult(purpose, &own, scene.spec.system.as_deref(), &question).await?.reply()))
+        let own = Helper { model: context.spec.model.clone(), params: context.spec.params.clone() };
+        Ok(conclusion(
+            context.consult(purpose, &own, context.spec.system.as_deref(), &question).await?.reply(),
+        ))
     }
 
     fn fill(&self, prompt: Prompt, more: &[(&str, &str)]) -> String {
         let results = self.results.join("\n");
-        self.scene
+        self.context
             .prompt(prompt, &[&[("task", self.task.as_str()), ("results", or_none(&results))], more].concat())
     }
 }
@@ -136,7 +139,7 @@ fn numbered(steps: &[String]) -> String {
 fn read(mut text: &str) -> Option<(Vec<String>, bool)> {
     loop {
         let start = text.find(['{', '['])?;
-        let json = reading::bracketed(&text[start..])?;
+        let json = reply_parser::bracketed(&text[start..])?;
         // Repair would make a list of text out of "[draft]" in a sentence.
         if let Some(plan) = repair(json).ok().filter(|plan| !plan.was_damaged || json.contains(['"', '\'']))
             && let Some(steps) = steps_in(&plan.value)

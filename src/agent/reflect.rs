@@ -1,24 +1,24 @@
 //! Draft, hear a critic, and rewrite.
 
 use super::conversation::Speaker;
+use super::loop_context::{LoopContext, conclusion, words};
 use super::prompts::or_none;
-use super::scene::{Scene, conclusion, words};
 use super::session::Session;
-use super::watch::Plateau;
-use super::{Prompt, Reflect, reading, transcript};
+use super::stall_detector::Plateau;
+use super::{Prompt, Reflect, reply_parser, transcript};
 use crate::chat::Message;
 use crate::runtime::Halt;
 use crate::trace::{Ending, Outcome, Purpose};
 
-pub(super) async fn turn(scene: Scene<'_>, spec: &Reflect, input: &str) -> Result<Outcome, Halt> {
-    let mut writer = Session::new(Scene { spec: &spec.draft, ..scene })?;
+pub(super) async fn turn(context: LoopContext<'_>, spec: &Reflect, input: &str) -> Result<Outcome, Halt> {
+    let mut writer = Session::new(LoopContext { spec: &spec.draft, ..context })?;
     let mut draft = writer.respond(Some(input)).await?;
     if draft.ending != Ending::Answered {
         return Ok(draft);
     }
     // From here on there is an answer to give, so a spent budget needs no last round.
-    writer.scene.wraps_up = false;
-    match improve(scene, spec, input, writer, &mut draft.output).await {
+    writer.context.wraps_up = false;
+    match improve(context, spec, input, writer, &mut draft.output).await {
         Ok(ending) | Err(Halt::Brake(ending)) => Ok(Outcome { ending, ..draft }),
         Err(halt) => Err(halt),
     }
@@ -26,7 +26,7 @@ pub(super) async fn turn(scene: Scene<'_>, spec: &Reflect, input: &str) -> Resul
 
 /// Leaves the draft to hand in at `draft`, however it ends.
 async fn improve(
-    scene: Scene<'_>,
+    context: LoopContext<'_>,
     spec: &Reflect,
     input: &str,
     mut writer: Session<'_>,
@@ -35,32 +35,33 @@ async fn improve(
     let (mut scores, mut best) = (Plateau::default(), draft.clone());
     for _ in 0..spec.max_rewrites {
         let shortfalls = match &spec.until {
-            Some(standard) => Some(standard.shortfalls(scene.runtime, draft).await.map_err(Halt::Error)?),
+            Some(standard) => Some(standard.shortfalls(context.runtime, draft).await.map_err(Halt::Error)?),
             None => None,
         };
         if shortfalls.as_ref().is_some_and(Vec::is_empty) {
             return Ok(Ending::Answered);
         }
-        let task = format!("{}\n{}", transcript::task(scene.history, input), writer.findings());
-        let review = review(&scene, spec, task.trim_end(), draft).await?;
+        let task = format!("{}\n{}", transcript::task(context.history, input), writer.findings());
+        let review = review(&context, spec, task.trim_end(), draft).await?;
         let problems = match (is_approval(&review), shortfalls) {
             (true, None) => return Ok(Ending::Answered),
             (true, Some(shortfalls)) => shortfalls.join("\n"),
             (false, _) => review,
         };
-        if reading::score(&problems).is_some_and(|score| scores.rises(score)) {
+        if reply_parser::score(&problems).is_some_and(|score| scores.rises(score)) {
             best.clone_from(draft);
         } else if scores.is_flat() {
-            scene.runtime.note("reflect", "the score stopped rising, so the best draft stands".into());
+            context.runtime.note("reflect", "the score stopped rising, so the best draft stands".into());
             *draft = best;
             return Ok(Ending::Answered);
         }
-        let request = scene.prompt(Prompt::Rewrite, &[("problems", &problems)]);
+        let request = context.prompt(Prompt::Rewrite, &[("problems", &problems)]);
         let rewritten = match &spec.rewrite {
             None => writer.respond(Some(&request)).await?,
             Some(spec) => {
                 let said = [Message::user(task.trim_end()), Message::assistant(or_none(draft))];
-                let mut rewriter = Session::new(Scene { spec, history: &said, wraps_up: false, ..scene })?;
+                let mut rewriter =
+                    Session::new(LoopContext { spec, history: &said, wraps_up: false, ..context })?;
                 rewriter.respond(Some(&request)).await?
             }
         };
@@ -72,10 +73,10 @@ async fn improve(
     Ok(Ending::Answered)
 }
 
-async fn review(scene: &Scene<'_>, spec: &Reflect, task: &str, draft: &str) -> Result<String, Halt> {
-    let system = scene.prompt(Prompt::Critic, &[]);
-    let question = scene.prompt(Prompt::Review, &[("task", task), ("draft", draft)]);
-    let round = scene.consult(Purpose::Critic, &spec.critic, Some(&system), &question).await?;
+async fn review(context: &LoopContext<'_>, spec: &Reflect, task: &str, draft: &str) -> Result<String, Halt> {
+    let system = context.prompt(Prompt::Critic, &[]);
+    let question = context.prompt(Prompt::Review, &[("task", task), ("draft", draft)]);
+    let round = context.consult(Purpose::Critic, &spec.critic, Some(&system), &question).await?;
     match (words(&round), conclusion(round.reply()).ending) {
         (said, ending) if said.is_empty() && ending.is_brake() => Err(Halt::Brake(ending)),
         (said, _) => Ok(said),
@@ -85,5 +86,7 @@ async fn review(scene: &Scene<'_>, spec: &Reflect, task: &str, draft: &str) -> R
 /// A critic that lists no problem leaves nothing to rewrite.
 fn is_approval(review: &str) -> bool {
     review.is_empty()
-        || ["approved", "通过"].into_iter().any(|word| reading::label(review, [word].into_iter()).is_some())
+        || ["approved", "通过"]
+            .into_iter()
+            .any(|word| reply_parser::label(review, [word].into_iter()).is_some())
 }

@@ -3,15 +3,15 @@
 use futures_util::future::BoxFuture;
 
 use super::conversation::Speaker;
+use super::loop_context::LoopContext;
 use super::memory::Memory;
-use super::scene::Scene;
 use super::{Style, plan, reflect, router, text, tools};
 use crate::chat::Message;
 use crate::runtime::Halt;
 use crate::trace::Outcome;
 
 pub(super) struct Session<'a> {
-    pub scene: Scene<'a>,
+    pub context: LoopContext<'a>,
     past: Past,
 }
 
@@ -23,13 +23,13 @@ enum Past {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(scene: Scene<'a>) -> Result<Self, Halt> {
-        let past = match scene.spec.style {
-            Style::Tools => Past::Rounds(tools::open(&scene)?),
-            Style::Action | Style::React => Past::Rounds(text::open(&scene)?),
-            Style::Plan(_) | Style::Reflect(_) | Style::Router(_) => Past::Turns(scene.history.to_vec()),
+    pub fn new(context: LoopContext<'a>) -> Result<Self, Halt> {
+        let past = match context.spec.style {
+            Style::Tools => Past::Rounds(tools::open(&context)?),
+            Style::Action | Style::React => Past::Rounds(text::open(&context)?),
+            Style::Plan(_) | Style::Reflect(_) | Style::Router(_) => Past::Turns(context.history.to_vec()),
         };
-        Ok(Self { scene, past })
+        Ok(Self { context, past })
     }
 
     /// The tool calls that it made, and their results, as text.
@@ -43,25 +43,25 @@ impl<'a> Session<'a> {
 
 impl Speaker for Session<'_> {
     async fn respond(&mut self, input: Option<&str>) -> Result<Outcome, Halt> {
-        let scene = &self.scene;
+        let context = &self.context;
         match &mut self.past {
             Past::Rounds(memory) => {
                 input.inspect(|input| memory.hear(input));
-                let result = match scene.spec.style {
-                    Style::Tools => tools::turn(scene, memory).await,
-                    _ => Box::pin(text::turn(scene, memory)).await,
+                let result = match context.spec.style {
+                    Style::Tools => tools::turn(context, memory).await,
+                    _ => Box::pin(text::turn(context, memory)).await,
                 };
                 match result {
-                    Err(halt) => Box::pin(wrap_up(scene, memory, halt)).await,
+                    Err(halt) => Box::pin(wrap_up(context, memory, halt)).await,
                     finished => finished,
                 }
             }
             Past::Turns(said) => {
-                let Some(input) = input.filter(|_| !scene.one_round) else {
+                let Some(input) = input.filter(|_| !context.one_round) else {
                     let reason = "a case of one round needs the `tools`, `action` or `react` loop";
                     return Err(Halt::Error(reason.into()));
                 };
-                let outcome = delegate(Scene { history: said, ..*scene }, input).await?;
+                let outcome = delegate(LoopContext { history: said, ..*context }, input).await?;
                 said.push(Message::user(input));
                 said.extend((!outcome.output.is_empty()).then(|| Message::assistant(&outcome.output)));
                 Ok(outcome)
@@ -71,20 +71,20 @@ impl Speaker for Session<'_> {
 }
 
 /// Boxed, because these loops start sessions of their own.
-fn delegate<'a>(scene: Scene<'a>, input: &'a str) -> BoxFuture<'a, Result<Outcome, Halt>> {
-    match &scene.spec.style {
-        Style::Plan(spec) => Box::pin(plan::turn(scene, spec, input)),
-        Style::Reflect(spec) => Box::pin(reflect::turn(scene, spec, input)),
-        Style::Router(spec) => Box::pin(router::turn(scene, spec, input)),
+fn delegate<'a>(context: LoopContext<'a>, input: &'a str) -> BoxFuture<'a, Result<Outcome, Halt>> {
+    match &context.spec.style {
+        Style::Plan(spec) => Box::pin(plan::turn(context, spec, input)),
+        Style::Reflect(spec) => Box::pin(reflect::turn(context, spec, input)),
+        Style::Router(spec) => Box::pin(router::turn(context, spec, input)),
         Style::Tools | Style::Action | Style::React => unreachable!("these remember their rounds"),
     }
 }
 
-async fn wrap_up(scene: &Scene<'_>, memory: &mut Memory, halt: Halt) -> Result<Outcome, Halt> {
-    let ending = scene.brake_to_wrap_up(halt)?;
-    let output = match scene.spec.style {
-        Style::Tools => tools::last_word(scene, memory).await?,
-        _ => text::last_word(scene, memory).await?,
+async fn wrap_up(context: &LoopContext<'_>, memory: &mut Memory, halt: Halt) -> Result<Outcome, Halt> {
+    let ending = context.brake_to_wrap_up(halt)?;
+    let output = match context.spec.style {
+        Style::Tools => tools::last_word(context, memory).await?,
+        _ => text::last_word(context, memory).await?,
     };
     Ok(Outcome { ending, output, ..Outcome::default() })
 }

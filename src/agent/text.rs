@@ -1,42 +1,42 @@
 //! The `action` and `react` loops, for models that call tools by writing text.
 
+use super::action_parser::{self, Move};
+use super::loop_context::{LoopContext, PATIENCE, conclusion, words};
 use super::memory::Memory;
-use super::moves::{self, Move};
-use super::scene::{PATIENCE, Scene, conclusion, words};
-use super::watch::Watch;
+use super::stall_detector::Watch;
 use super::{Prompt, Style, calls, transcript};
 use crate::chat::{Message, Part, Role, Stop, ToolResult};
 use crate::runtime::Halt;
 use crate::trace::{Ending, Outcome, Purpose};
 use crate::wire::Opening;
 
-pub(super) fn open(scene: &Scene<'_>) -> Result<Memory, Halt> {
-    let spec = scene.spec;
+pub(super) fn open(context: &LoopContext<'_>) -> Result<Memory, Halt> {
+    let spec = context.spec;
     let rules = if matches!(spec.style, Style::React) { Prompt::React } else { Prompt::Action };
-    let tools = transcript::tools(&scene.tools()?, true);
-    let system = scene.system_with(&scene.prompt(rules, &[("tools", &tools)]));
+    let tools = transcript::tools(&context.tools()?, true);
+    let system = context.system_with(&context.prompt(rules, &[("tools", &tools)]));
     let opening = Opening {
         system: Some(&system),
         params: Some(&spec.params),
         stream: spec.stream,
         ..Opening::default()
     };
-    let mut dialog = scene.runtime.dialog(&spec.model, &opening);
-    scene.history.iter().for_each(|message| dialog.push(&in_words(scene, message)));
+    let mut dialog = context.runtime.dialog(&spec.model, &opening);
+    context.history.iter().for_each(|message| dialog.push(&in_words(context, message)));
     Ok(Memory::new(dialog))
 }
 
-pub(super) async fn turn(scene: &Scene<'_>, memory: &mut Memory) -> Result<Outcome, Halt> {
+pub(super) async fn turn(context: &LoopContext<'_>, memory: &mut Memory) -> Result<Outcome, Halt> {
     let (mut watch, mut unreadable) = (Watch::default(), 0);
     loop {
-        if let Some(ending) = watch.before_round(scene, memory).await? {
+        if let Some(ending) = watch.before_round(context, memory).await? {
             return Ok(ending.into());
         }
-        let round = scene.ask(Purpose::Agent, memory.request()).await?;
+        let round = context.ask(Purpose::Agent, memory.request()).await?;
         let (reply, said) = (round.reply(), words(&round));
         // A native call, which this loop does not run, is no answer either.
         let is_native_call = said.is_empty() && reply.stop == Stop::ToolCalls;
-        let (kept, next) = if is_native_call { ("", Move::Unreadable) } else { read(scene, &said) };
+        let (kept, next) = if is_native_call { ("", Move::Unreadable) } else { read(context, &said) };
         memory.keep_words(kept);
         let call = match next {
             _ if reply.stop == Stop::Refused => return Ok(conclusion(reply)),
@@ -47,67 +47,67 @@ pub(super) async fn turn(scene: &Scene<'_>, memory: &mut Memory) -> Result<Outco
             Move::Call(call) => call,
             Move::Answer(answer) => return Ok(Outcome { output: answer.into(), ..conclusion(reply) }),
             Move::Unreadable if reply.stop == Stop::CutOff => return Ok(Ending::CutOff.into()),
-            Move::Unreadable if scene.one_round || unreadable + 1 == PATIENCE => {
+            Move::Unreadable if context.one_round || unreadable + 1 == PATIENCE => {
                 return Ok(Ending::Unanswered.into());
             }
             Move::Unreadable => {
                 unreadable += 1;
-                memory.keep_feedback(Message::user(scene.prompt(Prompt::Unreadable, &[])));
+                memory.keep_feedback(Message::user(context.prompt(Prompt::Unreadable, &[])));
                 continue;
             }
         };
         unreadable = 0;
-        if scene.one_round {
-            scene.runtime.withhold(
+        if context.one_round {
+            context.runtime.withhold(
                 round.id(),
                 &call,
                 "Not run: the case asks only for the next action.".into(),
             );
             return Ok(Ending::Acted.into());
         }
-        if watch.is_repeating(scene, &[&call]) {
+        if watch.is_repeating(context, &[&call]) {
             return Ok(Ending::Repeating.into());
         }
-        let (mut results, halt) = calls::run(scene, round.id(), &[&call]).await;
-        watch.advise(scene, &mut results);
-        memory.keep_feedback(Message::user(observation(scene, &results[0])));
+        let (mut results, halt) = calls::run(context, round.id(), &[&call]).await;
+        watch.advise(context, &mut results);
+        memory.keep_feedback(Message::user(observation(context, &results[0])));
         halt?;
     }
 }
 
 /// Asks once more. A further action is no answer.
-pub(super) async fn last_word(scene: &Scene<'_>, memory: &mut Memory) -> Result<String, Halt> {
-    memory.keep_feedback(Message::user(scene.prompt(Prompt::WrapUp, &[])));
-    let said = words(&scene.ask(Purpose::WrapUp, memory.request()).await?);
-    Ok(match read(scene, &said).1 {
+pub(super) async fn last_word(context: &LoopContext<'_>, memory: &mut Memory) -> Result<String, Halt> {
+    memory.keep_feedback(Message::user(context.prompt(Prompt::WrapUp, &[])));
+    let said = words(&context.ask(Purpose::WrapUp, memory.request()).await?);
+    Ok(match read(context, &said).1 {
         Move::Answer(answer) => answer.to_owned(),
         Move::Call(_) | Move::Unreadable => String::new(),
     })
 }
 
-fn read<'t>(scene: &Scene<'_>, said: &'t str) -> (&'t str, Move<'t>) {
-    let is_tool = |name: &str| scene.runtime.tools().get(name).is_some();
-    match scene.spec.style {
-        Style::React => moves::react(said, is_tool),
-        _ => moves::action(said, is_tool),
+fn read<'t>(context: &LoopContext<'_>, said: &'t str) -> (&'t str, Move<'t>) {
+    let is_tool = |name: &str| context.runtime.tools().get(name).is_some();
+    match context.spec.style {
+        Style::React => action_parser::react(said, is_tool),
+        _ => action_parser::action(said, is_tool),
     }
 }
 
-fn observation(scene: &Scene<'_>, result: &ToolResult) -> String {
+fn observation(context: &LoopContext<'_>, result: &ToolResult) -> String {
     let prompt = if result.is_error { Prompt::ToolError } else { Prompt::Observation };
-    scene.prompt(prompt, &[("result", &result.content)])
+    context.prompt(prompt, &[("result", &result.content)])
 }
 
 /// A message of the case's history, with its native calls and results as this loop would have them.
-fn in_words(scene: &Scene<'_>, message: &Message) -> Message {
+fn in_words(context: &LoopContext<'_>, message: &Message) -> Message {
     if message.tool_calls().next().is_none() && message.tool_results().next().is_none() {
         return message.clone();
     }
-    let label = if matches!(scene.spec.style, Style::React) { "Action" } else { "ACTION" };
+    let label = if matches!(context.spec.style, Style::React) { "Action" } else { "ACTION" };
     let lines = message.parts.iter().filter_map(|part| match part {
         Part::Text(text) => Some(text.clone()),
         Part::ToolCall(call) => Some(format!("{label}: {} {}", call.name, call.arguments)),
-        Part::ToolResult(result) => Some(observation(scene, result)),
+        Part::ToolResult(result) => Some(observation(context, result)),
         _ => None,
     });
     let text = lines.collect::<Vec<_>>().join("\n");

@@ -1,7 +1,7 @@
 //! A model that plays the user.
 
+use super::loop_context::words;
 use super::prompts::or_none;
-use super::scene::words;
 use super::{Helper, Prompt, Prompts, transcript};
 use crate::chat::{Digest, Digester, Message, Role};
 use crate::runtime::{Halt, Runtime};
@@ -80,7 +80,7 @@ impl<'a> Player<'a> {
             Err(Halt::Brake(ending)) => return Err(failed(&format!("was stopped: {ending}"))),
             round => words(&round?),
         };
-        let is_done = said.to_uppercase().contains(DONE) || super::reading::bare(&said) == "done";
+        let is_done = said.to_uppercase().contains(DONE) || super::reply_parser::bare(&said) == "done";
         match said.replace(DONE, "").trim() {
             _ if is_done && !is_opening => Ok(None),
             "" => Err(failed("wrote no message; change its goal or model, or use --rerecord")),

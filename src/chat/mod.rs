@@ -8,6 +8,7 @@ mod model;
 mod price;
 mod reply;
 mod request;
+mod sent;
 mod usage;
 
 pub use digest::{Digest, Digester};
@@ -18,6 +19,7 @@ pub use model::{Model, Protocol};
 pub use price::{Price, Prices, Rates, Usd};
 pub use reply::{Attempt, Body, Exchange, Failure, FailureKind, Reply, Response, Stop};
 pub use request::{Head, Request};
+pub use sent::{Addition, SentHistories};
 pub use usage::{Surcharges, Usage};
 
 /// Lets serde leave out a field that holds its default.

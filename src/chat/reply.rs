@@ -54,6 +54,8 @@ pub enum FailureKind {
     Connection,
     /// The reply ended before it was whole.
     Incomplete,
+    /// The caller stopped waiting before the reply was whole.
+    Cancelled,
     /// The reply is not in the provider's protocol.
     Malformed,
     Auth,
@@ -75,7 +77,7 @@ impl FailureKind {
     /// Whether the same request may succeed a moment later.
     pub fn is_transient(self) -> bool {
         use FailureKind::*;
-        matches!(self, RateLimit | Overloaded | Timeout | Connection | Incomplete)
+        matches!(self, RateLimit | Overloaded | Timeout | Connection | Incomplete | Cancelled)
     }
 }
 

@@ -45,7 +45,7 @@ impl Within {
                 let rounds = scope
                     .steps
                     .iter()
-                    .filter_map(|step| step.round())
+                    .filter_map(|step| step.model_call())
                     .filter(|round| round.purpose.is_round());
                 Ok(Limit::Rounds(rounds.count() as u64))
             }

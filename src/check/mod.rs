@@ -33,8 +33,8 @@ pub use verdict::excerpt;
 
 use crate::chat::{Digest, Model, Prices, Reply, Request};
 use crate::matching::{Masks, Rules};
-use crate::provider::Environment;
 use crate::trace::{Ending, Trace};
+use crate::upstream::Environment;
 use scope::Scope;
 use verdict::Miss;
 

@@ -4,7 +4,7 @@ use super::exit::Exit;
 use super::lookup::locate;
 use super::output::{print, print_json};
 use super::traces::Traces;
-use crate::debug::Alignment;
+use crate::experiment::Alignment;
 use crate::report;
 
 #[derive(clap::Args)]

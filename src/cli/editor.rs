@@ -6,7 +6,7 @@ use std::process::Command;
 
 use super::exit::Refusal;
 use crate::chat::Request;
-use crate::debug::Document;
+use crate::experiment::Document;
 use crate::report::text::quoted;
 use crate::suite;
 

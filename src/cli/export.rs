@@ -11,7 +11,7 @@ use super::traces::Traces;
 use crate::report::{self, text};
 use crate::store::{Archive, LookupError, Order, Query};
 use crate::trace::Trace;
-use crate::{debug, import};
+use crate::{import, project};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -73,7 +73,7 @@ fn all(archive: &Archive) -> Result<Chosen<'_>, Refusal> {
 fn named(names: &[String], archive: &Archive) -> Result<Chosen<'static>, Refusal> {
     let mut traces = Vec::new();
     for name in names {
-        let conversation = debug::conversation(archive, name)?;
+        let conversation = project::conversation(archive, name)?;
         traces.extend(if conversation.is_empty() {
             vec![locate(archive, name)?.trace]
         } else {

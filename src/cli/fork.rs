@@ -11,7 +11,7 @@ use super::run::parse_dollars;
 use super::traces::Traces;
 use super::{editor, interrupt};
 use crate::chat::Usd;
-use crate::debug::{Document, Fork, ForkOptions};
+use crate::experiment::{Document, Fork, ForkOptions};
 use crate::store::Recorder;
 use crate::{report, suite};
 

@@ -9,8 +9,8 @@ use super::output::print;
 use super::traces::Traces;
 use crate::import::{self, SUPPORTED};
 use crate::matching::Rules;
-use crate::provider::Endpoints;
 use crate::report;
+use crate::upstream::Endpoints;
 
 #[derive(clap::Args)]
 #[command(after_help = format!("Formats are told apart by content: {SUPPORTED}."))]

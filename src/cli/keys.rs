@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::exit::Refusal;
-use crate::provider::Environment;
+use crate::upstream::Environment;
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -11,9 +11,9 @@ use tokio_util::sync::CancellationToken;
 use super::exit::{Refusal, note};
 use super::interrupt;
 use super::output::print_data;
-use crate::provider::Environment;
 use crate::proxy::{Address, Proxy, Setup};
 use crate::report::text::quoted;
+use crate::upstream::Environment;
 
 #[derive(clap::Args)]
 #[group(id = "client", multiple = false)]

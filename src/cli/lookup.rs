@@ -4,13 +4,13 @@ use std::path::Path;
 
 use super::exit::{Refusal, note};
 use super::interrupt;
-use crate::debug::{self, Located};
+use crate::project::{self, Located};
 use crate::store::Archive;
 use crate::suite::{self, Overrides, Suite};
 
 /// Tells the user which trace it picked, where the name fits several.
 pub(super) fn locate(archive: &Archive, name: &str) -> Result<Located, Refusal> {
-    let located = interrupt::block_on_one_thread(debug::locate(archive, name))??;
+    let located = interrupt::block_on_one_thread(project::locate(archive, name))??;
     located.remark.iter().for_each(|remark| note(remark));
     Ok(located)
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::exit::{Exit, Refusal};
-use super::gate::Reports;
 use super::output::{print, write_file};
+use super::report_flags::Reports;
 use crate::report::Format;
 use crate::report::text::{plural, safe};
 use crate::score::{self, Baseline};

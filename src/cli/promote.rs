@@ -9,7 +9,8 @@ use super::interrupt;
 use super::lookup::{load_suite, locate};
 use super::output::{print, print_json, write_file};
 use super::traces::Traces;
-use crate::debug::{self, PromoteOptions, Promotion};
+use crate::experiment::{PromoteOptions, Promotion};
+use crate::project;
 use crate::report;
 
 const EXAMPLES: &str = "\
@@ -47,7 +48,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Exit {
     let archive = args.traces.open()?;
-    let (mut traces, mut source) = (debug::conversation(&archive, &args.trace)?, None);
+    let (mut traces, mut source) = (project::conversation(&archive, &args.trace)?, None);
     if traces.is_empty() {
         let located = locate(&archive, &args.trace)?;
         source = load_suite(located.suite.as_deref()).ok().flatten();

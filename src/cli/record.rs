@@ -9,11 +9,11 @@ use super::keys::Keys;
 use super::listen::Client;
 use super::traces::Traces;
 use crate::matching::Rules;
-use crate::provider::{Endpoints, HttpProvider};
 use crate::proxy::{Capture, Captured, Grouping, Setup};
 use crate::report::text::{cost, plural};
 use crate::runtime::Services;
 use crate::store::Recorder;
+use crate::upstream::{Endpoints, HttpProvider};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -8,12 +8,12 @@ use super::lookup::{load_suite, locate};
 use super::output::{print, print_json};
 use super::serve::Serve;
 use super::traces::Traces;
-use crate::debug;
+use crate::experiment;
 use crate::matching::Difference;
-use crate::provider::Environment;
 use crate::report;
 use crate::runtime::Halt;
 use crate::trace::TraceView;
+use crate::upstream::Environment;
 use tokio_util::sync::CancellationToken;
 
 const EXAMPLES: &str = "\
@@ -58,7 +58,9 @@ pub(super) fn run(args: &Args) -> Exit {
     let (environment, stop) = (Environment::of_process(), CancellationToken::new());
     let replayed = interrupt::block_on(async {
         interrupt::watch(stop.clone(), CancellationToken::new())?;
-        Ok::<_, Refusal>(stop.run_until_cancelled(debug::replay(located, args.round, &environment)).await)
+        Ok::<_, Refusal>(
+            stop.run_until_cancelled(experiment::replay(located, args.round, &environment)).await,
+        )
     })??;
     let replay = replayed.ok_or(Refusal { code: INTERRUPTED, message: "nothing was changed".into() })??;
     if args.json {

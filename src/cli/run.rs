@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::exit::{Exit, Refusal};
-use super::gate::Reports;
+use super::report_flags::Reports;
 use super::suites::{Suites, read_baseline};
 use crate::chat::Usd;
 use crate::report::Format;

@@ -9,12 +9,12 @@ use super::interrupt::block_on_one_thread;
 use super::keys::Keys;
 use super::listen::Client;
 use crate::matching::Rules;
-use crate::provider::{Endpoint, Endpoints};
 use crate::proxy::{Closed, Rerun, RerunOptions, Setup};
 use crate::report::text::plural;
 use crate::runtime::Halt;
 use crate::suite::Suite;
 use crate::trace::{Ending, Gap, Trace};
+use crate::upstream::{Endpoint, Endpoints};
 
 #[derive(clap::Args)]
 #[group(skip)]

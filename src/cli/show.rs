@@ -5,10 +5,11 @@ use super::lookup::{load_suite, locate};
 use super::output::{print, print_data, print_json};
 use super::traces::Traces;
 use crate::chat::Model;
-use crate::debug::{self, Located};
-use crate::provider::Environment;
+use crate::experiment;
+use crate::project::Located;
 use crate::report::{self, text::quoted};
 use crate::trace::{Gap, TraceView};
+use crate::upstream::Environment;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -51,10 +52,10 @@ fn raw(Located { trace, suite, .. }: &Located, number: usize, traces: &Traces) -
     let round = trace.round(number)?;
     let endpoints =
         load_suite(suite.as_deref()).ok().flatten().map(|suite| suite.endpoints).unwrap_or_default();
-    let own = debug::own_model(trace, round, &endpoints);
+    let own = experiment::own_model(trace, round, &endpoints);
     let endpoint = own.as_ref().and_then(|model| endpoints.get(&model.provider));
     let model = own.unwrap_or_else(|| Model { provider: String::new(), ..round.request.model().clone() });
-    let addressed = debug::addressed(&round.request, &model).ok();
+    let addressed = experiment::addressed(&round.request, &model).ok();
 
     let is_rebuilt = trace.header.gaps.contains(&Gap::WireForm);
     let body = addressed.as_ref().filter(|_| is_rebuilt).unwrap_or(&round.request).body();

@@ -14,7 +14,7 @@ mod build;
 mod formats;
 
 mod file;
-mod shelf;
+mod upsert;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -22,13 +22,13 @@ use std::sync::Arc;
 
 pub use file::Problem;
 pub use formats::{SUPPORTED, write_jsonl};
-pub use shelf::Fate;
+pub use upsert::ImportStatus;
 
 use self::file::Reading;
 use self::formats::{Found, Readers};
-use self::shelf::Shelf;
+use self::upsert::Upserter;
 use crate::matching::Rules;
-use crate::provider::TapeError;
+use crate::runtime::TapeError;
 use crate::store::{self, Store};
 use crate::trace::{Summary, Trace};
 
@@ -36,7 +36,7 @@ use crate::trace::{Summary, Trace};
 #[derive(Debug, Default)]
 pub struct Imported {
     /// Each summary has its trace's gaps.
-    pub traces: Vec<(Fate, Summary)>,
+    pub traces: Vec<(ImportStatus, Summary)>,
     /// Traces and conversations that were left out because no model is called in them.
     pub without_calls: u64,
     pub problems: Vec<Problem>,
@@ -50,14 +50,14 @@ pub fn read(
 ) -> Result<Imported, TapeError> {
     let (mut readers, mut problems, mut without_calls) = (Readers::default(), Vec::new(), 0);
     let mut take = |found| match found {
-        Found::Exported(trace) => keep(shelf::masked(trace, &[], rules)?),
+        Found::Exported(trace) => keep(upsert::masked(trace, &[], rules)?),
         Found::Run(run) if run.calls.is_empty() => {
             without_calls += 1;
             Ok(())
         }
         Found::Run(mut run) => {
             let secrets = std::mem::take(&mut run.secrets);
-            keep(shelf::masked(build::trace(run), &secrets, rules)?)
+            keep(upsert::masked(build::trace(run), &secrets, rules)?)
         }
     };
     for path in files {
@@ -75,8 +75,8 @@ pub fn read(
 /// Adds the traces in `files` to the trace file, in one edit.
 pub fn import(files: &[PathBuf], trace_file: &Path, rules: &Arc<Rules>) -> Result<Imported, TapeError> {
     store::edit(trace_file, |editor| {
-        let mut shelf = Shelf::new(editor, Store::open(trace_file)?);
-        let (mut traces, mut places) = (Vec::<(Fate, Summary)>::new(), HashMap::new());
+        let mut shelf = Upserter::new(editor, Store::open(trace_file)?);
+        let (mut traces, mut places) = (Vec::<(ImportStatus, Summary)>::new(), HashMap::new());
         let imported = read(files, rules, |mut trace| {
             let fate = shelf.put(&mut trace)?;
             let summary = Summary { header: trace.header.clone(), ..Summary::of(&trace) };
@@ -84,8 +84,8 @@ pub fn import(files: &[PathBuf], trace_file: &Path, rules: &Arc<Rules>) -> Resul
             let place = *places.entry(trace.header.id).or_insert(traces.len());
             match traces.get_mut(place) {
                 None => traces.push((fate, summary)),
-                Some((Fate::Added, earlier)) if fate == Fate::Grown => *earlier = summary,
-                Some(earlier) if fate == Fate::Grown => *earlier = (fate, summary),
+                Some((ImportStatus::Added, earlier)) if fate == ImportStatus::Grown => *earlier = summary,
+                Some(earlier) if fate == ImportStatus::Grown => *earlier = (fate, summary),
                 Some(_) => {}
             }
             Ok(())

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::call::Call;
 use crate::chat::{Model, Protocol};
-use crate::provider::Endpoints;
+use crate::upstream::Endpoints;
 
 static BUILT_IN: LazyLock<Endpoints> = LazyLock::new(Endpoints::default);
 

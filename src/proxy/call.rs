@@ -6,8 +6,8 @@ use hyper::header::{CONTENT_TYPE, HeaderMap};
 use hyper::http::request::Parts;
 use memchr::memmem;
 
-use super::admission::decompress;
 use super::reply::Refusal;
+use super::request_guard::decompress;
 use super::routes::Routes;
 use super::swap::replacement;
 use crate::chat::{Digest, Request};

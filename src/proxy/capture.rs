@@ -6,16 +6,16 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 
-use super::desk::{Desk, Errand};
+use super::conversation_index::ConversationIndex;
 use super::session::Mode;
-use super::threads::Threads;
+use super::session_router::{Incoming, SessionRouter};
 use super::{Address, Session, Warn, turns};
 use crate::chat::{Model, Prices, Protocol, Reply, Request};
 use crate::matching::Rules;
-use crate::provider::{Tape, quote};
-use crate::runtime::{Budget, Halt, Runtime, Services};
+use crate::runtime::{Budget, Halt, Runtime, Services, Tape};
 use crate::store::Recorder;
-use crate::trace::{Ending, Header, Outcome, Round, Source, Step, Tally, now_ms};
+use crate::trace::{Ending, Header, ModelCall, Outcome, Source, Step, Tally, now_ms};
+use crate::upstream::quote;
 
 /// Past this many open conversations, those unused for longest are finished early.
 const MOST_OPEN: usize = 2000;
@@ -50,17 +50,17 @@ pub struct Capture {
     services: Arc<Services>,
     grouping: Grouping,
     warn: Warn,
-    book: Mutex<Book>,
+    sessions: Mutex<OpenSessions>,
     /// Held while traces are being finished.
     captured: tokio::sync::Mutex<Captured>,
 }
 
 #[derive(Default)]
-struct Book {
+struct OpenSessions {
     open: HashMap<u64, Open>,
     /// By the application's own id. `None` gathers the calls that belong to no conversation.
     labelled: HashMap<Option<String>, u64>,
-    threads: Threads,
+    index: ConversationIndex,
 }
 
 struct Open {
@@ -79,10 +79,10 @@ impl Capture {
         grouping: Grouping,
         warn: Warn,
     ) -> Arc<Self> {
-        let (rules, services, book, captured) =
+        let (rules, services, sessions, captured) =
             (rules.into(), services.into(), Mutex::default(), Default::default());
-        let capture = Arc::new(Self { recorder, rules, services, grouping, warn, book, captured });
-        address.staff(capture.clone());
+        let capture = Arc::new(Self { recorder, rules, services, grouping, warn, sessions, captured });
+        address.route_to(capture.clone());
         // The price catalogue is slow to load, and the first call should not wait for it.
         let unlisted = Model::new("openai", "", Protocol::OpenaiChat);
         std::thread::spawn(move || quote(&unlisted, &Reply::default(), &Prices::default(), now_ms()));
@@ -95,7 +95,7 @@ impl Capture {
     /// Finishes every trace. `has_crashed` is whether the program that made them failed.
     pub async fn finish(&self, has_crashed: bool) -> Captured {
         let mut captured = self.captured.lock().await;
-        let mut open: Vec<_> = std::mem::take(&mut *self.book()).open.into_values().collect();
+        let mut open: Vec<_> = std::mem::take(&mut *self.sessions()).open.into_values().collect();
         open.sort_by_key(|open| open.used);
         _ = tokio::time::timeout(GRACE, join_all(open.iter().map(|open| open.session.settled()))).await;
         for open in open {
@@ -104,26 +104,26 @@ impl Capture {
         captured.clone()
     }
 
-    fn book(&self) -> MutexGuard<'_, Book> {
-        self.book.lock().expect("the book does not panic")
+    fn sessions(&self) -> MutexGuard<'_, OpenSessions> {
+        self.sessions.lock().expect("the book does not panic")
     }
 
-    fn open(&self, book: &mut Book, label: Option<&str>, is_labelled: bool) -> u64 {
+    fn open(&self, sessions: &mut OpenSessions, label: Option<&str>, is_labelled: bool) -> u64 {
         let header =
             Header { source: Source::Proxy, conversation: label.map(String::from), ..Header::default() };
         let tape = Tape::over(Vec::new(), header, &self.rules, Some(Arc::clone(&self.recorder)));
         let runtime = Runtime::new(tape, Arc::clone(&self.services), Arc::default(), Budget::UNLIMITED);
         let session = Session::new(Arc::new(runtime), Mode::Record(Arc::clone(&self.warn)));
         let number = session.number;
-        book.open.insert(number, Open { session, is_labelled, used: Instant::now() });
+        sessions.open.insert(number, Open { session, is_labelled, used: Instant::now() });
         number
     }
 
-    fn labelled(&self, book: &mut Book, label: Option<&str>) -> u64 {
+    fn labelled(&self, sessions: &mut OpenSessions, label: Option<&str>) -> u64 {
         let key = label.map(String::from);
-        book.labelled.get(&key).copied().unwrap_or_else(|| {
-            let number = self.open(book, label, true);
-            book.labelled.insert(key, number);
+        sessions.labelled.get(&key).copied().unwrap_or_else(|| {
+            let number = self.open(sessions, label, true);
+            sessions.labelled.insert(key, number);
             number
         })
     }
@@ -161,7 +161,7 @@ impl Capture {
     }
 }
 
-impl Book {
+impl OpenSessions {
     /// The conversation that waits for a tool call most like this one.
     fn expecting(&self, name: &str, arguments: &serde_json::Value) -> Option<u64> {
         let fits = self.open.iter().filter_map(|(number, open)| {
@@ -185,7 +185,7 @@ impl Book {
             quiet.into_iter().enumerate().filter(is_due).map(|(_, open)| Arc::clone(&open.session)).collect();
         for session in &due {
             self.open.remove(&session.number);
-            self.threads.forget(session.number);
+            self.index.forget(session.number);
         }
         self.labelled.retain(|_, number| self.open.contains_key(number));
         due
@@ -203,39 +203,39 @@ async fn sweep(capture: Weak<Capture>, idle: Duration) {
         tokio::time::sleep(SWEEP_EVERY).await;
         let Some(capture) = capture.upgrade() else { return };
         let mut captured = capture.captured.lock().await;
-        let due = capture.book().retire(idle);
+        let due = capture.sessions().retire(idle);
         for session in due {
             capture.conclude(&session, false, &mut captured).await;
         }
     }
 }
 
-impl Desk for Capture {
-    fn session(self: Arc<Self>, errand: Errand<'_>, label: Option<&str>) -> Arc<Session> {
-        let book = &mut *self.book();
-        let number = match (self.grouping, label, errand) {
+impl SessionRouter for Capture {
+    fn session(self: Arc<Self>, incoming: Incoming<'_>, label: Option<&str>) -> Arc<Session> {
+        let sessions = &mut *self.sessions();
+        let number = match (self.grouping, label, incoming) {
             (Grouping::OneTrace, ..) => {
-                book.open.keys().next().copied().unwrap_or_else(|| self.labelled(book, label))
+                sessions.open.keys().next().copied().unwrap_or_else(|| self.labelled(sessions, label))
             }
-            (_, None, Errand::Model(request)) if request.head().history_field.is_some() => {
-                book.threads.take_up(request).unwrap_or_else(|| self.open(book, None, false))
+            (_, None, Incoming::Model(request)) if request.head().history_field.is_some() => {
+                sessions.index.take_up(request).unwrap_or_else(|| self.open(sessions, None, false))
             }
-            (_, None, Errand::Tool { name, arguments }) => {
-                book.expecting(name, arguments).unwrap_or_else(|| self.labelled(book, None))
+            (_, None, Incoming::Tool { name, arguments }) => {
+                sessions.expecting(name, arguments).unwrap_or_else(|| self.labelled(sessions, None))
             }
-            _ => self.labelled(book, label),
+            _ => self.labelled(sessions, label),
         };
-        Arc::clone(&book.touch(number).expect("only open conversations are listed").session)
+        Arc::clone(&sessions.touch(number).expect("only open conversations are listed").session)
     }
 
     fn numbered(self: Arc<Self>, number: u64) -> Option<Arc<Session>> {
-        self.book().touch(number).map(|open| Arc::clone(&open.session))
+        self.sessions().touch(number).map(|open| Arc::clone(&open.session))
     }
 
-    fn bought(&self, session: &Session, request: &Request, round: &Round) {
-        let mut book = self.book();
-        if book.touch(session.number).is_some_and(|open| !open.is_labelled) {
-            book.threads.expect(session.number, request, round);
+    fn bought(&self, session: &Session, request: &Request, round: &ModelCall) {
+        let mut sessions = self.sessions();
+        if sessions.touch(session.number).is_some_and(|open| !open.is_labelled) {
+            sessions.index.expect(session.number, request, round);
         }
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::tail::Tail;
 use crate::chat::{Digest, History, Message, Protocol, Request, ToolCall, ToolResult};
 use crate::tool::holds;
-use crate::trace::{Round, StepId, ToolOrigin, ToolRun};
+use crate::trace::{ModelCall, StepId, ToolOrigin, ToolRun};
 use crate::wire;
 
 #[derive(Default)]
@@ -37,7 +37,7 @@ pub(super) enum Fit {
 }
 
 impl Ledger {
-    pub fn hand_over(&mut self, request: &Request, round: &Round) {
+    pub fn hand_over(&mut self, request: &Request, round: &ModelCall) {
         self.rounds += 1;
         let calls = round.reply().into_iter().flat_map(|reply| reply.message.tool_calls());
         self.waiting.extend(calls.map(|call| Handed {

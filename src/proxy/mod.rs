@@ -7,26 +7,26 @@ mod reply;
 mod routes;
 mod swap;
 
-mod admission;
 mod call;
-mod outlet;
 mod relay;
+mod request_guard;
+mod response_stream;
 
 mod ledger;
 mod rebuilt;
 mod tail;
 mod turns;
 
-mod desk;
 mod session;
+mod session_router;
 mod tools;
 
+mod handler;
 mod server;
-mod site;
 
 mod capture;
+mod conversation_index;
 mod rerun;
-mod threads;
 
 pub use capture::{Capture, Captured, Grouping};
 pub use rerun::{Rerun, RerunOptions};

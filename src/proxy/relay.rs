@@ -5,10 +5,10 @@ use axum::body::Bytes;
 use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, EXPECT, HOST, HeaderMap, HeaderValue, VIA};
 
 use super::call::Call;
-use super::outlet::{Outlet, end_to_end};
+use super::response_stream::{ResponseSender, end_to_end};
 use super::routes::Route;
 use crate::chat::{Exchange, Failure, FailureKind, Request};
-use crate::provider::{self, Clients, Provider};
+use crate::upstream::{self, Clients, Provider};
 
 pub(super) struct Relay<'a> {
     pub call: &'a Call,
@@ -16,7 +16,7 @@ pub(super) struct Relay<'a> {
     pub clients: &'a Clients,
     /// Lets a server that others can name notice its own request coming back.
     pub via: Option<&'a HeaderValue>,
-    pub outlet: &'a Outlet,
+    pub sender: &'a ResponseSender,
     /// Whether the program may have been played masked text, which the provider must get unmasked.
     pub restores: bool,
 }
@@ -28,7 +28,7 @@ impl Provider for Relay<'_> {
         let sending = async {
             let url = self.route.url(&self.path(request))?;
             let (headers, body) = self.message(request)?;
-            Ok(provider::relay(self.clients.for_url(&url)?, url, headers, body, request, self.outlet).await)
+            Ok(upstream::relay(self.clients.for_url(&url)?, url, headers, body, request, self.sender).await)
         };
         sending.await.unwrap_or_else(|failure: Failure| failure.into())
     }
@@ -72,7 +72,7 @@ impl Relay<'_> {
     fn own_headers(&self, request: &Request) -> Result<HeaderMap, Failure> {
         let endpoint = &self.route.endpoint;
         let key = self.route.key.as_ref().map(|(variable, key)| (variable.as_str(), key.as_str()));
-        provider::request_headers(endpoint, key, request.head()).map_err(|problem| {
+        upstream::request_headers(endpoint, key, request.head()).map_err(|problem| {
             Failure::new(FailureKind::Unconfigured, format!("{}: {problem}", endpoint.name))
         })
     }

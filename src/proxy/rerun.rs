@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::desk::{Desk, Errand};
 use super::rebuilt::Rebuilt;
 use super::session::Mode;
+use super::session_router::{Incoming, SessionRouter};
 use super::{Address, Closed, Session, Warn};
 use crate::chat::{Digest, Json};
 use crate::matching::Rules;
-use crate::provider::Tape;
-use crate::runtime::{Budget, Runtime};
+use crate::runtime::{Budget, Runtime, Tape};
 use crate::trace::{Ending, Header, Outcome, Step, StepId, ToolOrigin, Trace, call_identity};
 
 pub struct RerunOptions {
@@ -48,7 +47,7 @@ impl Rerun {
         let mode = Mode::Replay { live_tools, rebuilt, observed, warn };
         let rerun =
             Arc::new(Self { trace, rules: rules.into(), mode, budget, restarts, pass: Mutex::default() });
-        address.staff(rerun.clone());
+        address.route_to(rerun.clone());
         rerun
     }
 
@@ -56,7 +55,7 @@ impl Rerun {
     pub async fn finish(&self) -> (Closed, usize) {
         let session = self.pass().take().map_or_else(|| self.new_session(), |pass| pass.session);
         let count = |steps: &[Step]| {
-            steps.iter().filter_map(Step::round).filter(|one| one.purpose.is_round()).count()
+            steps.iter().filter_map(Step::model_call).filter(|one| one.purpose.is_round()).count()
         };
         (session.close().await, session.runtime.tape().with_steps(count))
     }
@@ -78,7 +77,7 @@ fn make_playable(trace: &mut Trace, rebuilt: Option<Rebuilt>) -> HashSet<(StepId
     let mut observed = HashSet::new();
     for step in &mut trace.steps {
         match (step, rebuilt) {
-            (Step::Round(round), Some(rebuilt)) => {
+            (Step::Model(round), Some(rebuilt)) => {
                 Arc::make_mut(round).request = rebuilt.reduce(&round.request)
             }
             (Step::Tool(run), _) if run.origin != ToolOrigin::Failed => {
@@ -96,15 +95,15 @@ fn make_playable(trace: &mut Trace, rebuilt: Option<Rebuilt>) -> HashSet<(StepId
     observed
 }
 
-fn key(session: &Session, errand: Errand<'_>) -> Digest {
-    session.runtime.tape().with_keys(|keys| match errand {
-        Errand::Model(request) => keys.request(request),
-        Errand::Tool { name, arguments } => Digest::of(name).then(keys.text(Json::of(arguments).as_str())),
+fn key(session: &Session, incoming: Incoming<'_>) -> Digest {
+    session.runtime.tape().with_keys(|keys| match incoming {
+        Incoming::Model(request) => keys.request(request),
+        Incoming::Tool { name, arguments } => Digest::of(name).then(keys.text(Json::of(arguments).as_str())),
     })
 }
 
-impl Desk for Rerun {
-    fn session(self: Arc<Self>, errand: Errand<'_>, _: Option<&str>) -> Arc<Session> {
+impl SessionRouter for Rerun {
+    fn session(self: Arc<Self>, incoming: Incoming<'_>, _: Option<&str>) -> Arc<Session> {
         let mut pass = self.pass();
         // A run that was refused from its first call on is no guide to how the next one opens.
         pass.take_if(|pass| {
@@ -114,7 +113,7 @@ impl Desk for Rerun {
         });
         let first = || {
             let session = self.new_session();
-            Pass { opening: key(&session, errand), session }
+            Pass { opening: key(&session, incoming), session }
         };
         Arc::clone(&pass.get_or_insert_with(first).session)
     }
@@ -123,9 +122,9 @@ impl Desk for Rerun {
         None
     }
 
-    fn instead(&self, errand: Errand<'_>) -> Option<Arc<Session>> {
+    fn instead(&self, incoming: Incoming<'_>) -> Option<Arc<Session>> {
         let mut pass = self.pass();
-        let is_opening = |pass: &&mut Pass| self.restarts && pass.opening == key(&pass.session, errand);
+        let is_opening = |pass: &&mut Pass| self.restarts && pass.opening == key(&pass.session, incoming);
         let pass = pass.as_mut().filter(is_opening)?;
         pass.session = self.new_session();
         Some(Arc::clone(&pass.session))

@@ -7,7 +7,7 @@ use url::Url;
 use super::Swap;
 use crate::chat::{Failure, Protocol};
 use crate::matching::placeholder;
-use crate::provider::{Endpoint, Endpoints, Environment, is_loopback};
+use crate::upstream::{Endpoint, Endpoints, Environment, is_loopback};
 use crate::wire;
 
 const VERSION: &str = "/v1";

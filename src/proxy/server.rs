@@ -16,14 +16,14 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::desk::Desk;
+use super::handler::Handler;
 use super::reply::{Refusal, Response};
 use super::routes::{Routes, first_segment, reachable};
 use super::session::Mode;
-use super::site::Site;
-use super::{Session, Setup, admission};
-use crate::provider::Clients;
+use super::session_router::SessionRouter;
+use super::{Session, Setup, request_guard};
 use crate::runtime::Runtime;
+use crate::upstream::Clients;
 use crate::wire;
 
 const BACKLOG: u32 = 1024;
@@ -42,14 +42,14 @@ struct Server {
     via: Option<HeaderValue>,
     clients: Arc<Clients>,
     /// By token. The empty one is the server's own root.
-    sites: Mutex<HashMap<String, Arc<Site>>>,
+    handlers: Mutex<HashMap<String, Arc<Handler>>>,
 }
 
 /// One program's place on the server. It answers until it is dropped.
 pub struct Address {
     proxy: Proxy,
     token: String,
-    site: Arc<Site>,
+    handler: Arc<Handler>,
 }
 
 impl Proxy {
@@ -67,7 +67,7 @@ impl Proxy {
         let bound = listener.local_addr()?;
         let via = HeaderValue::try_from(format!("1.1 evalharness-{:08x}", fastrand::u32(..)));
         let via = via.ok().filter(|_| !bound.ip().is_loopback());
-        let server = Arc::new(Server { bound, via, clients: Arc::default(), sites: Mutex::default() });
+        let server = Arc::new(Server { bound, via, clients: Arc::default(), handlers: Mutex::default() });
         let stop = CancellationToken::new();
         tokio::spawn(stop.clone().run_until_cancelled_owned(Arc::clone(&server).accept(listener)));
         Ok(Self { server, _running: Arc::new(stop.drop_guard()) })
@@ -88,51 +88,51 @@ impl Proxy {
     fn open(&self, token: String, setup: &Setup<'_>) -> Address {
         let Server { bound, clients, via, .. } = &*self.server;
         let base = format!("http://{}/{token}", reachable(*bound));
-        let site = Arc::new(Site {
+        let handler = Arc::new(Handler {
             routes: Routes::new(setup, base.trim_end_matches('/'), *bound),
             clients: Arc::clone(clients),
             via: via.clone(),
-            desk: Mutex::default(),
+            router: Mutex::default(),
             wrapped: Mutex::default(),
         });
-        self.server.sites().insert(token.clone(), Arc::clone(&site));
-        Address { proxy: self.clone(), token, site }
+        self.server.handlers().insert(token.clone(), Arc::clone(&handler));
+        Address { proxy: self.clone(), token, handler }
     }
 }
 
 impl Address {
     /// What to set in a program's environment to send it here.
     pub fn variables(&self) -> &[(String, String)] {
-        &self.site.routes.variables
+        &self.handler.routes.variables
     }
 
     /// The variables that pointed at this server already, and so were taken as unset.
     pub fn ignored_variables(&self) -> &[String] {
-        &self.site.routes.ignored
+        &self.handler.routes.ignored
     }
 
     /// Sends the calls that come from now on to a trial's runtime. They go live if it has a provider.
     /// With an `id`, which starts with `trial-`, calls labelled with another such id are turned away.
     pub fn attach(&self, runtime: Arc<Runtime>, id: Option<String>) -> Arc<Session> {
         let session = Session::new(runtime, Mode::Trial { id });
-        self.staff(session.clone());
+        self.route_to(session.clone());
         session
     }
 
-    pub(super) fn staff(&self, desk: Arc<dyn Desk>) {
-        *self.site.desk.lock().expect("swapping does not panic") = Some(desk);
+    pub(super) fn route_to(&self, router: Arc<dyn SessionRouter>) {
+        *self.handler.router.lock().expect("swapping does not panic") = Some(router);
     }
 }
 
 impl Drop for Address {
     fn drop(&mut self) {
-        self.proxy.server.sites().remove(&self.token);
+        self.proxy.server.handlers().remove(&self.token);
     }
 }
 
 impl Server {
-    fn sites(&self) -> MutexGuard<'_, HashMap<String, Arc<Site>>> {
-        self.sites.lock().expect("a map does not panic")
+    fn handlers(&self) -> MutexGuard<'_, HashMap<String, Arc<Handler>>> {
+        self.handlers.lock().expect("a map does not panic")
     }
 
     async fn accept(self: Arc<Self>, listener: TcpListener) {
@@ -156,19 +156,20 @@ impl Server {
 
     async fn answer(&self, request: hyper::Request<Incoming>) -> Result<Response, Refusal> {
         let (head, body) = request.into_parts();
-        admission::check(&head, self.bound.ip().is_loopback())?;
+        request_guard::check(&head, self.bound.ip().is_loopback())?;
         if self.via.as_ref().is_some_and(|via| head.headers.get_all(VIA).iter().any(|seen| seen == via)) {
             return Err(Refusal::bad_request("a base URL in the proxy's own environment leads back to it"));
         }
         let uri = head.uri.clone();
-        let (site, path) = self.find(uri.path_and_query().map_or("/", |path| path.as_str()))?;
-        site.answer(path, head, admission::read(body).await?).await
+        let (handler, path) = self.find(uri.path_and_query().map_or("/", |path| path.as_str()))?;
+        handler.answer(path, head, request_guard::read(body).await?).await
     }
 
-    fn find<'a>(&self, path: &'a str) -> Result<(Arc<Site>, &'a str), Refusal> {
-        let (sites, (token, rest)) = (self.sites(), first_segment(path));
-        let found = sites.get(token).map(|site| (site, rest)).or_else(|| Some((sites.get("")?, path)));
-        let found = found.map(|(site, path)| (Arc::clone(site), path));
+    fn find<'a>(&self, path: &'a str) -> Result<(Arc<Handler>, &'a str), Refusal> {
+        let (handlers, (token, rest)) = (self.handlers(), first_segment(path));
+        let found =
+            handlers.get(token).map(|handler| (handler, rest)).or_else(|| Some((handlers.get("")?, path)));
+        let found = found.map(|(handler, path)| (Arc::clone(handler), path));
         found.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "nothing is served at this address"))
     }
 }

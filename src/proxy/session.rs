@@ -11,14 +11,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::call::Call;
 use super::ledger::Ledger;
-use super::outlet::{Inlet, Outlet};
 use super::rebuilt::Rebuilt;
 use super::relay::Relay;
+use super::response_stream::{ResponseReceiver, ResponseSender};
 use super::{reply, turns};
 use crate::chat::{self, Body, Digest, Request};
-use crate::provider::{Miss, TapeError};
-use crate::runtime::{Halt, Lease, Runtime};
-use crate::trace::{Round, Step, StepId};
+use crate::runtime::{Halt, Lease, Miss, Runtime, TapeError};
+use crate::trace::{ModelCall, Step, StepId};
 use crate::wire;
 
 /// Tells the user something at once.
@@ -180,7 +179,7 @@ impl Session {
             Some(round) => round,
             None if services.provider.is_some() => return Ok(None),
             None => match (tape.explain_round(call.purpose(), question, &services.prices)?, &self.mode) {
-                (Miss::Failed { step: Some(Step::Round(round)), .. }, Mode::Replay { .. }) => round,
+                (Miss::Failed { step: Some(Step::Model(round)), .. }, Mode::Replay { .. }) => round,
                 (miss, _) => return Err(miss.into()),
             },
         };
@@ -222,7 +221,7 @@ impl Session {
         self.runtime.reserve(call.purpose())
     }
 
-    fn response(&self, asked: &Request, round: &Round) -> chat::Response {
+    fn response(&self, asked: &Request, round: &ModelCall) -> chat::Response {
         let is_as_sent = !matches!(self.mode, Mode::Replay { rebuilt: Some(_), .. });
         match (&round.exchange.response, &round.exchange.result) {
             (Some(response), result) if is_as_sent || result.is_err() => response.clone(),
@@ -235,7 +234,7 @@ impl Session {
     }
 
     /// Counts a round, and checks that the program may be given the tool calls in it.
-    fn hand_over(&self, call: &Call, round: &Round, wrapped: &Wrapped) -> Result<(), Halt> {
+    fn hand_over(&self, call: &Call, round: &ModelCall, wrapped: &Wrapped) -> Result<(), Halt> {
         self.runtime.charge(round)?;
         let mut calls = round.reply().into_iter().flat_map(|reply| reply.message.tool_calls());
         if let Some(halt) = calls.find_map(|call| self.objection(&call.name, wrapped)) {
@@ -266,20 +265,20 @@ impl Session {
     }
 
     /// The way to the client for a call that is about to be bought.
-    pub(super) fn outlet(&self, wrapped: &Wrapped) -> (Outlet, Inlet) {
+    pub(super) fn sender(&self, wrapped: &Wrapped) -> (ResponseSender, ResponseReceiver) {
         let mut tools = self.runtime.tools().schemas().iter();
         let may_withhold = tools.any(|tool| self.objection(&tool.name, wrapped).is_some());
-        Outlet::new(self.closing.child_token(), may_withhold)
+        ResponseSender::new(self.closing.child_token(), may_withhold)
     }
 
     /// Sends a call on and records it. An error means that the client must not have the reply.
-    pub(super) async fn buy(&self, relay: &Relay<'_>, wrapped: &Wrapped) -> Result<Arc<Round>, Halt> {
+    pub(super) async fn buy(&self, relay: &Relay<'_>, wrapped: &Wrapped) -> Result<Arc<ModelCall>, Halt> {
         let call = relay.call;
         let round = self.runtime.buy(call.purpose(), &call.request, relay).await?;
         let unkept = Arc::new(round.clone());
         // A trial's replay skips every failure that was got over, so there each is held as an attempt.
         let is_trial = matches!(self.mode, Mode::Trial { .. });
-        if !round.replays() && (is_trial || is_retried(&round) && !relay.outlet.has_begun()) {
+        if !round.replays() && (is_trial || is_retried(&round) && !relay.sender.has_begun()) {
             self.runtime.tape().record_attempt(round);
             self.state().failed.push(call.request.digest());
             return Ok(unkept);
@@ -292,7 +291,7 @@ impl Session {
 }
 
 /// Whether SDKs send a call again when it fails like this.
-pub(super) fn is_retried(failed: &Round) -> bool {
+pub(super) fn is_retried(failed: &ModelCall) -> bool {
     let status = failed.exchange.response.as_ref().map(|response| response.status);
     failed.exchange.result.as_ref().is_err_and(|failure| failure.kind.is_transient())
         || matches!(status, Some(429 | 500..))

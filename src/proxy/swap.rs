@@ -1,7 +1,7 @@
 //! Asks another model than the one that a program names.
 
 use crate::chat::{Model, Request};
-use crate::provider::Endpoints;
+use crate::upstream::Endpoints;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Swap {

@@ -2,16 +2,21 @@
 
 use super::tail::Tail;
 use crate::chat::{FailureKind, Reply, Request, Role, Stop};
-use crate::trace::{Ending, Outcome, Round, Step};
+use crate::trace::{Ending, ModelCall, Outcome, Step};
 use crate::wire;
 
-fn last_round(steps: &[Step]) -> Option<&Round> {
-    steps.iter().rev().filter_map(Step::round).find(|round| round.purpose.is_round()).map(|round| &**round)
+fn last_round(steps: &[Step]) -> Option<&ModelCall> {
+    steps
+        .iter()
+        .rev()
+        .filter_map(Step::model_call)
+        .find(|round| round.purpose.is_round())
+        .map(|round| &**round)
 }
 
 /// Whether a turn has begun that no round has answered yet.
 fn awaits_round(steps: &[Step]) -> bool {
-    let is_round = |step: &Step| step.round().is_some_and(|round| round.purpose.is_round());
+    let is_round = |step: &Step| step.model_call().is_some_and(|round| round.purpose.is_round());
     steps.iter().rev().take_while(|step| !is_round(step)).any(|step| matches!(step, Step::Turn(_)))
 }
 
@@ -22,7 +27,7 @@ fn is_answer(reply: &Reply) -> bool {
 /// The steps that open a turn, if `request` is the first or goes on from the last answer. A program's
 /// other prompts, such as a planner's, are rounds of the same turn.
 pub(super) fn opening(steps: &[Step], request: &Request) -> Vec<Step> {
-    let answer = match last_round(steps).map(Round::reply) {
+    let answer = match last_round(steps).map(ModelCall::reply) {
         _ if awaits_round(steps) => return Vec::new(),
         None => None,
         Some(Some(reply)) if is_answer(reply) => Some(reply),

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use super::text::{BOLD, DIM, WARN, count, plural, quoted, safe};
 use super::{trace_gap, trace_list};
-use crate::import::{Fate, Imported};
+use crate::import::{ImportStatus, Imported};
 use crate::trace::{Gap, Summary};
 
 const LISTED: usize = 10;
@@ -17,12 +17,13 @@ pub fn import_summary(
     is_named: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let with = |wanted: Fate| {
+    let with = |wanted: ImportStatus| {
         imported.traces.iter().filter(move |(fate, _)| *fate == wanted).map(|(_, trace)| trace)
     };
-    let changed: Vec<&Summary> = with(Fate::Grown).chain(with(Fate::Added)).collect();
+    let changed: Vec<&Summary> = with(ImportStatus::Grown).chain(with(ImportStatus::Added)).collect();
     let trace_file = safe(trace_file);
-    for (fate, verb, place) in [(Fate::Added, "Added", "to"), (Fate::Grown, "Updated", "that had grown, in")]
+    for (fate, verb, place) in
+        [(ImportStatus::Added, "Added", "to"), (ImportStatus::Grown, "Updated", "that had grown, in")]
     {
         if with(fate).next().is_some() {
             let traces = plural(with(fate).count() as u64, "trace");
@@ -31,11 +32,11 @@ pub fn import_summary(
             writeln!(out, "{BOLD}{verb} {traces}{BOLD:#} {place} {trace_file}: {rounds}, {calls}")?;
         }
     }
-    if with(Fate::Known).next().is_some() {
+    if with(ImportStatus::Known).next().is_some() {
         writeln!(
             out,
             "Skipped {} already in {trace_file}",
-            plural(with(Fate::Known).count() as u64, "trace")
+            plural(with(ImportStatus::Known).count() as u64, "trace")
         )?;
     }
     if imported.without_calls > 0 {
@@ -49,7 +50,9 @@ pub fn import_summary(
         }
         gaps(&changed, out)?;
     }
-    let Some(first) = changed.first().copied().or_else(|| with(Fate::Known).next()) else { return Ok(()) };
+    let Some(first) = changed.first().copied().or_else(|| with(ImportStatus::Known).next()) else {
+        return Ok(());
+    };
     let flag = if is_named { format!(" --db {}", quoted(&trace_file)) } else { String::new() };
     writeln!(out, "\nNext: evalharness show {}{flag}", first.header.id)
 }

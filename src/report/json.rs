@@ -108,7 +108,7 @@ fn result(suite: &SuiteScore, at: usize) -> impl Serialize {
         cost_per_pass_usd: metrics.and_then(|metrics| metrics.cost_per_pass),
         latency_p50_ms: metrics.and_then(|metrics| metrics.latency_p50_ms),
         latency_p95_ms: metrics.and_then(|metrics| metrics.latency_p95_ms),
-        apart: samples.fold(Tally::default(), |sum, trial| sum + trial.figures.apart).into(),
+        apart: samples.fold(Tally::default(), |sum, trial| sum + trial.figures.overhead).into(),
         baseline: score.baseline.as_ref(),
         rank: suite.comparison.ranks[at].filter(|_| suite.scores.len() > 1),
         cases: Each(variant.cases.iter().zip(&score.cases).map(|(case, score)| CaseRow::new(case, score))),

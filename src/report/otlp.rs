@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use crate::chat::{Digester, Message, Part, Protocol, Reply, Stop};
-use crate::trace::{Purpose, Round, Step, ToolRun, Trace, now_ms};
+use crate::trace::{ModelCall, Purpose, Step, ToolRun, Trace, now_ms};
 use crate::wire;
 
 const NANOS_PER_MS: u64 = 1_000_000;
@@ -57,7 +57,7 @@ fn write_trace(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
     let (mut last_start, mut last_end) = (began, began);
     for (index, step) in trace.steps.iter().enumerate() {
         let (span, at_ms, latency_ms) = match step {
-            Step::Round(round) => (chat(round), round.at_ms, round.exchange.latency_ms),
+            Step::Model(round) => (chat(round), round.at_ms, round.exchange.latency_ms),
             Step::Tool(run) => (tool(run), run.at_ms, run.latency_ms),
             _ => continue,
         };
@@ -102,7 +102,7 @@ fn tool(run: &ToolRun) -> Span<'_> {
     }
 }
 
-fn chat(round: &Round) -> Span<'_> {
+fn chat(round: &ModelCall) -> Span<'_> {
     let (model, prompt) = (round.request.model(), wire::decode_request(&round.request));
     let (reply, failure) = (round.exchange.received(), round.exchange.result.as_ref().err());
     let usage = reply.and_then(|reply| reply.usage);

@@ -5,16 +5,16 @@ use std::sync::{Arc, Mutex, OnceLock};
 use async_trait::async_trait;
 
 use super::series;
-use super::stage::{Job, Stage};
+use super::suite_run::{Job, SuiteRun};
 use crate::chat::{Exchange, Failure, FailureKind, Reply, Request};
 use crate::check::Judge;
 use crate::matching::{Difference, Subject};
-use crate::provider::{Provider, Stale, Tape, TapeError};
-use crate::runtime::{Budget, Halt, Runtime};
+use crate::runtime::{Budget, Halt, Runtime, Stale, Tape, TapeError};
 use crate::trace::{Figures, Outcome, Purpose, Sample, Source, Tally};
+use crate::upstream::Provider;
 
 pub(super) struct TrialJudge<'a> {
-    stage: &'a Stage,
+    suite_run: &'a SuiteRun,
     job: Job,
     /// Most trials have no judge, so it is made on first use.
     runtime: OnceLock<Result<Box<Runtime>, Halt>>,
@@ -23,8 +23,8 @@ pub(super) struct TrialJudge<'a> {
 }
 
 impl<'a> TrialJudge<'a> {
-    pub fn new(stage: &'a Stage, job: Job) -> Self {
-        Self { stage, job, runtime: OnceLock::new(), halt: Mutex::default() }
+    pub fn new(suite_run: &'a SuiteRun, job: Job) -> Self {
+        Self { suite_run, job, runtime: OnceLock::new(), halt: Mutex::default() }
     }
 
     /// What the judge took, and why it could not answer, if so.
@@ -36,21 +36,31 @@ impl<'a> TrialJudge<'a> {
             Some(Halt::Error(message)) => Some(Outcome::error(message.clone())),
             Some(_) => None,
         };
-        let trace = self.stage.finish(runtime.tape(), outcome)?;
-        Ok((Figures::of(&trace.steps, &self.stage.suite.prices).apart, halt))
+        let trace = self.suite_run.finish(runtime.tape(), outcome)?;
+        Ok((Figures::of(&trace.steps, &self.suite_run.suite.prices).overhead, halt))
     }
 
     async fn answer(&self, request: &Request, has_verdict: fn(&Reply) -> bool) -> Result<Reply, Halt> {
-        let stage = self.stage;
+        let suite_run = self.suite_run;
         let runtime = self.runtime.get_or_init(|| {
-            let sample = stage.sample(self.job);
+            let sample = suite_run.sample(self.job);
             let sample = Sample { series: series::of_judge(sample.series), ..sample };
-            let tape =
-                Tape::of_sample(&stage.samples, Source::Judge, sample, &stage.rules, stage.recorder())?;
-            Ok(Box::new(Runtime::new(tape, Arc::clone(&stage.services), Arc::default(), Budget::default())))
+            let tape = Tape::of_sample(
+                &suite_run.samples,
+                Source::Judge,
+                sample,
+                &suite_run.rules,
+                suite_run.recorder(),
+            )?;
+            Ok(Box::new(Runtime::new(
+                tape,
+                Arc::clone(&suite_run.services),
+                Arc::default(),
+                Budget::default(),
+            )))
         });
         let provider =
-            stage.services.provider.as_deref().map(|provider| NeedsVerdict { provider, has_verdict });
+            suite_run.services.provider.as_deref().map(|provider| NeedsVerdict { provider, has_verdict });
         let provider = provider.as_ref().map(|provider| provider as &dyn Provider);
         match runtime.as_ref().map_err(Clone::clone)?.ask_through(Purpose::Judge, request, provider).await {
             Ok(round) => Ok(round.reply().clone()),

@@ -7,9 +7,9 @@ mod judge;
 mod prune;
 mod selection;
 mod series;
-mod single;
-mod stage;
+mod suite_run;
 mod trial;
+mod trial_runner;
 mod workers;
 
 use std::sync::Arc;
@@ -19,15 +19,15 @@ use tokio_util::sync::CancellationToken;
 
 pub use prune::{Unused, Uses};
 pub use selection::Selection;
-pub use single::{Acted, Pick, Rehearsal};
+pub use trial_runner::{Acted, Pick, TrialRunner};
 
-use self::stage::{Job, Stage};
+use self::suite_run::{Job, SuiteRun};
 use crate::chat::{Digest, Usd};
-use crate::provider::Environment;
-use crate::runtime::{Person, Wallet};
+use crate::runtime::{Person, SpendLimit};
 use crate::score::{Baseline, Spending, Status, SuiteResult};
 use crate::store::StoreError;
 use crate::suite::Suite;
+use crate::upstream::Environment;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Mode {
@@ -96,36 +96,39 @@ pub async fn run(
 ) -> Result<Run, RunError> {
     let (suites, baselines): (Vec<_>, Vec<_>) = suites.into_iter().unzip();
     let closed = options.stop.child_token();
-    let wallet = Arc::new(Wallet::new(options.max_spend, closed.clone()));
+    let spend_limit = Arc::new(SpendLimit::new(options.max_spend, closed.clone()));
     let claims = claims::take(&suites, options, &observer).await?;
-    let stages: Arc<[Stage]> = Stage::open_all(suites, options, &wallet, &observer)?.into();
-    let mut results: Vec<SuiteResult> = stages.iter().map(Stage::blank_result).collect();
-    let recorders: Vec<_> = stages.iter().filter_map(Stage::recorder).collect();
+    let suite_runs: Arc<[SuiteRun]> = SuiteRun::open_all(suites, options, &spend_limit, &observer)?.into();
+    let mut results: Vec<SuiteResult> = suite_runs.iter().map(SuiteRun::blank_result).collect();
+    let recorders: Vec<_> = suite_runs.iter().filter_map(SuiteRun::recorder).collect();
 
     let mut jobs: Vec<Job> =
-        stages.iter().enumerate().flat_map(|(index, stage)| stage.first_jobs(index)).collect();
+        suite_runs.iter().enumerate().flat_map(|(index, suite_run)| suite_run.first_jobs(index)).collect();
     let mut outcome = Ok(());
     while !jobs.is_empty() && outcome.is_ok() {
         observer(Event::Planned(jobs.len()));
-        outcome = workers::work(&stages, jobs, options, &closed, &observer).await.map(|trials| {
-            trials
-                .into_iter()
-                .for_each(|(job, trial)| stages[job.stage].file(&mut results[job.stage], job, trial));
+        outcome = workers::work(&suite_runs, jobs, options, &closed, &observer).await.map(|trials| {
+            trials.into_iter().for_each(|(job, trial)| {
+                suite_runs[job.suite_run].file(&mut results[job.suite_run], job, trial)
+            });
         });
-        let wanted = stages.iter().zip(&results).zip(&baselines).enumerate();
+        let wanted = suite_runs.iter().zip(&results).zip(&baselines).enumerate();
         jobs = wanted
-            .flat_map(|(index, ((stage, result), baseline))| {
-                stage.confirming_jobs(index, result, baseline.as_ref())
+            .flat_map(|(index, ((suite_run, result), baseline))| {
+                suite_run.confirming_jobs(index, result, baseline.as_ref())
             })
             .collect();
     }
 
-    options.abort.run_until_cancelled(join_all(stages.iter().map(|stage| stage.host.close()))).await;
+    options
+        .abort
+        .run_until_cancelled(join_all(suite_runs.iter().map(|suite_run| suite_run.host.close())))
+        .await;
     // Windows will not replace a file that is still open for reading.
-    drop((stages, claims));
+    drop((suite_runs, claims));
     let packed: Vec<_> = recorders.iter().map(|recorder| recorder.close()).collect();
     packed.into_iter().collect::<Result<(), _>>()?;
     outcome?;
-    let (bought, capped) = wallet.spent();
+    let (bought, capped) = spend_limit.spent();
     Ok(Run { suites: results.into_iter().zip(baselines).collect(), spending: Spending { bought, capped } })
 }

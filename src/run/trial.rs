@@ -3,25 +3,29 @@
 use std::sync::Arc;
 
 use super::judge::TrialJudge;
-use super::stage::{Job, Stage};
+use super::suite_run::{Job, SuiteRun};
 use crate::agent;
 use crate::agent::program::{self, Launch};
 use crate::chat::Digest;
 use crate::check::{self, Evidence, StartingFiles};
-use crate::provider::{Stale, Tape, TapeError};
-use crate::runtime::{Halt, Runtime};
+use crate::runtime::{Halt, Runtime, Stale, Tape, TapeError};
 use crate::score::{Problem, Status, Trial};
 use crate::trace::{Ending, Figures, Outcome, Source, Step, Trace};
 
 /// An error is one that must end the whole run.
-pub(super) async fn run(stage: &Stage, job: Job) -> Result<Trial, String> {
+pub(super) async fn run(suite_run: &SuiteRun, job: Job) -> Result<Trial, String> {
     let fatal = |error: TapeError| error.to_string();
-    let case = &stage.suite.cases[stage.position(job)];
-    let tape =
-        Tape::of_sample(&stage.samples, Source::Suite, stage.sample(job), &stage.rules, stage.recorder())
-            .map_err(fatal)?;
-    let (trace, halt) = act(stage, job, tape).await.map_err(fatal)?;
-    let mut trial = summarise(stage, job, &trace);
+    let case = &suite_run.suite.cases[suite_run.position(job)];
+    let tape = Tape::of_sample(
+        &suite_run.samples,
+        Source::Suite,
+        suite_run.sample(job),
+        &suite_run.rules,
+        suite_run.recorder(),
+    )
+    .map_err(fatal)?;
+    let (trace, halt) = act(suite_run, job, tape).await.map_err(fatal)?;
+    let mut trial = summarise(suite_run, job, &trace);
     // The stored message is the masked one.
     let error = trace.outcome.as_ref().and_then(|outcome| outcome.error.clone());
     if let Some(halt) = halt.or(error.map(Halt::Error)) {
@@ -33,20 +37,20 @@ pub(super) async fn run(stage: &Stage, job: Job) -> Result<Trial, String> {
         .setting
         .workspace
         .as_deref()
-        .map(|workspace| StartingFiles { workspace, rules: &stage.rules });
-    let judge = TrialJudge::new(stage, job);
+        .map(|workspace| StartingFiles { workspace, rules: &suite_run.rules });
+    let judge = TrialJudge::new(suite_run, job);
     let evidence = Evidence {
         trace: &trace,
         history: &case.task.history,
         files,
-        prices: &stage.suite.prices,
+        prices: &suite_run.suite.prices,
         judge: &judge,
-        environment: &stage.services.environment,
-        rules: &stage.rules,
+        environment: &suite_run.services.environment,
+        rules: &suite_run.rules,
     };
     trial.findings = check::evaluate(&case.checks, evidence).await;
     let (judged, halt) = judge.finish().map_err(fatal)?;
-    trial.figures.apart = trial.figures.apart + judged;
+    trial.figures.overhead = trial.figures.overhead + judged;
     let undecided = trial
         .findings
         .iter()
@@ -64,15 +68,20 @@ pub(super) async fn run(stage: &Stage, job: Job) -> Result<Trial, String> {
 }
 
 /// Runs the agent. A halt is what left the trace without an outcome.
-pub(super) async fn act(stage: &Stage, job: Job, tape: Tape) -> Result<(Trace, Option<Halt>), TapeError> {
-    let (agent, case) = (&stage.suite.variants[job.variant].agent, &stage.suite.cases[stage.position(job)]);
-    let runtime = Runtime::new(tape, Arc::clone(&stage.services), Arc::clone(&case.tools), agent.budget);
+pub(super) async fn act(
+    suite_run: &SuiteRun,
+    job: Job,
+    tape: Tape,
+) -> Result<(Trace, Option<Halt>), TapeError> {
+    let (agent, case) =
+        (&suite_run.suite.variants[job.variant].agent, &suite_run.suite.cases[suite_run.position(job)]);
+    let runtime = Runtime::new(tape, Arc::clone(&suite_run.services), Arc::clone(&case.tools), agent.budget);
     let runtime = Arc::new(runtime);
     let ran = match agent.program() {
         Some(program) => {
-            let (variant, endpoints) = ((job.stage, job.variant), &stage.suite.endpoints);
+            let (variant, endpoints) = ((job.suite_run, job.variant), &suite_run.suite.endpoints);
             let launch = Launch { program, variant, env: &case.env, endpoints };
-            Box::pin(program::run(&stage.host, &launch, &case.task, &runtime)).await
+            Box::pin(program::run(&suite_run.host, &launch, &case.task, &runtime)).await
         }
         None => agent::run(agent, &case.task, &runtime).await,
     };
@@ -81,7 +90,7 @@ pub(super) async fn act(stage: &Stage, job: Job, tape: Tape) -> Result<(Trace, O
         Err(Halt::Error(message)) => (Some(Outcome::error(message)), None),
         Err(halt) => (None, Some(halt)),
     };
-    let trace = stage.finish(runtime.tape(), outcome)?;
+    let trace = suite_run.finish(runtime.tape(), outcome)?;
     // With no variable set, only the recording knows what was a key.
     let blind = runtime.tape().with_masks(|masks| {
         case.checks.iter().find_map(|check| check.refuse_hidden(|text| masks.hides(text)).err())
@@ -90,7 +99,7 @@ pub(super) async fn act(stage: &Stage, job: Job, tape: Tape) -> Result<(Trace, O
 }
 
 /// The trial as a failure, until checks or a halt say otherwise.
-fn summarise(stage: &Stage, job: Job, trace: &Trace) -> Trial {
+fn summarise(suite_run: &SuiteRun, job: Job, trace: &Trace) -> Trial {
     let outcome = trace.outcome.as_ref();
     let notes = trace.steps.iter().filter_map(|step| match step {
         Step::Note(note) => Some(note.clone()),
@@ -105,7 +114,7 @@ fn summarise(stage: &Stage, job: Job, trace: &Trace) -> Trial {
         ending: outcome.map(|outcome| outcome.ending).filter(|ending| *ending != Ending::Error),
         trace: Some(trace.id().to_owned()).filter(|id| !id.is_empty() && outcome.is_some()),
         output: outcome.map(|outcome| outcome.output.clone()).unwrap_or_default(),
-        figures: Figures::of(&trace.steps, &stage.suite.prices),
+        figures: Figures::of(&trace.steps, &suite_run.suite.prices),
         tools: calls.iter().map(|call| call.call.name.as_str().into()).collect(),
         sample: round_ids.into_iter().fold(Digest::default(), |all, id| all.then(Digest(id.into()))),
         findings: Vec::new(),

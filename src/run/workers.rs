@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use super::stage::{Job, Stage};
+use super::suite_run::{Job, SuiteRun};
 use super::{Event, Mode, Observer, Options, RunError, trial};
 use crate::score::Trial;
 
@@ -31,14 +31,15 @@ impl Queue {
 
 /// The trials in the order of their jobs, whatever order they ran in.
 pub(super) async fn work(
-    stages: &Arc<[Stage]>,
+    suite_runs: &Arc<[SuiteRun]>,
     mut jobs: Vec<Job>,
     options: &Options,
     closed: &CancellationToken,
     observer: &Observer,
 ) -> Result<Vec<(Job, Trial)>, RunError> {
     let is_live = options.mode != Mode::Replay || options.live_tools;
-    let is_program = |job: &Job| stages[job.stage].suite.variants[job.variant].agent.program().is_some();
+    let is_program =
+        |job: &Job| suite_runs[job.suite_run].suite.variants[job.variant].agent.program().is_some();
     let has_programs = jobs.iter().any(is_program);
     let most = if has_programs { PROGRAM_JOBS } else { usize::MAX };
     let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(most);
@@ -46,20 +47,21 @@ pub(super) async fn work(
         options.jobs.unwrap_or_else(|| if is_live { LIVE_JOBS } else { cores() }).clamp(1, jobs.len());
     let batch = if is_live || has_programs { 1 } else { (jobs.len() / workers / 8).clamp(1, LARGEST_BATCH) };
     if !is_live {
-        jobs.sort_by_cached_key(|job| (job.stage, stages[job.stage].locate(*job)));
+        jobs.sort_by_cached_key(|job| (job.suite_run, suite_runs[job.suite_run].locate(*job)));
     }
     if has_programs {
         // Cases with the same variables can share a worker.
-        let env = |job: &Job| &stages[job.stage].suite.cases[stages[job.stage].position(*job)].env;
-        jobs.sort_by_key(|job| (job.stage, is_program(job).then(|| (job.variant, env(job)))));
+        let env =
+            |job: &Job| &suite_runs[job.suite_run].suite.cases[suite_runs[job.suite_run].position(*job)].env;
+        jobs.sort_by_key(|job| (job.suite_run, is_program(job).then(|| (job.variant, env(job)))));
     }
     let queue = Arc::new(Queue { jobs, next: AtomicUsize::new(0), batch });
     let finished = Arc::new(std::sync::Mutex::new(Vec::with_capacity(queue.jobs.len())));
 
     let mut running = JoinSet::new();
     for _ in 0..workers {
-        let (stages, queue, closed, observer, finished) = (
-            Arc::clone(stages),
+        let (suite_runs, queue, closed, observer, finished) = (
+            Arc::clone(suite_runs),
             Arc::clone(&queue),
             closed.clone(),
             Arc::clone(observer),
@@ -68,8 +70,9 @@ pub(super) async fn work(
         running.spawn(async move {
             while let batch @ [_, ..] = queue.take() {
                 for job in batch.iter().take_while(|_| !closed.is_cancelled()) {
-                    let trial =
-                        trial::run(&stages[job.stage], *job).await.inspect_err(|_| closed.cancel())?;
+                    let trial = trial::run(&suite_runs[job.suite_run], *job)
+                        .await
+                        .inspect_err(|_| closed.cancel())?;
                     observer(Event::Finished(trial.status));
                     finished.lock().expect("pushing does not panic").push((*job, trial));
                 }

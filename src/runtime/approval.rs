@@ -46,7 +46,7 @@ impl Runtime {
         let mut answer = None;
         if let Some(person) = self.services.person.as_ref().filter(|_| self.services.provider.is_some()) {
             let shown = self.tape.with_masks(|masks| masks.text(question).into_owned());
-            answer = Box::pin(self.services.wallet.while_open(person.ask(shown))).await?;
+            answer = Box::pin(self.services.spend_limit.while_open(person.ask(shown))).await?;
         }
         let granted = answer == Some(true);
         self.tape.record(given(granted, if answer.is_some() { "terminal" } else { "nobody" }))?;

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::{Halt, Runtime};
 use crate::chat::{FailureKind, Model, Prices, Reply, Request, Usage};
-use crate::provider::{Provider, quote};
-use crate::trace::{Ending, Purpose, Round, StepId, now_ms};
+use crate::trace::{Ending, ModelCall, Purpose, StepId, now_ms};
+use crate::upstream::{Provider, quote};
 use crate::wire::{Dialog, Opening};
 
 /// A round that the model answered.
 #[derive(Clone)]
-pub struct Answered(Arc<Round>);
+pub struct Answered(Arc<ModelCall>);
 
 impl Answered {
     pub fn id(&self) -> StepId {
@@ -21,7 +21,7 @@ impl Answered {
         self.0.reply().expect("only an answered round is wrapped")
     }
 
-    pub(super) fn of(round: Arc<Round>) -> Result<Self, Halt> {
+    pub(super) fn of(round: Arc<ModelCall>) -> Result<Self, Halt> {
         match &round.exchange.result {
             Ok(_) => Ok(Self(round)),
             Err(_) if round.replays() => Err(Halt::Brake(Ending::ContextOverflow)),
@@ -88,7 +88,7 @@ impl Runtime {
         purpose: Purpose,
         request: &Request,
         provider: &dyn Provider,
-    ) -> Result<Round, Halt> {
+    ) -> Result<ModelCall, Halt> {
         let round = self.send(purpose, request, provider).await?;
         match &round.exchange.result {
             Err(failure) if round.exchange.was_unsent() => Err(Halt::Error(failure.message.clone())),
@@ -102,12 +102,12 @@ impl Runtime {
         purpose: Purpose,
         request: &Request,
         provider: &dyn Provider,
-    ) -> Result<Round, Halt> {
-        let (wallet, prices) = (&self.services.wallet, &self.services.prices);
-        if (wallet.is_capped() || self.budget.usd.is_some()) && purpose != Purpose::Auxiliary {
+    ) -> Result<ModelCall, Halt> {
+        let (spend_limit, prices) = (&self.services.spend_limit, &self.services.prices);
+        if (spend_limit.is_capped() || self.budget.usd.is_some()) && purpose != Purpose::Auxiliary {
             check_priced(request.model(), prices)?;
         }
-        wallet.admit()?;
+        spend_limit.admit()?;
         let round = self.tape.buy(purpose, request, provider, prices).await?;
         match &round.exchange.result {
             Err(failure) if failure.kind == FailureKind::Unconfigured => {
@@ -115,14 +115,14 @@ impl Runtime {
             }
             Err(_) if round.exchange.was_unsent() => Ok(round),
             _ => {
-                wallet.pay(&round, prices);
+                spend_limit.pay(&round, prices);
                 Ok(round)
             }
         }
     }
 
     /// Counts what a round took against the budget.
-    pub fn charge(&self, round: &Round) -> Result<(), Halt> {
+    pub fn charge(&self, round: &ModelCall) -> Result<(), Halt> {
         if !round.purpose.is_round() {
             return Ok(());
         }

@@ -8,7 +8,7 @@ use super::workspace::Held;
 use super::{Halt, Runtime};
 use crate::chat::{Body, Json};
 use crate::matching::{Difference, Keys};
-use crate::provider::TapeError;
+use crate::runtime::TapeError;
 use crate::tool::{Backend, Output, Tool};
 use crate::trace::{FileChange, Step, ToolOrigin, ToolRun};
 
@@ -50,7 +50,7 @@ impl Runtime {
             None if !self.services.live_tools && self.services.provider.is_none() => {
                 Err(self.tape.explain_tool(asked, &self.services.prices)?.into())
             }
-            recorded => self.services.wallet.check_open().map(|()| Lookup::Run(recorded)),
+            recorded => self.services.spend_limit.check_open().map(|()| Lookup::Run(recorded)),
         }
     }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Answered, Halt, Runtime};
 use crate::chat::{Model, Request};
-use crate::provider::Miss;
-use crate::trace::{Purpose, Round, Step};
+use crate::runtime::Miss;
+use crate::trace::{ModelCall, Purpose, Step};
 use crate::wire::with_model;
 
 impl Runtime {
@@ -35,13 +35,13 @@ impl Runtime {
     }
 
     /// A round, answered or failed. Even one that was never sent is recorded.
-    async fn attempt(&self, purpose: Purpose, request: &Request) -> Result<Arc<Round>, Halt> {
+    async fn attempt(&self, purpose: Purpose, request: &Request) -> Result<Arc<ModelCall>, Halt> {
         if let Some(round) = self.tape.play_round(request)? {
             return Ok(round);
         }
         let Some(provider) = self.services.provider.as_deref() else {
             return match self.tape.explain_round(purpose, request, &self.services.prices)? {
-                Miss::Failed { step: Some(Step::Round(round)), .. } => {
+                Miss::Failed { step: Some(Step::Model(round)), .. } => {
                     self.tape.forget_failure();
                     Ok(round)
                 }

@@ -32,7 +32,7 @@ impl Runtime {
         let (series, trial) = self.tape.sample().unwrap_or_default();
         let sample = Digester::default().digest(series).number(trial.into());
         let fault =
-            faults.draw(sample.digest(identity).number(self.equipment.calls.count(identity)).finish())?;
+            faults.draw(sample.digest(identity).number(self.tool_state.calls.count(identity)).finish())?;
         if fault == Fault::Timeout {
             let waited = tool.timeout.as_millis() as u64;
             asked.latency_ms = Some(waited);

@@ -1,6 +1,6 @@
 //! Why a trial cannot go on.
 
-use crate::provider::{Miss, Stale, TapeError};
+use crate::runtime::{Miss, Stale, TapeError};
 use crate::trace::Ending;
 
 #[derive(Clone, Debug, thiserror::Error)]

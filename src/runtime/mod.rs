@@ -10,8 +10,9 @@ mod halt;
 mod own_tools;
 mod servers;
 mod services;
+mod spend_limit;
+mod tape;
 mod tools;
-mod wallet;
 mod workspace;
 
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -23,10 +24,10 @@ pub use budget::Budget;
 pub use halt::Halt;
 pub use own_tools::{Begun, Lease};
 pub use services::{Openings, Services};
-pub use wallet::Wallet;
+pub use spend_limit::SpendLimit;
+pub use tape::{Miss, Stale, Tape, TapeError};
 
 use self::budget::Used;
-use crate::provider::Tape;
 use crate::tool::Toolbox;
 use crate::trace::{Ending, Note, Outcome, Step, Trace};
 
@@ -35,14 +36,14 @@ pub struct Runtime {
     tape: Tape,
     services: Arc<Services>,
     tools: Arc<Toolbox>,
-    equipment: tools::Equipment,
+    tool_state: tools::ToolState,
     budget: Budget,
     used: Mutex<Used>,
 }
 
 impl Runtime {
     pub fn new(tape: Tape, services: Arc<Services>, tools: Arc<Toolbox>, budget: Budget) -> Self {
-        Self { tape, services, tools, equipment: Default::default(), budget, used: Mutex::default() }
+        Self { tape, services, tools, tool_state: Default::default(), budget, used: Mutex::default() }
     }
 
     pub fn tape(&self) -> &Tape {
@@ -54,7 +55,7 @@ impl Runtime {
     }
 
     pub fn tools(&self) -> &Toolbox {
-        self.equipment.listed.get().unwrap_or(&self.tools)
+        self.tool_state.listed.get().unwrap_or(&self.tools)
     }
 
     pub fn time_limit(&self) -> Duration {

@@ -32,7 +32,7 @@ impl Runtime {
                 tools.push(tool);
             }
         }
-        self.equipment.listed.get_or_init(|| Toolbox::within(setting.clone(), tools));
+        self.tool_state.listed.get_or_init(|| Toolbox::within(setting.clone(), tools));
         Ok(())
     }
 
@@ -49,7 +49,7 @@ impl Runtime {
                 return Err(miss.into());
             }
             recorded => {
-                self.services.wallet.check_open()?;
+                self.services.spend_limit.check_open()?;
                 let mut held = self.hold_workspace(&Backend::Mcp(Arc::clone(server))).await;
                 let disk = held.as_mut().map(|held| self.materialise(held)).transpose()?;
                 let mut list =

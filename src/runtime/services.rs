@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::{Person, Wallet};
+use super::{Person, SpendLimit};
 use crate::chat::{Digest, Digester, Json, Model, Prices};
-use crate::provider::{Environment, Provider};
+use crate::upstream::{Environment, Provider};
 use crate::wire::{Dialog, Opening};
 
 /// More than a suite's prompts, and a bound when each trial has its own.
@@ -21,7 +21,7 @@ pub struct Services {
     pub person: Option<Arc<Person>>,
     pub environment: Environment,
     pub prices: Arc<Prices>,
-    pub wallet: Arc<Wallet>,
+    pub spend_limit: Arc<SpendLimit>,
     pub openings: Openings,
 }
 

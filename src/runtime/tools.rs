@@ -14,7 +14,7 @@ pub(super) const NO_RESULT: &str = "No result is available for these arguments."
 
 /// What one trial's tools keep between calls.
 #[derive(Default)]
-pub(super) struct Equipment {
+pub(super) struct ToolState {
     pub calls: Occurrences,
     responses: Occurrences,
     /// The case's tools with those that its servers listed.
@@ -66,7 +66,7 @@ impl Runtime {
     /// The first canned answer that fits and is not used up.
     pub(super) fn canned<'a>(&self, tool: &'a Tool, arguments: &Value) -> Option<&'a Output> {
         let uses = |index: usize| {
-            self.equipment.responses.count(Digest::of(&tool.schema.name).then(Digest(index as u128)))
+            self.tool_state.responses.count(Digest::of(&tool.schema.name).then(Digest(index as u128)))
         };
         let mut fitting = tool.responses.iter().enumerate().filter(|(_, canned)| canned.fits(arguments));
         let found = fitting.find(|(index, canned)| canned.times.is_none_or(|times| uses(*index) <= times));

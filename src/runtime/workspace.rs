@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Halt, Runtime};
 use crate::chat::Json;
-use crate::provider::TapeError;
+use crate::runtime::TapeError;
 use crate::tool::{Backend, Disk, Output, Site, StartError, Tool, Tree, Workspace};
 use crate::trace::FileChange;
 
@@ -27,11 +27,11 @@ impl Runtime {
     /// The workspace, if the case has one that `backend` can reach.
     pub(super) async fn hold_workspace(&self, backend: &Backend) -> Option<Held<'_>> {
         let workspace = self.tools.setting.workspace.as_ref().filter(|_| backend.is_local())?;
-        Some(Held { workspace, disk: self.equipment.disk.lock().await })
+        Some(Held { workspace, disk: self.tool_state.disk.lock().await })
     }
 
     pub(super) fn site<'a>(&'a self, disk: Option<&'a Disk>) -> Site<'a> {
-        let (environment, sessions) = (&self.services.environment, &self.equipment.sessions);
+        let (environment, sessions) = (&self.services.environment, &self.tool_state.sessions);
         Site { environment, workspace: disk.map(Disk::path), sessions }
     }
 

@@ -10,7 +10,7 @@ use super::Passes;
 use crate::chat::{Digest, Model, Rates, Usage};
 use crate::check::{Finding, Place};
 use crate::matching::Difference;
-use crate::suite::{Ingredients, Tolerance};
+use crate::suite::{ConfigDigests, Tolerance};
 use crate::trace::{Ending, Figures, Note, Tally, add_known};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,7 +80,7 @@ pub struct CaseResult {
 pub struct VariantResult {
     pub name: String,
     pub prompt_file: Option<String>,
-    pub ingredients: Ingredients,
+    pub ingredients: ConfigDigests,
     /// The selected cases, in the suite's order.
     pub cases: Vec<CaseResult>,
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::{Found, InFile, Order, Query, Store, StoreError, home};
+use super::{Found, InFile, Order, Query, Store, StoreError, paths};
 use crate::trace::Trace;
 
 const EXTENSION: &str = "db";
@@ -61,7 +61,7 @@ impl Archive {
 
     /// The files that [`Self::of_folder`] opens.
     pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, StoreError> {
-        let mut paths = home::journalled_files(folder).reading(folder)?;
+        let mut paths = paths::journalled_files(folder).reading(folder)?;
         collect(folder, &mut paths).reading(folder)?;
         paths.sort();
         paths.dedup();

@@ -7,7 +7,7 @@ use std::path::Path;
 use rusqlite::{Connection, params};
 use zstd::bulk::Compressor;
 
-use super::home::{Home, Turn};
+use super::paths::{FilePaths, Turn};
 use super::{FlatTrace, InFile, StoreError, row, schema};
 use crate::chat::{Digest, Json};
 use crate::trace::{Trace, now_ms};
@@ -46,34 +46,34 @@ pub fn edit<T, E: From<StoreError>>(
     change: impl FnOnce(&mut Editor<'_>) -> Result<T, E>,
 ) -> Result<T, E> {
     schema::verify(path)?;
-    let home = Home::of(path).writing(path)?;
-    let turn = home.take_turn().writing(path)?;
-    edit_in_turn(path, &home, &turn, Start::Copy, change)
+    let paths = FilePaths::of(path).writing(path)?;
+    let turn = paths.take_turn().writing(path)?;
+    edit_in_turn(path, &paths, &turn, Start::Copy, change)
 }
 
 pub(super) fn edit_in_turn<T, E: From<StoreError>>(
     path: &Path,
-    home: &Home,
+    paths: &FilePaths,
     _turn: &Turn<'_>,
     start: Start,
     change: impl FnOnce(&mut Editor<'_>) -> Result<T, E>,
 ) -> Result<T, E> {
-    let outcome = edit_copy(path, home, start, change);
+    let outcome = edit_copy(path, paths, start, change);
     // Under the lock, any copy is ours or a dead writer's.
-    _ = home.scratch_files(COPY_EXTENSION).and_then(|copies| copies.iter().try_for_each(fs::remove_file));
+    _ = paths.scratch_files(COPY_EXTENSION).and_then(|copies| copies.iter().try_for_each(fs::remove_file));
     outcome
 }
 
 fn edit_copy<T, E: From<StoreError>>(
     path: &Path,
-    home: &Home,
+    paths: &FilePaths,
     start: Start,
     change: impl FnOnce(&mut Editor<'_>) -> Result<T, E>,
 ) -> Result<T, E> {
-    let copy = home.new_scratch_file(COPY_EXTENSION);
+    let copy = paths.new_scratch_file(COPY_EXTENSION);
     let exists = start == Start::Copy && schema::open(path)?.is_some();
     if exists {
-        fs::copy(&home.file, &copy).writing(path)?;
+        fs::copy(&paths.file, &copy).writing(path)?;
     }
     let connection = Connection::open(&copy).writing(path)?;
     connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN").writing(path)?;
@@ -86,7 +86,7 @@ fn edit_copy<T, E: From<StoreError>>(
     connection.close().map_err(|(_, error)| error).writing(path)?;
     if changed {
         File::options().write(true).open(&copy).and_then(|file| file.sync_all()).writing(path)?;
-        fs::rename(&copy, &home.file).writing(path)?;
+        fs::rename(&copy, &paths.file).writing(path)?;
     }
     Ok(value)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::chat::{Digest, Exchange, Head, History, Json, Request};
+use crate::chat::{Addition, Digest, Exchange, Head, History, Json, Request, SentHistories};
 use crate::trace::{Header, Outcome, Step, Trace};
 
 /// Whole in itself when made by [`FlatTrace::of`], and then also the form of an export.
@@ -80,7 +80,7 @@ fn convert<Old: Clone, New, E>(
     request: impl FnOnce(Old, &Exchange) -> Result<New, E>,
 ) -> Result<Step<New>, E> {
     Ok(match step {
-        Step::Round(round) => Step::Round(Arc::new(Arc::unwrap_or_clone(round).try_map_request(request)?)),
+        Step::Model(round) => Step::Model(Arc::new(Arc::unwrap_or_clone(round).try_map_request(request)?)),
         Step::Turn(text) => Step::Turn(text),
         Step::ToolStart(run) => Step::ToolStart(run),
         Step::Tool(run) => Step::Tool(run),
@@ -100,7 +100,7 @@ fn echoed(exchange: &Exchange) -> impl Iterator<Item = &Json> {
 #[derive(Default)]
 pub(super) struct Flattener {
     heads: HashMap<Digest, usize>,
-    histories: HashMap<Digest, usize>,
+    histories: SentHistories,
     pieces: HashMap<Digest, usize>,
     piece_count: usize,
 }
@@ -125,12 +125,9 @@ impl Flattener {
                 FlatHead::New(Box::new(head))
             }
         };
-        let (start, added) = request.history.since(|start| self.histories.contains_key(&start.digest()));
-        let mut digest = start.digest();
-        let after = self.histories.get(&digest).copied().unwrap_or(0);
-        let add = added.into_iter().enumerate().map(|(offset, item)| {
-            digest = digest.then(item.digest());
-            self.histories.insert(digest, self.histories.len() + 1);
+        let Addition { first_sent, items, .. } = self.histories.add(&request.history);
+        let after = first_sent.map_or(0, |first| first.item);
+        let add = items.into_iter().enumerate().map(|(offset, item)| {
             // Only a history's first item can be a system prompt.
             if after + offset == 0 { self.piece(item, share) } else { self.piece(item, &mut |_| false) }
         });

@@ -125,7 +125,7 @@ fn next_value<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
 fn add(steps: &mut Vec<Step>, step: Step) {
     if let Step::Tool(run) = &step {
         let is_its_start = |step: &Step| matches!(step, Step::ToolStart(start) if start.round == run.round && start.call == run.call);
-        let is_its_round = |step: &Step| step.round().is_some_and(|round| Some(round.id) == run.round);
+        let is_its_round = |step: &Step| step.model_call().is_some_and(|round| Some(round.id) == run.round);
         if let Some(back) = steps.iter().rev().take_while(|step| !is_its_round(step)).position(is_its_start) {
             steps.remove(steps.len() - 1 - back);
         }

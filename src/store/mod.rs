@@ -8,16 +8,16 @@ mod archive;
 mod claim;
 mod editor;
 mod flat;
-mod home;
 mod journal;
+mod paths;
 mod query;
 mod reader;
 mod recorder;
+mod revision;
 mod row;
 mod samples;
 mod schema;
 mod search;
-mod survey;
 mod transfer;
 
 use std::fmt;
@@ -30,9 +30,9 @@ pub use flat::FlatTrace;
 pub use query::{Found, Order, Query};
 pub use reader::{Locator, Store};
 pub use recorder::{Recorder, TraceLog, recover};
+pub use revision::revision;
 pub use samples::{Duplicate, Samples};
-pub use search::Needle;
-pub use survey::revision;
+pub use search::TextSearch;
 pub use transfer::{merge, remove};
 
 /// A trace file could not be read or written.

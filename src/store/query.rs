@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rusqlite::ToSql;
 
-use super::search::Needle;
+use super::search::TextSearch;
 use super::{Locator, Store, StoreError, row};
 use crate::trace::{Ending, Summary};
 
@@ -89,7 +89,7 @@ fn bound<T: ToSql>(value: &Option<T>) -> Option<&dyn ToSql> {
 impl Store {
     pub fn find(&self, query: &Query) -> Result<Vec<Found>, StoreError> {
         let Some(text) = &query.text else { return self.find_rows(query) };
-        let (needle, mut results, mut searched) = (Needle::new(text), Vec::new(), BTreeSet::new());
+        let (search, mut results, mut searched) = (TextSearch::new(text), Vec::new(), BTreeSet::new());
         // A page is usually filled from the first few rows, so the search widens only as it must.
         let mut reach = query.limit.map(|limit| limit.max(FIRST_SEARCHED));
         loop {
@@ -98,7 +98,7 @@ impl Store {
             candidates.retain(|found| searched.insert(found.at));
             candidates.sort_by_key(|found| found.at);
             for found in candidates {
-                if needle.is_in(&self.load(found.at)?) {
+                if search.is_in(&self.load(found.at)?) {
                     results.push(found);
                 }
             }

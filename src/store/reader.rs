@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rusqlite::{Connection, Row};
 
-use super::home::Home;
+use super::paths::FilePaths;
 use super::{Editor, FlatTrace, InFile, StoreError, journal, row, schema};
 use crate::chat::{Digest, Json};
 use crate::trace::Trace;
@@ -56,7 +56,9 @@ impl Store {
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         // Journals first: one that is packed meanwhile is then seen twice rather than not at all.
         let (mut journalled, mut abandoned) = (Vec::new(), 0);
-        for file in Home::of(path).and_then(|home| home.scratch_files(journal::EXTENSION)).reading(path)? {
+        for file in
+            FilePaths::of(path).and_then(|home| home.scratch_files(journal::EXTENSION)).reading(path)?
+        {
             let Ok(bytes) = fs::read(&file) else { continue };
             let traces = journal::parse(&bytes).reading(&file)?.traces;
             abandoned += if journal::is_in_use(&file) { 0 } else { traces.len() };

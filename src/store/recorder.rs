@@ -7,8 +7,8 @@ use std::thread::JoinHandle;
 
 use super::editor::{Start, edit_in_turn};
 use super::flat::Flattener;
-use super::home::Home;
 use super::journal::{self, Journal, Record};
+use super::paths::FilePaths;
 use super::{InFile, StoreError, schema};
 use crate::trace::{Header, Outcome, Step};
 
@@ -18,7 +18,7 @@ const JOURNAL_BYTES: u64 = 24 << 20;
 /// Records into one trace file. Any number of recorders, in any processes, may share the file.
 pub struct Recorder {
     path: PathBuf,
-    home: Home,
+    paths: FilePaths,
     state: Mutex<State>,
 }
 
@@ -47,9 +47,9 @@ impl Recorder {
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         schema::verify(path)?;
         recover(path)?;
-        let home = Home::of(path).writing(path)?;
-        let state = State { current: Some(new_journal(&home).writing(path)?), ..State::default() };
-        Ok(Self { path: path.to_owned(), home, state: Mutex::new(state) })
+        let paths = FilePaths::of(path).writing(path)?;
+        let state = State { current: Some(new_journal(&paths).writing(path)?), ..State::default() };
+        Ok(Self { path: path.to_owned(), paths, state: Mutex::new(state) })
     }
 
     /// Nothing is written until the first step.
@@ -60,7 +60,7 @@ impl Recorder {
             Some(journal) if is_packing || journal.len() < JOURNAL_BYTES => journal,
             full => {
                 state.retired.extend(full.as_ref().map(Arc::downgrade));
-                new_journal(&self.home).writing(&self.path)?
+                new_journal(&self.paths).writing(&self.path)?
             }
         };
         state.current = Some(Arc::clone(&journal));
@@ -93,23 +93,23 @@ impl Recorder {
     }
 }
 
-fn new_journal(home: &Home) -> std::io::Result<Arc<Journal>> {
-    let _turn = home.take_turn()?;
-    Journal::create(&home.new_scratch_file(journal::EXTENSION)).map(Arc::new)
+fn new_journal(paths: &FilePaths) -> std::io::Result<Arc<Journal>> {
+    let _turn = paths.take_turn()?;
+    Journal::create(&paths.new_scratch_file(journal::EXTENSION)).map(Arc::new)
 }
 
 /// Packs every journal of this trace file that no process is writing to.
 pub fn recover(path: &Path) -> Result<(), StoreError> {
-    let home = Home::of(path).writing(path)?;
-    if home.scratch_files(journal::EXTENSION).writing(path)?.is_empty() {
+    let paths = FilePaths::of(path).writing(path)?;
+    if paths.scratch_files(journal::EXTENSION).writing(path)?.is_empty() {
         return Ok(());
     }
-    let turn = home.take_turn().writing(path)?;
-    let journals = home.scratch_files(journal::EXTENSION).writing(path)?;
+    let turn = paths.take_turn().writing(path)?;
+    let journals = paths.scratch_files(journal::EXTENSION).writing(path)?;
     for file in journals.iter().filter(|file| !journal::is_in_use(file)) {
         let contents = journal::parse(&fs::read(file).reading(file)?).reading(file)?;
         if !contents.traces.is_empty() {
-            edit_in_turn(path, &home, &turn, Start::Copy, |editor| {
+            edit_in_turn(path, &paths, &turn, Start::Copy, |editor| {
                 contents.traces.iter().try_for_each(|trace| editor.insert(trace).map(drop))?;
                 contents.replaced.iter().try_for_each(|id| editor.remove(id))
             })?;

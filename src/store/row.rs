@@ -118,7 +118,7 @@ pub(super) fn summary(row: &Row<'_>) -> rusqlite::Result<Summary> {
             sample: sample.transpose()?,
             conversation: row.get(11)?,
             parent,
-            gaps: Vec::new(),
+            ..Header::default()
         },
         ending: row.get::<_, Option<String>>(4)?.and_then(|name| name.parse().ok()),
         model: row.get(14)?,

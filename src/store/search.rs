@@ -1,17 +1,15 @@
 //! Looks for text in what a trace's user, model and tools said.
 
-use std::collections::HashSet;
-
 use regex::{Regex, RegexBuilder};
 
-use crate::chat::{Message, Part, Role, ToolCall};
+use crate::chat::{Message, Part, Role, SentHistories, ToolCall};
 use crate::trace::{Step, Trace};
 use crate::wire;
 
 /// Literal text, in any letter case.
-pub struct Needle(Regex);
+pub struct TextSearch(Regex);
 
-impl Needle {
+impl TextSearch {
     pub fn new(text: &str) -> Self {
         let pattern =
             RegexBuilder::new(&regex::escape(text)).case_insensitive(true).size_limit(usize::MAX).build();
@@ -24,12 +22,12 @@ impl Needle {
 
     /// System prompts and tool definitions are left out: every trace has them.
     pub fn is_in(&self, trace: &Trace) -> bool {
-        let mut searched = HashSet::new();
+        let mut sent = SentHistories::default();
         let in_step = |step: &Step| match step {
             Step::Turn(text) | Step::Answer(text) => self.0.is_match(text),
             Step::Tool(run) => self.in_call(&run.call) || self.in_json(&run.result),
-            Step::Round(round) => {
-                let (_, mut items) = round.request.history.since(|start| !searched.insert(start.digest()));
+            Step::Model(round) => {
+                let mut items = sent.add(&round.request.history).items;
                 // Without an escape, an item's text is there to be seen, so most need no parsing.
                 items.retain(|item| item.as_str().contains('\\') || self.0.is_match(item.as_str()));
                 let sent = wire::decode_items(round.request.model().protocol, &items);

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::editor::{Start, edit_in_turn};
-use super::home::Home;
+use super::paths::FilePaths;
 use super::{Editor, Found, InFile, Order, Query, Store, StoreError, edit, schema};
 use crate::chat::Digest;
 
@@ -33,9 +33,9 @@ pub fn merge(target: &Path, sources: &[impl AsRef<Path>]) -> Result<usize, Store
 /// or still has a trace, so that an older sample never starts to answer.
 pub fn remove(path: &Path, ids: &HashSet<String>, mut series: HashSet<Digest>) -> Result<(), StoreError> {
     schema::verify(path)?;
-    let home = Home::of(path).writing(path)?;
-    let turn = home.take_turn().writing(path)?;
-    edit_in_turn(path, &home, &turn, Start::Empty, |editor| {
+    let paths = FilePaths::of(path).writing(path)?;
+    let turn = paths.take_turn().writing(path)?;
+    edit_in_turn(path, &paths, &turn, Start::Empty, |editor| {
         let old = Store::without_journals(path)?;
         let is_kept = |found: &Found| !ids.contains(&found.summary.header.id);
         series.extend(

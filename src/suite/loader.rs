@@ -16,19 +16,19 @@ use super::layout::{Layout, shown};
 use super::matchers::Compiled;
 use super::patterns::{MaskEntry, Patterns};
 use super::problem::{Problem, Result};
-use super::program::Cast;
+use super::program::AgentKinds;
 use super::providers::{self, PriceEntry, ProviderEntry};
 use super::setting::{self, Answers, ServerEntry, WorkspaceEntry};
 use super::sources::Sources;
 use super::tools::{self, ToolEntry};
 use super::variants::VariantEntry;
 use super::yaml::{OneOrMany, Span, Spanned};
-use super::{Ingredients, Overrides, Suite, Tolerance, extends};
+use super::{ConfigDigests, Overrides, Suite, Tolerance, extends};
 use crate::agent::Kind;
 use crate::chat::Digest;
 use crate::check::Check;
-use crate::provider::Endpoints;
 use crate::tool::{Setting, Toolbox, Workspace};
+use crate::upstream::Endpoints;
 
 // The fields that start with `_` are read from the tree, where they can be merged or filled in first.
 // They stand here for the schema, and so that a misspelt key finds them.
@@ -127,7 +127,7 @@ pub struct Loader<'a> {
     pub patterns: Patterns,
     /// Whether the suite lists every tool that its agents have.
     pub owns_tools: bool,
-    pub cast: Cast,
+    pub cast: AgentKinds,
     pub compiled: Compiled,
     /// The checks of a dataset's previous row, to be shared where the next row's read the same.
     pub last_row: HashMap<Span, (Digest, Arc<Check>)>,
@@ -160,7 +160,7 @@ pub fn load(path: &Path, layout: &Layout, sources: &mut Sources, overrides: &Ove
         endpoints: providers::endpoints(file.providers)?,
         patterns: Patterns::new(&file.mask, &file.volatile)?,
         owns_tools: true,
-        cast: Cast::default(),
+        cast: AgentKinds::default(),
         compiled: Compiled::default(),
         last_row: HashMap::new(),
         definitions: HashMap::new(),
@@ -177,14 +177,14 @@ pub fn load(path: &Path, layout: &Layout, sources: &mut Sources, overrides: &Ove
     };
     let tools = Arc::new(loader.toolbox(&Toolbox::within(setting, Vec::new()), file.tools)?);
     let volatile = loader.patterns.volatile_digest();
-    let shared = Ingredients {
+    let shared = ConfigDigests {
         tools: tools.setting.digest(tools::digest(tools.tools())),
         volatile,
-        ..Ingredients::default()
+        ..ConfigDigests::default()
     };
     let variants = loader.variants(&root, shared)?;
     loader.owns_tools = variants.iter().all(|variant| matches!(variant.agent.kind, Kind::Loop(_)));
-    loader.cast = Cast::of(&variants);
+    loader.cast = AgentKinds::of(&variants);
     let checks = loader.checks(file.expect, None, &tools)?;
     let inherited = Inherited { tools, checks, trials: file.trials.map_or(1, |trials| trials.0) };
     Ok(Suite {

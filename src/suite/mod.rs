@@ -29,7 +29,7 @@ mod yaml;
 use std::path::Path;
 
 pub use layout::discover;
-pub use plan::{Case, Ingredients, Suite, Tolerance, Variant};
+pub use plan::{Case, ConfigDigests, Suite, Tolerance, Variant};
 
 /// Bad input. Its text names the file, the place and the cause.
 #[derive(Debug, thiserror::Error)]

@@ -10,8 +10,8 @@ use crate::agent::program::Variables;
 use crate::agent::{Agent, Task};
 use crate::chat::{Digest, Model, Prices};
 use crate::check::{Check, Place};
-use crate::provider::Endpoints;
 use crate::tool::Toolbox;
+use crate::upstream::Endpoints;
 
 #[derive(Debug)]
 pub struct Suite {
@@ -41,12 +41,12 @@ pub struct Variant {
     pub agent: Agent,
     /// The system prompt's file, as the suite names it.
     pub prompt_file: Option<String>,
-    pub ingredients: Ingredients,
+    pub ingredients: ConfigDigests,
 }
 
 /// Digests that let a report say what changed since the baseline.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Ingredients {
+pub struct ConfigDigests {
     pub prompt: Digest,
     pub tools: Digest,
     pub parameters: Digest,

@@ -22,14 +22,14 @@ pub type EnvEntry = BTreeMap<String, Spanned<String>>;
 
 /// What a suite's agents can be given.
 #[derive(Clone, Copy, Default)]
-pub struct Cast {
+pub struct AgentKinds {
     has_loop: bool,
     has_program: bool,
     /// A program that runs once for each trial.
     has_one_shot: bool,
 }
 
-impl Cast {
+impl AgentKinds {
     pub fn of(variants: &[Variant]) -> Self {
         let mut programs = variants.iter().filter_map(|variant| variant.agent.program()).peekable();
         let has_program = programs.peek().is_some();

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::problem::Result;
 use super::yaml::{Amount, Seconds, Spanned};
 use crate::chat::{Price, Prices, Protocol, Rates};
-use crate::provider::{Endpoint, Endpoints};
+use crate::upstream::{Endpoint, Endpoints};
 
 /// A provider. For a built-in one, give only what differs.
 #[derive(Deserialize, JsonSchema)]

@@ -15,7 +15,7 @@ use super::loader::Loader;
 use super::problem::{Result, suggest};
 use super::sources::Text;
 use super::yaml::{OneOrMany, Span, Spanned};
-use crate::agent::{Loop, Plan, Reflect, Route, Router, Standard, bare_label};
+use crate::agent::{DraftCheck, Loop, Plan, Reflect, Route, Router, bare_label};
 use crate::chat::{Reply, Request};
 use crate::check::{self, Check, Evidence, Finding, Judge, StartingFiles, regex_problem};
 use crate::runtime::Runtime;
@@ -184,7 +184,7 @@ impl RuleEntry {
 struct Until(Vec<Arc<Check>>);
 
 #[async_trait]
-impl Standard for Until {
+impl DraftCheck for Until {
     async fn shortfalls(&self, runtime: &Runtime, draft: &str) -> Result<Vec<String>, String> {
         let (trace, prices) = (&runtime.so_far(draft), &runtime.services().prices);
         let rules = &runtime.tape().with_masks(|masks| Arc::clone(masks.rules()));

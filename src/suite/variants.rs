@@ -10,7 +10,7 @@ use super::loader::Loader;
 use super::problem::{Problem, Result};
 use super::program::{self, EnvEntry};
 use super::yaml::{Node, Spanned};
-use super::{Ingredients, Variant};
+use super::{ConfigDigests, Variant};
 use crate::chat::Digest;
 use crate::proxy::Swap;
 
@@ -42,7 +42,7 @@ pub struct VariantEntry {
 
 impl Loader<'_> {
     /// Each named variant (or the suite itself) with each of its models.
-    pub fn variants(&mut self, root: &Node, shared: Ingredients) -> Result<Vec<Variant>> {
+    pub fn variants(&mut self, root: &Node, shared: ConfigDigests) -> Result<Vec<Variant>> {
         let is_setting =
             |(key, _): &&(Node, Node)| matches!(key.text(), "model" | "models" | "params" | "agent");
         let settings = Node::map(root.span, root.entries().into_iter().flatten().filter(is_setting).cloned());
@@ -60,7 +60,7 @@ impl Loader<'_> {
         Ok(variants)
     }
 
-    fn expand(&mut self, name: Option<&str>, settings: &Node, shared: Ingredients) -> Result<Vec<Variant>> {
+    fn expand(&mut self, name: Option<&str>, settings: &Node, shared: ConfigDigests) -> Result<Vec<Variant>> {
         let entry: VariantEntry = settings.read()?;
         let params = request_fields(entry.params.as_ref())?;
         let models = self.models(&entry)?;

@@ -14,7 +14,7 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use super::StartError;
-use crate::provider::Environment;
+use crate::upstream::Environment;
 
 /// How much of the end of stderr is kept.
 const TAIL_BYTES: usize = 4096;

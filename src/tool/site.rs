@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Sessions;
 use super::process::Program;
-use crate::provider::Environment;
+use crate::upstream::Environment;
 
 /// Stands for the workspace's folder in a command line.
 const WORKSPACE_MARK: &str = "{workspace}";

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::process::{Exit, Limits};
 use super::{Output, StartError};
-use crate::provider::Clients;
+use crate::upstream::Clients;
 
 static CLIENTS: LazyLock<Clients> = LazyLock::new(Clients::default);
 

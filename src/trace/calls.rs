@@ -22,7 +22,7 @@ pub fn calls_in(steps: &[Step]) -> Vec<Call<'_>> {
     let mut number = 0;
     for step in steps {
         match step {
-            Step::Round(round) if round.purpose.is_round() => {
+            Step::Model(round) if round.purpose.is_round() => {
                 number += 1;
                 let start = calls.len();
                 let requested = round.reply().into_iter().flat_map(|reply| reply.message.tool_calls());

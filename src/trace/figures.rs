@@ -4,7 +4,7 @@ use std::ops::Add;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Header, Round, Step, Trace, calls_in};
+use super::{Ending, Header, ModelCall, Step, Trace, calls_in};
 use crate::chat::{Model, Prices, Rates, Usage, Usd};
 
 /// The sum, or `None` when either part is unknown.
@@ -39,7 +39,7 @@ impl Add for Tally {
 }
 
 impl Tally {
-    pub fn of(round: &Round, prices: &Prices) -> Self {
+    pub fn of(round: &ModelCall, prices: &Prices) -> Self {
         Self { calls: 1, usage: round.usage(), cost: round.priced(prices).1 }
     }
 }
@@ -60,7 +60,7 @@ pub struct Figures {
     /// The agent's rounds.
     pub rounds: Tally,
     /// Judge, simulated-user and auxiliary calls.
-    pub apart: Tally,
+    pub overhead: Tally,
     pub tool_calls: u64,
     /// Recorded model and tool time, added up.
     pub latency_ms: Option<u64>,
@@ -71,11 +71,11 @@ pub struct Figures {
 impl Figures {
     pub fn of(steps: &[Step], prices: &Prices) -> Self {
         let mut figures = Self { latency_ms: Some(0), ..Self::default() };
-        for round in steps.iter().filter_map(Step::round) {
+        for round in steps.iter().filter_map(Step::model_call) {
             if round.purpose.is_round() {
                 figures.add_round(round, prices);
             } else {
-                figures.apart = figures.apart + Tally::of(round, prices);
+                figures.overhead = figures.overhead + Tally::of(round, prices);
             }
         }
         let tool_ms = steps.iter().filter_map(|step| step.tool()?.latency_ms).sum();
@@ -87,7 +87,7 @@ impl Figures {
         figures
     }
 
-    fn add_round(&mut self, round: &Round, prices: &Prices) {
+    fn add_round(&mut self, round: &ModelCall, prices: &Prices) {
         let (rates, cost) = round.priced(prices);
         let tally = Tally { calls: 1, usage: round.usage(), cost };
         self.rounds = self.rounds + tally;
@@ -114,7 +114,7 @@ impl Figures {
 /// A trace as a line of a listing.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Summary {
-    /// Without `gaps`, which only the trace itself holds.
+    /// Without `gaps` and `attributes`, which only the trace itself holds.
     pub header: Header,
     /// `None` when it is unfinished.
     pub ending: Option<Ending>,
@@ -129,7 +129,7 @@ impl Summary {
     pub fn of(trace: &Trace) -> Self {
         let figures = Figures::of(&trace.steps, &Prices::default());
         Self {
-            header: Header { gaps: Vec::new(), ..trace.header.clone() },
+            header: Header { gaps: Vec::new(), attributes: Default::default(), ..trace.header.clone() },
             ending: trace.outcome.as_ref().map(|outcome| outcome.ending),
             model: trace
                 .exchanges()

@@ -18,7 +18,8 @@ pub use figures::{Figures, ModelUse, Summary, Tally, add_known};
 pub use origin::{Gap, Header, Parent, Sample, Source, new_trace_id, now_ms};
 pub use repeats::{Cycle, call_identity, closing_cycle};
 pub use step::{
-    Approval, FileChange, FileKind, Masked, Note, Purpose, Round, Step, StepId, ToolList, ToolOrigin, ToolRun,
+    AgentName, Approval, FileChange, FileKind, Masked, ModelCall, Note, Purpose, Step, StepId, ToolList,
+    ToolOrigin, ToolRun,
 };
 pub use view::{RoundView, SummaryView, TraceView};
 
@@ -75,17 +76,17 @@ impl Trace {
     }
 
     /// Every call to a provider, whatever its purpose.
-    pub fn exchanges(&self) -> impl Iterator<Item = &Arc<Round>> {
-        self.steps.iter().filter_map(Step::round)
+    pub fn exchanges(&self) -> impl Iterator<Item = &Arc<ModelCall>> {
+        self.steps.iter().filter_map(Step::model_call)
     }
 
     /// The agent's own model calls: round 1 first.
-    pub fn rounds(&self) -> impl Iterator<Item = &Arc<Round>> {
+    pub fn rounds(&self) -> impl Iterator<Item = &Arc<ModelCall>> {
         self.exchanges().filter(|round| round.purpose.is_round())
     }
 
     /// Round `number`, from 1.
-    pub fn round(&self, number: usize) -> Result<&Arc<Round>, NoSuchRound> {
+    pub fn round(&self, number: usize) -> Result<&Arc<ModelCall>, NoSuchRound> {
         let round = self.rounds().nth(number.wrapping_sub(1));
         round.ok_or_else(|| NoSuchRound { id: self.id().to_owned(), number, held: self.rounds().count() })
     }
@@ -93,7 +94,7 @@ impl Trace {
     /// The steps before round `number`; all of them if there is no such round.
     pub fn steps_before(&self, number: usize) -> &[Step] {
         let is_round =
-            |(_, step): &(usize, &Step)| step.round().is_some_and(|round| round.purpose.is_round());
+            |(_, step): &(usize, &Step)| step.model_call().is_some_and(|round| round.purpose.is_round());
         let found = self.steps.iter().enumerate().filter(is_round).nth(number.wrapping_sub(1));
         &self.steps[..found.map_or(self.steps.len(), |(index, _)| index)]
     }

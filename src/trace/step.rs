@@ -6,12 +6,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::chat::{
-    Body, Digest, Exchange, FailureKind, Prices, Rates, Reply, Request, ToolCall, ToolSchema, Usage, Usd,
-    is_default,
+    Body, Digest, Exchange, Failure, FailureKind, Prices, Rates, Reply, Request, ToolCall, ToolSchema, Usage,
+    Usd, is_default,
 };
 
 /// Tells one paid call from another, and stays with it when a branch copies it.
 pub type StepId = u32;
+
+/// The name of a sub-agent. The main agent has none.
+pub type AgentName = Arc<str>;
 
 /// `R` is the request's form; the store keeps only what a request adds to earlier ones.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,7 +22,8 @@ pub type StepId = u32;
 pub enum Step<R = Request> {
     /// The user's message that opens a turn.
     Turn(String),
-    Round(Arc<Round<R>>),
+    #[serde(rename = "round")]
+    Model(Arc<ModelCall<R>>),
     /// A tool with side effects began. A `Tool` step follows unless the process died.
     ToolStart(Arc<ToolRun>),
     Tool(Arc<ToolRun>),
@@ -32,9 +36,9 @@ pub enum Step<R = Request> {
 }
 
 impl Step {
-    pub fn round(&self) -> Option<&Arc<Round>> {
+    pub fn model_call(&self) -> Option<&Arc<ModelCall>> {
         match self {
-            Self::Round(round) => Some(round),
+            Self::Model(round) => Some(round),
             _ => None,
         }
     }
@@ -64,12 +68,14 @@ pub enum Purpose {
     SimulatedUser,
     /// A call to the same API that is no conversation: embeddings, model lists, token counts.
     Auxiliary,
+    /// An exchange with a host that is no model provider, which `Model::provider` names. It is free.
+    Http,
 }
 
 impl Purpose {
     /// Whether it counts as one of the agent's rounds. The others are counted and priced apart.
     pub fn is_round(self) -> bool {
-        !matches!(self, Self::Judge | Self::SimulatedUser | Self::Auxiliary)
+        !matches!(self, Self::Judge | Self::SimulatedUser | Self::Auxiliary | Self::Http)
     }
 }
 
@@ -79,15 +85,20 @@ impl fmt::Display for Purpose {
     }
 }
 
-/// One call to a provider.
+/// One HTTP call, usually to a model. It is a round if its purpose says so.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Round<R = Request> {
+pub struct ModelCall<R = Request> {
     pub id: StepId,
     #[serde(default, skip_serializing_if = "is_default")]
     pub purpose: Purpose,
-    /// Milliseconds since the trace that bought it began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentName>,
+    /// When its first attempt began, in milliseconds since the trace did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub at_ms: Option<u64>,
+    /// When its last attempt ended. Format 1 lacks it, so read it through [`Self::ended_ms`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end_ms: Option<u64>,
     pub request: R,
     pub exchange: Exchange,
     /// The rates in force when it was bought.
@@ -98,21 +109,55 @@ pub struct Round<R = Request> {
     pub cost: Option<Usd>,
 }
 
-impl<R> Round<R> {
+impl<R> ModelCall<R> {
     /// The same round with its request in another form.
     pub fn try_map_request<New, E>(
         self,
         convert: impl FnOnce(R, &Exchange) -> Result<New, E>,
-    ) -> Result<Round<New>, E> {
-        let Self { id, purpose, at_ms, request, exchange, rates, cost } = self;
-        Ok(Round { id, purpose, at_ms, request: convert(request, &exchange)?, exchange, rates, cost })
+    ) -> Result<ModelCall<New>, E> {
+        let Self { id, purpose, agent, at_ms, end_ms, request, exchange, rates, cost } = self;
+        let request = convert(request, &exchange)?;
+        Ok(ModelCall { id, purpose, agent, at_ms, end_ms, request, exchange, rates, cost })
     }
 }
 
-impl Round {
+impl ModelCall {
     /// A round with a fresh id, not yet timed or priced.
     pub fn new(purpose: Purpose, request: Request, exchange: Exchange) -> Self {
-        Self { id: fastrand::u32(..), purpose, at_ms: None, request, exchange, rates: None, cost: None }
+        let (agent, at_ms, end_ms, rates, cost) = Default::default();
+        Self { id: fastrand::u32(..), purpose, agent, at_ms, end_ms, request, exchange, rates, cost }
+    }
+
+    pub fn ended_ms(&self) -> Option<u64> {
+        self.end_ms.or_else(|| self.at_ms?.checked_add(self.exchange.latency_ms?))
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.exchange.result.as_ref().err()
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.failure().is_some_and(|failure| failure.kind == FailureKind::Cancelled)
+    }
+
+    /// Whether it failed in a way that SDKs answer by sending the call again.
+    pub fn is_retryable(&self) -> bool {
+        let status = self.exchange.response.as_ref().map(|response| response.status);
+        self.failure().is_some_and(|failure| {
+            failure.kind.is_transient() || matches!(status, Some(408 | 409 | 429 | 500..))
+        })
+    }
+
+    /// Whether sending `request` is another attempt at this call, and so no new round.
+    pub fn is_retried_by(&self, request: &Request) -> bool {
+        self.is_retryable() && self.request.digest() == request.digest()
+    }
+
+    /// Takes in the failed call that this one retried.
+    pub fn follow_attempt(&mut self, failed: &Self) {
+        let later = std::mem::replace(&mut self.exchange.attempts, failed.exchange.clone().into_attempts());
+        self.exchange.attempts.extend(later);
+        self.at_ms = failed.at_ms.or(self.at_ms);
     }
 
     pub fn reply(&self) -> Option<&Reply> {
@@ -133,6 +178,7 @@ impl Round {
     /// `None` means unknown.
     pub fn usage(&self) -> Option<Usage> {
         match self.exchange.received() {
+            _ if self.purpose == Purpose::Http => Some(Usage::default()),
             Some(reply) => reply.usage,
             None => self.was_declined().then(Usage::default),
         }
@@ -145,7 +191,7 @@ impl Round {
                 let rates = price.rates(usage);
                 (Some(rates), Some(rates.cost(usage)))
             }
-            _ if self.was_declined() => (None, Some(Usd::default())),
+            _ if self.was_declined() || self.purpose == Purpose::Http => (None, Some(Usd::default())),
             _ => (self.rates, self.cost),
         }
     }
@@ -175,12 +221,17 @@ pub enum ToolOrigin {
 pub struct ToolRun {
     /// The round that asked for it; `None` when a program called it of its own accord.
     pub round: Option<StepId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentName>,
     pub call: ToolCall,
     pub result: String,
     #[serde(skip_serializing_if = "is_default")]
     pub is_error: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub origin: ToolOrigin,
+    /// Its caller went away before it had a result. Its origin is then `Failed`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_cancelled: bool,
     /// For a program's wrapped function: whether `result` is the JSON of what it returned, or the
     /// very text that it returned.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -194,6 +245,12 @@ pub struct ToolRun {
     pub latency_ms: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<FileChange>,
+}
+
+impl ToolRun {
+    pub fn ended_ms(&self) -> Option<u64> {
+        self.at_ms?.checked_add(self.latency_ms?)
+    }
 }
 
 /// A change that a tool made to the trial's workspace.

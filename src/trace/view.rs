@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    Approval, Call, Ending, Figures, Gap, Header, Note, Parent, Purpose, Round, Source, Step, Summary,
+    Approval, Call, Ending, Figures, Gap, Header, ModelCall, Note, Parent, Purpose, Source, Step, Summary,
     ToolOrigin, Trace,
 };
 use crate::chat::{FailureKind, Part, Prices, Stop, Usage, Usd};
@@ -184,10 +184,10 @@ impl<'a> TraceView<'a> {
         let after_round = self.rounds.len();
         let next = after_round + 1;
         match step {
-            Step::Round(round) if round.purpose.is_round() => {
+            Step::Model(round) if round.purpose.is_round() => {
                 self.rounds.push(RoundView::of(round, Some(next), &calls[next]));
             }
-            Step::Round(round) => self.other_calls.push(RoundView::of(round, None, &[])),
+            Step::Model(round) => self.other_calls.push(RoundView::of(round, None, &[])),
             Step::Turn(input) => {
                 self.turns.push(Turn { first_round: next, input: Some(input), answer: None })
             }
@@ -229,7 +229,7 @@ impl<'a> Labels<'a> {
 }
 
 impl<'a> RoundView<'a> {
-    pub fn of(round: &'a Round, number: Option<usize>, calls: &[Call<'a>]) -> Self {
+    pub fn of(round: &'a ModelCall, number: Option<usize>, calls: &[Call<'a>]) -> Self {
         let exchange = &round.exchange;
         let (received, failure) = (exchange.received(), exchange.result.as_ref().err());
         let parts = received.iter().flat_map(|reply| &reply.message.parts);

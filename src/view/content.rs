@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use crate::chat::{Digest, History, Json, Message, Part, Request, Role};
+use crate::chat::{Addition, Digest, History, Json, Message, Part, Request, Role, SentHistories};
 use crate::report::trace_gap;
-use crate::trace::{Call, Round, Trace, TraceView};
+use crate::trace::{Call, ModelCall, Trace, TraceView};
 use crate::wire;
 
 #[derive(Serialize)]
@@ -98,11 +98,11 @@ struct CallDetail<'a> {
 impl<'a> Content<'a> {
     pub fn of(trace: &'a Trace, prompts: &mut Prompts) -> Self {
         let mut sending =
-            Sending { prompts, messages: Vec::new(), places: HashMap::new(), starts: HashMap::new() };
+            Sending { prompts, messages: Vec::new(), places: HashMap::new(), sent: SentHistories::default() };
         let mut calls = trace.calls_by_round().into_iter().skip(1);
-        let exchanges = trace.exchanges().enumerate().map(|(index, round)| {
+        let exchanges = trace.exchanges().map(|round| {
             let calls = if round.purpose.is_round() { calls.next() } else { None };
-            sending.exchange(index, round, &calls.unwrap_or_default())
+            sending.exchange(round, &calls.unwrap_or_default())
         });
         Self {
             exchanges: exchanges.collect(),
@@ -118,18 +118,13 @@ struct Sending<'p> {
     prompts: &'p mut Prompts,
     messages: Vec<Sent>,
     places: HashMap<Digest, usize>,
-    /// The first exchange that sent each start of a history.
-    starts: HashMap<Digest, usize>,
+    sent: SentHistories,
 }
 
 impl Sending<'_> {
-    fn exchange<'a>(&mut self, index: usize, round: &Round, calls: &[Call<'a>]) -> Exchange<'a> {
+    fn exchange<'a>(&mut self, round: &ModelCall, calls: &[Call<'a>]) -> Exchange<'a> {
         let request = &round.request;
-        let mut base = None;
-        let (start, added) = request.history.since(|start| {
-            base = Some(*self.starts.entry(start.digest()).or_insert(index)).filter(|first| *first != index);
-            base.is_some()
-        });
+        let Addition { resent, first_sent, items } = self.sent.add(&request.history);
         let received = round.exchange.received().into_iter().flat_map(|reply| &reply.message.parts);
         let attachments = received.filter(|part| matches!(part, Part::Image(_) | Part::Other(_)));
         let detail = |call: &Call<'a>| CallDetail {
@@ -140,9 +135,9 @@ impl Sending<'_> {
             is_round: round.purpose.is_round(),
             at_ms: round.at_ms,
             setup: self.prompts.setup(request),
-            base,
-            kept: start.len(),
-            added: added.into_iter().map(|item| self.message(request, item)).collect(),
+            base: first_sent.map(|first| first.history),
+            kept: resent.len(),
+            added: items.into_iter().map(|item| self.message(request, item)).collect(),
             attachments: attachments.cloned().map(Piece::from).collect(),
             calls: calls.iter().map(detail).collect(),
         }

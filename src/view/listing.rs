@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::chat::{Message, Role};
 use crate::check::excerpt;
-use crate::store::{Archive, Needle, Query, Store, StoreError};
+use crate::store::{Archive, Query, Store, StoreError, TextSearch};
 use crate::trace::{Step, Summary, SummaryView, Trace};
 use crate::wire;
 
@@ -36,7 +36,7 @@ pub fn page(
     number: usize,
     unwanted: &CancellationToken,
 ) -> Result<Page, StoreError> {
-    let words: Vec<_> = search.split_whitespace().map(Needle::new).collect();
+    let words: Vec<_> = search.split_whitespace().map(TextSearch::new).collect();
     let mut earlier = number.saturating_mul(PAGE);
     let limit = words.is_empty().then_some(earlier.saturating_add(PAGE + 1));
     let mut candidates = archive.find(&Query { limit, ..Query::default() })?;
@@ -66,7 +66,7 @@ pub fn page(
 fn opening(trace: &Trace) -> String {
     let asked = trace.steps.iter().find_map(|step| match step {
         Step::Turn(input) => Some(input.clone()),
-        Step::Round(round) => {
+        Step::Model(round) => {
             let messages = wire::decode_items(round.request.model().protocol, &round.request.history.items());
             let texts = messages.iter().rev().filter(|message| message.role == Role::User).map(Message::text);
             texts.into_iter().find(|text| !text.is_empty())
@@ -76,7 +76,7 @@ fn opening(trace: &Trace) -> String {
     asked.unwrap_or_default()
 }
 
-fn is_labelled(summary: &Summary, word: &Needle) -> bool {
+fn is_labelled(summary: &Summary, word: &TextSearch) -> bool {
     let header = &summary.header;
     let ending = summary.ending.map_or_else(|| "unfinished".into(), |ending| ending.to_string());
     let case =

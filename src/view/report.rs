@@ -16,7 +16,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::content::{Content, Prompts};
 use super::scores::{Scores, accepted_trace};
 use super::{listing, page};
-use crate::debug::Alignment;
+use crate::experiment::Alignment;
 use crate::score::{RunScore, Standing, Status};
 use crate::store::{Archive, Query};
 use crate::suite;
@@ -34,7 +34,7 @@ pub fn write_report(run: &RunScore, out: &mut dyn Write) -> io::Result<()> {
     };
     let archives =
         run.suites.iter().map(|suite| archive(&suite.result.path)).collect::<io::Result<Vec<_>>>()?;
-    let mut cargo = Cargo::with_room(ROOM_BYTES);
+    let mut cargo = EmbeddedTraces::with_room(ROOM_BYTES);
     for wanted in by_importance(run) {
         cargo.take(&archives[wanted.suite], &wanted)?;
     }
@@ -86,7 +86,7 @@ fn by_importance(run: &RunScore) -> Vec<Wanted<'_>> {
 
 /// The traces that the file holds.
 #[derive(Default)]
-struct Cargo {
+struct EmbeddedTraces {
     room: usize,
     markup: String,
     manifest: Manifest,
@@ -113,7 +113,7 @@ struct Chunk {
     bytes: usize,
 }
 
-impl Cargo {
+impl EmbeddedTraces {
     fn with_room(room: usize) -> Self {
         Self { room, ..Self::default() }
     }
@@ -187,7 +187,7 @@ mod tests {
 
     #[test]
     fn a_chunk_past_the_room_is_counted_and_a_smaller_one_still_fits() {
-        let (mut cargo, mut noise) = (Cargo::with_room(2_000), fastrand::Rng::with_seed(1));
+        let (mut cargo, mut noise) = (EmbeddedTraces::with_room(2_000), fastrand::Rng::with_seed(1));
         for (id, letters) in [("first", 1_000), ("large", 4_000), ("small", 100)] {
             let text: String = (0..letters).map(|_| noise.alphanumeric()).collect();
             cargo.open.add(id.into(), &text).unwrap();

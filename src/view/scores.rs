@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::chat::Usd;
 use crate::check::Finding;
 use crate::report::phrases::{self, change, percent};
-use crate::report::summary::{Grid, Summary, remarks, tables};
+use crate::report::summary::{Grid, Summary, footnotes, tables};
 use crate::report::text::or_unknown;
 use crate::score::{
     CaseResult, CaseScore, Counts, Figure, Metrics, Problem, Rank, RunScore, SinceBaseline, Status,
@@ -120,7 +120,7 @@ impl<'a> Scores<'a> {
             gate: run.gate,
             notices,
             remarks: summary.remarks,
-            ranking_remarks: [remarks::on_ranking(run), remarks::on_money(run)].concat(),
+            ranking_remarks: [footnotes::on_ranking(run), footnotes::on_money(run)].concat(),
             suites: run.suites.iter().map(Suite::of).collect(),
         }
     }

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use super::content::{Content, Prompts};
 use super::scores::Scores;
 use super::{listing, page};
-use crate::debug::Alignment;
+use crate::experiment::Alignment;
 use crate::score::RunScore;
 use crate::store::{self, Archive, LookupError, StoreError};
 

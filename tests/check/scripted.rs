@@ -7,7 +7,7 @@ use evalharness::chat::{Exchange, Message, Model, Part, Reply, Request, Role, To
 use evalharness::check::{self, Evidence, Finding, Judge};
 use evalharness::matching::{Masker, Rules};
 use evalharness::suite::{self, Overrides};
-use evalharness::trace::{Ending, Outcome, Purpose, Round, Step, ToolRun, Trace};
+use evalharness::trace::{Ending, ModelCall, Outcome, Purpose, Step, ToolRun, Trace};
 use evalharness::wire::{Dialog, Opening};
 
 use crate::support::Project;
@@ -40,13 +40,13 @@ impl Script {
         let usage = Some(Usage { input: 100, output: 10, ..Usage::default() });
         let result = Reply { message, usage, ..Reply::default() };
         let exchange = Exchange { latency_ms: Some(250), ..Exchange::from(result) };
-        let round = Round::new(
+        let round = ModelCall::new(
             Purpose::Agent,
             Dialog::new(&Model::default(), &Opening::default()).request().clone(),
             exchange,
         );
         let id = round.id;
-        self.trace.steps.push(Step::Round(Arc::new(round)));
+        self.trace.steps.push(Step::Model(Arc::new(round)));
         id
     }
 

@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use crate::clients::{ROOT, command};
 use crate::support::{Answer, Project, Server};
-use crate::{ROOT, command};
 
 const CASES: &str = r#"
 cases:

@@ -3,7 +3,7 @@
 use evalharness::chat::{Message, Part, Protocol, Reply, Role, ToolCall, Usage};
 use evalharness::wire;
 
-use crate::command;
+use crate::clients::command;
 use crate::support::{Answer, Project, Seen, Server};
 
 /// Asks for `look_up`, then repeats its result, in whichever protocol it is asked.

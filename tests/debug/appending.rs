@@ -1,6 +1,6 @@
 //! `promote` into a suite that exists.
 
-use crate::shop::*;
+use crate::debug::shop::*;
 
 const CASE: &str = "{ name: old, input: x, expect: [{ contains: y }] }";
 

@@ -3,7 +3,7 @@
 use evalharness::tool::holds;
 use serde_json::json;
 
-use crate::shop::*;
+use crate::debug::shop::*;
 use crate::support::Answer;
 
 /// Records `move` anew, and returns the id that it had.

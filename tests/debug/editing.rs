@@ -1,6 +1,6 @@
 //! `fork --edit`, with shell scripts for editors.
 
-use crate::shop::*;
+use crate::debug::shop::*;
 use crate::support::Ran;
 
 /// Forks round 2 with an editor that copies the document to `seen.yaml`, then runs `sed` on it.

@@ -4,7 +4,7 @@ use evalharness::store::{self, Editor};
 use evalharness::trace::Header;
 use serde_json::Value;
 
-use crate::shop::*;
+use crate::debug::shop::*;
 
 fn column(listed: &Value, field: &str) -> String {
     listed.as_array().unwrap().iter().map(|row| row[field].as_str().unwrap()).collect::<Vec<_>>().join(" ")

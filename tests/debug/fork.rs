@@ -4,7 +4,7 @@ use evalharness::chat::Message;
 use evalharness::tool::holds;
 use serde_json::{Value, json};
 
-use crate::shop::*;
+use crate::debug::shop::*;
 use crate::support::{Answer, Latch};
 
 #[test]

@@ -4,7 +4,7 @@ use evalharness::tool::holds;
 use evalharness::trace::{Gap, Header};
 use serde_json::json;
 
-use crate::shop::*;
+use crate::debug::shop::*;
 use crate::support::{Answer, steady};
 
 const NEW: &str = "suites/new.yaml";

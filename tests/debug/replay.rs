@@ -1,6 +1,6 @@
 //! `replay`.
 
-use crate::shop::*;
+use crate::debug::shop::*;
 
 #[test]
 fn it_runs_the_loop_up_to_a_round_and_alters_nothing() {

@@ -7,7 +7,7 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
 use evalharness::chat::{Message, Protocol, Reply};
-use evalharness::trace::{Header, Outcome, Purpose, Round, Source, Step, Trace};
+use evalharness::trace::{Header, ModelCall, Outcome, Purpose, Source, Step, Trace};
 use evalharness::{store, wire};
 use serde_json::{Value, json};
 
@@ -73,7 +73,7 @@ impl Shop {
     }
 
     /// Adds a trace as the proxy would have left it.
-    pub fn keep(&self, header: Header, rounds: Vec<Round>) {
+    pub fn keep(&self, header: Header, rounds: Vec<ModelCall>) {
         let trace = trace(header, rounds);
         store::edit(&self.path("traces/local/traces.db"), |editor| editor.insert(&trace)).unwrap();
     }
@@ -98,8 +98,8 @@ fn usual(seen: &Seen) -> Answer {
     }
 }
 
-pub fn trace(header: Header, rounds: Vec<Round>) -> Trace {
-    let steps = rounds.into_iter().map(|round| Step::Round(Arc::new(round))).collect();
+pub fn trace(header: Header, rounds: Vec<ModelCall>) -> Trace {
+    let steps = rounds.into_iter().map(|round| Step::Model(Arc::new(round))).collect();
     Trace { header, steps, outcome: Some(Outcome::default()) }
 }
 
@@ -108,14 +108,14 @@ pub fn header(id: &str) -> Header {
 }
 
 /// A call to `provider` on `path`, with its reply.
-pub fn round(provider: &str, path: &str, body: Value, reply: Message) -> Round {
+pub fn round(provider: &str, path: &str, body: Value, reply: Message) -> ModelCall {
     let request =
         wire::parse_request(provider, Protocol::OpenaiChat, "POST", path, [], body.to_string().as_bytes());
-    Round::new(Purpose::Agent, request, Reply { message: reply, ..Reply::default() }.into())
+    ModelCall::new(Purpose::Agent, request, Reply { message: reply, ..Reply::default() }.into())
 }
 
 /// A round in which the user and the model take turns to say `lines`. The last one is the reply.
-pub fn chat(provider: &str, lines: &[&str]) -> Round {
+pub fn chat(provider: &str, lines: &[&str]) -> ModelCall {
     let (reply, earlier) = lines.split_last().unwrap();
     let roles = ["user", "assistant"].into_iter().cycle();
     let messages: Value =

@@ -1,7 +1,7 @@
 use evalharness::score::{Baseline, SuiteResult, Verdict};
 use proptest::prelude::*;
 
-use crate::scripted::*;
+use crate::gate::scripted::*;
 
 fn sample() -> String {
     let mut result =

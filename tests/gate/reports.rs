@@ -9,7 +9,7 @@ use evalharness::score::{Problem, RunScore, Spending, SuiteResult, Verdict};
 use evalharness::trace::{Ending, Note};
 use insta::assert_snapshot;
 
-use crate::scripted::*;
+use crate::gate::scripted::*;
 
 fn parcel(generation: u32, outcomes: [&str; 5]) -> SuiteResult {
     let names = ["lookup", "查询-未知订单", "change-address", "already-dispatched", "no-order-id"];
@@ -108,7 +108,7 @@ fn missing_trials_and_errors() {
 fn notes_judges_and_a_missing_price() {
     let outcomes = ["+", "+", "+", "+", "-"];
     let mut unpriced = figures("small", 3, Some(1000), None);
-    unpriced.apart = figures("judge", 1, Some(300), Some(RATES)).rounds;
+    unpriced.overhead = figures("judge", 1, Some(300), Some(RATES)).rounds;
     let mut result = with_figures(parcel(1, outcomes), &unpriced);
     let notes = [("live-tool", "query_express now returns \"delivered\""), ("fault", "HTTP 429 in round 1")];
     for (case, (kind, text)) in result.variants[0].cases.iter_mut().zip([0, 1, 1, 1, 1].map(|at| notes[at])) {

@@ -4,7 +4,7 @@ use evalharness::score::{Regression, RunScore, Spending, Standing, SuiteResult, 
 use evalharness::trace::Figures;
 use proptest::prelude::*;
 
-use crate::scripted::*;
+use crate::gate::scripted::*;
 
 fn resampled(before: &str, after: &str) -> Verdict {
     gate(&suite(cases(1, before)), suite(cases(2, after))).verdict

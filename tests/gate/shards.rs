@@ -1,7 +1,7 @@
 use evalharness::report::Format;
 use evalharness::score::{self, Shard, SuiteResult, Verdict};
 
-use crate::scripted::*;
+use crate::gate::scripted::*;
 
 const BEFORE: &str = "+++++ +++++ +++++ +++++ +++++ +++++ ++--- + +";
 const AFTER: &str = "++++- ++++- ++++- ++++- ++++- ++++- +---- s";

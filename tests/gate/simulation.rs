@@ -3,7 +3,7 @@
 use evalharness::score::{Baseline, RunScore, Spending, SuiteResult, Verdict};
 use fastrand::Rng;
 
-use crate::scripted::*;
+use crate::gate::scripted::*;
 
 #[derive(Clone, Copy, Debug)]
 enum Chances {

@@ -1,7 +1,7 @@
 //! What is wrong is named, and the rest is kept.
 
+use crate::import::{sample, stored};
 use crate::support::Project;
-use crate::{sample, stored};
 
 #[test]
 fn bad_records_are_named_by_line_and_the_good_ones_are_kept() {

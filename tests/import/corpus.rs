@@ -6,9 +6,9 @@ use std::process::Command;
 use evalharness::trace::{Summary, Tally};
 use serde_json::{Map, Value, json};
 
-use crate::export::{figures, through};
+use crate::import::export::{figures, through};
+use crate::import::{stored, traces_in};
 use crate::support::Project;
-use crate::{stored, traces_in};
 
 const UNSUPPORTED: &[&str] = &["atif/", "codex/", "inspect/"];
 

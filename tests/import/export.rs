@@ -3,8 +3,8 @@
 use evalharness::trace::{Summary, Trace};
 use serde_json::{Value, json};
 
+use crate::import::{sample, sample_names, stored};
 use crate::support::Project;
-use crate::{sample, sample_names, stored};
 
 /// Holds a trace of each format, and the recordings of a suite.
 fn full_project() -> Project {

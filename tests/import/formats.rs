@@ -6,8 +6,8 @@ use evalharness::chat::Role;
 use evalharness::wire;
 use serde_json::{Value, json};
 
+use crate::import::{imported, lines, sample, sample_names, sample_path, stored, traces_in};
 use crate::support::Project;
-use crate::{imported, lines, sample, sample_names, sample_path, stored, traces_in};
 
 #[test]
 fn every_format_gives_the_same_conversation() {

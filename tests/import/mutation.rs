@@ -4,8 +4,8 @@ use evalharness::import;
 use evalharness::trace::{Summary, TraceView};
 use serde_json::{Value, json};
 
+use crate::import::{sample, sample_names, sample_path, traces_in};
 use crate::support::Project;
-use crate::{sample, sample_names, sample_path, traces_in};
 
 const MUTANTS_PER_FILE: u64 = 60;
 
@@ -36,7 +36,7 @@ fn mutant(text: &str, random: &mut fastrand::Rng) -> Vec<u8> {
             let place = random.usize(..records.len());
             mutate(&mut records[place], random);
         }
-        return crate::lines(&records).into_bytes();
+        return crate::import::lines(&records).into_bytes();
     }
     let mut bytes = text.as_bytes().to_vec();
     let start = random.usize(..bytes.len());

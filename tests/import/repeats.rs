@@ -1,7 +1,7 @@
 //! Importing again adds nothing and loses nothing.
 
+use crate::import::{sample, sample_names, sample_path, stored, traces_in};
 use crate::support::Project;
-use crate::{sample, sample_names, sample_path, stored, traces_in};
 
 #[test]
 fn a_second_import_leaves_the_file_as_it_is() {

@@ -5,8 +5,8 @@ use std::io::Write;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use crate::import::{imported, lines};
 use crate::support::Project;
-use crate::{imported, lines};
 
 const CHAT: &str = "https://api.openai.com/v1/chat/completions";
 

@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 
-use crate::shop::*;
+use crate::loops::shop::*;
 use crate::support::Answer;
 
 #[test]

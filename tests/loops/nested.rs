@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 
-use crate::shop::*;
+use crate::loops::shop::*;
 
 const TWO_STEPS: &str = r#"{"steps": ["Find it", "Check it"]}"#;
 

@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::shop::*;
+use crate::loops::shop::*;
 use crate::support::{Answer, Server};
 
 #[test]

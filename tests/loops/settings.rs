@@ -1,6 +1,6 @@
 //! What a suite may say about its loops.
 
-use crate::shop::*;
+use crate::loops::shop::*;
 
 #[test]
 fn keys_that_could_have_no_effect_are_refused() {

@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 
-use crate::shop::*;
+use crate::loops::shop::*;
 
 fn case(keys: &str, user: &str) -> String {
     let user = format!("{{ goal: Find order A., model: scripted/model, {user} }}");

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::bytes::Regex;
 use serde_json::{Value, json};
 
-use crate::shop::*;
+use crate::program::shop::*;
 use crate::support::{Answer, Latch, Project, Ran, Seen, Server, wait_until};
 
 /// It has no well-known shape. Either half alone counts as a leak, since a stream may cut it there.

@@ -2,7 +2,7 @@
 
 # post URL BODY
 post() {
-  printed=$(POST_URL=$1 POST_BODY=$2 "$client" --exact client::post --ignored --nocapture </dev/null) || return
+  printed=$(POST_URL=$1 POST_BODY=$2 "$client" --exact program::client::post --ignored --nocapture </dev/null) || return
   printf '%s\n' "$printed" | sed -n 's/^reply //p'
 }
 

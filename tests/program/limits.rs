@@ -1,6 +1,6 @@
 //! Budgets, timeouts and Ctrl-C.
 
-use crate::shop::*;
+use crate::program::shop::*;
 use crate::support::Latch;
 
 #[test]

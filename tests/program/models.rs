@@ -1,6 +1,6 @@
 //! `--model` on a program.
 
-use crate::shop::*;
+use crate::program::shop::*;
 
 const TWO_MODELS: &str = "ask route small >&2; ask hello large";
 

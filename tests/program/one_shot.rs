@@ -1,6 +1,6 @@
 //! A program that runs once for each trial.
 
-use crate::shop::*;
+use crate::program::shop::*;
 use crate::support::{Answer, Latch};
 
 #[test]

@@ -1,6 +1,6 @@
 //! The suite's keys for a program.
 
-use crate::shop::*;
+use crate::program::shop::*;
 use crate::support::Project;
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::ops::Deref;
 
-use crate::client;
+use crate::program::client;
 use crate::support::{Answer, Project, Seen, Server};
 
 pub const SUITE: &str = "suites/shop.yaml";

@@ -1,6 +1,6 @@
 //! The tools that a program runs itself.
 
-use crate::shop::*;
+use crate::program::shop::*;
 use crate::support::{Answer, Seen};
 
 const REFUND: &str = "cases:

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::shop::*;
+use crate::program::shop::*;
 
 /// A worker that logs its starts and lines, and runs `before` ahead of each answer.
 fn worker(before: &str) -> String {

@@ -2,7 +2,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use evalharness::chat::{Exchange, FailureKind, Message};
-use evalharness::provider::{Endpoint, Endpoints, Environment, HttpProvider, Provider};
+use evalharness::upstream::{Endpoint, Endpoints, Environment, HttpProvider, Provider};
 use evalharness::wire::{Dialog, Opening};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;

@@ -1,5 +1,5 @@
 use evalharness::chat::{Model, Price, Prices, Protocol, Rates, Reply, Usage};
-use evalharness::provider::{Endpoints, Environment, HttpProvider, Quote, quote};
+use evalharness::upstream::{Endpoints, Environment, HttpProvider, Quote, quote};
 
 #[test]
 fn addresses_are_taken_in_the_form_of_each_sdk() {

@@ -4,7 +4,7 @@ use std::sync::Barrier;
 
 use serde_json::{Value, json};
 
-use crate::program::{Proxied, listed, parcel_model, result, send, shown, user};
+use crate::proxy::program::{Proxied, listed, parcel_model, result, send, shown, user};
 use crate::support::{Answer, Project, Server, wait_until};
 
 fn rounds_of_each(project: &Project) -> Vec<u64> {

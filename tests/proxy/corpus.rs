@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::program::{Proxied, send, shown};
+use crate::proxy::program::{Proxied, send, shown};
 use crate::support::{Answer, Project, Server};
 
 fn conversations() -> Vec<PathBuf> {

@@ -5,7 +5,7 @@ use std::io::Write;
 use flate2::write::GzEncoder;
 use serde_json::json;
 
-use crate::program::{Program, Proxied, parcel_model, pointed_at, result, send, shown, user};
+use crate::proxy::program::{Program, Proxied, parcel_model, pointed_at, result, send, shown, user};
 use crate::support::{Answer, Project, Server, closed_url, wait_until};
 
 fn gzip(text: &str) -> Vec<u8> {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use evalharness::chat::{Message, Model, Part, Protocol, Reply, Role, ToolCall};
 use evalharness::store::Recorder;
-use evalharness::trace::{Gap, Header, Outcome, Purpose, Round, Source, Step};
+use evalharness::trace::{Gap, Header, ModelCall, Outcome, Purpose, Source, Step};
 use evalharness::wire::{Dialog, Opening};
 use serde_json::{Value, json};
 
-use crate::program::{Program, Proxied, parcel_model, send, shown, user};
+use crate::proxy::program::{Program, Proxied, parcel_model, send, shown, user};
 use crate::support::{Answer, Project, Server};
 
 /// Records a parcel conversation whose tool is not wrapped.
@@ -177,7 +177,7 @@ fn write_imported(project: &Project) {
         dialog.push(&input);
         let request = dialog.request().clone();
         dialog.push(&message);
-        Step::Round(Arc::new(Round::new(
+        Step::Model(Arc::new(ModelCall::new(
             Purpose::Agent,
             request,
             Reply { message, ..Reply::default() }.into(),

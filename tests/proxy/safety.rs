@@ -1,6 +1,6 @@
 //! What the proxy refuses. Every request here goes to the proxy under test, which knows only a scripted server.
 
-use crate::program::{Program, Proxied, parcel_model, read_until, send, user};
+use crate::proxy::program::{Program, Proxied, parcel_model, read_until, send, user};
 use crate::support::Project;
 
 fn status(program: &Program, head: &str) -> String {

@@ -7,7 +7,7 @@ use axum::body::Body;
 use serde_json::json;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use crate::program::{Program, Proxied, read_until, shown, user};
+use crate::proxy::program::{Program, Proxied, read_until, shown, user};
 use crate::support::{Answer, Latch, Project, Server, wait_until};
 
 /// A model whose one reply is written by the test, piece by piece.
@@ -48,7 +48,7 @@ fn each_event_is_passed_on_at_once_and_the_last_only_when_the_round_is_safe() {
 }
 
 #[test]
-fn a_client_that_hangs_up_in_mid_stream_leaves_an_incomplete_round() {
+fn a_client_that_hangs_up_in_mid_stream_leaves_a_cancelled_round() {
     let (project, (model, drip)) = (Project::new(), dripping());
     let program = Proxied::start(&project, "record --listen 0", &model.url("/v1"), &[]);
     drip.send(event("So far", None)).unwrap();
@@ -58,7 +58,7 @@ fn a_client_that_hangs_up_in_mid_stream_leaves_an_incomplete_round() {
     program.running.interrupt().exits(0);
     let round = &shown(&project, "last")["rounds"][0];
     assert_eq!((&round["text"], &round["incomplete"]), (&json!("So far"), &json!(true)));
-    assert_eq!(round["error_kind"], "incomplete");
+    assert_eq!(round["error_kind"], "cancelled");
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn a_call_that_is_under_way_when_the_program_ends_still_counts() {
     let _client = ask(&program, false);
     model.wait_for(1);
     program.exit(0).exits(0);
-    assert_eq!(shown(&project, "last")["rounds"][0]["error_kind"], "incomplete");
+    assert_eq!(shown(&project, "last")["rounds"][0]["error_kind"], "cancelled");
 }
 
 #[test]

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use evalharness::provider::{Endpoints, Environment, HttpProvider, Tape};
 use evalharness::proxy::{Address, Closed, Proxy, Session, Setup, Swap};
-use evalharness::runtime::{Budget, Halt, Runtime, Services};
+use evalharness::runtime::{Budget, Halt, Runtime, Services, Tape};
 use evalharness::trace::{Ending, Header};
+use evalharness::upstream::{Endpoints, Environment, HttpProvider};
 use serde_json::json;
 
-use crate::program::{Program, RUNTIME, parcel_model, pointed_at, send, user};
+use crate::proxy::program::{Program, RUNTIME, parcel_model, pointed_at, send, user};
 use crate::support::{Answer, Server};
 
 struct Trial {

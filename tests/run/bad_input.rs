@@ -1,6 +1,6 @@
 //! Bad input exits 2 and names its place, before any paid call.
 
-use crate::desk::*;
+use crate::run::desk::*;
 
 #[test]
 fn a_faulty_suite_is_named_by_its_line() {

@@ -1,6 +1,6 @@
 //! What is on disk at rest, and what replay leaves alone.
 
-use crate::desk::*;
+use crate::run::desk::*;
 use crate::support::{Answer, Latch, Project, wait_until};
 
 #[test]

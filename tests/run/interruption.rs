@@ -1,6 +1,6 @@
 //! A paid call is never lost or bought twice, however the process ends.
 
-use crate::desk::*;
+use crate::run::desk::*;
 use crate::support::{Answer, Latch, Running};
 
 /// Records until the request with this label is in flight.

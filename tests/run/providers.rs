@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::desk::*;
+use crate::run::desk::*;
 use crate::support::{Answer, closed_url};
 
 fn needs_key(desk: &Desk) {

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use evalharness::tool::holds;
 use serde_json::json;
 
-use crate::desk::*;
+use crate::run::desk::*;
 
 #[test]
 fn list_gives_the_oldest_first() {

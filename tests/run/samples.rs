@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::desk::*;
+use crate::run::desk::*;
 use crate::support::{Answer, Latch};
 
 /// Makes every final answer differ from all others.

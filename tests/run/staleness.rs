@@ -1,6 +1,6 @@
 //! An old answer never stands in for a new question, and an edit buys only what it changed.
 
-use crate::desk::*;
+use crate::run::desk::*;
 
 #[test]
 fn with_nothing_recorded_every_trial_is_missing() {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::desk::*;
+use crate::run::desk::*;
 use crate::support::{Answer, closed_url};
 
 /// The results that the model was given in the last request.

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use evalharness::provider::Environment;
 use evalharness::tool::{Backend, Output, Site, StartError, Tool};
+use evalharness::upstream::Environment;
 use serde_json::json;
 
 use crate::support::{Answer, Latch, Server, closed_url};

@@ -1,9 +1,6 @@
 //! What end-to-end tests share: a temporary project for the real binary, and a scripted server.
 //!
 //! ```ignore
-//! #[path = "../support/mod.rs"]
-//! mod support;
-//!
 //! let server = Server::start(|_| Answer::text("It is in transit."));
 //! let project = Project::new();
 //! project.write("suites/a.yaml", server.suite("cases: [{ name: a, input: Where?, expect: [{ contains: transit }] }]"));
@@ -11,9 +8,6 @@
 //! insta::assert_snapshot!(ran.shown());
 //! assert_eq!(server.take().len(), 1);
 //! ```
-
-// Each test crate uses only a part.
-#![allow(dead_code, unused_imports)]
 
 mod answer;
 mod project;

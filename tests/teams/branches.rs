@@ -1,7 +1,7 @@
 use std::process::Command;
 
 use crate::support::Project;
-use crate::{model, write_suite};
+use crate::teams::{model, write_suite};
 
 #[track_caller]
 fn git(project: &Project, arguments: &[&str]) -> String {

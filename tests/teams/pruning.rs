@@ -1,5 +1,5 @@
 use crate::support::{Answer, Project, Server};
-use crate::{model, traces, write_suite};
+use crate::teams::{model, traces, write_suite};
 
 #[test]
 fn it_shows_first_and_keeps_what_the_suite_and_the_baseline_use() {

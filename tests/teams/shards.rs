@@ -1,5 +1,5 @@
 use crate::support::Project;
-use crate::{model, traces, write_suite};
+use crate::teams::{model, traces, write_suite};
 
 #[test]
 fn three_shards_merged_give_the_report_of_one_run() {

@@ -1,10 +1,10 @@
-use crate::scene::{CASE, SUITE, Scene};
+use crate::tools::scene::{CASE, LoopContext, SUITE};
 
 const DENIED: &str = "The call was not approved, so it did not run.";
 
-fn refunds(rest: &str) -> Scene {
+fn refunds(rest: &str) -> LoopContext {
     let tools = "tools: [{ name: refund, approval: true, responses: [{ result: paid }] }]\n";
-    Scene::new(&format!("{tools}{rest}"), &[("refund", r#"{"usd": 5}"#), ("refund", r#"{"usd": 900}"#)])
+    LoopContext::new(&format!("{tools}{rest}"), &[("refund", r#"{"usd": 5}"#), ("refund", r#"{"usd": 900}"#)])
 }
 
 #[test]

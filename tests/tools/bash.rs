@@ -6,16 +6,16 @@ use std::os::unix::net::UnixListener;
 
 use serde_json::json;
 
-use crate::scene::{CASE, Scene};
 use crate::support::Project;
+use crate::tools::scene::{CASE, LoopContext};
 
-fn shell(options: &str, commands: &[String]) -> Scene {
+fn shell(options: &str, commands: &[String]) -> LoopContext {
     let arguments: Vec<_> =
         commands.iter().map(|command| json!({ "command": command }).to_string()).collect();
     let calls: Vec<_> = arguments.iter().map(|arguments| ("bash", arguments.as_str())).collect();
     let suite =
         format!("workspace: {{ files: {{ a.txt: one }} }}\ntools: [{{ builtin: bash{options} }}]\n{CASE}");
-    Scene::new(&suite, &calls)
+    LoopContext::new(&suite, &calls)
 }
 
 /// Asks the kernel rather than the binary, so that a sandbox that wrongly refuses is a failure.
@@ -31,7 +31,7 @@ fn has_landlock() -> bool {
 }
 
 /// The results of a confined run, or `None` once it has refused as it must on this system.
-fn confined(scene: &Scene) -> Option<Vec<String>> {
+fn confined(scene: &LoopContext) -> Option<Vec<String>> {
     let ran = scene.project.run_with("run --record", &[("SHOP_CREDENTIAL", "hush")]);
     if !has_landlock() {
         ran.exits(3).says("`bash` cannot be confined here").says("sandbox: false");

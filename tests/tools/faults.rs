@@ -1,7 +1,7 @@
-use crate::scene::{CASE, SUITE, Scene};
 use crate::support::{Answer, Seen};
+use crate::tools::scene::{CASE, LoopContext, SUITE};
 
-fn flaky() -> Scene {
+fn flaky() -> LoopContext {
     let suite = "
 trials: 30
 tools:
@@ -11,10 +11,10 @@ tools:
     faults: { timeout: 20%, error: 20%, bad_output: 20% }
 cases: [{ name: c, input: Go., expect: [{ result_of: look, equals: found }] }]
 ";
-    Scene::with_others(suite, &[("look", "{}")], |_| Answer::raw(200, "found"))
+    LoopContext::with_others(suite, &[("look", "{}")], |_| Answer::raw(200, "found"))
 }
 
-fn statuses(scene: &Scene, line: &str) -> Vec<bool> {
+fn statuses(scene: &LoopContext, line: &str) -> Vec<bool> {
     let report = scene.project.run(line).exits(1).json();
     report["results"][0]["trials"].as_array().unwrap().iter().map(|trial| trial["status"] == "pass").collect()
 }
@@ -38,7 +38,7 @@ fn the_same_calls_meet_faults_at_any_jobs_and_only_a_seed_changes_them() {
 
 #[test]
 fn shares_past_the_whole_are_refused() {
-    let scene = Scene::new(
+    let scene = LoopContext::new(
         &format!("tools: [{{ name: look, faults: {{ timeout: 60%, error: 0.5 }} }}]\n{CASE}"),
         &[],
     );

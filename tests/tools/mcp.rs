@@ -2,11 +2,11 @@ use nix::sys::signal::kill;
 use nix::unistd::Pid;
 use serde_json::json;
 
-use crate::scene::{CASE, SUITE, Scene};
 use crate::support::{Answer, Seen, wait_until};
+use crate::tools::scene::{CASE, LoopContext, SUITE};
 
-fn stock(calls: &[(&str, &str)]) -> Scene {
-    let scene = Scene::new(
+fn stock(calls: &[(&str, &str)]) -> LoopContext {
+    let scene = LoopContext::new(
         &format!("mcp: {{ stock: {{ command: [sh, server.sh], env: {{ UNIT: 箱 }} }} }}\n{CASE}"),
         calls,
     );
@@ -81,7 +81,7 @@ fn over_http(seen: &Seen) -> Answer {
 #[test]
 fn an_http_server_gets_its_key_and_the_trace_does_not() {
     let suite = format!("mcp: {{ remote: {{ url: $SERVER/mcp, api_key_env: PASS }} }}\n{CASE}");
-    let scene = Scene::with_others(&suite, &[("whoami", "{}")], over_http);
+    let scene = LoopContext::with_others(&suite, &[("whoami", "{}")], over_http);
     scene.project.run("run --record").exits(3).says("PASS is not set");
     scene.project.run_with("run --record", &[("PASS", "made-up-01234567")]).exits(0);
     assert_eq!(scene.results(), ["Bearer made-up-01234567"]);
@@ -105,7 +105,7 @@ cases: [{{ name: c, input: Go., expect: [{{ file: new/b.txt, equals: 乙 }}, {{ 
         ("read_text_file", r#"{"path": "absent.txt"}"#),
         ("list_allowed_directories", "{}"),
     ];
-    let scene = Scene::new(&suite, &calls);
+    let scene = LoopContext::new(&suite, &calls);
     scene.record(0);
     insta::assert_snapshot!(scene.told());
     scene.project.run("run --live-tools").exits(0).never_says("differs");

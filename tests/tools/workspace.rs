@@ -1,12 +1,12 @@
-use crate::scene::{CASE, SUITE, Scene};
+use crate::tools::scene::{CASE, LoopContext, SUITE};
 
 const FILES: &str = "
 workspace: ../fixtures/w
 tools: [{ builtin: list_files }, { builtin: read_file }, { builtin: write_file }]
 ";
 
-fn scene(suite: &str, calls: &[(&str, &str)]) -> Scene {
-    let scene = Scene::new(suite, calls);
+fn scene(suite: &str, calls: &[(&str, &str)]) -> LoopContext {
+    let scene = LoopContext::new(suite, calls);
     scene.project.write("fixtures/w/a.txt", "甲\n").write("fixtures/w/in/b.bin", [0xff, 0]);
     scene
 }
@@ -93,7 +93,7 @@ mod commands {
     const KEY: (&str, &str) = ("SHOP_API_KEY", "made-up-value-0123456789");
 
     /// `make` changes the workspace, and `look` reads it.
-    fn scripts(make: &str, look: &str) -> Scene {
+    fn scripts(make: &str, look: &str) -> LoopContext {
         let tools = "
 workspace: ../fixtures/w
 tools:

@@ -18,7 +18,9 @@ fn exchanges() -> Vec<Recorded> {
     let root = PathBuf::from(std::env::var_os("EVALHARNESS_CORPUS").expect("EVALHARNESS_CORPUS is set"))
         .join("wire");
     let mut all = Vec::new();
-    for file in crate::PROTOCOLS.iter().flat_map(|protocol| root.join(protocol.name()).read_dir().unwrap()) {
+    for file in
+        crate::wire::PROTOCOLS.iter().flat_map(|protocol| root.join(protocol.name()).read_dir().unwrap())
+    {
         let path = file.unwrap().path();
         let conversation: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
         let protocol: Protocol = serde_json::from_value(conversation["protocol"].clone()).unwrap();
@@ -143,9 +145,9 @@ fn corpus_requests_survive_parsing_and_translation() {
                 prompt.messages.iter().flat_map(|it| it.tool_results()).count(),
             )
         };
-        for protocol in crate::PROTOCOLS {
+        for protocol in crate::wire::PROTOCOLS {
             assert_eq!(
-                shape(&wire::with_model(&request, &crate::model(protocol))),
+                shape(&wire::with_model(&request, &crate::wire::model(protocol))),
                 shape(&request),
                 "{name} as {protocol}"
             );

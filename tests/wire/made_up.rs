@@ -58,7 +58,7 @@ fn streamed_calls_without_ids_or_indexes_stay_apart_and_get_ids() {
     let reply =
         decode(OpenaiChat, 200, &format!("data: {}\n\ndata: {}\n\ndata: [DONE]", chunk("a"), chunk("b")))
             .unwrap();
-    let mut dialog = Dialog::new(&crate::model(OpenaiChat), &Opening::default());
+    let mut dialog = Dialog::new(&crate::wire::model(OpenaiChat), &Opening::default());
     dialog.push(&reply.message);
     dialog.push(&Message::results(reply.message.tool_calls().map(|call| call.result("ok", false))));
     let messages = wire::decode_request(dialog.request()).messages;
@@ -81,11 +81,11 @@ fn a_parsed_request_loses_its_credentials_and_can_be_rewritten() {
         wire::parse_request("vendor", OpenaiChat, "POST", path, headers, body.to_string().as_bytes());
     assert_eq!((request.model().name.as_str(), request.head().headers.len()), ("old", 0));
     assert_eq!(
-        wire::with_model(&request, &crate::model(Gemini)).head().path,
+        wire::with_model(&request, &crate::wire::model(Gemini)).head().path,
         "/v1beta/models/small:generateContent"
     );
 
-    let moved = wire::with_model(&wire::with_system(&request, "Be brief."), &crate::model(Anthropic));
+    let moved = wire::with_model(&wire::with_system(&request, "Be brief."), &crate::wire::model(Anthropic));
     let expected = json!({"model": "small", "max_tokens": 9, "system": "Be brief.", "messages": [
         {"role": "user", "content": [{"type": "text", "text": "hi"}]},
         {"role": "assistant", "content": [{"type": "tool_use", "id": "c00001000", "name": "f", "input": {}}]},

@@ -36,10 +36,10 @@ fn reply(rng: &mut Rng) -> Reply {
 
 fn for_each_case(check: impl Fn(&mut Rng, &Request, &Reply)) {
     let mut rng = Rng::with_seed(7);
-    for protocol in crate::PROTOCOLS.repeat(100) {
+    for protocol in crate::wire::PROTOCOLS.repeat(100) {
         let opening = Opening { system: Some("Be brief."), stream: rng.bool(), ..Opening::default() };
         let reply = reply(&mut rng);
-        check(&mut rng, Dialog::new(&crate::model(protocol), &opening).request(), &reply);
+        check(&mut rng, Dialog::new(&crate::wire::model(protocol), &opening).request(), &reply);
     }
 }
 

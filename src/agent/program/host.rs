@@ -6,10 +6,10 @@ use futures_util::future::join_all;
 
 use super::worker::Worker;
 use super::{Program, Variables};
-use crate::provider::{Endpoints, Environment};
 use crate::proxy::{Address, Proxy, Setup};
 use crate::runtime::{Halt, Services};
 use crate::tool::process;
+use crate::upstream::{Endpoints, Environment};
 
 /// Dropping it kills its workers.
 #[derive(Default)]

@@ -2,8 +2,8 @@
 
 mod host;
 mod lines;
-mod speaker;
 mod spec;
+mod trial;
 mod worker;
 
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use std::time::Duration;
 pub use host::{Host, Launch};
 pub use spec::{Io, Program, Variables};
 
-use self::speaker::Visit;
+use self::trial::ProgramTrial;
 use super::Task;
 use super::conversation::converse;
 use crate::chat::Model;
@@ -27,14 +27,14 @@ pub async fn run(
     task: &Task,
     runtime: &Arc<Runtime>,
 ) -> Result<Outcome, Halt> {
-    let mut visit = Visit::begin(host, launch, task, runtime).await?;
+    let mut visit = ProgramTrial::begin(host, launch, task, runtime).await?;
     let spoken = converse(&mut visit, task, runtime).await;
     let Closed { halt, unwrapped, .. } = visit.end().await;
     if let Some(recorded) = runtime.tape().replay_timeout(runtime.time_limit()) {
         return Ok(recorded);
     }
     let models: Vec<Model> = runtime.tape().with_steps(|steps| {
-        let answered = steps.iter().filter_map(Step::round).filter(|round| round.replays());
+        let answered = steps.iter().filter_map(Step::model_call).filter(|round| round.replays());
         answered.map(|round| round.request.model().clone()).collect()
     });
     let outcome = match (spoken, halt) {

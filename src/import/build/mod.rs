@@ -14,7 +14,7 @@ use self::turns::Turns;
 use super::call::{Call, Place, Run, unshared};
 use super::values::NANOS_PER_MS;
 use crate::chat::{Digest, Message, Role};
-use crate::trace::{Gap, Header, Outcome, Round, Source, Step, StepId, Trace};
+use crate::trace::{Gap, Header, ModelCall, Outcome, Source, Step, StepId, Trace};
 
 /// The trace is not yet masked.
 pub(super) fn trace(mut run: Run) -> Trace {
@@ -41,7 +41,7 @@ pub(super) fn trace(mut run: Run) -> Trace {
             }
             turns.add(&round);
         }
-        steps.push(Step::Round(round));
+        steps.push(Step::Model(round));
     }
     steps.extend(tools.map(|tool| Step::Tool(Arc::new(tool.run))));
     if let Some(question) = last_words {
@@ -67,8 +67,8 @@ fn rounds_of(
     run: Digest,
     began: Option<i64>,
     gaps: &mut BTreeSet<Gap>,
-) -> (Vec<Call>, Vec<Round>) {
-    let (mut calls, mut rounds) = (Vec::<Call>::new(), Vec::<Round>::new());
+) -> (Vec<Call>, Vec<ModelCall>) {
+    let (mut calls, mut rounds) = (Vec::<Call>::new(), Vec::<ModelCall>::new());
     let (mut dialogs, mut ids) = (Dialogs::default(), HashSet::new());
     for mut call in all {
         let mut seed = run.then(Digest::of(&call.key));
@@ -77,7 +77,7 @@ fn rounds_of(
         }
         let is_rebuilt = call.wire.is_none();
         let mut round = dialogs.round(seed.0 as StepId, &mut call, began);
-        let was_in_vain = |last: &mut Round| {
+        let was_in_vain = |last: &mut ModelCall| {
             let status = last.exchange.response.as_ref().map(|response| response.status);
             let was_rejected = matches!(status, Some(400..=404));
             last.exchange.received().is_none() && !was_rejected && last.request == round.request

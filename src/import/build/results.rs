@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::rounds::{latency_ms, since_ms};
 use crate::chat::{Message, Role, ToolCall, ToolResult};
 use crate::import::call::{Call, ToolEvent};
-use crate::trace::{Round, ToolOrigin, ToolRun};
+use crate::trace::{ModelCall, ToolOrigin, ToolRun};
 
 /// A result or a run that gives no id is looked for among this many of the latest calls.
 const NEARBY: usize = 256;
@@ -114,7 +114,7 @@ impl<'a> Results<'a> {
     }
 
     /// The tool runs in order. Without the replies' content, the runs themselves are all that shows a call.
-    pub fn place(self, rounds: &[Round], began: Option<i64>, lacks_content: bool) -> Vec<Placed> {
+    pub fn place(self, rounds: &[ModelCall], began: Option<i64>, lacks_content: bool) -> Vec<Placed> {
         let after = |time: Option<i64>| self.calls.partition_point(|call| call.start < time);
         let observed = |call: &ToolCall, event: Option<&ToolEvent>| ToolRun {
             call: call.clone(),

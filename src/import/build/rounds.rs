@@ -11,8 +11,8 @@ use crate::chat::{
 use crate::import::call::{Call, unshared};
 use crate::import::model;
 use crate::import::values::NANOS_PER_MS;
-use crate::provider::quote;
-use crate::trace::{Round, StepId, now_ms};
+use crate::trace::{ModelCall, StepId, now_ms};
+use crate::upstream::quote;
 use crate::wire::{Dialog, Opening};
 
 /// Exporters that do not know how long something took give it no length.
@@ -29,7 +29,7 @@ pub(super) fn since_ms(start: Option<i64>, time: Option<i64>) -> Option<u64> {
 pub(super) struct Dialogs(HashMap<(Digest, Digest), Dialog>);
 
 impl Dialogs {
-    pub fn round(&mut self, id: StepId, call: &mut Call, began: Option<i64>) -> Round {
+    pub fn round(&mut self, id: StepId, call: &mut Call, began: Option<i64>) -> ModelCall {
         let (request, mut exchange) =
             call.wire.take().map_or_else(|| (self.request(call), exchange(call)), |wire| *wire);
         exchange.latency_ms = latency_ms(call.start, call.end);
@@ -39,10 +39,12 @@ impl Dialogs {
         let price = billable
             .map(|reply| quote(request.model(), reply, &Prices::default(), at_ms))
             .unwrap_or_default();
-        Round {
+        ModelCall {
             id,
             purpose: call.purpose,
+            agent: None,
             at_ms: since_ms(began, time),
+            end_ms: None,
             request,
             exchange,
             rates: price.rates,

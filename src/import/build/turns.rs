@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use crate::chat::{Digest, Digester, FailureKind, Message, Role, Stop};
 use crate::import::call::{Call, Place};
-use crate::trace::{Ending, Outcome, Round, Step};
+use crate::trace::{Ending, ModelCall, Outcome, Step};
 
 #[derive(Default)]
 pub(super) struct Turns {
     has_begun: bool,
     replies: HashSet<Digest>,
     /// The main agent's latest round in the turn that is open.
-    last: Option<Arc<Round>>,
+    last: Option<Arc<ModelCall>>,
 }
 
 /// What stays the same when a framework sends a reply back in its own form.
@@ -44,7 +44,7 @@ impl Turns {
         steps.push(Step::Turn(question));
     }
 
-    pub fn add(&mut self, round: &Arc<Round>) {
+    pub fn add(&mut self, round: &Arc<ModelCall>) {
         self.replies.extend(round.reply().map(|reply| gist(&reply.message)));
         self.last = Some(Arc::clone(round));
     }

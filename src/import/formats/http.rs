@@ -10,7 +10,7 @@ use crate::chat::{
 };
 use crate::import::call::{Call, Place, Pool, Run};
 use crate::import::model;
-use crate::provider::MAX_RESPONSE_BYTES;
+use crate::upstream::MAX_RESPONSE_BYTES;
 use crate::wire;
 
 const OLLAMA_PORT: u16 = 11434;

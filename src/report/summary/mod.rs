@@ -1,8 +1,8 @@
 //! What people read of a run, before it is laid out for a terminal or as Markdown.
 
 mod failures;
-mod news;
-pub mod remarks;
+pub mod footnotes;
+mod notices;
 pub mod tables;
 mod unmeasured;
 
@@ -47,7 +47,7 @@ pub struct Grid {
 impl Summary {
     pub fn of_gate(run: &RunScore) -> Self {
         let mut summary = Self::new(run, vec![tables::against_baseline(run)]);
-        summary.remarks.splice(0..0, remarks::on_noise(run));
+        summary.remarks.splice(0..0, footnotes::on_noise(run));
         summary
     }
 
@@ -55,15 +55,15 @@ impl Summary {
         let grids =
             run.suites.iter().flat_map(|suite| [Some(tables::ranking(suite)), tables::disagreements(suite)]);
         let mut summary = Self::new(run, grids.flatten().collect());
-        summary.remarks.splice(0..0, remarks::on_ranking(run));
+        summary.remarks.splice(0..0, footnotes::on_ranking(run));
         summary
     }
 
     fn new(run: &RunScore, grids: Vec<Grid>) -> Self {
         let mut blocks = Vec::new();
-        blocks.extend(news::known_across(run));
+        blocks.extend(notices::known_across(run));
         for suite in &run.suites {
-            news::add(run, suite, &mut blocks);
+            notices::add(run, suite, &mut blocks);
         }
         for suite in &run.suites {
             failures::add(run, suite, &mut blocks);
@@ -75,7 +75,7 @@ impl Summary {
             Verdict::Fail => "FAIL",
             Verdict::Incomplete => "INCOMPLETE",
         };
-        let remarks = remarks::on_money(run);
+        let remarks = footnotes::on_money(run);
         Self { verdict: run.verdict, label, headline: headline(run), blocks, grids, remarks }
     }
 }

@@ -151,7 +151,7 @@ fn estimate(suite: &SuiteScore) -> String {
             (missing, measured) => missing as f64 / measured as f64,
         };
         let known =
-            measured.fold(Tally::default(), |sum, trial| sum + trial.figures.rounds + trial.figures.apart);
+            measured.fold(Tally::default(), |sum, trial| sum + trial.figures.rounds + trial.figures.overhead);
         let calls = (known.calls as f64 * share).ceil() as u64;
         total = total
             + Tally { calls, usage: None, cost: known.cost.map(|cost| (cost.dollars() * share).into()) };

@@ -1,8 +1,8 @@
 //! The shell line that sends a request's body, read from stdin, with curl.
 
 use crate::chat::Request;
-use crate::provider::{Endpoint, Environment, request_headers};
 use crate::report::text::quoted;
+use crate::upstream::{Endpoint, Environment, request_headers};
 
 /// Keys appear only as references to variables. Without an endpoint, so does the address.
 pub fn trace_curl(request: &Request, endpoint: Option<&Endpoint>, environment: &Environment) -> String {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::labels;
 use crate::chat::Usd;
-use crate::debug::{Action, ActionKind, AlignedRound, Alignment, Pair, Side, Stage};
+use crate::experiment::{Action, ActionKind, AlignedRound, Alignment, Pair, Side, Stage};
 use crate::report::text::{self, BOLD, DIM, WARN, count, diff_line, duration, one_line, or_unknown, safe};
 
 const WIDTH: usize = 100;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::diff::action;
 use super::labels::{self, SEPARATOR};
-use crate::debug::{ActionKind, ForkSample, Forked, Group};
+use crate::experiment::{ActionKind, ForkSample, Forked, Group};
 use crate::report::text::{self, BAD, BOLD, DIM, WARN, one_line, plural, safe};
 
 const WIDTH: usize = 100;

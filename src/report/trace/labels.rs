@@ -4,7 +4,7 @@ use anstyle::Style;
 
 use crate::chat::{Prices, Stop};
 use crate::report::text::{self, BAD, GOOD, WARN, count, duration};
-use crate::trace::{Ending, Gap, Header, Round, Source};
+use crate::trace::{Ending, Gap, Header, ModelCall, Source};
 
 pub(super) const SEPARATOR: &str = " · ";
 
@@ -44,7 +44,7 @@ pub(super) fn ending(ending: Option<Ending>) -> (Style, String) {
 }
 
 /// A round's tokens, cost and latency. `input_before` is the size of the context a round earlier.
-pub(super) fn figures(round: &Round, input_before: Option<u64>) -> String {
+pub(super) fn figures(round: &ModelCall, input_before: Option<u64>) -> String {
     let aside = |notes: Vec<Option<String>>| match notes.into_iter().flatten().collect::<Vec<_>>() {
         notes if notes.is_empty() => String::new(),
         notes => format!(" ({})", notes.join(", ")),
@@ -80,7 +80,7 @@ pub(super) fn cost(cost: Option<crate::chat::Usd>) -> String {
 }
 
 /// Why a reply ended, where that is worth a warning.
-pub(super) fn unusual_stop(round: &Round) -> Option<&'static str> {
+pub(super) fn unusual_stop(round: &ModelCall) -> Option<&'static str> {
     match round.reply()?.stop {
         Stop::Finished | Stop::ToolCalls => None,
         Stop::CutOff => Some("cut off at the output limit"),

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::debug::{Personal, Promotion};
+use crate::experiment::{Personal, Promotion};
 use crate::report::text::{self, BOLD, one_line, quoted, safe};
 
 /// `unrecorded` is why the case has no whole recording yet.

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::timeline;
-use crate::debug::Replay;
+use crate::experiment::Replay;
 use crate::report::text::{WARN, diff_line, one_line, plural, safe};
 use crate::runtime::Halt;
 

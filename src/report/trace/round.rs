@@ -8,7 +8,7 @@ use super::context::Context;
 use super::labels::{self, SEPARATOR};
 use crate::chat::{Body, Message, Part, Role};
 use crate::report::text::{ACCENT, BAD, BOLD, DIM, WARN, count, duration, one_line, plural, safe};
-use crate::trace::{Call, Purpose, Round, Trace};
+use crate::trace::{Call, ModelCall, Purpose, Trace};
 use crate::wire::{self, Prompt};
 
 const TITLE_WIDTH: usize = 200;
@@ -85,7 +85,7 @@ fn sent(context: &Context<'_>, out: &mut dyn Write) -> io::Result<()> {
     new.iter().try_for_each(|sent| message(sent, out))
 }
 
-fn received(round: &Round, out: &mut dyn Write) -> io::Result<()> {
+fn received(round: &ModelCall, out: &mut dyn Write) -> io::Result<()> {
     let exchange = &round.exchange;
     let about =
         exchange.received().map(|reply| [&reply.model, &reply.stop_reason]).into_iter().flatten().flatten();

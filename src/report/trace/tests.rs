@@ -27,7 +27,7 @@ fn reply(parts: Vec<Part>, input: u64) -> Reply {
 fn round(purpose: Purpose, dialog: &Dialog, exchange: Exchange) -> Step {
     let cost = exchange.result.is_ok().then(|| Usd::from(0.0004));
     let exchange = Exchange { latency_ms: Some(812), ..exchange };
-    Step::Round(Arc::new(Round { cost, ..Round::new(purpose, dialog.request().clone(), exchange) }))
+    Step::Model(Arc::new(ModelCall { cost, ..ModelCall::new(purpose, dialog.request().clone(), exchange) }))
 }
 
 fn eventful() -> Trace {
@@ -47,7 +47,7 @@ fn eventful() -> Trace {
         dialog.push(&reply.message);
         dialog.push(&Message::results([call.result(result, is_error)]));
         let run = ToolRun {
-            round: steps.last().and_then(Step::round).map(|round| round.id),
+            round: steps.last().and_then(Step::model_call).map(|round| round.id),
             call,
             result: result.into(),
             is_error,

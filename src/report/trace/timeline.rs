@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::labels::{self, SEPARATOR};
 use crate::chat::{Model, Part, Prices, Role};
 use crate::report::text::{self, ACCENT, BAD, BOLD, DIM, WARN, duration, one_line, plural, safe};
-use crate::trace::{Call, Figures, Outcome, Purpose, Round, Step, Tally, ToolOrigin, Trace};
+use crate::trace::{Call, Figures, ModelCall, Outcome, Purpose, Step, Tally, ToolOrigin, Trace};
 use crate::wire;
 
 /// The columns that a message may fill; `show --round` has the rest.
@@ -61,9 +61,9 @@ fn heading(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
     ]);
     totals.extend(figures.latency_ms.map(duration));
     writeln!(out, "\n{}", totals.join(SEPARATOR))?;
-    if figures.apart.calls > 0 {
-        let calls = plural(figures.apart.calls, "other model call");
-        writeln!(out, "{DIM}counted apart: {calls}{SEPARATOR}{}{DIM:#}", spent(figures.apart))?;
+    if figures.overhead.calls > 0 {
+        let calls = plural(figures.overhead.calls, "other model call");
+        writeln!(out, "{DIM}counted apart: {calls}{SEPARATOR}{}{DIM:#}", spent(figures.overhead))?;
     }
     header.gaps.iter().try_for_each(|&gap| writeln!(out, "{WARN}lacks{WARN:#} {}", labels::gap(gap)))
 }
@@ -97,11 +97,11 @@ impl<'a> Timeline<'a> {
     fn step(&mut self, step: &'a Step, calls: &[Vec<Call<'a>>]) -> io::Result<()> {
         match step {
             Step::Turn(input) => self.user(input),
-            Step::Round(round) if round.purpose.is_round() => {
+            Step::Model(round) if round.purpose.is_round() => {
                 self.round(round)?;
                 self.calls(&calls[self.number])
             }
-            Step::Round(round) => {
+            Step::Model(round) => {
                 let model = one_line(&round.request.model().to_string(), WIDTH);
                 let about =
                     [round.purpose.to_string().replace('_', " "), model, labels::figures(round, None)];
@@ -131,7 +131,7 @@ impl<'a> Timeline<'a> {
         self.line(ACCENT, "answer", answer, "")
     }
 
-    fn round(&mut self, round: &'a Round) -> io::Result<()> {
+    fn round(&mut self, round: &'a ModelCall) -> io::Result<()> {
         let model = round.request.model();
         if let Some((item, _)) = round.request.history.split_last().filter(|_| !self.has_turns) {
             let last = wire::decode_items(model.protocol, &[item]).pop();
@@ -161,7 +161,7 @@ impl<'a> Timeline<'a> {
     }
 
     /// Returns the text of the reply.
-    fn reply(&mut self, round: &Round) -> io::Result<String> {
+    fn reply(&mut self, round: &ModelCall) -> io::Result<String> {
         for attempt in &round.exchange.attempts {
             self.line(
                 WARN,

@@ -16,7 +16,7 @@ pub use read::BaselineError;
 
 use super::{CaseResult, Status, Trial};
 use crate::chat::{Digest, Rates, Usage};
-use crate::suite::Ingredients;
+use crate::suite::ConfigDigests;
 
 const FORMAT: u32 = 1;
 
@@ -30,13 +30,13 @@ pub struct Baseline {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Accepted {
     /// In the order of `INGREDIENTS`.
-    pub ingredients: [Mark; 4],
+    pub ingredients: [ShortDigest; 4],
     pub rates: BTreeMap<String, Rates>,
     /// The versions that providers reported for each model.
     pub versions: BTreeMap<String, BTreeSet<String>>,
     pub cases: BTreeMap<Arc<str>, Entry>,
     /// The case that each sample belongs to; `None` when several share it.
-    owners: OnceLock<HashMap<Mark, Option<Arc<str>>>>,
+    owners: OnceLock<HashMap<ShortDigest, Option<Arc<str>>>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -49,7 +49,7 @@ pub(super) struct Entry {
     pub usage: Vec<(String, Option<Usage>)>,
     /// Each once, in the order first called.
     pub tools: Vec<Arc<str>>,
-    pub checks: Mark,
+    pub checks: ShortDigest,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,20 +58,20 @@ pub(super) struct Scored {
     pub rounds: u64,
     pub tokens: Option<u64>,
     pub trace: Option<String>,
-    pub sample: Mark,
+    pub sample: ShortDigest,
 }
 
 /// A digest folded to twelve hex digits, which is enough to tell one suite's samples apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Mark(u64);
+pub(super) struct ShortDigest(u64);
 
-impl From<Digest> for Mark {
+impl From<Digest> for ShortDigest {
     fn from(Digest(bits): Digest) -> Self {
         Self((bits ^ (bits >> 48) ^ (bits >> 96)) as u64 & 0xffff_ffff_ffff)
     }
 }
 
-impl fmt::Display for Mark {
+impl fmt::Display for ShortDigest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:012x}", self.0)
     }
@@ -79,8 +79,9 @@ impl fmt::Display for Mark {
 
 pub(super) const INGREDIENTS: [&str; 4] = ["prompt", "tools", "parameters", "volatile"];
 
-pub(super) fn marks(ingredients: &Ingredients) -> [Mark; 4] {
-    [ingredients.prompt, ingredients.tools, ingredients.parameters, ingredients.volatile].map(Mark::from)
+pub(super) fn marks(ingredients: &ConfigDigests) -> [ShortDigest; 4] {
+    [ingredients.prompt, ingredients.tools, ingredients.parameters, ingredients.volatile]
+        .map(ShortDigest::from)
 }
 
 impl Entry {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Accepted, Entry, Mark};
+use super::{Accepted, Entry, ShortDigest};
 use crate::score::CaseResult;
 
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ impl Accepted {
         })
     }
 
-    fn owners(&self) -> &HashMap<Mark, Option<Arc<str>>> {
+    fn owners(&self) -> &HashMap<ShortDigest, Option<Arc<str>>> {
         self.owners.get_or_init(|| {
             let mut owners = HashMap::with_capacity(self.cases.len());
             for (name, entry) in &self.cases {

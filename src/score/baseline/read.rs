@@ -5,7 +5,7 @@ use std::collections::btree_map;
 use std::iter::{Enumerate, Peekable};
 use std::str::{FromStr, Lines};
 
-use super::{Accepted, Baseline, Entry, FORMAT, INGREDIENTS, Mark, Scored};
+use super::{Accepted, Baseline, Entry, FORMAT, INGREDIENTS, Scored, ShortDigest};
 use crate::chat::{Rates, Usage};
 
 const REMEDY: &str = "restore the file from git, or delete it and run `evalharness accept`";
@@ -179,7 +179,8 @@ fn scores(mut words: Words<'_>) -> Parsed<Entry> {
         (Ok(passes), Ok(count)) if passes <= count && (1..=words.0.len()).contains(&count) => (passes, count),
         _ => return damaged(format!("{} is not the passes and trials of this line", excerpt(ratio))),
     };
-    let blank = Scored { passed: passes > 0, rounds: 0, tokens: None, trace: None, sample: Mark::default() };
+    let blank =
+        Scored { passed: passes > 0, rounds: 0, tokens: None, trace: None, sample: ShortDigest::default() };
     let mut entry = Entry { trials: vec![blank; count], ..Entry::default() };
     if passes > 0 && passes < count {
         words.each("each", &mut entry.trials, |trial, outcome| {
@@ -279,7 +280,7 @@ impl<'a> Words<'a> {
     }
 }
 
-impl FromStr for Mark {
+impl FromStr for ShortDigest {
     type Err = ();
 
     fn from_str(hex: &str) -> Result<Self, ()> {

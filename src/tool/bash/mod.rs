@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::process::{Exit, Limits, Program};
 use super::{Output, Site, StartError};
 use crate::chat::{Json, ToolSchema};
-use crate::provider::Environment;
+use crate::upstream::Environment;
 
 /// Within what Linux allows for one argument.
 const MAX_COMMAND_BYTES: usize = 100_000;

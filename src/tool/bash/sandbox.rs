@@ -13,7 +13,7 @@ use nix::libc;
 use tokio::process::Command;
 
 use super::syscalls;
-use crate::provider::Environment;
+use crate::upstream::Environment;
 
 /// The first that keeps a file from being truncated.
 const NEEDED: ABI = ABI::V3;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::{env, fs};
 
 use evalharness::store::{FlatTrace, Store};
-use evalharness::trace::{Round, Trace};
+use evalharness::trace::{ModelCall, Trace};
 use evalharness::wire::{self, Opening};
 
 use crate::protocols::{PROTOCOLS, asked};
@@ -30,12 +30,12 @@ fn traces() -> Vec<Trace> {
     paths("traces", ".db").flat_map(first_two).collect()
 }
 
-fn rounds() -> Vec<Arc<Round>> {
+fn rounds() -> Vec<Arc<ModelCall>> {
     traces().iter().flat_map(|trace| trace.rounds().take(3).cloned()).collect()
 }
 
 /// Each round in each protocol, streamed and not.
-fn in_every_protocol(body: impl Fn(&evalharness::chat::Request, &Round) -> Option<Vec<u8>>) -> Seeds {
+fn in_every_protocol(body: impl Fn(&evalharness::chat::Request, &ModelCall) -> Option<Vec<u8>>) -> Seeds {
     let mut seeds = Seeds::new();
     for (number, round) in rounds().iter().enumerate() {
         let prompt = wire::decode_request(&round.request);

@@ -1,0 +1,105 @@
+//! All that a loop has to hand.
+
+use std::borrow::Cow;
+
+use super::{Helper, Loop, Prompt};
+use crate::chat::{Message, Reply, Request, Stop, ToolSchema};
+use crate::runtime::{Answered, Halt, Runtime};
+use crate::trace::{Ending, Outcome, Purpose};
+use crate::wire::{Dialog, Opening};
+
+/// How many unusable replies in a row end a loop.
+pub(super) const PATIENCE: u32 = 3;
+
+/// A brake of the trial's budget travels as `Err(Halt::Brake)` until a loop that `wraps_up` meets it.
+/// A loop's own brake is an `Ok` outcome, from which the loop around it may recover.
+#[derive(Clone, Copy)]
+pub(super) struct LoopContext<'a> {
+    pub runtime: &'a Runtime,
+    pub spec: &'a Loop,
+    /// The conversation before this loop's first message.
+    pub history: &'a [Message],
+    pub one_round: bool,
+    /// Whether the last round, after the budget is spent, falls to this loop.
+    pub wraps_up: bool,
+    /// The most rounds that a tool loop may take in one turn.
+    pub max_rounds: u64,
+}
+
+impl<'a> LoopContext<'a> {
+    /// The tools on offer to this loop.
+    pub fn tools(&self) -> Result<Cow<'a, [ToolSchema]>, Halt> {
+        let all = self.runtime.tools().schemas();
+        let Some(names) = &self.spec.tools else { return Ok(all.into()) };
+        let find = |name: &String| {
+            let found = all.iter().find(|schema| schema.name == *name).cloned();
+            found.ok_or_else(|| {
+                Halt::Error(format!("the agent lists `{name}`, but this case has no such tool"))
+            })
+        };
+        names.iter().map(find).collect()
+    }
+
+    pub fn prompt(&self, prompt: Prompt, values: &[(&str, &str)]) -> String {
+        self.spec.prompts.fill(prompt, values)
+    }
+
+    /// The loop's system prompt, followed by `more`.
+    pub fn system_with(&self, more: &str) -> String {
+        match &self.spec.system {
+            Some(system) => format!("{}\n\n{more}", system.trim_end()),
+            None => more.to_owned(),
+        }
+    }
+
+    pub async fn ask(&self, purpose: Purpose, request: &Request) -> Result<Answered, Halt> {
+        match &self.spec.fallback {
+            Some(fallback) => Box::pin(self.runtime.ask_or_fall_back(purpose, request, fallback)).await,
+            None => self.runtime.ask(purpose, request).await,
+        }
+    }
+
+    /// A conversation with a helper, which has no tools, up to its first question.
+    pub fn approach(&self, helper: &Helper, system: Option<&str>, question: &str) -> Dialog {
+        let opening =
+            Opening { system, params: Some(&helper.params), stream: self.spec.stream, ..Opening::default() };
+        let mut dialog = self.runtime.dialog(&helper.model, &opening);
+        dialog.push(&Message::user(question));
+        dialog
+    }
+
+    /// Asks a helper one question.
+    pub async fn consult(
+        &self,
+        purpose: Purpose,
+        helper: &Helper,
+        system: Option<&str>,
+        question: &str,
+    ) -> Result<Answered, Halt> {
+        self.ask(purpose, self.approach(helper, system, question).request()).await
+    }
+
+    /// The brake in `halt`, if it is for this loop to answer with a last round.
+    pub fn brake_to_wrap_up(&self, halt: Halt) -> Result<Ending, Halt> {
+        match halt {
+            Halt::Brake(ending) if self.wraps_up && ending.is_budget() => Ok(ending),
+            halt => Err(halt),
+        }
+    }
+}
+
+/// A reply taken as the answer.
+pub(super) fn conclusion(reply: &Reply) -> Outcome {
+    let ending = match reply.stop {
+        Stop::CutOff => Ending::CutOff,
+        Stop::Refused => Ending::Refused,
+        _ => Ending::Answered,
+    };
+    let output = reply.message.refusal().map_or_else(|| reply.message.text(), str::to_owned);
+    Outcome { ending, output, ..Outcome::default() }
+}
+
+/// What a reply says, without the model's thinking.
+pub(super) fn words(round: &Answered) -> String {
+    crate::chat::spoken(&round.reply().message.text()).to_owned()
+}

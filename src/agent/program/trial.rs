@@ -1,0 +1,213 @@
+//! One trial of a program: gives it each turn, and ends it when the trial must end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::lines::{Answer, Question, chat_messages};
+use super::worker::Worker;
+use super::{Host, Io, Launch};
+use crate::agent::Task;
+use crate::agent::conversation::Speaker;
+use crate::chat::Message;
+use crate::proxy::{Address, Closed, Session};
+use crate::runtime::{Halt, Runtime};
+use crate::tool::process::{Exit, Limits};
+use crate::tool::{StartError, Tool};
+use crate::trace::{Ending, Outcome, Step, new_trace_id};
+
+/// How long a program whose call was refused gets to wind down by itself.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// How often a replay looks whether it has reached the point where its recording timed out.
+const TICK: Duration = Duration::from_millis(50);
+
+const NO_ANSWER: &str =
+    "[evalharness] The worker wrote no answer line in time; it must flush stdout after each.\n";
+
+pub(super) struct ProgramTrial<'a> {
+    host: &'a Host,
+    launch: &'a Launch<'a>,
+    runtime: &'a Runtime,
+    address: Address,
+    session: Arc<Session>,
+    /// Only one that is ready for a question.
+    worker: Option<Worker>,
+    trial: String,
+    turn: usize,
+    history: Vec<Value>,
+    deadline: Instant,
+}
+
+impl<'a> ProgramTrial<'a> {
+    pub async fn begin(
+        host: &'a Host,
+        launch: &'a Launch<'a>,
+        task: &Task,
+        runtime: &'a Arc<Runtime>,
+    ) -> Result<Self, Halt> {
+        let (worker, address) = match host.take(launch).await {
+            Some((worker, address)) => (Some(worker), address),
+            None => (None, host.address(launch, runtime.services())?),
+        };
+        let trial = format!("trial-{}", new_trace_id());
+        let session = address.attach(Arc::clone(runtime), Some(trial.clone()));
+        let history = task.history.iter().flat_map(chat_messages).collect();
+        let deadline = Instant::now() + runtime.time_limit();
+        Ok(Self { host, launch, runtime, address, session, worker, trial, turn: 0, history, deadline })
+    }
+
+    /// Waits for the calls that are under way, and hands a worker on to the next trial.
+    pub async fn end(self) -> Closed {
+        let closed = self.session.close().await;
+        if let Some(worker) = self.worker {
+            self.host.keep(self.launch, worker, self.address);
+        }
+        closed
+    }
+
+    async fn run_once(&self, input: &str) -> Result<Outcome, Halt> {
+        let program = self.launch.process(self.runtime.services(), &self.address);
+        let limits = Limits { time: self.deadline.duration_since(Instant::now()), ..self.limits() };
+        let finished = tokio::select! {
+            biased;
+            halt = self.halted() => return Err(halt),
+            finished = program.run(input.as_bytes(), limits) => finished.map_err(unstarted)?,
+        };
+        match finished.exit {
+            Exit::TimedOut => Ok(self.timed_out(finished.stderr)),
+            exit if exit.success() => Ok(answered(finished.stdout.trim_end().into(), finished.stderr)),
+            exit => Ok(crashed(finished.stderr, &format!("The program {}.", exit.describe(limits)))),
+        }
+    }
+
+    async fn ask_worker(&mut self, input: &str) -> Result<Outcome, Halt> {
+        loop {
+            let has_served = self.worker.is_some() && self.turn == 1;
+            let mut worker = match self.worker.take() {
+                Some(worker) => worker,
+                None => Worker::start(self.launch.process(self.runtime.services(), &self.address))
+                    .map_err(unstarted)?,
+            };
+            let question = Question { trial: &self.trial, turn: self.turn, input, history: &self.history };
+            let heard = tokio::select! {
+                biased;
+                halt = self.halted() => return Err(halt),
+                heard = worker.ask(&question) => Some(heard),
+                () = sleep_until(self.deadline) => None,
+            };
+            let log = worker.take_log();
+            let exit = match heard {
+                None => return Ok(self.timed_out(ended(log) + NO_ANSWER)),
+                Some(Ok(answer)) => {
+                    self.worker = Some(worker);
+                    return Ok(match answer {
+                        Answer::Output(output) => answered(output, log),
+                        Answer::Error(error) => Outcome {
+                            ending: Ending::Crashed,
+                            stderr: ended(log) + &error,
+                            ..Outcome::default()
+                        },
+                    });
+                }
+                Some(Err(exit)) => exit,
+            };
+            // One that left after an earlier trial is no fault of this one.
+            if !has_served || self.has_acted() {
+                let what = exit.map_or("closed its stdout".into(), |exit| exit.describe(self.limits()));
+                return Ok(crashed(log, &format!("The worker {what} before it answered.")));
+            }
+        }
+    }
+
+    fn has_acted(&self) -> bool {
+        self.session.halt().is_some()
+            || self.runtime.tape().with_steps(|steps| steps.iter().any(|step| !matches!(step, Step::Turn(_))))
+    }
+
+    fn limits(&self) -> Limits {
+        Limits { time: self.runtime.time_limit(), stdout_bytes: Tool::MAX_OUTPUT_BYTES }
+    }
+
+    /// Resolves when the program should be ended for another reason than its own slowness.
+    async fn halted(&self) -> Halt {
+        let refused = async {
+            self.session.halted().await;
+            sleep(GRACE).await;
+            self.session.halt()
+        };
+        let replayed = async {
+            loop {
+                sleep(TICK).await;
+                if let Err(halt) = self.runtime.check_recorded_timeout() {
+                    break halt;
+                }
+            }
+        };
+        // Time spent retrying a provider that is down says nothing about the agent.
+        let provider_down = async {
+            sleep_until(self.deadline).await;
+            self.session.halt().or_else(|| self.runtime.tape().unresolved_failure().map(Halt::Error))
+        };
+        tokio::select! {
+            Some(halt) = refused => halt,
+            Some(halt) = provider_down => halt,
+            halt = replayed => halt,
+        }
+    }
+
+    fn timed_out(&self, stderr: String) -> Outcome {
+        let timeout_ms = Some(self.runtime.time_limit().as_millis() as u64);
+        Outcome { ending: Ending::Seconds, timeout_ms, stderr, ..Outcome::default() }
+    }
+
+    /// Takes out what differs from run to run: the proxy's address and the trial's id.
+    fn steady(&self, stderr: &str) -> String {
+        let root = self.address.variables().iter().find(|(name, _)| name == "EVALHARNESS_URL");
+        let stderr = stderr.replace(&self.trial, "[trial]");
+        root.map(|(_, root)| stderr.replace(root, "[proxy]")).unwrap_or(stderr)
+    }
+}
+
+impl Speaker for ProgramTrial<'_> {
+    async fn respond(&mut self, input: Option<&str>) -> Result<Outcome, Halt> {
+        self.turn += 1;
+        let mut outcome = match (self.launch.program.io, input) {
+            (Io::Jsonl, Some(input)) => self.ask_worker(input).await?,
+            (Io::Text, Some(input)) if self.turn == 1 => self.run_once(input).await?,
+            _ => return Err(Halt::Error("this program cannot be given such a case".into())),
+        };
+        if outcome.timeout_ms.is_none() {
+            // Whatever it made of a refused call is no answer.
+            self.session.halt().map_or(Ok(()), Err)?;
+            self.runtime.check_recorded_timeout()?;
+        }
+        outcome.stderr = self.steady(&outcome.stderr);
+        let said = [Message::user(input.unwrap_or_default()), Message::assistant(&outcome.output)];
+        self.history.extend(said.iter().flat_map(chat_messages));
+        Ok(outcome)
+    }
+}
+
+fn answered(output: String, stderr: String) -> Outcome {
+    Outcome { output, stderr, ..Outcome::default() }
+}
+
+fn crashed(stderr: String, how: &str) -> Outcome {
+    Outcome {
+        ending: Ending::Crashed,
+        stderr: format!("{}[evalharness] {how}\n", ended(stderr)),
+        ..Outcome::default()
+    }
+}
+
+/// The text with its last line ended.
+fn ended(text: String) -> String {
+    if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" }
+}
+
+fn unstarted(error: StartError) -> Halt {
+    Halt::Error(error.0)
+}

@@ -1,0 +1,307 @@
+//! Two traces round by round. Each difference is reported once, in the round where it arises.
+
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::ops::Range;
+
+use serde::Serialize;
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
+use super::question::{self, Said};
+use super::{Action, ActionKind};
+use crate::chat::{Digest, Prices, Request, Usage, Usd};
+use crate::matching::{Line, changed_lines};
+use crate::trace::{Call, Ending, ModelCall, Summary, Tally, Trace};
+
+/// Longer runs of rounds are paired in order: the search is quadratic at worst.
+const MOST_SEARCHED: usize = 4000;
+
+#[derive(Debug, Serialize)]
+pub struct Alignment {
+    pub a: Side,
+    pub b: Side,
+    pub rounds: Vec<Pair>,
+    /// The index in `rounds` of the first pair that differs in any way.
+    pub first_divergence: Option<usize>,
+    /// The number of that round in A, or in B if A has none.
+    pub first_divergent_round: Option<usize>,
+    /// The index of the first pair in which the models call other tools, or with other arguments.
+    pub first_other_action: Option<usize>,
+    pub change: Delta,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Side {
+    pub id: String,
+    pub ending: Option<Ending>,
+    pub output: Option<String>,
+    pub rounds: u64,
+    pub tool_calls: u64,
+    pub usage: Option<Usage>,
+    pub cost_usd: Option<Usd>,
+    pub latency_ms: Option<u64>,
+}
+
+/// B less A; `None` when either is unknown.
+#[derive(Debug, Serialize)]
+pub struct Delta {
+    pub rounds: i64,
+    pub tool_calls: i64,
+    pub tokens: Option<i64>,
+    pub cost_usd: Option<f64>,
+    pub latency_ms: Option<i64>,
+}
+
+/// A round of each trace, or one that the other has nothing like.
+#[derive(Debug, Serialize)]
+pub struct Pair {
+    pub a: Option<AlignedRound>,
+    pub b: Option<AlignedRound>,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct AlignedRound {
+    /// From 1, in its own trace.
+    pub number: usize,
+    pub model: String,
+    pub action: Action,
+    pub usage: Option<Usage>,
+    pub cost_usd: Option<Usd>,
+    pub latency_ms: Option<u64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Change {
+    pub stage: Stage,
+    /// In words: "the system prompt".
+    pub subject: &'static str,
+    /// A's lines are the removed ones.
+    pub lines: Vec<Line>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Request,
+    Reply,
+    Result,
+}
+
+impl Pair {
+    pub fn differs(&self) -> bool {
+        self.a.is_none() || self.b.is_none() || !self.changes.is_empty()
+    }
+
+    fn acts_alike(&self) -> bool {
+        let both = self.a.as_ref().zip(self.b.as_ref());
+        both.is_some_and(|(a, b)| a.action.kind == b.action.kind && a.action.calls == b.action.calls)
+    }
+}
+
+impl Alignment {
+    pub fn of(a: &Trace, b: &Trace) -> Self {
+        let (left, right) = (entries(a), entries(b));
+        let mut comparer = Comparer::default();
+        let pairs = align(&left, &right).into_iter();
+        let rounds: Vec<Pair> =
+            pairs.map(|(i, j)| comparer.pair(i.map(|i| &left[i]), j.map(|j| &right[j]))).collect();
+        let (a, b) = (Side::of(a), Side::of(b));
+        let first_divergence = rounds.iter().position(Pair::differs);
+        let divergent =
+            first_divergence.and_then(|index| rounds[index].a.as_ref().or(rounds[index].b.as_ref()));
+        Self {
+            first_divergence,
+            first_divergent_round: divergent.map(|round| round.number),
+            first_other_action: rounds.iter().position(|pair| !pair.acts_alike()),
+            change: Delta::between(&a, &b),
+            a,
+            b,
+            rounds,
+        }
+    }
+}
+
+impl Side {
+    fn of(trace: &Trace) -> Self {
+        let Summary { header, ending, rounds, tool_calls, latency_ms, .. } = Summary::of(trace);
+        let output = trace.outcome.as_ref().map(|outcome| outcome.output.clone());
+        let Tally { calls: rounds, usage, cost: cost_usd } = rounds;
+        Self { id: header.id, ending, output, rounds, tool_calls, usage, cost_usd, latency_ms }
+    }
+}
+
+impl Delta {
+    fn between(a: &Side, b: &Side) -> Self {
+        let rise = |a: u64, b: u64| b.wrapping_sub(a).cast_signed();
+        let dollars = |(a, b): (Usd, Usd)| ((b.dollars() - a.dollars()) * 1e12).round() / 1e12;
+        Self {
+            rounds: rise(a.rounds, b.rounds),
+            tool_calls: rise(a.tool_calls, b.tool_calls),
+            tokens: a.usage.zip(b.usage).map(|(a, b)| rise(a.total(), b.total())),
+            cost_usd: a.cost_usd.zip(b.cost_usd).map(dollars),
+            latency_ms: a.latency_ms.zip(b.latency_ms).map(|(a, b)| rise(a, b)),
+        }
+    }
+}
+
+struct Entry<'a> {
+    round: &'a ModelCall,
+    calls: Vec<Call<'a>>,
+    shown: AlignedRound,
+}
+
+fn entries(trace: &Trace) -> Vec<Entry<'_>> {
+    let rounds = trace.rounds().zip(trace.calls_by_round().into_iter().enumerate().skip(1));
+    let entries = rounds.map(|(round, (number, calls))| {
+        let Tally { usage, cost: cost_usd, .. } = Tally::of(round, &Prices::default());
+        let (model, action) = (round.request.model().to_string(), Action::of(round, &calls));
+        let latency_ms = round.exchange.latency_ms;
+        Entry { round, calls, shown: AlignedRound { number, model, action, usage, cost_usd, latency_ms } }
+    });
+    entries.collect()
+}
+
+impl Entry<'_> {
+    fn results(&self) -> impl Iterator<Item = &str> {
+        self.calls.iter().filter_map(|call| Some(call.run?.result.as_str()))
+    }
+
+    /// What the round adds to the next request.
+    fn contribution(&self) -> impl Iterator<Item = Said> {
+        let reply = self.round.reply().into_iter().flat_map(|reply| question::said_in(&reply.message));
+        reply.chain(self.results().map(question::result_said))
+    }
+}
+
+type Indices = (Option<usize>, Option<usize>);
+
+/// Pairs rounds that did the same, then between those the ones that used the same tools, then the rest
+/// in order.
+fn align(a: &[Entry<'_>], b: &[Entry<'_>]) -> Vec<Indices> {
+    let outlines =
+        [a, b].map(|side| side.iter().map(|entry| entry.shown.action.outline()).collect::<Vec<_>>());
+    let details: [Vec<Digest>; 2] =
+        [a, b].map(|side| side.iter().map(|entry| Digest::of(entry.shown.action.detail())).collect());
+    let parting = details[0].iter().zip(&details[1]).take_while(|(a, b)| a == b).count();
+    pair_up(&details, 0..a.len(), 0..b.len(), &|mut a, mut b| {
+        // Where the traces part, both models had the same history, so those two rounds belong together.
+        let is_parting = [&a, &b].iter().all(|side| side.start == parting && !side.is_empty());
+        let first = is_parting.then(|| (a.next(), b.next()));
+        first.into_iter().chain(pair_up(&outlines, a, b, &in_order)).collect()
+    })
+}
+
+fn pair_up<Key: Hash + Ord>(
+    keys: &[Vec<Key>; 2],
+    a: Range<usize>,
+    b: Range<usize>,
+    rest: &dyn Fn(Range<usize>, Range<usize>) -> Vec<Indices>,
+) -> Vec<Indices> {
+    if a.len().min(b.len()) > MOST_SEARCHED {
+        return in_order(a, b);
+    }
+    let (mut pairs, mut next) = (Vec::new(), (a.start, b.start));
+    for operation in capture_diff_slices(Algorithm::Myers, &keys[0][a.clone()], &keys[1][b.clone()]) {
+        if let (DiffTag::Equal, old, new) = operation.as_tag_tuple() {
+            let (i, j) = (a.start + old.start, b.start + new.start);
+            pairs.extend(rest(next.0..i, next.1..j));
+            next = (i + old.len(), j + new.len());
+            pairs.extend(in_order(i..next.0, j..next.1));
+        }
+    }
+    pairs.extend(rest(next.0..a.end, next.1..b.end));
+    pairs
+}
+
+fn in_order(mut a: Range<usize>, mut b: Range<usize>) -> Vec<Indices> {
+    (0..a.len().max(b.len())).map(|_| (a.next(), b.next())).collect()
+}
+
+#[derive(Default)]
+struct Comparer<'a> {
+    previous: Option<[&'a Request; 2]>,
+    /// The pairs of heads and preambles that have been compared.
+    openings: HashSet<[Digest; 2]>,
+    reported_settings: HashSet<(Said, Said)>,
+    /// Parts of messages that are known to be in one trace alone.
+    reported: HashSet<Said>,
+}
+
+impl<'a> Comparer<'a> {
+    fn pair(&mut self, a: Option<&Entry<'a>>, b: Option<&Entry<'a>>) -> Pair {
+        let mut changes = Vec::new();
+        if let (Some(a), Some(b)) = (a, b) {
+            let requests = [&a.round.request, &b.round.request];
+            self.compare_settings(requests, &mut changes);
+            changes.extend(self.compare_messages(requests));
+            changes.extend(compare_outcomes(a, b));
+        }
+        let [left, right] = [a, b].map(|entry| entry.into_iter().flat_map(Entry::contribution).collect());
+        self.reported.extend(HashSet::<Said>::symmetric_difference(&left, &right).cloned());
+        let [a, b] = [a, b].map(|entry| entry.map(|entry| entry.shown.clone()));
+        Pair { a, b, changes }
+    }
+
+    fn compare_settings(&mut self, requests: [&Request; 2], changes: &mut Vec<Change>) {
+        let opening = |request: &Request| request.head_digest().then(question::preamble(request).digest());
+        if !self.openings.insert(requests.map(opening)) {
+            return;
+        }
+        let [a, b] = requests.map(question::settings);
+        for (a, b) in a.into_iter().zip(b) {
+            let change = change(Stage::Request, a.0, &a.1, &b.1);
+            changes.extend(change.filter(|_| self.reported_settings.insert((a, b))));
+        }
+    }
+
+    fn compare_messages(&mut self, requests: [&'a Request; 2]) -> Option<Change> {
+        let is_extended =
+            |(old, new): (&&Request, &&Request)| *new.history.prefix(old.history.len()) == old.history;
+        let compared =
+            self.previous.replace(requests).filter(|old| old.iter().zip(&requests).all(is_extended));
+        let [a, b] = [0, 1].map(|side| {
+            question::said_since(requests[side], compared.map_or(0, |old| old[side].history.len()))
+        });
+        let alone = |own: &[Said], other: &[Said]| -> Vec<Said> {
+            let other: HashSet<&Said> = other.iter().collect();
+            own.iter()
+                .filter(|said| !other.contains(said) && !self.reported.contains(said))
+                .cloned()
+                .collect()
+        };
+        let (a, b) = (alone(&a, &b), alone(&b, &a));
+        let subject = b.first().or(a.first())?.0;
+        let [before, after] = [&a, &b].map(|side| question::lines(side.iter().map(|(_, text)| text.clone())));
+        self.reported.extend(a.into_iter().chain(b));
+        Some(Change { stage: Stage::Request, subject, lines: changed_lines(&before, &after) })
+    }
+}
+
+fn change(stage: Stage, subject: &'static str, a: &str, b: &str) -> Option<Change> {
+    (a != b).then(|| Change { stage, subject, lines: changed_lines(a, b) })
+}
+
+fn compare_outcomes(a: &Entry<'_>, b: &Entry<'_>) -> Vec<Change> {
+    let (left, right) = (&a.shown.action, &b.shown.action);
+    if left.kind != right.kind || left.calls != right.calls {
+        let subject = if left.outline() == right.outline() { "the arguments" } else { "the action" };
+        return vec![Change {
+            stage: Stage::Reply,
+            subject,
+            lines: changed_lines(&left.detail(), &right.detail()),
+        }];
+    }
+    let words = match left.kind {
+        ActionKind::Calls => "the words beside the calls",
+        ActionKind::Error => "the error",
+        _ => "the answer",
+    };
+    // A call that one side never ran says nothing about the tool.
+    let results = a
+        .calls
+        .iter()
+        .zip(&b.calls)
+        .filter_map(|(a, b)| change(Stage::Result, "a tool's result", &a.run?.result, &b.run?.result));
+    change(Stage::Reply, words, &left.text, &right.text).into_iter().chain(results).collect()
+}

@@ -1,0 +1,253 @@
+//! Asks one recorded round again, live. No tool runs, and the parent is only read.
+
+mod document;
+mod results;
+mod sample;
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+pub use document::Document;
+pub use sample::ForkSample;
+
+use super::{Action, ActionKind, ExperimentError, resend};
+use crate::chat::{Prices, Request, Usage, Usd};
+use crate::matching::{Masks, Rules};
+use crate::runtime::{Halt, Services, SpendLimit, check_priced};
+use crate::store::Recorder;
+use crate::suite::Suite;
+use crate::trace::{Gap, Masked, Parent, Purpose, Step, Trace};
+use crate::upstream::{Environment, HttpProvider};
+use crate::wire;
+
+/// A question that is ready to be sent, with the trace that it comes from.
+pub struct Fork {
+    parent: Trace,
+    number: usize,
+    purpose: Purpose,
+    recorded: Action,
+    request: Request,
+    gaps: Vec<Gap>,
+    rules: Arc<Rules>,
+    prices: Arc<Prices>,
+    provider: Arc<HttpProvider>,
+}
+
+#[derive(Clone, Default)]
+pub struct ForkOptions {
+    pub samples: usize,
+    /// Samples at once.
+    pub jobs: usize,
+    /// Go on with recorded tool results, until a sample has bought this many rounds.
+    pub rounds: Option<u64>,
+    pub max_spend: Option<Usd>,
+    /// Cancel it to start nothing new; calls under way finish and are kept.
+    pub stop: CancellationToken,
+    /// Cancel it to drop the calls under way as well.
+    pub abort: CancellationToken,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Forked {
+    pub parent: Parent,
+    pub model: String,
+    /// What the parent did in that round.
+    pub recorded: Action,
+    pub samples: Vec<ForkSample>,
+    /// The largest first.
+    pub groups: Vec<Group>,
+    pub samples_wanted: usize,
+    /// Why some samples are missing or unfinished.
+    pub stopped: Option<String>,
+    pub live_calls: u64,
+    pub usage: Option<Usage>,
+    pub cost_usd: Option<Usd>,
+}
+
+/// The samples that did the same kind of thing with the same tools.
+#[derive(Debug, Serialize)]
+pub struct Group {
+    pub kind: ActionKind,
+    pub tools: Vec<String>,
+    pub as_recorded: bool,
+    /// Indices into `samples`.
+    pub samples: Vec<usize>,
+}
+
+impl Fork {
+    /// Round `number` of `parent`, for `model` if one is given. Providers, prices and masks are those of
+    /// `suite`, or else the built-in ones. It fails if the request could not be sent.
+    pub fn new(
+        parent: Trace,
+        number: usize,
+        model: Option<&str>,
+        suite: Option<Suite>,
+        environment: Environment,
+    ) -> Result<Self, ExperimentError> {
+        let round = Arc::clone(parent.round(number)?);
+        let request = resend::whole_request(&parent, &round)?;
+        let (mut endpoints, prices, masks) =
+            suite.map(|suite| (suite.endpoints, suite.prices, suite.masks)).unwrap_or_default();
+        let own = resend::own_model(&parent, &round, &endpoints);
+        let model = match (model, own) {
+            (Some(written), own) => {
+                let mut model = resend::typed_model(written, &mut endpoints, &environment)?;
+                // A provider that speaks several protocols goes on in the one that it was asked in.
+                model.protocol = own
+                    .filter(|own| own.provider == model.provider)
+                    .map_or(model.protocol, |own| own.protocol);
+                model
+            }
+            (None, Some(own)) => own,
+            (None, None) => return Err(needs_model(&request).into()),
+        };
+        let rules = Arc::new(Rules::new(endpoints.masker(&environment, masks), Vec::new()));
+        let provider = Arc::new(HttpProvider::new(endpoints, environment));
+        let request = resend::addressed(&request, &model)?;
+        provider.check(&model).map_err(|failure| failure.message)?;
+        let recorded = Action::of(&round, &parent.calls_by_round()[number]);
+        let gaps = parent.header.gaps.clone();
+        Ok(Self { parent, number, purpose: round.purpose, recorded, request, gaps, rules, prices, provider })
+    }
+
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    pub fn set_request(&mut self, request: Request) {
+        self.request = request;
+    }
+
+    pub fn set_system(&mut self, system: &str) {
+        self.request = wire::with_system(&self.request, system);
+        self.gaps.retain(|gap| *gap != Gap::SystemPrompt);
+    }
+
+    /// What the question lacks that the recorded model may have had.
+    pub fn gaps(&self) -> impl Iterator<Item = Gap> {
+        self.gaps.iter().copied().filter(|gap| matches!(gap, Gap::SystemPrompt | Gap::ToolSchemas))
+    }
+
+    /// Refuses options that could not be kept.
+    pub fn check(&self, options: &ForkOptions) -> Result<(), ExperimentError> {
+        if options.max_spend.is_some() {
+            check_priced(self.request.model(), &self.prices)
+                .map_err(|halt| format!("{halt}\nand name that suite with --suite."))?;
+        }
+        let native = self
+            .parent
+            .rounds()
+            .filter_map(|round| round.reply())
+            .flat_map(|reply| reply.message.tool_calls());
+        if options.rounds.is_some() && native.count() == 0 && !self.parent.calls().is_empty() {
+            return Err("--continue follows native tool calls, and this agent reads its actions from text"
+                .to_owned()
+                .into());
+        }
+        Ok(())
+    }
+
+    fn masked(&self) -> impl Iterator<Item = &Masked> {
+        self.parent.steps.iter().filter_map(|step| match step {
+            Step::Masked(masked) => Some(masked),
+            _ => None,
+        })
+    }
+
+    fn check_secrets(&self) -> Result<(), String> {
+        let is_lost = |masked: &&Masked| {
+            let mut masks = Masks::new(Arc::clone(&self.rules));
+            masks.expect(masked);
+            masks.restore_request(&self.request).is_err()
+        };
+        self.masked().find(is_lost).map_or(Ok(()), |masked| {
+            Err(format!(
+                "the request holds {}, and the environment does not have the value that it masks; set that variable, or replace the placeholder with --edit",
+                masked.placeholder
+            ))
+        })
+    }
+
+    /// Each sample is on disk as it is bought. Close the recorder afterwards.
+    pub async fn run(
+        &self,
+        options: &ForkOptions,
+        recorder: &Arc<Recorder>,
+    ) -> Result<Forked, ExperimentError> {
+        self.check(options)?;
+        self.check_secrets()?;
+        let closed = options.stop.child_token();
+        let services = Arc::new(Services {
+            provider: Some(Arc::clone(&self.provider) as _),
+            prices: Arc::clone(&self.prices),
+            spend_limit: Arc::new(SpendLimit::new(options.max_spend, closed.clone())),
+            ..Services::default()
+        });
+        let started = stream::iter(0..options.samples).map(|_| self.sample(options, &services, recorder));
+        let mut finished = started.buffer_unordered(options.jobs.max(1));
+        let (mut samples, mut stopped, mut fatal) = (Vec::new(), None, None);
+        while let Some(Some((sample, halt))) = options.abort.run_until_cancelled(finished.next()).await {
+            samples.extend(sample);
+            match halt {
+                Some(Halt::Fatal(message)) => {
+                    closed.cancel();
+                    fatal.get_or_insert(message);
+                }
+                halt => stopped = stopped.or(halt.map(|halt| halt.to_string())),
+            }
+        }
+        fatal.map_or(Ok(()), Err)?;
+        let bought = services.spend_limit.spent().0;
+        Ok(Forked {
+            parent: Parent { id: self.parent.id().to_owned(), round: self.number },
+            model: self.request.model().to_string(),
+            groups: groups(&samples, &self.recorded),
+            recorded: self.recorded.clone(),
+            samples,
+            samples_wanted: options.samples,
+            stopped: options.stop.is_cancelled().then(|| "it was interrupted".to_owned()).or(stopped),
+            live_calls: bought.calls,
+            usage: bought.usage,
+            cost_usd: bought.cost,
+        })
+    }
+}
+
+impl Forked {
+    /// Whether every sample was bought and ran to an ending other than an error.
+    pub fn is_complete(&self) -> bool {
+        self.stopped.is_none() && self.samples.iter().all(|sample| sample.error.is_none())
+    }
+}
+
+fn needs_model(request: &Request) -> String {
+    let model = request.model();
+    let why = match model.provider.as_str() {
+        _ if model.name.is_empty() => "the trace does not say which model it asked".to_owned(),
+        "" => format!("the trace does not say which provider served {}", model.name),
+        provider => format!("the trace's provider `{provider}` is not one that is set up here"),
+    };
+    format!("{why}; give --model provider/name")
+}
+
+fn groups(samples: &[ForkSample], recorded: &Action) -> Vec<Group> {
+    let mut order: Vec<usize> = (0..samples.len()).collect();
+    let outline = |index: &usize| samples[*index].action.outline();
+    order.sort_by_key(outline);
+    let group = |members: &[usize]| {
+        let (kind, tools) = outline(&members[0]);
+        let as_recorded = outline(&members[0]) == recorded.outline();
+        Group {
+            kind,
+            tools: tools.into_iter().map(str::to_owned).collect(),
+            as_recorded,
+            samples: members.to_vec(),
+        }
+    };
+    let mut groups: Vec<Group> = order.chunk_by(|a, b| outline(a) == outline(b)).map(group).collect();
+    groups.sort_by_key(|group| std::cmp::Reverse(group.samples.len()));
+    groups
+}

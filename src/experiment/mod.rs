@@ -1,0 +1,20 @@
+//! Work on one trace: compare it, replay it, ask one of its rounds again, or keep it as a case.
+
+mod action;
+mod alignment;
+mod error;
+mod fork;
+mod promote;
+mod question;
+mod replay;
+mod resend;
+mod transcript;
+mod yaml;
+
+pub use action::{Action, ActionKind, Invocation};
+pub use alignment::{AlignedRound, Alignment, Change, Delta, Pair, Side, Stage};
+pub use error::ExperimentError;
+pub use fork::{Document, Fork, ForkOptions, ForkSample, Forked, Group};
+pub use promote::{Personal, PromoteOptions, Promotion, Replacement};
+pub use replay::{Replay, replay};
+pub use resend::{addressed, own_model};

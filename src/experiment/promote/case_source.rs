@@ -1,0 +1,205 @@
+//! What happened in some traces, in the terms of a case.
+
+use std::collections::HashMap;
+
+use crate::chat::{Digest, Message, Request, Role, ToolCall, ToolResult};
+use crate::experiment::{ExperimentError, resend};
+use crate::matching::Masks;
+use crate::trace::{Ending, ModelCall, Purpose, Source, Step, ToolOrigin, Trace, call_identity};
+use crate::wire::{self, Prompt};
+
+pub(super) struct CaseSource {
+    /// The request that shows the agent's prompt, tools and parameters.
+    pub request: Request,
+    pub prompt: Prompt,
+    pub history: Vec<Message>,
+    pub turns: Vec<String>,
+    pub one_round: bool,
+    pub calls: Vec<Called>,
+    /// The rounds that the case covers, each with all of its history.
+    pub rounds: Vec<ModelCall>,
+    pub ending: Option<Ending>,
+    pub answer: String,
+}
+
+pub(super) struct Called {
+    pub call: ToolCall,
+    pub result: Option<ToolResult>,
+}
+
+fn is_turn(message: &Message) -> bool {
+    message.role == Role::User && message.tool_results().next().is_none() && !message.text().trim().is_empty()
+}
+
+fn whole(trace: &Trace, round: &ModelCall) -> Result<ModelCall, String> {
+    Ok(ModelCall { request: resend::whole_request(trace, round)?, ..round.clone() })
+}
+
+/// The calls that a conversation holds, each with the result that the model was shown.
+fn calls_in(messages: &[Message]) -> Vec<Called> {
+    let mut calls: Vec<Called> = Vec::new();
+    for message in messages {
+        calls.extend(message.tool_calls().map(|call| Called { call: call.clone(), result: None }));
+        for result in message.tool_results() {
+            let fits = |called: &&mut Called| {
+                called.result.is_none() && (called.call.id == result.id || called.call.id.is_empty())
+            };
+            calls.iter_mut().find(fits).into_iter().for_each(|called| called.result = Some(result.clone()));
+        }
+    }
+    calls
+}
+
+impl CaseSource {
+    /// The history that round `number` saw, and what the model did next.
+    pub fn of_round(trace: &Trace, number: usize) -> Result<Self, ExperimentError> {
+        let round = whole(trace, trace.round(number)?)?;
+        let mut prompt = wire::decode_request(&round.request);
+        let mut history = std::mem::take(&mut prompt.messages);
+        let turns = history.pop_if(|last| is_turn(last)).map(|last| last.text());
+        let calls = trace.calls_by_round().swap_remove(number).into_iter();
+        Ok(Self {
+            request: round.request.clone(),
+            prompt,
+            history,
+            turns: Vec::from_iter(turns),
+            one_round: true,
+            calls: calls.map(|call| Called { call: call.call.clone(), result: None }).collect(),
+            ending: None,
+            answer: round.reply().map(|reply| reply.message.text()).unwrap_or_default(),
+            rounds: vec![round],
+        })
+    }
+
+    /// Masks all that a case would hold.
+    pub fn mask(&mut self, masks: &mut Masks) {
+        self.history.iter_mut().for_each(|message| _ = masks.message(message));
+        let calls = self.calls.iter_mut().flat_map(|Called { call, result }| {
+            result.iter_mut().map(|result| &mut result.content).chain([&mut call.arguments])
+        });
+        self.turns.iter_mut().chain([&mut self.answer]).chain(calls).for_each(|text| _ = masks.string(text));
+    }
+
+    /// `traces` are one conversation's, oldest first.
+    pub fn of_traces(traces: &[Trace]) -> Result<Self, ExperimentError> {
+        let by_trace = traces.iter().map(|trace| trace.rounds().map(|round| whole(trace, round)).collect());
+        let by_trace: Vec<Vec<ModelCall>> = by_trace.collect::<Result<_, String>>()?;
+        let is_fork = traces.iter().all(|trace| trace.header.source == Source::Fork);
+        let own: Vec<&ModelCall> =
+            by_trace.iter().flatten().filter(|round| round.purpose == Purpose::Agent).collect();
+        // A fork's last request holds its changes. Otherwise, side calls are told by their lack of tools.
+        let main = own
+            .last()
+            .filter(|_| is_fork)
+            .or_else(|| own.iter().find(|round| has_tools(round)))
+            .or(own.first());
+        let main = *main
+            .ok_or_else(|| "there is no round of an agent in this trace to make a case from".to_owned())?;
+        let is_main =
+            |round: &&ModelCall| round.purpose == Purpose::Agent && has_tools(round) == has_tools(main);
+
+        let mut prompt = wire::decode_request(&main.request);
+        let seen_by_main = std::mem::take(&mut prompt.messages);
+        let first = own.iter().copied().find(is_main).unwrap_or(main);
+        let mut history = wire::decode_request(&first.request).messages;
+        let start = history.iter().rposition(is_turn);
+        let start = start.ok_or_else(|| {
+            "this trace holds no message from the user; make a one-round case with --round".to_owned()
+        })?;
+        let under_way = history.split_off(start);
+
+        let (mut turns, mut last_opening) = (Vec::new(), None);
+        for (trace, rounds) in traces.iter().zip(&by_trace) {
+            let mut openings: Vec<_> =
+                rounds.iter().filter(is_main).filter_map(|round| opening(&round.request)).collect();
+            openings.dedup();
+            let is_same_turn = last_opening.is_some() && openings.first() == last_opening.as_ref();
+            let mut said = recorded_turns(trace);
+            if said.is_empty() {
+                said = openings.iter().map(|(_, text)| text.clone()).collect();
+            }
+            turns.extend(said.into_iter().skip(is_same_turn.into()));
+            last_opening = openings.pop().or(last_opening);
+        }
+        if turns.is_empty() {
+            turns.push(under_way[0].text());
+        }
+        let is_edited =
+            |turn: &String| !seen_by_main.iter().any(|message| message.text().contains(turn.as_str()));
+        if is_fork && seen_by_main.get(start).is_some_and(is_turn) {
+            history = seen_by_main[..start].to_vec();
+            if turns.iter().any(is_edited) {
+                turns = seen_by_main[start..]
+                    .iter()
+                    .filter(|message| is_turn(message))
+                    .map(Message::text)
+                    .collect();
+            }
+        }
+
+        let last_requests = by_trace.iter().filter_map(|rounds| rounds.iter().rfind(is_main));
+        let shown = last_requests.flat_map(|round| calls_in(&wire::decode_request(&round.request).messages));
+        let mut calls = calls_in(&under_way);
+        calls.extend(made_calls(traces, shown.collect(), is_fork));
+        let outcome = traces.last().and_then(|trace| trace.outcome.as_ref());
+        Ok(Self {
+            request: main.request.clone(),
+            prompt,
+            history,
+            turns,
+            one_round: false,
+            calls,
+            ending: outcome.map(|outcome| outcome.ending),
+            answer: outcome.map(|outcome| outcome.output.clone()).unwrap_or_default(),
+            rounds: by_trace.into_iter().flatten().collect(),
+        })
+    }
+}
+
+fn has_tools(round: &ModelCall) -> bool {
+    round.request.head().field("tools").is_some()
+}
+
+fn recorded_turns(trace: &Trace) -> Vec<String> {
+    let turns = trace.steps.iter().filter_map(|step| match step {
+        Step::Turn(text) if !text.trim().is_empty() => Some(text.clone()),
+        _ => None,
+    });
+    turns.collect()
+}
+
+/// The place and text of the user's latest message.
+fn opening(request: &Request) -> Option<(usize, String)> {
+    let mut history = &request.history;
+    while let Some((item, earlier)) = history.split_last() {
+        if let Some(message) = wire::decode_items(request.model().protocol, &[item]).pop().filter(is_turn) {
+            return Some((history.len(), message.text()));
+        }
+        history = earlier;
+    }
+    None
+}
+
+/// `shown` has the results that only a later request holds, and in a fork those that were edited.
+/// A call that the harness turned down is left out: it would be turned down again.
+fn made_calls(traces: &[Trace], shown: Vec<Called>, prefers_shown: bool) -> Vec<Called> {
+    let key = |call: &ToolCall| Digest::of(&call.id).then(call_identity(call));
+    let shown: HashMap<Digest, ToolResult> =
+        shown.into_iter().filter_map(|called| Some((key(&called.call), called.result?))).collect();
+    let calls = traces
+        .iter()
+        .flat_map(Trace::calls)
+        .filter(|call| call.run.is_none_or(|run| run.origin != ToolOrigin::Harness));
+    let called = calls.map(|call| {
+        let ran = call.run.filter(|run| run.origin != ToolOrigin::Failed);
+        let ran = ran.map(|run| call.call.result(&run.result, run.is_error));
+        let result = match (ran, shown.get(&key(call.call))) {
+            (Some(ran), Some(shown)) if prefers_shown && !shown.content.starts_with(&ran.content) => {
+                Some(shown.clone())
+            }
+            (ran, shown) => ran.or_else(|| shown.cloned()),
+        };
+        Called { call: call.call.clone(), result }
+    });
+    called.collect()
+}

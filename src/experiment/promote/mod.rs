@@ -1,0 +1,225 @@
+//! Turns traces into a regression case.
+
+mod append;
+mod case;
+mod case_source;
+mod new_suite;
+mod personal_data;
+mod understudy;
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use personal_data::{Personal, Replacement};
+
+use self::case::{CaseDraft, Declared};
+use self::case_source::CaseSource;
+use self::personal_data::Anonymiser;
+use self::understudy::Understudy;
+use super::ExperimentError;
+use crate::matching::{Masker, Masks, Rules};
+use crate::run::{Pick, TrialRunner};
+use crate::suite::{self, Overrides, Suite};
+use crate::trace::{Gap, ModelCall, Trace};
+
+pub struct PromoteOptions<'a> {
+    /// The suite's file, which need not exist.
+    pub to: &'a Path,
+    /// Make a one-round case of this round, counted across the traces.
+    pub round: Option<usize>,
+    pub name: Option<&'a str>,
+    /// A new suite's model, in place of the trace's.
+    pub model: Option<&'a str>,
+    /// The suite that recorded the trace, for a new suite's provider and price.
+    pub source: Option<&'a Suite>,
+    pub keep_personal: bool,
+}
+
+/// A suite's new text, which is known to load. Write it, then [`Self::record`].
+pub struct Promotion {
+    pub text: String,
+    pub case: String,
+    pub is_new_suite: bool,
+    pub replacements: Vec<Replacement>,
+    pub warnings: Vec<String>,
+    path: PathBuf,
+    /// The rounds to make a recording from, or why there are none.
+    rounds: Result<Vec<ModelCall>, &'static str>,
+}
+
+impl Promotion {
+    /// `traces` are one trace, or one conversation's with the oldest first. No file changes.
+    pub fn draft(mut traces: Vec<Trace>, options: &PromoteOptions<'_>) -> Result<Self, ExperimentError> {
+        let path = options.to;
+        let in_file = |why: String| format!("{}: {why}", path.display());
+        let existing = read_existing(path).map_err(in_file)?;
+        if existing.is_some() && options.model.is_some() {
+            return Err(
+                in_file("this suite exists and has its own model; --model is for a new one".into()).into()
+            );
+        }
+        let mut stand_ins = Anonymiser::default();
+        if !options.keep_personal {
+            traces = traces.into_iter().map(|trace| stand_ins.trace(trace)).collect::<Result<_, _>>()?;
+        }
+        let (mut observed, default_name, origin) = choose(&traces, options.round)?;
+        let before = existing.as_ref().and_then(|_| suite::load(path, &Overrides::default()).ok());
+        if let Some(suite) = &before {
+            let rules = Rules::new(Masker::new([], suite.masks.clone()), Vec::new());
+            observed.mask(&mut Masks::new(Arc::new(rules)));
+        }
+        let name = options.name.map_or(default_name, |name| name.trim().to_owned());
+        let is_rebuilt = traces.iter().any(|trace| trace.header.gaps.contains(&Gap::WireForm));
+        let draft = |declared| CaseDraft::of(&observed, &name, &origin, &declared);
+
+        let mut warnings = Vec::new();
+        let (text, case) = match &existing {
+            None => {
+                let suite = new_suite::describe(&observed, is_rebuilt, options.model, options.source)?;
+                warnings = suite.warnings;
+                (suite.text, draft(Declared { tools: suite.tools, is_program: false }))
+            }
+            Some(text) => {
+                if before.iter().flat_map(|suite| &suite.cases).any(|case| *case.name == name) {
+                    return Err(in_file(format!(
+                        "there is already a case named `{name}`; give another with --name"
+                    ))
+                    .into());
+                }
+                (text.clone(), draft(declared_tools(path, text)?))
+            }
+        };
+        let text = append::append(&text, &case).map_err(in_file)?;
+        verify(path, &text, before.as_ref(), &observed, &name)?;
+        warnings.extend(case.warnings);
+
+        let rounds = match existing {
+            Some(_) => Err("it runs this suite's own agent"),
+            None if is_rebuilt => Err("the trace does not hold the exact requests"),
+            None => Ok(observed.rounds),
+        };
+        let mut replacements = stand_ins.into_replacements();
+        replacements.retain(|replacement| rounds.is_ok() || text.contains(&replacement.stand_in));
+        Ok(Self {
+            text,
+            case: name,
+            is_new_suite: existing.is_none(),
+            replacements,
+            warnings,
+            path: path.to_owned(),
+            rounds,
+        })
+    }
+
+    /// Gives the written suite its recording, as far as the trace answers what the suite asks. Returns
+    /// why the case still needs `--record`, if it does.
+    pub async fn record(&mut self) -> Result<Option<String>, ExperimentError> {
+        let understudy = match &mut self.rounds {
+            Ok(rounds) => Arc::new(Understudy::new(std::mem::take(rounds))),
+            Err(why) => return Ok(Some((*why).to_owned())),
+        };
+        let (suite, only) =
+            (suite::load(&self.path, &Overrides::default())?, Pick { variant: 0, case: 0, trial: 1 });
+        let (trace, halt) = TrialRunner::record(suite, only, Arc::clone(&understudy) as _).await?;
+        if understudy.is_reworded() {
+            self.warnings.push("the suite sends the trace's messages, tools and parameters in another wire form than its program did; `run --rerecord` samples it anew".into());
+        }
+        Ok(halt.map(|halt| halt.to_string()).or(trace.outcome.and_then(|outcome| outcome.error)))
+    }
+}
+
+/// `None` for a file that is absent or blank.
+fn read_existing(path: &Path) -> Result<Option<String>, String> {
+    match std::fs::read_to_string(path) {
+        Ok(text) => Ok(Some(text).filter(|text| !text.trim_start_matches('\u{feff}').trim().is_empty())),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) if error.kind() == ErrorKind::InvalidData => {
+            Err("a case can be added only to UTF-8 text; save it as UTF-8".into())
+        }
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+/// The incident, a name for its case, and where it comes from in words.
+fn choose(traces: &[Trace], round: Option<usize>) -> Result<(CaseSource, String, String), ExperimentError> {
+    let short =
+        |trace: &Trace| trace.id().chars().filter(char::is_ascii_alphanumeric).take(12).collect::<String>();
+    let (first, later) = traces.split_first().ok_or_else(|| "there is no trace to promote".to_owned())?;
+    let Some(mut number) = round else {
+        let more = if later.is_empty() { "" } else { " and the rest of its conversation" };
+        let id = short(first);
+        return Ok((CaseSource::of_traces(traces)?, format!("trace-{id}"), format!("trace {id}{more}")));
+    };
+    let mut trace = first;
+    for next in later {
+        let held = trace.rounds().count();
+        if number > held {
+            (trace, number) = (next, number - held);
+        } else {
+            break;
+        }
+    }
+    let id = short(trace);
+    Ok((
+        CaseSource::of_round(trace, number)?,
+        format!("trace-{id}-round-{number}"),
+        format!("round {number} of trace {id}"),
+    ))
+}
+
+/// Loads `text` as if it were the file at `path`.
+fn load_draft(path: &Path, text: &str) -> Result<Suite, String> {
+    suite::check_path(path).map_err(|error| error.to_string())?;
+    let absolute = std::path::absolute(path).map_err(|error| error.to_string())?;
+    // A new suite names no other file, so it can be tried before its folder exists.
+    let folder =
+        absolute.parent().filter(|folder| folder.is_dir()).map_or_else(std::env::temp_dir, Path::to_owned);
+    let draft = tempfile::Builder::new().prefix(".promote-").suffix(".yaml").tempfile_in(folder);
+    let draft = draft.and_then(|mut draft| draft.write_all(text.as_bytes()).map(|()| draft));
+    let draft = draft.map_err(|error| format!("{}: cannot write beside it: {error}", path.display()))?;
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    suite::load(draft.path(), &Overrides::default())
+        .map_err(|error| error.to_string().replace(&name(draft.path()), &name(path)))
+}
+
+/// The tools that every case of the suite has.
+fn declared_tools(path: &Path, text: &str) -> Result<Declared, ExperimentError> {
+    let with_probe = append::append(text, &CaseDraft::probe()).and_then(|text| load_draft(path, &text));
+    // The file's own mistake, if it has one, is the better message.
+    let suite = with_probe.map_err(|why| {
+        suite::load(path, &Overrides::default()).err().map_or(why, |error| error.to_string())
+    })?;
+    let has_loops = suite.variants.iter().any(|variant| variant.agent.program().is_none());
+    let tools = suite.cases.last().map(|probe| probe.tools.schemas().to_vec()).unwrap_or_default();
+    Ok(Declared { tools, is_program: !has_loops })
+}
+
+/// The text must load, with the old cases as they were and the new one as it happened.
+fn verify(
+    path: &Path,
+    text: &str,
+    before: Option<&Suite>,
+    observed: &CaseSource,
+    name: &str,
+) -> Result<(), String> {
+    let left_alone =
+        |why: &str| format!("{} was left as it is, because with the new case {why}", path.display());
+    let after = load_draft(path, text).map_err(|why| left_alone(&format!("it would not load:\n{why}")))?;
+    let (added, kept) = after.cases.split_last().ok_or_else(|| left_alone("it would have no cases"))?;
+    let content = |case: &suite::Case| {
+        (
+            case.name.clone(),
+            case.task.clone(),
+            case.setup,
+            case.checks.iter().map(|check| check.digest).collect::<Vec<_>>(),
+        )
+    };
+    let are_kept = before.is_none_or(|before| before.cases.iter().map(content).eq(kept.iter().map(content)));
+    match are_kept && *added.name == *name && added.task.turns == observed.turns {
+        true => Ok(()),
+        false => Err(left_alone(
+            "some case would not read as it should; promote into a new suite and copy the case over",
+        )),
+    }
+}

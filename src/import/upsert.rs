@@ -1,0 +1,105 @@
+//! Masks a trace and stores it, unless the file already has all that it holds.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use crate::chat::Digest;
+use crate::matching::Rules;
+use crate::runtime::{Tape, TapeError};
+use crate::store::{Editor, Query, Store, StoreError};
+use crate::trace::{Header, StepId, Summary, Trace};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImportStatus {
+    Added,
+    /// It took the place of an earlier import of the same run, which had less.
+    Grown,
+    /// The trace file had it already.
+    Known,
+}
+
+pub(super) fn masked(trace: Trace, secrets: &[String], rules: &Arc<Rules>) -> Result<Trace, TapeError> {
+    let Trace { mut header, steps, outcome } = trace;
+    let tape = Tape::over(Vec::new(), Header::default(), rules, None);
+    tape.with_masks(|masks| {
+        secrets.iter().for_each(|secret| masks.add("credential", secret));
+        header.conversation.iter_mut().for_each(|id| _ = masks.string(id));
+    });
+    steps.into_iter().for_each(|step| _ = tape.add(step));
+    Ok(Trace { header, ..tape.finish(outcome)? })
+}
+
+/// How much of a run a trace holds.
+#[derive(Clone)]
+struct Extent {
+    rounds: HashSet<StepId>,
+    /// Decides between traces with the same rounds: a late result, late content, a reply that went on.
+    detail: (usize, Reverse<usize>, u64, usize),
+}
+
+impl Extent {
+    fn of(trace: &Trace) -> Self {
+        // A failure at the end of a file may be an attempt of the next round once the file has grown.
+        let rounds =
+            trace.exchanges().filter(|round| round.reply().is_some()).map(|round| round.id).collect();
+        let output = Summary::of(trace).rounds.usage.map_or(0, |usage| usage.output);
+        let timed = trace.steps.iter().filter_map(|step| step.tool()?.latency_ms).count();
+        let steps = trace.steps.len() + usize::from(trace.outcome.is_some());
+        Self { rounds, detail: (steps, Reverse(trace.header.gaps.len()), output, timed) }
+    }
+
+    fn covers(&self, other: &Self) -> bool {
+        self.rounds.is_superset(&other.rounds)
+            && (self.rounds.len(), self.detail) >= (other.rounds.len(), other.detail)
+    }
+}
+
+pub(super) struct Upserter<'a, 'file> {
+    editor: &'a mut Editor<'file>,
+    /// The file as it was before this import.
+    before: Store,
+    /// `None` for a trace that this import removed.
+    changed: HashMap<String, Option<Extent>>,
+}
+
+impl<'a, 'file> Upserter<'a, 'file> {
+    pub fn new(editor: &'a mut Editor<'file>, before: Store) -> Self {
+        Self { editor, before, changed: HashMap::new() }
+    }
+
+    /// Another part of a stored run, or another branch of it, takes the next id in a sequence, so
+    /// that nothing is ever replaced by less.
+    pub fn put(&mut self, trace: &mut Trace) -> Result<ImportStatus, StoreError> {
+        let (new, id) = (Extent::of(trace), &mut trace.header.id);
+        let mut parts = Vec::new();
+        while let Some(old) = self.extent(id)? {
+            if old.covers(&new) {
+                return Ok(ImportStatus::Known);
+            }
+            let next = Digest::of(&id).short();
+            parts.push((std::mem::replace(id, next), old));
+        }
+        let outgrown = parts.iter().position(|(_, old)| new.covers(old));
+        if let Some(place) = outgrown {
+            *id = parts.remove(place).0;
+            self.editor.remove(id)?;
+            // Only the end of the sequence can go, since a hole would hide the parts after it.
+            for (covered, _) in parts.drain(place..).rev().take_while(|(_, old)| new.covers(old)) {
+                self.editor.remove(&covered)?;
+                self.changed.insert(covered, None);
+            }
+        }
+        self.changed.insert(id.clone(), Some(new));
+        self.editor.insert(trace)?;
+        Ok(if outgrown.is_some() { ImportStatus::Grown } else { ImportStatus::Added })
+    }
+
+    fn extent(&self, id: &str) -> Result<Option<Extent>, StoreError> {
+        if let Some(changed) = self.changed.get(id) {
+            return Ok(changed.clone());
+        }
+        let found = self.before.find(&Query { id_prefix: Some(id.to_owned()), ..Query::default() })?;
+        found.first().map(|found| self.before.load(found.at).map(|trace| Extent::of(&trace))).transpose()
+    }
+}

@@ -1,0 +1,128 @@
+//! The sentences under the table.
+
+use std::collections::BTreeSet;
+
+use super::is_overview;
+use super::tables::interval;
+use crate::report::phrases::{self, percent, points, some_of};
+use crate::report::text::{self, one_line};
+use crate::score::{CaseResult, Metrics, RunScore, Trial};
+use crate::trace::Tally;
+
+/// How sure each pass rate is, and how small a fall the gate can see.
+pub fn on_noise(run: &RunScore) -> Vec<String> {
+    if is_overview(run) {
+        let more = "Run one suite to see its known failures, notes, interval and latency.".to_owned();
+        return detectable_falls(run).into_iter().chain([more]).collect();
+    }
+    let mut remarks = Vec::new();
+    for suite in &run.suites {
+        for (variant, score) in suite.variants() {
+            let Some(metrics) = &score.metrics else { continue };
+            let subject = phrases::subject(suite, variant);
+            let mut parts = vec![format!("95% interval {}", interval(metrics))];
+            parts.extend(reliability(metrics));
+            if let Some((p50, p95)) = metrics.latency_p50_ms.zip(metrics.latency_p95_ms) {
+                let [p50, p95] = [p50, p95].map(|ms| text::duration(ms.round() as u64));
+                parts.push(format!("latency p50 {p50}, p95 {p95}"));
+            }
+            if let Some(since) = score.baseline.as_ref().filter(|since| since.pass_rates.is_some()) {
+                parts.push(match since.detectable_fall {
+                    Some(fall) if variant.cases.iter().all(|case| case.trials.len() < 2) => {
+                        format!("smallest detectable fall {} (one case)", points(fall))
+                    }
+                    Some(fall) => {
+                        format!("smallest detectable fall about {}", points((fall * 100.0).ceil() / 100.0))
+                    }
+                    None => "too few passes to detect a fall reliably".into(),
+                });
+            }
+            remarks.push(format!("{subject}: {}.", parts.join("; ")));
+        }
+    }
+    remarks
+}
+
+/// For each suite, that of its least sensitive variant.
+fn detectable_falls(run: &RunScore) -> Option<String> {
+    let falls = run.suites.iter().filter_map(|suite| {
+        let falls = suite.scores.iter().filter_map(|score| score.baseline.as_ref()?.detectable_fall);
+        Some(format!("{} {:.0}", suite.result.name, (falls.reduce(f64::max)? * 100.0).max(1.0)))
+    });
+    let falls = some_of(falls);
+    (!falls.is_empty()).then(|| format!("Smallest detectable fall, in points: {falls}."))
+}
+
+fn reliability(metrics: &Metrics) -> Option<String> {
+    let k = metrics.pass_hat_k.len();
+    let (all, any) = (percent(*metrics.pass_hat_k.last()?), percent(*metrics.pass_at_k.last()?));
+    (k > 1).then(|| format!("pass^{k} {all}, pass@{k} {any}"))
+}
+
+pub fn on_ranking(run: &RunScore) -> Vec<String> {
+    let mut remarks = vec![
+        "Rounds and tokens are means for a task; p50 and p95 are its latency.".to_owned(),
+        "Frontier: no other variant passes as often for less, or more often for as much.".to_owned(),
+    ];
+    for suite in &run.suites {
+        remarks.extend(suite.variants().filter_map(|(variant, score)| {
+            Some(format!("{}: {}.", phrases::subject(suite, variant), reliability(score.metrics.as_ref()?)?))
+        }));
+    }
+    remarks
+}
+
+/// Why a figure is unknown, what the table leaves out, and what this run itself spent.
+pub fn on_money(run: &RunScore) -> Vec<String> {
+    let cases =
+        || run.suites.iter().flat_map(|suite| &suite.result.variants).flat_map(|variant| &variant.cases);
+    let measured = cases().flat_map(|case| &case.trials).filter(|trial| trial.status.is_measured());
+    let (mut unpriced, mut uncounted) = (BTreeSet::new(), BTreeSet::new());
+    for used in measured.flat_map(|trial| &trial.figures.models).filter(|used| used.tally.cost.is_none()) {
+        let models = if used.tally.usage.is_some() { &mut unpriced } else { &mut uncounted };
+        models.insert((&used.model.provider, &used.model.name));
+    }
+    let full_name = |(provider, name): &(&String, &String)| match provider.as_str() {
+        "" => name.to_string(),
+        provider => format!("{provider}/{name}"),
+    };
+    let mut remarks = Vec::new();
+    if let Some(first) = unpriced.first() {
+        remarks.push(format!(
+            "No price is known for {}. Add it to the suite in USD per million tokens: `prices: {{ {:?}: {{ input: 0.10, output: 0.40 }} }}`",
+            some_of(unpriced.iter().map(full_name)),
+            one_line(&full_name(first), 200),
+        ));
+    }
+    if !uncounted.is_empty() {
+        remarks.push(format!(
+            "No token usage was reported for some calls to {}.",
+            some_of(uncounted.iter().map(full_name))
+        ));
+    }
+    let apart = cases().flat_map(CaseResult::samples).map(|trial| trial.figures.overhead);
+    let confirming = cases().flat_map(|case| &case.confirmations).map(|trial: &Trial| trial.figures.rounds);
+    let others = [("judges and simulated users", total(apart)), ("confirming samples", total(confirming))];
+    for (what, tally) in others.into_iter().filter(|(_, tally)| tally.calls > 0) {
+        remarks.push(format!("Not in the table, {what}: {}.", in_words(tally, "call")));
+    }
+    remarks.push(match run.spending.bought {
+        Tally { calls: 0, .. } => "This run made no live call and spent nothing.".into(),
+        bought => format!("This run spent: {}.", in_words(bought, "live call")),
+    });
+    if run.spending.capped {
+        remarks.push(
+            "It stopped at --max-spend; all that it bought is kept, and --record goes on from there.".into(),
+        );
+    }
+    remarks
+}
+
+fn total(tallies: impl Iterator<Item = Tally>) -> Tally {
+    tallies.fold(Tally::default(), |sum, tally| sum + tally)
+}
+
+fn in_words(tally: Tally, noun: &str) -> String {
+    let cost = tally.cost.map_or("cost unknown".into(), |cost| cost.to_string());
+    format!("{}, {} tokens, {cost}", text::plural(tally.calls, noun), text::tokens(tally.usage))
+}

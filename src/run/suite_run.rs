@@ -1,0 +1,319 @@
+//! One suite made ready to run: its recordings open, its cases chosen, its keys checked.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::{Event, Mode, Observer, Options, Pick, RunError, series};
+use crate::agent::program::Host;
+use crate::chat::{Digest, Digester};
+use crate::matching::Rules;
+use crate::runtime::{Services, SpendLimit, Tape, TapeError, check_priced};
+use crate::score::{Baseline, CaseResult, Shard, SuiteResult, Trial, VariantResult};
+use crate::store::{self, Locator, Recorder, Samples, Store, StoreError};
+use crate::suite::Suite;
+use crate::trace::{Outcome, Sample, Trace, now_ms};
+use crate::upstream::{Endpoints, HttpProvider, Provider};
+
+pub(super) struct SuiteRun {
+    pub suite: Suite,
+    pub samples: Arc<Samples>,
+    pub rules: Arc<Rules>,
+    pub services: Arc<Services>,
+    /// One for the whole run.
+    pub host: Arc<Host>,
+    recorder: Option<Arc<Recorder>>,
+    observer: Observer,
+    /// The positions of the selected cases.
+    chosen: Vec<usize>,
+    shard: Option<Shard>,
+    /// By variant, then by position.
+    series: Vec<Vec<Digest>>,
+    /// The generation that `--rerecord` began.
+    generation: Option<i64>,
+}
+
+/// One trial to run.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Job {
+    pub suite_run: usize,
+    pub variant: usize,
+    /// An index into the stage's selected cases.
+    chosen: usize,
+    pub trial: u32,
+}
+
+impl Job {
+    /// For a run of one suite with every case selected.
+    pub fn of(Pick { variant, case, trial }: Pick) -> Self {
+        Self { suite_run: 0, variant, chosen: case, trial }
+    }
+}
+
+impl SuiteRun {
+    /// Everything that can be refused is refused before any trace file changes.
+    pub fn open_all(
+        suites: Vec<Suite>,
+        options: &Options,
+        spend_limit: &Arc<SpendLimit>,
+        observer: &Observer,
+    ) -> Result<Vec<Self>, RunError> {
+        let mut providers = Providers::default();
+        let (mut suite_runs, host) = (Vec::new(), Arc::default());
+        for suite in suites {
+            let suite_run = Self::open(suite, options, spend_limit, &mut providers, Arc::clone(observer))?;
+            suite_runs.push(Self { host: Arc::clone(&host), ..suite_run });
+        }
+        if options.selection.shard.is_none()
+            && suite_runs.iter().all(|suite_run| suite_run.first_jobs(0).next().is_none())
+        {
+            return Err(RunError::Fatal(match &options.selection.filter {
+                Some(filter) if suite_runs.iter().all(|suite_run| suite_run.chosen.is_empty()) => {
+                    format!("nothing to run: no case matches --filter {filter}")
+                }
+                _ => "nothing to run: every selected case is skipped".into(),
+            }));
+        }
+        suite_runs.retain(|suite_run| !suite_run.chosen.is_empty() || suite_run.shard.is_some());
+        for suite_run in &mut suite_runs {
+            let path = &suite_run.suite.traces_path;
+            if options.mode != Mode::Replay {
+                suite_run.recorder = Some(Arc::new(Recorder::open(path)?));
+            } else if suite_run.samples.store().abandoned() > 0 {
+                observer(Event::Notice(format!(
+                    "an interrupted run left recordings that are not yet in {}; `run --record` adds them",
+                    path.display()
+                )));
+            }
+        }
+        if options.mode == Mode::Rerecord {
+            suite_runs = suite_runs.into_iter().map(Self::start_generation).collect::<Result<_, _>>()?;
+        }
+        Ok(suite_runs)
+    }
+
+    fn open(
+        suite: Suite,
+        options: &Options,
+        spend_limit: &Arc<SpendLimit>,
+        providers: &mut Providers,
+        observer: Observer,
+    ) -> Result<Self, RunError> {
+        let path = &suite.traces_path;
+        if options.mode != Mode::Replay {
+            store::recover(path)?;
+        }
+        let samples = Arc::new(Samples::read(Store::open(path)?)?);
+        let (chosen, shard) = options.selection.choose(&suite);
+        let series = suite
+            .variants
+            .iter()
+            .map(|variant| series::assign(variant, &suite.cases, &samples))
+            .collect::<Result<_, _>>()?;
+        if options.mode != Mode::Replay {
+            let checked = chosen.iter().try_for_each(|position| suite.cases[*position].tools.check_schemas());
+            checked.map_err(|error| RunError::Fatal(error.to_string()))?;
+        }
+        let checks = || chosen.iter().flat_map(|position| &suite.cases[*position].checks);
+        let provider = (options.mode != Mode::Replay).then(|| providers.of(&suite, options));
+        if let (Some(provider), Mode::Rerecord, false) = (&provider, options.mode, chosen.is_empty()) {
+            // Old recordings stop answering at once, so first make sure that new ones can be bought.
+            let agents = suite.variants.iter().flat_map(|variant| variant.agent.models());
+            let users = chosen.iter().flat_map(|position| &suite.cases[*position].task.user);
+            let judges = checks().flat_map(|check| check.judge_models());
+            for model in
+                agents.chain(users.map(|user| &user.player.model)).chain(judges).collect::<HashSet<_>>()
+            {
+                provider.check(model).map_err(|failure| RunError::Fatal(failure.message))?;
+                if spend_limit.is_capped() {
+                    check_priced(model, &suite.prices).map_err(|halt| RunError::Fatal(halt.to_string()))?;
+                }
+            }
+        }
+        let masker = suite.endpoints.masker(&options.environment, suite.masks.clone());
+        checks()
+            .try_for_each(|check| check.refuse_hidden(|text| masker.hides(text)))
+            .map_err(RunError::Fatal)?;
+        let rules = Arc::new(Rules::new(masker, suite.volatile.clone()));
+        let services = Arc::new(Services {
+            provider: provider.map(|provider| provider as Arc<dyn Provider>),
+            live_tools: options.live_tools,
+            person: options.person.clone(),
+            environment: options.environment.clone(),
+            prices: Arc::clone(&suite.prices),
+            spend_limit: Arc::clone(spend_limit),
+            ..Services::default()
+        });
+        Ok(Self {
+            suite,
+            samples,
+            rules,
+            services,
+            host: Arc::default(),
+            recorder: None,
+            observer,
+            chosen,
+            shard,
+            series,
+            generation: None,
+        })
+    }
+
+    fn start_generation(mut self) -> Result<Self, StoreError> {
+        let selected: Vec<Digest> =
+            self.first_jobs(0).filter(|job| job.trial == 1).map(|job| self.series_of(job)).collect();
+        let generation =
+            selected.iter().map(|series| self.samples.generation(*series) + 1).fold(now_ms(), i64::max);
+        // Nothing old may answer, and Windows will not replace a file that is open.
+        self.samples = Arc::new(Samples::read(Store::empty(&self.suite.traces_path))?);
+        store::edit(&self.suite.traces_path, |editor| {
+            selected.iter().try_for_each(|series| editor.start_generation(*series, generation))
+        })?;
+        Ok(Self { generation: Some(generation), ..self })
+    }
+
+    pub fn recorder(&self) -> Option<Arc<Recorder>> {
+        self.recorder.clone()
+    }
+
+    /// Ends a trial's tape, and tells which recordings it drew on.
+    pub fn finish(&self, tape: &Tape, outcome: Option<Outcome>) -> Result<Trace, TapeError> {
+        let trace = tape.finish(outcome)?;
+        if let Some(Sample { series, trial, .. }) = trace.header.sample {
+            (self.observer)(Event::Used {
+                series,
+                trial,
+                only: tape.played_one_recording().then(|| trace.id()),
+            });
+        }
+        Ok(trace)
+    }
+
+    pub fn position(&self, job: Job) -> usize {
+        self.chosen[job.chosen]
+    }
+
+    fn series_of(&self, job: Job) -> Digest {
+        self.series[job.variant][self.position(job)]
+    }
+
+    fn generation_of(&self, series: Digest) -> i64 {
+        self.generation.unwrap_or_else(|| self.samples.generation(series))
+    }
+
+    pub fn sample(&self, job: Job) -> Sample {
+        let (series, case) = (self.series_of(job), &self.suite.cases[self.position(job)]);
+        Sample {
+            series,
+            trial: job.trial,
+            generation: self.generation_of(series),
+            setup: case.setup,
+            suite: self.suite.name.clone(),
+            variant: self.suite.variants[job.variant].name.clone(),
+            case: case.name.to_string(),
+        }
+    }
+
+    /// Where the recording that will most likely answer lies.
+    pub fn locate(&self, job: Job) -> Option<Locator> {
+        let series = self.series_of(job);
+        self.samples.branches(series, job.trial, self.generation_of(series)).next()
+    }
+
+    pub fn first_jobs(&self, suite_run: usize) -> impl Iterator<Item = Job> {
+        (0..self.suite.variants.len()).flat_map(move |variant| {
+            self.chosen.iter().enumerate().flat_map(move |(chosen, position)| {
+                let case = &self.suite.cases[*position];
+                let trials = if case.skip.is_some() { 0 } else { case.trials };
+                (1..=trials).map(move |trial| Job { suite_run, variant, chosen, trial })
+            })
+        })
+    }
+
+    /// One more sample for each case whose failure is not yet confirmed.
+    pub fn confirming_jobs(
+        &self,
+        suite_run: usize,
+        result: &SuiteResult,
+        baseline: Option<&Baseline>,
+    ) -> Vec<Job> {
+        let Some(baseline) = baseline.filter(|_| self.suite.confirm > 0) else { return Vec::new() };
+        let mut jobs = Vec::new();
+        for (variant, results) in result.variants.iter().enumerate() {
+            for (chosen, case) in results.cases.iter().enumerate() {
+                let has_room = case.confirmations.len() < self.suite.confirm as usize;
+                if has_room && baseline.wants_confirmation(result.variants.len() == 1, &results.name, case) {
+                    jobs.push(Job { suite_run, variant, chosen, trial: case.samples().count() as u32 + 1 });
+                }
+            }
+        }
+        jobs
+    }
+
+    /// The suite's results before any trial.
+    pub fn blank_result(&self) -> SuiteResult {
+        let suite = &self.suite;
+        let blank_case = |position: &usize| {
+            let case = &suite.cases[*position];
+            CaseResult {
+                name: Arc::clone(&case.name),
+                position: *position,
+                place: case.place.clone(),
+                critical: case.critical,
+                skip: case.skip.clone(),
+                checks: case
+                    .checks
+                    .iter()
+                    .fold(Digester::default(), |all, check| all.digest(check.digest))
+                    .finish(),
+                trials: Vec::new(),
+                confirmations: Vec::new(),
+            }
+        };
+        let variants = suite.variants.iter().map(|variant| VariantResult {
+            name: variant.name.clone(),
+            prompt_file: variant.prompt_file.clone(),
+            ingredients: variant.ingredients,
+            cases: self.chosen.iter().map(blank_case).collect(),
+        });
+        SuiteResult {
+            name: suite.name.clone(),
+            path: suite.path.clone(),
+            tolerance: suite.tolerance,
+            confirm: suite.confirm,
+            partial: self.chosen.len() < suite.cases.len(),
+            models_overridden: false,
+            shard: self.shard,
+            variants: variants.collect(),
+        }
+    }
+
+    /// Puts a finished trial in its place. A case's trials must come in order.
+    pub fn file(&self, result: &mut SuiteResult, job: Job, trial: Trial) {
+        let case = &mut result.variants[job.variant].cases[job.chosen];
+        let trials = self.suite.cases[self.position(job)].trials;
+        if !trial.findings.is_empty() {
+            case.place = case.place.masked(&self.rules);
+        }
+        if job.trial <= trials {
+            case.trials.reserve_exact(trials as usize - case.trials.len());
+            case.trials.push(trial);
+        } else {
+            case.confirmations.push(trial);
+        }
+    }
+}
+
+/// Suites with the same providers share one client, so that a refused key is tried once in a run.
+#[derive(Default)]
+struct Providers(Vec<(Endpoints, Arc<HttpProvider>)>);
+
+impl Providers {
+    fn of(&mut self, suite: &Suite, options: &Options) -> Arc<HttpProvider> {
+        if let Some((_, provider)) = self.0.iter().find(|(endpoints, _)| *endpoints == suite.endpoints) {
+            return Arc::clone(provider);
+        }
+        let provider = Arc::new(HttpProvider::new(suite.endpoints.clone(), options.environment.clone()));
+        self.0.push((suite.endpoints.clone(), Arc::clone(&provider)));
+        provider
+    }
+}

@@ -1,0 +1,38 @@
+//! HTTP to the vendors: their addresses, keys, retries and prices.
+
+mod catalogue;
+mod clients;
+mod endpoint;
+mod environment;
+mod http;
+mod retry;
+mod supplement;
+mod throttle;
+mod transfer;
+mod vendors;
+
+use async_trait::async_trait;
+
+pub use catalogue::{Quote, quote};
+pub use clients::Clients;
+pub(crate) use clients::is_loopback;
+pub use endpoint::{Endpoint, Endpoints};
+pub use environment::{EnvFileError, Environment};
+pub use http::HttpProvider;
+pub(crate) use http::request_headers;
+pub use transfer::MAX_RESPONSE_BYTES;
+pub(crate) use transfer::{Tap, relay};
+
+use crate::chat::{Exchange, Failure, Reply, Request};
+
+/// Anything that can answer a request.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// Sends one request, and tells all that happened.
+    async fn send(&self, request: &Request) -> Exchange;
+
+    /// Sends one request, and returns only the reply.
+    async fn complete(&self, request: &Request) -> Result<Reply, Failure> {
+        self.send(request).await.result
+    }
+}

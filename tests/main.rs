@@ -1,0 +1,23 @@
+//! Every integration test, in one binary so that it is linked once.
+
+mod support;
+
+mod check;
+mod clients;
+mod debug;
+mod faults;
+mod gate;
+mod import;
+mod loops;
+mod manual;
+mod matching;
+mod program;
+mod provider;
+mod proxy;
+mod run;
+mod store;
+mod suite;
+mod teams;
+mod tools;
+mod view;
+mod wire;

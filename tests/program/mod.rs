@@ -1,0 +1,13 @@
+//! `agent.command` through the real binary. The agents are shell scripts, and the model is scripted.
+#![cfg(unix)]
+
+mod client;
+mod shop;
+
+mod canary;
+mod limits;
+mod models;
+mod one_shot;
+mod settings;
+mod tools;
+mod workers;

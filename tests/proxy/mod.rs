@@ -1,0 +1,13 @@
+//! The proxy through the real binary and real sockets. The test plays the user's program.
+
+#![cfg(unix)]
+
+mod program;
+
+mod conversations;
+mod corpus;
+mod recording;
+mod replaying;
+mod safety;
+mod streams;
+mod trials;

@@ -1,0 +1,16 @@
+//! `run`, `accept`, `list` and `show`, through the real binary against a scripted model.
+
+mod bad_input;
+mod budgets;
+mod desk;
+mod files;
+mod interruption;
+mod parcel;
+mod providers;
+mod reading;
+mod samples;
+mod scoring;
+mod secrets;
+mod staleness;
+mod tools;
+mod url_tools;

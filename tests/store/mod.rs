@@ -1,0 +1,177 @@
+//! The store through the library: whatever goes in comes out, whenever its writer stops.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use evalharness::chat::{Head, History, Json, Message, Native, Protocol, Reply, Request, ToolCall, Usage};
+use evalharness::store::{self, Archive, FlatTrace, Query, Recorder, Store, StoreError};
+use evalharness::trace::{Header, ModelCall, Outcome, Purpose, Step, ToolRun, Trace, new_trace_id};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+/// How a request relates to the one before it.
+#[derive(Clone, Debug)]
+struct Move {
+    keep: usize,
+    add: Vec<String>,
+    head: u8,
+    reply: String,
+}
+
+fn text() -> impl Strategy<Value = String> {
+    prop_oneof!["[ab]", "\\PC{0,12}", Just("那个🙂\n\"".repeat(60))]
+}
+
+fn traces() -> impl Strategy<Value = Vec<Trace>> {
+    let one_move = (0..8usize, prop::collection::vec(text(), 0..3), 0..3u8, text())
+        .prop_map(|(keep, add, head, reply)| Move { keep, add, head, reply });
+    prop::collection::vec(prop::collection::vec(one_move, 1..6).prop_map(trace_of), 1..5)
+}
+
+fn trace_of(moves: Vec<Move>) -> Trace {
+    let (mut history, mut steps) = (History::default(), vec![Step::Turn("hello".into())]);
+    for Move { keep, add, head, reply } in moves {
+        history = history.prefix(keep).clone();
+        history.extend(add.iter().map(Json::of));
+        let fields = vec![("tools".into(), Json::of(&"tool ".repeat(usize::from(head) * 100)))];
+        let request = Request::new(Head { fields, ..Head::default() }, history.clone());
+        let native = Some(Native { protocol: Protocol::OpenaiChat, items: vec![Json::of(&reply)] });
+        let usage = Some(Usage { input: 10, output: 2, ..Usage::default() });
+        let message = Message { native, ..Message::assistant(&reply) };
+        let round =
+            ModelCall::new(Purpose::Agent, request, Reply { message, usage, ..Reply::default() }.into());
+        let call = ToolCall { name: "look".into(), ..ToolCall::default() };
+        let run = ToolRun { round: Some(round.id), call, result: reply.clone(), ..ToolRun::default() };
+        steps.extend([Step::Model(Arc::new(round)), Step::Tool(Arc::new(run))]);
+        history.push(Json::of(&reply));
+    }
+    Trace {
+        header: Header { id: new_trace_id(), ..Header::default() },
+        steps,
+        outcome: Some(Outcome::default()),
+    }
+}
+
+fn plain_trace() -> Trace {
+    trace_of(vec![Move { keep: 0, add: vec!["question".into()], head: 2, reply: "answer".into() }])
+}
+
+fn read_all(path: &Path) -> Result<Vec<Trace>, StoreError> {
+    let store = Store::open(path)?;
+    store.find(&Query::default())?.iter().map(|found| store.load(found.at)).collect()
+}
+
+fn insert(path: &Path, traces: &[Trace]) {
+    store::edit(path, |editor| traces.iter().try_for_each(|trace| editor.insert(trace).map(drop))).unwrap();
+}
+
+/// Writes the traces a step at a time, and leaves the journal as a killed run would.
+fn journal(path: &Path, traces: &[Trace]) -> PathBuf {
+    let recorder = Recorder::open(path).unwrap();
+    for trace in traces {
+        let mut log = recorder.begin(trace.header.clone()).unwrap();
+        trace.steps.chunks(1).for_each(|step| log.append(step).unwrap());
+        log.finish(&Outcome::default(), Vec::new()).unwrap();
+    }
+    let mut files = fs::read_dir(path.parent().unwrap()).unwrap().map(|entry| entry.unwrap().path());
+    files.find(|file| file.extension().is_some_and(|extension| extension == "journal")).unwrap()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn traces_come_back_whole_and_are_never_added_twice(traces in traces()) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("t.db");
+        insert(&path, &traces[..1]);
+        insert(&path, &traces);
+        let bytes = fs::read(&path).unwrap();
+        insert(&path, &traces);
+        prop_assert_eq!(fs::read(&path).unwrap(), bytes);
+        prop_assert_eq!(read_all(&path).unwrap(), traces);
+    }
+
+    #[test]
+    fn the_flat_form_survives_json(traces in traces()) {
+        for trace in traces {
+            let line = serde_json::to_string(&FlatTrace::of(&trace)).unwrap();
+            prop_assert_eq!(serde_json::from_str::<FlatTrace>(&line).unwrap().into_trace().unwrap(), trace);
+        }
+    }
+
+    #[test]
+    fn a_journal_cut_anywhere_gives_a_start_of_what_was_written(traces in traces(), cut in any::<prop::sample::Index>()) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("t.db");
+        let file = journal(&path, &traces);
+        prop_assert_eq!(&read_all(&path).unwrap(), &traces);
+
+        let bytes = fs::read(&file).unwrap();
+        fs::write(&file, &bytes[..cut.index(bytes.len())]).unwrap();
+        let before_packing = read_all(&path).unwrap();
+        store::recover(&path).unwrap();
+        prop_assert!(!file.exists());
+        prop_assert_eq!(&read_all(&path).unwrap(), &before_packing);
+        for (read, written) in before_packing.iter().zip(&traces) {
+            prop_assert!(written.steps.starts_with(&read.steps));
+            prop_assert!(read.outcome.is_none() || read == written);
+        }
+    }
+
+    #[test]
+    fn a_flipped_byte_never_alters_a_trace_unnoticed(at in any::<prop::sample::Index>()) {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, trace) = (folder.path().join("t.db"), plain_trace());
+        insert(&path, std::slice::from_ref(&trace));
+        let mut bytes = fs::read(&path).unwrap();
+        let used: Vec<usize> = (0..bytes.len()).filter(|index| bytes[*index] != 0).collect();
+        bytes[*at.get(&used)] ^= 0x55;
+        fs::write(&path, bytes).unwrap();
+        prop_assert!(read_all(&path).unwrap_or_default().iter().all(|read| *read == trace));
+    }
+}
+
+#[test]
+fn a_journal_in_use_is_read_but_left_to_its_writer() {
+    let folder = tempfile::tempdir().unwrap();
+    let (traces, trace) = (folder.path().join("traces"), plain_trace());
+    let path = traces.join("billing/a+b.db");
+    let recorder = Recorder::open(&path).unwrap();
+    let mut log = recorder.begin(trace.header.clone()).unwrap();
+    log.append(&trace.steps).unwrap();
+
+    store::recover(&path).unwrap();
+    assert!(!path.exists());
+    assert_eq!(Archive::of_folder(&traces).unwrap().trace("last").unwrap().steps, trace.steps);
+
+    log.finish(&Outcome::default(), Vec::new()).unwrap();
+    recorder.close().unwrap();
+    assert_eq!(read_all(&path).unwrap(), [trace]);
+    assert!(cfg!(windows) || !traces.join("local").exists());
+}
+
+#[test]
+fn plain_sql_reads_each_round() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("t.db");
+    insert(&path, &[plain_trace()]);
+    let sql = "SELECT round || ' ' || purpose || ' ' || input || ' ' || output || ' ' || tool FROM rounds JOIN tool_calls USING (trace, round)";
+    let row: String =
+        rusqlite::Connection::open(&path).unwrap().query_row(sql, [], |row| row.get(0)).unwrap();
+    assert_eq!(row, "1 agent 10 2 look");
+    let store = Store::open(&path).unwrap();
+    let calling =
+        |tool: &str| store.find(&Query { tool: Some(tool.into()), ..Query::default() }).unwrap().len();
+    assert_eq!((calling("look"), calling("loo")), (1, 0));
+}
+
+#[test]
+fn a_newer_format_is_refused_by_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("t.db");
+    insert(&path, &[plain_trace()]);
+    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 2).unwrap();
+    assert!(read_all(&path).unwrap_err().to_string().contains("t.db: this trace file has format 2"));
+}
