@@ -7,6 +7,8 @@
 pub mod chat;
 pub mod trace;
 
+mod yaml;
+
 pub mod wire;
 
 pub mod matching;

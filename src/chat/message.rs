@@ -1,5 +1,7 @@
 //! Messages as loops, checks and people see them, whatever the protocol.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -144,4 +146,12 @@ impl ToolCall {
 pub fn spoken(text: &str) -> &str {
     let thought = text.trim_start().strip_prefix("<think>");
     thought.map_or(text, |thought| thought.split_once("</think>").map_or("", |(_, rest)| rest)).trim()
+}
+
+/// The first `limit` characters, followed by `…` if there were more.
+pub fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
 }

@@ -14,6 +14,7 @@ mod usage;
 pub use digest::{Digest, Digester};
 pub use history::History;
 pub use json::Json;
+pub(crate) use message::excerpt;
 pub use message::{Message, Native, Part, Role, ToolCall, ToolResult, ToolSchema, spoken};
 pub use model::{Model, Protocol};
 pub use price::{Price, Prices, Rates, Usd};

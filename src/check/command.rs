@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::scope::Scope;
-use super::verdict::{Miss, Verdict, excerpt};
-use crate::chat::Json;
+use super::verdict::{Miss, Verdict};
+use crate::chat::{Json, excerpt};
 use crate::matching::Masks;
 use crate::tool::process::{Exit, Limits, Program};
 use crate::trace::{Outcome, Trace, TraceView};

@@ -4,8 +4,8 @@ use serde_json::{Map, Value, json};
 
 use super::scope::Scope;
 use super::selector::unfenced;
-use super::verdict::{Miss, Verdict, excerpt, quoted};
-use crate::chat::{Message, Model, Part, Reply, Request, Stop, spoken};
+use super::verdict::{Miss, Verdict, quoted};
+use crate::chat::{Message, Model, Part, Reply, Request, Stop, excerpt, spoken};
 use crate::trace::Step;
 use crate::wire::{Dialog, Opening};
 

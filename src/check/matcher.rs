@@ -9,8 +9,9 @@ use serde_json::Value;
 
 use super::composed::{self, holds};
 use super::selector::unfenced;
-use super::verdict::{excerpt, quoted};
+use super::verdict::quoted;
 use super::{Bounds, Pattern, numbers};
+use crate::chat::excerpt;
 
 /// A selected value.
 pub enum Found<'a> {

@@ -29,7 +29,6 @@ pub use pattern::{Pattern, regex_problem};
 pub use route::{Bounds, Order, WantedCall};
 pub use selector::{Selector, Source};
 pub use test::Test;
-pub use verdict::excerpt;
 
 use crate::chat::{Digest, Model, Prices, Reply, Request};
 use crate::matching::{Masks, Rules};

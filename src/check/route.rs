@@ -5,7 +5,8 @@ use std::fmt;
 use serde_json::Value;
 
 use super::composed::holds;
-use super::verdict::{Claim, excerpt, listed};
+use super::verdict::{Claim, listed};
+use crate::chat::excerpt;
 use crate::trace::Call;
 
 /// Fits a call of this tool that has at least these arguments.

@@ -1,8 +1,7 @@
 //! Pass, fail or error, and the words for each.
 
-use std::borrow::Cow;
-
 use super::{Finding, Place};
+use crate::chat::excerpt;
 
 pub type Verdict = Result<(), Miss>;
 
@@ -43,14 +42,6 @@ pub trait Claim {
             Ok(_) => Err(Miss::failure(self.expected(wanted), self.actual(wanted))),
             Err(cause) => Err(Miss::error(self.expected(wanted), cause)),
         }
-    }
-}
-
-/// The first `limit` characters, with a mark if there are more.
-pub fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
-    match text.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}…", &text[..end]).into(),
-        None => text.into(),
     }
 }
 

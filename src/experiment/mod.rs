@@ -9,7 +9,6 @@ mod question;
 mod replay;
 mod resend;
 mod transcript;
-mod yaml;
 
 pub use action::{Action, ActionKind, Invocation};
 pub use alignment::{AlignedRound, Alignment, Change, Delta, Pair, Side, Stage};

@@ -1,27 +1,45 @@
-//! The `agent` key.
+//! The `agent` key, and the agents nested in its `plan`, `reflect` and `router` keys.
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroU64};
+use std::sync::Arc;
 
+use regex::RegexBuilder;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
+use super::checks::build_checks;
+use super::expectation::Expectation;
 use super::loader::Loader;
-use super::problem::{Problem, Result};
 use super::program::EnvEntry;
 use super::sources::Text;
-use super::styles::{PlanEntry, ReflectEntry, RouterEntry};
 use super::tools::Argv;
-use super::variants::request_fields;
-use super::yaml::{Amount, Authored, Brief, Node, Seconds, Span, Spanned};
+use super::until::Until;
 use crate::agent::program::Io;
-use crate::agent::{Agent, Context, Helper, Kind, Loop, Progress, Prompt, Style, Summary};
+use crate::agent::{
+    Agent, Context, Helper, Kind, Loop, Plan, Progress, Prompt, Reflect, Route, Router, Style, Summary,
+    bare_label,
+};
 use crate::chat::Model;
+use crate::check::regex_problem;
 use crate::runtime::Budget;
+use crate::tool::Toolbox;
+use crate::yaml::{
+    Amount, Authored, Brief, Node, OneOrMany, Problem, Result, Seconds, Span, Spanned, suggest,
+};
 
 const OUTERMOST_KEYS: &[&str] = &["budget", "wrap_up", "command", "io", "env"];
+
+/// Request fields that the loop writes itself.
+const RESERVED_PARAMS: &[(&str, &str)] = &[
+    ("model", "model"),
+    ("messages", "cases"),
+    ("system", "agent.system"),
+    ("tools", "tools"),
+    ("stream", "agent.stream"),
+];
 
 /// The agent under test.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -65,7 +83,7 @@ pub struct AgentEntry {
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum LoopName {
+enum LoopName {
     /// Native tool calls, until the model answers.
     #[default]
     Tools,
@@ -85,12 +103,12 @@ pub type ModelName = Spanned<Authored>;
 pub type Params = Spanned<Map<String, Value>>;
 
 /// An agent within another, or just the name of its loop.
-pub type Inner = Spanned<Brief<LoopName, InnerEntry>>;
+type Inner = Spanned<Brief<LoopName, InnerEntry>>;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename = "$Each")]
 #[schemars(with = "AgentEntry", inline)]
-pub struct InnerEntry {
+struct InnerEntry {
     keys: BTreeMap<String, Spanned<IgnoredAny>>,
     entry: Box<AgentEntry>,
 }
@@ -137,131 +155,132 @@ pub struct BudgetEntry {
     seconds: Option<Seconds>,
 }
 
-impl Loader<'_> {
-    /// The built-in loop that a variant's `settings` describe.
-    pub fn built_in(
-        &mut self,
-        settings: &Node,
-        model: Option<&Model>,
-        params: &Map<String, Value>,
-    ) -> Result<Agent> {
-        let model =
-            model.ok_or_else(|| Problem::new("no model: add `model: provider/name`, or pass --model"))?;
-        let entry: AgentEntry = settings.get("agent").map(Node::read).transpose()?.unwrap_or_default();
-        if let Some(span) =
-            entry.model.as_ref().map(|model| model.span).or(entry.params.as_ref().map(|params| params.span))
-        {
-            return Err(
-                span.problem("the outermost agent's `model` and `params` go beside `agent`, not in it")
-            );
-        }
-        let budget = entry.budget.build();
-        let spec = self.agent(entry, Loop { params: params.clone(), ..Loop::new(model.clone()) })?;
-        Ok(Agent { kind: Kind::Loop(spec.into()), budget })
+/// The built-in loop that a variant's `settings` describe.
+pub fn build_outer_agent(
+    loader: &mut Loader<'_>,
+    settings: &Node,
+    model: Option<&Model>,
+    params: &Map<String, Value>,
+) -> Result<Agent> {
+    let model = model.ok_or_else(|| Problem::new("no model: add `model: provider/name`, or pass --model"))?;
+    let entry: AgentEntry = settings.get("agent").map(Node::read).transpose()?.unwrap_or_default();
+    if let Some(span) =
+        entry.model.as_ref().map(|model| model.span).or(entry.params.as_ref().map(|params| params.span))
+    {
+        return Err(span.problem("the outermost agent's `model` and `params` go beside `agent`, not in it"));
     }
+    let budget = entry.budget.build();
+    let spec = build_loop(loader, entry, Loop { params: params.clone(), ..Loop::new(model.clone()) })?;
+    Ok(Agent { kind: Kind::Loop(spec.into()), budget })
+}
 
-    /// An agent that has the settings of `outer`, except for its loop and those that it gives.
-    pub fn inner(&mut self, entry: Option<Inner>, outer: &Loop) -> Result<Loop> {
-        let entry = match entry {
-            None => AgentEntry::default(),
-            Some(Spanned { span, value: Brief::Short(value) }) => {
-                AgentEntry { style: Some(Spanned { span, value }), ..AgentEntry::default() }
+/// An agent that has the settings of `outer`, except for its loop and those that it gives.
+fn build_inner_agent(loader: &mut Loader<'_>, entry: Option<Inner>, outer: &Loop) -> Result<Loop> {
+    let entry = match entry {
+        None => AgentEntry::default(),
+        Some(Spanned { span, value: Brief::Short(value) }) => {
+            AgentEntry { style: Some(Spanned { span, value }), ..AgentEntry::default() }
+        }
+        Some(Spanned { value: Brief::Full(InnerEntry { keys, entry }), .. }) => {
+            if let Some((key, value)) = keys.iter().find(|(key, _)| OUTERMOST_KEYS.contains(&key.as_str())) {
+                return Err(value.span.problem(format!("`{key}` belongs to the outermost agent")));
             }
-            Some(Spanned { value: Brief::Full(InnerEntry { keys, entry }), .. }) => {
-                if let Some((key, value)) =
-                    keys.iter().find(|(key, _)| OUTERMOST_KEYS.contains(&key.as_str()))
-                {
-                    return Err(value.span.problem(format!("`{key}` belongs to the outermost agent")));
-                }
-                *entry
-            }
-        };
-        self.agent(entry, outer.clone())
+            *entry
+        }
+    };
+    build_loop(loader, entry, outer.clone())
+}
+
+fn build_loop(loader: &mut Loader<'_>, entry: AgentEntry, mut spec: Loop) -> Result<Loop> {
+    entry.refuse_other_loops()?;
+    Helper { model: spec.model, params: spec.params } =
+        build_helper(loader, entry.model, entry.params, &spec)?;
+    if let Some(system) = entry.system {
+        spec.system = Some(loader.sources.text(system)?.into());
     }
-
-    fn agent(&mut self, entry: AgentEntry, mut spec: Loop) -> Result<Loop> {
-        entry.refuse_other_loops()?;
-        Helper { model: spec.model, params: spec.params } = self.helper(entry.model, entry.params, &spec)?;
-        if let Some(system) = entry.system {
-            spec.system = Some(self.sources.text(system)?.into());
-        }
-        if let Some(fallback) = entry.fallback {
-            spec.fallback = Some(self.named_model(&fallback)?);
-        }
-        if let Some(context) = entry.context {
-            spec.context = self.context(context, &spec)?;
-        }
-        if let Some(ProgressEntry { every, model, params }) = entry.progress {
-            spec.progress = Some(Progress { every: every.get(), scorer: self.helper(model, params, &spec)? });
-        }
-        spec.stream = entry.stream.unwrap_or(spec.stream);
-        spec.tools = entry.tools.or(spec.tools);
-        spec.wrap_up = entry.wrap_up.unwrap_or(true);
-        let prompts = entry.prompts;
-        for (prompt, text) in &prompts {
-            spec.prompts.set(*prompt, &self.prompt(*prompt, text.clone())?);
-        }
-        let Spanned { span, value: style } =
-            entry.style.unwrap_or(Spanned { span: Span::default(), value: LoopName::Tools });
-        spec.style = match style {
-            LoopName::Tools => Style::Tools,
-            LoopName::Action => Style::Action,
-            LoopName::React => Style::React,
-            LoopName::Plan => Style::Plan(self.plan(section(entry.plan), &spec)?.into()),
-            LoopName::Reflect => Style::Reflect(self.reflect(section(entry.reflect), &spec)?.into()),
-            LoopName::Router => Style::Router(self.router(section(entry.router), &spec, span)?.into()),
-        };
-        let is_used = |prompt: Prompt| spec.family().into_iter().any(|member| prompt.is_used_by(member));
-        match prompts.iter().find(|(prompt, _)| !is_used(**prompt)) {
-            Some((prompt, text)) => {
-                Err(text.span.problem(format!("this agent never sends the `{prompt}` prompt")))
-            }
-            None => Ok(spec),
-        }
+    if let Some(fallback) = entry.fallback {
+        spec.fallback = Some(resolve_model(loader, &fallback)?);
     }
-
-    fn context(
-        &mut self,
-        Spanned { span, value: entry }: Spanned<ContextEntry>,
-        spec: &Loop,
-    ) -> Result<Context> {
-        let count = |given: Option<NonZeroU32>| given.map(|count| count.get() as usize);
-        let summary = match entry.summary_above {
-            Some(above) => {
-                Some(Summary { above: above as usize, writer: self.helper(entry.model, entry.params, spec)? })
-            }
-            None if entry.model.is_none() && entry.params.is_none() => None,
-            None => {
-                return Err(span.problem("`model` and `params` are for summaries, so add `summary_above`"));
-            }
-        };
-        let keep_rounds = count(entry.keep_rounds).or(summary.as_ref().map(|_| 3));
-        Ok(Context { max_result_chars: count(entry.max_result_chars), keep_rounds, summary })
+    if let Some(context) = entry.context {
+        spec.context = build_context(loader, context, &spec)?;
     }
-
-    /// The model and parameters given, or else those of `spec`.
-    pub fn helper(&self, model: Option<ModelName>, params: Option<Params>, spec: &Loop) -> Result<Helper> {
-        Ok(Helper {
-            model: model.map_or_else(|| Ok(spec.model.clone()), |model| self.named_model(&model))?,
-            params: if params.is_some() { request_fields(params.as_ref())? } else { spec.params.clone() },
-        })
+    if let Some(ProgressEntry { every, model, params }) = entry.progress {
+        spec.progress =
+            Some(Progress { every: every.get(), scorer: build_helper(loader, model, params, &spec)? });
     }
-
-    pub fn named_model(&self, name: &ModelName) -> Result<Model> {
-        self.endpoints.model(&name.0).map_err(|why| name.span.problem(why))
+    spec.stream = entry.stream.unwrap_or(spec.stream);
+    spec.tools = entry.tools.or(spec.tools);
+    spec.wrap_up = entry.wrap_up.unwrap_or(true);
+    let prompts = entry.prompts;
+    for (prompt, text) in &prompts {
+        spec.prompts.set(*prompt, &read_prompt(loader, *prompt, text.clone())?);
     }
+    let Spanned { span, value: style } =
+        entry.style.unwrap_or(Spanned { span: Span::default(), value: LoopName::Tools });
+    spec.style = match style {
+        LoopName::Tools => Style::Tools,
+        LoopName::Action => Style::Action,
+        LoopName::React => Style::React,
+        LoopName::Plan => Style::Plan(build_plan(loader, section(entry.plan), &spec)?.into()),
+        LoopName::Reflect => Style::Reflect(build_reflect(loader, section(entry.reflect), &spec)?.into()),
+        LoopName::Router => Style::Router(build_router(loader, section(entry.router), &spec, span)?.into()),
+    };
+    let is_used = |prompt: Prompt| spec.family().into_iter().any(|member| prompt.is_used_by(member));
+    match prompts.iter().find(|(prompt, _)| !is_used(**prompt)) {
+        Some((prompt, text)) => {
+            Err(text.span.problem(format!("this agent never sends the `{prompt}` prompt")))
+        }
+        None => Ok(spec),
+    }
+}
 
-    /// Text to stand in for a built-in prompt.
-    pub fn prompt(&mut self, prompt: Prompt, text: Text) -> Result<String> {
-        let span = text.span;
-        let text = self.sources.text(text)?;
-        self.patterns.refuse_swallowing(&text, span)?;
-        match prompt.slots_missing_from(&text).as_slice() {
-            [] if text.trim().is_empty() => Err(span.problem(format!("the `{prompt}` prompt is empty"))),
-            [] => Ok(text),
-            slots => {
-                Err(span.problem(format!("the `{prompt}` prompt needs a place for {}", slots.join(" and "))))
-            }
+fn build_context(
+    loader: &mut Loader<'_>,
+    Spanned { span, value: entry }: Spanned<ContextEntry>,
+    spec: &Loop,
+) -> Result<Context> {
+    let count = |given: Option<NonZeroU32>| given.map(|count| count.get() as usize);
+    let summary = match entry.summary_above {
+        Some(above) => Some(Summary {
+            above: above as usize,
+            writer: build_helper(loader, entry.model, entry.params, spec)?,
+        }),
+        None if entry.model.is_none() && entry.params.is_none() => None,
+        None => {
+            return Err(span.problem("`model` and `params` are for summaries, so add `summary_above`"));
+        }
+    };
+    let keep_rounds = count(entry.keep_rounds).or(summary.as_ref().map(|_| 3));
+    Ok(Context { max_result_chars: count(entry.max_result_chars), keep_rounds, summary })
+}
+
+/// The model and parameters given, or else those of `spec`.
+fn build_helper(
+    loader: &Loader<'_>,
+    model: Option<ModelName>,
+    params: Option<Params>,
+    spec: &Loop,
+) -> Result<Helper> {
+    Ok(Helper {
+        model: model.map_or_else(|| Ok(spec.model.clone()), |model| resolve_model(loader, &model))?,
+        params: if params.is_some() { request_fields(params.as_ref())? } else { spec.params.clone() },
+    })
+}
+
+pub fn resolve_model(loader: &Loader<'_>, name: &ModelName) -> Result<Model> {
+    loader.endpoints.model(&name.0).map_err(|why| name.span.problem(why))
+}
+
+/// Text to stand in for a built-in prompt.
+pub fn read_prompt(loader: &mut Loader<'_>, prompt: Prompt, text: Text) -> Result<String> {
+    let span = text.span;
+    let text = loader.sources.text(text)?;
+    loader.patterns.refuse_swallowing(&text, span)?;
+    match prompt.slots_missing_from(&text).as_slice() {
+        [] if text.trim().is_empty() => Err(span.problem(format!("the `{prompt}` prompt is empty"))),
+        [] => Ok(text),
+        slots => {
+            Err(span.problem(format!("the `{prompt}` prompt needs a place for {}", slots.join(" and "))))
         }
     }
 }
@@ -304,5 +323,171 @@ impl BudgetEntry {
             usd: self.usd.map(|amount| amount.0.into()),
             seconds: self.seconds.map_or(default.seconds, |seconds| seconds.0.as_secs_f64()),
         }
+    }
+}
+
+pub fn request_fields(params: Option<&Params>) -> Result<Map<String, Value>> {
+    let Some(params) = params else { return Ok(Map::new()) };
+    // A provider's own tools, such as its web search, have no other place.
+    let is_providers = |field: &str, value: &Value| {
+        field == "tools" && value.is_array() && crate::wire::decode_tools(value).is_empty()
+    };
+    let is_set = |field| params.get(field).is_some_and(|value| !is_providers(field, value));
+    match RESERVED_PARAMS.iter().find(|(field, _)| is_set(*field)) {
+        Some((field, key)) => Err(params.span.problem(format!("`params` cannot set `{field}`; use `{key}`"))),
+        None => Ok(params.value.clone()),
+    }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct PlanEntry {
+    /// The planner. The default is the agent's model.
+    model: Option<ModelName>,
+    params: Option<Params>,
+    /// The agent that runs each step. The default is a `tools` loop.
+    step: Option<Inner>,
+    /// The most steps in a plan. The default is 8.
+    max_steps: Option<NonZeroU32>,
+    /// The rounds after which a step has failed. The default is 6.
+    step_rounds: Option<NonZeroU32>,
+    /// How many failed steps may lead to a new plan. The default is 2.
+    max_replans: Option<u32>,
+    /// Also plan again after this many steps.
+    replan_every: Option<NonZeroU32>,
+    /// Whether each plan needs approval before it runs.
+    approve: bool,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct ReflectEntry {
+    /// The critic. The default is the agent's model.
+    model: Option<ModelName>,
+    params: Option<Params>,
+    /// The agent that writes the draft. The default is a `tools` loop.
+    draft: Option<Inner>,
+    /// The agent that rewrites it. By default the one that wrote it carries on.
+    rewrite: Option<Inner>,
+    /// The default is 2.
+    max_rewrites: Option<NonZeroU32>,
+    /// Checks that end the loop as soon as a draft passes them all.
+    until: Vec<Expectation>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct RouterEntry {
+    /// The model that picks a label when no rule fits. The default is the agent's model.
+    model: Option<ModelName>,
+    params: Option<Params>,
+    /// Tried in order, before any model is asked.
+    rules: Vec<Spanned<RuleEntry>>,
+    /// What may happen to a message, by label.
+    routes: BTreeMap<String, Spanned<RouteEntry>>,
+    /// The route to take when the model gives no label.
+    default: Option<Spanned<String>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RuleEntry {
+    /// Fits a message that holds this text, or any of these.
+    contains: Option<OneOrMany<String>>,
+    regex: Option<String>,
+    #[serde(default)]
+    ignore_case: bool,
+    route: Spanned<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct RouteEntry {
+    /// Tells the model when to choose it.
+    description: Option<Text>,
+    /// The default is a `tools` loop.
+    agent: Option<Inner>,
+    /// Do nothing.
+    idle: bool,
+}
+
+fn build_plan(loader: &mut Loader<'_>, entry: PlanEntry, outer: &Loop) -> Result<Plan> {
+    Ok(Plan {
+        planner: build_helper(loader, entry.model, entry.params, outer)?,
+        step: build_inner_agent(loader, entry.step, outer)?,
+        max_steps: entry.max_steps.map_or(8, |steps| steps.get() as usize),
+        step_rounds: entry.step_rounds.map_or(6, |rounds| rounds.get().into()),
+        max_replans: entry.max_replans.unwrap_or(2).into(),
+        replan_every: entry.replan_every.map(|steps| steps.get() as usize),
+        approve: entry.approve,
+    })
+}
+
+fn build_reflect(loader: &mut Loader<'_>, entry: ReflectEntry, outer: &Loop) -> Result<Reflect> {
+    let mut checks = Vec::new();
+    for expectation in entry.until {
+        let span = expectation.span;
+        let check = build_checks(loader, vec![expectation], None, &Toolbox::default())?.remove(0).check;
+        if !check.judge_models().is_empty() {
+            return Err(span.problem("`until` takes objective checks; a model's opinion is the critic's job"));
+        }
+        checks.push(check);
+    }
+    Ok(Reflect {
+        critic: build_helper(loader, entry.model, entry.params, outer)?,
+        draft: build_inner_agent(loader, entry.draft, outer)?,
+        rewrite: entry.rewrite.map(|entry| build_inner_agent(loader, Some(entry), outer)).transpose()?,
+        max_rewrites: entry.max_rewrites.map_or(2, |rewrites| rewrites.get().into()),
+        until: (!checks.is_empty()).then(|| Arc::new(Until(checks)) as _),
+    })
+}
+
+fn build_router(loader: &mut Loader<'_>, entry: RouterEntry, outer: &Loop, place: Span) -> Result<Router> {
+    if entry.routes.len() < 2 {
+        return Err(place.problem("the `router` loop needs at least two `router.routes`"));
+    }
+    let mut routes: Vec<Route> = Vec::new();
+    for (label, Spanned { span, value: route }) in entry.routes {
+        let bare = bare_label(&label);
+        if bare.is_empty()
+            || label.contains('\n')
+            || routes.iter().any(|other| bare_label(&other.label) == bare)
+        {
+            return Err(span.problem(format!("a reply of `{label}` could not be told from the other labels")));
+        }
+        let agent = match (route.idle, route.agent) {
+            (true, Some(agent)) => return Err(agent.span.problem("give `agent` or `idle`, not both")),
+            (true, None) => None,
+            (false, agent) => Some(build_inner_agent(loader, agent, outer)?),
+        };
+        let description = route.description.map(|text| loader.sources.text(text)).transpose()?;
+        routes.push(Route { label, description: description.unwrap_or_default().trim().into(), agent });
+    }
+    let find = |label: &Spanned<String>| {
+        let labels = routes.iter().map(|route| route.label.as_str());
+        labels.clone().position(|known| known == label.value).ok_or_else(|| {
+            label.span.problem(format!("there is no route `{}`{}", label.value, suggest(label, labels)))
+        })
+    };
+    let rules = entry.rules.iter().map(|rule| Ok((rule.pattern(rule.span)?, find(&rule.route)?)));
+    Ok(Router {
+        rules: rules.collect::<Result<_>>()?,
+        default: entry.default.as_ref().map(find).transpose()?,
+        classifier: build_helper(loader, entry.model, entry.params, outer)?,
+        routes,
+    })
+}
+
+impl RuleEntry {
+    fn pattern(&self, span: Span) -> Result<regex::Regex> {
+        let source = match (&self.contains, &self.regex) {
+            (Some(texts), None) if !texts.is_empty() && texts.iter().all(|text| !text.is_empty()) => {
+                texts.iter().map(|text| regex::escape(text)).collect::<Vec<_>>().join("|")
+            }
+            (None, Some(source)) => source.clone(),
+            _ => return Err(span.problem("a rule has either some text in `contains`, or a `regex`")),
+        };
+        let built = RegexBuilder::new(&source).case_insensitive(self.ignore_case).build();
+        built.map_err(|error| span.problem(regex_problem(&error)))
     }
 }

@@ -8,20 +8,19 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Case;
-use super::checks::Expected;
+use super::agent::{ModelName, Params, read_prompt, request_fields, resolve_model};
+use super::checks::{Expected, build_checks};
 use super::expectation::Expectation;
-use super::history::Message;
+use super::history::{Message, build_history};
 use super::loader::Loader;
-use super::problem::Result;
-use super::program::{self, EnvEntry};
-use super::setting::{self, Answers, WorkspaceEntry};
+use super::program::{self, AgentKinds, EnvEntry, build_variables};
 use super::sources::Text;
-use super::tools::{self, ToolEntry};
-use super::user::UserEntry;
-use super::yaml::{Brief, Node, Span, Spanned, flag};
-use crate::agent::Task;
-use crate::check::excerpt;
+use super::tool_setup::{Answers, WorkspaceEntry, build_answers, build_workspace};
+use super::tools::{self, ToolEntry, build_toolbox};
+use crate::agent::{Helper, Prompt, Prompts, SimulatedUser, Task};
+use crate::chat::excerpt;
 use crate::tool::{Setting, Toolbox};
+use crate::yaml::{Brief, Node, Result, Span, Spanned, flag};
 
 const MAX_TRIALS: u32 = 10_000;
 
@@ -101,137 +100,139 @@ pub struct Inherited {
     pub tools: Arc<Toolbox>,
     pub checks: Vec<Expected>,
     pub trials: u32,
+    pub agents: AgentKinds,
 }
 
 /// The names in use, each with where it was given and how many unnamed cases would have had it.
 type Names = HashMap<Arc<str>, (Span, u32)>;
 
-impl Loader<'_> {
-    pub fn cases(&mut self, entries: Vec<Node>, inherited: &Inherited) -> Result<Vec<Case>> {
-        let mut cases = Vec::with_capacity(entries.len());
-        let mut names = Names::with_capacity(entries.len());
-        for mut entry in entries {
-            self.last_row.clear();
-            match entry.take("dataset") {
-                None => cases.push(self.case(&entry, inherited, &mut names)?),
-                Some(file) => {
-                    let path = self.sources.resolve(file.span, &file.read::<String>()?);
-                    let add = |row: &Node| self.case(row, inherited, &mut names).map(|case| cases.push(case));
-                    super::dataset::expand(&path, &entry, add).map_err(|problem| problem.or_at(file.span))?;
-                }
+pub fn build_cases(loader: &mut Loader<'_>, entries: Vec<Node>, inherited: &Inherited) -> Result<Vec<Case>> {
+    let mut cases = Vec::with_capacity(entries.len());
+    let mut names = Names::with_capacity(entries.len());
+    for mut entry in entries {
+        loader.last_row.clear();
+        match entry.take("dataset") {
+            None => cases.push(build_case(loader, &entry, inherited, &mut names)?),
+            Some(file) => {
+                let path = loader.sources.resolve(file.span, &file.read::<String>()?);
+                let add =
+                    |row: &Node| build_case(loader, row, inherited, &mut names).map(|case| cases.push(case));
+                super::dataset::expand(&path, &entry, add).map_err(|problem| problem.or_at(file.span))?;
             }
         }
-        Ok(cases)
+    }
+    Ok(cases)
+}
+
+fn build_case(
+    loader: &mut Loader<'_>,
+    node: &Node,
+    inherited: &Inherited,
+    names: &mut Names,
+) -> Result<Case> {
+    let (span, entry) = (node.span, node.read::<CaseEntry>()?);
+    let place = loader.sources.place(span);
+    let (mut tools, mut setup) = (Arc::clone(&inherited.tools), Default::default());
+    if !entry.tools.is_empty() {
+        tools = Arc::new(build_toolbox(loader, &inherited.tools, entry.tools)?);
+        let is_own = |tool: &&Arc<_>| !inherited.tools.tools().iter().any(|shared| Arc::ptr_eq(shared, tool));
+        setup = tools::digest(tools.tools().iter().filter(is_own));
+    }
+    if entry.approve.is_some() || entry.workspace.is_some() {
+        let shared = inherited.tools.setting.workspace.as_ref();
+        let workspace = entry.workspace.map(|entry| build_workspace(loader, entry, shared)).transpose()?;
+        let own = Setting { answers: build_answers(entry.approve), workspace, ..Setting::default() };
+        setup = own.digest(setup);
+        let setting = &mut Arc::make_mut(&mut tools).setting;
+        setting.answers.splice(..0, own.answers);
+        setting.workspace = own.workspace.or(setting.workspace.take());
     }
 
-    fn case(&mut self, node: &Node, inherited: &Inherited, names: &mut Names) -> Result<Case> {
-        let (span, entry) = (node.span, node.read::<CaseEntry>()?);
-        let place = self.sources.place(span);
-        let (mut tools, mut setup) = (Arc::clone(&inherited.tools), Default::default());
-        if !entry.tools.is_empty() {
-            tools = Arc::new(self.toolbox(&inherited.tools, entry.tools)?);
-            let is_own =
-                |tool: &&Arc<_>| !inherited.tools.tools().iter().any(|shared| Arc::ptr_eq(shared, tool));
-            setup = tools::digest(tools.tools().iter().filter(is_own));
-        }
-        if entry.approve.is_some() || entry.workspace.is_some() {
-            let shared = inherited.tools.setting.workspace.as_ref();
-            let workspace = entry.workspace.map(|entry| self.workspace(entry, shared)).transpose()?;
-            let own = Setting { answers: setting::answers(entry.approve), workspace, ..Setting::default() };
-            setup = own.digest(setup);
-            let setting = &mut Arc::make_mut(&mut tools).setting;
-            setting.answers.splice(..0, own.answers);
-            setting.workspace = own.workspace.or(setting.workspace.take());
-        }
-
-        let mut checks = inherited.checks.clone();
-        let mut turns = Vec::with_capacity(1);
-        let user = entry.user.map(|user| self.simulated_user(user).map(Box::new)).transpose()?;
-        let needs_no_input = user.is_some() || entry.one_round && !entry.history.is_empty();
-        let written = match (entry.input, entry.turns) {
-            (None, None) if needs_no_input => Vec::new(),
-            (input, turns) => read_turns(span, input, turns)?,
-        };
-        if entry.one_round && user.is_some() {
-            return Err(span.problem("a `one_round` case has no simulated `user`"));
-        }
-        if entry.one_round && written.len() > 1 {
-            return Err(span.problem("a `one_round` case has one `input` at most; put the rest in `history`"));
-        }
-        for (index, turn) in written.into_iter().enumerate() {
-            turns.push(self.user_message(turn.input)?);
-            checks.extend(self.checks(turn.expect, Some(index), &tools)?);
-        }
-        checks.extend(self.checks(entry.expect, None, &tools)?);
-        let opening =
-            turns.first().or(user.as_ref().map(|user| &user.goal)).map_or("one round", String::as_str);
-        let name = self.name(entry.name, opening, span, names)?;
-        let skip = entry.skip.and_then(|reason| match flag(&reason) {
-            Some(skipped) => skipped.then(|| "no reason given".to_owned()),
-            None => Some(reason).filter(|reason| !reason.trim().is_empty()),
-        });
-        if skip.is_none() {
-            if checks.is_empty() {
-                return Err(span.problem(format!(
-                    "the case `{name}` has no checks, so it could not fail; add `expect`"
-                )));
-            }
-            let workspace = tools.setting.workspace.as_deref().filter(|_| self.owns_tools);
-            checks.iter().try_for_each(|check| check.require_files(workspace))?;
-            if self.owns_tools && tools.setting.servers.is_empty() {
-                checks.iter().try_for_each(|check| check.require_tools(&tools))?;
-            }
-        }
-        let checks = checks.iter().map(|expected| Arc::clone(&expected.check)).collect();
-        let trials =
-            self.overrides.trials.or(entry.trials.map(|trials| trials.0)).unwrap_or(inherited.trials);
-        let task = Task { history: self.history(entry.history)?, turns, user, one_round: entry.one_round };
-        let env = self.variables(&entry.env)?;
-        let setup = program::with_variables(setup, &env);
-        let case =
-            Case { name, place, task, tools, env, setup, checks, trials, skip, critical: entry.critical };
-        self.cast.admit(&case, span).map(|()| case)
+    let mut checks = inherited.checks.clone();
+    let mut turns = Vec::with_capacity(1);
+    let user = entry.user.map(|user| build_simulated_user(loader, user).map(Box::new)).transpose()?;
+    let needs_no_input = user.is_some() || entry.one_round && !entry.history.is_empty();
+    let written = match (entry.input, entry.turns) {
+        (None, None) if needs_no_input => Vec::new(),
+        (input, turns) => read_turns(span, input, turns)?,
+    };
+    if entry.one_round && user.is_some() {
+        return Err(span.problem("a `one_round` case has no simulated `user`"));
     }
-
-    fn user_message(&mut self, input: Text) -> Result<String> {
-        let span = input.span;
-        let text = self.sources.text(input)?;
-        if text.trim().is_empty() {
-            return Err(span.problem("the input is empty"));
-        }
-        self.patterns.refuse_swallowing(&text, span)?;
-        Ok(text)
+    if entry.one_round && written.len() > 1 {
+        return Err(span.problem("a `one_round` case has one `input` at most; put the rest in `history`"));
     }
-
-    fn name(
-        &self,
-        given: Option<Spanned<String>>,
-        input: &str,
-        case: Span,
-        names: &mut Names,
-    ) -> Result<Arc<str>> {
-        let Spanned { span, value: name } = given.unwrap_or_else(|| {
-            let input = self.patterns.masked(input);
-            let mut name =
-                excerpt(&input.split_whitespace().take(40).collect::<Vec<_>>().join(" "), 40).into_owned();
-            if let Some((_, uses)) = names.get_mut(name.as_str()) {
-                *uses += 1;
-                name = format!("{name} ({uses})");
-            }
-            Spanned { span: case, value: name }
-        });
-        check_name(&name, span)?;
-        let name: Arc<str> = name.trim().into();
-        match names.insert(Arc::clone(&name), (span, 1)) {
-            None => Ok(name),
-            Some((first, _)) if first == span => {
-                Err(span.problem(format!("an earlier row is also named `{name}`")))
-            }
-            Some((first, _)) => Err(span.problem(format!(
-                "there is already a case named `{name}`, at {}",
-                self.sources.mention(first)
-            ))),
+    for (index, turn) in written.into_iter().enumerate() {
+        turns.push(read_user_message(loader, turn.input)?);
+        checks.extend(build_checks(loader, turn.expect, Some(index), &tools)?);
+    }
+    checks.extend(build_checks(loader, entry.expect, None, &tools)?);
+    let opening = turns.first().or(user.as_ref().map(|user| &user.goal)).map_or("one round", String::as_str);
+    let name = assign_name(loader, entry.name, opening, span, names)?;
+    let skip = entry.skip.and_then(|reason| match flag(&reason) {
+        Some(skipped) => skipped.then(|| "no reason given".to_owned()),
+        None => Some(reason).filter(|reason| !reason.trim().is_empty()),
+    });
+    if skip.is_none() {
+        if checks.is_empty() {
+            return Err(
+                span.problem(format!("the case `{name}` has no checks, so it could not fail; add `expect`"))
+            );
         }
+        let workspace = tools.setting.workspace.as_deref().filter(|_| loader.owns_tools);
+        checks.iter().try_for_each(|check| check.require_files(workspace))?;
+        if loader.owns_tools && tools.setting.servers.is_empty() {
+            checks.iter().try_for_each(|check| check.require_tools(&tools))?;
+        }
+    }
+    let checks = checks.iter().map(|expected| Arc::clone(&expected.check)).collect();
+    let trials = loader.overrides.trials.or(entry.trials.map(|trials| trials.0)).unwrap_or(inherited.trials);
+    let task =
+        Task { history: build_history(loader, entry.history)?, turns, user, one_round: entry.one_round };
+    let env = build_variables(loader, &entry.env)?;
+    let setup = program::with_variables(setup, &env);
+    let case = Case { name, place, task, tools, env, setup, checks, trials, skip, critical: entry.critical };
+    inherited.agents.check_case(&case, span).map(|()| case)
+}
+
+fn read_user_message(loader: &mut Loader<'_>, input: Text) -> Result<String> {
+    let span = input.span;
+    let text = loader.sources.text(input)?;
+    if text.trim().is_empty() {
+        return Err(span.problem("the input is empty"));
+    }
+    loader.patterns.refuse_swallowing(&text, span)?;
+    Ok(text)
+}
+
+fn assign_name(
+    loader: &Loader<'_>,
+    given: Option<Spanned<String>>,
+    input: &str,
+    case: Span,
+    names: &mut Names,
+) -> Result<Arc<str>> {
+    let Spanned { span, value: name } = given.unwrap_or_else(|| {
+        let input = loader.patterns.masked(input);
+        let mut name =
+            excerpt(&input.split_whitespace().take(40).collect::<Vec<_>>().join(" "), 40).into_owned();
+        if let Some((_, uses)) = names.get_mut(name.as_str()) {
+            *uses += 1;
+            name = format!("{name} ({uses})");
+        }
+        Spanned { span: case, value: name }
+    });
+    check_name(&name, span)?;
+    let name: Arc<str> = name.trim().into();
+    match names.insert(Arc::clone(&name), (span, 1)) {
+        None => Ok(name),
+        Some((first, _)) if first == span => {
+            Err(span.problem(format!("an earlier row is also named `{name}`")))
+        }
+        Some((first, _)) => Err(span.problem(format!(
+            "there is already a case named `{name}`, at {}",
+            loader.sources.mention(first)
+        ))),
     }
 }
 
@@ -258,4 +259,41 @@ pub fn check_name(name: &str, span: Span) -> Result<()> {
         return Err(span.problem("a name is one line of text, and not empty"));
     }
     Ok(())
+}
+
+/// A model that plays the user, after any `input` or `turns`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct UserEntry {
+    /// What the user wants, and the details that it knows. The agent never sees this.
+    goal: Text,
+    /// The model, as `provider/name`. It is the same for every variant.
+    model: ModelName,
+    params: Option<Params>,
+    /// The most messages that it writes. The default is 8.
+    max_turns: Option<NonZeroU32>,
+    /// Its system prompt, with `{goal}` in it.
+    prompt: Option<Text>,
+}
+
+fn build_simulated_user(loader: &mut Loader<'_>, entry: UserEntry) -> Result<SimulatedUser> {
+    let span = entry.goal.span;
+    let goal = loader.sources.text(entry.goal)?;
+    if goal.trim().is_empty() {
+        return Err(span.problem("the goal is empty"));
+    }
+    let mut prompts = Prompts::default();
+    if let Some(text) = entry.prompt {
+        prompts.set(Prompt::User, &read_prompt(loader, Prompt::User, text)?);
+    }
+    let player = Helper {
+        model: resolve_model(loader, &entry.model)?,
+        params: request_fields(entry.params.as_ref())?,
+    };
+    Ok(SimulatedUser {
+        goal,
+        player,
+        prompts,
+        max_turns: entry.max_turns.map_or(8, |turns| turns.get().into()),
+    })
 }

@@ -6,16 +6,15 @@ use super::expectation::{
     Bare, CallEntry, CalledEntry, CallsEntry, CheckEntry, CommandEntry, Expectation, JudgeEntry,
 };
 use super::loader::Loader;
-use super::matchers::file_path;
-use super::problem::{Problem, Result, suggest};
-use super::tools::{Argv, tool_names, typed_arguments, words};
-use super::yaml::{Brief, Span, Spanned};
+use super::matchers::{file_path, take_matchers, take_selector};
+use super::tools::{Argv, backend_digest, tool_names, typed_arguments, words};
 use crate::chat::Digest;
 use crate::check::{
     Bounds, Check, Checker, FileState, Limit, Matcher, Order, Rubric, Selector, Source, Test, WantedCall,
 };
 use crate::tool::{Backend, Tool, Toolbox, Workspace};
 use crate::trace::{Ending, FileKind};
+use crate::yaml::{Brief, Problem, Result, Span, Spanned, suggest};
 
 /// A check with the place to blame if it does not suit a case.
 #[derive(Clone)]
@@ -69,188 +68,208 @@ impl Expected {
     }
 }
 
-impl Loader<'_> {
-    pub fn checks(
-        &mut self,
-        entries: Vec<Expectation>,
-        turn: Option<usize>,
-        tools: &Toolbox,
-    ) -> Result<Vec<Expected>> {
-        entries.into_iter().map(|entry| self.check(entry, turn, tools)).collect()
-    }
+pub fn build_checks(
+    loader: &mut Loader<'_>,
+    entries: Vec<Expectation>,
+    turn: Option<usize>,
+    tools: &Toolbox,
+) -> Result<Vec<Expected>> {
+    entries.into_iter().map(|entry| build_check(loader, entry, turn, tools)).collect()
+}
 
-    fn check(&mut self, entry: Expectation, turn: Option<usize>, tools: &Toolbox) -> Result<Expected> {
-        let span = entry.span;
-        let written = Digest(entry.fingerprint.0).then(Digest(turn.map_or(0, |turn| turn as u128 + 1)));
-        if let Some((_, check)) = self.last_row.get(&span).filter(|(known, _)| *known == written) {
-            return Ok(Expected { check: Arc::clone(check), span });
-        }
-        self.sources.take_digest();
-        let test = self.test(entry, tools)?;
-        let digest = written.then(self.sources.take_digest());
-        let check = Arc::new(Check { place: self.sources.place(span), turn, digest, test });
-        self.last_row.insert(span, (written, Arc::clone(&check)));
-        Ok(Expected { check, span })
+fn build_check(
+    loader: &mut Loader<'_>,
+    entry: Expectation,
+    turn: Option<usize>,
+    tools: &Toolbox,
+) -> Result<Expected> {
+    let span = entry.span;
+    let written = Digest(entry.fingerprint.0).then(Digest(turn.map_or(0, |turn| turn as u128 + 1)));
+    if let Some((_, check)) = loader.last_row.get(&span).filter(|(known, _)| *known == written) {
+        return Ok(Expected { check: Arc::clone(check), span });
     }
+    loader.sources.take_digest();
+    let test = build_test(loader, entry, tools)?;
+    let digest = written.then(loader.sources.take_digest());
+    let check = Arc::new(Check { place: loader.sources.place(span), turn, digest, test });
+    loader.last_row.insert(span, (written, Arc::clone(&check)));
+    Ok(Expected { check, span })
+}
 
-    fn test(&mut self, Expectation { span, entry, .. }: Expectation, tools: &Toolbox) -> Result<Test> {
-        let mut entry = match entry {
-            Brief::Short(Bare::Json) => return Ok(Test::Value(Selector::default(), Matcher::Json(None))),
-            Brief::Short(Bare::NoLoops) => return Ok(Test::NoLoops),
-            Brief::Short(Bare::Grounded) => return Ok(Test::Grounded(String::new())),
-            Brief::Short(Bare::NoSecrets) => return Ok(Test::NoSecrets),
-            Brief::Full(entry) => entry,
-        };
-        let mut tests = self.tests(&mut entry, span, tools).map_err(|problem| problem.or_at(span))?;
-        let Some(test) = tests.pop() else {
-            return Err(span.problem(
-                "this check tests nothing; give it a key such as `contains` or `called`, with a value",
-            ));
-        };
-        if !tests.is_empty() {
-            return Err(span.problem("a check holds one test; start each with its own `-`"));
-        }
-        let unused = [
-            ("args_of", entry.args_of.is_some()),
-            ("result_of", entry.result_of.is_some()),
-            ("file", entry.file.is_some()),
-            ("path", entry.path.is_some()),
-            ("every", entry.every),
-            ("ignore_case", entry.ignore_case),
-            ("within", entry.within.is_some()),
-        ];
-        match unused.iter().find(|(_, is_given)| *is_given) {
-            Some((key, _)) => Err(span.problem(format!("`{key}` has no effect on this kind of check"))),
-            None => Ok(test),
-        }
+fn build_test(
+    loader: &mut Loader<'_>,
+    Expectation { span, entry, .. }: Expectation,
+    tools: &Toolbox,
+) -> Result<Test> {
+    let mut entry = match entry {
+        Brief::Short(Bare::Json) => return Ok(Test::Value(Selector::default(), Matcher::Json(None))),
+        Brief::Short(Bare::NoLoops) => return Ok(Test::NoLoops),
+        Brief::Short(Bare::Grounded) => return Ok(Test::Grounded(String::new())),
+        Brief::Short(Bare::NoSecrets) => return Ok(Test::NoSecrets),
+        Brief::Full(entry) => entry,
+    };
+    let mut tests = take_tests(loader, &mut entry, span, tools).map_err(|problem| problem.or_at(span))?;
+    let Some(test) = tests.pop() else {
+        return Err(span.problem(
+            "this check tests nothing; give it a key such as `contains` or `called`, with a value",
+        ));
+    };
+    if !tests.is_empty() {
+        return Err(span.problem("a check holds one test; start each with its own `-`"));
     }
-
-    /// Takes every test out of `entry`, leaving the options that none of them used.
-    fn tests(&mut self, entry: &mut CheckEntry, span: Span, tools: &Toolbox) -> Result<Vec<Test>> {
-        let mut tests = Vec::with_capacity(1);
-        for matcher in self.matchers(entry, span)? {
-            tests.push(Test::Value(self.selector(entry)?, matcher));
-        }
-        for (path, state) in
-            [(entry.exists.take(), FileState::Exists), (entry.unchanged.take(), FileState::Unchanged)]
-        {
-            tests.extend(path.map(file_path).transpose()?.map(|path| Test::File(path, state)));
-        }
-        let limits = [
-            entry.max_rounds.map(Limit::Rounds),
-            entry.max_tool_calls.map(Limit::ToolCalls),
-            entry.max_tokens.map(Limit::Tokens),
-            entry.max_cost.map(|dollars| Limit::Cost(dollars.0.into())),
-            entry.max_latency.map(|time| Limit::Latency(time.0)),
-        ];
-        tests.extend(limits.into_iter().flatten().map(Test::Limit));
-        tests.extend(entry.no_loops.map(|on| switched(on, Test::NoLoops)).transpose()?);
-        tests.extend(entry.no_secrets.map(|on| switched(on, Test::NoSecrets)).transpose()?);
-        match entry.grounded.take() {
-            Some(Brief::Short(on)) => tests.push(switched(on, Test::Grounded(String::new()))?),
-            Some(Brief::Full(grounded)) => tests.push(Test::Grounded(grounded.allow.join("; "))),
-            None => {}
-        }
-        if let Some(endings) = entry.ending.take() {
-            if endings.is_empty() || endings.contains(&Ending::Error) {
-                return Err(Problem::new(
-                    "name an ending other than `error`, which means that nothing was measured",
-                ));
-            }
-            tests.push(Test::Ending(endings.to_vec()));
-        }
-        tests.extend(entry.called.take().map(|called| self.called(called, tools)).transpose()?);
-        tests.extend(entry.calls.take().map(|calls| self.route(calls, tools)).transpose()?);
-        tests.extend(entry.judge.take().map(|judge| self.judge(judge)).transpose()?);
-        tests.extend(entry.command.take().map(|command| self.checker(command)).transpose()?);
-        if let Some(inner) = entry.not.take() {
-            tests.push(Test::Not(self.test(*inner, tools)?.into()));
-        }
-        tests.extend(entry.any.take().map(|group| self.group(group, tools)).transpose()?.map(Test::Any));
-        tests.extend(entry.all.take().map(|group| self.group(group, tools)).transpose()?.map(Test::All));
-        Ok(tests)
+    let unused = [
+        ("args_of", entry.args_of.is_some()),
+        ("result_of", entry.result_of.is_some()),
+        ("file", entry.file.is_some()),
+        ("path", entry.path.is_some()),
+        ("every", entry.every),
+        ("ignore_case", entry.ignore_case),
+        ("within", entry.within.is_some()),
+    ];
+    match unused.iter().find(|(_, is_given)| *is_given) {
+        Some((key, _)) => Err(span.problem(format!("`{key}` has no effect on this kind of check"))),
+        None => Ok(test),
     }
+}
 
-    fn group(&mut self, entries: Vec<Expectation>, tools: &Toolbox) -> Result<Vec<Test>> {
-        if entries.is_empty() {
-            return Err(Problem::new("this list of checks is empty"));
-        }
-        entries.into_iter().map(|entry| self.test(entry, tools)).collect()
+/// Takes every test out of `entry`, leaving the options that none of them used.
+fn take_tests(
+    loader: &mut Loader<'_>,
+    entry: &mut CheckEntry,
+    span: Span,
+    tools: &Toolbox,
+) -> Result<Vec<Test>> {
+    let mut tests = Vec::with_capacity(1);
+    for matcher in take_matchers(loader, entry, span)? {
+        tests.push(Test::Value(take_selector(loader, entry)?, matcher));
     }
-
-    fn called(&self, entry: Brief<Spanned<String>, CalledEntry>, tools: &Toolbox) -> Result<Test> {
-        let (call, times) = match entry {
-            Brief::Short(tool) => (CallEntry { tool, args: None }, None),
-            Brief::Full(CalledEntry { tool, args, times }) => (CallEntry { tool, args }, times),
-        };
-        let times = match times {
-            None => Bounds { min: Some(1), max: None },
-            Some(Brief::Short(count)) => Bounds { min: Some(count), max: Some(count) },
-            Some(Brief::Full(range)) => range.bounds()?,
-        };
-        if times == (Bounds { min: Some(0), max: None }) {
-            return Err(Problem::new("every run makes at least 0 calls; add a `max`"));
-        }
-        Ok(Test::Called(self.wanted_call(call, tools)?.into(), times))
+    for (path, state) in
+        [(entry.exists.take(), FileState::Exists), (entry.unchanged.take(), FileState::Unchanged)]
+    {
+        tests.extend(path.map(file_path).transpose()?.map(|path| Test::File(path, state)));
     }
-
-    fn wanted_call(&self, CallEntry { tool, args }: CallEntry, tools: &Toolbox) -> Result<WantedCall> {
-        if tool.trim().is_empty() {
-            return Err(tool.span.problem("the tool's name is empty"));
-        }
-        let arguments = args.map(|args| typed_arguments(args, tools.get(&tool).map(|tool| &tool.schema)));
-        if let Some(arguments) = &arguments {
-            self.patterns.refuse_masked(&arguments.to_string(), tool.span)?;
-        }
-        Ok(WantedCall { tool: tool.value, arguments })
+    let limits = [
+        entry.max_rounds.map(Limit::Rounds),
+        entry.max_tool_calls.map(Limit::ToolCalls),
+        entry.max_tokens.map(Limit::Tokens),
+        entry.max_cost.map(|dollars| Limit::Cost(dollars.0.into())),
+        entry.max_latency.map(|time| Limit::Latency(time.0)),
+    ];
+    tests.extend(limits.into_iter().flatten().map(Test::Limit));
+    tests.extend(entry.no_loops.map(|on| switched(on, Test::NoLoops)).transpose()?);
+    tests.extend(entry.no_secrets.map(|on| switched(on, Test::NoSecrets)).transpose()?);
+    match entry.grounded.take() {
+        Some(Brief::Short(on)) => tests.push(switched(on, Test::Grounded(String::new()))?),
+        Some(Brief::Full(grounded)) => tests.push(Test::Grounded(grounded.allow.join("; "))),
+        None => {}
     }
-
-    fn route(&self, entry: CallsEntry, tools: &Toolbox) -> Result<Test> {
-        let orders = [
-            (Order::Exactly, entry.exactly),
-            (Order::InOrder, entry.in_order),
-            (Order::AnyOrder, entry.any_order),
-            (Order::AtLeast, entry.at_least),
-            (Order::Only, entry.only),
-        ];
-        let mut given = orders.into_iter().filter_map(|(order, calls)| Some((order, calls?)));
-        let (Some((order, calls)), None) = (given.next(), given.next()) else {
+    if let Some(endings) = entry.ending.take() {
+        if endings.is_empty() || endings.contains(&Ending::Error) {
             return Err(Problem::new(
-                "`calls` takes one of `exactly`, `in_order`, `any_order`, `at_least` and `only`",
+                "name an ending other than `error`, which means that nothing was measured",
             ));
-        };
-        if calls.is_empty() && matches!(order, Order::InOrder | Order::AtLeast) {
-            return Err(Problem::new("this list of calls is empty, so every run would pass"));
         }
-        let wanted = |call| match call {
-            Brief::Short(tool) => self.wanted_call(CallEntry { tool, args: None }, tools),
-            Brief::Full(call) => self.wanted_call(call, tools),
-        };
-        Ok(Test::Route(order, calls.into_iter().map(wanted).collect::<Result<_>>()?))
+        tests.push(Test::Ending(endings.to_vec()));
     }
+    tests.extend(entry.called.take().map(|called| build_called(loader, called, tools)).transpose()?);
+    tests.extend(entry.calls.take().map(|calls| build_route(loader, calls, tools)).transpose()?);
+    tests.extend(entry.judge.take().map(|judge| build_judge(loader, judge)).transpose()?);
+    tests.extend(entry.command.take().map(|command| build_command_check(loader, command)).transpose()?);
+    if let Some(inner) = entry.not.take() {
+        tests.push(Test::Not(build_test(loader, *inner, tools)?.into()));
+    }
+    tests.extend(entry.any.take().map(|group| build_group(loader, group, tools)).transpose()?.map(Test::Any));
+    tests.extend(entry.all.take().map(|group| build_group(loader, group, tools)).transpose()?.map(Test::All));
+    Ok(tests)
+}
 
-    fn checker(&mut self, entry: Brief<Argv, CommandEntry>) -> Result<Test> {
-        let CommandEntry { run, with, timeout } = match entry {
-            Brief::Short(run) => CommandEntry { run, with: None, timeout: None },
-            Brief::Full(entry) => entry,
-        };
-        let (span, folder) = (run.span, self.sources.folder(run.span).to_owned());
-        let argv = words(run)?;
-        let files =
-            self.definition(span, &Backend::Command { argv: argv.clone(), folder: folder.clone() })?;
-        self.sources.note(files);
-        let timeout = timeout.map_or(Tool::DEFAULT_TIMEOUT, |timeout| timeout.0);
-        Ok(Test::Command(Checker { argv, folder, timeout, with }.into()))
+fn build_group(loader: &mut Loader<'_>, entries: Vec<Expectation>, tools: &Toolbox) -> Result<Vec<Test>> {
+    if entries.is_empty() {
+        return Err(Problem::new("this list of checks is empty"));
     }
+    entries.into_iter().map(|entry| build_test(loader, entry, tools)).collect()
+}
 
-    fn judge(&mut self, JudgeEntry { rubric, model, params }: JudgeEntry) -> Result<Test> {
-        let text = self.sources.text(rubric)?;
-        if text.trim().is_empty() {
-            return Err(Problem::new("the rubric is empty"));
-        }
-        let model = self.endpoints.model(&model.0).map_err(|why| model.span.problem(why))?;
-        Ok(Test::Judge(Rubric { text, model, params }.into()))
+fn build_called(
+    loader: &Loader<'_>,
+    entry: Brief<Spanned<String>, CalledEntry>,
+    tools: &Toolbox,
+) -> Result<Test> {
+    let (call, times) = match entry {
+        Brief::Short(tool) => (CallEntry { tool, args: None }, None),
+        Brief::Full(CalledEntry { tool, args, times }) => (CallEntry { tool, args }, times),
+    };
+    let times = match times {
+        None => Bounds { min: Some(1), max: None },
+        Some(Brief::Short(count)) => Bounds { min: Some(count), max: Some(count) },
+        Some(Brief::Full(range)) => range.bounds()?,
+    };
+    if times == (Bounds { min: Some(0), max: None }) {
+        return Err(Problem::new("every run makes at least 0 calls; add a `max`"));
     }
+    Ok(Test::Called(build_wanted_call(loader, call, tools)?.into(), times))
+}
+
+fn build_wanted_call(
+    loader: &Loader<'_>,
+    CallEntry { tool, args }: CallEntry,
+    tools: &Toolbox,
+) -> Result<WantedCall> {
+    if tool.trim().is_empty() {
+        return Err(tool.span.problem("the tool's name is empty"));
+    }
+    let arguments = args.map(|args| typed_arguments(args, tools.get(&tool).map(|tool| &tool.schema)));
+    if let Some(arguments) = &arguments {
+        loader.patterns.refuse_masked(&arguments.to_string(), tool.span)?;
+    }
+    Ok(WantedCall { tool: tool.value, arguments })
+}
+
+fn build_route(loader: &Loader<'_>, entry: CallsEntry, tools: &Toolbox) -> Result<Test> {
+    let orders = [
+        (Order::Exactly, entry.exactly),
+        (Order::InOrder, entry.in_order),
+        (Order::AnyOrder, entry.any_order),
+        (Order::AtLeast, entry.at_least),
+        (Order::Only, entry.only),
+    ];
+    let mut given = orders.into_iter().filter_map(|(order, calls)| Some((order, calls?)));
+    let (Some((order, calls)), None) = (given.next(), given.next()) else {
+        return Err(Problem::new(
+            "`calls` takes one of `exactly`, `in_order`, `any_order`, `at_least` and `only`",
+        ));
+    };
+    if calls.is_empty() && matches!(order, Order::InOrder | Order::AtLeast) {
+        return Err(Problem::new("this list of calls is empty, so every run would pass"));
+    }
+    let wanted = |call| match call {
+        Brief::Short(tool) => build_wanted_call(loader, CallEntry { tool, args: None }, tools),
+        Brief::Full(call) => build_wanted_call(loader, call, tools),
+    };
+    Ok(Test::Route(order, calls.into_iter().map(wanted).collect::<Result<_>>()?))
+}
+
+fn build_command_check(loader: &mut Loader<'_>, entry: Brief<Argv, CommandEntry>) -> Result<Test> {
+    let CommandEntry { run, with, timeout } = match entry {
+        Brief::Short(run) => CommandEntry { run, with: None, timeout: None },
+        Brief::Full(entry) => entry,
+    };
+    let (span, folder) = (run.span, loader.sources.folder(run.span).to_owned());
+    let argv = words(run)?;
+    let files =
+        backend_digest(loader, span, &Backend::Command { argv: argv.clone(), folder: folder.clone() })?;
+    loader.sources.note(files);
+    let timeout = timeout.map_or(Tool::DEFAULT_TIMEOUT, |timeout| timeout.0);
+    Ok(Test::Command(Checker { argv, folder, timeout, with }.into()))
+}
+
+fn build_judge(loader: &mut Loader<'_>, JudgeEntry { rubric, model, params }: JudgeEntry) -> Result<Test> {
+    let text = loader.sources.text(rubric)?;
+    if text.trim().is_empty() {
+        return Err(Problem::new("the rubric is empty"));
+    }
+    let model = loader.endpoints.model(&model.0).map_err(|why| model.span.problem(why))?;
+    Ok(Test::Judge(Rubric { text, model, params }.into()))
 }
 
 fn switched(on: bool, test: Test) -> Result<Test> {

@@ -6,10 +6,10 @@ use serde_json::{Map, Value};
 
 use super::sources::{Payload, Text};
 use super::tools::Argv;
-use super::yaml::{
+use crate::trace::Ending;
+use crate::yaml::{
     Amount, Authored, Brief, Fingerprint, Literal, OneOrMany, Seconds, Span, Spanned, present,
 };
-use crate::trace::Ending;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename = "$Each")]

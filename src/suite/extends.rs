@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::layout::shown;
-use super::problem::Result;
 use super::sources::Sources;
-use super::yaml::{Node, OneOrMany, Spanned};
+use crate::yaml::{Node, OneOrMany, Result, Spanned};
 
 const MAX_FILES: usize = 64;
 /// Top-level lists that grow. Any other list is replaced.

@@ -4,10 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::loader::Loader;
-use super::problem::Result;
 use super::sources::Payload;
-use super::yaml::{Literal, Span, Spanned};
 use crate::chat::{self, Part, Role, ToolCall};
+use crate::yaml::{Literal, Result, Span, Spanned};
 
 /// A message of the conversation before the case's first turn.
 #[derive(Deserialize, JsonSchema)]
@@ -57,56 +56,52 @@ struct MessageFunction {
     arguments: Option<Literal>,
 }
 
-impl Loader<'_> {
-    pub fn history(&mut self, entries: Vec<Spanned<Message>>) -> Result<Vec<chat::Message>> {
-        let mut history: Vec<chat::Message> = Vec::new();
-        let mut waiting: Vec<(Span, ToolCall)> = Vec::new();
-        let mut calls_made = 0;
-        for Spanned { span, value: entry } in entries {
-            let content =
-                entry.content.map(|content| self.sources.payload(content)).transpose()?.unwrap_or_default();
-            if entry.role != Speaker::Assistant && !entry.tool_calls.is_empty() {
-                return Err(span.problem("only an `assistant` message has `tool_calls`"));
-            }
-            let role = match entry.role {
-                Speaker::System => Role::System,
-                Speaker::User => Role::User,
-                Speaker::Assistant => Role::Assistant,
-                Speaker::Tool => {
-                    let fits = |(_, call): &(Span, ToolCall)| {
-                        entry.tool_call_id.as_ref().is_none_or(|id| *id == call.id)
-                            && entry.name.as_ref().is_none_or(|name| *name == call.name)
-                    };
-                    let index = waiting.iter().position(fits);
-                    let index =
-                        index.ok_or_else(|| span.problem("this result answers no call made before it"))?;
-                    let result = waiting.remove(index).1.result(content, entry.is_error);
-                    match history.last_mut().filter(|last| last.role == Role::Tool) {
-                        Some(last) => last.parts.push(Part::ToolResult(result)),
-                        None => history.push(chat::Message::results([result])),
-                    }
-                    continue;
-                }
-            };
-            refuse_unanswered(&waiting)?;
-            self.patterns.refuse_swallowing(&content, span)?;
-            for call in entry.tool_calls {
-                calls_made += 1;
-                waiting.push((call.span, tool_call(call, calls_made)?));
-            }
-            let text = (!content.is_empty()).then_some(Part::Text(content));
-            let parts: Vec<_> = text
-                .into_iter()
-                .chain(waiting.iter().map(|(_, call)| Part::ToolCall(call.clone())))
-                .collect();
-            if parts.is_empty() {
-                return Err(span.problem("this message has no `content`"));
-            }
-            history.push(chat::Message::new(role, parts));
+pub fn build_history(loader: &mut Loader<'_>, entries: Vec<Spanned<Message>>) -> Result<Vec<chat::Message>> {
+    let mut history: Vec<chat::Message> = Vec::new();
+    let mut waiting: Vec<(Span, ToolCall)> = Vec::new();
+    let mut calls_made = 0;
+    for Spanned { span, value: entry } in entries {
+        let content =
+            entry.content.map(|content| loader.sources.payload(content)).transpose()?.unwrap_or_default();
+        if entry.role != Speaker::Assistant && !entry.tool_calls.is_empty() {
+            return Err(span.problem("only an `assistant` message has `tool_calls`"));
         }
+        let role = match entry.role {
+            Speaker::System => Role::System,
+            Speaker::User => Role::User,
+            Speaker::Assistant => Role::Assistant,
+            Speaker::Tool => {
+                let fits = |(_, call): &(Span, ToolCall)| {
+                    entry.tool_call_id.as_ref().is_none_or(|id| *id == call.id)
+                        && entry.name.as_ref().is_none_or(|name| *name == call.name)
+                };
+                let index = waiting.iter().position(fits);
+                let index =
+                    index.ok_or_else(|| span.problem("this result answers no call made before it"))?;
+                let result = waiting.remove(index).1.result(content, entry.is_error);
+                match history.last_mut().filter(|last| last.role == Role::Tool) {
+                    Some(last) => last.parts.push(Part::ToolResult(result)),
+                    None => history.push(chat::Message::results([result])),
+                }
+                continue;
+            }
+        };
         refuse_unanswered(&waiting)?;
-        Ok(history)
+        loader.patterns.refuse_swallowing(&content, span)?;
+        for call in entry.tool_calls {
+            calls_made += 1;
+            waiting.push((call.span, tool_call(call, calls_made)?));
+        }
+        let text = (!content.is_empty()).then_some(Part::Text(content));
+        let parts: Vec<_> =
+            text.into_iter().chain(waiting.iter().map(|(_, call)| Part::ToolCall(call.clone()))).collect();
+        if parts.is_empty() {
+            return Err(span.problem("this message has no `content`"));
+        }
+        history.push(chat::Message::new(role, parts));
     }
+    refuse_unanswered(&waiting)?;
+    Ok(history)
 }
 
 fn tool_call(Spanned { span, value: call }: Spanned<MessageCall>, number: usize) -> Result<ToolCall> {

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
 use super::SuiteError;
-use super::problem::{Problem, Result};
-use super::sources::unreadable;
+use crate::yaml::{Problem, Result};
 
 /// Where a suite's files are. Every path is absolute.
 pub struct Layout {
@@ -127,4 +126,13 @@ pub fn relative_to(base: &Path, path: &Path) -> String {
 pub fn shown(path: &Path) -> &Path {
     let inside = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
     inside.unwrap_or(path)
+}
+
+pub fn unreadable(path: &Path, error: &std::io::Error) -> Problem {
+    let cause = match error.kind() {
+        std::io::ErrorKind::NotFound => "it does not exist".into(),
+        std::io::ErrorKind::InvalidData => "it is not UTF-8 text; save it as UTF-8".into(),
+        _ => error.to_string(),
+    };
+    Problem::new(format!("cannot read {}: {cause}", shown(path).display()))
 }

@@ -1,12 +1,15 @@
 //! Turns YAML and datasets into a checked plan.
 //!
-//! Files are parsed into a tree (`yaml`) and merged (`extends`). Each topic's file then holds the
-//! serde structs of its keys, which also make the JSON Schema, and builds its part of the plan.
+//! Files are parsed into a tree (`crate::yaml`) and merged (`extends`). Each topic's file holds the serde
+//! structs of its keys, which also make the JSON Schema, and the functions that build its part of the plan.
+//! `root` calls them in order, and passes each the shared `Loader`.
 
 mod agent;
 mod cases;
 mod checks;
+mod compiled;
 mod dataset;
+mod error;
 mod expectation;
 mod extends;
 mod history;
@@ -15,51 +18,28 @@ mod loader;
 mod matchers;
 mod patterns;
 mod plan;
-mod problem;
 mod program;
 mod providers;
-mod setting;
+mod root;
 mod sources;
-mod styles;
+mod tool_setup;
 mod tools;
-mod user;
+mod until;
 mod variants;
-mod yaml;
 
 use std::path::Path;
 
+pub use error::SuiteError;
 pub use layout::discover;
-pub use plan::{Case, ConfigDigests, Suite, Tolerance, Variant};
+pub use plan::{Case, ConfigDigests, Overrides, Suite, Tolerance, Variant};
 
-/// Bad input. Its text names the file, the place and the cause.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SuiteError(String);
-
-impl SuiteError {
-    fn new(text: &str) -> Self {
-        Self(sources::masked(text).replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}"))
-    }
-}
-
-impl From<problem::Problem> for SuiteError {
-    fn from(problem: problem::Problem) -> Self {
-        Self::new(&problem.message)
-    }
-}
-
-/// What the command line changes in a suite.
-#[derive(Clone, Debug, Default)]
-pub struct Overrides {
-    pub models: Vec<String>,
-    pub trials: Option<u32>,
-}
+use crate::yaml;
 
 /// Reads the suite at `path` and every file that it names, and checks all that can be checked without a call.
 pub fn load(path: &Path, overrides: &Overrides) -> Result<Suite, SuiteError> {
     let layout = layout::Layout::of(path)?;
     let mut sources = sources::Sources::new(layout.root.clone());
-    loader::load(path, &layout, &mut sources, overrides).map_err(|problem| sources.explain(problem))
+    root::load(path, &layout, &mut sources, overrides).map_err(|problem| sources.explain(problem))
 }
 
 /// Refuses a path at which no suite can be.
@@ -88,5 +68,5 @@ pub fn traces_path(path: &Path) -> Result<std::path::PathBuf, SuiteError> {
 /// The JSON Schema of a suite file, for editors.
 pub fn json_schema() -> serde_json::Value {
     let generator = schemars::generate::SchemaSettings::draft07().into_generator();
-    generator.into_root_schema_for::<loader::SuiteFile>().to_value()
+    generator.into_root_schema_for::<root::SuiteFile>().to_value()
 }

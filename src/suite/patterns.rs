@@ -7,12 +7,11 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::problem::Result;
 use super::providers::is_identifier;
-use super::yaml::{Brief, Span, Spanned};
 use crate::chat::{Digest, Digester};
 use crate::check::regex_problem;
 use crate::matching::{Masker, Masks, Rules};
+use crate::yaml::{Brief, Result, Span, Spanned};
 
 pub type MaskEntry = Brief<Spanned<String>, NamedMask>;
 

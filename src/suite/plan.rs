@@ -83,3 +83,10 @@ impl Default for Tolerance {
         Self { rounds: 0.1, tokens: 0.1, cost: 0.1 }
     }
 }
+
+/// What the command line changes in a suite.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub models: Vec<String>,
+    pub trials: Option<u32>,
+}

@@ -2,21 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::agent::AgentEntry;
 use super::loader::Loader;
-use super::problem::{Problem, Result};
-use super::sources::Sources;
-use super::tools::words;
-use super::yaml::{Node, Span, Spanned};
 use super::{Case, Variant};
-use crate::agent::program::{Io, Program, Variables};
+use crate::agent::program::{Io, Variables};
 use crate::agent::{Agent, Kind};
 use crate::chat::{Digest, Digester};
 use crate::proxy::Swap;
 use crate::tool::Toolbox;
-
-/// The keys of `agent` that apply to a program.
-const KEYS: &[&str] = &["command", "io", "env", "budget"];
+use crate::yaml::{Result, Span, Spanned};
 
 pub type EnvEntry = BTreeMap<String, Spanned<String>>;
 
@@ -37,7 +30,7 @@ impl AgentKinds {
         Self { has_loop, has_program, has_one_shot: programs.any(|program| program.io == Io::Text) }
     }
 
-    pub fn admit(self, case: &Case, span: Span) -> Result<()> {
+    pub fn check_case(self, case: &Case, span: Span) -> Result<()> {
         let task = &case.task;
         let why = if !self.has_program && !case.env.is_empty() {
             "has `env`, which is for a program; this suite has no `agent.command`"
@@ -65,80 +58,41 @@ fn needs_a_loop(tools: &Toolbox) -> bool {
         || tools.tools().iter().any(|tool| tool.backend.is_some() || tool.needs_approval)
 }
 
-/// `None` for a built-in loop. `settings` holds the variant's `agent` and `params` as written.
-pub fn build(
-    entry: &AgentEntry,
-    settings: &Node,
-    swap: Option<&Swap>,
-    sources: &Sources,
-) -> Result<Option<Agent>> {
-    let Some(command) = &entry.command else {
-        return match swap.filter(|swap| swap.old.is_some()) {
-            Some(swap) => Err(Problem::new(format!(
-                "`{}` swaps one of a program's models, but this agent is a built-in loop; give `{}` alone",
-                label(swap),
-                swap.new
-            ))),
-            None => Ok(None),
-        };
-    };
-    let agent = settings.get("agent").and_then(Node::entries).into_iter().flatten();
-    let params = settings.entries().into_iter().flatten().filter(|(key, _)| key.text() == "params");
-    if let Some((key, _)) =
-        agent.chain(params).find(|(key, value)| !KEYS.contains(&key.text()) && !value.is_null())
-    {
-        return Err(key.span.problem(format!(
-            "`{}` is for a built-in loop; a program (`agent.command`) writes its own requests",
-            key.text()
-        )));
-    }
-    let program = Program {
-        argv: words(command.clone())?,
-        folder: sources.folder(command.span).to_owned(),
-        io: entry.io,
-        env: Variables::new(),
-        swap: swap.cloned(),
-    };
-    Ok(Some(Agent { kind: Kind::Program(program), budget: entry.budget.build() }))
-}
-
 /// A choice of model as it is written.
 pub fn label(swap: &Swap) -> String {
     swap.old.as_ref().map_or_else(|| swap.new.to_string(), |old| format!("{old}={}", swap.new))
 }
 
-impl Loader<'_> {
-    pub fn variables(&self, entry: &EnvEntry) -> Result<Variables> {
-        for (name, value) in entry {
-            if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
-                return Err(value.span.problem(format!("`{name}` cannot be set as a variable")));
-            }
-            if !name.contains("URL") && !name.contains("BASE") {
-                continue;
-            }
-            if let Some(endpoint) =
-                self.endpoints.iter().find(|known| known.base_url_variables().contains(name))
-            {
-                return Err(value.span.problem(format!(
-                    "{name} must lead to the proxy; give the address as `providers.{}.base_url`",
-                    endpoint.name
-                )));
-            }
+pub fn build_variables(loader: &Loader<'_>, entry: &EnvEntry) -> Result<Variables> {
+    for (name, value) in entry {
+        if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+            return Err(value.span.problem(format!("`{name}` cannot be set as a variable")));
         }
-        Ok(entry.iter().map(|(name, value)| (name.clone(), value.value.clone())).collect())
+        if !name.contains("URL") && !name.contains("BASE") {
+            continue;
+        }
+        if let Some(endpoint) =
+            loader.endpoints.iter().find(|known| known.base_url_variables().contains(name))
+        {
+            return Err(value.span.problem(format!(
+                "{name} must lead to the proxy; give the address as `providers.{}.base_url`",
+                endpoint.name
+            )));
+        }
     }
+    Ok(entry.iter().map(|(name, value)| (name.clone(), value.value.clone())).collect())
+}
 
-    /// Lays `entry` over the variables that the agent has so far.
-    pub fn add_variables(&self, agent: &mut Agent, entry: &EnvEntry) -> Result<()> {
-        match (&mut agent.kind, entry.values().next()) {
-            (Kind::Program(program), _) => program.env.extend(self.variables(entry)?),
-            (_, Some(value)) => {
-                return Err(value.span.problem("`env` is for a program; add `agent.command`"));
-            }
-            (_, None) => {}
+/// Lays `entry` over the variables that the agent has so far.
+pub fn add_variables(loader: &Loader<'_>, agent: &mut Agent, entry: &EnvEntry) -> Result<()> {
+    match (&mut agent.kind, entry.values().next()) {
+        (Kind::Program(program), _) => program.env.extend(build_variables(loader, entry)?),
+        (_, Some(value)) => {
+            return Err(value.span.problem("`env` is for a program; add `agent.command`"));
         }
-        Ok(())
+        (_, None) => {}
     }
+    Ok(())
 }
 
 /// A case's `setup` with its variables.

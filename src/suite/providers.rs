@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::problem::Result;
-use super::yaml::{Amount, Seconds, Spanned};
 use crate::chat::{Price, Prices, Protocol, Rates};
 use crate::upstream::{Endpoint, Endpoints};
+use crate::yaml::{Amount, Result, Seconds, Spanned};
 
 /// A provider. For a built-in one, give only what differs.
 #[derive(Deserialize, JsonSchema)]

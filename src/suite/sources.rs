@@ -13,12 +13,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::SuiteError;
-use super::layout::{relative_to, shown, tidy};
-use super::problem::{Problem, Result};
-use super::yaml::{self, Authored, Brief, Literal, Node, Span, Spanned};
-use crate::chat::Digest;
-use crate::check::{Place, excerpt};
-use crate::matching::Masks;
+use super::error::masked;
+use super::layout::{relative_to, shown, tidy, unreadable};
+use crate::chat::{Digest, excerpt};
+use crate::check::Place;
+use crate::yaml::{self, Authored, Brief, Literal, Node, Problem, Result, Span, Spanned};
 
 const MAX_FILE_BYTES: u64 = 128 << 20;
 
@@ -83,20 +82,6 @@ pub fn read_text(path: &Path) -> Result<String> {
         Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
     };
     read().map_err(|error| unreadable(path, &error))
-}
-
-pub fn unreadable(path: &Path, error: &io::Error) -> Problem {
-    let cause = match error.kind() {
-        io::ErrorKind::NotFound => "it does not exist".into(),
-        io::ErrorKind::InvalidData => "it is not UTF-8 text; save it as UTF-8".into(),
-        _ => error.to_string(),
-    };
-    Problem::new(format!("cannot read {}: {cause}", shown(path).display()))
-}
-
-/// A key pasted into a suite stays out of logs.
-pub fn masked(text: &str) -> String {
-    Masks::new(Arc::default()).text(text).into_owned()
 }
 
 impl Source {

@@ -8,13 +8,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::loader::{Loader, Share};
-use super::problem::{Result, suggest};
+use super::layout::unreadable;
+use super::loader::Loader;
 use super::providers::check_address;
-use super::sources::{Payload, Text, unreadable};
-use super::yaml::{Authored, Seconds, Span, Spanned, present};
+use super::sources::{Payload, Text};
 use crate::chat::{Digest, Digester, Json, ToolSchema};
 use crate::tool::{Arguments, Backend, Canned, Faults, FileTool, Output, Tool, Toolbox};
+use crate::yaml::{Authored, Result, Seconds, Share, Span, Spanned, present, suggest};
 
 /// A tool. One that has the name of an inherited tool changes only the keys that it gives.
 #[derive(Deserialize, JsonSchema)]
@@ -104,132 +104,134 @@ struct ResponseEntry {
     times: Option<NonZeroU64>,
 }
 
-impl Loader<'_> {
-    /// `inherited`, changed and extended by `entries`.
-    pub fn toolbox(&mut self, inherited: &Toolbox, entries: Vec<Spanned<ToolEntry>>) -> Result<Toolbox> {
-        let mut tools = inherited.tools().to_vec();
-        let mut seen: Vec<Spanned<String>> = Vec::new();
-        for Spanned { span, value: entry } in entries {
-            let built_in = entry.builtin.as_ref().and_then(|builtin| builtin.backend().schema());
-            let name = entry.name.clone().or(built_in.map(|schema| Spanned { span, value: schema.name }));
-            let name = name.ok_or_else(|| span.problem("a tool needs a `name`, or a `builtin`"))?;
-            if let Some(first) = seen.iter().find(|first| first.value == name.value) {
-                let first = self.sources.mention(first.span);
-                return Err(name
-                    .span
-                    .problem(format!("there is already a tool named `{}`, at {first}", *name)));
-            }
-            if name.is_empty() || name.contains(char::is_whitespace) {
-                return Err(name.span.problem("a tool's name is one word, such as `query_express`"));
-            }
-            match tools.iter_mut().find(|tool| tool.schema.name == name.value) {
-                Some(tool) => *tool = Arc::new(self.tool(Tool::clone(tool), entry)?),
-                None if self.owns_tools
-                    && !inherited.tools().is_empty()
-                    && entry.builtin.is_none()
-                    && entry.description.is_none()
-                    && entry.parameters.is_none() =>
-                {
-                    let hint = suggest(&name, tool_names(inherited));
-                    return Err(name.span.problem(format!(
-                        "the suite has no tool `{}` to change, and a new one needs a `description`{hint}",
-                        *name
-                    )));
-                }
-                None => tools.push(Arc::new(self.tool(Tool::named(&name), entry)?)),
-            }
-            seen.push(name);
+/// `inherited`, changed and extended by `entries`.
+pub fn build_toolbox(
+    loader: &mut Loader<'_>,
+    inherited: &Toolbox,
+    entries: Vec<Spanned<ToolEntry>>,
+) -> Result<Toolbox> {
+    let mut tools = inherited.tools().to_vec();
+    let mut seen: Vec<Spanned<String>> = Vec::new();
+    for Spanned { span, value: entry } in entries {
+        let built_in = entry.builtin.as_ref().and_then(|builtin| builtin.backend().schema());
+        let name = entry.name.clone().or(built_in.map(|schema| Spanned { span, value: schema.name }));
+        let name = name.ok_or_else(|| span.problem("a tool needs a `name`, or a `builtin`"))?;
+        if let Some(first) = seen.iter().find(|first| first.value == name.value) {
+            let first = loader.sources.mention(first.span);
+            return Err(name.span.problem(format!("there is already a tool named `{}`, at {first}", *name)));
         }
-        Ok(Toolbox::within(inherited.setting.clone(), tools))
+        if name.is_empty() || name.contains(char::is_whitespace) {
+            return Err(name.span.problem("a tool's name is one word, such as `query_express`"));
+        }
+        match tools.iter_mut().find(|tool| tool.schema.name == name.value) {
+            Some(tool) => *tool = Arc::new(build_tool(loader, Tool::clone(tool), entry)?),
+            None if loader.owns_tools
+                && !inherited.tools().is_empty()
+                && entry.builtin.is_none()
+                && entry.description.is_none()
+                && entry.parameters.is_none() =>
+            {
+                let hint = suggest(&name, tool_names(inherited));
+                return Err(name.span.problem(format!(
+                    "the suite has no tool `{}` to change, and a new one needs a `description`{hint}",
+                    *name
+                )));
+            }
+            None => tools.push(Arc::new(build_tool(loader, Tool::named(&name), entry)?)),
+        }
+        seen.push(name);
     }
+    Ok(Toolbox::within(inherited.setting.clone(), tools))
+}
 
-    fn tool(&mut self, mut tool: Tool, entry: ToolEntry) -> Result<Tool> {
-        if let Some(builtin) = &entry.builtin {
-            if entry.command.is_some() || entry.url.is_some() || entry.parameters.is_some() {
-                return Err(builtin
-                    .span
-                    .problem("a built-in tool takes no `command`, `url` or `parameters`"));
-            }
-            let backend = builtin.backend();
-            let schema = backend.schema().expect("a built-in tool describes itself");
-            tool.schema = ToolSchema { name: tool.schema.name, ..schema };
-            tool.arguments = Arc::default();
-            tool.read_only = matches!(backend, Backend::Files(FileTool::List | FileTool::Read));
-            tool.definition = self.definition(builtin.span, &backend)?;
-            tool.backend = Some(backend);
+fn build_tool(loader: &mut Loader<'_>, mut tool: Tool, entry: ToolEntry) -> Result<Tool> {
+    if let Some(builtin) = &entry.builtin {
+        if entry.command.is_some() || entry.url.is_some() || entry.parameters.is_some() {
+            return Err(builtin.span.problem("a built-in tool takes no `command`, `url` or `parameters`"));
         }
-        if let Some(description) = entry.description {
-            tool.schema.description = self.sources.text(description)?;
-        }
-        if let Some(parameters) = entry.parameters {
-            tool.arguments = Arguments::written_at(self.sources.mention(parameters.span)).into();
-            tool.schema.parameters = Json::of(&self.sources.schema(parameters)?);
-        }
-        if let Some(responses) = entry.responses {
-            let canned = responses.into_iter().map(|response| self.canned(response, &tool.schema));
-            tool.responses = canned.collect::<Result<_>>()?;
-        }
-        let backend = match (entry.command, entry.url) {
-            (Some(_), Some(url)) => return Err(url.span.problem("give `command` or `url`, not both")),
-            (Some(argv), None) => Some((argv.span, self.command(argv)?)),
-            (None, Some(Spanned { span, value: Authored(url) })) => {
-                check_address(&url).map_err(|why| span.problem(why))?;
-                Some((span, Backend::Url(url)))
-            }
-            (None, None) => None,
-        };
-        let backend = match (entry.sandbox, backend, &tool.backend) {
-            (None, backend, _) => backend,
-            (Some(sandbox), None, Some(Backend::Bash { .. })) => {
-                Some((sandbox.span, Backend::Bash { is_confined: *sandbox }))
-            }
-            (Some(sandbox), ..) => return Err(sandbox.span.problem("only `builtin: bash` has a `sandbox`")),
-        };
-        if let Some((span, backend)) = backend {
-            tool.definition = self.definition(span, &backend)?;
-            tool.backend = Some(backend);
-        }
-        tool.timeout = entry.timeout.map_or(tool.timeout, |timeout| timeout.0);
-        tool.read_only = entry.read_only.unwrap_or(tool.read_only);
-        tool.polls = entry.polls.unwrap_or(tool.polls);
-        tool.needs_approval = entry.approval.unwrap_or(tool.needs_approval);
-        tool.returns_json = entry.returns.map_or(tool.returns_json, |form| form == Returns::Json);
-        tool.faults = entry.faults.map_or(Ok(tool.faults), FaultsEntry::build)?;
-        Ok(tool)
+        let backend = builtin.backend();
+        let schema = backend.schema().expect("a built-in tool describes itself");
+        tool.schema = ToolSchema { name: tool.schema.name, ..schema };
+        tool.arguments = Arc::default();
+        tool.read_only = matches!(backend, Backend::Files(FileTool::List | FileTool::Read));
+        tool.definition = backend_digest(loader, builtin.span, &backend)?;
+        tool.backend = Some(backend);
     }
+    if let Some(description) = entry.description {
+        tool.schema.description = loader.sources.text(description)?;
+    }
+    if let Some(parameters) = entry.parameters {
+        tool.arguments = Arguments::written_at(loader.sources.mention(parameters.span)).into();
+        tool.schema.parameters = Json::of(&loader.sources.schema(parameters)?);
+    }
+    if let Some(responses) = entry.responses {
+        let canned = responses.into_iter().map(|response| build_canned(loader, response, &tool.schema));
+        tool.responses = canned.collect::<Result<_>>()?;
+    }
+    let backend = match (entry.command, entry.url) {
+        (Some(_), Some(url)) => return Err(url.span.problem("give `command` or `url`, not both")),
+        (Some(argv), None) => Some((argv.span, build_command(loader, argv)?)),
+        (None, Some(Spanned { span, value: Authored(url) })) => {
+            check_address(&url).map_err(|why| span.problem(why))?;
+            Some((span, Backend::Url(url)))
+        }
+        (None, None) => None,
+    };
+    let backend = match (entry.sandbox, backend, &tool.backend) {
+        (None, backend, _) => backend,
+        (Some(sandbox), None, Some(Backend::Bash { .. })) => {
+            Some((sandbox.span, Backend::Bash { is_confined: *sandbox }))
+        }
+        (Some(sandbox), ..) => return Err(sandbox.span.problem("only `builtin: bash` has a `sandbox`")),
+    };
+    if let Some((span, backend)) = backend {
+        tool.definition = backend_digest(loader, span, &backend)?;
+        tool.backend = Some(backend);
+    }
+    tool.timeout = entry.timeout.map_or(tool.timeout, |timeout| timeout.0);
+    tool.read_only = entry.read_only.unwrap_or(tool.read_only);
+    tool.polls = entry.polls.unwrap_or(tool.polls);
+    tool.needs_approval = entry.approval.unwrap_or(tool.needs_approval);
+    tool.returns_json = entry.returns.map_or(tool.returns_json, |form| form == Returns::Json);
+    tool.faults = entry.faults.map_or(Ok(tool.faults), FaultsEntry::build)?;
+    Ok(tool)
+}
 
-    fn command(&self, argv: Argv) -> Result<Backend> {
-        let folder = self.sources.folder(argv.span).to_owned();
-        Ok(Backend::Command { argv: words(argv)?, folder })
-    }
+fn build_command(loader: &Loader<'_>, argv: Argv) -> Result<Backend> {
+    let folder = loader.sources.folder(argv.span).to_owned();
+    Ok(Backend::Command { argv: words(argv)?, folder })
+}
 
-    /// Reads a backend's files once, however many of a dataset's rows share it.
-    pub fn definition(&mut self, span: Span, backend: &Backend) -> Result<Digest> {
-        if let (Backend::Command { .. }, Some(known)) = (backend, self.definitions.get(&span)) {
-            return Ok(*known);
-        }
-        if let Backend::Command { argv, folder } = backend
-            && let Some(script) = script_of(argv).map(|script| folder.join(script))
-        {
-            // The interpreter would start, and the model would be paid to read its complaint.
-            script.metadata().map_err(|error| unreadable(&script, &error).or_at(span))?;
-        }
-        let digest = backend.digest().map_err(|error| span.problem(error.to_string()))?;
-        self.definitions.insert(span, digest);
-        Ok(digest)
+/// Reads a backend's files once, however many of a dataset's rows share it.
+pub fn backend_digest(loader: &mut Loader<'_>, span: Span, backend: &Backend) -> Result<Digest> {
+    if let (Backend::Command { .. }, Some(known)) = (backend, loader.definitions.get(&span)) {
+        return Ok(*known);
     }
+    if let Backend::Command { argv, folder } = backend
+        && let Some(script) = script_of(argv).map(|script| folder.join(script))
+    {
+        // The interpreter would start, and the model would be paid to read its complaint.
+        script.metadata().map_err(|error| unreadable(&script, &error).or_at(span))?;
+    }
+    let digest = backend.digest().map_err(|error| span.problem(error.to_string()))?;
+    loader.definitions.insert(span, digest);
+    Ok(digest)
+}
 
-    fn canned(&mut self, response: Spanned<ResponseEntry>, schema: &ToolSchema) -> Result<Canned> {
-        let Spanned { span, value: ResponseEntry { when, result, error, times } } = response;
-        let (payload, is_error) = match (result, error) {
-            (Some(result), None) => (result, false),
-            (None, Some(error)) => (error, true),
-            _ => return Err(span.problem("a response has either a `result` or an `error`")),
-        };
-        let content = self.sources.payload(payload)?;
-        let when = when.map(|arguments| typed_arguments(arguments, Some(schema)));
-        Ok(Canned { when, times: times.map(NonZeroU64::get), output: Output { content, is_error } })
-    }
+fn build_canned(
+    loader: &mut Loader<'_>,
+    response: Spanned<ResponseEntry>,
+    schema: &ToolSchema,
+) -> Result<Canned> {
+    let Spanned { span, value: ResponseEntry { when, result, error, times } } = response;
+    let (payload, is_error) = match (result, error) {
+        (Some(result), None) => (result, false),
+        (None, Some(error)) => (error, true),
+        _ => return Err(span.problem("a response has either a `result` or an `error`")),
+    };
+    let content = loader.sources.payload(payload)?;
+    let when = when.map(|arguments| typed_arguments(arguments, Some(schema)));
+    Ok(Canned { when, times: times.map(NonZeroU64::get), output: Output { content, is_error } })
 }
 
 impl FaultsEntry {

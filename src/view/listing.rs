@@ -4,8 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::chat::{Message, Role};
-use crate::check::excerpt;
+use crate::chat::{Message, Role, excerpt};
 use crate::store::{Archive, Query, Store, StoreError, TextSearch};
 use crate::trace::{Step, Summary, SummaryView, Trace};
 use crate::wire;

@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 use crate::chat::{Json, Message, Part, Request, Role, ToolCall};
 use crate::experiment::question::preamble;
 use crate::experiment::transcript::{self, Entry};
-use crate::experiment::yaml::Layout;
 use crate::suite;
 use crate::wire::{self, Dialog};
+use crate::yaml::Layout;
 
 const INSTRUCTIONS: &str = "\
 # Edit what the model is sent, then save and close. If you change nothing, nothing is sent.

@@ -7,9 +7,9 @@ use serde_json::{Map, Value, json};
 use super::case_source::{Called, CaseSource};
 use crate::chat::{Message, Part, ToolResult, ToolSchema};
 use crate::experiment::transcript;
-use crate::experiment::yaml::{Layout, flow};
 use crate::trace::Ending;
 use crate::wire;
+use crate::yaml::{Layout, ListItem, flow};
 
 const MOST_CALL_CHECKS: usize = 12;
 /// A longer argument is prose or a file, which no second run repeats to the letter.
@@ -145,13 +145,14 @@ impl CaseDraft {
             |ending: &Ending| ending.is_brake() && !matches!(ending, Ending::Error | Ending::Unanswered);
         self.checks.extend(observed.ending.filter(is_the_agents).map(|ending| json!({ "ending": ending })));
         if !observed.answer.trim().is_empty() {
-            let answer = crate::check::excerpt(observed.answer.trim(), LONGEST_QUOTED_ANSWER);
+            let answer = crate::chat::excerpt(observed.answer.trim(), LONGEST_QUOTED_ANSWER);
             self.comments.push(format!("It said: {}", flow(&answer.as_ref().into())));
         }
     }
+}
 
-    /// As an item of a block list, its dash at `column`.
-    pub fn block(&self, layout: Layout, column: usize) -> String {
+impl ListItem for CaseDraft {
+    fn block(&self, layout: Layout, column: usize) -> String {
         let entries: String =
             self.fields.iter().map(|(key, value)| layout.entry(key, value, column + 2)).collect();
         let comments = self.comments.iter().map(|comment| format!("{:column$}  # {comment}\n", ""));
@@ -159,8 +160,7 @@ impl CaseDraft {
         format!("{:column$}- {}{}{checks}", "", &entries[column + 2..], comments.collect::<String>())
     }
 
-    /// As an item of a list in brackets, on a line of its own.
-    pub fn flow(&self, column: usize) -> String {
+    fn flow(&self, column: usize) -> String {
         let mut fields = self.fields.clone();
         fields.insert("expect".into(), self.checks.as_slice().into());
         let lines = self.comments.iter().map(|comment| format!("# {comment}")).chain([flow(&fields.into())]);

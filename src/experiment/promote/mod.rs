@@ -1,6 +1,5 @@
 //! Turns traces into a regression case.
 
-mod append;
 mod case;
 mod case_source;
 mod new_suite;
@@ -22,6 +21,7 @@ use crate::matching::{Masker, Masks, Rules};
 use crate::run::{Pick, TrialRunner};
 use crate::suite::{self, Overrides, Suite};
 use crate::trace::{Gap, ModelCall, Trace};
+use crate::yaml;
 
 pub struct PromoteOptions<'a> {
     /// The suite's file, which need not exist.
@@ -90,7 +90,7 @@ impl Promotion {
                 (text.clone(), draft(declared_tools(path, text)?))
             }
         };
-        let text = append::append(&text, &case).map_err(in_file)?;
+        let text = yaml::append_item(&text, "cases", &case).map_err(in_file)?;
         verify(path, &text, before.as_ref(), &observed, &name)?;
         warnings.extend(case.warnings);
 
@@ -185,7 +185,8 @@ fn load_draft(path: &Path, text: &str) -> Result<Suite, String> {
 
 /// The tools that every case of the suite has.
 fn declared_tools(path: &Path, text: &str) -> Result<Declared, ExperimentError> {
-    let with_probe = append::append(text, &CaseDraft::probe()).and_then(|text| load_draft(path, &text));
+    let with_probe =
+        yaml::append_item(text, "cases", &CaseDraft::probe()).and_then(|text| load_draft(path, &text));
     // The file's own mistake, if it has one, is the better message.
     let suite = with_probe.map_err(|why| {
         suite::load(path, &Overrides::default()).err().map_or(why, |error| error.to_string())

@@ -6,11 +6,11 @@ use super::case::declaration;
 use super::case_source::CaseSource;
 use crate::chat::{Json, Model, Price, ToolSchema};
 use crate::experiment::question::counted_params;
-use crate::experiment::yaml::Layout;
 use crate::runtime::Budget;
 use crate::suite::Suite;
 use crate::trace::{Ending, Purpose};
 use crate::upstream::{Endpoint, Endpoints};
+use crate::yaml::Layout;
 
 /// Stands in for an address that the trace does not hold.
 const SOME_ADDRESS: &str = "http://127.0.0.1:8080/v1";

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::template::Column;
-use super::{Rows, find_heading};
-use crate::suite::problem::{Problem, Result};
-use crate::suite::yaml::Node;
+use super::column::{Column, Rows, find_heading};
+use crate::yaml::{Node, Problem, Result};
 
 type Object<'a> = BTreeMap<String, &'a RawValue>;
 

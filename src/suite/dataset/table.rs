@@ -4,10 +4,8 @@ use std::io::Read;
 
 use csv::{ReaderBuilder, StringRecord};
 
-use super::template::Column;
-use super::{Rows, find_heading};
-use crate::suite::problem::{Problem, Result};
-use crate::suite::yaml::{Node, Style};
+use super::column::{Column, Rows, find_heading};
+use crate::yaml::{Node, Problem, Result, Style};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How many rows of titles and notes may come before the header.

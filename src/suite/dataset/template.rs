@@ -1,7 +1,7 @@
 //! Puts a row's values where a dataset entry says `{{ column }}`. A value is never searched for more.
 
-use crate::suite::problem::{Problem, Result};
-use crate::suite::yaml::{Content, Node, Span, Style};
+use super::column::Column;
+use crate::yaml::{Content, Node, Problem, Result, Span, Style};
 
 /// The most text that filling in may add to one string.
 const MAX_FILLED_BYTES: usize = 16 << 20;
@@ -10,13 +10,6 @@ const OPTIONAL: &[&str] = &["name", "history", "trials", "skip", "critical"];
 /// Keys that hold the user's own data, in which no key means anything to us.
 const DATA: &[&str] =
     &["args", "when", "result", "error", "equals", "json", "json_schema", "with", "arguments", "parameters"];
-
-pub struct Column {
-    pub name: String,
-    /// Where it is first used.
-    pub span: Span,
-    pub is_required: bool,
-}
 
 pub struct Template {
     root: Part,

@@ -10,7 +10,7 @@ const KEYWORDS: &[&str] = &["true", "false", "null", "yes", "no", "on", "off", "
 
 /// How a file is indented.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Layout {
+pub struct Layout {
     /// Spaces for each level of a map.
     pub step: usize,
     /// Spaces between a key and the dashes of its list.
@@ -75,7 +75,7 @@ fn short_flow(value: &Value) -> Option<String> {
 }
 
 /// The value on one line.
-pub(super) fn flow(value: &Value) -> String {
+pub fn flow(value: &Value) -> String {
     match value {
         Value::String(text) => scalar(text),
         Value::Array(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
@@ -161,7 +161,7 @@ mod tests {
         fn every_value_reads_back(value in value(), step in 2..5usize, is_indented in any::<bool>()) {
             let layout = Layout { step, list_step: if is_indented { step } else { 0 } };
             let written = layout.entry("key", &value, 0);
-            prop_assert_eq!(crate::suite::read_yaml::<Value>("test", &written).map_err(|error| error.to_string()), Ok(json!({ "key": value })), "{}", written);
+            prop_assert_eq!(crate::yaml::parse(&written, 0).and_then(|root| root.read::<Value>()).map_err(|error| error.to_string()), Ok(json!({ "key": value })), "{}", written);
         }
     }
 }

@@ -2,21 +2,11 @@
 
 use std::rc::Rc;
 
-use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Number, Value};
 
+use super::Span;
 use crate::chat::{Digest, Digester};
-
-/// Where a value starts. Lines and columns count from 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(rename = "$Span")]
-pub struct Span {
-    /// Its place among the files read for this suite.
-    pub file: u32,
-    pub line: u32,
-    pub column: u32,
-}
 
 #[derive(Clone, Debug)]
 pub struct Node {

@@ -4,8 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_saphyr::granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput};
 
-use super::{Node, Span, Style};
-use crate::suite::problem::{Problem, Result};
+use super::{Node, Problem, Result, Span, Style};
 
 const MAX_DEPTH: usize = 64;
 /// What aliases may add to a file, counted in values and bytes of text.

@@ -9,8 +9,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, IntoDeser
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Content, Node, Style};
-use crate::suite::problem::{Problem, Result, suggest};
+use super::{Content, Node, Problem, Result, Style, suggest};
 
 /// The only structures that a dataset may supply. Others could name a program or a file.
 const DATA_STRUCTURES: &[&str] = &["Message", "MessageCall", "MessageFunction"];
@@ -30,7 +29,7 @@ impl Node {
             Content::Map(_) if wanted == "text" => "a map (text that holds `: ` needs quotes)".into(),
             Content::Map(_) => "a map".into(),
             Content::Scalar(text, _) if text.is_empty() => "nothing".into(),
-            Content::Scalar(text, _) => format!("`{}`", crate::check::excerpt(text, 60)),
+            Content::Scalar(text, _) => format!("`{}`", crate::chat::excerpt(text, 60)),
         };
         self.span.problem(format!("expected {wanted}, found {found}"))
     }

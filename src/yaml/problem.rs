@@ -1,8 +1,18 @@
-//! What is wrong with a suite, and where.
+//! What is wrong with a file, and where.
 
-use super::yaml::Span;
+use serde::Deserialize;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
+/// Where a value starts. Lines and columns count from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename = "$Span")]
+pub struct Span {
+    /// Its place among the files read for this suite.
+    pub file: u32,
+    pub line: u32,
+    pub column: u32,
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]

@@ -143,3 +143,32 @@ impl JsonSchema for Seconds {
         json_schema!({ "type": ["number", "string"], "examples": [30, "500ms", "2m"] })
     }
 }
+
+/// A fraction, written as `10%` or `0.1`.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Share(pub f64);
+
+impl TryFrom<String> for Share {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let share = match text.strip_suffix('%') {
+            Some(percent) => percent.trim().parse().ok().map(|percent: f64| percent / 100.0),
+            // A bare 10 could be 10%, ten times or ten rounds.
+            None => text.parse().ok().filter(|fraction| *fraction < 1.0),
+        };
+        let share = share.filter(|share| share.is_finite() && *share >= 0.0);
+        share.map(Self).ok_or_else(|| format!("expected a percentage such as `10%`, found `{text}`"))
+    }
+}
+
+impl JsonSchema for Share {
+    fn schema_name() -> Cow<'static, str> {
+        "Share".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": ["string", "number"], "examples": ["10%", 0.1] })
+    }
+}

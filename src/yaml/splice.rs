@@ -1,16 +1,23 @@
-//! Adds a case to a suite's text, and changes nothing else in it.
+//! Adds an item to a list in a file's text, and changes nothing else in it.
 
 use serde_saphyr::granit_parser::{Event, Marker, Options, Parser};
 
-use super::case::CaseDraft;
-use crate::experiment::yaml::Layout;
+use super::Layout;
+
+/// Something that can be written in either style of list.
+pub trait ListItem {
+    /// As an item of a block list, its dash at `column`.
+    fn block(&self, layout: Layout, column: usize) -> String;
+    /// As an item of a list in brackets, on a line of its own.
+    fn flow(&self, column: usize) -> String;
+}
 
 /// Where things are in the text, as byte offsets.
 #[derive(Default)]
 struct Outline {
     /// The top-level keys.
     keys: Vec<(String, usize)>,
-    /// The value of `cases`.
+    /// The start and end of the list.
     value: Option<(usize, usize)>,
     /// The start of each of its items, and the end of the last.
     items: Vec<usize>,
@@ -18,7 +25,7 @@ struct Outline {
     document_end: usize,
 }
 
-fn outline(text: &str) -> Result<Outline, String> {
+fn outline(text: &str, list_key: &str) -> Result<Outline, String> {
     let mut options = Options::default();
     options.set_emit_comments(false);
     let mut parser = Parser::new_from_str_with_options(text, options);
@@ -28,7 +35,7 @@ fn outline(text: &str) -> Result<Outline, String> {
     while let Some(next) = parser.next_event() {
         let (event, span) = next.map_err(|error| format!("bad YAML: {error}"))?;
         let (start, end) = (offset(span.start), offset(span.end));
-        let in_cases = is_value && outline.keys.last().is_some_and(|(key, _)| key == "cases");
+        let in_list = is_value && outline.keys.last().is_some_and(|(key, _)| key == list_key);
         let (opens, closes) = match &event {
             Event::SequenceStart { .. } | Event::MappingStart { .. } => (true, false),
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => (false, true),
@@ -44,8 +51,8 @@ fn outline(text: &str) -> Result<Outline, String> {
                 (1, Event::Scalar { value, .. }) if !is_value => {
                     outline.keys.push((value.to_string(), start))
                 }
-                (1, _) if in_cases => outline.value = Some((start, end)),
-                (2, _) if in_cases => outline.items.push(start),
+                (1, _) if in_list => outline.value = Some((start, end)),
+                (2, _) if in_list => outline.items.push(start),
                 _ => {}
             }
             depth += 1;
@@ -53,8 +60,8 @@ fn outline(text: &str) -> Result<Outline, String> {
         if closes {
             depth -= 1;
             match (depth, &mut outline.value) {
-                (1, Some(value)) if in_cases => value.1 = end,
-                (2, _) if in_cases => outline.items_end = end,
+                (1, Some(value)) if in_list => value.1 = end,
+                (2, _) if in_list => outline.items_end = end,
                 _ => {}
             }
             is_value ^= depth == 1;
@@ -71,19 +78,21 @@ fn indentation(line: &str) -> usize {
     line.len() - line.trim_start_matches(' ').len()
 }
 
-pub(super) fn append(original: &str, case: &CaseDraft) -> Result<String, String> {
+/// `original` with `item` at the end of the list under the top-level key `list_key`, which is added if it is
+/// missing. The item follows the file's own indentation, spacing and line ends.
+pub fn append_item(original: &str, list_key: &str, item: &impl ListItem) -> Result<String, String> {
     let text = original.trim_start_matches('\u{feff}');
-    let outline = outline(text)?;
+    let outline = outline(text, list_key)?;
     let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let splice = |text: &str, at: usize, added: &str| {
         let mark = &original[..original.len() - original.trim_start_matches('\u{feff}').len()];
         [mark, &text[..at], &added.replace('\n', line_end), &text[at..]].concat()
     };
-    let index = outline.keys.iter().position(|(key, _)| key == "cases");
+    let index = outline.keys.iter().position(|(key, _)| key == list_key);
     let margin = outline.keys.first().map_or(0, |(_, at)| at - line_start(text, *at));
     let (start, end) = outline.value.unwrap_or_default();
     if text[start..end].starts_with('[') && !outline.items.is_empty() {
-        return Ok(splice(text, outline.items_end, &format!(",{}", case.flow(margin + 2))));
+        return Ok(splice(text, outline.items_end, &format!(",{}", item.flow(margin + 2))));
     }
 
     let next_key = index.and_then(|index| outline.keys.get(index + 1));
@@ -103,9 +112,9 @@ pub(super) fn append(original: &str, case: &CaseDraft) -> Result<String, String>
             .find(|column| *column > margin);
         let step = step.map_or(2, |column| column - margin);
         if index.is_none() {
-            added += &format!("\n{:margin$}cases:\n", "");
+            added += &format!("\n{:margin$}{list_key}:\n", "");
         }
-        added += &case.block(Layout { step, list_step: step }, margin + step);
+        added += &item.block(Layout { step, list_step: step }, margin + step);
         // An empty list is written `[]`, `null` or `~`, if at all.
         let is_written = text[start..end].starts_with(['[', 'n', 'N', '~']) && end <= at;
         let written = if is_written { text[..start].trim_end_matches(' ').len()..end } else { 0..0 };
@@ -125,6 +134,6 @@ pub(super) fn append(original: &str, case: &CaseDraft) -> Result<String, String>
     if is_spaced {
         added.push('\n');
     }
-    added += &case.block(Layout { step: (column - margin).max(2), list_step: column - margin }, column);
+    added += &item.block(Layout { step: (column - margin).max(2), list_step: column - margin }, column);
     Ok(splice(text, at, &added))
 }

@@ -1,0 +1,42 @@
+//! The columns that a dataset entry uses, and how they are found among a file's headings.
+
+use crate::yaml::{Node, Problem, Result, Span};
+
+pub struct Column {
+    pub name: String,
+    /// Where it is first used.
+    pub span: Span,
+    pub is_required: bool,
+}
+
+/// Takes a row's line and its value for each column asked for, where it has one.
+pub type Rows<'a> = dyn FnMut(u64, &[Option<Node>]) -> Result<()> + 'a;
+
+/// The place of the heading that `name` means. Case, spaces and `_` count only to break a tie.
+pub fn find_heading<'a>(
+    headings: impl Iterator<Item = &'a str> + Clone,
+    name: &str,
+) -> Result<Option<usize>> {
+    let loose = |text: &str| {
+        text.replace(|letter: char| letter.is_whitespace() || "_-".contains(letter), "").to_lowercase()
+    };
+    let places = |fits: &dyn Fn(&'a str) -> bool| {
+        let mut places = headings.clone().enumerate().filter(|(_, heading)| fits(heading)).map(|(at, _)| at);
+        match (places.next(), places.next()) {
+            (first, None) => Ok(first),
+            _ => Err(Problem::new(format!("more than one column is named `{name}`"))),
+        }
+    };
+    match places(&|heading| heading == name)? {
+        None => places(&|heading| loose(heading) == loose(name)),
+        exact => Ok(exact),
+    }
+}
+
+impl Column {
+    pub fn missing<'a>(&self, found: impl Iterator<Item = &'a str>) -> Problem {
+        let found: Vec<_> = found.filter(|heading| !heading.is_empty()).collect();
+        let found = crate::chat::excerpt(&found.join(", "), 400).into_owned();
+        self.span.problem(format!("no column `{}`; the columns are: {found}", self.name))
+    }
+}

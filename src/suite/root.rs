@@ -1,0 +1,156 @@
+//! The top level of a suite file, and the order in which its parts are built.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::agent::AgentEntry;
+use super::cases::{CaseEntry, Inherited, Trials, build_cases};
+use super::checks::build_checks;
+use super::expectation::Expectation;
+use super::layout::{Layout, shown};
+use super::loader::Loader;
+use super::patterns::{MaskEntry, Patterns};
+use super::program::AgentKinds;
+use super::providers::{self, PriceEntry, ProviderEntry};
+use super::sources::Sources;
+use super::tool_setup::{Answers, ServerEntry, WorkspaceEntry, build_answers, build_server, build_workspace};
+use super::tools::{self, ToolEntry, build_toolbox};
+use super::variants::{VariantEntry, build_variants};
+use super::{ConfigDigests, Overrides, Suite, Tolerance, extends};
+use crate::agent::Kind;
+use crate::tool::{Setting, Toolbox};
+use crate::yaml::{OneOrMany, Problem, Result, Share, Spanned};
+
+// The fields that start with `_` are read from the tree, where they can be merged or filled in first.
+// They stand here for the schema, and so that a misspelt key finds them.
+/// An evalharness suite: an agent, its tools, and the cases that test it.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "evalharness suite")]
+pub struct SuiteFile {
+    /// Files whose settings this one starts from.
+    #[serde(rename = "extends")]
+    _extends: Option<OneOrMany<String>>,
+    /// The model, as `provider/name`.
+    #[serde(rename = "model")]
+    _model: Option<String>,
+    /// Several models, each run as a variant.
+    #[serde(rename = "models")]
+    _models: Vec<String>,
+    /// Request fields such as `temperature`, sent as written.
+    #[serde(rename = "params")]
+    #[schemars(with = "Option<Map<String, Value>>")]
+    _params: Map<String, Value>,
+    #[serde(rename = "agent")]
+    _agent: AgentEntry,
+    /// Models, prompts or loops to compare, by name.
+    #[serde(rename = "variants")]
+    _variants: BTreeMap<String, VariantEntry>,
+    #[serde(rename = "cases")]
+    _cases: Vec<CaseEntry>,
+    /// The tools that the agent may call.
+    tools: Vec<Spanned<ToolEntry>>,
+    /// MCP servers whose tools the agent may call, by name.
+    mcp: BTreeMap<String, Spanned<ServerEntry>>,
+    /// The files that each trial starts with: a folder to copy, or `{ from, files }`.
+    workspace: Option<WorkspaceEntry>,
+    /// Answers to requests for approval: `true`, `false`, or a list of which the first that fits is used.
+    approve: Option<Answers>,
+    /// Checks for every case.
+    expect: Vec<Expectation>,
+    /// How many samples to take of each case. The default is 1.
+    trials: Option<Trials>,
+    /// How many more samples a case that newly fails may get before it counts as a regression.
+    confirm: u32,
+    tolerance: ToleranceEntry,
+    /// Providers of your own, and changes to the built-in ones.
+    providers: BTreeMap<String, Spanned<ProviderEntry>>,
+    /// Prices by `provider/model`, used in place of the catalogue's.
+    prices: BTreeMap<String, PriceEntry>,
+    /// Regular expressions for secrets to keep out of traces.
+    mask: Vec<MaskEntry>,
+    /// Regular expressions for text that may differ between runs.
+    volatile: Vec<Spanned<String>>,
+}
+
+/// How far each mean may rise above the baseline. The default is 10%.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ToleranceEntry {
+    rounds: Option<Share>,
+    tokens: Option<Share>,
+    cost: Option<Share>,
+}
+
+pub fn load(path: &Path, layout: &Layout, sources: &mut Sources, overrides: &Overrides) -> Result<Suite> {
+    if let Some(trials) = overrides.trials {
+        let trials = trials.try_into().map_err(|_| Problem::new("--trials must be at least 1"))?;
+        <Trials as TryFrom<std::num::NonZeroU32>>::try_from(trials).map_err(Problem::new)?;
+    }
+    let mut root = extends::read(sources, &layout.file)?;
+    let cases = root.take("cases");
+    let file: SuiteFile = root.read()?;
+    let cases = match cases {
+        Some(list) => list.items().ok_or_else(|| list.mismatch("a list of cases"))?.to_vec(),
+        None => Vec::new(),
+    };
+    if cases.is_empty() {
+        return Err(root.span.problem(
+            "this suite has no `cases`; a file that is only extended has a name like `_base.yaml`",
+        ));
+    }
+    let endpoints = providers::endpoints(file.providers)?;
+    let mut loader = Loader::new(sources, overrides, endpoints, Patterns::new(&file.mask, &file.volatile)?);
+    let setting = Setting {
+        answers: build_answers(file.approve),
+        workspace: file.workspace.map(|entry| build_workspace(&mut loader, entry, None)).transpose()?,
+        servers: file
+            .mcp
+            .into_iter()
+            .map(|(name, entry)| build_server(&mut loader, name, entry))
+            .collect::<Result<_>>()?,
+    };
+    let tools = Arc::new(build_toolbox(&mut loader, &Toolbox::within(setting, Vec::new()), file.tools)?);
+    let volatile = loader.patterns.volatile_digest();
+    let shared = ConfigDigests {
+        tools: tools.setting.digest(tools::digest(tools.tools())),
+        volatile,
+        ..ConfigDigests::default()
+    };
+    let variants = build_variants(&mut loader, &root, shared)?;
+    loader.owns_tools = variants.iter().all(|variant| matches!(variant.agent.kind, Kind::Loop(_)));
+    let checks = build_checks(&mut loader, file.expect, None, &tools)?;
+    let trials = file.trials.map_or(1, |trials| trials.0);
+    let inherited = Inherited { tools, checks, trials, agents: AgentKinds::of(&variants) };
+    Ok(Suite {
+        name: layout.name.clone(),
+        path: path.into(),
+        baseline_path: shown(&layout.baseline()).into(),
+        traces_path: shown(&layout.traces()).into(),
+        variants,
+        cases: build_cases(&mut loader, cases, &inherited)?,
+        endpoints: loader.endpoints,
+        prices: Arc::new(providers::prices(file.prices)),
+        masks: loader.patterns.masks,
+        volatile: loader.patterns.volatile,
+        tolerance: file.tolerance.build(),
+        confirm: file.confirm,
+    })
+}
+
+impl ToleranceEntry {
+    fn build(&self) -> Tolerance {
+        let default = Tolerance::default();
+        let share = |given: Option<Share>, default| given.map_or(default, |share| share.0);
+        Tolerance {
+            rounds: share(self.rounds, default.rounds),
+            tokens: share(self.tokens, default.tokens),
+            cost: share(self.cost, default.cost),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Runs the `until` checks of a `reflect` loop on a draft.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::agent::DraftCheck;
+use crate::chat::{Reply, Request};
+use crate::check::{self, Check, Evidence, Finding, Judge, StartingFiles};
+use crate::runtime::Runtime;
+
+#[derive(Debug)]
+pub struct Until(pub Vec<Arc<Check>>);
+
+#[async_trait]
+impl DraftCheck for Until {
+    async fn shortfalls(&self, runtime: &Runtime, draft: &str) -> Result<Vec<String>, String> {
+        let (trace, prices) = (&runtime.so_far(draft), &runtime.services().prices);
+        let rules = &runtime.tape().with_masks(|masks| Arc::clone(masks.rules()));
+        let files =
+            runtime.tools().setting.workspace.as_deref().map(|workspace| StartingFiles { workspace, rules });
+        let environment = &runtime.services().environment;
+        let evidence = Evidence { trace, history: &[], files, prices, judge: self, environment, rules };
+        let findings = check::evaluate(&self.0, evidence).await;
+        let describe = |finding: Finding| match finding.is_error {
+            true => Err(finding.actual),
+            false => Ok(format!("Expected: {}", finding.expected)),
+        };
+        findings.into_iter().map(describe).collect()
+    }
+
+    fn starts_programs(&self) -> bool {
+        self.0.iter().any(|check| check.starts_programs())
+    }
+}
+
+#[async_trait]
+impl Judge for Until {
+    async fn ask(&self, _: &Request, _: for<'a> fn(&'a Reply) -> bool) -> Result<Reply, String> {
+        Err("`until` has no judge".into())
+    }
+}
