@@ -1,5 +1,6 @@
 //! One run of an agent: its steps in order, and how it ended.
 
+mod attempts;
 mod calls;
 mod ending;
 mod figures;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use attempts::{Failures, take_retried};
 pub use calls::{Call, calls_in};
 pub use ending::Ending;
 pub use figures::{Figures, ModelUse, Summary, Tally, add_known};

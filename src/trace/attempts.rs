@@ -1,0 +1,73 @@
+//! A failed call that its client sends again is an attempt of that later call, and no round of its own.
+
+use std::sync::Arc;
+
+use super::{ModelCall, Step, StepId};
+use crate::chat::{Failure, Request};
+
+/// The failed calls of one trace that have not been sent again.
+#[derive(Default)]
+pub struct Failures(Vec<Failed>);
+
+struct Failed {
+    call: Arc<ModelCall>,
+    /// A retry of it is under way.
+    is_claimed: bool,
+}
+
+impl Failures {
+    /// Whether sending `request` now would be a retry.
+    pub fn awaits(&self, request: &Request) -> bool {
+        self.position(request).is_some()
+    }
+
+    /// The failed call that `request` is a retry of. Each is given out once. Pass it to [`Self::add`].
+    pub fn claim(&mut self, request: &Request) -> Option<StepId> {
+        let index = self.position(request)?;
+        self.0[index].is_claimed = true;
+        Some(self.0[index].call.id)
+    }
+
+    fn position(&self, request: &Request) -> Option<usize> {
+        self.0.iter().position(|failed| !failed.is_claimed && failed.call.is_retried_by(request))
+    }
+
+    /// Adds a finished call to `steps`. A retry takes the id and the attempts of the call that it
+    /// claimed, whose step goes. Returns the call, and the index that such a step had.
+    pub fn add(
+        &mut self,
+        steps: &mut Vec<Step>,
+        mut call: ModelCall,
+        claimed: Option<StepId>,
+    ) -> (Arc<ModelCall>, Option<usize>) {
+        // A rejection stays a round, but sending it again settles it all the same.
+        let is_settled = |failed: &Failed| match claimed {
+            Some(id) => failed.call.id == id,
+            None => !failed.call.is_retryable() && failed.call.request.digest() == call.request.digest(),
+        };
+        let earlier = self.0.iter().position(is_settled).map(|index| self.0.remove(index).call);
+        if let Some(failed) = earlier.filter(|_| claimed.is_some()) {
+            call.follow_attempt(&failed);
+            call.id = failed.id;
+        }
+        let removed = claimed.and_then(|_| take_retried(steps, &call));
+        let call = Arc::new(call);
+        if !call.replays() {
+            self.0.push(Failed { call: Arc::clone(&call), is_claimed: false });
+        }
+        steps.push(Step::Model(Arc::clone(&call)));
+        (call, removed)
+    }
+
+    /// The first failure that nothing has made good.
+    pub fn unresolved(&self) -> Option<&Failure> {
+        self.0.first()?.call.failure()
+    }
+}
+
+/// Takes out the failed step that `call` holds as an attempt, and returns the index that it had.
+pub fn take_retried(steps: &mut Vec<Step>, call: &ModelCall) -> Option<usize> {
+    call.exchange.attempts.first()?;
+    let is_retried = |step: &Step| step.model_call().is_some_and(|old| old.id == call.id && !old.replays());
+    steps.iter().rposition(is_retried).inspect(|index| _ = steps.remove(*index))
+}
