@@ -28,8 +28,7 @@ use self::file::Reading;
 use self::formats::{Found, Readers};
 use self::upsert::Upserter;
 use crate::matching::Rules;
-use crate::runtime::TapeError;
-use crate::store::{self, Store};
+use crate::store::{self, Store, StoreError};
 use crate::trace::{Summary, Trace};
 
 /// What an import did.
@@ -46,18 +45,18 @@ pub struct Imported {
 pub fn read(
     files: &[PathBuf],
     rules: &Arc<Rules>,
-    mut keep: impl FnMut(Trace) -> Result<(), TapeError>,
-) -> Result<Imported, TapeError> {
+    mut keep: impl FnMut(Trace) -> Result<(), StoreError>,
+) -> Result<Imported, StoreError> {
     let (mut readers, mut problems, mut without_calls) = (Readers::default(), Vec::new(), 0);
     let mut take = |found| match found {
-        Found::Exported(trace) => keep(upsert::masked(trace, &[], rules)?),
+        Found::Exported(trace) => keep(upsert::masked(trace, &[], rules)),
         Found::Run(run) if run.calls.is_empty() => {
             without_calls += 1;
             Ok(())
         }
         Found::Run(mut run) => {
             let secrets = std::mem::take(&mut run.secrets);
-            keep(upsert::masked(build::trace(run), &secrets, rules)?)
+            keep(upsert::masked(build::trace(run), &secrets, rules))
         }
     };
     for path in files {
@@ -73,7 +72,7 @@ pub fn read(
 }
 
 /// Adds the traces in `files` to the trace file, in one edit.
-pub fn import(files: &[PathBuf], trace_file: &Path, rules: &Arc<Rules>) -> Result<Imported, TapeError> {
+pub fn import(files: &[PathBuf], trace_file: &Path, rules: &Arc<Rules>) -> Result<Imported, StoreError> {
     store::edit(trace_file, |editor| {
         let mut shelf = Upserter::new(editor, Store::open(trace_file)?);
         let (mut traces, mut places) = (Vec::<(ImportStatus, Summary)>::new(), HashMap::new());

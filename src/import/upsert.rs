@@ -5,10 +5,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::chat::Digest;
-use crate::matching::Rules;
-use crate::runtime::{Tape, TapeError};
+use crate::matching::{Masks, Rules};
 use crate::store::{Editor, Query, Store, StoreError};
-use crate::trace::{Header, StepId, Summary, Trace};
+use crate::trace::{StepId, Summary, Trace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ImportStatus {
@@ -19,15 +18,13 @@ pub enum ImportStatus {
     Known,
 }
 
-pub(super) fn masked(trace: Trace, secrets: &[String], rules: &Arc<Rules>) -> Result<Trace, TapeError> {
-    let Trace { mut header, steps, outcome } = trace;
-    let tape = Tape::over(Vec::new(), Header::default(), rules, None);
-    tape.with_masks(|masks| {
-        secrets.iter().for_each(|secret| masks.add("credential", secret));
-        header.conversation.iter_mut().for_each(|id| _ = masks.string(id));
-    });
-    steps.into_iter().for_each(|step| _ = tape.add(step));
-    Ok(Trace { header, ..tape.finish(outcome)? })
+pub(super) fn masked(mut trace: Trace, secrets: &[String], rules: &Arc<Rules>) -> Trace {
+    let mut masks = Masks::new(Arc::clone(rules));
+    secrets.iter().for_each(|secret| masks.add("credential", secret));
+    trace.header.conversation.iter_mut().for_each(|id| _ = masks.string(id));
+    trace.steps.iter_mut().for_each(|step| masks.step(step));
+    trace.outcome.iter_mut().for_each(|outcome| masks.outcome(outcome));
+    trace
 }
 
 /// How much of a run a trace holds.

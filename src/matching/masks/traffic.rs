@@ -1,12 +1,13 @@
 //! Finds every string in a request, a reply or a tool call, and has it masked.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::Masks;
 use crate::chat::{Body, Exchange, Failure, Head, History, Json, Message, Part, Request};
-use crate::trace::{ToolList, ToolRun};
+use crate::trace::{Outcome, Step, ToolList, ToolRun};
 use crate::wire;
 
 /// Where in a body a value is, which decides whether a key such as `id` is the protocol's or the user's.
@@ -172,6 +173,28 @@ impl Masks {
             Ok(reply) if held_secret && is_stream => *response = wire::encode_response(request, reply),
             Err(_) if held_secret && is_stream => exchange.response = None,
             _ => self.response_body(&mut response.body, is_stream),
+        }
+    }
+
+    pub fn step(&mut self, step: &mut Step) {
+        match step {
+            Step::Turn(text) | Step::Answer(text) => _ = self.string(text),
+            Step::Note(note) => _ = self.string(&mut note.text),
+            Step::Approval(approval) => _ = self.string(&mut approval.question),
+            Step::ToolStart(run) | Step::Tool(run) => self.tool_run(Arc::make_mut(run)),
+            Step::Model(round) => {
+                let round = Arc::make_mut(round);
+                self.exchange(&round.request, &mut round.exchange);
+                round.request = self.request(&round.request);
+            }
+            Step::ToolList(list) => self.tool_list(Arc::make_mut(list)),
+            Step::Masked(_) => {}
+        }
+    }
+
+    pub fn outcome(&mut self, outcome: &mut Outcome) {
+        for text in [&mut outcome.output, &mut outcome.stderr].into_iter().chain(&mut outcome.error) {
+            self.string(text);
         }
     }
 

@@ -304,10 +304,7 @@ impl Tape {
     pub fn finish(&self, mut outcome: Option<Outcome>) -> Result<Trace, TapeError> {
         let state = &mut *self.state();
         if let Some(outcome) = &mut outcome {
-            let masks = &mut state.playback.matcher.masks;
-            for text in [&mut outcome.output, &mut outcome.stderr].into_iter().chain(&mut outcome.error) {
-                masks.string(text);
-            }
+            state.playback.matcher.masks.outcome(outcome);
         }
         if !state.failures.is_empty() {
             state.steps.extend(state.failures.drain(..).map(|round| Step::Model(Arc::new(round))));

@@ -36,20 +36,7 @@ impl State {
     }
 
     pub fn masked(&mut self, mut step: Step) -> Step {
-        let masks = &mut self.playback.matcher.masks;
-        match &mut step {
-            Step::Turn(text) | Step::Answer(text) => _ = masks.string(text),
-            Step::Note(note) => _ = masks.string(&mut note.text),
-            Step::Approval(approval) => _ = masks.string(&mut approval.question),
-            Step::ToolStart(run) | Step::Tool(run) => masks.tool_run(Arc::make_mut(run)),
-            Step::Model(round) => {
-                let round = Arc::make_mut(round);
-                masks.exchange(&round.request, &mut round.exchange);
-                round.request = masks.request(&round.request);
-            }
-            Step::ToolList(list) => masks.tool_list(Arc::make_mut(list)),
-            Step::Masked(_) => {}
-        }
+        self.playback.matcher.masks.step(&mut step);
         step
     }
 
