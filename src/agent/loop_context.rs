@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::{Helper, Loop, Prompt};
-use crate::chat::{Message, Reply, Request, Stop, ToolSchema};
+use crate::chat::{Message, Request, ToolSchema};
 use crate::runtime::{Answered, Halt, Runtime};
-use crate::trace::{Ending, Outcome, Purpose};
+use crate::trace::{Ending, Purpose};
 use crate::wire::{Dialog, Opening};
 
 /// How many unusable replies in a row end a loop.
@@ -86,17 +86,6 @@ impl<'a> LoopContext<'a> {
             halt => Err(halt),
         }
     }
-}
-
-/// A reply taken as the answer.
-pub(super) fn conclusion(reply: &Reply) -> Outcome {
-    let ending = match reply.stop {
-        Stop::CutOff => Ending::CutOff,
-        Stop::Refused => Ending::Refused,
-        _ => Ending::Answered,
-    };
-    let output = reply.message.refusal().map_or_else(|| reply.message.text(), str::to_owned);
-    Outcome { ending, output, ..Outcome::default() }
 }
 
 /// What a reply says, without the model's thinking.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::conversation::Speaker;
-use super::loop_context::{LoopContext, PATIENCE, conclusion, words};
+use super::loop_context::{LoopContext, PATIENCE, words};
 use super::prompts::or_none;
 use super::session::Session;
 use super::{Helper, Plan, Prompt, reply_parser, transcript};
@@ -84,7 +84,7 @@ impl Work<'_> {
                 return Ok(Ok(steps));
             }
             if matches!(round.reply().stop, Stop::CutOff | Stop::Refused) {
-                return Ok(Err(conclusion(round.reply()).ending));
+                return Ok(Err(Outcome::of_answer(round.reply()).ending));
             }
             dialog.push(&Message::assistant(or_none(&said)));
             dialog.push(&Message::user(context.prompt(Prompt::BadPlan, &[("max_steps", &max_steps)])));
@@ -119,7 +119,7 @@ impl Work<'_> {
             question.extend(["\n\n", &context.prompt(Prompt::WrapUp, &[])]);
         }
         let own = Helper { model: context.spec.model.clone(), params: context.spec.params.clone() };
-        Ok(conclusion(
+        Ok(Outcome::of_answer(
             context.consult(purpose, &own, context.spec.system.as_deref(), &question).await?.reply(),
         ))
     }

@@ -1,7 +1,7 @@
 //! Draft, hear a critic, and rewrite.
 
 use super::conversation::Speaker;
-use super::loop_context::{LoopContext, conclusion, words};
+use super::loop_context::{LoopContext, words};
 use super::prompts::or_none;
 use super::session::Session;
 use super::stall_detector::Plateau;
@@ -77,7 +77,7 @@ async fn review(context: &LoopContext<'_>, spec: &Reflect, task: &str, draft: &s
     let system = context.prompt(Prompt::Critic, &[]);
     let question = context.prompt(Prompt::Review, &[("task", task), ("draft", draft)]);
     let round = context.consult(Purpose::Critic, &spec.critic, Some(&system), &question).await?;
-    match (words(&round), conclusion(round.reply()).ending) {
+    match (words(&round), Outcome::of_answer(round.reply()).ending) {
         (said, ending) if said.is_empty() && ending.is_brake() => Err(Halt::Brake(ending)),
         (said, _) => Ok(said),
     }

@@ -1,7 +1,7 @@
 //! The `action` and `react` loops, for models that call tools by writing text.
 
 use super::action_parser::{self, Move};
-use super::loop_context::{LoopContext, PATIENCE, conclusion, words};
+use super::loop_context::{LoopContext, PATIENCE, words};
 use super::memory::Memory;
 use super::stall_detector::Watch;
 use super::{Prompt, Style, calls, transcript};
@@ -39,13 +39,15 @@ pub(super) async fn turn(context: &LoopContext<'_>, memory: &mut Memory) -> Resu
         let (kept, next) = if is_native_call { ("", Move::Unreadable) } else { read(context, &said) };
         memory.keep_words(kept);
         let call = match next {
-            _ if reply.stop == Stop::Refused => return Ok(conclusion(reply)),
+            _ if reply.stop == Stop::Refused => return Ok(Outcome::of_answer(reply)),
             Move::Call(call) if reply.stop == Stop::CutOff && call.arguments.is_empty() => {
                 return Ok(Ending::CutOff.into());
             }
             // Its arguments are whole, even if the reply was cut off after them.
             Move::Call(call) => call,
-            Move::Answer(answer) => return Ok(Outcome { output: answer.into(), ..conclusion(reply) }),
+            Move::Answer(answer) => {
+                return Ok(Outcome { output: answer.into(), ..Outcome::of_answer(reply) });
+            }
             Move::Unreadable if reply.stop == Stop::CutOff => return Ok(Ending::CutOff.into()),
             Move::Unreadable if context.one_round || unreadable + 1 == PATIENCE => {
                 return Ok(Ending::Unanswered.into());

@@ -1,6 +1,6 @@
 //! The loop of native tool calls: ask, run what the model calls, and ask again until it answers.
 
-use super::loop_context::{LoopContext, conclusion};
+use super::loop_context::LoopContext;
 use super::memory::Memory;
 use super::stall_detector::Watch;
 use super::{Prompt, calls};
@@ -28,9 +28,11 @@ pub(super) async fn turn(context: &LoopContext<'_>, memory: &mut Memory) -> Resu
         match reply.stop {
             Stop::Paused => continue,
             // Its last call may be cut short, and half an argument must never run.
-            Stop::CutOff | Stop::Refused => return Ok(conclusion(reply)),
-            _ if calls.is_empty() => return Ok(conclusion(reply)),
-            _ if context.one_round => return Ok(Outcome { ending: Ending::Acted, ..conclusion(reply) }),
+            Stop::CutOff | Stop::Refused => return Ok(Outcome::of_answer(reply)),
+            _ if calls.is_empty() => return Ok(Outcome::of_answer(reply)),
+            _ if context.one_round => {
+                return Ok(Outcome { ending: Ending::Acted, ..Outcome::of_answer(reply) });
+            }
             _ if watch.is_repeating(context, &calls) => return Ok(Ending::Repeating.into()),
             _ => {}
         }
@@ -45,7 +47,7 @@ pub(super) async fn turn(context: &LoopContext<'_>, memory: &mut Memory) -> Resu
 pub(super) async fn last_word(context: &LoopContext<'_>, memory: &mut Memory) -> Result<String, Halt> {
     memory.keep_feedback(Message::user(context.prompt(Prompt::WrapUp, &[])));
     let request = dialog(context, true)?.request().with_history(memory.request().history.clone());
-    Ok(conclusion(context.ask(Purpose::WrapUp, &request).await?.reply()).output)
+    Ok(Outcome::of_answer(context.ask(Purpose::WrapUp, &request).await?.reply()).output)
 }
 
 fn dialog(context: &LoopContext<'_>, tools_off: bool) -> Result<Dialog, Halt> {

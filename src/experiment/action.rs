@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::chat::{Stop, ToolCall};
-use crate::trace::{Call, ModelCall};
+use crate::chat::ToolCall;
+use crate::trace::{Call, Ending, ModelCall, Outcome};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Action {
@@ -54,13 +54,13 @@ impl Action {
                 return Self { kind: ActionKind::Error, calls: Vec::new(), text: failure.message.clone() };
             }
         };
-        let kind = match reply.stop {
-            Stop::CutOff => ActionKind::CutOff,
-            Stop::Refused => ActionKind::Refusal,
+        let Outcome { ending, output: text, .. } = Outcome::of_answer(reply);
+        let kind = match ending {
+            Ending::CutOff => ActionKind::CutOff,
+            Ending::Refused => ActionKind::Refusal,
             _ if calls.is_empty() => ActionKind::Answer,
             _ => ActionKind::Calls,
         };
-        let text = reply.message.refusal().map_or_else(|| reply.message.text(), str::to_owned);
         Self { kind, calls: calls.iter().map(|call| Invocation::of(call.call)).collect(), text }
     }
 

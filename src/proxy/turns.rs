@@ -1,7 +1,7 @@
 //! Reads the user's turns and the ending from traffic, where no suite says what they are.
 
 use super::tail::Tail;
-use crate::chat::{FailureKind, Reply, Request, Role, Stop};
+use crate::chat::{Reply, Request, Role, Stop};
 use crate::trace::{Ending, ModelCall, Outcome, Step};
 use crate::wire;
 
@@ -51,19 +51,6 @@ pub(super) fn opening(steps: &[Step], request: &Request) -> Vec<Step> {
 
 /// How the traffic ends.
 pub(super) fn outcome(steps: &[Step]) -> Outcome {
-    let (ending, output) = match last_round(steps).map(|round| &round.exchange.result) {
-        _ if awaits_round(steps) => (Ending::Unanswered, String::new()),
-        None => (Ending::Unanswered, String::new()),
-        Some(Err(failure)) if failure.kind == FailureKind::ContextOverflow => {
-            (Ending::ContextOverflow, String::new())
-        }
-        Some(Err(failure)) => return Outcome::error(failure.message.clone()),
-        Some(Ok(reply)) => match reply.stop {
-            Stop::CutOff => (Ending::CutOff, reply.message.text()),
-            Stop::Refused => (Ending::Refused, reply.message.text()),
-            _ if is_answer(reply) => (Ending::Answered, reply.message.text()),
-            _ => (Ending::Unanswered, String::new()),
-        },
-    };
-    Outcome { ending, output, ..Outcome::default() }
+    let last = last_round(steps).filter(|_| !awaits_round(steps));
+    last.map_or_else(|| Ending::Unanswered.into(), Outcome::of_last_call)
 }

@@ -5,19 +5,19 @@ mod calls;
 mod ending;
 mod figures;
 mod origin;
+mod outcome;
 mod repeats;
 mod step;
 mod view;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 pub use attempts::{Failures, take_retried};
 pub use calls::{Call, calls_in};
 pub use ending::Ending;
 pub use figures::{Figures, ModelUse, Summary, Tally, add_known};
 pub use origin::{Gap, Header, Parent, Sample, Source, new_trace_id, now_ms};
+pub use outcome::Outcome;
 pub use repeats::{Cycle, call_identity, closing_cycle};
 pub use step::{
     AgentName, Approval, FileChange, FileKind, Masked, ModelCall, Note, Purpose, Step, StepId, ToolList,
@@ -31,37 +31,6 @@ pub struct Trace {
     pub steps: Vec<Step>,
     /// `None` while it runs, and for good if its process died.
     pub outcome: Option<Outcome>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Outcome {
-    pub ending: Ending,
-    /// The final answer. Never the text of an error.
-    pub output: String,
-    /// Why the ending is `error`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-    /// The end of what the user's program wrote to stderr.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub stderr: String,
-    /// The time limit at which the user's program was ended, if it was.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout_ms: Option<u64>,
-}
-
-impl Outcome {
-    /// Something outside the agent stopped the measurement.
-    pub fn error(message: String) -> Self {
-        Self { ending: Ending::Error, error: Some(message), ..Self::default() }
-    }
-}
-
-impl From<Ending> for Outcome {
-    /// With no answer.
-    fn from(ending: Ending) -> Self {
-        Self { ending, ..Self::default() }
-    }
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

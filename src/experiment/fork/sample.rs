@@ -86,26 +86,23 @@ impl Fork {
     ) -> Result<Outcome, Halt> {
         let mut dialog = Dialog::resume(self.request.clone());
         let mut recorded = RecordedResults::of(&self.parent, self.number);
-        let ending = |ending, output| Ok(Outcome { ending, output, ..Outcome::default() });
         loop {
             let round = runtime.ask(self.purpose, dialog.request()).await?;
-            let (message, stop) = (&round.reply().message, round.reply().stop);
-            let said = message.refusal().map_or_else(|| message.text(), str::to_owned);
-            match stop {
-                Stop::CutOff => return ending(Ending::CutOff, said),
-                Stop::Refused => return ending(Ending::Refused, said),
-                Stop::Paused if continues => {}
-                Stop::Paused => return ending(Ending::Unanswered, said),
-                _ if message.tool_calls().next().is_none() => return ending(Ending::Answered, said),
-                _ if !continues => return ending(Ending::Acted, said),
-                _ => {}
+            let reply = round.reply();
+            if let Some(outcome) = Outcome::of_reply(reply) {
+                return Ok(outcome);
+            }
+            let message = &reply.message;
+            let stopped = |ending| Ok(Outcome { ending, ..Outcome::of_answer(reply) });
+            if !continues {
+                return stopped(if reply.stop == Stop::Paused { Ending::Unanswered } else { Ending::Acted });
             }
             dialog.push(message);
             let mut results = Vec::new();
             for call in message.tool_calls() {
                 let Some(run) = recorded.take(call) else {
                     *unanswered = Some(Invocation::of(call));
-                    return ending(Ending::Acted, said);
+                    return stopped(Ending::Acted);
                 };
                 results.push(call.result(&run.result, run.is_error));
                 let run = ToolRun { round: Some(round.id()), call: call.clone(), at_ms: None, ..run.clone() };

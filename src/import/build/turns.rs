@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::chat::{Digest, Digester, FailureKind, Message, Role, Stop};
+use crate::chat::{Digest, Digester, Message, Reply, Role};
 use crate::import::call::{Call, Place};
 use crate::trace::{Ending, ModelCall, Outcome, Step};
 
@@ -51,25 +51,13 @@ impl Turns {
 
     /// Ends the open turn, with its answer if it has one.
     pub fn close(&mut self, steps: &mut Vec<Step>) -> Outcome {
-        let ended = |ending| Outcome { ending, ..Outcome::default() };
-        let Some(round) = self.last.take() else { return ended(Ending::Unanswered) };
-        let reply = match &round.exchange.result {
-            Ok(reply) => reply,
-            Err(failure) if failure.kind == FailureKind::ContextOverflow => {
-                return ended(Ending::ContextOverflow);
-            }
-            Err(failure) => return Outcome::error(failure.message.clone()),
-        };
-        let ending = match reply.stop {
-            Stop::ToolCalls | Stop::Paused => return ended(Ending::Unanswered),
-            Stop::Finished => Ending::Answered,
-            Stop::CutOff => Ending::CutOff,
-            Stop::Refused => Ending::Refused,
-        };
-        let output = reply.message.text();
-        if !reply.message.parts.is_empty() {
-            steps.push(Step::Answer(output.clone()));
+        let Some(round) = self.last.take() else { return Ending::Unanswered.into() };
+        let outcome = Outcome::of_last_call(&round);
+        let has_answer =
+            |reply: &Reply| !reply.message.parts.is_empty() && Outcome::of_reply(reply).is_some();
+        if round.reply().is_some_and(has_answer) {
+            steps.push(Step::Answer(outcome.output.clone()));
         }
-        Outcome { output, ..ended(ending) }
+        outcome
     }
 }
