@@ -7,8 +7,10 @@ mod file;
 mod judge;
 mod limit;
 mod matcher;
+mod name;
 mod numbers;
 mod pattern;
+mod result;
 mod route;
 mod scope;
 mod selector;
@@ -25,7 +27,9 @@ pub use file::{FileState, StartingFiles};
 pub use judge::Rubric;
 pub use limit::Limit;
 pub use matcher::{Matcher, Relation};
+pub use name::FINISHES;
 pub use pattern::{Pattern, regex_problem};
+pub use result::{CheckResult, CheckStatus, Checked, Finding};
 pub use route::{Bounds, Order, WantedCall};
 pub use selector::{Selector, Source};
 pub use test::Test;
@@ -56,6 +60,8 @@ impl Place {
 
 #[derive(Clone, Debug)]
 pub struct Check {
+    /// No other check of its case has it.
+    pub name: Arc<str>,
     pub place: Place,
     /// The turn that it looks at, from 0; `None` for the whole trace.
     pub turn: Option<usize>,
@@ -104,18 +110,6 @@ impl Check {
     }
 }
 
-/// A check that did not pass.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
-    /// `None` for a brake, which no line asked about.
-    pub place: Option<Place>,
-    pub expected: String,
-    /// What was found; for an error, why the check could not tell.
-    pub actual: String,
-    /// The check gave no verdict, so the trial is not measured.
-    pub is_error: bool,
-}
-
 /// Asks a judge's question, through a recording like any other call.
 #[async_trait]
 pub trait Judge: Send + Sync {
@@ -139,16 +133,25 @@ pub struct Evidence<'a> {
     pub rules: &'a Arc<Rules>,
 }
 
-/// Every check that did not pass, and the brake that ended the trial unless a check expects it.
-pub async fn evaluate(checks: &[Arc<Check>], evidence: Evidence<'_>) -> Vec<Finding> {
+/// Runs every check. A brake that ended the trial fails `finishes`, unless a check expects it.
+pub async fn evaluate(checks: &[Arc<Check>], evidence: Evidence<'_>) -> Checked {
+    let mut checked = Checked { results: Vec::with_capacity(checks.len()), findings: Vec::new() };
     let expected = || "the agent finishes".to_owned();
     let Some(outcome) = evidence.trace.outcome.as_ref().filter(|outcome| outcome.ending != Ending::Error)
     else {
-        return vec![Miss::error(expected(), "the run broke off, so there is nothing to score").at(None)];
+        let miss = Miss::error(expected(), "the run broke off, so there is nothing to score");
+        checked.add(&FINISHES.into(), Err(miss), || None);
+        let unscored = |check: &Arc<Check>| CheckResult {
+            name: check.name.clone(),
+            status: CheckStatus::Error,
+            score: None,
+        };
+        checked.results.extend(checks.iter().map(unscored));
+        return checked;
     };
-    let mut findings = Vec::new();
     if outcome.ending.is_brake() && !checks.iter().any(|check| check.expects(outcome.ending)) {
-        findings.push(Miss::failure(expected(), format!("the ending is `{}`", outcome.ending)).at(None));
+        let miss = Miss::failure(expected(), format!("the ending is `{}`", outcome.ending));
+        checked.add(&FINISHES.into(), Err(miss), || None);
     }
     let whole = Scope::whole(evidence, outcome);
     for check in checks {
@@ -156,10 +159,14 @@ pub async fn evaluate(checks: &[Arc<Check>], evidence: Evidence<'_>) -> Vec<Find
             None => check.test.run(&whole, true).await,
             Some((_, Some(turn))) => check.test.run(&turn, true).await,
             Some((number, None)) => {
-                Err(Miss::failure(format!("the conversation reaches turn {number}"), "it ended before that"))
+                let expected = format!("the conversation reaches turn {number}");
+                Err(match whole.has_content() {
+                    true => Miss::failure(expected, "it ended before that"),
+                    false => Miss::error(expected, scope::NO_CONTENT),
+                })
             }
         };
-        findings.extend(verdict.err().map(|miss| miss.at(Some(check.place.masked(evidence.rules)))));
+        checked.add(&check.name, verdict, || Some(check.place.masked(evidence.rules)));
     }
-    findings
+    checked
 }

@@ -1,7 +1,9 @@
 //! The part of a trace that a check looks at.
 
 use super::Evidence;
-use crate::trace::{Call, Ending, Outcome, Step, calls_in};
+use crate::trace::{Call, Ending, Gap, Outcome, Step, calls_in};
+
+pub const NO_CONTENT: &str = "the trace does not hold the content of its messages";
 
 pub struct Scope<'a> {
     pub evidence: Evidence<'a>,
@@ -40,6 +42,10 @@ impl<'a> Scope<'a> {
         let answer = answer.unwrap_or(if next.is_none() { self.answer } else { "" });
         let ending = if next.is_none() { self.ending } else { Ending::Answered };
         Some(Self { evidence: self.evidence, steps, so_far, answer, ending, calls: calls_in(steps) })
+    }
+
+    pub fn has_content(&self) -> bool {
+        !self.evidence.trace.header.gaps.contains(&Gap::Content)
     }
 
     pub fn calls(&self) -> &[Call<'a>] {

@@ -4,10 +4,10 @@ use super::conduct::{EndsAs, Grounded, NoLoops, NoSecrets};
 use super::file::{FileIs, FileState};
 use super::limit::Within;
 use super::route::{Called, Follows};
-use super::scope::Scope;
+use super::scope::{NO_CONTENT, Scope};
 use super::selector::Matches;
 use super::verdict::{Claim, Miss, Verdict};
-use super::{Bounds, Checker, Limit, Matcher, Order, Rubric, Selector, WantedCall};
+use super::{Bounds, Checker, Limit, Matcher, Order, Rubric, Selector, Source, WantedCall};
 use crate::trace::Ending;
 
 #[derive(Clone, Debug)]
@@ -39,8 +39,23 @@ impl Test {
         }
     }
 
+    /// What a simple test needs and the trace does not hold. Taking it for empty would pass every `not`.
+    fn lacking(&self, scope: &Scope<'_>) -> Option<&'static str> {
+        match self {
+            Self::Not(_) | Self::Any(_) | Self::All(_) | Self::Ending(_) => None,
+            Self::File(..) | Self::Value(Selector { source: Source::File(_), .. }, _) => {
+                scope.evidence.files.is_none().then_some("the trace has no workspace")
+            }
+            Self::Limit(limit) if !matches!(limit, Limit::ToolCalls(_)) => None,
+            _ => (!scope.has_content()).then_some(NO_CONTENT),
+        }
+    }
+
     /// Passes when the test comes out as `wanted`. An error is neither true nor false.
     pub(super) async fn run(&self, scope: &Scope<'_>, wanted: bool) -> Verdict {
+        if let Some(cause) = self.lacking(scope) {
+            return Err(Miss::error(format!("`{}` can be checked", self.default_name()), cause));
+        }
         match self {
             Self::Value(selector, matcher) => Matches::new(selector, matcher, scope).verdict(wanted),
             Self::Called(call, times) => Called { call, times: *times, made: scope.calls() }.verdict(wanted),

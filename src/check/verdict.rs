@@ -1,6 +1,5 @@
 //! Pass, fail or error, and the words for each.
 
-use super::{Finding, Place};
 use crate::chat::excerpt;
 
 pub type Verdict = Result<(), Miss>;
@@ -19,10 +18,6 @@ impl Miss {
 
     pub fn error(expected: String, cause: impl Into<String>) -> Self {
         Self { expected, actual: cause.into(), is_error: true }
-    }
-
-    pub fn at(self, place: Option<Place>) -> Finding {
-        Finding { place, expected: self.expected, actual: self.actual, is_error: self.is_error }
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
 
 use super::phrases;
 use crate::chat::{Usage, Usd};
-use crate::check::Finding;
+use crate::check::{CheckResult, Finding};
 use crate::matching::Difference;
 use crate::score::{
     CaseResult, CaseScore, Counts, Passes, Problem, Rank, Regression, RunScore, ShardData, SinceBaseline,
@@ -158,6 +158,7 @@ struct TrialRow<'a> {
     usage: Option<Usage>,
     cost_usd: Option<Usd>,
     latency_ms: Option<u64>,
+    checks: &'a [CheckResult],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     findings: &'a [Finding],
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -196,6 +197,7 @@ impl<'a> TrialRow<'a> {
             usage: figures.and_then(|figures| figures.rounds.usage),
             cost_usd: figures.and_then(|figures| figures.rounds.cost),
             latency_ms: figures.and_then(|figures| figures.latency_ms),
+            checks: &trial.checks,
             findings: &trial.findings,
             problem: phrases::problem(trial),
             stale: match &trial.problem {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Event, Mode, Observer, Options, Pick, RunError, series};
 use crate::agent::program::Host;
-use crate::chat::{Digest, Digester};
+use crate::chat::Digest;
 use crate::matching::Rules;
 use crate::runtime::{Services, SpendLimit, Tape, TapeError, check_priced};
 use crate::score::{Baseline, CaseResult, Shard, SuiteResult, Trial, VariantResult};
@@ -252,23 +252,7 @@ impl SuiteRun {
     /// The suite's results before any trial.
     pub fn blank_result(&self) -> SuiteResult {
         let suite = &self.suite;
-        let blank_case = |position: &usize| {
-            let case = &suite.cases[*position];
-            CaseResult {
-                name: Arc::clone(&case.name),
-                position: *position,
-                place: case.place.clone(),
-                critical: case.critical,
-                skip: case.skip.clone(),
-                checks: case
-                    .checks
-                    .iter()
-                    .fold(Digester::default(), |all, check| all.digest(check.digest))
-                    .finish(),
-                trials: Vec::new(),
-                confirmations: Vec::new(),
-            }
-        };
+        let blank_case = |position: &usize| CaseResult::new(&suite.cases[*position], *position);
         let variants = suite.variants.iter().map(|variant| VariantResult {
             name: variant.name.clone(),
             prompt_file: variant.prompt_file.clone(),

@@ -48,7 +48,8 @@ pub(super) async fn run(suite_run: &SuiteRun, job: Job) -> Result<Trial, String>
         environment: &suite_run.services.environment,
         rules: &suite_run.rules,
     };
-    trial.findings = check::evaluate(&case.checks, evidence).await;
+    let checked = check::evaluate(&case.checks, evidence).await;
+    (trial.checks, trial.findings) = (checked.results, checked.findings);
     let (judged, halt) = judge.finish().map_err(fatal)?;
     trial.figures.overhead = trial.figures.overhead + judged;
     let undecided = trial
@@ -117,6 +118,7 @@ fn summarise(suite_run: &SuiteRun, job: Job, trace: &Trace) -> Trial {
         figures: Figures::of(&trace.steps, &suite_run.suite.prices),
         tools: calls.iter().map(|call| call.call.name.as_str().into()).collect(),
         sample: round_ids.into_iter().fold(Digest::default(), |all, id| all.then(Digest(id.into()))),
+        checks: Vec::new(),
         findings: Vec::new(),
         problem: None,
         notes: notes.collect(),

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::CaseResult;
 use super::baseline::{Accepted, Entry};
-use super::results::ModelSeen;
+use super::results::{ModelSeen, ModelSpend, spend_by_model};
 use super::standing::is_replayed;
 use super::stats::{Mean, Rise};
 use crate::chat::{Rates, Usage};
@@ -69,7 +69,7 @@ impl<'a> Drifts<'a> {
         let tallies = || case.trials.iter().map(|trial| trial.figures.rounds);
         let after = if is_measured && !is_replayed(case, entry) {
             let trials = tallies().map(|tally| (tally.calls, tally.usage.map(Usage::total)));
-            Some(self.means(trials, &case.usage_by_model()))
+            Some(self.means(trials, &spend_by_model(&case.trials)))
         } else {
             None
         };
@@ -94,7 +94,7 @@ impl<'a> Drifts<'a> {
     fn means(
         &self,
         trials: impl Iterator<Item = (u64, Option<u64>)> + Clone,
-        usage: &[(String, Option<Usage>)],
+        usage: &[ModelSpend],
     ) -> [Option<Mean>; 3] {
         let rounds = Mean::of(trials.clone().map(|(rounds, _)| Some(rounds)));
         let tokens = Mean::of(trials.map(|(_, tokens)| tokens));
@@ -130,8 +130,8 @@ impl<'a> Drifts<'a> {
     }
 }
 
-fn priced(usage: &[(String, Option<Usage>)], rates: impl Fn(&str) -> Option<Rates>) -> Option<f64> {
-    let cost = |(model, usage): &(String, Option<Usage>)| match (*usage)? {
+fn priced(usage: &[ModelSpend], rates: impl Fn(&str) -> Option<Rates>) -> Option<f64> {
+    let cost = |ModelSpend { model, usage, .. }: &ModelSpend| match (*usage)? {
         usage if usage.total() == 0 => Some(0.0),
         usage => Some(rates(model)?.cost(usage).dollars()),
     };

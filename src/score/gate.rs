@@ -146,7 +146,8 @@ fn changed(
     let ingredients =
         INGREDIENTS.into_iter().enumerate().filter(|(at, _)| now[*at] != accepted.ingredients[*at]);
     let other_checks = |(case, pair): (&CaseResult, &Option<Paired>)| {
-        !case.trials.is_empty() && pair.is_some_and(|pair| pair.entry.checks != case.checks.into())
+        !case.trials.is_empty()
+            && pair.is_some_and(|pair| pair.entry.checks_digest != case.checks_digest().into())
     };
     ingredients
         .map(|(_, ingredient)| ingredient)

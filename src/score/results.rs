@@ -7,11 +7,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Passes;
-use crate::chat::{Digest, Model, Rates, Usage};
-use crate::check::{Finding, Place};
+use crate::chat::{Digest, Digester, Model, Rates, Usage, Usd};
+use crate::check::{CheckResult, CheckStatus, Finding, Place};
 use crate::matching::Difference;
-use crate::suite::{ConfigDigests, Tolerance};
-use crate::trace::{Ending, Figures, Note, Tally, add_known};
+use crate::suite::{Case, ConfigDigests, Tolerance};
+use crate::trace::{Ending, Figures, Note, Tally};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,6 +52,8 @@ pub struct Trial {
     pub tools: Vec<Arc<str>>,
     /// Stands for the paid calls that it is made of: equal for the same sample.
     pub sample: Digest,
+    /// Empty when it did not get as far as its checks.
+    pub checks: Vec<CheckResult>,
     pub findings: Vec<Finding>,
     pub problem: Option<Problem>,
     /// What a reader should know: a live tool that differs, a fallback, an injected fault.
@@ -60,7 +62,15 @@ pub struct Trial {
     pub stderr: String,
 }
 
+/// A check as a baseline knows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckId {
+    pub name: Arc<str>,
+    /// Stands for what it tests.
+    pub digest: Digest,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CaseResult {
     pub name: Arc<str>,
     /// Its index among the suite's cases, by which merged shards are put back in order.
@@ -69,8 +79,7 @@ pub struct CaseResult {
     pub critical: bool,
     /// Why it was skipped; it then has no trials.
     pub skip: Option<String>,
-    /// Stands for its checks.
-    pub checks: Digest,
+    pub checks: Vec<CheckId>,
     pub trials: Vec<Trial>,
     /// The extra samples that `confirm` took.
     pub confirmations: Vec<Trial>,
@@ -125,7 +134,56 @@ impl Status {
     }
 }
 
+impl Trial {
+    /// The names of the checks that it failed.
+    pub fn failed_checks(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.checks.iter().filter(|check| check.status == CheckStatus::Fail).map(|check| &check.name)
+    }
+}
+
+/// What one model's calls took. An unknown part makes the total unknown.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct ModelSpend {
+    pub model: String,
+    pub usage: Option<Usage>,
+    /// All that was charged, which can be more than the tokens at the model's rates.
+    pub cost: Option<Usd>,
+}
+
+/// Totals over `trials`, sorted by the model's name.
+pub(super) fn spend_by_model<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> Vec<ModelSpend> {
+    let mut totals = BTreeMap::<String, Tally>::new();
+    for used in trials.into_iter().flat_map(|trial| &trial.figures.models) {
+        let total = totals.entry(used.model.to_string()).or_default();
+        *total = *total + used.tally;
+    }
+    totals
+        .into_iter()
+        .map(|(model, tally)| ModelSpend { model, usage: tally.usage, cost: tally.cost })
+        .collect()
+}
+
 impl CaseResult {
+    /// The result of a case before any trial.
+    pub fn new(case: &Case, position: usize) -> Self {
+        let checks =
+            case.checks.iter().map(|check| CheckId { name: check.name.clone(), digest: check.digest });
+        Self {
+            name: Arc::clone(&case.name),
+            position,
+            place: case.place.clone(),
+            critical: case.critical,
+            skip: case.skip.clone(),
+            checks: checks.collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Stands for all its checks.
+    pub(super) fn checks_digest(&self) -> Digest {
+        self.checks.iter().fold(Digester::default(), |all, check| all.digest(check.digest)).finish()
+    }
+
     /// `None` when it is skipped, or a trial is not measured.
     pub fn passes(&self) -> Option<Passes> {
         (!self.trials.is_empty() && self.trials.iter().all(|trial| trial.status.is_measured()))
@@ -135,16 +193,6 @@ impl CaseResult {
     /// Its trials, then its confirming samples.
     pub fn samples(&self) -> impl Iterator<Item = &Trial> + Clone {
         self.trials.iter().chain(&self.confirmations)
-    }
-
-    /// Totals over its trials, sorted by the model's name.
-    pub(super) fn usage_by_model(&self) -> Vec<(String, Option<Usage>)> {
-        let mut totals = BTreeMap::new();
-        for used in self.trials.iter().flat_map(|trial| &trial.figures.models) {
-            let total = totals.entry(used.model.to_string()).or_insert(Some(Usage::default()));
-            *total = add_known(*total, used.tally.usage);
-        }
-        totals.into_iter().collect()
     }
 }
 

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::checks::build_checks;
+use super::checks::build_check;
 use super::expectation::Expectation;
 use super::loader::Loader;
 use super::program::EnvEntry;
@@ -427,7 +427,7 @@ fn build_reflect(loader: &mut Loader<'_>, entry: ReflectEntry, outer: &Loop) -> 
     let mut checks = Vec::new();
     for expectation in entry.until {
         let span = expectation.span;
-        let check = build_checks(loader, vec![expectation], None, &Toolbox::default())?.remove(0).check;
+        let check = build_check(loader, expectation, None, &Toolbox::default(), &[])?.check;
         if !check.judge_models().is_empty() {
             return Err(span.problem("`until` takes objective checks; a model's opinion is the critic's job"));
         }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::Case;
 use super::agent::{ModelName, Params, read_prompt, request_fields, resolve_model};
-use super::checks::{Expected, build_checks};
+use super::checks::{Expected, add_checks};
 use super::expectation::Expectation;
 use super::history::{Message, build_history};
 use super::loader::Loader;
@@ -164,9 +164,9 @@ fn build_case(
     }
     for (index, turn) in written.into_iter().enumerate() {
         turns.push(read_user_message(loader, turn.input)?);
-        checks.extend(build_checks(loader, turn.expect, Some(index), &tools)?);
+        add_checks(loader, &mut checks, turn.expect, Some(index), &tools)?;
     }
-    checks.extend(build_checks(loader, entry.expect, None, &tools)?);
+    add_checks(loader, &mut checks, entry.expect, None, &tools)?;
     let opening = turns.first().or(user.as_ref().map(|user| &user.goal)).map_or("one round", String::as_str);
     let name = assign_name(loader, entry.name, opening, span, names)?;
     let skip = entry.skip.and_then(|reason| match flag(&reason) {

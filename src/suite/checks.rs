@@ -10,7 +10,8 @@ use super::matchers::{file_path, take_matchers, take_selector};
 use super::tools::{Argv, backend_digest, tool_names, typed_arguments, words};
 use crate::chat::Digest;
 use crate::check::{
-    Bounds, Check, Checker, FileState, Limit, Matcher, Order, Rubric, Selector, Source, Test, WantedCall,
+    Bounds, Check, Checker, FINISHES, FileState, Limit, Matcher, Order, Rubric, Selector, Source, Test,
+    WantedCall,
 };
 use crate::tool::{Backend, Tool, Toolbox, Workspace};
 use crate::trace::{Ending, FileKind};
@@ -68,32 +69,77 @@ impl Expected {
     }
 }
 
-pub fn build_checks(
+/// Adds to a case's `checks`, giving each a name that none before it has.
+pub fn add_checks(
     loader: &mut Loader<'_>,
+    checks: &mut Vec<Expected>,
     entries: Vec<Expectation>,
     turn: Option<usize>,
     tools: &Toolbox,
-) -> Result<Vec<Expected>> {
-    entries.into_iter().map(|entry| build_check(loader, entry, turn, tools)).collect()
+) -> Result<()> {
+    for entry in entries {
+        checks.push(build_check(loader, entry, turn, tools, checks)?);
+    }
+    Ok(())
 }
 
-fn build_check(
+pub fn build_check(
     loader: &mut Loader<'_>,
-    entry: Expectation,
+    mut entry: Expectation,
     turn: Option<usize>,
     tools: &Toolbox,
+    earlier: &[Expected],
 ) -> Result<Expected> {
     let span = entry.span;
+    let given = match &mut entry.entry {
+        Brief::Full(entry) => entry.name.take().map(|name| given_name(name, earlier)).transpose()?,
+        Brief::Short(_) => None,
+    };
     let written = Digest(entry.fingerprint.0).then(Digest(turn.map_or(0, |turn| turn as u128 + 1)));
-    if let Some((_, check)) = loader.last_row.get(&span).filter(|(known, _)| *known == written) {
+    let is_same = |(known, check): &&(Digest, Arc<Check>)| {
+        *known == written
+            && given.as_ref().map_or(!is_taken(&check.name, earlier), |name| *name == check.name)
+    };
+    if let Some((_, check)) = loader.last_row.get(&span).filter(is_same) {
         return Ok(Expected { check: Arc::clone(check), span });
     }
     loader.sources.take_digest();
     let test = build_test(loader, entry, tools)?;
     let digest = written.then(loader.sources.take_digest());
-    let check = Arc::new(Check { place: loader.sources.place(span), turn, digest, test });
+    let name = given.unwrap_or_else(|| derived_name(&test, turn, earlier));
+    let check = Arc::new(Check { name, place: loader.sources.place(span), turn, digest, test });
     loader.last_row.insert(span, (written, Arc::clone(&check)));
     Ok(Expected { check, span })
+}
+
+fn is_taken(name: &str, earlier: &[Expected]) -> bool {
+    name == FINISHES || earlier.iter().any(|other| *other.check.name == *name)
+}
+
+fn given_name(name: Spanned<String>, earlier: &[Expected]) -> Result<Arc<str>> {
+    match name.trim() {
+        "" => Err(name.span.problem("the check's name is empty")),
+        taken if is_taken(taken, earlier) => {
+            Err(name.span.problem(format!("another check of this case is named `{taken}`")))
+        }
+        free => Ok(free.into()),
+    }
+}
+
+/// The second check of a kind is `contains 2`, and one under a turn is `turn 1 contains`.
+fn derived_name(test: &Test, turn: Option<usize>, earlier: &[Expected]) -> Arc<str> {
+    let kind = match turn {
+        Some(turn) => format!("turn {} {}", turn + 1, test.default_name()),
+        None => test.default_name(),
+    };
+    let number = |other: &Expected| match other.check.name.strip_prefix(&kind)? {
+        "" => Some(1),
+        rest => rest.strip_prefix(' ')?.parse::<u32>().ok(),
+    };
+    match earlier.iter().filter_map(number).max() {
+        Some(last) => format!("{kind} {}", u64::from(last) + 1).into(),
+        None => kind.into(),
+    }
 }
 
 fn build_test(
@@ -108,6 +154,11 @@ fn build_test(
         Brief::Short(Bare::NoSecrets) => return Ok(Test::NoSecrets),
         Brief::Full(entry) => entry,
     };
+    if let Some(name) = entry.name.take() {
+        return Err(name
+            .span
+            .problem("only a whole check has a `name`; put it beside `not`, `any` or `all`"));
+    }
     let mut tests = take_tests(loader, &mut entry, span, tools).map_err(|problem| problem.or_at(span))?;
     let Some(test) = tests.pop() else {
         return Err(span.problem(

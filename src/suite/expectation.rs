@@ -34,6 +34,9 @@ pub enum Bare {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CheckEntry {
+    /// What reports and the baseline call this check. The default is made of its keys, such as `called refund`.
+    pub name: Option<Spanned<String>>,
+
     /// Match the arguments of this tool's calls.
     pub args_of: Option<Spanned<String>>,
     /// Match the results of this tool's calls.

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::agent::AgentEntry;
 use super::cases::{CaseEntry, Inherited, Trials, build_cases};
-use super::checks::build_checks;
+use super::checks::add_checks;
 use super::expectation::Expectation;
 use super::layout::{Layout, shown};
 use super::loader::Loader;
@@ -124,7 +124,8 @@ pub fn load(path: &Path, layout: &Layout, sources: &mut Sources, overrides: &Ove
     };
     let variants = build_variants(&mut loader, &root, shared)?;
     loader.owns_tools = variants.iter().all(|variant| matches!(variant.agent.kind, Kind::Loop(_)));
-    let checks = build_checks(&mut loader, file.expect, None, &tools)?;
+    let mut checks = Vec::new();
+    add_checks(&mut loader, &mut checks, file.expect, None, &tools)?;
     let trials = file.trials.map_or(1, |trials| trials.0);
     let inherited = Inherited { tools, checks, trials, agents: AgentKinds::of(&variants) };
     Ok(Suite {

@@ -21,7 +21,7 @@ impl DraftCheck for Until {
             runtime.tools().setting.workspace.as_deref().map(|workspace| StartingFiles { workspace, rules });
         let environment = &runtime.services().environment;
         let evidence = Evidence { trace, history: &[], files, prices, judge: self, environment, rules };
-        let findings = check::evaluate(&self.0, evidence).await;
+        let findings = check::evaluate(&self.0, evidence).await.findings;
         let describe = |finding: Finding| match finding.is_error {
             true => Err(finding.actual),
             false => Ok(format!("Expected: {}", finding.expected)),

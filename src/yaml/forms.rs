@@ -41,7 +41,7 @@ impl<T: JsonSchema> JsonSchema for Spanned<T> {
     }
 }
 
-/// The digest of a value as written.
+/// The digest of a value as written, leaving out a map's `name`, which only labels it.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename = "$Fingerprint")]
 pub struct Fingerprint(pub u128);

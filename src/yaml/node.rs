@@ -134,12 +134,21 @@ impl Node {
         match &self.content {
             Content::Scalar(text, _) => Digest::of(&**text),
             Content::List(items) => items.iter().fold(start, |all, item| all.digest(item.digest())).finish(),
-            Content::Map(entries) => {
-                let each = entries.iter().map(|(key, value)| key.digest().then(value.digest()).0);
-                Digest(each.fold(1, u128::wrapping_add))
-            }
+            Content::Map(entries) => digest_of_entries(entries.iter()),
         }
     }
+
+    /// The digest that it would have without this key.
+    pub fn digest_without(&self, key: &str) -> Digest {
+        match &self.content {
+            Content::Map(entries) => digest_of_entries(entries.iter().filter(|(own, _)| own.text() != key)),
+            _ => self.digest(),
+        }
+    }
+}
+
+fn digest_of_entries<'a>(entries: impl Iterator<Item = &'a (Node, Node)>) -> Digest {
+    Digest(entries.map(|(key, value)| key.digest().then(value.digest()).0).fold(1, u128::wrapping_add))
 }
 
 /// Leading zeros, or more digits than an integer holds, mark an id and not a number.

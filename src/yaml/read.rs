@@ -182,7 +182,7 @@ impl<'de> Deserializer<'de> for &Node {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
         match name {
-            "$Fingerprint" => visitor.visit_newtype_struct(self.digest().0.into_deserializer()),
+            "$Fingerprint" => visitor.visit_newtype_struct(self.digest_without("name").0.into_deserializer()),
             "$MaybeFile" if !matches!(self.entries(), Some([(key, _)]) if key.text() == "file") => {
                 visitor.visit_newtype_struct(().into_deserializer())
             }

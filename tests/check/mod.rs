@@ -1,5 +1,6 @@
 //! Checks as written in a suite, against scripted traces.
 
+mod names;
 mod scripted;
 
 use evalharness::check::Finding;

@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use evalharness::chat::{Exchange, Message, Model, Part, Reply, Request, Role, ToolCall, Usage};
-use evalharness::check::{self, Evidence, Finding, Judge};
+use evalharness::check::{self, Checked, Evidence, Finding, Judge};
 use evalharness::matching::{Masker, Rules};
 use evalharness::suite::{self, Overrides};
-use evalharness::trace::{Ending, ModelCall, Outcome, Purpose, Step, ToolRun, Trace};
+use evalharness::trace::{Ending, Gap, ModelCall, Outcome, Purpose, Step, ToolRun, Trace};
 use evalharness::wire::{Dialog, Opening};
 
 use crate::support::Project;
@@ -86,8 +86,17 @@ impl Script {
         self.case(&format!("{{ input: x, expect: [{check}] }}"))
     }
 
+    pub fn case(&self, case: &str) -> Vec<Finding> {
+        self.checked(case).findings
+    }
+
+    pub fn without_content(mut self) -> Self {
+        self.trace.header.gaps.push(Gap::Content);
+        self
+    }
+
     #[tokio::main(flavor = "current_thread")]
-    pub async fn case(&self, case: &str) -> Vec<Finding> {
+    pub async fn checked(&self, case: &str) -> Checked {
         let project = Project::new();
         project.write("a.yaml", format!("{HEAD}{case}")).write("rows.csv", "cell\na.b(");
         let suite = suite::load(&project.path("a.yaml"), &Overrides::default()).unwrap();

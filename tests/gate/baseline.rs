@@ -2,12 +2,18 @@ use evalharness::score::{Baseline, SuiteResult, Verdict};
 use proptest::prelude::*;
 
 use crate::gate::scripted::*;
+use crate::support::Project;
 
 fn sample() -> String {
     let mut result =
         suite(vec![case("改地址", 1, "+"), case("unknown order", 1, "+-+"), case("lookup", 1, "-")]);
     result.variants[0].cases[2].trials[0].figures = figures("large", 2, None, None);
-    accept(None, &result).to_string()
+    let earlier = accept(None, &suite(vec![case("lookup", 0, "+"), case("改地址", 0, "-+")]));
+    let cases = &mut result.variants[0].cases;
+    cases[0].critical = true;
+    cases[1].trials[0].checks[0].score = Some(0.75);
+    cases[2].confirmations = trials("again", "-+");
+    accept(Some(&earlier), &result).to_string()
 }
 
 fn error(text: &str) -> String {
@@ -17,6 +23,26 @@ fn error(text: &str) -> String {
 #[test]
 fn reads_well_in_a_diff() {
     insta::assert_snapshot!(sample());
+}
+
+#[test]
+fn the_frozen_file_of_format_2_is_read_whole() {
+    let text = include_str!("../../fixtures/format-2/every-line.snap");
+    assert_eq!(Baseline::parse(text, "").unwrap().to_string(), text);
+}
+
+#[test]
+fn format_1_is_left_alone_by_a_run_and_migrated_by_accept() {
+    let (project, path) = (Project::new(), "fixtures/format-1/suites/protocols.snap");
+    let released = project.copy("fixtures/format-1").read(path);
+    let rewritten = Baseline::parse(&released, "").unwrap().to_string();
+    assert_eq!(rewritten, released.replace("format 1", "format 2"));
+
+    let before = project.run("run fixtures/format-1/suites --json").exits(0).json();
+    assert_eq!(project.read(path), released);
+    project.run("accept fixtures/format-1/suites").exits(0);
+    assert!(project.read(path).contains("\n  checks \"called query_express\"="));
+    assert_eq!(project.run("run fixtures/format-1/suites --json").exits(0).json(), before);
 }
 
 #[test]
@@ -31,7 +57,10 @@ fn damage_is_an_error_with_its_line() {
     let damaged = [
         String::new(),
         "version https://git-lfs.github.com/spec/v1".into(),
-        text.replace("format 1", "format 2"),
+        text.replace("format 2", "format 3"),
+        text.replace("tokens=0.1", "tokens=NaN"),
+        text.replace("earlier=-+", "earlier=-?"),
+        text.replace("failed contains", "failed regex"),
         text.replace("case lookup", "<<<<<<< HEAD\ncase lookup"),
         text.replace("case 改地址", "case lookup"),
         text.replace("passed 2/3", "passed 1/3"),
@@ -55,8 +84,8 @@ fn what_is_not_measured_is_not_accepted() {
 #[test]
 fn a_partial_run_or_a_skip_leaves_other_entries_alone() {
     let before = accept(None, &suite(cases(1, "+ + +")));
-    let expected =
-        accept(None, &suite(vec![case("c0", 2, "-"), case("c1", 1, "+"), case("c2", 1, "+")])).to_string();
+    let whole = suite(vec![case("c0", 2, "-"), case("c1", 1, "+"), case("c2", 1, "+")]);
+    let expected = accept(Some(&before), &whole).to_string();
     let partial = SuiteResult { partial: true, ..suite(cases(2, "-")) };
     assert_eq!(accept(Some(&before), &partial).to_string(), expected);
     let skipping = suite(vec![case("c0", 2, "-"), case("c1", 2, ""), case("c2", 2, "")]);
@@ -93,14 +122,36 @@ proptest! {
         let mut result = suite(vec![case(&name, 1, "-")]);
         result.variants[0].name.clone_from(&name);
         result.variants[0].cases[0].trials[0].tools = vec![name.as_str().into(); 2];
+        result.variants[0].cases[0].checks[0].name = name.as_str().into();
+        result.variants[0].cases[0].trials[0].checks[0].name = name.as_str().into();
+        result.variants[0].cases[0].trials[0].checks[0].score = Some(-0.1);
         let baseline = accept(None, &with_figures(result.clone(), &figures(&name, 3, Some(1000), Some(RATES))));
         prop_assert_eq!(Baseline::parse(&baseline.to_string(), "").unwrap().to_string(), baseline.to_string());
         result.variants[0].cases[0].trials = trials("anew", "-");
+        result.variants[0].cases[0].trials[0].checks[0].name = name.as_str().into();
         prop_assert_eq!(score(Some(&baseline), result).verdict, Verdict::Pass);
     }
 
     #[test]
-    fn a_cut_never_panics(from in 0..900usize, length in 1..40usize) {
+    fn accepting_through_the_text_loses_nothing(
+        runs in prop::collection::vec(("[+-]{1,3}", "[+-]{0,3}", any::<bool>(), 0..9000u64), 1..12),
+    ) {
+        let (mut held, mut reread) = (None, None);
+        for (generation, (outcomes, extra, critical, tokens)) in (1..).zip(runs) {
+            let figures = figures("small", 2, Some(tokens).filter(|tokens| tokens % 7 > 0), Some(RATES));
+            let mut result = with_figures(suite(cases(generation, &outcomes)), &figures);
+            result.variants[0].cases[0].confirmations = trials("again", &extra);
+            result.variants[0].cases[0].critical = critical;
+            let next = Baseline::accept(held.as_ref(), &result).unwrap();
+            let read = accept(reread.as_ref(), &result);
+            prop_assert_eq!(format!("{next:?}"), format!("{read:?}"));
+            prop_assert_eq!(accept(Some(&read), &result).to_string(), read.to_string(), "accepting twice");
+            (held, reread) = (Some(next), Some(read));
+        }
+    }
+
+    #[test]
+    fn a_cut_never_panics(from in 0..1300usize, length in 1..40usize) {
         let text: String = sample().chars().enumerate().filter(|(at, _)| !(from..from + length).contains(at)).map(|(_, c)| c).collect();
         match Baseline::parse(&text, "x") {
             Ok(baseline) => prop_assert!(Baseline::parse(&baseline.to_string(), "x").is_ok()),

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use evalharness::chat::{Digest, Digester, Model, Protocol, Rates, Usage};
-use evalharness::check::{Finding, Place};
+use evalharness::check::{CheckResult, CheckStatus, Finding, Place};
 use evalharness::matching::{Difference, Line, Subject};
 use evalharness::report::{self, Format};
 use evalharness::score::{
-    Baseline, CaseResult, Problem, RunScore, Spending, Status, SuiteResult, Trial, VariantResult,
+    Baseline, CaseResult, CheckId, Problem, RunScore, Spending, Status, SuiteResult, Trial, VariantResult,
 };
 use evalharness::trace::{Ending, Figures, ModelUse, Tally};
 
@@ -21,6 +21,14 @@ pub fn figures(model: &str, rounds: u64, tokens: Option<u64>, rates: Option<Rate
     let model = Model::new("local", model, Protocol::OpenaiChat);
     let models = vec![ModelUse { model, tally, rates, version: Some("v1".into()) }];
     Figures { rounds: tally, tool_calls: 1, latency_ms: Some(400 * rounds), models, ..Figures::default() }
+}
+
+const CHECKS: [&str; 2] = ["contains", "no_secrets"];
+
+/// The results of a trial that fails these checks.
+pub fn results(failed: &[&str]) -> Vec<CheckResult> {
+    let status = |name| if failed.contains(&name) { CheckStatus::Fail } else { CheckStatus::Pass };
+    CHECKS.map(|name| CheckResult { name: name.into(), status: status(name), score: None }).into()
 }
 
 fn place(line: u32, text: &str) -> Place {
@@ -57,6 +65,7 @@ pub fn trials(recording: &str, outcomes: &str) -> Vec<Trial> {
         };
         let sample = Digester::default().text(recording).number(number.into()).finish();
         let finding = || Finding {
+            check: "contains".into(),
             place: Some(place(31, "- contains: transit")),
             expected: "the answer contains \"transit\"".into(),
             actual: "抱歉，我查不到这个订单。".into(),
@@ -72,6 +81,11 @@ pub fn trials(recording: &str, outcomes: &str) -> Vec<Trial> {
             figures: if measured { figures("small", 3, Some(1000), Some(RATES)) } else { Figures::default() },
             tools: if status == Status::Pass { vec!["query_express".into()] } else { Vec::new() },
             sample,
+            checks: match status {
+                Status::Pass => results(&[]),
+                Status::Fail => results(&["contains"]),
+                _ => Vec::new(),
+            },
             findings: (status == Status::Fail).then(finding).into_iter().collect(),
             problem,
             notes: Vec::new(),
@@ -89,9 +103,9 @@ pub fn case(name: &str, generation: u32, outcomes: &str) -> CaseResult {
         place: place(28, "- name: …"),
         critical: false,
         skip: outcomes.is_empty().then(|| "the carrier's sandbox is down".into()),
-        checks: Digest::of("checks"),
+        checks: CHECKS.map(|name| CheckId { name: name.into(), digest: Digest::of(name) }).into(),
         trials: trials(&format!("{name} {generation}"), outcomes),
-        confirmations: Vec::new(),
+        ..CaseResult::default()
     }
 }
 

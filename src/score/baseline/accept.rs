@@ -3,9 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Accepted, Baseline, Entry, Scored, marks};
+use super::{Accepted, AcceptedCheck, Baseline, Entry, Scored, Settings, marks};
 use crate::chat::Usage;
-use crate::score::{CaseResult, Counts, Status, SuiteResult, VariantResult};
+use crate::score::results::spend_by_model;
+use crate::score::{CaseResult, Counts, Status, SuiteResult, Trial, VariantResult};
+
+/// How many earlier outcomes a case keeps. Older ones say little about today's agent.
+const EARLIER_OUTCOMES: usize = 8;
 
 /// A run with trials that are neither passed nor failed cannot be accepted.
 #[derive(Debug, thiserror::Error)]
@@ -27,7 +31,11 @@ impl Baseline {
         let takes_over = result.variants.len() == 1 && !result.models_overridden;
         for variant in &result.variants {
             let before = previous.and_then(|previous| previous.variant(takes_over, &variant.name));
-            let accepted = accept_variant(before.map(|(_, before)| before), variant, result.partial);
+            let mut accepted = accept_variant(before.map(|(_, before)| before), variant, result.partial);
+            accepted.settings = Some(Settings {
+                tolerance: result.tolerance,
+                confirm: Some(result.confirm).filter(|count| *count > 0),
+            });
             next.variants.insert(variant.name.as_str().into(), accepted);
         }
         if let Some(previous) = previous.filter(|_| result.partial) {
@@ -55,7 +63,7 @@ fn accept_variant(before: Option<&Accepted>, variant: &VariantResult, partial: b
         next.cases.extend(pair.map(|pair| (case.name.clone(), pair.entry.clone())));
     }
     let kept_models: HashSet<&String> =
-        next.cases.values().flat_map(|entry| &entry.usage).map(|(model, _)| model).collect();
+        next.cases.values().flat_map(|entry| &entry.usage).map(|spend| &spend.model).collect();
     for model in kept_models {
         next.rates.extend(before.rates.get(model).map(|rates| (model.clone(), *rates)));
         next.versions.extend(before.versions.get(model).map(|versions| (model.clone(), versions.clone())));
@@ -71,25 +79,61 @@ fn accept_variant(before: Option<&Accepted>, variant: &VariantResult, partial: b
 }
 
 fn entry(case: &CaseResult, before: Option<&Entry>) -> Entry {
-    let mut tools: Vec<Arc<str>> = Vec::new();
-    for tool in case.trials.iter().flat_map(|trial| &trial.tools) {
-        if !tools.contains(tool) {
-            tools.push(tool.clone());
-        }
-    }
-    let flaky = match &case.trials[..] {
-        [only] if only.status == Status::Fail => {
-            case.confirmations.iter().any(|again| again.status == Status::Pass)
-                || before.is_some_and(|before| before.flaky && before.same_sample(only).is_some())
-        }
-        _ => false,
-    };
     let trials = case.trials.iter().map(|trial| Scored {
         passed: trial.status == Status::Pass,
         rounds: trial.figures.rounds.calls,
         tokens: trial.figures.rounds.usage.map(Usage::total),
+        cost: trial.figures.rounds.cost.filter(|_| case.trials.len() > 1),
         trace: trial.trace.clone(),
         sample: trial.sample.into(),
     });
-    Entry { trials: trials.collect(), flaky, usage: case.usage_by_model(), tools, checks: case.checks.into() }
+    let checks = case
+        .checks
+        .iter()
+        .map(|check| AcceptedCheck { name: check.name.clone(), digest: check.digest.into() });
+    let extra = case.confirmations.iter().filter(|again| again.status.is_measured());
+    let mut entry = Entry {
+        trials: trials.collect(),
+        critical: case.critical,
+        extra: extra.map(|again| again.status == Status::Pass).collect(),
+        failed: each_once(case.trials.iter().flat_map(Trial::failed_checks)),
+        checks: checks.collect(),
+        scores: scores(&case.trials),
+        usage: spend_by_model(&case.trials),
+        tools: each_once(case.trials.iter().flat_map(|trial| &trial.tools)),
+        checks_digest: case.checks_digest().into(),
+        ..Entry::default()
+    };
+    entry.flaky = entry.extra.passes > 0;
+    // Outcomes under other checks say nothing about these.
+    if let Some(before) = before.filter(|before| before.checks_digest == entry.checks_digest) {
+        carry_record(case, before, &mut entry);
+    }
+    entry.flaky &= entry.passes() == 0;
+    entry
+}
+
+fn carry_record(case: &CaseResult, before: &Entry, entry: &mut Entry) {
+    let is_kept = |at: usize| case.trials.get(at).is_some_and(|trial| before.same_sample(trial).is_some());
+    entry.earlier.clone_from(&before.earlier);
+    if is_kept(0) {
+        (entry.flaky, entry.extra) = (before.flaky, before.extra);
+        return;
+    }
+    entry.earlier.extend(before.trials.iter().map(|trial| trial.passed));
+    entry.earlier.drain(..entry.earlier.len().saturating_sub(EARLIER_OUTCOMES));
+}
+
+fn each_once<'a>(names: impl Iterator<Item = &'a Arc<str>>) -> Vec<Arc<str>> {
+    let mut seen = HashSet::new();
+    names.filter(|name| seen.insert(*name)).cloned().collect()
+}
+
+fn scores(trials: &[Trial]) -> Vec<(Arc<str>, Vec<Option<f64>>)> {
+    let graded = trials.iter().flat_map(|trial| &trial.checks).filter(|check| check.score.is_some());
+    let of_each_trial = |name: Arc<str>| {
+        let score = |trial: &Trial| trial.checks.iter().find(|check| check.name == name)?.score;
+        (name.clone(), trials.iter().map(score).collect())
+    };
+    each_once(graded.map(|check| &check.name)).into_iter().map(of_each_trial).collect()
 }

@@ -14,11 +14,12 @@ pub use accept::NotMeasured;
 pub(super) use pairing::Paired;
 pub use read::BaselineError;
 
-use super::{CaseResult, Status, Trial};
-use crate::chat::{Digest, Rates, Usage};
-use crate::suite::ConfigDigests;
+use super::results::ModelSpend;
+use super::{CaseResult, Passes, Status, Trial};
+use crate::chat::{Digest, Rates, Usd};
+use crate::suite::{ConfigDigests, Tolerance};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// What a suite's `.snap` file holds. `parse` reads that text and `Display` writes it.
 #[derive(Clone, Debug, Default)]
@@ -31,6 +32,8 @@ pub struct Baseline {
 pub(super) struct Accepted {
     /// In the order of `INGREDIENTS`.
     pub ingredients: [ShortDigest; 4],
+    /// Format 1 did not keep them.
+    pub settings: Option<Settings>,
     pub rates: BTreeMap<String, Rates>,
     /// The versions that providers reported for each model.
     pub versions: BTreeMap<String, BTreeSet<String>>,
@@ -39,26 +42,63 @@ pub(super) struct Accepted {
     owners: OnceLock<HashMap<ShortDigest, Option<Arc<str>>>>,
 }
 
+/// How strict the gate was when the scores were accepted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Settings {
+    pub tolerance: Tolerance,
+    pub confirm: Option<u32>,
+}
+
+/// One case as it was accepted.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Entry {
     /// Never empty.
     pub trials: Vec<Scored>,
-    /// Its one trial failed and a confirming sample passed, so it is still expected to be able to pass.
+    pub critical: bool,
+    /// Its trials failed and an extra sample passed, so it is still expected to be able to pass.
     pub flaky: bool,
-    /// Totals over the trials, by model.
-    pub usage: Vec<(String, Option<Usage>)>,
+    /// Whether each trial of the last few accepted runs before this one passed, oldest first.
+    pub earlier: Vec<bool>,
+    /// The samples that settled a doubt about these trials.
+    pub extra: Passes,
+    /// The checks that some trial failed, by name.
+    pub failed: Vec<Arc<str>>,
+    /// Format 1 did not keep them, nor which failed.
+    pub checks: Vec<AcceptedCheck>,
+    /// Each graded check's score in each trial.
+    pub scores: Vec<(Arc<str>, Vec<Option<f64>>)>,
+    /// Totals over the trials.
+    pub usage: Vec<ModelSpend>,
     /// Each once, in the order first called.
     pub tools: Vec<Arc<str>>,
-    pub checks: ShortDigest,
+    pub checks_digest: ShortDigest,
 }
 
 #[derive(Clone, Debug, PartialEq)]
+pub(super) struct AcceptedCheck {
+    pub name: Arc<str>,
+    pub digest: CheckDigest,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Scored {
     pub passed: bool,
     pub rounds: u64,
     pub tokens: Option<u64>,
+    /// Kept only beside other trials: the cost of an only trial is in `usage`.
+    pub cost: Option<Usd>,
     pub trace: Option<String>,
     pub sample: ShortDigest,
+}
+
+/// A digest cut to six hex digits, which is enough to tell one case's checks apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct CheckDigest(u32);
+
+impl From<Digest> for CheckDigest {
+    fn from(Digest(bits): Digest) -> Self {
+        Self(bits as u32 & 0xff_ffff)
+    }
 }
 
 /// A digest folded to twelve hex digits, which is enough to tell one suite's samples apart.

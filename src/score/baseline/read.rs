@@ -4,9 +4,16 @@ use std::borrow::Cow;
 use std::collections::btree_map;
 use std::iter::{Enumerate, Peekable};
 use std::str::{FromStr, Lines};
+use std::sync::Arc;
 
-use super::{Accepted, Baseline, Entry, FORMAT, INGREDIENTS, Scored, ShortDigest};
-use crate::chat::{Rates, Usage};
+use super::{
+    Accepted, AcceptedCheck, Baseline, CheckDigest, Entry, FORMAT, INGREDIENTS, Scored, Settings, ShortDigest,
+};
+use crate::chat::{Rates, Usage, Usd};
+use crate::check::FINISHES;
+use crate::score::Passes;
+use crate::score::results::ModelSpend;
+use crate::suite::Tolerance;
 
 const REMEDY: &str = "restore the file from git, or delete it and run `evalharness accept`";
 
@@ -92,7 +99,8 @@ impl<'a> Reader<'a> {
 
     fn baseline(&mut self) -> Parsed<Baseline> {
         match parse(self.require("format")?.0)? {
-            FORMAT => {}
+            // Each format only adds lines and fields that may be absent.
+            1..=FORMAT => {}
             0 => return damaged("there is no format 0"),
             newer => return Err(Fault::Newer(newer)),
         }
@@ -114,13 +122,22 @@ impl<'a> Reader<'a> {
             *mark = words.required(key)?;
         }
         words.end()?;
+        if let Some(mut words) = self.take("settings") {
+            let tolerance = Tolerance {
+                rounds: words.amount("rounds")?,
+                tokens: words.amount("tokens")?,
+                cost: words.amount("cost")?,
+            };
+            accepted.settings = Some(Settings { tolerance, confirm: words.optional("confirm")? });
+            words.end()?;
+        }
         while let Some(mut words) = self.take("rates") {
             let model = words.name()?.into_owned();
             let rates = Rates {
-                input: words.required("input")?,
-                output: words.required("output")?,
-                cache_read: words.optional("cache_read")?,
-                cache_write: words.optional("cache_write")?,
+                input: words.amount("input")?,
+                output: words.amount("output")?,
+                cache_read: words.field("cache_read").map(amount).transpose()?,
+                cache_write: words.field("cache_write").map(amount).transpose()?,
             };
             words.end()?;
             accepted.rates.insert(model, rates);
@@ -138,11 +155,29 @@ impl<'a> Reader<'a> {
 
     fn entry(&mut self) -> Parsed<Entry> {
         let mut entry = scores(self.require("passed")?)?;
-        if let Some(mut words) = self.take("tools") {
+        if let Some(mut words) = self.take("record") {
+            entry.earlier = words.field("earlier").map(outcomes).transpose()?.unwrap_or_default();
+            entry.extra = words.field("extra").map(ratio).transpose()?.unwrap_or_default();
+            words.end()?;
+        }
+        entry.failed = self.names("failed")?;
+        if let Some(mut words) = self.take("checks") {
             while !words.0.is_empty() {
-                entry.tools.push(words.name()?.into());
+                entry.checks.push(words.check()?);
             }
         }
+        let is_listed =
+            |name: &str| name == FINISHES || entry.checks.iter().any(|check| *check.name == *name);
+        if let Some(name) = entry.failed.iter().find(|name| !is_listed(name)) {
+            return damaged(format!("the failed check {} is not among `checks`", excerpt(name)));
+        }
+        while let Some(mut words) = self.take("score") {
+            let (name, mut scores) = (words.name()?.into(), vec![None; entry.trials.len()]);
+            words.each("each", &mut scores, |slot, score| known(score, finite).map(|score| *slot = score))?;
+            words.end()?;
+            entry.scores.push((name, scores));
+        }
+        entry.tools = self.names("tools")?;
         while let Some(words) = self.take("usage") {
             entry.usage.push(usage(words)?);
         }
@@ -150,12 +185,22 @@ impl<'a> Reader<'a> {
             return self.unexpected("`usage`");
         }
         let mut words = self.require("ids")?;
-        words.each("traces", &mut entry.trials, |trial, id| known(id).map(|id| trial.trace = id))?;
+        words.each("traces", &mut entry.trials, |trial, id| known(id, parse).map(|id| trial.trace = id))?;
         words
             .each("samples", &mut entry.trials, |trial, mark| parse(mark).map(|mark| trial.sample = mark))?;
-        entry.checks = words.required("checks")?;
+        entry.checks_digest = words.required("checks")?;
         words.end()?;
         Ok(entry)
+    }
+
+    fn names(&mut self, keyword: &str) -> Parsed<Vec<Arc<str>>> {
+        let mut names = Vec::new();
+        if let Some(mut words) = self.take(keyword) {
+            while !words.0.is_empty() {
+                names.push(words.name()?.into());
+            }
+        }
+        Ok(names)
     }
 }
 
@@ -172,15 +217,13 @@ fn vacant<'m, K: Ord + From<String>, V>(
 }
 
 fn scores(mut words: Words<'_>) -> Parsed<Entry> {
-    let ratio = words.bare();
-    let (passes, count) = ratio.split_once('/').unwrap_or_default();
-    let (passes, count): (usize, usize) = match (passes.parse(), count.parse()) {
+    let score = words.bare();
+    let (passes, count) = match ratio(score) {
         // Every trial takes room on this line, which bounds what a damaged count can allocate.
-        (Ok(passes), Ok(count)) if passes <= count && (1..=words.0.len()).contains(&count) => (passes, count),
-        _ => return damaged(format!("{} is not the passes and trials of this line", excerpt(ratio))),
+        Ok(Passes { passes, trials }) if (1..=words.0.len()).contains(&trials) => (passes, trials),
+        _ => return damaged(format!("{} is not the passes and trials of this line", excerpt(score))),
     };
-    let blank =
-        Scored { passed: passes > 0, rounds: 0, tokens: None, trace: None, sample: ShortDigest::default() };
+    let blank = Scored { passed: passes > 0, ..Scored::default() };
     let mut entry = Entry { trials: vec![blank; count], ..Entry::default() };
     if passes > 0 && passes < count {
         words.each("each", &mut entry.trials, |trial, outcome| {
@@ -188,34 +231,43 @@ fn scores(mut words: Words<'_>) -> Parsed<Entry> {
             if trial.passed || outcome == "fail" { Ok(()) } else { unreadable(outcome) }
         })?;
         if entry.passes() != passes {
-            return damaged(format!("`each` does not add up to {ratio}"));
+            return damaged(format!("`each` does not add up to {score}"));
         }
     }
     entry.flaky = words.optional("flaky")?.unwrap_or(false);
+    entry.critical = words.optional("critical")?.unwrap_or(false);
     words.each("rounds", &mut entry.trials, |trial, rounds| {
         parse(rounds).map(|rounds| trial.rounds = rounds)
     })?;
     words.each("tokens", &mut entry.trials, |trial, tokens| {
-        known(tokens).map(|tokens| trial.tokens = tokens)
+        known(tokens, parse).map(|tokens| trial.tokens = tokens)
     })?;
+    if words.0.starts_with("cost=") {
+        words.each("cost", &mut entry.trials, |trial, cost| {
+            known(cost, dollars).map(|cost| trial.cost = cost)
+        })?;
+    }
     words.end()?;
     Ok(entry)
 }
 
-fn usage(mut words: Words<'_>) -> Parsed<(String, Option<Usage>)> {
+fn usage(mut words: Words<'_>) -> Parsed<ModelSpend> {
     let model = words.name()?.into_owned();
-    if words.0 == "unknown" {
-        return Ok((model, None));
-    }
-    let usage = Usage {
-        input: words.required("input")?,
-        output: words.required("output")?,
-        cache_read: words.optional("cache_read")?.unwrap_or(0),
-        cache_write: words.optional("cache_write")?.unwrap_or(0),
-        reasoning: words.optional("reasoning")?.unwrap_or(0),
+    let usage = if words.0.split_ascii_whitespace().next() == Some("unknown") {
+        words.bare();
+        None
+    } else {
+        Some(Usage {
+            input: words.required("input")?,
+            output: words.required("output")?,
+            cache_read: words.optional("cache_read")?.unwrap_or(0),
+            cache_write: words.optional("cache_write")?.unwrap_or(0),
+            reasoning: words.optional("reasoning")?.unwrap_or(0),
+        })
     };
+    let cost = words.field("cost").map(dollars).transpose()?;
     words.end()?;
-    Ok((model, Some(usage)))
+    Ok(ModelSpend { model, usage, cost })
 }
 
 /// What is left of a line.
@@ -261,12 +313,30 @@ impl<'a> Words<'a> {
         parse(self.required_field(key)?)
     }
 
+    fn amount(&mut self, key: &str) -> Parsed<f64> {
+        amount(self.required_field(key)?)
+    }
+
+    /// Reads `name=digest`. A bare name may hold `=` itself.
+    fn check(&mut self) -> Parsed<AcceptedCheck> {
+        let (name, hex) = if self.0.starts_with('"') {
+            (self.name()?, self.required_field("")?)
+        } else {
+            let word = self.bare();
+            word.rsplit_once('=').map_or_else(|| unreadable(word), |(name, hex)| Ok((name.into(), hex)))?
+        };
+        match u32::from_str_radix(hex, 16) {
+            Ok(bits) if hex.len() == 6 => Ok(AcceptedCheck { name: name.into(), digest: CheckDigest(bits) }),
+            _ => unreadable(hex),
+        }
+    }
+
     /// Reads a field that has one value for each trial.
-    fn each(
+    fn each<T>(
         &mut self,
         key: &str,
-        trials: &mut [Scored],
-        set: impl Fn(&mut Scored, &str) -> Parsed<()>,
+        trials: &mut [T],
+        set: impl Fn(&mut T, &str) -> Parsed<()>,
     ) -> Parsed<()> {
         let values = self.required_field(key)?.split(',');
         if values.clone().count() != trials.len() {
@@ -292,8 +362,38 @@ fn parse<T: FromStr>(text: &str) -> Parsed<T> {
     text.parse().or_else(|_| unreadable(text))
 }
 
-fn known<T: FromStr>(text: &str) -> Parsed<Option<T>> {
-    (text != "?").then(|| parse(text)).transpose()
+fn known<T>(text: &str, read: fn(&str) -> Parsed<T>) -> Parsed<Option<T>> {
+    (text != "?").then(|| read(text)).transpose()
+}
+
+/// No comparison with `NaN` or `inf` would ever fail the gate.
+fn finite(text: &str) -> Parsed<f64> {
+    text.parse().ok().filter(|number: &f64| number.is_finite()).map_or_else(|| unreadable(text), Ok)
+}
+
+fn amount(text: &str) -> Parsed<f64> {
+    finite(text).and_then(|number| if number < 0.0 { unreadable(text) } else { Ok(number) })
+}
+
+fn dollars(text: &str) -> Parsed<Usd> {
+    amount(text).map(Usd::from)
+}
+
+fn outcomes(signs: &str) -> Parsed<Vec<bool>> {
+    signs
+        .chars()
+        .map(|sign| if matches!(sign, '+' | '-') { Ok(sign == '+') } else { unreadable(signs) })
+        .collect()
+}
+
+fn ratio(text: &str) -> Parsed<Passes> {
+    let (passes, trials) = text.split_once('/').unwrap_or_default();
+    match (passes.parse::<u16>(), trials.parse::<u16>()) {
+        (Ok(passes), Ok(trials)) if passes <= trials => {
+            Ok(Passes { passes: passes.into(), trials: trials.into() })
+        }
+        _ => unreadable(text),
+    }
 }
 
 fn unreadable<T>(text: &str) -> Parsed<T> {

@@ -1,8 +1,12 @@
 //! The baseline as text. It holds no totals, so that branches which accept different cases merge.
 
 use std::fmt::{self, Display, Formatter};
+use std::sync::Arc;
 
-use super::{Accepted, Baseline, Entry, FORMAT, INGREDIENTS, Scored};
+use super::{Accepted, Baseline, Entry, FORMAT, INGREDIENTS, Scored, Settings};
+use crate::chat::Usd;
+use crate::score::results::ModelSpend;
+use crate::suite::Tolerance;
 
 impl Display for Baseline {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -25,6 +29,10 @@ fn write_header(f: &mut Formatter<'_>, accepted: &Accepted) -> fmt::Result {
         write!(f, " {name}={mark}")?;
     }
     writeln!(f)?;
+    if let Some(Settings { tolerance: Tolerance { rounds, tokens, cost }, confirm }) = accepted.settings {
+        write!(f, "  settings rounds={rounds} tokens={tokens} cost={cost}")?;
+        write_optional(f, [("confirm", confirm)])?;
+    }
     for (model, rates) in &accepted.rates {
         write!(f, "  rates {} input={} output={}", Word(model), rates.input, rates.output)?;
         write_optional(f, [("cache_read", rates.cache_read), ("cache_write", rates.cache_write)])?;
@@ -46,30 +54,70 @@ fn write_entry(f: &mut Formatter<'_>, entry: &Entry) -> fmt::Result {
     if entry.flaky {
         f.write_str(" flaky=true")?;
     }
+    if entry.critical {
+        f.write_str(" critical=true")?;
+    }
     write_each(f, "rounds", entry, |trial| Some(trial.rounds))?;
     write_each(f, "tokens", entry, |trial| trial.tokens)?;
-    if !entry.tools.is_empty() {
-        f.write_str("\n  tools")?;
-        entry.tools.iter().try_for_each(|tool| write!(f, " {}", Word(tool)))?;
+    if entry.trials.iter().any(|trial| trial.cost.is_some()) {
+        write_each(f, "cost", entry, |trial| trial.cost.map(Usd::dollars))?;
     }
     writeln!(f)?;
-    for (model, usage) in &entry.usage {
-        let Some(usage) = usage else {
-            writeln!(f, "  usage {} unknown", Word(model))?;
-            continue;
-        };
-        write!(f, "  usage {} input={} output={}", Word(model), usage.input, usage.output)?;
+    if !entry.earlier.is_empty() || entry.extra.trials > 0 {
+        let earlier: String = entry.earlier.iter().map(|&passed| if passed { '+' } else { '-' }).collect();
+        let extra = (entry.extra.trials > 0).then(|| entry.extra.to_string());
+        f.write_str("  record")?;
+        write_optional(f, [("earlier", Some(earlier).filter(|signs| !signs.is_empty())), ("extra", extra)])?;
+    }
+    write_names(f, "failed", &entry.failed)?;
+    if !entry.checks.is_empty() {
+        f.write_str("  checks")?;
+        entry
+            .checks
+            .iter()
+            .try_for_each(|check| write!(f, " {}={:06x}", Word(&check.name), check.digest.0))?;
+        writeln!(f)?;
+    }
+    for (name, scores) in &entry.scores {
+        write!(f, "  score {}", Word(name))?;
+        write_list(f, "each", scores.iter().copied())?;
+        writeln!(f)?;
+    }
+    write_names(f, "tools", &entry.tools)?;
+    entry.usage.iter().try_for_each(|spend| write_spend(f, spend))?;
+    f.write_str("  ids")?;
+    write_each(f, "traces", entry, |trial| trial.trace.as_deref())?;
+    write_each(f, "samples", entry, |trial| Some(trial.sample))?;
+    writeln!(f, " checks={}", entry.checks_digest)
+}
+
+/// A line of names, unless there are none.
+fn write_names(f: &mut Formatter<'_>, keyword: &str, names: &[Arc<str>]) -> fmt::Result {
+    if names.is_empty() {
+        return Ok(());
+    }
+    write!(f, "  {keyword}")?;
+    names.iter().try_for_each(|name| write!(f, " {}", Word(name)))?;
+    writeln!(f)
+}
+
+fn write_spend(f: &mut Formatter<'_>, ModelSpend { model, usage, cost }: &ModelSpend) -> fmt::Result {
+    write!(f, "  usage {}", Word(model))?;
+    if let Some(usage) = usage {
+        write!(f, " input={} output={}", usage.input, usage.output)?;
         let parts = [
             ("cache_read", usage.cache_read),
             ("cache_write", usage.cache_write),
             ("reasoning", usage.reasoning),
         ];
-        write_optional(f, parts.map(|(key, count)| (key, (count > 0).then_some(count))))?;
+        parts
+            .iter()
+            .filter(|(_, count)| *count > 0)
+            .try_for_each(|(key, count)| write!(f, " {key}={count}"))?;
+    } else {
+        f.write_str(" unknown")?;
     }
-    f.write_str("  ids")?;
-    write_each(f, "traces", entry, |trial| trial.trace.as_deref())?;
-    write_each(f, "samples", entry, |trial| Some(trial.sample))?;
-    writeln!(f, " checks={}", entry.checks)
+    write_optional(f, [("cost", cost.map(Usd::dollars))])
 }
 
 /// Ends a line with those of `fields` that have a value.
@@ -85,17 +133,25 @@ fn write_optional<T: Display>(
     writeln!(f)
 }
 
-/// One value for each trial, with `?` for an unknown one.
 fn write_each<'a, T: Display>(
     f: &mut Formatter<'_>,
     key: &str,
     entry: &'a Entry,
     value: impl Fn(&'a Scored) -> Option<T>,
 ) -> fmt::Result {
+    write_list(f, key, entry.trials.iter().map(value))
+}
+
+/// One value for each trial, with `?` for an unknown one.
+fn write_list<T: Display>(
+    f: &mut Formatter<'_>,
+    key: &str,
+    values: impl Iterator<Item = Option<T>>,
+) -> fmt::Result {
     write!(f, " {key}")?;
-    for (index, trial) in entry.trials.iter().enumerate() {
+    for (index, value) in values.enumerate() {
         f.write_str(if index == 0 { "=" } else { "," })?;
-        match value(trial) {
+        match value {
             Some(value) => value.fmt(f)?,
             None => f.write_str("?")?,
         }
