@@ -12,6 +12,7 @@ mod loops;
 mod manual;
 mod matching;
 mod program;
+mod project;
 mod provider;
 mod proxy;
 mod run;

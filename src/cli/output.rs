@@ -1,8 +1,6 @@
-//! Writes results to stdout and to files.
+//! Writes results to stdout.
 
-use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
 
 use serde::Serialize;
 
@@ -41,25 +39,4 @@ fn finish(mut out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<
         }
         _ => Ok(()),
     }
-}
-
-/// Writes a file whole or not at all, making its folder if need be.
-pub(super) fn write_file(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<(), Refusal> {
-    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let mut draft = target.clone().into_os_string();
-    draft.push(format!(".{}.part", std::process::id()));
-    let attempt = || {
-        target.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let mut out = BufWriter::with_capacity(BUFFER_BYTES, File::create(&draft)?);
-        write(&mut out)?;
-        drop(out.into_inner()?);
-        fs::rename(&draft, &target)
-    };
-    attempt().map_err(|error| {
-        _ = fs::remove_file(&draft);
-        format!("{}: cannot write: {error}", path.display()).into()
-    })
 }

@@ -6,11 +6,11 @@ use serde_json::json;
 
 use super::exit::{Exit, note};
 use super::interrupt;
-use super::lookup::{load_suite, locate};
-use super::output::{print, print_json, write_file};
+use super::lookup::{load_suite, locate_all};
+use super::output::{print, print_json};
 use super::traces::Traces;
 use crate::experiment::{PromoteOptions, Promotion};
-use crate::project;
+use crate::project::write_file;
 use crate::report;
 
 const EXAMPLES: &str = "\
@@ -47,15 +47,10 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Exit {
-    let archive = args.traces.open()?;
-    let (mut traces, mut source) = (project::conversation(&archive, &args.trace)?, None);
-    if traces.is_empty() {
-        let located = locate(&archive, &args.trace)?;
-        source = load_suite(located.suite.as_deref()).ok().flatten();
-        traces.push(located.trace);
-    }
-    // Windows will not replace a trace file that is open.
-    drop(archive);
+    // The files are closed again at once, since Windows will not replace one that is open.
+    let located = locate_all(&args.traces.open()?, &args.trace)?;
+    let source = load_suite(located.first().and_then(|first| first.suite.as_deref())).ok().flatten();
+    let traces = located.into_iter().map(|located| located.trace).collect();
     let options = PromoteOptions {
         to: &args.to,
         round: args.round,

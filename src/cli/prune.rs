@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use super::exit::Exit;
 use super::keys::Keys;
 use super::output::print;
-use super::suites::{self, read_baseline};
+use super::suites::with_progress;
+use crate::project::{Suites, Unused};
 use crate::report::text::{count, plural, safe, table};
-use crate::run::{Options, Unused, Uses};
-use crate::suite::{self, Overrides};
 
 #[derive(clap::Args)]
 #[command(
@@ -36,29 +34,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Exit {
-    let options = Options { environment: args.keys.environment()?, ..Options::default() };
-    let mut selections = vec![Overrides::default()];
-    if args.trials.is_some() {
-        selections.push(Overrides { models: Vec::new(), trials: args.trials });
-    }
-    if !args.models.is_empty() {
-        selections.push(Overrides { models: args.models.clone(), trials: args.trials });
-    }
-    let mut plans = Vec::new();
-    for path in suite::discover(&args.paths)? {
-        let uses = Arc::new(Uses::default());
-        let mut found = None;
-        for overrides in &selections {
-            let mut suite = suite::load(&path, overrides)?;
-            // A skipped case is expected back.
-            suite.cases.iter_mut().for_each(|case| case.skip = None);
-            let baseline = read_baseline(&suite)?;
-            found = Some((suite.traces_path.clone(), baseline.clone()));
-            suites::run(vec![(suite, baseline)], &options, |progress| uses.observer(progress))?;
-        }
-        plans.extend(found.map(|(file, baseline)| uses.unused(file, baseline.as_ref())).transpose()?);
-    }
-    plans.retain(|plan| !plan.traces.is_empty());
+    let suites = Suites::at(&args.paths).models(&args.models).trials(args.trials);
+    let plans = with_progress(suites.env_files(&args.keys.env_file), Suites::unused)?;
     if plans.is_empty() {
         print(|out| writeln!(out, "Nothing to prune: every recording is in use."))?;
         return Ok(0);

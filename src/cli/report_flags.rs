@@ -4,7 +4,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::exit::{Exit, Refusal, note};
-use super::output::{print, print_data, write_file};
+use super::output::{print, print_data};
+use crate::project::write_file;
 use crate::report::{self, Format};
 use crate::score::RunScore;
 use crate::view;

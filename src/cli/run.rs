@@ -1,16 +1,12 @@
 //! `run` and `compare`.
 
-use std::path::Path;
-use std::process::Command;
-
 use super::exit::{Exit, Refusal};
 use super::report_flags::Reports;
-use super::suites::{Suites, read_baseline};
+use super::suites::{Suites, with_progress};
 use crate::chat::Usd;
+use crate::project;
 use crate::report::Format;
-use crate::run::{Mode, Options};
-use crate::score::{Baseline, RunScore};
-use crate::suite::Suite;
+use crate::run::Mode;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -53,64 +49,28 @@ pub(super) fn parse_dollars(text: &str) -> Result<Usd, &'static str> {
 }
 
 pub(super) fn run(args: &Args) -> Exit {
-    args.reports.deliver(&args.score(true)?, Format::Table)
+    args.reports.deliver(&with_progress(args.suites()?, project::Suites::gate)?, Format::Table)
 }
 
 pub(super) fn compare(args: &Args) -> Exit {
-    args.reports.deliver(&args.score(false)?, Format::Compare)
+    args.reports.deliver(&with_progress(args.suites()?, project::Suites::compare)?, Format::Compare)
 }
 
 impl Args {
-    fn score(&self, gate: bool) -> Result<RunScore, Refusal> {
+    fn suites(&self) -> Result<project::Suites, Refusal> {
         self.reports.check()?;
         let mode = match (self.rerecord, self.record) {
             (true, _) => Mode::Rerecord,
             (_, true) => Mode::Record,
             _ => Mode::Replay,
         };
-        let options = Options {
-            mode,
-            max_spend: self.max_spend,
-            live_tools: self.live_tools,
-            ..self.suites.options()?
-        };
-        let mut suites = Vec::new();
-        for suite in self.suites.load()? {
-            let baseline = match &self.baseline_ref {
-                _ if !gate => None,
-                Some(revision) => committed_baseline(&suite, revision)?,
-                None => read_baseline(&suite)?,
-            };
-            suites.push((suite, baseline));
-        }
-        let run = self.suites.run(suites, &options)?;
-        let mut score = RunScore::new(run.suites, run.spending, gate);
-        score.flags = self.suites.flags();
-        Ok(score)
+        let suites = self.suites.chosen().mode(mode).configure(|options| {
+            options.max_spend = self.max_spend;
+            options.live_tools = self.live_tools;
+        });
+        Ok(match &self.baseline_ref {
+            Some(revision) => suites.baseline_ref(revision),
+            None => suites,
+        })
     }
-}
-
-/// `None` when the revision exists and has no such file; any other failure of git is an error.
-fn committed_baseline(suite: &Suite, revision: &str) -> Result<Option<Baseline>, Refusal> {
-    let folder = suite.baseline_path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
-    let file = suite.baseline_path.file_name().unwrap_or_default().to_string_lossy();
-    let git = |arguments: &[&str]| {
-        let output =
-            Command::new("git").arg("--literal-pathspecs").args(arguments).current_dir(folder).output();
-        let output = output.map_err(|error| format!("--baseline-ref needs git: {error}"))?;
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        match output.status.success() {
-            true => Ok(text(&output.stdout)),
-            false => Err(format!(
-                "--baseline-ref {revision}: {}\nA shallow checkout may need `git fetch` first.",
-                text(&output.stderr).trim()
-            )),
-        }
-    };
-    let commit = git(&["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])?;
-    if git(&["ls-tree", commit.trim(), "--", &file])?.is_empty() {
-        return Ok(None);
-    }
-    let text = git(&["cat-file", "blob", &format!("{}:./{file}", commit.trim())])?;
-    Ok(Some(Baseline::parse(&text, &format!("{revision}:{}", suite.baseline_path.display()))?))
 }

@@ -1,16 +1,13 @@
-//! The flags that choose suites and cases, and the run that `run`, `compare` and `accept` share.
+//! The flags that choose suites and cases, and the progress bar and Ctrl-C of the commands that run them.
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use super::exit::{INTERRUPTED, Refusal};
 use super::interrupt;
 use super::keys::Keys;
 use super::progress::Progress;
-use crate::run::{self, Mode, Observer, Options, Run, RunError, Selection};
-use crate::score::Baseline;
-use crate::suite::{self, Overrides, Suite};
+use crate::project::{self, ProjectError};
+use crate::run::{Mode, RunError};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -45,75 +42,40 @@ fn parse_shard(text: &str) -> Result<(u32, u32), &'static str> {
         .ok_or("write it as I/N with I from 1 to N, such as 2/3")
 }
 
-/// The suite's baseline in the working tree, if it has one.
-pub(super) fn read_baseline(suite: &Suite) -> Result<Option<Baseline>, Refusal> {
-    let origin = suite.baseline_path.display().to_string();
-    match fs::read_to_string(&suite.baseline_path) {
-        Ok(text) => Ok(Some(Baseline::parse(&text, &origin)?)),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(format!("{origin}: cannot read the baseline: {error}").into()),
-    }
-}
-
-/// Runs the suites with a progress bar, which `observe` may wrap, until they end or Ctrl-C.
-pub(super) fn run(
-    suites: Vec<(Suite, Option<Baseline>)>,
-    options: &Options,
-    observe: impl FnOnce(Observer) -> Observer,
-) -> Result<Run, Refusal> {
-    let progress = Progress::start();
-    let options = &Options { person: progress.person(), ..options.clone() };
-    let outcome = interrupt::block_on(async {
-        interrupt::watch(options.stop.clone(), options.abort.clone())
-            .map_err(|error| RunError::Fatal(error.to_string()))?;
-        run::run(suites, options, observe(progress.observer())).await
-    })?;
-    outcome.map_err(|error| match (error, options.mode) {
-        (RunError::Interrupted, Mode::Replay) => {
-            Refusal { code: INTERRUPTED, message: "nothing was changed".into() }
-        }
-        (RunError::Interrupted, _) => Refusal {
-            code: INTERRUPTED,
-            message:
-                "every finished call is kept. To go on, run the same command with --record (not --rerecord)"
-                    .into(),
-        },
-        (error, _) => error.into(),
-    })
-}
-
 impl Suites {
-    pub fn load(&self) -> Result<Vec<Suite>, Refusal> {
-        let overrides = Overrides { models: self.models.clone(), trials: self.trials };
-        Ok(suite::discover(&self.paths)?
-            .iter()
-            .map(|path| suite::load(path, &overrides))
-            .collect::<Result<_, _>>()?)
-    }
-
-    /// The options of a plain replay.
-    pub fn options(&self) -> Result<Options, Refusal> {
-        Ok(Options {
-            selection: Selection { filter: self.filter.clone(), shard: self.shard },
-            jobs: self.jobs.map(usize::from),
-            environment: self.keys.environment()?,
-            ..Options::default()
+    pub fn chosen(&self) -> project::Suites {
+        let suites = project::Suites::at(&self.paths).models(&self.models).trials(self.trials);
+        suites.env_files(&self.keys.env_file).configure(|options| {
+            options.selection.filter = self.filter.clone();
+            options.selection.shard = self.shard;
+            options.jobs = self.jobs.map(usize::from);
         })
     }
+}
 
-    pub fn run(&self, suites: Vec<(Suite, Option<Baseline>)>, options: &Options) -> Result<Run, Refusal> {
-        let mut run = run(suites, options, |progress| progress)?;
-        run.suites.iter_mut().for_each(|(result, _)| result.models_overridden = !self.models.is_empty());
-        Ok(run)
-    }
-
-    /// The flags that a suggested command must repeat to mean the same trials.
-    pub fn flags(&self) -> Vec<String> {
-        let models = self.models.iter().map(|model| ("--model", model.clone()));
-        let others =
-            [("--filter", self.filter.clone()), ("--trials", self.trials.map(|trials| trials.to_string()))];
-        let others = others.into_iter().filter_map(|(flag, value)| Some((flag, value?)));
-        let files = self.keys.env_file.iter().map(|path| ("--env-file", path.display().to_string()));
-        models.chain(others).chain(files).flat_map(|(flag, value)| [flag.to_owned(), value]).collect()
-    }
+/// Does `work` with a progress bar, until it ends or Ctrl-C.
+pub(super) fn with_progress<T>(
+    suites: project::Suites,
+    work: impl AsyncFnOnce(&project::Suites) -> Result<T, ProjectError>,
+) -> Result<T, Refusal> {
+    let progress = Progress::start();
+    let (observer, mut mode, mut signals) = (progress.observer(), Mode::Replay, <(_, _)>::default());
+    let suites = suites.observe(move |event| observer(event)).configure(|options| {
+        options.person = progress.person();
+        (mode, signals) = (options.mode, (options.stop.clone(), options.abort.clone()));
+    });
+    let outcome = interrupt::block_on(async {
+        interrupt::watch(signals.0, signals.1)?;
+        Ok::<_, Refusal>(work(&suites).await)
+    })??;
+    outcome.map_err(|error| match error {
+        ProjectError::Run(RunError::Interrupted) => {
+            let message = match mode {
+                Mode::Replay => "nothing was changed",
+                _ => "every finished call is kept. To go on, run the same command with --record (not --rerecord)",
+            };
+            Refusal { code: INTERRUPTED, message: message.into() }
+        }
+        error => error.into(),
+    })
 }

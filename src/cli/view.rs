@@ -2,25 +2,21 @@
 
 use std::io::{self, IsTerminal};
 use std::net::Ipv4Addr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::Arc;
 
 use tokio::net::TcpListener;
 use tokio::process::Command;
-use tokio::runtime::Handle;
 
 use super::exit::{Exit, Refusal, note};
 use super::interrupt;
 use super::keys::Keys;
+use super::lookup::locate;
 use super::output::print;
-use super::suites::read_baseline;
 use super::traces::Traces;
-use crate::run::{self, Options};
-use crate::score::{Baseline, RunScore, Verdict};
-use crate::store::{self, Store};
-use crate::suite::{self, Overrides, Suite};
-use crate::view::{self, Place, Replayed, Scope};
+use crate::project::Overview;
+use crate::run::Options;
+use crate::view;
 
 const USUAL_PORT: u16 = 7878;
 
@@ -37,7 +33,7 @@ pub(super) struct Args {
     trace: Option<String>,
     #[command(flatten)]
     traces: Traces,
-    /// A suite or folder for the Run and Compare views [default: suites/ beside the nearest traces/]
+    /// A suite or folder for the Run and Compare views [default: the project's suites/]
     #[arg(long = "suite", value_name = "PATH")]
     suites: Vec<PathBuf>,
     /// Replay suites that start a program too: your own agent, or a `command` check
@@ -54,16 +50,12 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Exit {
-    let folder = store::nearest_folder()?;
-    let start = args.first_view()?;
-    let mut paths = args.suites.clone();
-    if paths.is_empty() && args.traces.db.is_none() {
-        paths.extend(Some(folder.with_file_name("suites")).filter(|suites| suites.is_dir()));
-    }
+    let (files, start) = (args.traces.files()?, args.first_view()?);
+    let paths =
+        if args.suites.is_empty() { files.suites().into_iter().collect() } else { args.suites.clone() };
     let options = Options { environment: args.keys.environment()?, ..Options::default() };
     let (stop, abort) = (options.stop.clone(), options.abort.clone());
-    let replayer = Replayer { paths, run_programs: args.run_programs, options };
-    let place = args.traces.db.clone().map_or(Place::Folder(folder), Place::File);
+    let overview = Overview::new(paths, options, args.run_programs);
     interrupt::block_on(async {
         interrupt::watch(stop.clone(), abort)?;
         let listener = listen(args.port).await?;
@@ -75,8 +67,7 @@ pub(super) fn run(args: &Args) -> Exit {
                 note("no browser could be started; open the address in one");
             }
         }
-        let replay = Box::new(move |scope| replayer.replay(scope).map_err(|refusal| refusal.message));
-        stop.run_until_cancelled(view::serve(listener, place, replay)).await.transpose()?;
+        stop.run_until_cancelled(view::serve(listener, files, overview)).await.transpose()?;
         Ok(0)
     })?
 }
@@ -86,7 +77,7 @@ impl Args {
     fn first_view(&self) -> Result<String, Refusal> {
         let archive = self.traces.open()?;
         let Some(name) = &self.trace else { return Ok(String::new()) };
-        let id = archive.resolve(name)?.found.summary.header.id;
+        let id = locate(&archive, name)?.trace.header.id;
         Ok(format!("#/trace/{}", url::form_urlencoded::byte_serialize(id.as_bytes()).collect::<String>()))
     }
 }
@@ -110,57 +101,4 @@ fn open_browser(address: &str) -> io::Result<()> {
     #[cfg(unix)]
     opener.process_group(0);
     opener.arg(address).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
-}
-
-struct Replayer {
-    paths: Vec<PathBuf>,
-    run_programs: bool,
-    options: Options,
-}
-
-impl Replayer {
-    fn replay(&self, scope: Scope) -> Result<Replayed, Refusal> {
-        let (mut replayed, mut suites) = (Replayed::default(), Vec::new());
-        let paths = if self.paths.is_empty() { Vec::new() } else { suite::discover(&self.paths)? };
-        for path in paths {
-            match self.load(&path, scope) {
-                Ok(suite) => suites.push(suite),
-                Err(refusal) => replayed.left_out.push(refusal.message),
-            }
-        }
-        if !suites.is_empty() {
-            let run = Handle::current().block_on(run::run(suites, &self.options, Arc::new(|_| {})))?;
-            let mut score = RunScore::new(run.suites, run.spending, scope == Scope::Gate);
-            if !replayed.left_out.is_empty() {
-                score.verdict = score.verdict.max(Verdict::Incomplete);
-            }
-            replayed.score = Some(score);
-        }
-        Ok(replayed)
-    }
-
-    fn load(&self, path: &Path, scope: Scope) -> Result<(Suite, Option<Baseline>), Refusal> {
-        let suite = suite::load(path, &Overrides::default())?;
-        if !self.run_programs && starts_programs(&suite) {
-            return Err(format!(
-                "{} starts a program, so only `view --run-programs` replays it",
-                path.display()
-            )
-            .into());
-        }
-        if scope == Scope::Gate {
-            return read_baseline(&suite).map(|baseline| (suite, baseline));
-        }
-        let models = Store::open(&suite.traces_path)?.recorded_models()?;
-        if suite.variants.len() > 1 || models.len() < 2 {
-            return Ok((suite, None));
-        }
-        // The suite may no longer know the provider of a model that it was once recorded with.
-        Ok((suite::load(path, &Overrides { models, trials: None }).unwrap_or(suite), None))
-    }
-}
-
-fn starts_programs(suite: &Suite) -> bool {
-    suite.variants.iter().any(|variant| variant.agent.starts_programs())
-        || suite.cases.iter().flat_map(|case| &case.checks).any(|check| check.starts_programs())
 }

@@ -1,7 +1,7 @@
 //! Why work on a trace was refused.
 
 use crate::run::RunError;
-use crate::store::{LookupError, StoreError};
+use crate::store::StoreError;
 use crate::suite::SuiteError;
 use crate::trace::NoSuchRound;
 
@@ -9,8 +9,6 @@ use crate::trace::NoSuchRound;
 pub enum ExperimentError {
     #[error(transparent)]
     Store(#[from] StoreError),
-    #[error(transparent)]
-    Lookup(#[from] LookupError),
     #[error(transparent)]
     Suite(#[from] SuiteError),
     #[error(transparent)]

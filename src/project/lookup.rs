@@ -1,9 +1,12 @@
 //! Finds the trace that a name means, and the suite that it came from.
+//!
+//! Every command looks names up here. Nothing here can start a program.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use crate::run::{Pick, TrialRunner};
-use crate::store::{Archive, Listed, LookupError, Query};
+use crate::store::{Archive, Listed, Order, Query, StoreError};
 use crate::suite::{self, Overrides};
 use crate::trace::{Source, Trace};
 use crate::upstream::Environment;
@@ -11,6 +14,7 @@ use crate::upstream::Environment;
 /// Forks of forks are followed this far back, which also ends a circle in a damaged file.
 const MOST_ANCESTORS: usize = 64;
 
+#[non_exhaustive]
 pub struct Located {
     pub trace: Trace,
     /// The suite that recorded it, or that recorded the trace it was forked from.
@@ -19,81 +23,142 @@ pub struct Located {
     pub remark: Option<String>,
 }
 
-/// `suite/case` means the recording that the suite now plays.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LookupError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("there are no traces yet: make some with `run --record`, `record` or `import`")]
+    Empty,
+    #[error(
+        "no trace is called `{0}`: give an id or its start, a conversation id, suite/case or `last` (see `list`)"
+    )]
+    Unknown(String),
+    #[error("`{0}` is the start of several ids, such as {1} and {2}")]
+    Ambiguous(String, String, String),
+}
+
+enum Meaning {
+    One(Box<Located>),
+    /// Oldest first, and never empty.
+    Conversation(Vec<Listed>),
+}
+
+/// The one trace that a name means: of a conversation, its newest.
 pub async fn locate(archive: &Archive, name: &str) -> Result<Located, LookupError> {
-    for store in archive.stores() {
-        let Some((suite_name, path)) = suite_beside(store.path()) else { continue };
-        let case = name.strip_prefix(&suite_name).and_then(|rest| rest.strip_prefix('/'));
-        if let Some(case) = case
-            && let Some(located) = as_played(&path, case).await
-        {
-            return Ok(located);
+    match meaning(archive, name).await? {
+        Meaning::One(located) => Ok(*located),
+        Meaning::Conversation(listed) => {
+            let count = listed.len();
+            let remark = (count > 1).then(|| {
+                format!("this is the newest of the conversation's {count} traces; see `list --conversation`")
+            });
+            Ok(load(archive, &listed[count - 1], remark)?)
         }
     }
-    let listed = archive.resolve(name)?;
-    let trace = archive.load(&listed)?;
-    let mut remark = None;
-    if trace.header.conversation.as_deref() == Some(name) {
-        let count = archive.find(&in_conversation(name))?.len();
-        remark = (count > 1).then(|| {
-            format!("this is the newest of the conversation's {count} traces; see `list --conversation`")
-        });
-    } else if let Some(sample) =
-        trace.header.sample.as_ref().filter(|_| name.contains('/') && trace.header.source == Source::Suite)
-    {
-        remark = Some(format!(
-            "this is the newest recording of that name: {}, trial {}",
-            sample.variant, sample.trial
-        ));
+}
+
+/// As [`locate`], but a conversation gives all of its traces, oldest first.
+pub async fn locate_all(archive: &Archive, name: &str) -> Result<Vec<Located>, LookupError> {
+    match meaning(archive, name).await? {
+        Meaning::One(located) => Ok(vec![*located]),
+        Meaning::Conversation(all) => all.iter().map(|listed| Ok(load(archive, listed, None)?)).collect(),
     }
-    Ok(Located { suite: suite_of(archive, listed)?, trace, remark })
 }
 
-/// The traces of the conversation with this id, oldest first.
-pub fn conversation(archive: &Archive, id: &str) -> Result<Vec<Trace>, LookupError> {
-    let mut listed = archive.find(&in_conversation(id))?;
-    // A trace may be in several files.
-    let mut seen = std::collections::HashSet::new();
-    listed.retain(|listed| seen.insert(listed.found.summary.header.id.clone()));
-    Ok(listed.iter().map(|listed| archive.load(listed)).collect::<Result<_, _>>()?)
+/// Each trace once, in the order that they were added. Each is read only when it is reached.
+pub fn every_trace(
+    archive: &Archive,
+) -> Result<impl Iterator<Item = Result<Trace, StoreError>>, LookupError> {
+    let all = distinct(archive.find(&Query { order: Order::Added, ..Query::default() })?);
+    if all.is_empty() {
+        return Err(LookupError::Empty);
+    }
+    Ok(all.into_iter().map(|listed| archive.load(&listed)))
 }
 
-fn in_conversation(id: &str) -> Query {
-    Query { conversation: Some(id.to_owned()), ..Query::default() }
+/// A name is tried as `last`, a whole id, a suite's case, a conversation, the case that a trace is labelled
+/// with, and the start of an id.
+async fn meaning(archive: &Archive, name: &str) -> Result<Meaning, LookupError> {
+    let one = |listed: &Listed, remark| Ok(Meaning::One(load(archive, listed, remark)?.into()));
+    let unknown = || if archive.is_empty() { LookupError::Empty } else { LookupError::Unknown(name.into()) };
+    let newest = || Query { order: Order::Added, limit: Some(1), ..Query::default() };
+    if name.is_empty() {
+        return Err(unknown());
+    }
+    if name == "last" {
+        let last = archive.find(&Query { without_judges: true, ..newest() })?.pop();
+        return one(&last.ok_or(LookupError::Empty)?, None);
+    }
+    if let Some(listed) = archive.by_id(name)? {
+        return one(&listed, None);
+    }
+    let may_be_case = name.contains('/');
+    if may_be_case && let Some(located) = played_by_its_suite(archive, name).await {
+        return Ok(Meaning::One(located.into()));
+    }
+    let conversation = archive.find(&Query { conversation: Some(name.into()), ..Query::default() })?;
+    if !conversation.is_empty() {
+        return Ok(Meaning::Conversation(distinct(conversation)));
+    }
+    if may_be_case && let Some(listed) = archive.find(&Query { case: Some(name.into()), ..newest() })?.pop() {
+        let remark = listed.found.summary.header.sample.as_ref().map(|sample| {
+            format!("this is the newest recording of that name: {}, trial {}", sample.variant, sample.trial)
+        });
+        return one(&listed, remark);
+    }
+    // With one more than there are files, a second id shows even if every file holds the first.
+    let limit = Some(archive.stores().len() + 1);
+    match &distinct(archive.find(&Query { id_prefix: Some(name.to_lowercase()), limit, ..newest() })?)[..] {
+        [] => Err(unknown()),
+        [only] => one(only, None),
+        [first, .., last] => Err(LookupError::Ambiguous(name.into(), first.id().into(), last.id().into())),
+    }
+}
+
+/// A trace may be in several files.
+fn distinct(mut listed: Vec<Listed>) -> Vec<Listed> {
+    let mut seen = HashSet::new();
+    listed.retain(|listed| seen.insert(listed.id().to_owned()));
+    listed
+}
+
+fn load(archive: &Archive, listed: &Listed, remark: Option<String>) -> Result<Located, StoreError> {
+    Ok(Located { trace: archive.load(listed)?, suite: suite_of(archive, listed.clone())?, remark })
 }
 
 /// It follows from where the trace file lies. No label in a trace can point at a suite.
-fn suite_of(archive: &Archive, mut listed: Listed) -> Result<Option<PathBuf>, LookupError> {
+fn suite_of(archive: &Archive, mut listed: Listed) -> Result<Option<PathBuf>, StoreError> {
     for _ in 0..MOST_ANCESTORS {
         let header = &listed.found.summary.header;
         if matches!(header.source, Source::Suite | Source::Judge) {
-            return Ok(suite_beside(archive.stores()[listed.store].path()).map(|(_, path)| path));
+            return Ok(suite::recorded_in(archive.stores()[listed.store].path()).map(|(_, path)| path));
         }
         let Some(parent) = &header.parent else { break };
-        let by_id = Query { id_prefix: Some(parent.id.clone()), limit: Some(1), ..Query::default() };
-        let Some(found) = archive.find(&by_id)?.pop() else { break };
+        let Some(found) = archive.by_id(&parent.id)? else { break };
         listed = found;
     }
     Ok(None)
 }
 
-/// The name and path of the suite whose recordings a trace file holds.
-fn suite_beside(file: &Path) -> Option<(String, PathBuf)> {
-    let traces = file.ancestors().skip(1).find(|folder| folder.ends_with("traces"))?;
-    let (root, relative) = (traces.parent()?, file.strip_prefix(traces).ok()?);
-    let folders = [root.join("suites"), root.to_owned()];
-    let candidates = folders
-        .iter()
-        .flat_map(|folder| ["yaml", "yml"].map(|end| folder.join(relative).with_extension(end)));
-    let name = relative.with_extension("").to_str()?.replace(std::path::MAIN_SEPARATOR, "/");
-    Some((name, candidates.into_iter().find(|path| path.is_file())?))
+/// The recording that a suite now plays for `suite/case`.
+async fn played_by_its_suite(archive: &Archive, name: &str) -> Option<Located> {
+    for store in archive.stores() {
+        let Some((suite_name, path)) = suite::recorded_in(store.path()) else { continue };
+        if let Some(case) = name.strip_prefix(&suite_name).and_then(|rest| rest.strip_prefix('/'))
+            && let Some(located) = as_played(&path, case).await
+        {
+            return Some(located);
+        }
+    }
+    None
 }
 
 /// `None` when the suite does not load or has no recording of such a case. Its labels then decide.
 async fn as_played(path: &Path, case_name: &str) -> Option<Located> {
     let suite = suite::load(path, &Overrides::default()).ok()?;
     let case = suite.cases.iter().position(|case| *case.name == *case_name)?;
-    let runner = TrialRunner::open(suite, &Environment::of_process()).ok()?;
+    let runner = TrialRunner::open(suite, &Environment::of_process().without_programs()).ok()?;
     let (variants, trials) = (&runner.suite().variants, runner.suite().cases[case].trials);
     let mut picks = (0..variants.len()).map(|variant| Pick { variant, case, trial: 1 });
     let pick = picks.find(|pick| !runner.recordings(*pick).is_empty())?;
@@ -107,8 +172,8 @@ async fn as_played(path: &Path, case_name: &str) -> Option<Located> {
         ));
     }
     let mut played = None;
-    // Only running the agent tells which branch it takes, and reading a trace must not start a program.
-    if recordings.len() > 1 && variant.agent.program().is_none() {
+    // Only running the agent tells which branch it takes. One that needs a program would be refused it.
+    if recordings.len() > 1 && !variant.agent.starts_programs() {
         let id = runner.play(pick).await.ok()?.0.header.id;
         played = recordings.iter().filter_map(|at| runner.load(*at).ok()).find(|trace| trace.id() == id);
     }

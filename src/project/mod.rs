@@ -1,5 +1,25 @@
-//! A project's files: which trace a name means.
+//! A project's files: its suites with their baselines, and its traces by name.
+//!
+//! The command line does nothing to these files that is not a call to this module.
 
+mod baselines;
+mod error;
+mod files;
+mod init;
 mod lookup;
+mod merge;
+mod overview;
+mod prune;
+mod suites;
+mod traces;
 
-pub use lookup::{Located, conversation, locate};
+pub use baselines::{Accepted, read_baseline, read_baseline_at};
+pub use error::ProjectError;
+pub(crate) use files::write_file;
+pub use init::init;
+pub use lookup::{Located, LookupError, every_trace, locate, locate_all};
+pub use merge::{GitMerge, merge_for_git, merge_reports, merge_traces};
+pub use overview::{Overview, Replayed, Scope};
+pub use prune::Unused;
+pub use suites::Suites;
+pub use traces::TraceFiles;

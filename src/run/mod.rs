@@ -4,9 +4,8 @@
 
 mod claims;
 mod judge;
-mod prune;
 mod selection;
-mod series;
+pub(crate) mod series;
 mod suite_run;
 mod trial;
 mod trial_runner;
@@ -17,7 +16,6 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
-pub use prune::{Unused, Uses};
 pub use selection::Selection;
 pub use trial_runner::{Acted, Pick, TrialRunner};
 

@@ -265,7 +265,7 @@ impl SuiteRun {
             tolerance: suite.tolerance,
             confirm: suite.confirm,
             partial: self.chosen.len() < suite.cases.len(),
-            models_overridden: false,
+            models_overridden: suite.models_overridden,
             shard: self.shard,
             variants: variants.collect(),
         }

@@ -1,24 +1,12 @@
-//! Several trace files read as one, and traces found by what people call them.
+//! Several trace files read as one.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::{Found, InFile, Order, Query, Store, StoreError, paths};
+use super::{Found, InFile, Query, Store, StoreError, paths};
 use crate::trace::Trace;
 
 const EXTENSION: &str = "db";
-
-/// The nearest `traces/` at or above the working directory, else where it would be in this one.
-pub fn nearest_folder() -> io::Result<PathBuf> {
-    let here = std::env::current_dir()?;
-    let up = |levels: usize| std::iter::repeat_n("..", levels).chain(["traces"]).collect::<PathBuf>();
-    Ok(up(here.ancestors().position(|folder| folder.join("traces").is_dir()).unwrap_or(0)))
-}
-
-/// The file under `traces` that takes what `record`, `import` and `fork` write.
-pub fn local_file(traces: &Path) -> PathBuf {
-    traces.join("local").join("traces.db")
-}
 
 pub struct Archive {
     stores: Vec<Store>,
@@ -29,20 +17,6 @@ pub struct Listed {
     /// An index into [`Archive::stores`].
     pub store: usize,
     pub found: Found,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum LookupError {
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error("there are no traces yet: make some with `run --record`, `record` or `import`")]
-    Empty,
-    #[error(
-        "no trace is called `{0}`: give an id or its start, a conversation id, suite/case or `last` (see `list`)"
-    )]
-    Unknown(String),
-    #[error("`{0}` is the start of several ids, such as {1} and {2}")]
-    Ambiguous(String, String, String),
 }
 
 impl Archive {
@@ -89,39 +63,22 @@ impl Archive {
         self.stores[listed.store].load(listed.found.at)
     }
 
-    /// The one trace that a name means: the newest, where a conversation or a case has several.
-    pub fn resolve(&self, name: &str) -> Result<Listed, LookupError> {
-        let newest = Query { order: Order::Added, limit: Some(1), ..Query::default() };
-        let name_of = |listed: &Listed| listed.found.summary.header.id.clone();
-        if name == "last" {
-            return self.find(&Query { without_judges: true, ..newest })?.pop().ok_or(LookupError::Empty);
-        }
-        let text = Some(name.to_owned());
-        let in_conversation = Query { conversation: text.clone(), limit: Some(1), ..Query::default() };
-        if let Some(listed) = self.find(&in_conversation)?.pop() {
-            return Ok(listed);
-        }
-        let by_id = Query {
-            id_prefix: Some(name.to_lowercase()),
-            limit: Some(self.stores.len() + 1),
-            ..newest.clone()
-        };
-        let mut listed = match name {
-            "" => Vec::new(),
-            name if name.contains('/') => self.find(&Query { case: text, ..newest })?,
-            _ => self.find(&by_id)?,
-        };
-        let last = listed.pop().ok_or_else(|| {
-            if self.is_empty() { LookupError::Empty } else { LookupError::Unknown(name.to_owned()) }
-        })?;
-        match listed.iter().map(name_of).find(|id| *id != name_of(&last)) {
-            Some(other) => Err(LookupError::Ambiguous(name.to_owned(), other, name_of(&last))),
-            None => Ok(last),
-        }
+    /// The trace with exactly this id.
+    pub fn by_id(&self, id: &str) -> Result<Option<Listed>, StoreError> {
+        let with_start = self.find(&Query { id_prefix: Some(id.to_owned()), ..Query::default() })?;
+        Ok(with_start.into_iter().rfind(|listed| listed.id() == id))
     }
 
-    pub fn trace(&self, name: &str) -> Result<Trace, LookupError> {
-        Ok(self.load(&self.resolve(name)?)?)
+    /// Whether `path` is one of its files, under whatever name.
+    pub fn has_file(&self, path: &Path) -> bool {
+        let Ok(file) = path.canonicalize() else { return false };
+        self.stores.iter().any(|store| store.path().canonicalize().is_ok_and(|own| own == file))
+    }
+}
+
+impl Listed {
+    pub fn id(&self) -> &str {
+        &self.found.summary.header.id
     }
 }
 

@@ -14,6 +14,7 @@ mod query;
 mod reader;
 mod recorder;
 mod revision;
+pub(crate) mod root;
 mod row;
 mod samples;
 mod schema;
@@ -23,7 +24,7 @@ mod transfer;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub use archive::{Archive, Listed, LookupError, local_file, nearest_folder};
+pub use archive::{Archive, Listed};
 pub use claim::Claim;
 pub use editor::{Editor, edit};
 pub use flat::FlatTrace;

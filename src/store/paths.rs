@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::journal;
+use super::{journal, root};
 use crate::trace::new_trace_id;
 
 const IGNORE_FILE: &str = ".gitignore";
@@ -12,7 +12,7 @@ const IGNORE_FILE: &str = ".gitignore";
 pub(super) struct FilePaths {
     /// The trace file, with links resolved.
     pub file: PathBuf,
-    /// The `traces/` folder above the file, else the file's own.
+    /// The project's `traces/` above the file, else the file's own.
     root: PathBuf,
     /// `traces/local/`, else the file's own folder.
     scratch: PathBuf,
@@ -30,9 +30,9 @@ impl FilePaths {
     pub fn of(path: &Path) -> io::Result<Self> {
         let file = resolve(&std::path::absolute(path)?);
         let folder = file.parent().unwrap_or(&file);
-        let traces = folder.ancestors().find(|ancestor| ancestor.ends_with("traces"));
+        let traces = root::traces_above(folder).next();
         let root = traces.unwrap_or(folder).to_owned();
-        let scratch = traces.map_or_else(|| root.clone(), |traces| traces.join("local"));
+        let scratch = traces.map_or_else(|| root.clone(), |traces| traces.join(root::LOCAL));
         let parts = file.strip_prefix(&root).unwrap_or(&file).iter().map(|part| part.to_string_lossy());
         let key =
             parts.map(|part| part.replace('%', "%25").replace('+', "%2B")).collect::<Vec<_>>().join("+");
@@ -91,7 +91,7 @@ pub(super) fn journalled_files(traces: &Path) -> io::Result<Vec<PathBuf>> {
     let path_of = |key: &str| {
         key.split('+').map(|part| part.replace("%2B", "+").replace("%25", "%")).collect::<PathBuf>()
     };
-    Ok(scratch_files(&traces.join("local"), journal::EXTENSION)?
+    Ok(scratch_files(&traces.join(root::LOCAL), journal::EXTENSION)?
         .iter()
         .map(|(key, _)| traces.join(path_of(key)))
         .collect())

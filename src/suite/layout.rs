@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
 use super::SuiteError;
+use crate::store::root;
 use crate::yaml::{Problem, Result};
 
 /// Where a suite's files are. Every path is absolute.
@@ -18,10 +19,10 @@ impl Layout {
     pub fn of(path: &Path) -> Result<Self> {
         let file = tidy(path);
         let folder = file.parent().unwrap_or(&file);
-        let suites = folder.ancestors().find(|folder| folder.ends_with("suites"));
+        let suites = root::suites_above(folder);
         let name = relative_to(suites.unwrap_or(folder), &file.with_extension(""));
         let refuse = |why| Err(Problem::new(format!("{} is not a suite: {why}", path.display())));
-        if name.starts_with("local/") {
+        if name.split_once('/').is_some_and(|(first, _)| first == root::LOCAL) {
             return refuse("`suites/local/` is reserved, since git ignores `traces/local/`");
         }
         if starts_with(&file, '_') {
@@ -39,8 +40,28 @@ impl Layout {
     }
 
     pub fn traces(&self) -> PathBuf {
-        self.root.join("traces").join(format!("{}.db", self.name))
+        self.root.join(root::TRACES).join(format!("{}.db", self.name))
     }
+}
+
+/// The name and path of the suite whose recordings `trace_file` holds.
+pub(crate) fn recorded_in(trace_file: &Path) -> Option<(String, PathBuf)> {
+    let file = tidy(trace_file);
+    let candidates = root::traces_above(file.parent()?).filter_map(|traces| {
+        let (project, relative) = (traces.parent()?, file.strip_prefix(traces).ok()?);
+        Some([project.join(root::SUITES).join(relative), project.join(relative)])
+    });
+    let suite = candidates
+        .flatten()
+        .flat_map(|path| ["yaml", "yml"].map(|extension| path.with_extension(extension)))
+        .filter(|path| path.is_file())
+        .filter_map(|path| Layout::of(&path).ok())
+        .find(|suite| suite.traces() == file)?;
+    let path = match std::env::current_dir() {
+        Ok(here) if trace_file.is_relative() => relative_to(&here, &suite.file).into(),
+        _ => suite.file,
+    };
+    Some((suite.name, path))
 }
 
 /// The suite files at or under `paths`, sorted, each once. None at all is an error.

@@ -31,6 +31,7 @@ use std::path::Path;
 
 pub use error::SuiteError;
 pub use layout::discover;
+pub(crate) use layout::recorded_in;
 pub use plan::{Case, ConfigDigests, Overrides, Suite, Tolerance, Variant};
 
 use crate::yaml;

@@ -22,6 +22,8 @@ pub struct Suite {
     pub baseline_path: PathBuf,
     pub traces_path: PathBuf,
     pub variants: Vec<Variant>,
+    /// [`Overrides`] chose the variants, so the suite may have others.
+    pub models_overridden: bool,
     pub cases: Vec<Case>,
     pub endpoints: Endpoints,
     pub prices: Arc<Prices>,
@@ -31,6 +33,14 @@ pub struct Suite {
     pub tolerance: Tolerance,
     /// How many more samples a case that newly fails may get.
     pub confirm: u32,
+}
+
+impl Suite {
+    /// Whether even a replay of it runs a program that it names: an agent, or a `command` check.
+    pub fn starts_programs(&self) -> bool {
+        self.variants.iter().any(|variant| variant.agent.starts_programs())
+            || self.cases.iter().flat_map(|case| &case.checks).any(|check| check.starts_programs())
+    }
 }
 
 #[derive(Debug)]

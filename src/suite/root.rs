@@ -134,6 +134,7 @@ pub fn load(path: &Path, layout: &Layout, sources: &mut Sources, overrides: &Ove
         baseline_path: shown(&layout.baseline()).into(),
         traces_path: shown(&layout.traces()).into(),
         variants,
+        models_overridden: !overrides.models.is_empty(),
         cases: build_cases(&mut loader, cases, &inherited)?,
         endpoints: loader.endpoints,
         prices: Arc::new(providers::prices(file.prices)),

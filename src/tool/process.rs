@@ -26,6 +26,7 @@ const LINGER: Duration = Duration::from_millis(250);
 pub struct Program {
     name: String,
     command: Command,
+    is_forbidden: bool,
 }
 
 /// A running program and all that it starts. Dropping it kills them all.
@@ -73,7 +74,7 @@ impl Program {
         // The process's own variables are inherited; setting `PATH` again would force a slow fork.
         command.envs(environment.iter().filter(|(name, value)| std::env::var(name).as_deref() != Ok(value)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self { name: name.display().to_string(), command }
+        Self { name: name.display().to_string(), command, is_forbidden: environment.forbids_programs() }
     }
 
     /// For setting more variables or another working folder. The three streams must stay piped.
@@ -91,6 +92,9 @@ impl Program {
         command.wrap(process_wrap::tokio::JobObject);
         let failed =
             |cause: &dyn std::fmt::Display| StartError(format!("cannot start `{}`: {cause}", self.name));
+        if self.is_forbidden {
+            return Err(failed(&"this command only reads"));
+        }
         let mut group = Group(command.spawn().map_err(|error| failed(&error))?);
         match (group.0.stdin().take(), group.0.stdout().take(), group.0.stderr().take()) {
             (Some(stdin), Some(stdout), Some(stderr)) => Ok((group, Pipes { stdin, stdout, stderr })),

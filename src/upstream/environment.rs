@@ -6,7 +6,10 @@ use std::{fmt, fs, io};
 
 /// The process's variables, with those of `--env-file` beneath them.
 #[derive(Clone, Default)]
-pub struct Environment(BTreeMap<String, String>);
+pub struct Environment {
+    variables: BTreeMap<String, String>,
+    forbids_programs: bool,
+}
 
 /// Never quotes the file, whose lines hold keys.
 #[derive(Debug, thiserror::Error)]
@@ -25,6 +28,21 @@ impl Environment {
             .collect()
     }
 
+    /// With these variables set as well.
+    pub fn with(mut self, pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        self.variables.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    /// An environment in which no agent, tool or check can start a program. Commands that only read use it.
+    pub fn without_programs(self) -> Self {
+        Self { forbids_programs: true, ..self }
+    }
+
+    pub fn forbids_programs(&self) -> bool {
+        self.forbids_programs
+    }
+
     /// Adds the variables of a `.env` file that are not yet set. On an error it adds none.
     pub fn load_file(&mut self, path: &Path) -> Result<(), EnvFileError> {
         let text = fs::File::open(path)
@@ -36,7 +54,7 @@ impl Environment {
             .map_err(|error| EnvFileError::Syntax { path: path.into(), line: line_of(&error, &text) })?;
         for (name, value) in entries {
             if self.get(&name).is_none() {
-                self.0.insert(name, value);
+                self.variables.insert(name, value);
             }
         }
         Ok(())
@@ -44,11 +62,11 @@ impl Environment {
 
     /// An empty value counts as unset.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+        self.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 }
 
@@ -64,12 +82,12 @@ fn line_of(error: &dotenvy::Error, text: &str) -> usize {
 
 impl<Name: Into<String>, Value: Into<String>> FromIterator<(Name, Value)> for Environment {
     fn from_iter<I: IntoIterator<Item = (Name, Value)>>(pairs: I) -> Self {
-        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+        Self::default().with(pairs)
     }
 }
 
 impl fmt::Debug for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
+        f.debug_set().entries(self.variables.keys()).finish()
     }
 }

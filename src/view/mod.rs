@@ -8,4 +8,4 @@ mod scores;
 mod server;
 
 pub use report::write_report;
-pub use server::{Place, Replay, Replayed, Scope, serve};
+pub use server::serve;

@@ -18,7 +18,7 @@ use super::scores::{Scores, accepted_trace};
 use super::{listing, page};
 use crate::experiment::Alignment;
 use crate::score::{RunScore, Standing, Status};
-use crate::store::{Archive, Query};
+use crate::store::Archive;
 use crate::suite;
 use crate::trace::{Summary, Trace};
 
@@ -134,14 +134,11 @@ impl EmbeddedTraces {
             self.manifest.left_out += usize::from(is_new);
             return Ok(None);
         }
-        let found = archive
-            .find(&Query { id_prefix: Some(id.into()), ..Query::default() })
-            .map_err(io::Error::other)?;
-        let Some(listed) = found.first() else {
+        let Some(listed) = archive.by_id(id).map_err(io::Error::other)? else {
             self.manifest.not_found += usize::from(is_new);
             return Ok(None);
         };
-        let trace = archive.load(listed).map_err(io::Error::other)?;
+        let trace = archive.load(&listed).map_err(io::Error::other)?;
         if is_new {
             self.open.add(id.into(), &Content::of(&trace, &mut self.manifest.prompts))?;
             self.open.rows.push(listing::row(&Summary::of(&trace), &trace));

@@ -1,7 +1,6 @@
 //! Serves the page and its data to a browser on this machine. It changes no file.
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::Router;
@@ -14,44 +13,21 @@ use axum::routing::get;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::net::TcpListener;
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::content::{Content, Prompts};
 use super::scores::Scores;
 use super::{listing, page};
 use crate::experiment::Alignment;
-use crate::score::RunScore;
-use crate::store::{self, Archive, LookupError, StoreError};
-
-/// Where the traces are.
-pub enum Place {
-    Folder(PathBuf),
-    File(PathBuf),
-}
-
-/// Which variants a replay takes.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
-    /// Those that the suites name, against their baselines.
-    Gate,
-    /// Every model that is recorded, against each other.
-    Comparison,
-}
-
-#[derive(Default)]
-pub struct Replayed {
-    /// `None` when there is no suite to replay.
-    pub score: Option<RunScore>,
-    /// Why each suite that is not in the score is not.
-    pub left_out: Vec<String>,
-}
-
-/// Replays the suites offline. It is called on a thread that may block, and only when the page asks.
-pub type Replay = Box<dyn FnMut(Scope) -> Result<Replayed, String> + Send>;
+use crate::project::{self, LookupError, Overview, Scope, TraceFiles};
+use crate::store::{self, Archive};
+use crate::trace::Trace;
 
 struct Site {
-    place: Place,
-    replay: Mutex<Replay>,
+    traces: TraceFiles,
+    /// Locked, so that the page starts one replay at a time.
+    overview: Mutex<Overview>,
 }
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -65,8 +41,8 @@ const HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 
-/// Runs until it is dropped.
-pub async fn serve(listener: TcpListener, place: Place, replay: Replay) -> io::Result<()> {
+/// Runs until it is dropped. Each request opens the files anew, to show what was written meanwhile.
+pub async fn serve(listener: TcpListener, files: TraceFiles, overview: Overview) -> io::Result<()> {
     let router = Router::new()
         .route("/", get(async || Html(page::document(""))))
         .route("/api/status", get(status))
@@ -76,7 +52,7 @@ pub async fn serve(listener: TcpListener, place: Place, replay: Replay) -> io::R
         .route("/api/run", get(async |State(site)| scores(site, Scope::Gate).await))
         .route("/api/comparison", get(async |State(site)| scores(site, Scope::Comparison).await))
         .layer(middleware::from_fn(guard))
-        .with_state(Arc::new(Site { place, replay: Mutex::new(replay) }));
+        .with_state(Arc::new(Site { traces: files, overview: Mutex::new(overview) }));
     axum::serve(listener, router).await
 }
 
@@ -102,25 +78,15 @@ async fn guard(request: Request, next: Next) -> Response {
     response
 }
 
-impl Place {
-    fn files(&self) -> Result<Vec<PathBuf>, StoreError> {
-        match self {
-            Self::Folder(folder) => Archive::files_in(folder),
-            Self::File(file) => Ok(vec![file.clone()]),
-        }
-    }
-
-    /// Anew for each request, so that it shows what is written meanwhile and holds no file open.
-    fn open(&self) -> Result<Archive, StoreError> {
-        Archive::of_files(&self.files()?)
-    }
+/// It blocks, so it is for the threads that [`answer`] starts.
+fn named(archive: &Archive, name: &str) -> Result<Trace, LookupError> {
+    Ok(Handle::current().block_on(project::locate(archive, name))?.trace)
 }
 
 async fn status(State(site): State<Arc<Site>>) -> Response {
     answer(move || {
-        let (Place::Folder(path) | Place::File(path)) = &site.place;
-        let revision = store::revision(&site.place.files()?)?.short();
-        let is_file = matches!(site.place, Place::File(_));
+        let (path, is_file) = (site.traces.path(), site.traces.is_file());
+        let revision = store::revision(&site.traces.list()?)?.short();
         encoded(&json!({ "revision": revision, "place": path.to_string_lossy(), "is_file": is_file }))
     })
     .await
@@ -137,7 +103,7 @@ async fn traces(State(site): State<Arc<Site>>, Query(Search { search, page }): Q
     // The page drops a search when the next key is typed, and that drops this future.
     let unwanted = CancellationToken::new();
     let _guard = unwanted.clone().drop_guard();
-    answer(move || encoded(&listing::page(&site.place.open()?, &search, page, &unwanted)?)).await
+    answer(move || encoded(&listing::page(&site.traces.open()?, &search, page, &unwanted)?)).await
 }
 
 #[derive(Deserialize)]
@@ -147,7 +113,7 @@ struct Named {
 
 async fn trace(State(site): State<Arc<Site>>, Query(Named { name }): Query<Named>) -> Response {
     answer(move || {
-        let (trace, mut prompts) = (site.place.open()?.trace(&name)?, Prompts::default());
+        let (trace, mut prompts) = (named(&site.traces.open()?, &name)?, Prompts::default());
         let content = Content::of(&trace, &mut prompts);
         encoded(&(content, prompts))
     })
@@ -162,8 +128,8 @@ struct Sides {
 
 async fn diff(State(site): State<Arc<Site>>, Query(Sides { a, b }): Query<Sides>) -> Response {
     answer(move || {
-        let archive = site.place.open()?;
-        encoded(&Alignment::of(&archive.trace(&a)?, &archive.trace(&b)?))
+        let archive = site.traces.open()?;
+        encoded(&Alignment::of(&named(&archive, &a)?, &named(&archive, &b)?))
     })
     .await
 }
@@ -175,7 +141,8 @@ async fn scores(site: Arc<Site>, scope: Scope) -> Response {
         left_out: &'a [String],
     }
     answer(move || {
-        let replayed = site.replay.lock().unwrap_or_else(PoisonError::into_inner)(scope)?;
+        let overview = site.overview.lock().unwrap_or_else(PoisonError::into_inner);
+        let replayed = Handle::current().block_on(overview.replay(scope))?;
         encoded(&Reply { run: replayed.score.as_ref().map(Scores::of), left_out: &replayed.left_out })
     })
     .await

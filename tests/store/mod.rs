@@ -144,7 +144,8 @@ fn a_journal_in_use_is_read_but_left_to_its_writer() {
 
     store::recover(&path).unwrap();
     assert!(!path.exists());
-    assert_eq!(Archive::of_folder(&traces).unwrap().trace("last").unwrap().steps, trace.steps);
+    let archive = Archive::of_folder(&traces).unwrap();
+    assert_eq!(archive.load(&archive.by_id(trace.id()).unwrap().unwrap()).unwrap().steps, trace.steps);
 
     log.finish(&Outcome::default(), Vec::new()).unwrap();
     recorder.close().unwrap();

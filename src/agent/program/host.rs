@@ -95,10 +95,6 @@ impl Launch<'_> {
     fn environment(&self, services: &Services, of_proxy: &[(String, String)]) -> Environment {
         let of_proxy = of_proxy.iter().map(|(name, value)| (name, value));
         let added = self.program.env.iter().chain(self.env).chain(of_proxy);
-        services
-            .environment
-            .iter()
-            .chain(added.map(|(name, value)| (name.as_str(), value.as_str())))
-            .collect()
+        services.environment.clone().with(added)
     }
 }

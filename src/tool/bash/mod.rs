@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 use super::process::{Exit, Limits, Program};
 use super::{Output, Site, StartError};
 use crate::chat::{Json, ToolSchema};
-use crate::upstream::Environment;
 
 /// Within what Linux allows for one argument.
 const MAX_COMMAND_BYTES: usize = 100_000;
@@ -44,7 +43,7 @@ pub(super) async fn run(
     }
     let script = format!("exec 2>&1; {command}");
     // Not looked for in the workspace, where the model could put a program of that name.
-    let mut program = Program::new(&["bash", "-c", &script], Path::new("/"), &Environment::default());
+    let mut program = Program::new(&["bash", "-c", &script], Path::new("/"), site.environment);
     let path = site.environment.get("PATH").filter(|_| !is_confined).unwrap_or(SYSTEM_PATH);
     let shell = program.command().current_dir(workspace).env_clear();
     shell.envs([("HOME", workspace), ("TMPDIR", workspace)]).envs([
@@ -76,6 +75,10 @@ pub(super) async fn run(
 use sandbox::confine;
 
 #[cfg(not(target_os = "linux"))]
-fn confine(_: &mut tokio::process::Command, _: &Path, _: &Environment) -> Result<(), &'static str> {
+fn confine(
+    _: &mut tokio::process::Command,
+    _: &Path,
+    _: &crate::upstream::Environment,
+) -> Result<(), &'static str> {
     Err("this system is not Linux")
 }

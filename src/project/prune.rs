@@ -4,20 +4,21 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use super::{Event, Observer, series};
 use crate::chat::Digest;
+use crate::run::{Event, Observer, series};
 use crate::score::Baseline;
 use crate::store::{self, Samples, Store, StoreError};
 use crate::trace::{Source, Summary};
 
 /// What replays have drawn on, gathered from their events.
 #[derive(Default)]
-pub struct Uses(Mutex<HashMap<(Digest, u32), Option<String>>>);
+pub(super) struct Uses(Mutex<HashMap<(Digest, u32), Option<String>>>);
 
 /// What one trace file can do without.
 pub struct Unused {
     pub path: PathBuf,
     pub traces: Vec<Summary>,
+    /// How many traces stay.
     pub kept: usize,
     series: HashSet<Digest>,
 }
@@ -74,6 +75,7 @@ impl Uses {
 }
 
 impl Unused {
+    /// Rewrites the file without them.
     pub fn remove(self) -> Result<(), StoreError> {
         store::remove(
             &self.path,

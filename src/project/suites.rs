@@ -1,0 +1,204 @@
+//! Runs suites as `run`, `compare`, `accept` and `prune` do.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::ProjectError;
+use super::baselines::{Accepted, read_baseline, read_baseline_at, write_baseline};
+use super::prune::{Unused, Uses};
+use crate::run::{self, Event, Mode, Observer, Options, Run, Selection};
+use crate::score::{Baseline, RunScore, SuiteResult};
+use crate::store;
+use crate::suite::{self, Overrides, Suite};
+use crate::upstream::Environment;
+
+/// Some suites, and how to run them. By default that is an offline replay of every case.
+#[derive(Clone)]
+#[must_use]
+pub struct Suites {
+    paths: Vec<PathBuf>,
+    overrides: Overrides,
+    baseline_ref: Option<String>,
+    env_files: Vec<PathBuf>,
+    options: Options,
+    observer: Observer,
+}
+
+impl Suites {
+    /// The suite files at or under `paths`. Nothing is read yet.
+    pub fn at(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self {
+            paths: paths.into_iter().map(Into::into).collect(),
+            overrides: Overrides::default(),
+            baseline_ref: None,
+            env_files: Vec::new(),
+            options: Options { environment: Environment::of_process(), ..Options::default() },
+            observer: Arc::new(|_| {}),
+        }
+    }
+
+    /// Whether to replay, or to buy what is missing.
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.options.mode = mode;
+        self
+    }
+
+    /// Uses these models in place of the suites' own, as `--model` does.
+    pub fn models(mut self, models: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.overrides.models = models.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Samples per case, as `--trials`.
+    pub fn trials(mut self, trials: impl Into<Option<u32>>) -> Self {
+        self.overrides.trials = trials.into();
+        self
+    }
+
+    /// Takes only the cases whose `suite/case` name holds `text`.
+    pub fn filter(mut self, text: impl Into<String>) -> Self {
+        self.options.selection.filter = Some(text.into());
+        self
+    }
+
+    /// Gates on the baselines at this git revision, not on those in the working tree.
+    pub fn baseline_ref(mut self, revision: impl Into<String>) -> Self {
+        self.baseline_ref = Some(revision.into());
+        self
+    }
+
+    /// Reads keys and base URLs from these files. Variables that are already set win.
+    pub fn env_files(mut self, paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        self.env_files = paths.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Changes the run's other options: jobs, the shard, the spending limit, cancellation.
+    pub fn configure(mut self, change: impl FnOnce(&mut Options)) -> Self {
+        change(&mut self.options);
+        self
+    }
+
+    /// Calls `observer` as trials are planned and finished.
+    pub fn observe(mut self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
+        self.observer = Arc::new(observer);
+        self
+    }
+
+    /// Runs the suites and holds them to their baselines, as `evalharness run` does.
+    pub async fn gate(&self) -> Result<RunScore, ProjectError> {
+        let run = self
+            .run(|suite| match &self.baseline_ref {
+                Some(revision) => read_baseline_at(suite, revision),
+                None => read_baseline(suite),
+            })
+            .await?;
+        Ok(self.score(run, true))
+    }
+
+    /// Runs the suites and ranks their variants, as `evalharness compare` does.
+    pub async fn compare(&self) -> Result<RunScore, ProjectError> {
+        Ok(self.score(self.run(|_| Ok(None)).await?, false))
+    }
+
+    /// Runs the suites and writes their baselines, as `evalharness accept` does. If any trial is not
+    /// measured, none is written.
+    pub async fn accept(&self) -> Result<Vec<Accepted>, ProjectError> {
+        let mut previous = HashMap::new();
+        let run = self
+            .run(|suite| {
+                // A baseline must not rest on recordings that git does not see.
+                store::recover(&suite.traces_path)?;
+                previous.insert(suite.path.clone(), (suite.baseline_path.clone(), read_baseline(suite)?));
+                // With no baseline to differ from, no confirming samples are wanted.
+                Ok(None)
+            })
+            .await?;
+        let accept =
+            |(result, _): &(SuiteResult, _)| Baseline::accept(previous[&result.path].1.as_ref(), result);
+        let baselines = match run.suites.iter().map(accept).collect::<Result<Vec<_>, _>>() {
+            Ok(baselines) => baselines,
+            Err(cause) => {
+                return Err(ProjectError::NotMeasured { cause, score: self.score(run, false).into() });
+            }
+        };
+        let write = |((result, _), next): (&(SuiteResult, _), Baseline)| {
+            let (path, previous) = &previous[&result.path];
+            write_baseline(path, previous.as_ref(), &next, result)
+        };
+        run.suites.iter().zip(baselines).map(write).collect()
+    }
+
+    /// For each trace file, the recordings that neither its suite nor its baseline uses. No file changes.
+    ///
+    /// It replays every case, whatever the mode and filter. [`Self::models`] and [`Self::trials`] name
+    /// recordings to keep beside the suite's own.
+    pub async fn unused(&self) -> Result<Vec<Unused>, ProjectError> {
+        let options = Options {
+            mode: Mode::Replay,
+            selection: Selection::default(),
+            live_tools: false,
+            ..self.options()?
+        };
+        let mut kept = vec![Overrides::default()];
+        if self.overrides.trials.is_some() {
+            kept.push(Overrides { models: Vec::new(), ..self.overrides.clone() });
+        }
+        if !self.overrides.models.is_empty() {
+            kept.push(self.overrides.clone());
+        }
+        let mut files = Vec::new();
+        for path in suite::discover(&self.paths)? {
+            let (uses, mut found) = (Arc::new(Uses::default()), None);
+            for overrides in &kept {
+                let mut suite = suite::load(&path, overrides)?;
+                // A skipped case is expected back.
+                suite.cases.iter_mut().for_each(|case| case.skip = None);
+                let baseline = read_baseline(&suite)?;
+                found = Some((suite.traces_path.clone(), baseline.clone()));
+                run::run(vec![(suite, baseline)], &options, uses.observer(Arc::clone(&self.observer)))
+                    .await?;
+            }
+            files.extend(found.map(|(file, baseline)| uses.unused(file, baseline.as_ref())).transpose()?);
+        }
+        files.retain(|file| !file.traces.is_empty());
+        Ok(files)
+    }
+
+    /// Every suite is loaded before any baseline is asked for.
+    async fn run(
+        &self,
+        mut baseline_of: impl FnMut(&Suite) -> Result<Option<Baseline>, ProjectError>,
+    ) -> Result<Run, ProjectError> {
+        let options = self.options()?;
+        let paths = suite::discover(&self.paths)?;
+        let loaded = paths.iter().map(|path| suite::load(path, &self.overrides));
+        let suites = loaded.collect::<Result<Vec<_>, _>>()?;
+        let suites = suites.into_iter().map(|suite| baseline_of(&suite).map(|baseline| (suite, baseline)));
+        let suites = suites.collect::<Result<_, _>>()?;
+        Ok(run::run(suites, &options, Arc::clone(&self.observer)).await?)
+    }
+
+    fn options(&self) -> Result<Options, ProjectError> {
+        let mut options = self.options.clone();
+        self.env_files.iter().try_for_each(|path| options.environment.load_file(path))?;
+        Ok(options)
+    }
+
+    fn score(&self, run: Run, gate: bool) -> RunScore {
+        let mut score = RunScore::new(run.suites, run.spending, gate);
+        score.flags = self.flags();
+        score
+    }
+
+    /// The flags that a suggested command must repeat to mean the same trials.
+    fn flags(&self) -> Vec<String> {
+        let models = self.overrides.models.iter().map(|model| ("--model", model.clone()));
+        let filter = self.options.selection.filter.clone().map(|text| ("--filter", text));
+        let trials = self.overrides.trials.map(|trials| ("--trials", trials.to_string()));
+        let files = self.env_files.iter().map(|path| ("--env-file", path.display().to_string()));
+        let flags = models.chain(filter).chain(trials).chain(files);
+        flags.flat_map(|(flag, value)| [flag.to_owned(), value]).collect()
+    }
+}
