@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 
-use crate::chat::{Digester, Exchange, Failure, FailureKind, Prices, Request, ToolCall, ToolResult};
+use crate::chat::{Digester, Exchange, Failure, FailureKind, Request, ToolCall, ToolResult};
 use crate::matching::Rules;
-use crate::runtime::{Miss, Tape, TapeError};
+use crate::runtime::{Ask, Begun, Halt, Recordings, Runtime, Setup};
 use crate::store::{Recorder, Samples, Store, StoreError};
-use crate::trace::{Ending, Outcome, Purpose, Sample, Source, Step, ToolRun, Trace};
+use crate::trace::{Ending, Header, Outcome, Purpose, Sample, Source, Step, ToolRun, Trace};
 pub use crate::upstream::{Endpoints, Environment, HttpProvider, Provider};
 
 /// A trace file, opened once for many recordings. It holds what the file held then.
@@ -51,7 +51,7 @@ impl TraceFile {
     }
 
     /// Plays the recording called `name` as far as it matches, and asks `provider` for the rest.
-    pub fn record<P: Provider>(&self, name: &str, provider: P) -> Result<RecordingProvider<P>, TapeError> {
+    pub fn record<P: Provider>(&self, name: &str, provider: P) -> Result<RecordingProvider<P>, StoreError> {
         let mut writer = self.writer.0.lock().expect("opening does not panic");
         if writer.is_none() {
             *writer = Some(Arc::new(Recorder::open(self.samples.store().path())?));
@@ -60,51 +60,65 @@ impl TraceFile {
     }
 
     /// Plays the recording called `name`, and reaches nothing else.
-    pub fn replay(&self, name: &str) -> Result<ReplayProvider, TapeError> {
+    pub fn replay(&self, name: &str) -> Result<ReplayProvider, StoreError> {
         Ok(ReplayProvider { session: self.session(name, None)? })
     }
 
-    fn session(&self, name: &str, recorder: Option<Arc<Recorder>>) -> Result<Session, TapeError> {
+    fn session(&self, name: &str, recorder: Option<Arc<Recorder>>) -> Result<Session, StoreError> {
         let series = Digester::default().text("library").text(name).finish();
         let suite =
             self.samples.store().path().file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let generation = self.samples.generation(series);
         let sample =
             Sample { series, trial: 1, generation, suite, case: name.to_owned(), ..Sample::default() };
-        let tape = Tape::of_sample(&self.samples, Source::Library, sample, &self.rules, recorder)?;
-        Ok(Session { tape, failure: Mutex::default(), writer: Arc::clone(&self.writer) })
+        let runtime = Runtime::new(Setup {
+            recordings: Recordings::stored(&self.samples, sample.key())?,
+            header: Header { source: Source::Library, sample: Some(sample), ..Header::default() },
+            rules: Arc::clone(&self.rules),
+            recorder,
+            ..Setup::default()
+        });
+        Ok(Session { runtime, failure: Mutex::default(), writer: Arc::clone(&self.writer) })
     }
 }
 
 struct Session {
-    tape: Tape,
-    /// The first call that the tape could not answer or keep, even if the loop swallowed the error.
+    runtime: Runtime,
+    /// The first call that could not be answered or kept, even if the loop swallowed the error.
     failure: Mutex<Option<Failure>>,
     writer: Arc<Writer>,
 }
 
-impl From<TapeError> for Failure {
-    fn from(error: TapeError) -> Self {
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
         Self::new(FailureKind::Store, error.to_string())
     }
 }
 
-impl From<Miss> for Failure {
-    fn from(miss: Miss) -> Self {
-        Self::new(FailureKind::NotRecorded, miss.to_string())
-    }
-}
-
 impl Session {
-    fn remember<T>(&self, result: Result<T, Failure>) -> Result<T, Failure> {
-        result.inspect_err(|failure| {
-            _ = self.failure.lock().expect("nothing panics here").get_or_insert(failure.clone())
-        })
+    fn remember(&self, halt: Halt) -> Failure {
+        let failure = match halt {
+            Halt::Error(message) if !self.runtime.can_buy() => Failure::new(
+                FailureKind::NotRecorded,
+                format!("this call failed when it was recorded: {message}"),
+            ),
+            Halt::Error(message) | Halt::Fatal(message) => Failure::new(FailureKind::Store, message),
+            miss => Failure::new(FailureKind::NotRecorded, miss.to_string()),
+        };
+        self.failure.lock().expect("nothing panics here").get_or_insert_with(|| failure.clone());
+        failure
     }
 
-    /// The call as the latest round that asked for it would have it run.
-    fn question(&self, call: &ToolCall) -> Arc<ToolRun> {
-        let round = self.tape.with_steps(|steps| {
+    async fn send(&self, request: &Request, provider: Option<&dyn Provider>) -> Exchange {
+        match self.runtime.obtain(Ask::new(Purpose::Agent, request), provider).await {
+            Ok(call) => call.exchange.clone(),
+            Err(halt) => self.remember(halt).into(),
+        }
+    }
+
+    /// Begins the call as part of the latest round that asked for it.
+    fn begin_tool(&self, call: &ToolCall) -> Result<Begun<ToolResult>, Failure> {
+        let round = self.runtime.with_steps(|steps| {
             let mut rounds = steps.iter().rev().filter_map(Step::model_call);
             rounds
                 .find(|round| {
@@ -112,26 +126,21 @@ impl Session {
                 })
                 .map(|round| round.id)
         });
-        Arc::new(ToolRun { round, call: call.clone(), ..ToolRun::default() })
-    }
-
-    fn play_tool(&self, asked: &Arc<ToolRun>) -> Result<Option<ToolResult>, TapeError> {
-        Ok(self.tape.find_tool(asked)?.map(|run| {
-            self.tape.keep(Step::Tool(Arc::clone(&run)));
-            asked.call.result(&run.result, run.is_error)
-        }))
+        let begun = self.runtime.begin_tool(ToolRun { round, call: call.clone(), ..ToolRun::default() });
+        Ok(begun.map_err(|halt| self.remember(halt))?.map(|run| call.result(&run.result, run.is_error)))
     }
 
     fn finish(self, answer: &str) -> Result<Trace, Failure> {
-        let failure = self.failure.into_inner().expect("nothing panics here");
-        let error = self.tape.unresolved_failure();
+        let failure = self.failure.lock().expect("nothing panics here").take();
+        let error = self.runtime.unresolved_failure();
         let ending = if error.is_some() { Ending::Error } else { Ending::Answered };
         let outcome = Outcome { ending, output: answer.to_owned(), error, ..Outcome::default() };
-        let trace = self.tape.finish(failure.is_none().then_some(outcome))?;
+        let finished =
+            self.runtime.end(failure.is_none().then_some(outcome)).map_err(|halt| self.remember(halt))?;
         if let Some(mut writer) = Arc::into_inner(self.writer) {
-            writer.close().map_err(TapeError::from)?;
+            writer.close()?;
         }
-        failure.map_or(Ok(trace), Err)
+        failure.map_or(Ok(finished.trace), Err)
     }
 }
 
@@ -143,7 +152,7 @@ pub struct RecordingProvider<P> {
 
 impl<P: Provider> RecordingProvider<P> {
     /// Records under `name` in the trace file at `path`.
-    pub fn open(path: impl AsRef<Path>, name: &str, provider: P) -> Result<Self, TapeError> {
+    pub fn open(path: impl AsRef<Path>, name: &str, provider: P) -> Result<Self, StoreError> {
         TraceFile::open(path)?.record(name, provider)
     }
 
@@ -154,17 +163,14 @@ impl<P: Provider> RecordingProvider<P> {
         call: &ToolCall,
         run: impl AsyncFnOnce() -> Result<String, String>,
     ) -> Result<ToolResult, Failure> {
-        let Session { tape, .. } = &self.session;
-        let asked = self.session.question(call);
-        if let Some(result) = self.session.remember(self.session.play_tool(&asked).map_err(Failure::from))? {
-            return Ok(result);
-        }
-        let at_ms = tape.elapsed_ms();
+        let lease = match self.session.begin_tool(call)? {
+            Begun::Played(result) => return Ok(result),
+            Begun::Live(lease) => lease,
+        };
         let (result, is_error) = run().await.map_or_else(|error| (error, true), |result| (result, false));
-        let (at_ms, latency_ms) = (Some(at_ms), Some(tape.elapsed_ms() - at_ms));
         let answer = call.result(&result, is_error);
-        let ran = ToolRun { result, is_error, at_ms, latency_ms, ..Arc::unwrap_or_clone(asked) };
-        self.session.remember(tape.record(Step::Tool(Arc::new(ran))).map_err(Failure::from))?;
+        let ran = ToolRun { result, is_error, ..ToolRun::clone(lease.tool()) };
+        self.session.runtime.finish_tool(&lease, ran).map_err(|halt| self.session.remember(halt))?;
         Ok(answer)
     }
 
@@ -172,27 +178,12 @@ impl<P: Provider> RecordingProvider<P> {
     pub fn finish(self, answer: &str) -> Result<Trace, Failure> {
         self.session.finish(answer)
     }
-
-    async fn exchange(&self, request: &Request) -> Result<Exchange, Failure> {
-        let tape = &self.session.tape;
-        if let Some(round) = tape.play_round(request)? {
-            return Ok(round.exchange.clone());
-        }
-        let round = tape.buy(Purpose::Agent, request, &self.provider, &Prices::default()).await?;
-        let exchange = round.exchange.clone();
-        if round.replays() {
-            tape.record_round(round)?;
-        } else if !exchange.was_unsent() {
-            tape.record_attempt(round);
-        }
-        Ok(exchange)
-    }
 }
 
 #[async_trait]
 impl<P: Provider> Provider for RecordingProvider<P> {
     async fn send(&self, request: &Request) -> Exchange {
-        self.session.remember(self.exchange(request).await).unwrap_or_else(Exchange::from)
+        self.session.send(request, Some(&self.provider)).await
     }
 }
 
@@ -203,18 +194,16 @@ pub struct ReplayProvider {
 
 impl ReplayProvider {
     /// Plays the recording called `name` in the trace file at `path`.
-    pub fn open(path: impl AsRef<Path>, name: &str) -> Result<Self, TapeError> {
+    pub fn open(path: impl AsRef<Path>, name: &str) -> Result<Self, StoreError> {
         TraceFile::open(path)?.replay(name)
     }
 
     /// The call's recorded result.
     pub fn tool(&self, call: &ToolCall) -> Result<ToolResult, Failure> {
-        let asked = self.session.question(call);
-        let play = || match self.session.play_tool(&asked)? {
-            Some(result) => Ok(result),
-            None => Err(self.session.tape.explain_tool(&asked, &Prices::default())?.into()),
-        };
-        self.session.remember(play())
+        match self.session.begin_tool(call)? {
+            Begun::Played(result) => Ok(result),
+            Begun::Live(_) => unreachable!("a replay has no recorder, so it runs nothing"),
+        }
     }
 
     /// The trace as played. Fails if any call missed, even one whose error the loop swallowed.
@@ -226,11 +215,6 @@ impl ReplayProvider {
 #[async_trait]
 impl Provider for ReplayProvider {
     async fn send(&self, request: &Request) -> Exchange {
-        let tape = &self.session.tape;
-        let play = || match tape.play_round(request)? {
-            Some(round) => Ok(round.exchange.clone()),
-            None => Err(tape.explain_round(Purpose::Agent, request, &Prices::default())?.into()),
-        };
-        self.session.remember(play()).unwrap_or_else(Exchange::from)
+        self.session.send(request, None).await
     }
 }

@@ -48,13 +48,13 @@ pub(super) async fn run(
 
 async fn run_one(context: &LoopContext<'_>, round: StepId, call: &ToolCall) -> Result<ToolResult, Halt> {
     if context.spec.tools.as_ref().is_some_and(|offered| !offered.contains(&call.name)) {
-        return Ok(context.runtime.withhold(
+        return Ok(context.runtime.tools().withhold(
             round,
             call,
             format!("`{}` is not one of your tools.", call.name),
         ));
     }
-    let mut result = context.runtime.call(round, call).await?;
+    let mut result = context.runtime.tools().call(round, call).await?;
     if let Some(limit) = context.spec.context.max_result_chars {
         shorten(context, &mut result.content, limit);
     }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::Task;
 use super::user::Player;
 use crate::runtime::{Halt, Runtime};
-use crate::trace::Outcome;
+use crate::trace::{Outcome, Step};
 
 /// An agent in the middle of a conversation. It keeps its own memory, starting from the task's history.
 pub(super) trait Speaker {
@@ -29,12 +29,12 @@ pub(super) async fn converse(
             (None, None) => None,
         };
         match (&input, last) {
-            (Some(input), _) => runtime.begin_turn(input),
+            (Some(input), _) => runtime.add(Step::Turn(input.to_string())),
             (None, Some(outcome)) => return Ok(outcome),
             (None, None) => {}
         }
         let outcome = speaker.respond(input.as_deref()).await?;
-        runtime.end_turn(&outcome.output);
+        runtime.add(Step::Answer(outcome.output.clone()));
         if outcome.ending.is_brake() || task.one_round {
             return Ok(outcome);
         }

@@ -53,8 +53,8 @@ impl<'a> LoopContext<'a> {
     }
 
     pub async fn ask(&self, purpose: Purpose, request: &Request) -> Result<Answered, Halt> {
-        match &self.spec.fallback {
-            Some(fallback) => Box::pin(self.runtime.ask_or_fall_back(purpose, request, fallback)).await,
+        match self.spec.fallback.as_ref().filter(|model| *model != request.model()) {
+            Some(model) => Box::pin(super::fallback::ask(self.runtime, purpose, request, model)).await,
             None => self.runtime.ask(purpose, request).await,
         }
     }

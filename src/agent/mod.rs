@@ -3,6 +3,7 @@
 mod action_parser;
 mod calls;
 mod conversation;
+mod fallback;
 mod loop_context;
 mod loops;
 mod memory;
@@ -34,7 +35,7 @@ use crate::trace::Outcome;
 
 /// Runs the agent on the task. A brake is an outcome; any other halt leaves the trial unmeasured.
 pub async fn run(agent: &Agent, task: &Task, runtime: &Runtime) -> Result<Outcome, Halt> {
-    runtime.equip().await?;
+    runtime.tools().prepare().await?;
     let result = match &agent.kind {
         Kind::Loop(spec) => {
             let (history, one_round) = (task.history.as_slice(), task.one_round);

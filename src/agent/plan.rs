@@ -93,7 +93,7 @@ impl Work<'_> {
     }
 
     async fn is_approved(&self, steps: &[String]) -> Result<bool, Halt> {
-        self.context.runtime.approve(&format!("Carry out this plan?\n{}", numbered(steps))).await
+        self.context.runtime.tools().approve(&format!("Carry out this plan?\n{}", numbered(steps))).await
     }
 
     /// Whether the step succeeded. It sees the results of earlier steps, but not their rounds.

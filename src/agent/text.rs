@@ -60,7 +60,7 @@ pub(super) async fn turn(context: &LoopContext<'_>, memory: &mut Memory) -> Resu
         };
         unreadable = 0;
         if context.one_round {
-            context.runtime.withhold(
+            context.runtime.tools().withhold(
                 round.id(),
                 &call,
                 "Not run: the case asks only for the next action.".into(),

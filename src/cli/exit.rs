@@ -39,6 +39,11 @@ pub(super) fn note(message: &str) {
     tell("note", AnsiColor::Yellow, message);
 }
 
+/// A line that only `-v` shows.
+pub(super) fn detail(message: &str) {
+    tell("call", AnsiColor::Cyan, message);
+}
+
 /// Tells of a failure that the command goes on after.
 pub(super) fn complain(message: &str) {
     tell("error", AnsiColor::Red, message);

@@ -1,7 +1,6 @@
 //! `fork`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::exit::{Exit, INCOMPLETE, INTERRUPTED, Refusal, note};
 use super::keys::Keys;
@@ -12,7 +11,6 @@ use super::traces::Traces;
 use super::{editor, interrupt};
 use crate::chat::Usd;
 use crate::experiment::{Document, Fork, ForkOptions};
-use crate::store::Recorder;
 use crate::{report, suite};
 
 const EXAMPLES: &str = "\
@@ -53,6 +51,9 @@ pub(super) struct Args {
     /// Start no new call once this many dollars are spent
     #[arg(long, value_name = "USD", value_parser = parse_dollars)]
     max_spend: Option<Usd>,
+    /// Buy new samples, even if the same fork was asked before
+    #[arg(long)]
+    rerecord: bool,
     /// Samples at once
     #[arg(short, long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
     jobs: u16,
@@ -81,6 +82,7 @@ pub(super) fn run(args: &Args) -> Exit {
         jobs: args.jobs.into(),
         rounds: args.continues.then_some(args.max_rounds),
         max_spend: args.max_spend,
+        rerecord: args.rerecord,
         ..ForkOptions::default()
     };
     fork.check(&options)?;
@@ -105,19 +107,16 @@ fn send(args: &Args, mut fork: Fork, options: &ForkOptions, edited: Option<&Path
     if let Some(path) = edited {
         fork.set_request(editor::read(&Document::of(fork.request()), path)?);
     }
-    let recorder = Arc::new(Recorder::open(&args.traces.destination()?)?);
+    let destination = args.traces.destination()?;
     let forked = interrupt::block_on(async {
         interrupt::watch(options.stop.clone(), options.abort.clone())?;
-        Ok::<_, Refusal>(fork.run(options, &recorder).await?)
-    });
-    let closed = recorder.close();
-    let forked = forked??;
+        Ok::<_, Refusal>(fork.run(options, &destination).await?)
+    })??;
     if args.json {
         print_json(&forked)?;
     } else {
         print(|out| report::trace_fork(&forked, out))?;
     }
-    closed?;
     if options.stop.is_cancelled() {
         return Err(Refusal {
             code: INTERRUPTED,

@@ -27,6 +27,7 @@ mod serve;
 mod show;
 mod suites;
 mod traces;
+mod verbose;
 mod view;
 
 use std::process::ExitCode;
@@ -40,6 +41,9 @@ use clap_complete::Shell;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Say why each request was played, bought or missed
+    #[arg(short, long, global = true, display_order = 900)]
+    verbose: bool,
 }
 
 const AFTER_HELP: &str = "\
@@ -94,7 +98,11 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    exit::report(match Cli::parse().command {
+    let Cli { command, verbose } = Cli::parse();
+    if verbose {
+        verbose::start();
+    }
+    exit::report(match command {
         Command::Init(args) => init::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Accept(args) => accept::run(&args),

@@ -20,7 +20,8 @@ impl Progress {
     pub fn start() -> Self {
         Self(std::io::stderr().is_terminal().then(|| {
             let style = ProgressStyle::with_template("{bar:30} {pos}/{len} trials  {elapsed}  {msg}");
-            let bar = ProgressBar::new(0).with_style(style.expect("the template is valid"));
+            let bar = ProgressBar::with_draw_target(Some(0), target());
+            let bar = bar.with_style(style.expect("the template is valid"));
             bar.enable_steady_tick(Duration::from_millis(250));
             bar
         }))
@@ -33,7 +34,7 @@ impl Progress {
             // `suspend` would block every trial that finishes meanwhile.
             bar.set_draw_target(ProgressDrawTarget::hidden());
             let answer = ask(question);
-            bar.set_draw_target(ProgressDrawTarget::stderr());
+            bar.set_draw_target(target());
             answer
         })))
     }
@@ -44,7 +45,7 @@ impl Progress {
             (Event::Notice(message), Some(bar)) => bar.suspend(|| note(&message)),
             (Event::Notice(message), None) => note(&message),
             (Event::Planned(trials), Some(bar)) => bar.inc_length(trials as u64),
-            (Event::Finished(status), Some(bar)) => {
+            (Event::Finished(_, status), Some(bar)) => {
                 if status != Status::Pass {
                     bar.set_message(format!("{} not passed", not_passed.fetch_add(1, Ordering::Relaxed) + 1));
                 }
@@ -52,6 +53,15 @@ impl Progress {
             }
             _ => {}
         })
+    }
+}
+
+/// The lines of `-v` would tear a bar.
+fn target() -> ProgressDrawTarget {
+    if log::log_enabled!(log::Level::Info) {
+        ProgressDrawTarget::hidden()
+    } else {
+        ProgressDrawTarget::stderr()
     }
 }
 

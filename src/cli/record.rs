@@ -11,9 +11,8 @@ use super::traces::Traces;
 use crate::matching::Rules;
 use crate::proxy::{Capture, Captured, Grouping, Setup};
 use crate::report::text::{cost, plural};
-use crate::runtime::Services;
 use crate::store::Recorder;
-use crate::upstream::{Endpoints, HttpProvider};
+use crate::upstream::Endpoints;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -54,13 +53,11 @@ async fn capture(args: &Args, recorder: Arc<Recorder>) -> Result<(u8, Captured),
     let setup = Setup { endpoints: &endpoints, environment: &environment, swaps: &[], offline: false };
     let address = args.client.address(&setup)?;
     let rules = Rules::new(endpoints.masker(&environment, Vec::new()), Vec::new());
-    let provider = Arc::new(HttpProvider::new(endpoints, environment.clone()));
-    let services = Services { provider: Some(provider), ..Services::default() };
     let grouping = match args.client.listen {
         Some(_) => Grouping::Conversations { idle: Duration::from_secs(args.idle) },
         None => Grouping::OneTrace,
     };
-    let capture = Capture::start(&address, recorder, rules, services, grouping, Arc::new(complain));
+    let capture = Capture::start(&address, recorder, rules, grouping, Arc::new(complain));
     let code = args.client.wait(&address, &environment).await?;
     Ok((code, capture.finish(code != 0).await))
 }

@@ -7,9 +7,9 @@ use std::ops::Range;
 use serde::Serialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::question::{self, Said};
 use super::{Action, ActionKind};
 use crate::chat::{Digest, Prices, Request, Usage, Usd};
+use crate::matching::meaning::{self, Said};
 use crate::matching::{Line, changed_lines};
 use crate::trace::{Call, Ending, ModelCall, Summary, Tally, Trace};
 
@@ -169,8 +169,8 @@ impl Entry<'_> {
 
     /// What the round adds to the next request.
     fn contribution(&self) -> impl Iterator<Item = Said> {
-        let reply = self.round.reply().into_iter().flat_map(|reply| question::said_in(&reply.message));
-        reply.chain(self.results().map(question::result_said))
+        let reply = self.round.reply().into_iter().flat_map(|reply| meaning::said_in(&reply.message));
+        reply.chain(self.results().map(meaning::result_said))
     }
 }
 
@@ -244,11 +244,11 @@ impl<'a> Comparer<'a> {
     }
 
     fn compare_settings(&mut self, requests: [&Request; 2], changes: &mut Vec<Change>) {
-        let opening = |request: &Request| request.head_digest().then(question::preamble(request).digest());
+        let opening = |request: &Request| request.head_digest().then(meaning::preamble(request).digest());
         if !self.openings.insert(requests.map(opening)) {
             return;
         }
-        let [a, b] = requests.map(question::settings);
+        let [a, b] = requests.map(meaning::settings);
         for (a, b) in a.into_iter().zip(b) {
             let change = change(Stage::Request, a.0, &a.1, &b.1);
             changes.extend(change.filter(|_| self.reported_settings.insert((a, b))));
@@ -261,7 +261,7 @@ impl<'a> Comparer<'a> {
         let compared =
             self.previous.replace(requests).filter(|old| old.iter().zip(&requests).all(is_extended));
         let [a, b] = [0, 1].map(|side| {
-            question::said_since(requests[side], compared.map_or(0, |old| old[side].history.len()))
+            meaning::said_since(requests[side], compared.map_or(0, |old| old[side].history.len()))
         });
         let alone = |own: &[Said], other: &[Said]| -> Vec<Said> {
             let other: HashSet<&Said> = other.iter().collect();
@@ -272,7 +272,7 @@ impl<'a> Comparer<'a> {
         };
         let (a, b) = (alone(&a, &b), alone(&b, &a));
         let subject = b.first().or(a.first())?.0;
-        let [before, after] = [&a, &b].map(|side| question::lines(side.iter().map(|(_, text)| text.clone())));
+        let [before, after] = [&a, &b].map(|side| meaning::lines(side.iter().map(|(_, text)| text.clone())));
         self.reported.extend(a.into_iter().chain(b));
         Some(Change { stage: Stage::Request, subject, lines: changed_lines(&before, &after) })
     }

@@ -5,7 +5,6 @@ mod alignment;
 mod error;
 mod fork;
 mod promote;
-mod question;
 mod replay;
 mod resend;
 mod transcript;

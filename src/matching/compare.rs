@@ -6,8 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::key::counted_fields;
+use super::meaning::{SYSTEM_PROMPT, Said};
 use super::{Difference, Keys, Subject, changed_lines, volatile};
-use crate::chat::{Digester, Head, Json, Message, Request, Role};
+use crate::chat::{Body, Digester, Head, Json, Message, Request, Role};
+use crate::trace::{FileChange, ToolRun};
 use crate::wire;
 
 const SYSTEM_FIELDS: &[&str] = &["system", "instructions", "systemInstruction", "system_instruction"];
@@ -17,7 +19,41 @@ type HeadText = fn(&Head) -> String;
 impl Keys {
     /// `None` when the two are the same question.
     pub fn compare(&mut self, recorded: &Request, asked: &Request) -> Option<Arc<Difference>> {
-        self.compare_heads(recorded.head(), asked.head()).or_else(|| self.compare_histories(recorded, asked))
+        let likeness = self.rules.likeness;
+        match likeness.parts(recorded).zip(likeness.parts(asked)) {
+            Some((before, after)) => self.compare_parts(&before, &after),
+            None => self
+                .compare_heads(recorded.head(), asked.head())
+                .or_else(|| self.compare_histories(recorded, asked)),
+        }
+    }
+
+    fn compare_parts(&self, before: &[Said], after: &[Said]) -> Option<Arc<Difference>> {
+        let key = |part: Option<&Said>| part.map(|(name, text)| (*name, self.text(text)));
+        let mut pairs = (0..before.len().max(after.len())).map(|index| (before.get(index), after.get(index)));
+        let (before, after) = pairs.find(|(before, after)| key(*before) != key(*after))?;
+        let subject = match after.or(before)?.0 {
+            SYSTEM_PROMPT => Subject::SystemPrompt,
+            name => Subject::Other(name.into()),
+        };
+        let [before, after] = [before, after].map(|part| part.map_or("", |(_, text)| text));
+        Some(Arc::new(self.of_texts(subject, before, after)))
+    }
+
+    /// How running a tool again differs from its recording, if it does.
+    pub fn compare_runs(&self, recorded: &ToolRun, live: &ToolRun) -> Option<Arc<Difference>> {
+        let name = &live.call.name;
+        if recorded.is_error != live.is_error || self.text(&recorded.result) != self.text(&live.result) {
+            return Some(self.compare_texts(
+                format!("the live result of `{name}`"),
+                &recorded.result,
+                &live.result,
+            ));
+        }
+        let [before, after] =
+            [recorded, live].map(|run| run.changes.iter().map(describe).collect::<String>());
+        (self.text(&before) != self.text(&after))
+            .then(|| self.compare_texts(format!("what `{name}` does to the workspace"), &before, &after))
     }
 
     /// How a tool's arguments or result changed.
@@ -132,6 +168,13 @@ impl Keys {
         let shown = |text: &str| text.replace('\u{fffc}', "‹volatile›");
         let lines = changed_lines(&shown(&before), &shown(&after));
         Difference { subject, lines, volatile_hint: volatile::suggest(&before, &after).map(Into::into) }
+    }
+}
+
+fn describe(FileChange { path, content, kind }: &FileChange) -> String {
+    match content {
+        Some(Body::Text(text) | Body::Base64(text)) => format!("{path} ({kind:?}):\n{text}\n"),
+        None => format!("{path} is removed\n"),
     }
 }
 

@@ -27,6 +27,15 @@ impl Keys {
     }
 
     pub fn request(&mut self, request: &Request) -> Digest {
+        if let Some(key) = self.known.get(&request.digest()) {
+            return *key;
+        }
+        if let Some(parts) = self.rules.likeness.parts(request) {
+            let key = parts
+                .iter()
+                .fold(Digester::default(), |key, (name, text)| key.text(name).digest(self.text(text)));
+            return *self.known.entry(request.digest()).or_insert(key.finish());
+        }
         let (start, added) = request.history.since(|start| self.known.contains_key(&start.digest()));
         let mut exact = start.digest();
         let mut key = self.known.get(&exact).copied().unwrap_or_default();

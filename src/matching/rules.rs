@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use regex::Regex;
 
 use super::volatile::Volatile;
-use super::{Difference, Masker};
+use super::{Difference, Likeness, Masker};
 use crate::chat::Digest;
 
 /// Enough for every distinct cause in a suite, and a bound when each trial has its own.
@@ -16,12 +16,14 @@ const REMEMBERED_DIFFERENCES: usize = 1024;
 pub struct Rules {
     pub(super) masker: Masker,
     pub(super) volatile: Volatile,
+    /// Looser only for a trace that another program made, which does not hold our very requests.
+    pub(crate) likeness: Likeness,
     differences: Mutex<HashMap<Digest, Arc<Difference>>>,
 }
 
 impl Rules {
     pub fn new(masker: Masker, volatile: Vec<Regex>) -> Self {
-        Self { masker, volatile: Volatile(volatile), differences: Mutex::default() }
+        Self { masker, volatile: Volatile(volatile), likeness: Likeness::Sent, differences: Mutex::default() }
     }
 
     /// One edit makes many trials stale in the same way, so each diff is worked out once.

@@ -12,7 +12,7 @@ use super::session_router::{Incoming, SessionRouter};
 use super::{Address, Session, Warn, turns};
 use crate::chat::{Model, Prices, Protocol, Reply, Request};
 use crate::matching::Rules;
-use crate::runtime::{Budget, Halt, Runtime, Services, Tape};
+use crate::runtime::{Halt, Runtime, Services, Setup};
 use crate::store::Recorder;
 use crate::trace::{Ending, Header, ModelCall, Outcome, Source, Step, Tally, now_ms};
 use crate::upstream::quote;
@@ -70,17 +70,15 @@ struct Open {
 }
 
 impl Capture {
-    /// `services` needs a provider, as the sign that calls may go live; they do not go through it.
     pub fn start(
         address: &Address,
         recorder: Arc<Recorder>,
         rules: Rules,
-        services: Services,
         grouping: Grouping,
         warn: Warn,
     ) -> Arc<Self> {
         let (rules, services, sessions, captured) =
-            (rules.into(), services.into(), Mutex::default(), Default::default());
+            (rules.into(), Arc::default(), Mutex::default(), Default::default());
         let capture = Arc::new(Self { recorder, rules, services, grouping, warn, sessions, captured });
         address.route_to(capture.clone());
         // The price catalogue is slow to load, and the first call should not wait for it.
@@ -111,8 +109,13 @@ impl Capture {
     fn open(&self, sessions: &mut OpenSessions, label: Option<&str>, is_labelled: bool) -> u64 {
         let header =
             Header { source: Source::Proxy, conversation: label.map(String::from), ..Header::default() };
-        let tape = Tape::over(Vec::new(), header, &self.rules, Some(Arc::clone(&self.recorder)));
-        let runtime = Runtime::new(tape, Arc::clone(&self.services), Arc::default(), Budget::UNLIMITED);
+        let runtime = Runtime::new(Setup {
+            header,
+            rules: Arc::clone(&self.rules),
+            recorder: Some(Arc::clone(&self.recorder)),
+            services: Arc::clone(&self.services),
+            ..Setup::default()
+        });
         let session = Session::new(Arc::new(runtime), Mode::Record(Arc::clone(&self.warn)));
         let number = session.number;
         sessions.open.insert(number, Open { session, is_labelled, used: Instant::now() });
@@ -131,21 +134,21 @@ impl Capture {
     async fn conclude(&self, session: &Session, has_crashed: bool, captured: &mut Captured) {
         session.close().await;
         captured.has_lost |= matches!(session.halt(), Some(Halt::Fatal(_)));
-        let tape = session.runtime.tape();
-        let mut outcome = tape.with_steps(turns::outcome);
+        let runtime = &session.runtime;
+        let mut outcome = runtime.with_steps(turns::outcome);
         // A failure that the program got over, with another model say, is not how it ended.
         if let Some(failure) =
-            tape.unresolved_failure().filter(|_| outcome.ending == Ending::Unanswered || has_crashed)
+            runtime.unresolved_failure().filter(|_| outcome.ending == Ending::Unanswered || has_crashed)
         {
             outcome = Outcome::error(failure);
         }
         if !outcome.output.is_empty() {
-            tape.add(Step::Answer(outcome.output.clone()));
+            runtime.add(Step::Answer(outcome.output.clone()));
         }
         if has_crashed && outcome.ending != Ending::Error {
             outcome.ending = Ending::Crashed;
         }
-        match tape.finish(Some(outcome)) {
+        match runtime.end(Some(outcome)).map(|finished| finished.trace) {
             Ok(trace) if trace.id().is_empty() => {}
             Ok(trace) => {
                 let calls = trace.exchanges().map(|round| Tally::of(round, &Prices::default()));
@@ -177,7 +180,7 @@ impl OpenSessions {
         let mut quiet: Vec<&Open> = self.open.values().filter(is_quiet).collect();
         quiet.sort_by_key(|open| open.used);
         let is_due = |(rank, open): &(usize, &Open)| {
-            let is_full = || open.session.runtime.tape().with_steps(<[Step]>::len) >= MOST_STEPS;
+            let is_full = || open.session.runtime.with_steps(<[Step]>::len) >= MOST_STEPS;
             open.used.elapsed() >= idle
                 || (*rank < excess || is_full()) && open.session.state().leases.is_empty()
         };

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::session::is_retried;
 use super::tail::{Tail, decode};
 use crate::chat::{Digest, Digester, History, Message, Protocol, Request};
 use crate::trace::{ModelCall, call_identity};
@@ -51,7 +50,7 @@ impl ConversationIndex {
                 let exchange = exchange_clues(request.model().protocol, &request.history, &reply.message);
                 id.chain(exchange).chain([request.history.digest()]).collect()
             }
-            None if is_retried(round) => vec![retry_clue(request), request.history.digest()],
+            None if round.is_retryable() => vec![retry_clue(request), request.history.digest()],
             None => vec![request.history.digest()],
         };
         self.forget(conversation);

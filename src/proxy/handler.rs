@@ -18,7 +18,7 @@ use super::routes::Routes;
 use super::session::{Mode, Wrapped};
 use super::session_router::{Incoming, SessionRouter};
 use super::tools::{Announcement, Begin, End};
-use crate::runtime::Halt;
+use crate::runtime::{Begun, Halt, Lease};
 use crate::upstream::Clients;
 
 pub(super) struct Handler {
@@ -72,7 +72,7 @@ impl Handler {
         was_running.then(|| reply::json(&json!({}))).ok_or_else(unknown)
     }
 
-    /// Puts an errand to the session that it belongs to, which remembers a refusal.
+    /// Puts a call to the session that it belongs to, which remembers a refusal.
     fn ask<T>(
         &self,
         incoming: Incoming<'_>,
@@ -93,24 +93,25 @@ impl Handler {
     }
 
     async fn call(self: Arc<Self>, call: Call) -> Result<Response, Refusal> {
-        let (session, (busy, played)) =
+        let (session, (busy, begun)) =
             self.ask(Incoming::Model(&call.request), label(&call.original.headers), |session| {
-                Ok((session.enter()?, session.play(&call, &self.wrapped)?))
+                Ok((session.enter()?, session.begin(&call, &self.wrapped)?))
             })?;
-        if let Some(response) = played {
-            return Ok(reply::recorded(response));
-        }
+        let lease = match begun {
+            Begun::Played(response) => return Ok(reply::recorded(response)),
+            Begun::Live(lease) => lease,
+        };
         let (sender, receiver) = session.sender(&self.wrapped);
         // A task of its own, so that the call is recorded even if its client goes away.
         tokio::spawn(async move {
-            self.buy(&session, &call, sender).await;
+            self.buy(&session, &lease, &call, sender).await;
             drop(busy);
         });
         let lost = || Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "the call was dropped");
         receiver.response().await.ok_or_else(lost)
     }
 
-    async fn buy(&self, session: &Session, call: &Call, sender: ResponseSender) {
+    async fn buy(&self, session: &Session, lease: &Lease, call: &Call, sender: ResponseSender) {
         let relay = Relay {
             call,
             route: self.routes.get(call.route),
@@ -120,7 +121,7 @@ impl Handler {
             restores: matches!(session.mode, Mode::Trial { .. }),
         };
         let protocol = call.request.model().protocol;
-        match session.buy(&relay, &self.wrapped).await {
+        match session.buy(lease, &relay, &self.wrapped).await {
             Ok(round) => {
                 if let Ok(router) = self.router() {
                     router.bought(session, &call.request, &round);

@@ -13,7 +13,6 @@ mod request_guard;
 mod response_stream;
 
 mod ledger;
-mod rebuilt;
 mod tail;
 mod turns;
 

@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::rebuilt::Rebuilt;
 use super::session::Mode;
 use super::session_router::{Incoming, SessionRouter};
 use super::{Address, Closed, Session, Warn};
 use crate::chat::{Digest, Json};
-use crate::matching::Rules;
-use crate::runtime::{Budget, Runtime, Tape};
-use crate::trace::{Ending, Header, Outcome, Step, StepId, ToolOrigin, Trace, call_identity};
+use crate::matching::{Likeness, Rules};
+use crate::runtime::{Budget, Recordings, Runtime, Setup};
+use crate::trace::{Ending, Gap, Outcome, Step, StepId, ToolOrigin, Trace, call_identity};
 
 pub struct RerunOptions {
     pub rules: Rules,
@@ -40,11 +39,15 @@ struct Pass {
 
 impl Rerun {
     pub fn start(address: &Address, mut trace: Trace, options: RerunOptions, warn: Warn) -> Arc<Self> {
-        let RerunOptions { rules, live_tools, last_round, restarts } = options;
-        let rebuilt = Rebuilt::of(&trace.header);
-        let observed = Arc::new(make_playable(&mut trace, rebuilt));
+        let RerunOptions { mut rules, live_tools, last_round, restarts } = options;
+        let is_rebuilt = trace.header.gaps.contains(&Gap::WireForm);
+        let with_system_prompt = !trace.header.gaps.contains(&Gap::SystemPrompt);
+        if is_rebuilt {
+            rules.likeness = Likeness::Messages { with_system_prompt };
+        }
+        let observed = Arc::new(make_playable(&mut trace));
         let budget = Budget { rounds: last_round.map_or(u64::MAX, |last| last as u64), ..Budget::UNLIMITED };
-        let mode = Mode::Replay { live_tools, rebuilt, observed, warn };
+        let mode = Mode::Replay { live_tools, is_rebuilt, observed, warn };
         let rerun =
             Arc::new(Self { trace, rules: rules.into(), mode, budget, restarts, pass: Mutex::default() });
         address.route_to(rerun.clone());
@@ -57,7 +60,7 @@ impl Rerun {
         let count = |steps: &[Step]| {
             steps.iter().filter_map(Step::model_call).filter(|one| one.purpose.is_round()).count()
         };
-        (session.close().await, session.runtime.tape().with_steps(count))
+        (session.close().await, session.runtime.with_steps(count))
     }
 
     fn pass(&self) -> MutexGuard<'_, Option<Pass>> {
@@ -65,29 +68,25 @@ impl Rerun {
     }
 
     fn new_session(&self) -> Arc<Session> {
-        let tape = Tape::over(vec![self.trace.clone()], Header::default(), &self.rules, None);
-        let runtime = Runtime::new(tape, Arc::default(), Arc::default(), self.budget);
+        let (recordings, rules) = (Recordings::only(self.trace.clone()), Arc::clone(&self.rules));
+        let runtime =
+            Runtime::new(Setup { recordings, rules, budget: Some(self.budget), ..Setup::default() });
         Session::new(Arc::new(runtime), self.mode.clone())
     }
 }
 
 /// Lets every tool result answer a wrapped function, however it was come by. Returns the calls
 /// that no such function reported.
-fn make_playable(trace: &mut Trace, rebuilt: Option<Rebuilt>) -> HashSet<(StepId, Digest)> {
+fn make_playable(trace: &mut Trace) -> HashSet<(StepId, Digest)> {
     let mut observed = HashSet::new();
     for step in &mut trace.steps {
-        match (step, rebuilt) {
-            (Step::Model(round), Some(rebuilt)) => {
-                Arc::make_mut(round).request = rebuilt.reduce(&round.request)
+        let Step::Tool(run) = step else { continue };
+        if run.origin != ToolOrigin::Failed {
+            if run.is_json.is_none() {
+                observed.extend(run.round.map(|round| (round, call_identity(&run.call))));
             }
-            (Step::Tool(run), _) if run.origin != ToolOrigin::Failed => {
-                if run.is_json.is_none() {
-                    observed.extend(run.round.map(|round| (round, call_identity(&run.call))));
-                }
-                let run = Arc::make_mut(run);
-                (run.origin, run.definition) = (ToolOrigin::Run, Digest::default());
-            }
-            _ => {}
+            let run = Arc::make_mut(run);
+            (run.origin, run.definition) = (ToolOrigin::Run, Digest::default());
         }
     }
     // It is all that there will be, so a call past its end is a difference and not a gap to record.
@@ -96,7 +95,7 @@ fn make_playable(trace: &mut Trace, rebuilt: Option<Rebuilt>) -> HashSet<(StepId
 }
 
 fn key(session: &Session, incoming: Incoming<'_>) -> Digest {
-    session.runtime.tape().with_keys(|keys| match incoming {
+    session.runtime.with_keys(|keys| match incoming {
         Incoming::Model(request) => keys.request(request),
         Incoming::Tool { name, arguments } => Digest::of(name).then(keys.text(Json::of(arguments).as_str())),
     })
@@ -108,7 +107,7 @@ impl SessionRouter for Rerun {
         // A run that was refused from its first call on is no guide to how the next one opens.
         pass.take_if(|pass| {
             self.restarts
-                && pass.session.runtime.tape().with_steps(<[Step]>::is_empty)
+                && pass.session.runtime.with_steps(<[Step]>::is_empty)
                 && pass.session.halt().is_some()
         });
         let first = || {

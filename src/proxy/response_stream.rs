@@ -75,11 +75,6 @@ impl ResponseSender {
         self.state.lock().expect("passing bytes on does not panic")
     }
 
-    /// Whether the client's stream has begun, after which no SDK tries again.
-    pub fn has_begun(&self) -> bool {
-        self.state().stream.is_some()
-    }
-
     /// Sends the rest. `failed` stands in for a response that never came, or not whole.
     pub fn release(self, failed: impl FnOnce() -> Response) {
         let State { client, head, stream, held, is_broken } = std::mem::take(&mut *self.state());

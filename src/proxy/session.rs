@@ -11,12 +11,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::call::Call;
 use super::ledger::Ledger;
-use super::rebuilt::Rebuilt;
 use super::relay::Relay;
 use super::response_stream::{ResponseReceiver, ResponseSender};
 use super::{reply, turns};
 use crate::chat::{self, Body, Digest, Request};
-use crate::runtime::{Halt, Lease, Miss, Runtime, TapeError};
+use crate::runtime::{Ask, Begun, Halt, Lease, Runtime};
 use crate::trace::{ModelCall, Step, StepId};
 use crate::wire;
 
@@ -32,7 +31,8 @@ pub(super) enum Mode {
     /// Serves one recording to someone who is debugging.
     Replay {
         live_tools: bool,
-        rebuilt: Option<Rebuilt>,
+        /// The trace holds messages, but not the requests and responses as they were sent.
+        is_rebuilt: bool,
         /// The recorded calls that no wrapped function reported, by round and identity.
         observed: Arc<HashSet<(StepId, Digest)>>,
         warn: Warn,
@@ -57,9 +57,7 @@ pub struct Session {
 pub(super) struct State {
     pub ledger: Ledger,
     /// The wrapped tools that are running, by ticket.
-    pub leases: HashMap<u64, Lease>,
-    /// Requests that failed, so that sending one again is no new round.
-    failed: Vec<Digest>,
+    pub leases: HashMap<u64, Box<Lease>>,
     unwrapped: BTreeSet<String>,
     halt: Option<Halt>,
     was_called: bool,
@@ -101,7 +99,7 @@ impl Session {
         let running = std::mem::take(&mut self.state().leases);
         let cut_off: Vec<Halt> =
             running.into_values().map(|lease| self.runtime.abandon_tool(&lease)).collect();
-        let failure = || self.runtime.tape().unresolved_failure().map(Halt::Error);
+        let failure = || self.runtime.unresolved_failure().map(Halt::Error);
         let state = self.state();
         Closed {
             halt: state.halt.clone().or_else(failure).or_else(|| cut_off.into_iter().next()),
@@ -166,63 +164,54 @@ impl Session {
         }
     }
 
-    /// The recorded response to a call. `None` when it is to be bought.
-    pub(super) fn play(&self, call: &Call, wrapped: &Wrapped) -> Result<Option<chat::Response>, Halt> {
+    /// The recorded response to a call, or a lease to buy one.
+    pub(super) fn begin(&self, call: &Call, wrapped: &Wrapped) -> Result<Begun<chat::Response>, Halt> {
         self.receive(call)?;
-        let (tape, services) = (self.runtime.tape(), self.runtime.services());
-        let question = match &self.mode {
-            Mode::Record(_) => return Ok(None),
-            Mode::Replay { rebuilt: Some(rebuilt), .. } => &rebuilt.reduce(&call.request),
-            _ => &call.request,
-        };
-        let round = match tape.play_round(question)? {
-            Some(round) => round,
-            None if services.provider.is_some() => return Ok(None),
-            None => match (tape.explain_round(call.purpose(), question, &services.prices)?, &self.mode) {
-                (Miss::Failed { step: Some(Step::Model(round)), .. }, Mode::Replay { .. }) => round,
-                (miss, _) => return Err(miss.into()),
-            },
+        // Someone who is debugging wants to see the program meet the recorded failure.
+        let survives_failure = matches!(self.mode, Mode::Replay { .. });
+        let round = match self
+            .runtime
+            .begin_model(Ask { survives_failure, ..Ask::new(call.purpose(), &call.request) })?
+        {
+            Begun::Played(round) => round,
+            Begun::Live(lease) => return Ok(Begun::Live(lease)),
         };
         self.hand_over(call, &round, wrapped)?;
         let mut response = self.response(&call.request, &round);
         // The program may go on to run real tools, which need the values that were masked.
-        if let (Body::Text(text), Some(_)) = (&mut response.body, &services.provider)
-            && let Ok(Cow::Owned(restored)) = tape.with_masks(|masks| masks.restore(text))
+        if let (Body::Text(text), true) = (&mut response.body, self.runtime.can_buy())
+            && let Ok(Cow::Owned(restored)) = self.runtime.with_masks(|masks| masks.restore(text))
         {
             *text = restored;
         }
-        Ok(Some(response))
+        Ok(Begun::Played(response))
     }
 
-    /// Takes from a request all that it tells, and counts it against the budget.
+    /// Takes from a request all that it tells.
     fn receive(&self, call: &Call) -> Result<(), Halt> {
-        let (tape, mut state) = (self.runtime.tape(), self.state());
+        let (runtime, mut state) = (&self.runtime, self.state());
         state.was_called = true;
         if let Some(reason) = &call.unswappable {
             return Err(Halt::Fatal(reason.clone()));
         }
-        tape.with_masks(|masks| call.credentials.iter().for_each(|(name, key)| masks.add(name, key)));
-        if let Some(index) = state.failed.iter().position(|failed| *failed == call.request.digest()) {
-            state.failed.swap_remove(index);
-            return Ok(());
-        }
-        if !call.purpose().is_round() {
+        runtime.with_masks(|masks| call.credentials.iter().for_each(|(name, key)| masks.add(name, key)));
+        if !call.purpose().is_round() || runtime.awaits_retry(&call.request) {
             return Ok(());
         }
         for run in state.ledger.observe(&call.request) {
             state.unwrapped.insert(run.call.name.clone());
-            tape.add(Step::Tool(Arc::new(run)));
+            runtime.add(Step::Tool(Arc::new(run)));
             self.runtime.reserve_tool_call()?;
         }
         if let Mode::Record(_) = self.mode {
-            let opening = tape.with_steps(|steps| turns::opening(steps, &call.request));
-            opening.into_iter().for_each(|step| _ = tape.add(step));
+            let opening = runtime.with_steps(|steps| turns::opening(steps, &call.request));
+            opening.into_iter().for_each(|step| runtime.add(step));
         }
-        self.runtime.reserve(call.purpose())
+        Ok(())
     }
 
     fn response(&self, asked: &Request, round: &ModelCall) -> chat::Response {
-        let is_as_sent = !matches!(self.mode, Mode::Replay { rebuilt: Some(_), .. });
+        let is_as_sent = !matches!(self.mode, Mode::Replay { is_rebuilt: true, .. });
         match (&round.exchange.response, &round.exchange.result) {
             (Some(response), result) if is_as_sent || result.is_err() => response.clone(),
             (_, Ok(reply)) => wire::encode_response(asked, reply),
@@ -233,9 +222,8 @@ impl Session {
         }
     }
 
-    /// Counts a round, and checks that the program may be given the tool calls in it.
+    /// Checks that the program may be given the tool calls in a round.
     fn hand_over(&self, call: &Call, round: &ModelCall, wrapped: &Wrapped) -> Result<(), Halt> {
-        self.runtime.charge(round)?;
         let mut calls = round.reply().into_iter().flat_map(|reply| reply.message.tool_calls());
         if let Some(halt) = calls.find_map(|call| self.objection(&call.name, wrapped)) {
             return Err(halt);
@@ -272,27 +260,20 @@ impl Session {
     }
 
     /// Sends a call on and records it. An error means that the client must not have the reply.
-    pub(super) async fn buy(&self, relay: &Relay<'_>, wrapped: &Wrapped) -> Result<Arc<ModelCall>, Halt> {
-        let call = relay.call;
-        let round = self.runtime.buy(call.purpose(), &call.request, relay).await?;
-        let unkept = Arc::new(round.clone());
-        // A trial's replay skips every failure that was got over, so there each is held as an attempt.
-        let is_trial = matches!(self.mode, Mode::Trial { .. });
-        if !round.replays() && (is_trial || is_retried(&round) && !relay.sender.has_begun()) {
-            self.runtime.tape().record_attempt(round);
-            self.state().failed.push(call.request.digest());
-            return Ok(unkept);
+    pub(super) async fn buy(
+        &self,
+        lease: &Lease,
+        relay: &Relay<'_>,
+        wrapped: &Wrapped,
+    ) -> Result<Arc<ModelCall>, Halt> {
+        let made = self.runtime.send(lease, relay).await?;
+        if let Some(failure) = made.failure().filter(|_| made.exchange.was_unsent()) {
+            return Err(failure.into());
         }
-        let lost = |error: TapeError| self.tolerate(error.into()).map(|()| unkept);
-        let round = self.runtime.tape().record_round(round).or_else(lost)?;
-        self.hand_over(call, &round, wrapped)?;
+        let unkept = Arc::new(made.clone());
+        let round =
+            self.runtime.finish_model(lease, made).or_else(|halt| self.tolerate(halt).map(|()| unkept))?;
+        self.hand_over(relay.call, &round, wrapped)?;
         Ok(round)
     }
-}
-
-/// Whether SDKs send a call again when it fails like this.
-pub(super) fn is_retried(failed: &ModelCall) -> bool {
-    let status = failed.exchange.response.as_ref().map(|response| response.status);
-    failed.exchange.result.as_ref().is_err_and(|failure| failure.kind.is_transient())
-        || matches!(status, Some(429 | 500..))
 }

@@ -1,7 +1,5 @@
 //! The tool endpoint, which records and replays the functions that a program runs itself.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -89,9 +87,9 @@ impl End {
 impl Session {
     pub(super) fn begin_tool(&self, begin: &Begin, arguments: &Value) -> Result<Action, Halt> {
         let ticket = fastrand::u64(..);
-        match self.runtime.begin_tool(Arc::new(self.attribute(begin, arguments)), arguments) {
-            Ok(Begun::Answered(run)) => return Ok(Action::replaying(&run)),
-            Ok(Begun::Leased(lease)) => _ = self.state().leases.insert(ticket, lease),
+        match self.runtime.tools().begin_own(self.attribute(begin, arguments), arguments) {
+            Ok(Begun::Played(run)) => return Ok(Action::replaying(&run)),
+            Ok(Begun::Live(lease)) => _ = self.state().leases.insert(ticket, lease),
             Err(halt) => self.tolerate(halt)?,
         }
         Ok(Action::Run { call: format!("{}-{ticket}", self.number) })
@@ -121,6 +119,9 @@ impl Session {
             return Ok(matches!(self.mode, Mode::Record(_)) && self.halt().is_some());
         };
         let (output, is_json) = end.output();
-        self.runtime.end_tool(lease, output, is_json).or_else(|halt| self.tolerate(halt)).map(|()| true)
+        let asked = ToolRun::clone(lease.tool());
+        let ran =
+            ToolRun { result: output.content, is_error: output.is_error, is_json: Some(is_json), ..asked };
+        self.runtime.finish_tool(&lease, ran).map(drop).or_else(|halt| self.tolerate(halt)).map(|()| true)
     }
 }

@@ -9,7 +9,7 @@ use super::suite_run::{Job, SuiteRun};
 use crate::chat::{Exchange, Failure, FailureKind, Reply, Request};
 use crate::check::Judge;
 use crate::matching::{Difference, Subject};
-use crate::runtime::{Budget, Halt, Runtime, Stale, Tape, TapeError};
+use crate::runtime::{Answered, Ask, Halt, Runtime, Stale};
 use crate::trace::{Figures, Outcome, Purpose, Sample, Source, Tally};
 use crate::upstream::Provider;
 
@@ -28,7 +28,7 @@ impl<'a> TrialJudge<'a> {
     }
 
     /// What the judge took, and why it could not answer, if so.
-    pub fn finish(self) -> Result<(Tally, Option<Halt>), TapeError> {
+    pub fn finish(self) -> Result<(Tally, Option<Halt>), Halt> {
         let halt = self.halt.into_inner().expect("nothing panics here");
         let Some(Ok(runtime)) = self.runtime.into_inner() else { return Ok((Tally::default(), halt)) };
         let outcome = match &halt {
@@ -36,7 +36,7 @@ impl<'a> TrialJudge<'a> {
             Some(Halt::Error(message)) => Some(Outcome::error(message.clone())),
             Some(_) => None,
         };
-        let trace = self.suite_run.finish(runtime.tape(), outcome)?;
+        let trace = self.suite_run.finish(&runtime, outcome)?;
         Ok((Figures::of(&trace.steps, &self.suite_run.suite.prices).overhead, halt))
     }
 
@@ -45,24 +45,13 @@ impl<'a> TrialJudge<'a> {
         let runtime = self.runtime.get_or_init(|| {
             let sample = suite_run.sample(self.job);
             let sample = Sample { series: series::of_judge(sample.series), ..sample };
-            let tape = Tape::of_sample(
-                &suite_run.samples,
-                Source::Judge,
-                sample,
-                &suite_run.rules,
-                suite_run.recorder(),
-            )?;
-            Ok(Box::new(Runtime::new(
-                tape,
-                Arc::clone(&suite_run.services),
-                Arc::default(),
-                Budget::default(),
-            )))
+            Ok(Box::new(Runtime::new(suite_run.setup(Source::Judge, sample)?)))
         });
         let provider =
             suite_run.services.provider.as_deref().map(|provider| NeedsVerdict { provider, has_verdict });
         let provider = provider.as_ref().map(|provider| provider as &dyn Provider);
-        match runtime.as_ref().map_err(Clone::clone)?.ask_through(Purpose::Judge, request, provider).await {
+        let runtime = runtime.as_ref().map_err(Clone::clone)?;
+        match runtime.obtain(Ask::new(Purpose::Judge, request), provider).await.and_then(Answered::of) {
             Ok(round) => Ok(round.reply().clone()),
             Err(Halt::Brake(_)) => {
                 Err(Halt::Error("the question is too long for the judge's context".into()))

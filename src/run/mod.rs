@@ -4,21 +4,25 @@
 
 mod claims;
 mod judge;
+mod sampler;
+mod scheduler;
 mod selection;
 pub(crate) mod series;
 mod suite_run;
 mod trial;
 mod trial_runner;
-mod workers;
 
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use claims::claim;
+pub(crate) use scheduler::{Batch, Sampler, Stops, schedule};
 pub use selection::Selection;
 pub use trial_runner::{Acted, Pick, TrialRunner};
 
+use self::sampler::TrialSampler;
 use self::suite_run::{Job, SuiteRun};
 use crate::chat::{Digest, Usd};
 use crate::runtime::{Person, SpendLimit};
@@ -54,10 +58,23 @@ pub struct Options {
     pub abort: CancellationToken,
 }
 
+/// Which trial an event is about.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct TrialName<'a> {
+    pub suite: &'a str,
+    pub variant: &'a str,
+    pub case: &'a str,
+    /// From 1.
+    pub number: u32,
+}
+
+#[non_exhaustive]
 pub enum Event<'a> {
     /// This many more trials are to come.
     Planned(usize),
-    Finished(Status),
+    Started(TrialName<'a>),
+    Finished(TrialName<'a>, Status),
     /// A trial drew on this sample: on `only` one of its recordings, or else on any of them.
     Used {
         series: Digest,
@@ -92,31 +109,37 @@ pub async fn run(
     options: &Options,
     observer: Observer,
 ) -> Result<Run, RunError> {
-    let (suites, baselines): (Vec<_>, Vec<_>) = suites.into_iter().unzip();
-    let closed = options.stop.child_token();
-    let spend_limit = Arc::new(SpendLimit::new(options.max_spend, closed.clone()));
-    let claims = claims::take(&suites, options, &observer).await?;
-    let suite_runs: Arc<[SuiteRun]> = SuiteRun::open_all(suites, options, &spend_limit, &observer)?.into();
-    let mut results: Vec<SuiteResult> = suite_runs.iter().map(SuiteRun::blank_result).collect();
+    let stops = Stops::new(&options.stop, &options.abort);
+    let spend_limit = Arc::new(SpendLimit::new(options.max_spend, stops.closed.clone()));
+    let chosen = suites.into_iter().map(|(suite, baseline)| (options.selection.choose(suite), baseline));
+    let chosen: Vec<_> = chosen.collect();
+    options.selection.refuse_empty(chosen.iter().map(|(chosen, _)| chosen))?;
+    let (chosen, baselines): (Vec<_>, Vec<_>) = chosen
+        .into_iter()
+        .filter(|(chosen, _)| !chosen.positions.is_empty() || chosen.shard.is_some())
+        .unzip();
+
+    let mut claims = Vec::new();
+    for chosen in chosen.iter().filter(|_| options.mode != Mode::Replay) {
+        let name = &chosen.suite.name;
+        let tell = || {
+            observer(Event::Notice(format!(
+                "another process is recording these cases of {name}; waiting for it"
+            )))
+        };
+        claims.push(claim(&chosen.suite.traces_path, &chosen.names(), &options.stop, tell).await?);
+    }
+    let suite_runs: Arc<[SuiteRun]> = SuiteRun::open_all(chosen, options, &spend_limit, &observer)?.into();
     let recorders: Vec<_> = suite_runs.iter().filter_map(SuiteRun::recorder).collect();
 
-    let mut jobs: Vec<Job> =
-        suite_runs.iter().enumerate().flat_map(|(index, suite_run)| suite_run.first_jobs(index)).collect();
-    let mut outcome = Ok(());
-    while !jobs.is_empty() && outcome.is_ok() {
-        observer(Event::Planned(jobs.len()));
-        outcome = workers::work(&suite_runs, jobs, options, &closed, &observer).await.map(|trials| {
-            trials.into_iter().for_each(|(job, trial)| {
-                suite_runs[job.suite_run].file(&mut results[job.suite_run], job, trial)
-            });
-        });
-        let wanted = suite_runs.iter().zip(&results).zip(&baselines).enumerate();
-        jobs = wanted
-            .flat_map(|(index, ((suite_run, result), baseline))| {
-                suite_run.confirming_jobs(index, result, baseline.as_ref())
-            })
-            .collect();
-    }
+    let mut sampler = TrialSampler::new(&suite_runs, baselines, options, &observer);
+    let shared = Arc::clone(&suite_runs);
+    let run_trial = move |job: Job| {
+        let suite_runs = Arc::clone(&shared);
+        async move { trial::run(&suite_runs[job.suite_run], job).await }
+    };
+    let outcome = schedule(&mut sampler, &stops, run_trial).await;
+    let results = sampler.results;
 
     options
         .abort
@@ -128,5 +151,5 @@ pub async fn run(
     packed.into_iter().collect::<Result<(), _>>()?;
     outcome?;
     let (bought, capped) = spend_limit.spent();
-    Ok(Run { suites: results.into_iter().zip(baselines).collect(), spending: Spending { bought, capped } })
+    Ok(Run { suites: results, spending: Spending { bought, capped } })
 }

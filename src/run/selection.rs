@@ -1,6 +1,9 @@
 //! Which cases a run takes.
 
-use crate::chat::Digest;
+use std::collections::HashSet;
+
+use super::RunError;
+use crate::chat::{Digest, Digester};
 use crate::score::Shard;
 use crate::suite::Suite;
 
@@ -12,10 +15,42 @@ pub struct Selection {
     pub shard: Option<(u32, u32)>,
 }
 
+/// A suite, and which of its cases run.
+pub(super) struct Chosen {
+    pub suite: Suite,
+    pub positions: Vec<usize>,
+    pub shard: Option<Shard>,
+}
+
+impl Chosen {
+    /// Stands for each chosen case of each variant.
+    pub fn names(&self) -> HashSet<Digest> {
+        let variants = self.suite.variants.iter().map(|variant| Digester::default().text(&variant.name));
+        let cases = |variant: Digester| {
+            self.positions.iter().map(move |at| variant.text(&*self.suite.cases[*at].name).finish())
+        };
+        variants.flat_map(cases).collect()
+    }
+}
+
 impl Selection {
-    /// The positions of the chosen cases. A case's shard follows from its name alone, so adding cases
+    /// A run of nothing is a mistake, except in a shard, which may be empty by chance.
+    pub(super) fn refuse_empty<'a>(&self, chosen: impl Iterator<Item = &'a Chosen>) -> Result<(), RunError> {
+        let mut cases =
+            chosen.flat_map(|one| one.positions.iter().map(|at| &one.suite.cases[*at])).peekable();
+        let is_none_chosen = cases.peek().is_none();
+        if self.shard.is_some() || cases.any(|case| case.skip.is_none()) {
+            return Ok(());
+        }
+        Err(RunError::Fatal(match &self.filter {
+            Some(filter) if is_none_chosen => format!("nothing to run: no case matches --filter {filter}"),
+            _ => "nothing to run: every selected case is skipped".into(),
+        }))
+    }
+
+    /// A case's shard follows from its name alone, so adding cases
     /// moves none.
-    pub(super) fn choose(&self, suite: &Suite) -> (Vec<usize>, Option<Shard>) {
+    pub(super) fn choose(&self, suite: Suite) -> Chosen {
         let name = |position: &usize| &suite.cases[*position].name;
         let mut chosen: Vec<usize> = (0..suite.cases.len()).collect();
         if let Some(filter) = &self.filter {
@@ -29,6 +64,6 @@ impl Selection {
             });
             shard
         });
-        (chosen, shard)
+        Chosen { suite, positions: chosen, shard }
     }
 }

@@ -3,15 +3,16 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Event, Mode, Observer, Options, Pick, RunError, series};
+use super::selection::Chosen;
+use super::{Event, Mode, Observer, Options, Pick, RunError, TrialName, series};
 use crate::agent::program::Host;
 use crate::chat::Digest;
 use crate::matching::Rules;
-use crate::runtime::{Services, SpendLimit, Tape, TapeError, check_priced};
+use crate::runtime::{Finished, Halt, Recordings, Runtime, Services, Setup, SpendLimit, check_priced};
 use crate::score::{Baseline, CaseResult, Shard, SuiteResult, Trial, VariantResult};
 use crate::store::{self, Locator, Recorder, Samples, Store, StoreError};
-use crate::suite::Suite;
-use crate::trace::{Outcome, Sample, Trace, now_ms};
+use crate::suite::{Case, Suite};
+use crate::trace::{Header, Key, Outcome, Sample, Source, Trace, now_ms};
 use crate::upstream::{Endpoints, HttpProvider, Provider};
 
 pub(super) struct SuiteRun {
@@ -22,7 +23,7 @@ pub(super) struct SuiteRun {
     /// One for the whole run.
     pub host: Arc<Host>,
     recorder: Option<Arc<Recorder>>,
-    observer: Observer,
+    pub observer: Observer,
     /// The positions of the selected cases.
     chosen: Vec<usize>,
     shard: Option<Shard>,
@@ -37,7 +38,7 @@ pub(super) struct SuiteRun {
 pub(super) struct Job {
     pub suite_run: usize,
     pub variant: usize,
-    /// An index into the stage's selected cases.
+    /// An index into the suite's selected cases.
     chosen: usize,
     pub trial: u32,
 }
@@ -52,7 +53,7 @@ impl Job {
 impl SuiteRun {
     /// Everything that can be refused is refused before any trace file changes.
     pub fn open_all(
-        suites: Vec<Suite>,
+        suites: Vec<Chosen>,
         options: &Options,
         spend_limit: &Arc<SpendLimit>,
         observer: &Observer,
@@ -63,17 +64,6 @@ impl SuiteRun {
             let suite_run = Self::open(suite, options, spend_limit, &mut providers, Arc::clone(observer))?;
             suite_runs.push(Self { host: Arc::clone(&host), ..suite_run });
         }
-        if options.selection.shard.is_none()
-            && suite_runs.iter().all(|suite_run| suite_run.first_jobs(0).next().is_none())
-        {
-            return Err(RunError::Fatal(match &options.selection.filter {
-                Some(filter) if suite_runs.iter().all(|suite_run| suite_run.chosen.is_empty()) => {
-                    format!("nothing to run: no case matches --filter {filter}")
-                }
-                _ => "nothing to run: every selected case is skipped".into(),
-            }));
-        }
-        suite_runs.retain(|suite_run| !suite_run.chosen.is_empty() || suite_run.shard.is_some());
         for suite_run in &mut suite_runs {
             let path = &suite_run.suite.traces_path;
             if options.mode != Mode::Replay {
@@ -92,7 +82,7 @@ impl SuiteRun {
     }
 
     fn open(
-        suite: Suite,
+        Chosen { suite, positions: chosen, shard }: Chosen,
         options: &Options,
         spend_limit: &Arc<SpendLimit>,
         providers: &mut Providers,
@@ -103,7 +93,6 @@ impl SuiteRun {
             store::recover(path)?;
         }
         let samples = Arc::new(Samples::read(Store::open(path)?)?);
-        let (chosen, shard) = options.selection.choose(&suite);
         let series = suite
             .variants
             .iter()
@@ -175,21 +164,38 @@ impl SuiteRun {
         self.recorder.clone()
     }
 
-    /// Ends a trial's tape, and tells which recordings it drew on.
-    pub fn finish(&self, tape: &Tape, outcome: Option<Outcome>) -> Result<Trace, TapeError> {
-        let trace = tape.finish(outcome)?;
+    /// For a runtime that plays what is stored for the sample, and goes on live if the run records.
+    pub fn setup(&self, source: Source, sample: Sample) -> Result<Setup, StoreError> {
+        Ok(Setup {
+            recordings: Recordings::stored(&self.samples, sample.key())?,
+            header: Header { source, sample: Some(sample), ..Header::default() },
+            rules: Arc::clone(&self.rules),
+            recorder: self.recorder(),
+            services: Arc::clone(&self.services),
+            budget: None,
+        })
+    }
+
+    /// Ends a trial's trace, and tells which recordings it drew on.
+    pub fn finish(&self, runtime: &Runtime, outcome: Option<Outcome>) -> Result<Trace, Halt> {
+        let Finished { trace, played_one_recording } = runtime.end(outcome)?;
         if let Some(Sample { series, trial, .. }) = trace.header.sample {
-            (self.observer)(Event::Used {
-                series,
-                trial,
-                only: tape.played_one_recording().then(|| trace.id()),
-            });
+            (self.observer)(Event::Used { series, trial, only: played_one_recording.then(|| trace.id()) });
         }
         Ok(trace)
     }
 
-    pub fn position(&self, job: Job) -> usize {
+    fn position(&self, job: Job) -> usize {
         self.chosen[job.chosen]
+    }
+
+    pub fn case(&self, job: Job) -> &Case {
+        &self.suite.cases[self.position(job)]
+    }
+
+    pub fn name(&self, job: Job) -> TrialName<'_> {
+        let (suite, variant) = (&self.suite.name, &self.suite.variants[job.variant].name);
+        TrialName { suite, variant, case: &self.case(job).name, number: job.trial }
     }
 
     fn series_of(&self, job: Job) -> Digest {
@@ -201,7 +207,7 @@ impl SuiteRun {
     }
 
     pub fn sample(&self, job: Job) -> Sample {
-        let (series, case) = (self.series_of(job), &self.suite.cases[self.position(job)]);
+        let (series, case) = (self.series_of(job), self.case(job));
         Sample {
             series,
             trial: job.trial,
@@ -216,7 +222,7 @@ impl SuiteRun {
     /// Where the recording that will most likely answer lies.
     pub fn locate(&self, job: Job) -> Option<Locator> {
         let series = self.series_of(job);
-        self.samples.branches(series, job.trial, self.generation_of(series)).next()
+        self.samples.branches(Key { series, trial: job.trial, generation: self.generation_of(series) }).next()
     }
 
     pub fn first_jobs(&self, suite_run: usize) -> impl Iterator<Item = Job> {
@@ -274,7 +280,7 @@ impl SuiteRun {
     /// Puts a finished trial in its place. A case's trials must come in order.
     pub fn file(&self, result: &mut SuiteResult, job: Job, trial: Trial) {
         let case = &mut result.variants[job.variant].cases[job.chosen];
-        let trials = self.suite.cases[self.position(job)].trials;
+        let trials = self.case(job).trials;
         if !trial.findings.is_empty() {
             case.place = case.place.masked(&self.rules);
         }

@@ -2,29 +2,28 @@
 
 use std::sync::Arc;
 
+use super::Event;
 use super::judge::TrialJudge;
 use super::suite_run::{Job, SuiteRun};
 use crate::agent;
 use crate::agent::program::{self, Launch};
 use crate::chat::Digest;
 use crate::check::{self, Evidence, StartingFiles};
-use crate::runtime::{Halt, Runtime, Stale, Tape, TapeError};
+use crate::runtime::{Halt, Runtime, Setup, Stale};
 use crate::score::{Problem, Status, Trial};
-use crate::trace::{Ending, Figures, Outcome, Source, Step, Trace};
+use crate::trace::{Ending, Figures, Source, Step, Trace};
 
 /// An error is one that must end the whole run.
 pub(super) async fn run(suite_run: &SuiteRun, job: Job) -> Result<Trial, String> {
-    let fatal = |error: TapeError| error.to_string();
-    let case = &suite_run.suite.cases[suite_run.position(job)];
-    let tape = Tape::of_sample(
-        &suite_run.samples,
-        Source::Suite,
-        suite_run.sample(job),
-        &suite_run.rules,
-        suite_run.recorder(),
-    )
-    .map_err(fatal)?;
-    let (trace, halt) = act(suite_run, job, tape).await.map_err(fatal)?;
+    (suite_run.observer)(Event::Started(suite_run.name(job)));
+    let trial = measure(suite_run, job).await.map_err(|halt| halt.to_string())?;
+    (suite_run.observer)(Event::Finished(suite_run.name(job), trial.status));
+    Ok(trial)
+}
+
+async fn measure(suite_run: &SuiteRun, job: Job) -> Result<Trial, Halt> {
+    let case = suite_run.case(job);
+    let (trace, halt) = act(suite_run, job, suite_run.setup(Source::Suite, suite_run.sample(job))?).await?;
     let mut trial = summarise(suite_run, job, &trace);
     // The stored message is the masked one.
     let error = trace.outcome.as_ref().and_then(|outcome| outcome.error.clone());
@@ -50,7 +49,7 @@ pub(super) async fn run(suite_run: &SuiteRun, job: Job) -> Result<Trial, String>
     };
     let checked = check::evaluate(&case.checks, evidence).await;
     (trial.checks, trial.findings) = (checked.results, checked.findings);
-    let (judged, halt) = judge.finish().map_err(fatal)?;
+    let (judged, halt) = judge.finish()?;
     trial.figures.overhead = trial.figures.overhead + judged;
     let undecided = trial
         .findings
@@ -69,15 +68,10 @@ pub(super) async fn run(suite_run: &SuiteRun, job: Job) -> Result<Trial, String>
 }
 
 /// Runs the agent. A halt is what left the trace without an outcome.
-pub(super) async fn act(
-    suite_run: &SuiteRun,
-    job: Job,
-    tape: Tape,
-) -> Result<(Trace, Option<Halt>), TapeError> {
-    let (agent, case) =
-        (&suite_run.suite.variants[job.variant].agent, &suite_run.suite.cases[suite_run.position(job)]);
-    let runtime = Runtime::new(tape, Arc::clone(&suite_run.services), Arc::clone(&case.tools), agent.budget);
-    let runtime = Arc::new(runtime);
+pub(super) async fn act(suite_run: &SuiteRun, job: Job, setup: Setup) -> Result<(Trace, Option<Halt>), Halt> {
+    let (agent, case) = (&suite_run.suite.variants[job.variant].agent, suite_run.case(job));
+    let runtime = Runtime::new(Setup { budget: Some(agent.budget), ..setup });
+    let runtime = Arc::new(runtime.with_tools(Arc::clone(&case.tools)));
     let ran = match agent.program() {
         Some(program) => {
             let (variant, endpoints) = ((job.suite_run, job.variant), &suite_run.suite.endpoints);
@@ -86,14 +80,13 @@ pub(super) async fn act(
         }
         None => agent::run(agent, &case.task, &runtime).await,
     };
-    let (outcome, halt) = match ran {
+    let (outcome, halt) = match ran.or_else(Halt::into_outcome) {
         Ok(outcome) => (Some(outcome), None),
-        Err(Halt::Error(message)) => (Some(Outcome::error(message)), None),
         Err(halt) => (None, Some(halt)),
     };
-    let trace = suite_run.finish(runtime.tape(), outcome)?;
+    let trace = suite_run.finish(&runtime, outcome)?;
     // With no variable set, only the recording knows what was a key.
-    let blind = runtime.tape().with_masks(|masks| {
+    let blind = runtime.with_masks(|masks| {
         case.checks.iter().find_map(|check| check.refuse_hidden(|text| masks.hides(text)).err())
     });
     Ok((trace, halt.or(blind.map(Halt::Fatal))))
@@ -126,9 +119,9 @@ fn summarise(suite_run: &SuiteRun, job: Job, trace: &Trace) -> Trial {
     }
 }
 
-fn unmeasured(trial: Trial, halt: Halt) -> Result<Trial, String> {
+fn unmeasured(trial: Trial, halt: Halt) -> Result<Trial, Halt> {
     let (status, problem) = match halt {
-        Halt::Fatal(message) => return Err(message),
+        Halt::Fatal(_) => return Err(halt),
         Halt::Stale(Stale { round, difference, remaining }) => {
             (Status::Stale, Problem::Stale { round, difference, remaining })
         }

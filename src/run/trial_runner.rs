@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::suite_run::{Job, SuiteRun};
 use super::{Mode, Observer, Options, RunError, trial};
-use crate::runtime::{Halt, Tape};
+use crate::matching::Likeness;
+use crate::runtime::{Halt, Recordings, Setup};
 use crate::store::Locator;
 use crate::suite::Suite;
 use crate::trace::{Header, Sample, Source, Trace};
-use crate::upstream::{Environment, Provider};
+use crate::upstream::Environment;
 
 /// One trial of a suite.
 #[derive(Clone, Copy, Debug)]
@@ -36,14 +37,19 @@ impl TrialRunner {
     fn in_mode(suite: Suite, environment: &Environment, mode: Mode) -> Result<Self, RunError> {
         let options = Options { mode, environment: environment.clone(), ..Options::default() };
         let observer: Observer = Arc::new(|_| {});
-        Ok(Self(SuiteRun::open_all(vec![suite], &options, &Arc::default(), &observer)?.remove(0)))
+        Ok(Self(
+            SuiteRun::open_all(vec![options.selection.choose(suite)], &options, &Arc::default(), &observer)?
+                .remove(0),
+        ))
     }
 
-    /// Records one trial with `provider` in place of the suite's own.
-    pub async fn record(suite: Suite, pick: Pick, provider: Arc<dyn Provider>) -> Result<Acted, RunError> {
+    /// Gives a trial its recording from a trace made elsewhere, as far as the agent asks what that trace
+    /// did, in any wire form. Nothing is bought.
+    pub async fn adopt(suite: Suite, pick: Pick, trace: Trace) -> Result<Acted, RunError> {
         let mut runner = Self::in_mode(suite, &Environment::default(), Mode::Record)?;
-        Arc::get_mut(&mut runner.0.services).expect("no trial has begun").provider = Some(provider);
-        let (acted, recorder) = (runner.play(pick).await, runner.0.recorder());
+        Arc::get_mut(&mut runner.0.rules).expect("no trial has begun").likeness = Likeness::Meaning;
+        let setup = Setup { recordings: Recordings::adopted(trace), ..runner.setup(pick)? };
+        let (acted, recorder) = (runner.act(pick, setup).await, runner.0.recorder());
         // Windows will not replace a file that is still open for reading.
         drop(runner);
         recorder.iter().try_for_each(|recorder| recorder.close())?;
@@ -71,8 +77,7 @@ impl TrialRunner {
 
     /// The recordings that may answer for the trial, the likeliest first.
     pub fn recordings(&self, pick: Pick) -> Vec<Locator> {
-        let Sample { series, trial, generation, .. } = self.0.sample(Job::of(pick));
-        self.0.samples.branches(series, trial, generation).collect()
+        self.0.samples.branches(self.0.sample(Job::of(pick)).key()).collect()
     }
 
     pub fn load(&self, at: Locator) -> Result<Trace, RunError> {
@@ -81,26 +86,21 @@ impl TrialRunner {
 
     /// Runs the agent as `run` would.
     pub async fn play(&self, pick: Pick) -> Result<Acted, RunError> {
-        let suite_run = &self.0;
-        let sample = suite_run.sample(Job::of(pick));
-        let tape = Tape::of_sample(
-            &suite_run.samples,
-            Source::Suite,
-            sample,
-            &suite_run.rules,
-            suite_run.recorder(),
-        );
-        self.act(pick, tape.map_err(|error| RunError::Fatal(error.to_string()))?).await
+        self.act(pick, self.setup(pick)?).await
     }
 
     /// Runs the agent with this recording alone to answer it.
     pub async fn play_over(&self, pick: Pick, recording: Trace) -> Result<Acted, RunError> {
         let header = Header { id: String::new(), ..recording.header.clone() };
-        self.act(pick, Tape::over(vec![recording], header, &self.0.rules, None)).await
+        self.act(pick, Setup { header, recordings: Recordings::only(recording), ..self.setup(pick)? }).await
     }
 
-    async fn act(&self, pick: Pick, tape: Tape) -> Result<Acted, RunError> {
-        let acted = trial::act(&self.0, Job::of(pick), tape).await;
+    fn setup(&self, pick: Pick) -> Result<Setup, RunError> {
+        Ok(self.0.setup(Source::Suite, self.0.sample(Job::of(pick)))?)
+    }
+
+    async fn act(&self, pick: Pick, setup: Setup) -> Result<Acted, RunError> {
+        let acted = trial::act(&self.0, Job::of(pick), setup).await;
         self.0.host.close().await;
         acted.map_err(|error| RunError::Fatal(error.to_string()))
     }

@@ -1,10 +1,9 @@
 //! The limits of one trial.
 
-use futures_util::future::join_all;
-
-use super::Runtime;
-use crate::chat::{Model, Usd};
-use crate::trace::Ending;
+use super::Halt;
+use super::spend_limit::unpriced;
+use crate::chat::{Prices, Usage, Usd};
+use crate::trace::{Ending, ModelCall};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Budget {
@@ -24,15 +23,13 @@ impl Default for Budget {
 /// What a trial has used. Time is recorded time, so that a replay brakes where its recording did.
 #[derive(Default)]
 pub(super) struct Used {
-    pub rounds: u64,
-    pub tool_calls: u64,
-    pub tokens: u64,
-    pub usd: Usd,
+    rounds: u64,
+    tool_calls: u64,
+    tokens: u64,
+    usd: Usd,
     ms: u64,
     /// While calls run side by side: the time of the longest so far, which is not yet in `ms`.
     longest_ms: Option<u64>,
-    /// The models that a fallback has taken over from.
-    pub failed: Vec<Model>,
 }
 
 impl Used {
@@ -42,21 +39,14 @@ impl Used {
             None => self.ms = self.ms.saturating_add(ms),
         }
     }
-}
 
-impl Runtime {
-    /// Runs the calls at once. They take the time of the longest from the budget.
-    pub async fn side_by_side<F: Future>(&self, calls: Vec<F>) -> Vec<F::Output> {
-        self.used().longest_ms = Some(0);
-        let results = join_all(calls).await;
-        let mut used = self.used();
-        let longest = used.longest_ms.take();
-        used.take_time(longest.unwrap_or(0));
-        results
+    pub fn begin_overlap(&mut self) {
+        self.longest_ms = Some(0);
     }
 
-    pub fn is_out_of_time(&self) -> bool {
-        self.budget.is_out_of_time(&self.used())
+    pub fn end_overlap(&mut self) {
+        let longest = self.longest_ms.take();
+        self.take_time(longest.unwrap_or(0));
     }
 }
 
@@ -64,18 +54,47 @@ impl Budget {
     pub const UNLIMITED: Self =
         Self { rounds: u64::MAX, tool_calls: u64::MAX, tokens: u64::MAX, usd: None, seconds: f64::INFINITY };
 
-    /// The limit, if any, that rules out another round.
-    pub(super) fn brake(&self, used: &Used) -> Option<Ending> {
+    /// Counts another round, unless a limit rules it out.
+    pub(super) fn take_round(&self, used: &mut Used) -> Result<(), Halt> {
         let limits = [
             (Ending::Rounds, used.rounds >= self.rounds),
             (Ending::Tokens, used.tokens >= self.tokens),
             (Ending::Usd, self.usd.is_some_and(|limit| used.usd >= limit)),
             (Ending::Seconds, self.is_out_of_time(used)),
         ];
-        limits.into_iter().find_map(|(ending, is_reached)| is_reached.then_some(ending))
+        if let Some((ending, _)) = limits.into_iter().find(|(_, is_reached)| *is_reached) {
+            return Err(Halt::Brake(ending));
+        }
+        used.rounds += 1;
+        Ok(())
     }
 
-    fn is_out_of_time(&self, used: &Used) -> bool {
+    pub(super) fn take_tool_call(&self, used: &mut Used) -> Result<(), Halt> {
+        if used.tool_calls >= self.tool_calls {
+            return Err(Halt::Brake(Ending::ToolCalls));
+        }
+        used.tool_calls += 1;
+        Ok(())
+    }
+
+    /// Counts what a finished call took.
+    pub(super) fn charge(&self, used: &mut Used, call: &ModelCall, prices: &Prices) -> Result<(), Halt> {
+        if !call.purpose.is_round() {
+            return Ok(());
+        }
+        used.tokens = used.tokens.saturating_add(call.usage().map_or(0, Usage::total));
+        used.take_time(call.exchange.latency_ms.unwrap_or(0));
+        if self.usd.is_some() && call.reply().is_some() {
+            let cost = call.priced(prices).1.ok_or_else(|| match call.usage() {
+                Some(_) => unpriced(call.request.model()),
+                None => Halt::Error("the reply has no usage, so the dollar budget cannot be kept".into()),
+            })?;
+            used.usd = used.usd + cost;
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_out_of_time(&self, used: &Used) -> bool {
         used.ms as f64 >= self.seconds * 1000.0
     }
 }

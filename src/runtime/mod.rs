@@ -1,97 +1,382 @@
-//! The seam: all that a loop may do to the world, with budgets, recording and replay behind it.
+//! The one place where a call is played, bought or missed.
+//!
+//! Loops, the proxy, the library, forks and judges all do the same. [`Runtime::begin`] gives the recorded
+//! step, a [`Lease`] to make the call for real, or a [`Halt`]. A lease is given back with its result.
+//! Budgets, the spending limit, attempts and masking are applied on the way.
 
-mod approval;
-mod ask;
-mod backend;
 mod budget;
-mod fallback;
-mod faults;
+mod call;
 mod halt;
-mod own_tools;
-mod servers;
 mod services;
 mod spend_limit;
 mod tape;
 mod tools;
-mod workspace;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-pub use approval::Person;
-pub use ask::{Answered, check_priced};
+use futures_util::future::join_all;
+
 pub use budget::Budget;
-pub use halt::Halt;
-pub use own_tools::{Begun, Lease};
-pub use services::{Openings, Services};
-pub use spend_limit::SpendLimit;
-pub use tape::{Miss, Stale, Tape, TapeError};
+pub use call::{Answered, Ask, Begun, Call, Lease};
+pub use halt::{Halt, Stale};
+pub use services::{Person, Services};
+pub use spend_limit::{SpendLimit, check_priced};
+pub use tape::Recordings;
+pub use tools::Tools;
 
 use self::budget::Used;
-use crate::tool::Toolbox;
-use crate::trace::{Ending, Note, Outcome, Step, Trace};
+use self::tape::Tape;
+use crate::chat::{FailureKind, Model, Request};
+use crate::matching::{Keys, Masks, Rules};
+use crate::store::Recorder;
+use crate::trace::{
+    Approval, Header, ModelCall, Note, Outcome, Purpose, Step, StepId, ToolOrigin, ToolRun, Trace, now_ms,
+};
+use crate::upstream::{Provider, quote};
+use crate::wire::{Dialog, Opening};
 
-/// One trial's way to the world. Its calls may run side by side.
+#[derive(Default)]
+pub struct Setup {
+    /// Describes the trace that going live writes. It gets an id then, unless it has one.
+    pub header: Header,
+    pub recordings: Recordings,
+    pub rules: Arc<Rules>,
+    /// Without one nothing is bought, since it could not be kept.
+    pub recorder: Option<Arc<Recorder>>,
+    pub services: Arc<Services>,
+    /// `None` sets no limits.
+    pub budget: Option<Budget>,
+}
+
+/// One trace's way to the world. Its calls may run side by side.
 pub struct Runtime {
-    tape: Tape,
+    tape: Mutex<Tape>,
     services: Arc<Services>,
-    tools: Arc<Toolbox>,
-    tool_state: tools::ToolState,
     budget: Budget,
     used: Mutex<Used>,
+    tool_state: tools::ToolState,
+}
+
+/// A trace that has ended.
+pub struct Finished {
+    /// It has the id of the stored trace that shows this run, or an empty one when there is none.
+    pub trace: Trace,
+    /// One complete recording had every answer.
+    pub played_one_recording: bool,
 }
 
 impl Runtime {
-    pub fn new(tape: Tape, services: Arc<Services>, tools: Arc<Toolbox>, budget: Budget) -> Self {
-        Self { tape, services, tools, tool_state: Default::default(), budget, used: Mutex::default() }
+    pub fn new(setup: Setup) -> Self {
+        let Setup { header, recordings, rules, recorder, services, budget } = setup;
+        let tape = Mutex::new(Tape::new(header, recordings, &rules, recorder));
+        let budget = budget.unwrap_or(Budget::UNLIMITED);
+        Self { tape, services, budget, used: Mutex::default(), tool_state: Default::default() }
     }
 
-    pub fn tape(&self) -> &Tape {
-        &self.tape
+    /// Plays the call if a recording holds it. Otherwise it may be made for real, or is missed.
+    pub fn begin(&self, call: Call) -> Result<Begun, Halt> {
+        let (mut tape, services) = (self.tape(), &self.services);
+        let retried = match &call {
+            Call::Model(ask) => self.reserve_round(ask, &mut tape)?,
+            _ => None,
+        };
+        let is_tool = matches!(call, Call::Tool(_) | Call::ToolList { .. });
+        let must_run = is_tool && services.live_tools;
+        let recorded = match tape.find(&call)? {
+            Some(step) if !must_run => {
+                tape.tell(&call, || "played, as the recording holds the same call".into());
+                tape.play(&call, step.clone())?;
+                self.charge(&call, &step)?;
+                return Ok(Begun::Played(step));
+            }
+            recorded => recorded,
+        };
+        // With nobody to ask, an approval is denied, which costs nothing.
+        if !(must_run || tape.can_buy() || matches!(call, Call::Approval(_))) {
+            let halt = tape.miss(&call, &services.prices)?;
+            tape.tell(&call, || format!("missed, as {halt}"));
+            return Err(halt);
+        }
+        services.spend_limit.check_open()?;
+        match &recorded {
+            Some(_) => tape.tell(&call, || "run, as --live-tools asks".into()),
+            None => tape.tell_why_live(&call, retried.is_some(), &services.prices),
+        }
+        Ok(Begun::Live(Box::new(Lease { call, recorded, retried, at_ms: tape.now_ms() })))
     }
 
-    pub fn services(&self) -> &Services {
-        &self.services
+    /// Masks the result of a leased call and makes it a step, safe on disk when this returns. Where the
+    /// recording says the same, the recorded step is kept instead.
+    pub fn finish(&self, lease: &Lease, result: Step) -> Result<Step, Halt> {
+        let step = self.tape().record_result(lease, result)?;
+        self.charge(&lease.call, &step)?;
+        Ok(step)
     }
 
-    pub fn tools(&self) -> &Toolbox {
-        self.tool_state.listed.get().unwrap_or(&self.tools)
+    /// Counts a round against the budget before it starts, so that calls side by side cannot overrun it.
+    /// A retry is no new round, and gets the id of the call that it retries.
+    fn reserve_round(&self, ask: &Ask, tape: &mut Tape) -> Result<Option<StepId>, Halt> {
+        tape.check_timeout(self.time_limit())?;
+        let retried = tape.failures.claim(&ask.request);
+        if ask.purpose.is_round() && ask.purpose != Purpose::WrapUp && !ask.is_fallback && retried.is_none() {
+            self.budget.take_round(&mut self.used())?;
+        }
+        Ok(retried)
+    }
+
+    /// Counts a tool call against the budget, however it is answered.
+    pub fn reserve_tool_call(&self) -> Result<(), Halt> {
+        self.check_recorded_timeout()?;
+        self.budget.take_tool_call(&mut self.used())
+    }
+
+    fn charge(&self, call: &Call, step: &Step) -> Result<(), Halt> {
+        match (call, step) {
+            // A replay does not see a failure that was retried, and must brake at the same place.
+            (Call::Model(ask), Step::Model(made)) if ask.survives_failure || !made.is_retryable() => {
+                self.budget.charge(&mut self.used(), made, &self.services.prices)?;
+            }
+            (_, Step::Tool(run)) => self.used().take_time(run.latency_ms.unwrap_or(0)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn begin_model(&self, ask: Ask) -> Result<Begun<Arc<ModelCall>>, Halt> {
+        Ok(self.begin(Call::Model(ask))?.map(into_model_call))
+    }
+
+    /// Sends a leased request, if the run may still spend. Pass the result to [`Self::finish_model`].
+    pub async fn send(&self, lease: &Lease, provider: &dyn Provider) -> Result<ModelCall, Halt> {
+        let Ask { purpose, request, agent, .. } = lease.ask();
+        let (spend_limit, prices) = (&self.services.spend_limit, &self.services.prices);
+        if (spend_limit.is_capped() || self.budget.usd.is_some()) && *purpose != Purpose::Auxiliary {
+            check_priced(request.model(), prices)?;
+        }
+        spend_limit.admit()?;
+        let restored = self.with_masks(|masks| masks.restore_request(request))?;
+        let (at_ms, bought_ms) = (self.tape().now_ms(), now_ms());
+        let mut exchange = provider.send(&restored).await;
+        let end_ms = self.tape().now_ms();
+        exchange.latency_ms = exchange.latency_ms.or(Some(end_ms - at_ms));
+        let price = exchange.received().map(|reply| quote(request.model(), reply, prices, bought_ms));
+        let price = price.unwrap_or_default();
+        let made = ModelCall {
+            agent: agent.clone(),
+            at_ms: Some(at_ms),
+            end_ms: Some(end_ms),
+            rates: price.rates,
+            cost: price.cost,
+            ..ModelCall::new(*purpose, request.clone(), exchange)
+        };
+        if !made.exchange.was_unsent() {
+            spend_limit.pay(&made, prices);
+        }
+        Ok(made)
+    }
+
+    /// A call that never left this machine is not recorded, unless the caller goes on because its
+    /// provider is down: a replay must change course at the same place.
+    pub fn finish_model(&self, lease: &Lease, made: ModelCall) -> Result<Arc<ModelCall>, Halt> {
+        let is_down = made.failure().is_some_and(|failure| failure.kind == FailureKind::Halted);
+        if made.exchange.was_unsent() && !(is_down && lease.ask().survives_failure) {
+            return Ok(Arc::new(made));
+        }
+        self.finish(lease, Step::Model(Arc::new(made))).map(into_model_call)
+    }
+
+    /// The call, answered or failed: played, or else bought from `provider`.
+    pub async fn obtain(&self, ask: Ask, provider: Option<&dyn Provider>) -> Result<Arc<ModelCall>, Halt> {
+        match self.begin_model(ask)? {
+            Begun::Played(call) => Ok(call),
+            Begun::Live(lease) => {
+                let made = Box::pin(self.send(&lease, provider.ok_or(Halt::Missing(None))?)).await?;
+                self.finish_model(&lease, made)
+            }
+        }
+    }
+
+    /// Asks a model through the provider that the services name.
+    pub async fn ask(&self, purpose: Purpose, request: &Request) -> Result<Answered, Halt> {
+        Answered::of(self.obtain(Ask::new(purpose, request), self.services.provider.as_deref()).await?)
+    }
+
+    /// `asked` has no result yet.
+    pub fn begin_tool(&self, asked: ToolRun) -> Result<Begun<Arc<ToolRun>>, Halt> {
+        Ok(self.begin(Call::Tool(Arc::new(asked)))?.map(into_tool_run))
+    }
+
+    /// Writes down that a tool with side effects is starting, unless an earlier run died during it.
+    pub fn note_tool_start(&self, lease: &Lease) -> Result<(), Halt> {
+        if lease.recorded.is_some() {
+            return Ok(());
+        }
+        let asked = lease.tool();
+        if self.tape().was_cut_off(&lease.call)? {
+            let message = format!(
+                "an earlier run died while `{}` was running with {}, so it may or may not have taken \
+                 effect; check, then record again to run it anew",
+                asked.call.name, asked.call.arguments
+            );
+            return Err(self.fail_tool(ToolRun::clone(asked), message));
+        }
+        Ok(self.tape().record_tool_start(asked)?)
+    }
+
+    /// `ran` is the lease's tool call with its result.
+    pub fn finish_tool(&self, lease: &Lease, ran: ToolRun) -> Result<Arc<ToolRun>, Halt> {
+        let latency_ms = Some(self.tape().now_ms() - lease.at_ms);
+        let ran = ToolRun { at_ms: Some(lease.at_ms), latency_ms, ..ran };
+        self.finish(lease, Step::Tool(Arc::new(ran))).map(into_tool_run)
+    }
+
+    /// Records that the program ended without saying how its tool call went.
+    pub fn abandon_tool(&self, lease: &Lease) -> Halt {
+        let asked = ToolRun { is_cancelled: true, at_ms: Some(lease.at_ms), ..ToolRun::clone(lease.tool()) };
+        let message = format!(
+            "the program ended while `{}` was running, so it may or may not have taken effect",
+            asked.call.name
+        );
+        self.fail_tool(asked, message)
+    }
+
+    /// Records that a call gave no result, which leaves the trial unmeasured.
+    fn fail_tool(&self, asked: ToolRun, message: String) -> Halt {
+        let failed = ToolRun { result: message.clone(), is_error: true, origin: ToolOrigin::Failed, ..asked };
+        self.tape().record(Step::Tool(Arc::new(failed))).map_or_else(Halt::from, |()| Halt::Error(message))
+    }
+
+    /// Whether what `question` describes may go ahead. With nobody to answer, it may not.
+    pub async fn approve(&self, question: &str) -> Result<bool, Halt> {
+        let lease = match self.begin(Call::Approval(question.to_owned()))? {
+            Begun::Played(step) => return Ok(matches!(step, Step::Approval(given) if given.granted)),
+            Begun::Live(lease) => lease,
+        };
+        let mut answer = None;
+        if let Some(person) = self.services.person.as_ref().filter(|_| self.can_buy()) {
+            let shown = self.with_masks(|masks| masks.text(question).into_owned());
+            answer = Box::pin(self.services.spend_limit.while_open(person.ask(shown))).await?;
+        }
+        let (granted, by) = (answer == Some(true), if answer.is_some() { "terminal" } else { "nobody" });
+        self.finish(&lease, Step::Approval(Approval { question: question.into(), granted, by: by.into() }))?;
+        Ok(granted)
+    }
+
+    /// Runs the calls at once. They take the time of the longest from the budget.
+    pub async fn side_by_side<F: Future>(&self, calls: Vec<F>) -> Vec<F::Output> {
+        self.used().begin_overlap();
+        let results = join_all(calls).await;
+        self.used().end_overlap();
+        results
+    }
+
+    /// Masks a step that cost nothing and adds it. It reaches the disk with the next one that does.
+    pub fn add(&self, step: Step) {
+        self.tape().add(step);
+    }
+
+    /// Adds a step of another trace, which is masked already.
+    pub fn inherit(&self, step: Step) {
+        self.tape().keep(step);
+    }
+
+    /// Tells readers of the trace and the report about something that the harness did.
+    pub fn note(&self, kind: &str, text: String) {
+        self.add(Step::Note(Note { kind: kind.to_owned(), text }));
+    }
+
+    /// Ends the trace. Without an outcome it stays unfinished.
+    pub fn end(&self, outcome: Option<Outcome>) -> Result<Finished, Halt> {
+        self.tape().end(outcome)
+    }
+
+    /// The trace as it would be if it ended here with `answer`.
+    pub fn so_far(&self, answer: &str) -> Trace {
+        let output = self.with_masks(|masks| masks.text(answer).into_owned());
+        let outcome = Some(Outcome { output, ..Outcome::default() });
+        Trace { steps: self.with_steps(<[Step]>::to_vec), outcome, ..Trace::default() }
+    }
+
+    pub fn can_buy(&self) -> bool {
+        self.tape().can_buy()
+    }
+
+    /// Whether sending `request` now would be a retry of a call that failed.
+    pub fn awaits_retry(&self, request: &Request) -> bool {
+        self.tape().failures.awaits(request)
+    }
+
+    /// Why a call failed that was bought in this run and has not been sent again with success.
+    pub fn unresolved_failure(&self) -> Option<String> {
+        self.tape().failures.unresolved().map(|failure| failure.message.clone())
     }
 
     pub fn time_limit(&self) -> Duration {
         Duration::try_from_secs_f64(self.budget.seconds).unwrap_or(Duration::MAX)
     }
 
-    /// Brakes a program where its recording ran out of time.
+    pub fn is_out_of_time(&self) -> bool {
+        self.budget.is_out_of_time(&self.used())
+    }
+
+    /// Brakes a program where its recording ran out of time. No replay is slow enough to time out itself.
     pub fn check_recorded_timeout(&self) -> Result<(), Halt> {
-        if self.tape.has_reached_timeout(self.time_limit()) {
-            Err(Halt::Brake(Ending::Seconds))
-        } else {
-            Ok(())
-        }
+        self.tape().check_timeout(self.time_limit())
     }
 
-    pub fn begin_turn(&self, input: &str) {
-        self.tape.add(Step::Turn(input.to_owned()));
+    /// If the run has come to that point, makes this trace that recording, and returns how it ended.
+    pub fn replay_timeout(&self) -> Option<Outcome> {
+        self.tape().replay_timeout(self.time_limit())
     }
 
-    pub fn end_turn(&self, answer: &str) {
-        self.tape.add(Step::Answer(answer.to_owned()));
+    /// A new conversation, to push messages on and [`Self::ask`] with.
+    pub fn dialog(&self, model: &Model, opening: &Opening<'_>) -> Dialog {
+        self.services.openings.dialog(model, opening)
     }
 
-    /// Tells readers of the trace and the report about something that the harness did.
-    pub fn note(&self, kind: &str, text: String) {
-        self.tape.add(Step::Note(Note { kind: kind.to_owned(), text }));
+    pub fn services(&self) -> &Services {
+        &self.services
     }
 
-    /// The trace as it would be if it ended here with `answer`.
-    pub fn so_far(&self, answer: &str) -> Trace {
-        let output = self.tape.with_masks(|masks| masks.text(answer).into_owned());
-        let outcome = Some(Outcome { output, ..Outcome::default() });
-        Trace { steps: self.tape.with_steps(<[Step]>::to_vec), outcome, ..Trace::default() }
+    pub fn with_steps<T>(&self, read: impl FnOnce(&[Step]) -> T) -> T {
+        read(self.tape().steps())
+    }
+
+    /// Lends this trace's masks, for text that leaves by another way than a step.
+    pub fn with_masks<T>(&self, apply: impl FnOnce(&mut Masks) -> T) -> T {
+        apply(self.tape().masks())
+    }
+
+    pub fn with_keys<T>(&self, apply: impl FnOnce(&mut Keys) -> T) -> T {
+        apply(self.tape().keys())
+    }
+
+    /// Gives the runtime a case's tools.
+    #[must_use]
+    pub fn with_tools(self, toolbox: Arc<crate::tool::Toolbox>) -> Self {
+        Self { tool_state: tools::ToolState::of(toolbox), ..self }
+    }
+
+    pub fn tools(&self) -> Tools<'_> {
+        Tools::of(self)
+    }
+
+    fn tape(&self) -> MutexGuard<'_, Tape> {
+        self.tape.lock().expect("the tape does not panic")
     }
 
     fn used(&self) -> MutexGuard<'_, Used> {
         self.used.lock().expect("counting does not panic")
     }
+}
+
+fn into_model_call(step: Step) -> Arc<ModelCall> {
+    let Step::Model(call) = step else { unreachable!("only a model call answers a request") };
+    call
+}
+
+fn into_tool_run(step: Step) -> Arc<ToolRun> {
+    let Step::Tool(run) = step else { unreachable!("only a tool's run answers a tool call") };
+    run
 }

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::{Person, SpendLimit};
+use tokio::sync::oneshot;
+
+use super::SpendLimit;
 use crate::chat::{Digest, Digester, Json, Model, Prices};
 use crate::upstream::{Environment, Provider};
 use crate::wire::{Dialog, Opening};
@@ -13,7 +15,7 @@ const REMEMBERED_OPENINGS: usize = 256;
 
 #[derive(Default)]
 pub struct Services {
-    /// `None` in a replay, which then has no way to reach a provider.
+    /// Where loops and judges buy. A replay has none, and a proxied call brings its own.
     pub provider: Option<Arc<dyn Provider>>,
     /// Run the real tools even where the recording has their results.
     pub live_tools: bool,
@@ -23,6 +25,29 @@ pub struct Services {
     pub prices: Arc<Prices>,
     pub spend_limit: Arc<SpendLimit>,
     pub openings: Openings,
+}
+
+/// Someone who can be asked, one question at a time.
+pub struct Person {
+    ask: Box<Prompt>,
+    turn: tokio::sync::Mutex<()>,
+}
+
+type Prompt = dyn Fn(&str) -> Option<bool> + Send + Sync;
+
+impl Person {
+    /// `ask` may block. It gives `None` when no answer can come.
+    pub fn new(ask: impl Fn(&str) -> Option<bool> + Send + Sync + 'static) -> Self {
+        Self { ask: Box::new(ask), turn: Default::default() }
+    }
+
+    pub(super) async fn ask(self: &Arc<Self>, question: String) -> Option<bool> {
+        let _turn = self.turn.lock().await;
+        let (person, (sender, answer)) = (Arc::clone(self), oneshot::channel());
+        // Unlike a blocking task, a thread that waits for a line does not keep the process from ending.
+        std::thread::spawn(move || sender.send((person.ask)(&question)));
+        answer.await.ok().flatten()
+    }
 }
 
 /// Encodes each system prompt and tool list once, however many trials start with it.

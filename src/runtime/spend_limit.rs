@@ -5,8 +5,9 @@ use std::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::Halt;
-use crate::chat::{Prices, Usd};
-use crate::trace::{ModelCall, Purpose, Tally};
+use crate::chat::{Model, Prices, Reply, Usage, Usd};
+use crate::trace::{ModelCall, Purpose, Tally, now_ms};
+use crate::upstream::quote;
 
 #[derive(Default)]
 pub struct SpendLimit {
@@ -84,4 +85,17 @@ impl SpendLimit {
         spent.has_unpriced_reply |=
             call.cost.is_none() && round.reply().is_some() && round.purpose != Purpose::Auxiliary;
     }
+}
+
+/// Refuses a model on which a dollar limit could not be kept.
+pub fn check_priced(model: &Model, prices: &Prices) -> Result<(), Halt> {
+    let probe = Reply { usage: Some(Usage::default()), ..Reply::default() };
+    quote(model, &probe, prices, now_ms()).cost.map(drop).ok_or_else(|| unpriced(model))
+}
+
+pub(super) fn unpriced(model: &Model) -> Halt {
+    Halt::Fatal(format!(
+        "{model} has no price, so a dollar limit on it cannot be kept. Add one to the suite:\n\
+         prices:\n  {model}: {{ input: 0.10, output: 0.40 }}  # USD per million tokens"
+    ))
 }

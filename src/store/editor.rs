@@ -77,9 +77,7 @@ fn edit_copy<T, E: From<StoreError>>(
     }
     let connection = Connection::open(&copy).writing(path)?;
     connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN").writing(path)?;
-    if !exists {
-        schema::create(&connection).writing(path)?;
-    }
+    schema::migrate(&connection).writing(path)?;
     let value = Editor::apply(path, &connection, change)?;
     let changed = start == Start::Empty || connection.total_changes() > 0;
     connection.execute_batch("COMMIT").writing(path)?;
@@ -135,6 +133,10 @@ impl<'a> Editor<'a> {
     /// Takes a trace out of every listing. Its bytes stay in their pack until the file is rewritten.
     pub fn remove(&mut self, id: &str) -> Result<(), StoreError> {
         self.execute("DELETE FROM figures WHERE trace IN (SELECT n FROM traces WHERE id = ?)", [id])?;
+        self.execute(
+            "DELETE FROM attribute_values WHERE trace IN (SELECT n FROM traces WHERE id = ?)",
+            [id],
+        )?;
         self.execute("DELETE FROM traces WHERE id = ?", [id])
     }
 

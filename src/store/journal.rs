@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::flat::{FlatRequest, Rebuilder, nothing_shared};
 use super::schema::FORMAT;
 use crate::chat::Digest;
-use crate::trace::{Header, Outcome, Step, Trace};
+use crate::trace::{Header, Outcome, Step, Trace, take_retried};
 
 pub(super) const EXTENSION: &str = "journal";
 
@@ -121,8 +121,11 @@ fn next_value<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     (checksum(value) == *sum).then_some(value)
 }
 
-/// A tool's result takes away the mark that it had started.
+/// A tool's result takes away the mark that it had started, and a retry the failure before it.
 fn add(steps: &mut Vec<Step>, step: Step) {
+    if let Step::Model(call) = &step {
+        take_retried(steps, call);
+    }
     if let Step::Tool(run) = &step {
         let is_its_start = |step: &Step| matches!(step, Step::ToolStart(start) if start.round == run.round && start.call == run.call);
         let is_its_round = |step: &Step| step.model_call().is_some_and(|round| Some(round.id) == run.round);

@@ -71,7 +71,7 @@ impl Store {
         }
         if !journalled.is_empty() {
             let memory = Connection::open_in_memory().reading(path)?;
-            schema::create(&memory).reading(path)?;
+            schema::migrate(&memory).reading(path)?;
             Editor::apply(path, &memory, |editor| {
                 journalled.iter().try_for_each(|trace| editor.insert(trace).map(drop))
             })?;

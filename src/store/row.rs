@@ -1,12 +1,13 @@
 //! A trace's row in the `traces` table, and its per-round figures.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rusqlite::{Connection, Row, params};
 use serde_json::{Value, json};
 
 use crate::chat::{Digest, Prices, Usage, Usd};
-use crate::trace::{Header, Parent, Purpose, Sample, Source, Summary, Tally, Trace};
+use crate::trace::{Header, Key, ModelCall, Parent, Purpose, Sample, Source, Summary, Tally, Trace};
 
 pub(super) const SUMMARY_COLUMNS: &str = "id, series, trial, generation, ending, setup, suite, variant, case_name, \
      source, started_ms, conversation, parent, parent_round, model, rounds, tool_calls, \
@@ -40,14 +41,15 @@ pub(super) fn insert(
 ) -> rusqlite::Result<()> {
     let Summary { header, ending, model, rounds, tool_calls, latency_ms } = Summary::of(trace);
     let (sample, parent) = (header.sample.as_ref(), header.parent.as_ref());
+    let key = header.key();
     let [input, cache_read, cache_write, output, reasoning] = counts(rounds.usage);
     let sql =
         format!("INSERT INTO traces ({SUMMARY_COLUMNS}, pack, start, length) VALUES (?{})", ", ?".repeat(26));
     connection.prepare_cached(&sql)?.execute(params![
         header.id,
-        sample.map(|sample| blob(sample.series)),
-        sample.map(|sample| sample.trial),
-        sample.map(|sample| sample.generation),
+        key.map(|key| blob(key.series)),
+        key.map(|key| key.trial),
+        key.map(|key| key.generation),
         ending.map(|ending| ending.to_string()),
         sample.filter(|sample| sample.setup != Digest::default()).map(|sample| blob(sample.setup)),
         sample.map(|sample| &sample.suite),
@@ -72,11 +74,37 @@ pub(super) fn insert(
         span.start,
         span.len(),
     ])?;
-    let sql = "INSERT INTO figures VALUES (last_insert_rowid(), ?)";
-    connection.prepare_cached(sql)?.execute([figures(trace, &model)]).map(drop)
+    let row = connection.last_insert_rowid();
+    let sql = "INSERT INTO figures VALUES (?, ?, ?)";
+    connection.prepare_cached(sql)?.execute(params![row, figures(trace, &model), times(trace)])?;
+    for (name, value) in &trace.header.attributes {
+        // As SQL values, so that numbers compare as numbers.
+        let sql = "INSERT INTO attribute_values VALUES (?, ?, ? ->> '$')";
+        connection.prepare_cached(sql)?.execute(params![row, name, value.as_str()])?;
+    }
+    Ok(())
 }
 
-/// An array for each round, in the order that the `rounds` view reads, without its trailing nulls.
+/// An array for each round, in the order that the `round_times` view reads.
+fn times(trace: &Trace) -> String {
+    let of_round = |round: &Arc<ModelCall>| {
+        let cancelled = round.is_cancelled().then_some(1);
+        without_trailing_nulls(vec![
+            json!(round.at_ms),
+            json!(round.ended_ms()),
+            json!(round.agent),
+            json!(cancelled),
+        ])
+    };
+    Value::from_iter(trace.rounds().map(of_round)).to_string()
+}
+
+fn without_trailing_nulls(mut values: Vec<Value>) -> Vec<Value> {
+    while values.pop_if(|last| last.is_null()).is_some() {}
+    values
+}
+
+/// An array for each round, in the order that the `rounds` view reads.
 fn figures(trace: &Trace, first_model: &str) -> String {
     let mut tools = vec![Vec::new(); trace.rounds().count() + 1];
     trace.calls().iter().for_each(|call| tools[call.round].push(&call.call.name));
@@ -91,19 +119,26 @@ fn figures(trace: &Trace, first_model: &str) -> String {
             json!(Some(round.purpose).filter(|purpose| *purpose != Purpose::Agent)),
             json!(round.exchange.result.as_ref().err().map(|failure| &failure.message)),
         ]);
-        while figures.pop_if(|last| last.is_null()).is_some() {}
-        figures
+        without_trailing_nulls(figures)
     });
     Value::from_iter(rounds).to_string()
 }
 
 /// Reads a row that holds [`SUMMARY_COLUMNS`] first.
 pub(super) fn summary(row: &Row<'_>) -> rusqlite::Result<Summary> {
-    let sample = row.get::<_, Option<u32>>(2)?.map(|trial| {
-        let (series, generation, setup) = (digest(row, 1)?, row.get(3)?, digest(row, 5)?);
-        let (suite, variant, case) = (row.get(6)?, row.get(7)?, row.get(8)?);
-        Ok::<_, rusqlite::Error>(Sample { series, trial, generation, setup, suite, variant, case })
-    });
+    let key = match row.get(2)? {
+        Some(trial) => Some(Key { series: digest(row, 1)?, trial, generation: row.get(3)? }),
+        None => None,
+    };
+    let suite: Option<String> = row.get(6)?;
+    let is_probe = suite.is_none();
+    let sample = match key.zip(suite) {
+        Some((Key { series, trial, generation }, suite)) => {
+            let (setup, variant, case) = (digest(row, 5)?, row.get(7)?, row.get(8)?);
+            Some(Sample { series, trial, generation, setup, suite, variant, case })
+        }
+        None => None,
+    };
     let parent = row.get::<_, Option<String>>(12)?.zip(row.get(13)?).map(|(id, round)| Parent { id, round });
     let usage = row.get::<_, Option<u64>>(17)?.map(|input| {
         let (cache_read, cache_write, output, reasoning) =
@@ -115,7 +150,8 @@ pub(super) fn summary(row: &Row<'_>) -> rusqlite::Result<Summary> {
             id: row.get(0)?,
             source: Source::named(row.get(9)?),
             started_ms: row.get(10)?,
-            sample: sample.transpose()?,
+            sample,
+            probe: key.filter(|_| is_probe),
             conversation: row.get(11)?,
             parent,
             ..Header::default()

@@ -6,13 +6,13 @@ use std::sync::OnceLock;
 
 use super::{Locator, Store, StoreError, row};
 use crate::chat::{Digest, Digester};
-use crate::trace::Sample;
+use crate::trace::{Key, Sample};
 
 /// A store with an index of its recordings by sample.
 pub struct Samples {
     store: Store,
     /// Sorted.
-    entries: Vec<Entry>,
+    entries: Vec<Recording>,
     generations: HashMap<Digest, i64>,
     /// Read only when some sample has no recording, or cases share their content.
     labels: OnceLock<Result<Labels, StoreError>>,
@@ -20,7 +20,7 @@ pub struct Samples {
 
 /// In the order of preference within a sample.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Entry {
+struct Recording {
     series: Digest,
     trial: u32,
     generation: Reverse<i64>,
@@ -54,7 +54,7 @@ impl Samples {
             Locator::COLUMNS
         );
         store.select(&sql, &[], |part, row| {
-            entries.push(Entry {
+            entries.push(Recording {
                 series: row::digest(row, 0)?,
                 trial: row.get(1)?,
                 generation: Reverse(row.get(2)?),
@@ -82,9 +82,9 @@ impl Samples {
     }
 
     /// The recordings that may answer: complete ones first, and newer before older.
-    pub fn branches(&self, series: Digest, trial: u32, generation: i64) -> impl Iterator<Item = Locator> {
-        let wanted = (series, trial, Reverse(generation));
-        let key = |entry: &Entry| (entry.series, entry.trial, entry.generation);
+    pub fn branches(&self, key: Key) -> impl Iterator<Item = Locator> {
+        let wanted = (key.series, key.trial, Reverse(key.generation));
+        let key = |entry: &Recording| (entry.series, entry.trial, entry.generation);
         let first = self.entries.partition_point(|entry| key(entry) < wanted);
         self.entries[first..].iter().take_while(move |entry| key(entry) == wanted).map(|entry| entry.at.0)
     }
@@ -110,7 +110,7 @@ impl Samples {
             let mut labels = Labels::default();
             let sql = format!(
                 "SELECT variant, case_name, trial, series, setup, {} FROM traces \
-                 WHERE series IS NOT NULL AND source != 'judge' ORDER BY n",
+                 WHERE suite IS NOT NULL AND source != 'judge' ORDER BY n",
                 Locator::COLUMNS
             );
             self.store.select(&sql, &[], |part, row| {

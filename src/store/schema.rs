@@ -10,12 +10,16 @@ use super::{InFile, StoreError};
 
 /// "EvHa".
 const APPLICATION_ID: i32 = 0x4576_4861;
-pub(super) const FORMAT: i32 = 1;
+/// What each format adds to the one before. A reader needs only the first, so it reads any file as it is.
+const FORMATS: [&str; 2] = [include_str!("format_1.sql"), include_str!("format_2.sql")];
+pub(super) const FORMAT: i32 = FORMATS.len() as i32;
 
-pub(super) fn create(connection: &Connection) -> rusqlite::Result<()> {
+/// Brings an empty database, or one of an earlier format, to the present format.
+pub(super) fn migrate(connection: &Connection) -> rusqlite::Result<()> {
+    let format: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     connection.pragma_update(None, "application_id", APPLICATION_ID)?;
     connection.pragma_update(None, "user_version", FORMAT)?;
-    connection.execute_batch(include_str!("schema.sql"))
+    FORMATS.iter().skip(format).try_for_each(|sql| connection.execute_batch(sql))
 }
 
 /// Opens a trace file for reading. `None` when there is none yet.
@@ -41,9 +45,9 @@ pub(super) fn open(path: &Path) -> Result<Option<Connection>, StoreError> {
     let number_at =
         |offset: usize| start.get(offset..)?.first_chunk().map(|bytes| i32::from_be_bytes(*bytes));
     match (number_at(68), number_at(60)) {
-        (Some(APPLICATION_ID), Some(FORMAT)) => {}
+        (Some(APPLICATION_ID), Some(1..=FORMAT)) => {}
         (Some(APPLICATION_ID), Some(format)) => {
-            let cause = format!("this trace file has format {format} and this version reads format {FORMAT}");
+            let cause = format!("this trace file has format {format} and this version reads up to {FORMAT}");
             return Err(StoreError::new(path, cause + ": upgrade evalharness"));
         }
         (None, _) => return Err("it is cut short").reading(path),

@@ -42,7 +42,7 @@ pub fn remove(path: &Path, ids: &HashSet<String>, mut series: HashSet<Digest>) -
             old.all()?
                 .into_iter()
                 .filter(is_kept)
-                .filter_map(|found| Some(found.summary.header.sample?.series)),
+                .filter_map(|found| Some(found.summary.header.key()?.series)),
         );
         editor.copy(&old, is_kept, |of| series.contains(&of)).map(drop)
     })

@@ -16,9 +16,13 @@ pub struct Until(pub Vec<Arc<Check>>);
 impl DraftCheck for Until {
     async fn shortfalls(&self, runtime: &Runtime, draft: &str) -> Result<Vec<String>, String> {
         let (trace, prices) = (&runtime.so_far(draft), &runtime.services().prices);
-        let rules = &runtime.tape().with_masks(|masks| Arc::clone(masks.rules()));
-        let files =
-            runtime.tools().setting.workspace.as_deref().map(|workspace| StartingFiles { workspace, rules });
+        let rules = &runtime.with_masks(|masks| Arc::clone(masks.rules()));
+        let files = runtime
+            .tools()
+            .setting()
+            .workspace
+            .as_deref()
+            .map(|workspace| StartingFiles { workspace, rules });
         let environment = &runtime.services().environment;
         let evidence = Evidence { trace, history: &[], files, prices, judge: self, environment, rules };
         let findings = check::evaluate(&self.0, evidence).await.findings;

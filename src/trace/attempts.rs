@@ -21,6 +21,11 @@ impl Failures {
         self.position(request).is_some()
     }
 
+    /// Whether a retry with this request is under way.
+    pub fn is_retrying(&self, request: &Request) -> bool {
+        self.0.iter().any(|failed| failed.is_claimed && failed.call.is_retried_by(request))
+    }
+
     /// The failed call that `request` is a retry of. Each is given out once. Pass it to [`Self::add`].
     pub fn claim(&mut self, request: &Request) -> Option<StepId> {
         let index = self.position(request)?;
@@ -40,10 +45,13 @@ impl Failures {
         mut call: ModelCall,
         claimed: Option<StepId>,
     ) -> (Arc<ModelCall>, Option<usize>) {
-        // A rejection stays a round, but sending it again settles it all the same.
+        // A rejection stays a round, as does a failure whose retry was dropped. Sending it again settles it.
         let is_settled = |failed: &Failed| match claimed {
             Some(id) => failed.call.id == id,
-            None => !failed.call.is_retryable() && failed.call.request.digest() == call.request.digest(),
+            None => {
+                (failed.is_claimed || !failed.call.is_retryable())
+                    && failed.call.request.digest() == call.request.digest()
+            }
         };
         let earlier = self.0.iter().position(is_settled).map(|index| self.0.remove(index).call);
         if let Some(failed) = earlier.filter(|_| claimed.is_some()) {

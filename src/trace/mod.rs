@@ -16,7 +16,7 @@ pub use attempts::{Failures, take_retried};
 pub use calls::{Call, calls_in};
 pub use ending::Ending;
 pub use figures::{Figures, ModelUse, Summary, Tally, add_known};
-pub use origin::{Gap, Header, Parent, Sample, Source, new_trace_id, now_ms};
+pub use origin::{Gap, Header, Key, Parent, Sample, Source, new_trace_id, now_ms};
 pub use outcome::Outcome;
 pub use repeats::{Cycle, call_identity, closing_cycle};
 pub use step::{

@@ -18,6 +18,9 @@ pub struct Header {
     pub started_ms: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sample: Option<Sample>,
+    /// The key of a recording that belongs to no case, such as a sample of a fork.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probe: Option<Key>,
     /// The application's own id for the chat that this trace is part of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conversation: Option<String>,
@@ -28,6 +31,36 @@ pub struct Header {
     /// What its source says about the whole trace, such as a user, a release or a reward.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub attributes: BTreeMap<String, Json>,
+}
+
+impl Header {
+    /// What this recording is found by. A trace without a key answers for nothing.
+    pub fn key(&self) -> Option<Key> {
+        self.sample.as_ref().map(Sample::key).or(self.probe)
+    }
+
+    /// Names the trace while it is being made, when it may have no id yet.
+    pub fn label(&self) -> String {
+        match (&self.sample, self.probe.zip(self.parent.as_ref())) {
+            (Some(Sample { suite, case, variant, trial, .. }), _) => {
+                let variant = if variant.is_empty() { String::new() } else { format!(" [{variant}]") };
+                format!("{suite}/{case}{variant} trial {trial}")
+            }
+            (_, Some((key, parent))) => format!("fork of {} sample {}", parent.id, key.trial),
+            _ => self.conversation.clone().unwrap_or_else(|| self.source.name().to_owned()),
+        }
+    }
+}
+
+/// What recordings are found by: a trial of a case, a library caller's name, or a sample of a fork.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Key {
+    /// Stands for what is being sampled.
+    pub series: Digest,
+    /// From 1.
+    pub trial: u32,
+    /// Only a series' newest generation answers.
+    pub generation: i64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,6 +112,12 @@ pub struct Sample {
     pub suite: String,
     pub variant: String,
     pub case: String,
+}
+
+impl Sample {
+    pub fn key(&self) -> Key {
+        Key { series: self.series, trial: self.trial, generation: self.generation }
+    }
 }
 
 /// The round that a fork asked again.

@@ -49,6 +49,20 @@ impl Step {
             _ => None,
         }
     }
+
+    /// In milliseconds since the trace began.
+    pub fn ended_ms(&self) -> Option<u64> {
+        self.model_call().map_or_else(|| self.tool()?.ended_ms(), |call| call.ended_ms())
+    }
+
+    /// Why a call gave no result.
+    pub fn error(&self) -> Option<&str> {
+        match self {
+            Self::Model(call) => Some(&call.failure()?.message),
+            Self::Tool(run) if run.origin == ToolOrigin::Failed => Some(&run.result),
+            _ => None,
+        }
+    }
 }
 
 /// Why a model was called.

@@ -53,14 +53,34 @@ fn continuing_uses_recorded_results_and_stops_at_a_call_with_none() {
     );
 
     shop.except(|seen| (seen.round() == 2).then(|| Answer::call("book", json!({ "id": "B" }))));
-    shop.run("fork shop/move --round 1 --continue")
+    shop.run("fork shop/move --round 1 --continue --rerecord")
         .exits(0)
         .says(r#"no result is recorded for book {"id":"B"}"#);
     assert_eq!(shop.server.take().len(), 2);
 
     shop.except(|_| Some(Answer::call("look", json!({ "id": "A" }))));
-    shop.run("fork shop/move --round 1 --continue --max-rounds 4").exits(0).says("rounds budget");
+    shop.run("fork shop/move --round 1 --continue --max-rounds 4 --rerecord").exits(0).says("rounds budget");
     assert_eq!(shop.server.take().len(), 4);
+}
+
+#[test]
+fn the_same_fork_is_never_bought_twice() {
+    let shop = Shop::recorded();
+    let bought = |line: &str| (shop.json(&format!("fork shop/move {line}")), shop.server.take().len());
+    let ids = |forked: &serde_json::Value| [0, 1].map(|index| forked["samples"][index]["id"].clone());
+    let (first, calls) = bought("--round 1 --samples 2");
+    assert_eq!(calls, 2);
+    let (again, calls) = bought("--round 1 --samples 3");
+    assert_eq!((ids(&again), &again["samples_replayed"], calls), (ids(&first), &json!(2), 1));
+    // Going on buys only the later rounds, and another prompt or round is another question.
+    assert_eq!(bought("--round 1 --continue").1, 2);
+    shop.write("careful.md", "Be careful.");
+    for line in ["--round 1 --system careful.md", "--round 2"] {
+        assert_eq!((bought(line).1, bought(line).1), (1, 0), "{line}");
+    }
+    let (anew, calls) = bought("--round 1 --samples 2 --rerecord");
+    assert_eq!((ids(&bought("--round 1 --samples 2").0), calls), (ids(&anew), 2));
+    assert_ne!(ids(&anew), ids(&first));
 }
 
 #[test]
@@ -95,7 +115,7 @@ fn spending_stops_at_the_limit_and_errors_are_not_answers() {
     shop.run("fork shop/move --round 2 --model scripted/other --max-spend 1").exits(2).says("no price");
     assert_eq!(shop.server.count(), 0);
     shop.except(|_| Some(Answer::error(400, "bad request")));
-    shop.run("fork shop/move --round 2").exits(3).says("fails:");
+    shop.run("fork shop/move --round 3").exits(3).says("fails:");
 }
 
 #[cfg(unix)]

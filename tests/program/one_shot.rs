@@ -96,6 +96,18 @@ fn a_provider_failure_is_an_error_and_not_a_crash() {
 }
 
 #[test]
+fn a_rejection_that_the_program_got_over_replays_as_it_happened() {
+    let mut is_first = true;
+    let picky =
+        move |seen: &_| if std::mem::take(&mut is_first) { Answer::error(400, "no") } else { echo(seen) };
+    let shop = Shop::served_by(picky, "", "ask hello 2>/dev/null || ask hello", HELLO);
+    for line in ["run --record", "run", "run --record"] {
+        assert_eq!(shop.trials(line, 0), "pass/answered/2");
+    }
+    assert_eq!(shop.bought().len(), 2);
+}
+
+#[test]
 fn a_time_in_a_prompt_is_stale_until_it_is_declared_volatile() {
     let cases = "cases: [{ input: hello, expect: [{ contains: hello }] }]\n";
     let shop = Shop::new("", r#"ask "It is $NOW. $(cat)""#, cases);

@@ -115,6 +115,26 @@ fn the_clients_retries_are_attempts_of_one_round_and_replay_skips_them() {
 }
 
 #[test]
+fn a_failure_is_on_disk_at_once_and_keeps_its_place() {
+    let mut answers = vec![Answer::text("Fine."), Answer::text("Title."), Answer::error(502, "oops")];
+    let (project, model) = (Project::new(), Server::start(move |_| answers.pop().unwrap()));
+    let program = Proxied::start(&project, "record", &model.url("/v1"), &[]);
+    let rounds = || {
+        let trace = shown(&project, "last");
+        let outline =
+            |round: &serde_json::Value| (round["error"].is_string(), round["attempts"][0].is_object());
+        trace["rounds"].as_array().unwrap().iter().map(outline).collect::<Vec<_>>()
+    };
+    program.chat(&[user("Hi")]);
+    program.chat(&[user("Name this chat.")]);
+    assert_eq!(rounds(), [(true, false), (false, false)]);
+    program.chat(&[user("Hi")]);
+    assert_eq!(rounds(), [(false, false), (false, true)]);
+    program.exit(0).exits(0);
+    assert_eq!(rounds(), [(false, false), (false, true)]);
+}
+
+#[test]
 fn a_provider_that_is_down_is_a_gateway_error_that_sdks_may_retry() {
     let (project, (url, _closed)) = (Project::new(), closed_url());
     let program = Proxied::start(&project, "record", &url, &[]);

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use evalharness::proxy::{Address, Closed, Proxy, Session, Setup, Swap};
-use evalharness::runtime::{Budget, Halt, Runtime, Services, Tape};
-use evalharness::trace::{Ending, Header};
-use evalharness::upstream::{Endpoints, Environment, HttpProvider};
+use evalharness::runtime::{Budget, Halt, Runtime, Setup as RuntimeSetup};
+use evalharness::trace::Ending;
+use evalharness::upstream::{Endpoints, Environment};
 use serde_json::json;
 
 use crate::proxy::program::{Program, RUNTIME, parcel_model, pointed_at, send, user};
@@ -18,10 +18,9 @@ struct Trial {
 }
 
 fn runtime(budget: Budget) -> Arc<Runtime> {
-    let provider = HttpProvider::new(Endpoints::default(), pointed_at("unused").into_iter().collect());
-    let services = Services { provider: Some(Arc::new(provider)), ..Services::default() };
-    let tape = Tape::over(Vec::new(), Header::default(), &Arc::default(), None);
-    Arc::new(Runtime::new(tape, Arc::new(services), Arc::default(), budget))
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().keep();
+    let recorder = Some(Arc::new(evalharness::store::Recorder::open(&folder.join("t.db")).unwrap()));
+    Arc::new(Runtime::new(RuntimeSetup { recorder, budget: Some(budget), ..RuntimeSetup::default() }))
 }
 
 impl Trial {

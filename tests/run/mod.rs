@@ -14,3 +14,4 @@ mod secrets;
 mod staleness;
 mod tools;
 mod url_tools;
+mod verbose;

@@ -74,6 +74,17 @@ fn a_filtered_rerecord_leaves_the_other_cases_alone() {
 }
 
 #[test]
+fn a_suite_that_a_filter_leaves_out_lends_no_other_its_baseline() {
+    let desk = Desk::recorded();
+    desk.write(
+        "suites/aside.yaml",
+        desk.server.suite("cases: [{ name: other, input: C, expect: [{ contains: x }] }]"),
+    );
+    desk.answer("B3", || Answer::text("No."));
+    desk.run("run --rerecord --filter desk/").exits(1).says("regress");
+}
+
+#[test]
 fn a_killed_rerecord_never_passes_on_old_samples() {
     let desk = Desk::recorded();
     desk.answer("A2", || Answer::text("never sent").held(&Latch::default()));

@@ -169,10 +169,61 @@ fn plain_sql_reads_each_round() {
 }
 
 #[test]
+fn plain_sql_reads_times_agents_and_attributes() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, mut trace) = (folder.path().join("t.db"), plain_trace());
+    trace.header.attributes = [("reward".into(), Json::of(&0.5)), ("user".into(), Json::of("王"))].into();
+    let Step::Model(call) = &mut trace.steps[1] else { panic!() };
+    let call = Arc::make_mut(call);
+    (call.agent, call.at_ms, call.end_ms) = (Some("critic".into()), Some(5), Some(90));
+    insert(&path, &[trace]);
+    let read =
+        |sql| rusqlite::Connection::open(&path).unwrap().query_row(sql, [], |row| row.get::<_, String>(0));
+    assert_eq!(
+        read("SELECT concat_ws(' ', round, agent, start_ms, end_ms, cancelled) FROM round_times").unwrap(),
+        "1 critic 5 90 0"
+    );
+    assert_eq!(read("SELECT name FROM attributes WHERE value = 0.5").unwrap(), "reward");
+    assert_eq!(read("SELECT value FROM attributes WHERE name = 'user'").unwrap(), "王");
+}
+
+#[test]
+fn a_file_of_format_1_is_read_as_it_is_and_migrated_whole_when_it_changes() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("t.db");
+    let released =
+        fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/format-1/traces/protocols.db")).unwrap();
+    fs::write(&path, &released).unwrap();
+    let rows = |view: &str| {
+        let connection = rusqlite::Connection::open(&path).unwrap();
+        let mut statement = connection.prepare(&format!("SELECT * FROM {view}")).unwrap();
+        let columns = statement.column_count();
+        let row = |row: &rusqlite::Row<'_>| (0..columns).map(|at| row.get(at)).collect();
+        statement
+            .query_map([], row)
+            .unwrap()
+            .collect::<Result<Vec<Vec<rusqlite::types::Value>>, _>>()
+            .unwrap()
+    };
+    let (mut traces, views) = (read_all(&path).unwrap(), ["traces", "rounds", "tool_calls"]);
+    let before = views.map(rows);
+    insert(&path, &traces);
+    assert!(!traces.is_empty() && fs::read(&path).unwrap() == released);
+
+    traces.insert(0, plain_trace());
+    insert(&path, &traces);
+    assert_eq!((read_all(&path).unwrap(), fs::read(&path).unwrap()[63]), (traces, 2));
+    for (view, before) in views.into_iter().zip(before) {
+        let after = rows(view);
+        assert!(before.iter().all(|row| after.contains(row)), "{view}");
+    }
+}
+
+#[test]
 fn a_newer_format_is_refused_by_name() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("t.db");
     insert(&path, &[plain_trace()]);
-    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 2).unwrap();
-    assert!(read_all(&path).unwrap_err().to_string().contains("t.db: this trace file has format 2"));
+    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 3).unwrap();
+    assert!(read_all(&path).unwrap_err().to_string().contains("t.db: this trace file has format 3"));
 }

@@ -30,10 +30,10 @@ pub async fn run(
     let mut visit = ProgramTrial::begin(host, launch, task, runtime).await?;
     let spoken = converse(&mut visit, task, runtime).await;
     let Closed { halt, unwrapped, .. } = visit.end().await;
-    if let Some(recorded) = runtime.tape().replay_timeout(runtime.time_limit()) {
+    if let Some(recorded) = runtime.replay_timeout() {
         return Ok(recorded);
     }
-    let models: Vec<Model> = runtime.tape().with_steps(|steps| {
+    let models: Vec<Model> = runtime.with_steps(|steps| {
         let answered = steps.iter().filter_map(Step::model_call).filter(|round| round.replays());
         answered.map(|round| round.request.model().clone()).collect()
     });

@@ -124,7 +124,7 @@ impl<'a> ProgramTrial<'a> {
 
     fn has_acted(&self) -> bool {
         self.session.halt().is_some()
-            || self.runtime.tape().with_steps(|steps| steps.iter().any(|step| !matches!(step, Step::Turn(_))))
+            || self.runtime.with_steps(|steps| steps.iter().any(|step| !matches!(step, Step::Turn(_))))
     }
 
     fn limits(&self) -> Limits {
@@ -149,7 +149,7 @@ impl<'a> ProgramTrial<'a> {
         // Time spent retrying a provider that is down says nothing about the agent.
         let provider_down = async {
             sleep_until(self.deadline).await;
-            self.session.halt().or_else(|| self.runtime.tape().unresolved_failure().map(Halt::Error))
+            self.session.halt().or_else(|| self.runtime.unresolved_failure().map(Halt::Error))
         };
         tokio::select! {
             Some(halt) = refused => halt,

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::chat::{Json, Message, Part, Request, Role, ToolCall};
-use crate::experiment::question::preamble;
 use crate::experiment::transcript::{self, Entry};
+use crate::matching::meaning::preamble;
 use crate::suite;
 use crate::wire::{self, Dialog};
 use crate::yaml::Layout;

@@ -1,25 +1,28 @@
-//! Asks one recorded round again, live. No tool runs, and the parent is only read.
+//! Asks one recorded round again. No tool runs, the parent is only read, and no sample is bought twice.
 
 mod document;
 mod results;
 mod sample;
 
+use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 
-use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 pub use document::Document;
 pub use sample::ForkSample;
 
+use self::sample::Sampling;
 use super::{Action, ActionKind, ExperimentError, resend};
-use crate::chat::{Prices, Request, Usage, Usd};
+use crate::chat::{Digester, Prices, Request, Usage, Usd};
 use crate::matching::{Masks, Rules};
+use crate::run::{self, Batch, RunError, Sampler, Stops};
 use crate::runtime::{Halt, Services, SpendLimit, check_priced};
-use crate::store::Recorder;
+use crate::store::{Recorder, Samples, Store};
 use crate::suite::Suite;
-use crate::trace::{Gap, Masked, Parent, Purpose, Step, Trace};
+use crate::trace::{Gap, Key, Masked, Parent, Purpose, Step, Trace, now_ms};
 use crate::upstream::{Environment, HttpProvider};
 use crate::wire;
 
@@ -44,6 +47,8 @@ pub struct ForkOptions {
     /// Go on with recorded tool results, until a sample has bought this many rounds.
     pub rounds: Option<u64>,
     pub max_spend: Option<Usd>,
+    /// Buy new samples, even where this fork has stored ones.
+    pub rerecord: bool,
     /// Cancel it to start nothing new; calls under way finish and are kept.
     pub stop: CancellationToken,
     /// Cancel it to drop the calls under way as well.
@@ -60,6 +65,8 @@ pub struct Forked {
     /// The largest first.
     pub groups: Vec<Group>,
     pub samples_wanted: usize,
+    /// How many of the samples an earlier fork had bought.
+    pub samples_replayed: usize,
     /// Why some samples are missing or unfinished.
     pub stopped: Option<String>,
     pub live_calls: u64,
@@ -171,48 +178,89 @@ impl Fork {
         })
     }
 
-    /// Each sample is on disk as it is bought. Close the recorder afterwards.
-    pub async fn run(
-        &self,
-        options: &ForkOptions,
-        recorder: &Arc<Recorder>,
-    ) -> Result<Forked, ExperimentError> {
+    /// Plays the samples that the trace file at `path` holds, and buys the rest into it. Each is on disk
+    /// as it is bought.
+    pub async fn run(self, options: &ForkOptions, path: &Path) -> Result<Forked, ExperimentError> {
         self.check(options)?;
         self.check_secrets()?;
-        let closed = options.stop.child_token();
+        let stops = Stops::new(&options.stop, &options.abort);
         let services = Arc::new(Services {
             provider: Some(Arc::clone(&self.provider) as _),
             prices: Arc::clone(&self.prices),
-            spend_limit: Arc::new(SpendLimit::new(options.max_spend, closed.clone())),
+            spend_limit: Arc::new(SpendLimit::new(options.max_spend, stops.closed.clone())),
             ..Services::default()
         });
-        let started = stream::iter(0..options.samples).map(|_| self.sample(options, &services, recorder));
-        let mut finished = started.buffer_unordered(options.jobs.max(1));
-        let (mut samples, mut stopped, mut fatal) = (Vec::new(), None, None);
-        while let Some(Some((sample, halt))) = options.abort.run_until_cancelled(finished.next()).await {
-            samples.extend(sample);
-            match halt {
-                Some(Halt::Fatal(message)) => {
-                    closed.cancel();
-                    fatal.get_or_insert(message);
-                }
-                halt => stopped = stopped.or(halt.map(|halt| halt.to_string())),
-            }
+        // Other edits of the same round share the key, and matching tells their requests apart.
+        let series = Digester::default().text("fork").text(self.parent.id()).number(self.number as u64);
+        let series = series.text(self.request.model().to_string()).finish();
+        let _claim = run::claim(path, &HashSet::from([series]), &options.stop, || {}).await?;
+        let recorder = Arc::new(Recorder::open(path)?);
+        let stored = Arc::new(Samples::read(Store::open(path)?)?);
+        let generation = stored.generation(series);
+        let generation = if options.rerecord { now_ms().max(generation + 1) } else { generation };
+        let (parent, model, recorded) = (
+            Parent { id: self.parent.id().to_owned(), round: self.number },
+            self.request.model().to_string(),
+            self.recorded.clone(),
+        );
+        let sampling = Arc::new(Sampling {
+            fork: self,
+            rounds: options.rounds,
+            services: Arc::clone(&services),
+            stored,
+            recorder: Arc::clone(&recorder),
+        });
+        let mut sampler =
+            ForkSampler { wanted: options.samples, workers: options.jobs, ..Default::default() };
+        let outcome = run::schedule(&mut sampler, &stops, move |trial| {
+            let sampling = Arc::clone(&sampling);
+            async move { sampling.sample(Key { series, trial, generation }).await }
+        })
+        .await;
+        recorder.close()?;
+        let ForkSampler { samples, mut stopped, .. } = sampler;
+        match outcome {
+            Err(RunError::Interrupted) => stopped = Some("it was interrupted".to_owned()),
+            outcome => outcome?,
         }
-        fatal.map_or(Ok(()), Err)?;
         let bought = services.spend_limit.spent().0;
         Ok(Forked {
-            parent: Parent { id: self.parent.id().to_owned(), round: self.number },
-            model: self.request.model().to_string(),
-            groups: groups(&samples, &self.recorded),
-            recorded: self.recorded.clone(),
+            parent,
+            model,
+            groups: groups(&samples, &recorded),
+            recorded,
+            samples_replayed: samples.iter().filter(|sample| sample.was_replayed).count(),
             samples,
             samples_wanted: options.samples,
-            stopped: options.stop.is_cancelled().then(|| "it was interrupted".to_owned()).or(stopped),
+            stopped,
             live_calls: bought.calls,
             usage: bought.usage,
             cost_usd: bought.cost,
         })
+    }
+}
+
+/// Asks for every sample in one batch.
+#[derive(Default)]
+struct ForkSampler {
+    wanted: usize,
+    workers: usize,
+    samples: Vec<ForkSample>,
+    stopped: Option<String>,
+}
+
+impl Sampler for ForkSampler {
+    type Job = u32;
+    type Done = (Option<ForkSample>, Option<Halt>);
+
+    fn next_batch(&mut self) -> Batch<u32> {
+        let jobs = (1..).take(std::mem::take(&mut self.wanted)).collect();
+        Batch { jobs, workers: self.workers, stride: 1 }
+    }
+
+    fn take(&mut self, _: u32, (sample, halt): Self::Done) {
+        self.samples.extend(sample);
+        self.stopped = self.stopped.take().or(halt.map(|halt| halt.to_string()));
     }
 }
 

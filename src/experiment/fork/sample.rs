@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::Fork;
 use super::results::RecordedResults;
-use super::{Fork, ForkOptions};
 use crate::chat::{Message, Prices, Stop};
 use crate::chat::{Usage, Usd};
 use crate::experiment::{Action, Invocation};
-use crate::runtime::{Budget, Halt, Runtime, Services, Tape};
-use crate::store::Recorder;
-use crate::trace::{Ending, Figures, Header, Outcome, Parent, Source, Step, ToolRun, Trace};
+use crate::runtime::{Budget, Finished, Halt, Recordings, Runtime, Services, Setup};
+use crate::store::{Recorder, Samples, StoreError};
+use crate::trace::{Ending, Figures, Header, Key, Outcome, Parent, Source, Step, ToolRun};
 use crate::wire::Dialog;
 
 #[derive(Debug, Serialize)]
@@ -27,57 +27,71 @@ pub struct ForkSample {
     pub error: Option<String>,
     /// The call that `--continue` stopped at, for want of a recorded result.
     pub unanswered: Option<Invocation>,
-    /// Of the rounds that it bought.
+    /// An earlier fork had bought all of it.
+    #[serde(rename = "replayed")]
+    pub was_replayed: bool,
+    /// Of its own rounds, whenever they were bought.
     pub usage: Option<Usage>,
     pub cost_usd: Option<Usd>,
 }
 
-impl Fork {
-    /// The sample, unless nothing was sent, and what stopped it short.
-    pub(super) async fn sample(
-        &self,
-        options: &ForkOptions,
-        services: &Arc<Services>,
-        recorder: &Arc<Recorder>,
-    ) -> (Option<ForkSample>, Option<Halt>) {
-        let header = Header {
-            source: Source::Fork,
-            parent: Some(Parent { id: self.parent.id().to_owned(), round: self.number }),
-            gaps: self.gaps.clone(),
-            ..Header::default()
-        };
-        let tape = Tape::over(Vec::new(), header, &self.rules, Some(Arc::clone(recorder)));
-        self.masked().for_each(|masked| tape.with_masks(|masks| masks.expect(masked)));
-        let earlier = self.parent.steps_before(self.number).iter();
-        earlier.filter(|step| !matches!(step, Step::Masked(_))).for_each(|step| tape.keep(step.clone()));
-        let budget = Budget {
-            rounds: options.rounds.unwrap_or(u64::MAX),
-            tokens: u64::MAX,
-            seconds: f64::INFINITY,
-            ..Budget::default()
-        };
-        let runtime = Runtime::new(tape, Arc::clone(services), Arc::default(), budget);
+/// What the samples of one fork share.
+pub(super) struct Sampling {
+    pub fork: Fork,
+    /// The most rounds of one sample, if it goes on with recorded tool results.
+    pub rounds: Option<u64>,
+    pub services: Arc<Services>,
+    pub stored: Arc<Samples>,
+    pub recorder: Arc<Recorder>,
+}
 
+impl Sampling {
+    /// The sample, unless nothing was sent, and what stopped it short. An error ends the whole fork.
+    pub async fn sample(&self, key: Key) -> Result<(Option<ForkSample>, Option<Halt>), String> {
+        let fork = &self.fork;
+        let runtime = self.runtime(key).map_err(|error| error.to_string())?;
         let mut unanswered = None;
-        let (outcome, halt) = match self.converse(&runtime, options.rounds.is_some(), &mut unanswered).await {
+        let ran = fork.converse(&runtime, self.rounds.is_some(), &mut unanswered).await;
+        let was_sent = runtime.with_steps(|steps| {
+            steps.iter().filter_map(Step::model_call).filter(|round| round.purpose.is_round()).count()
+                >= fork.number
+        });
+        let (outcome, halt) = match if was_sent { ran.or_else(Halt::into_outcome) } else { ran } {
             Ok(outcome) => (Some(outcome), None),
-            Err(Halt::Brake(ending)) => (Some(Outcome { ending, ..Outcome::default() }), None),
-            Err(Halt::Error(message)) => (Some(Outcome::error(message.clone())), Some(Halt::Error(message))),
+            Err(Halt::Fatal(message)) => return Err(message),
             Err(halt) => (None, Some(halt)),
         };
-        let was_sent = runtime.tape().with_steps(|steps| {
-            steps.iter().filter_map(Step::model_call).filter(|round| round.purpose.is_round()).count()
-                >= self.number
-        });
-        match runtime.tape().finish(outcome.filter(|_| was_sent)) {
-            Ok(trace) if was_sent => {
-                (Some(self.summarise(trace, unanswered)), halt.filter(|halt| !matches!(halt, Halt::Error(_))))
-            }
-            Ok(_) => (None, halt),
-            Err(error) => (None, Some(error.into())),
-        }
+        let finished = runtime.end(outcome).map_err(|halt| halt.to_string())?;
+        Ok((was_sent.then(|| fork.summarise(finished, unanswered)), halt))
     }
 
+    fn runtime(&self, key: Key) -> Result<Runtime, StoreError> {
+        let fork = &self.fork;
+        let header = Header {
+            source: Source::Fork,
+            probe: Some(key),
+            parent: Some(Parent { id: fork.parent.id().to_owned(), round: fork.number }),
+            gaps: fork.gaps.clone(),
+            ..Header::default()
+        };
+        let runtime = Runtime::new(Setup {
+            header,
+            recordings: Recordings::stored(&self.stored, key)?,
+            rules: Arc::clone(&fork.rules),
+            recorder: Some(Arc::clone(&self.recorder)),
+            services: Arc::clone(&self.services),
+            budget: Some(Budget { rounds: self.rounds.unwrap_or(u64::MAX), ..Budget::UNLIMITED }),
+        });
+        fork.masked().for_each(|masked| runtime.with_masks(|masks| masks.expect(masked)));
+        let earlier = fork.parent.steps_before(fork.number).iter();
+        earlier
+            .filter(|step| !matches!(step, Step::Masked(_)))
+            .for_each(|step| runtime.inherit(step.clone()));
+        Ok(runtime)
+    }
+}
+
+impl Fork {
     async fn converse(
         &self,
         runtime: &Runtime,
@@ -106,7 +120,7 @@ impl Fork {
                 };
                 results.push(call.result(&run.result, run.is_error));
                 let run = ToolRun { round: Some(round.id()), call: call.clone(), at_ms: None, ..run.clone() };
-                runtime.tape().keep(Step::Tool(Arc::new(run)));
+                runtime.inherit(Step::Tool(Arc::new(run)));
             }
             if !results.is_empty() {
                 dialog.push(&Message::results(results));
@@ -114,7 +128,8 @@ impl Fork {
         }
     }
 
-    fn summarise(&self, trace: Trace, unanswered: Option<Invocation>) -> ForkSample {
+    fn summarise(&self, finished: Finished, unanswered: Option<Invocation>) -> ForkSample {
+        let Finished { trace, played_one_recording: was_replayed } = finished;
         let calls = trace.calls_by_round();
         let rounds = trace.rounds().zip(&calls[1..]).skip(self.number - 1);
         let mut continued: Vec<Action> = rounds.map(|(round, calls)| Action::of(round, calls)).collect();
@@ -129,6 +144,7 @@ impl Fork {
             output: outcome.map(|outcome| outcome.output.clone()),
             error: outcome.and_then(|outcome| outcome.error.clone()),
             unanswered,
+            was_replayed,
             usage: bought.usage,
             cost_usd: bought.cost,
         }

@@ -4,7 +4,6 @@ mod case;
 mod case_source;
 mod new_suite;
 mod personal_data;
-mod understudy;
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -15,12 +14,12 @@ pub use personal_data::{Personal, Replacement};
 use self::case::{CaseDraft, Declared};
 use self::case_source::CaseSource;
 use self::personal_data::Anonymiser;
-use self::understudy::Understudy;
 use super::ExperimentError;
-use crate::matching::{Masker, Masks, Rules};
+use crate::matching::{Keys, Masker, Masks, Rules};
 use crate::run::{Pick, TrialRunner};
+use crate::runtime::Halt;
 use crate::suite::{self, Overrides, Suite};
-use crate::trace::{Gap, ModelCall, Trace};
+use crate::trace::{Gap, ModelCall, Step, Trace};
 use crate::yaml;
 
 pub struct PromoteOptions<'a> {
@@ -115,17 +114,30 @@ impl Promotion {
     /// Gives the written suite its recording, as far as the trace answers what the suite asks. Returns
     /// why the case still needs `--record`, if it does.
     pub async fn record(&mut self) -> Result<Option<String>, ExperimentError> {
-        let understudy = match &mut self.rounds {
-            Ok(rounds) => Arc::new(Understudy::new(std::mem::take(rounds))),
+        let rounds = match &mut self.rounds {
+            Ok(rounds) => std::mem::take(rounds),
             Err(why) => return Ok(Some((*why).to_owned())),
         };
+        // A failed call is left out: the agent sent it again, or it ended the run unmeasured.
+        let steps = rounds.into_iter().filter(ModelCall::replays).map(|round| Step::Model(Arc::new(round)));
+        let source = Trace { steps: steps.collect(), ..Trace::default() };
         let (suite, only) =
             (suite::load(&self.path, &Overrides::default())?, Pick { variant: 0, case: 0, trial: 1 });
-        let (trace, halt) = TrialRunner::record(suite, only, Arc::clone(&understudy) as _).await?;
-        if understudy.is_reworded() {
+        let (trace, halt) = TrialRunner::adopt(suite, only, source.clone()).await?;
+        let mut keys = Keys::new(Arc::default());
+        let mut pairs = source.exchanges().zip(trace.exchanges());
+        if pairs.any(|(old, new)| keys.request(&old.request) != keys.request(&new.request)) {
             self.warnings.push("the suite sends the trace's messages, tools and parameters in another wire form than its program did; `run --rerecord` samples it anew".into());
         }
-        Ok(halt.map(|halt| halt.to_string()).or(trace.outcome.and_then(|outcome| outcome.error)))
+        let why = halt.map(|halt| match halt {
+            Halt::Stale(stale) => format!(
+                "in round {} the suite's request differs from the trace's in {}",
+                stale.round, stale.difference.subject
+            ),
+            Halt::Missing(None) => "the trace ends before the suite's agent does".into(),
+            halt => halt.to_string(),
+        });
+        Ok(why.or(trace.outcome.as_ref().and_then(|outcome| outcome.error.clone())))
     }
 }
 

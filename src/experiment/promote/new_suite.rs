@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::case::declaration;
 use super::case_source::CaseSource;
 use crate::chat::{Json, Model, Price, ToolSchema};
-use crate::experiment::question::counted_params;
+use crate::matching::meaning::counted_params;
 use crate::runtime::Budget;
 use crate::suite::Suite;
 use crate::trace::{Ending, Purpose};

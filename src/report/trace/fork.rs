@@ -22,6 +22,10 @@ pub fn trace_fork(forked: &Forked, out: &mut dyn Write) -> io::Result<()> {
     let tokens = format!("{} tokens", text::tokens(forked.usage));
     let spent = [plural(forked.live_calls, "live call"), tokens, labels::cost(forked.cost_usd)];
     writeln!(out, "\n{}", spent.join(SEPARATOR))?;
+    if forked.samples_replayed > 0 {
+        let replayed = plural(forked.samples_replayed as u64, "sample");
+        writeln!(out, "Replayed {replayed} that an earlier fork bought; --rerecord buys new ones.")?;
+    }
     if let Some(reason) = &forked.stopped {
         let (got, wanted) = (forked.samples.len(), plural(forked.samples_wanted as u64, "sample"));
         writeln!(out, "{WARN}Stopped with {got} of {wanted}:{WARN:#} {}", one_line(reason, 4 * WIDTH))?;

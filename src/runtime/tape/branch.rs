@@ -1,19 +1,12 @@
 //! One recorded trace, and which of its steps the present run has taken.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::chat::Request;
 use crate::matching::{Keys, Masks, Swallowed};
+use crate::runtime::Call;
 use crate::trace::{Approval, Ending, ModelCall, Purpose, Step, ToolOrigin, ToolRun, Trace};
-
-/// Something that a run asks of its recording, before any masking.
-#[derive(Clone)]
-pub(super) enum Question {
-    Model(Request),
-    /// A run whose result is still blank.
-    Tool(Arc<ToolRun>),
-    Approval(String),
-}
 
 pub(super) struct Matcher {
     pub masks: Masks,
@@ -23,10 +16,12 @@ pub(super) struct Matcher {
 pub(super) struct Branch {
     pub trace: Trace,
     taken: Vec<bool>,
+    /// The failed calls that were sent again with success and yet stayed rounds. They are played too.
+    lived_through: Vec<usize>,
     /// No step before this one can still answer.
     first_open: usize,
     last_taken: usize,
-    /// How many of the run's questions it has been given, and how many it answered.
+    /// How many of the run's calls it has been given, and how many it answered.
     pub heard: usize,
     pub answered: usize,
     pub is_out_of_order: bool,
@@ -41,68 +36,97 @@ fn replays(step: &Step) -> bool {
     }
 }
 
+fn lived_through(steps: &[Step]) -> Vec<usize> {
+    let calls = || steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.model_call()?)));
+    if calls().all(|(_, call)| call.replays()) {
+        return Vec::new();
+    }
+    let mut answered_later = HashSet::new();
+    let mut found = Vec::new();
+    for (index, call) in calls().rev() {
+        if call.replays() {
+            answered_later.insert(call.request.digest());
+        } else if answered_later.contains(&call.request.digest()) {
+            found.push(index);
+        }
+    }
+    found
+}
+
 impl Branch {
-    pub fn new(trace: Trace) -> Self {
-        let taken = vec![false; trace.steps.len()];
-        Self { trace, taken, first_open: 0, last_taken: 0, heard: 0, answered: 0, is_out_of_order: false }
+    /// The first `inherited` steps answer nothing.
+    pub fn new(trace: Trace, inherited: usize) -> Self {
+        let mut taken = vec![false; trace.steps.len()];
+        taken[..inherited].fill(true);
+        let (lived_through, is_out_of_order) = (lived_through(&trace.steps), false);
+        Self {
+            trace,
+            taken,
+            lived_through,
+            first_open: 0,
+            last_taken: 0,
+            heard: 0,
+            answered: 0,
+            is_out_of_order,
+        }
+    }
+
+    fn plays(&self, index: usize) -> bool {
+        replays(&self.trace.steps[index]) || self.lived_through.contains(&index)
     }
 
     pub fn is_complete(&self) -> bool {
         self.trace.outcome.as_ref().is_some_and(|outcome| outcome.ending != Ending::Error)
     }
 
-    /// Takes the first step that answers, so identical questions are answered in order.
-    pub fn hear(&mut self, question: &Question, matcher: &mut Matcher) -> Result<Option<&Step>, Swallowed> {
+    /// Takes the first step that answers, so identical calls are answered in order.
+    pub fn hear(&mut self, call: &Call, matcher: &mut Matcher) -> Result<Option<&Step>, Swallowed> {
         self.heard += 1;
-        let steps = &self.trace.steps;
-        while steps.get(self.first_open).is_some_and(|step| self.taken[self.first_open] || !replays(step)) {
+        while self.taken.get(self.first_open).is_some_and(|taken| *taken || !self.plays(self.first_open)) {
             self.first_open += 1;
         }
         let found =
-            matcher.find(question, self.open_from(self.first_open).filter(|(_, step)| replays(step)))?;
-        Ok(found.filter(|index| !self.is_stand_in(*index, question)).map(|index| self.take(index)))
+            matcher.find(call, self.open_from(self.first_open).filter(|(index, _)| self.plays(*index)))?;
+        Ok(found.filter(|index| !self.is_fallback(*index, call)).map(|index| self.take(index)))
     }
 
     /// Whether a fallback gave this answer, after the model now asked had failed. The same model at
     /// another provider is sent the very same request.
-    fn is_stand_in(&self, index: usize, question: &Question) -> bool {
-        let (Question::Model(asked), Some(found)) = (question, self.trace.steps[index].model_call()) else {
+    fn is_fallback(&self, index: usize, call: &Call) -> bool {
+        let (Call::Model(ask), Some(found)) = (call, self.trace.steps[index].model_call()) else {
             return false;
         };
-        let mut earlier = self.trace.steps[..index].iter().filter_map(Step::model_call);
-        found.request.model() != asked.model()
-            && earlier.any(|round| !round.replays() && round.request.model() == asked.model())
+        let (asked, mut earlier) =
+            (ask.request.model(), self.trace.steps[..index].iter().filter_map(Step::model_call));
+        found.request.model() != asked
+            && earlier.any(|round| !round.replays() && round.request.model() == asked)
     }
 
-    /// Whether the run got over the failure that was just taken: it finished, or another model answered next.
-    pub fn survived(&self) -> bool {
-        let mut rounds = self.trace.steps[self.last_taken..].iter().filter_map(Step::model_call);
-        let took_over = self.trace.steps[self.last_taken].model_call().zip(rounds.nth(1));
+    /// Whether the run got over the failure at this step: it finished, or another model answered next.
+    pub fn survived(&self, index: usize) -> bool {
+        let mut rounds = self.trace.steps[index..].iter().filter_map(Step::model_call);
+        let took_over = self.trace.steps[index].model_call().zip(rounds.nth(1));
         self.is_complete()
             || took_over.is_some_and(|(failed, next)| {
                 next.replays() && next.request.model() != failed.request.model()
             })
     }
 
-    /// Takes a step that was this question, and failed or was cut off.
-    pub fn take_failure(
-        &mut self,
-        question: &Question,
-        matcher: &mut Matcher,
-    ) -> Result<Option<&Step>, Swallowed> {
+    /// The step that was this call, and failed or was cut off.
+    pub fn find_failure(&self, call: &Call, matcher: &mut Matcher) -> Result<Option<usize>, Swallowed> {
         let failed = self.open_from(0).filter(|(_, step)| match step {
             Step::Model(_) => !replays(step),
             Step::Tool(run) => run.origin == ToolOrigin::Failed,
             step => matches!(step, Step::ToolStart(_)),
         });
-        Ok(matcher.find(question, failed)?.map(|index| self.take(index)))
+        matcher.find(call, failed)
     }
 
     pub fn take_rest(&mut self) {
         self.taken.fill(true);
     }
 
-    fn take(&mut self, index: usize) -> &Step {
+    pub fn take(&mut self, index: usize) -> &Step {
         self.taken[index] = true;
         self.answered += 1;
         self.is_out_of_order |= index < self.last_taken;
@@ -149,13 +173,14 @@ impl Matcher {
     /// Exact text is tried first: it is the usual case, and needs neither masking nor parsing.
     fn find<'a>(
         &mut self,
-        question: &Question,
+        call: &Call,
         mut steps: impl Iterator<Item = (usize, &'a Step)> + Clone,
     ) -> Result<Option<usize>, Swallowed> {
-        let found = match question {
-            Question::Model(request) => return self.find_round(request, steps),
-            Question::Tool(asked) => return Ok(self.find_tool(asked, steps)),
-            Question::Approval(asked) => {
+        let found = match call {
+            Call::Model(ask) => return self.find_round(&ask.request, steps),
+            Call::ToolList { .. } => None,
+            Call::Tool(asked) => return Ok(self.find_tool(asked, steps)),
+            Call::Approval(asked) => {
                 let asked = self.masks.text(asked);
                 let asked = self.keys.text(&asked);
                 steps.find(|(_, step)| matches!(step, Step::Approval(given) if self.keys.text(&given.question) == asked))

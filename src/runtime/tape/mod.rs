@@ -6,318 +6,332 @@
 mod branch;
 mod order;
 mod playback;
-mod state;
-mod timeout;
 
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-pub use playback::{Miss, Stale};
+pub use playback::Recordings;
 
-use self::branch::{Matcher, Question};
+use self::branch::Branch;
 use self::playback::Playback;
-use self::state::State;
-use crate::chat::{Digest, Prices, Request, ToolCall};
-use crate::matching::{Keys, Masks, Rules, Swallowed, Unrestorable};
-use crate::store::{Recorder, Samples, StoreError};
+use super::{Call, Finished, Halt, Lease};
+use crate::chat::{Digest, Prices, ToolCall};
+use crate::matching::{Keys, Masks, Rules};
+use crate::store::{Recorder, StoreError, TraceLog};
 use crate::trace::{
-    Approval, Header, ModelCall, Outcome, Purpose, Sample, Source, Step, StepId, ToolList, ToolRun, Trace,
-    now_ms,
+    Ending, Failures, Header, ModelCall, Note, Outcome, Step, StepId, ToolRun, Trace, new_trace_id, now_ms,
 };
-use crate::upstream::{Provider, quote};
+use crate::wire;
 
-#[derive(Debug, thiserror::Error)]
-pub enum TapeError {
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    Volatile(#[from] Swallowed),
-    #[error(transparent)]
-    Secret(#[from] Unrestorable),
-}
-
-pub struct Tape {
+pub(super) struct Tape {
+    /// Its id is empty until it is written.
+    header: Header,
+    playback: Playback,
+    steps: Vec<Step>,
+    pub failures: Failures,
+    recorder: Option<Arc<Recorder>>,
+    log: Option<TraceLog>,
+    /// How many of `steps` are on disk.
+    written: usize,
+    /// Played calls are written as this trace's own, and none is bought.
+    adopts: bool,
+    has_bought: bool,
     began: Instant,
-    state: Mutex<State>,
-}
-
-fn matcher(rules: &Arc<Rules>) -> Matcher {
-    Matcher { masks: Masks::new(Arc::clone(rules)), keys: Keys::new(Arc::clone(rules)) }
+    /// The recorded time that playing skipped, so that live steps start after the played ones.
+    skipped_ms: u64,
 }
 
 impl Tape {
-    /// Plays the sample's recordings. With a recorder, it can also go live.
-    pub fn of_sample(
-        samples: &Arc<Samples>,
-        source: Source,
-        sample: Sample,
-        rules: &Arc<Rules>,
-        recorder: Option<Arc<Recorder>>,
-    ) -> Result<Self, TapeError> {
-        let playback = Playback::of_sample(Arc::clone(samples), sample.clone(), matcher(rules))?;
-        Ok(Self::new(Header { source, sample: Some(sample), ..Header::default() }, playback, recorder))
-    }
-
-    /// Plays the given traces, if any. `header` describes the trace that going live writes; it gets an id
-    /// then, unless it has one.
-    pub fn over(
-        traces: Vec<Trace>,
-        header: Header,
+    pub fn new(
+        mut header: Header,
+        recordings: Recordings,
         rules: &Arc<Rules>,
         recorder: Option<Arc<Recorder>>,
     ) -> Self {
-        Self::new(header, Playback::over(traces, matcher(rules)), recorder)
-    }
-
-    fn new(mut header: Header, playback: Playback, recorder: Option<Arc<Recorder>>) -> Self {
         header.started_ms = header.started_ms.or_else(|| Some(now_ms()));
-        let (steps, failures) = (Vec::with_capacity(16), Vec::new());
-        let state = State {
+        Self {
+            adopts: recordings.adopts,
+            playback: Playback::new(recordings, rules, header.parent.as_ref()),
             header,
-            playback,
-            steps,
-            failures,
+            steps: Vec::with_capacity(16),
+            failures: Failures::default(),
             recorder,
             log: None,
             written: 0,
             has_bought: false,
-            played_one_recording: false,
-        };
-        Self { began: Instant::now(), state: Mutex::new(state) }
+            began: Instant::now(),
+            skipped_ms: 0,
+        }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("the tape does not panic")
+    pub fn can_buy(&self) -> bool {
+        self.recorder.is_some() && !self.adopts
     }
 
-    pub fn elapsed_ms(&self) -> u64 {
-        self.began.elapsed().as_millis() as u64
+    /// Milliseconds since the trace began.
+    pub fn now_ms(&self) -> u64 {
+        (self.began.elapsed().as_millis() as u64).saturating_add(self.skipped_ms)
     }
 
-    /// Lends this trace's masks, for text that leaves by another way than a step.
-    pub fn with_masks<T>(&self, apply: impl FnOnce(&mut Masks) -> T) -> T {
-        apply(&mut self.state().playback.matcher.masks)
+    pub fn masks(&mut self) -> &mut Masks {
+        &mut self.playback.matcher.masks
     }
 
-    pub fn with_keys<T>(&self, apply: impl FnOnce(&mut Keys) -> T) -> T {
-        apply(&mut self.state().playback.matcher.keys)
+    pub fn keys(&mut self) -> &mut Keys {
+        &mut self.playback.matcher.keys
     }
 
-    pub fn with_steps<T>(&self, read: impl FnOnce(&[Step]) -> T) -> T {
-        read(&self.state().steps)
-    }
-
-    /// The recorded answer to this request, which then becomes a step of this trace.
-    pub fn play_round(&self, request: &Request) -> Result<Option<Arc<ModelCall>>, TapeError> {
-        let mut state = self.state();
-        let step = state.playback.answer(Question::Model(request.clone()))?;
-        let round = step.as_ref().and_then(Step::model_call).cloned();
-        state.steps.extend(step);
-        Ok(round)
-    }
-
-    /// The recorded result of a call; `asked` has none yet. Pass it to [`Self::keep`] to use it.
-    pub fn find_tool(&self, asked: &Arc<ToolRun>) -> Result<Option<Arc<ToolRun>>, TapeError> {
-        let mut state = self.state();
-        let step = state.playback.answer(Question::Tool(Arc::clone(asked)))?;
-        // No round vouches for such a call, and the world may have moved since the run went live.
-        let is_past_recording = asked.round.is_none() && state.has_bought;
-        Ok(step.as_ref().and_then(Step::tool).filter(|_| !is_past_recording).cloned())
-    }
-
-    /// Whether a recording at hand shows this very call reaching its tool. Nothing is taken.
-    pub fn has_run(&self, round: StepId, call: &ToolCall) -> bool {
-        let state = self.state();
-        let mut runs = state.playback.branches().iter().flat_map(branch::Branch::open_tools);
-        runs.any(|run| run.round == Some(round) && run.call == *call)
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
     }
 
     /// The series and trial number of the sample that this is, or that it plays.
     pub fn sample(&self) -> Option<(Digest, u32)> {
-        let state = self.state();
-        let played = || state.playback.branches().first()?.trace.header.sample.as_ref();
-        state.header.sample.as_ref().or_else(played).map(|sample| (sample.series, sample.trial))
+        let played = || self.playback.branches().first()?.trace.header.sample.as_ref();
+        self.header.sample.as_ref().or_else(played).map(|sample| (sample.series, sample.trial))
     }
 
-    /// What a server of this definition offered. Pass it to [`Self::keep`] to use it.
-    pub fn find_tool_list(
-        &self,
-        server: &str,
-        definition: Digest,
-        prices: &Prices,
-    ) -> Result<Result<Arc<ToolList>, Miss>, TapeError> {
-        self.state().playback.tool_list(server, definition, prices)
-    }
-
-    pub fn play_approval(&self, question: &str) -> Result<Option<Approval>, TapeError> {
-        let mut state = self.state();
-        let Some(Step::Approval(approval)) =
-            state.playback.answer(Question::Approval(question.to_owned()))?
-        else {
-            return Ok(None);
-        };
-        state.steps.push(Step::Approval(approval.clone()));
-        Ok(Some(approval))
-    }
-
-    /// Why [`Self::play_round`] had no answer. A recorded failure becomes a step of this trace.
-    pub fn explain_round(
-        &self,
-        purpose: Purpose,
-        request: &Request,
-        prices: &Prices,
-    ) -> Result<Miss, TapeError> {
-        let mut state = self.state();
-        let round = state.rounds() + 1;
-        match state.play_failure(&Question::Model(request.clone()))? {
-            Some(failed) => Ok(failed),
-            None => state.playback.explain_round(purpose, request, round, prices),
+    /// Takes the recorded step that answers the call. Pass it to [`Self::play`] to use it.
+    pub fn find(&mut self, call: &Call) -> Result<Option<Step>, Halt> {
+        let found = self.playback.answer(call, self.header.sample.as_ref())?;
+        match call {
+            // A failure that the recording did not get over is worth trying again.
+            Call::Model(ask) if found.is_none() && ask.survives_failure => {
+                let can_buy = self.can_buy();
+                self.playback.take_failure(call, |survived| survived || !can_buy)
+            }
+            // No model asked for this call, and the world may have changed since the run went live.
+            Call::Tool(asked) if asked.round.is_none() && self.has_bought => Ok(None),
+            _ => Ok(found),
         }
     }
 
-    /// After [`Self::play_round`] had no answer: the failure of this request in a recording that got
-    /// over it. It becomes a step of this trace.
-    pub fn play_survived_failure(&self, request: &Request) -> Result<Option<Arc<ModelCall>>, TapeError> {
-        let mut state = self.state();
-        let failure = state.playback.failure(&Question::Model(request.clone()))?;
-        state.playback.forget_failure();
-        let Some(Miss::Failed { step: Some(Step::Model(round)), survived: true, .. }) = failure else {
-            return Ok(None);
+    /// Whether a recording at hand shows this very call reaching its tool. Nothing is taken.
+    pub fn has_run(&self, round: StepId, call: &ToolCall) -> bool {
+        let mut runs = self.playback.branches().iter().flat_map(Branch::open_tools);
+        runs.any(|run| run.round == Some(round) && run.call == *call)
+    }
+
+    /// Whether a run died while this tool call was under way, and no later one has said so.
+    pub fn was_cut_off(&mut self, call: &Call) -> Result<bool, Halt> {
+        let failure = self.playback.take_failure(call, |_| true)?;
+        self.playback.forget_failure();
+        Ok(matches!(failure, Some(Step::ToolStart(_))))
+    }
+
+    /// Makes a recorded answer a step of this trace.
+    pub fn play(&mut self, call: &Call, step: Step) -> Result<(), StoreError> {
+        let (true, Call::Model(ask), Step::Model(recorded)) = (self.adopts, call, &step) else {
+            self.keep(step);
+            return Ok(());
         };
-        state.steps.push(Step::Model(Arc::clone(&round)));
-        Ok(Some(round))
+        let mut own = ModelCall { request: ask.request.clone(), ..ModelCall::clone(recorded) };
+        if let (Ok(reply), None) = (&own.exchange.result, &own.exchange.response) {
+            own.exchange.response = Some(wire::encode_response(&ask.request, reply));
+        }
+        self.record(Step::Model(Arc::new(own)))
     }
 
-    /// Lets a replay go on past the failure that it has just played.
-    pub fn forget_failure(&self) {
-        self.state().playback.forget_failure();
+    /// Why [`Self::find`] had no answer. A recorded failure becomes a step of this trace.
+    pub fn miss(&mut self, call: &Call, prices: &Prices) -> Result<Halt, Halt> {
+        let Some(failed) = self.playback.take_failure(call, |_| true)? else {
+            return self.explain(call, prices);
+        };
+        let Some(message) = failed.error().map(str::to_owned) else { return Ok(Halt::Missing(None)) };
+        self.keep(failed);
+        Ok(Halt::Error(message))
     }
 
-    /// Why [`Self::find_tool`] had no answer.
-    pub fn explain_tool(&self, asked: &Arc<ToolRun>, prices: &Prices) -> Result<Miss, TapeError> {
-        let mut state = self.state();
-        let round = state.rounds().max(1);
-        Ok(match state.play_failure(&Question::Tool(Arc::clone(asked)))? {
-            Some(Miss::Failed { step: Some(Step::ToolStart(_)), .. }) => Miss::Missing,
-            Some(failed) => failed,
-            None => state.playback.explain_tool(asked, round, prices),
-        })
+    fn explain(&mut self, call: &Call, prices: &Prices) -> Result<Halt, Halt> {
+        let rounds = self.rounds();
+        self.playback.explain(call, rounds, self.header.sample.as_ref(), prices)
     }
 
-    /// Whether a run died while this call was under way, and no later one has said so.
-    pub fn was_cut_off(&self, asked: &Arc<ToolRun>) -> Result<bool, TapeError> {
-        let playback = &mut self.state().playback;
-        let failure = playback.failure(&Question::Tool(Arc::clone(asked)))?;
-        playback.forget_failure();
-        Ok(matches!(failure, Some(Miss::Failed { step: Some(Step::ToolStart(_)), .. })))
+    fn rounds(&self) -> usize {
+        self.steps.iter().filter_map(Step::model_call).filter(|call| call.purpose.is_round()).count()
     }
 
-    /// Sends the request, and returns the call timed, priced and masked. Record it next.
-    pub async fn buy(
-        &self,
-        purpose: Purpose,
-        request: &Request,
-        provider: &dyn Provider,
-        prices: &Prices,
-    ) -> Result<ModelCall, TapeError> {
-        let restored = self.with_masks(|masks| masks.restore_request(request))?;
-        let (at_ms, bought_ms) = (self.elapsed_ms(), now_ms());
-        let mut exchange = provider.send(&restored).await;
-        exchange.latency_ms = exchange.latency_ms.or_else(|| Some(self.elapsed_ms() - at_ms));
-        let price = exchange
-            .received()
-            .map(|reply| quote(request.model(), reply, prices, bought_ms))
-            .unwrap_or_default();
-        let masked = self.with_masks(|masks| {
-            masks.exchange(request, &mut exchange);
-            masks.request(request)
-        });
-        Ok(ModelCall {
-            at_ms: Some(at_ms),
-            rates: price.rates,
-            cost: price.cost,
-            ..ModelCall::new(purpose, masked, exchange)
-        })
+    /// Logs what became of a call, if anyone listens.
+    pub fn tell(&mut self, call: &Call, what: impl FnOnce() -> String) {
+        if !log::log_enabled!(log::Level::Info) {
+            return;
+        }
+        let subject = match call {
+            Call::Model(ask) if ask.purpose.is_round() => {
+                let is_retry = self.failures.is_retrying(&ask.request);
+                format!("round {} ({})", self.rounds() + usize::from(!is_retry), ask.request.model())
+            }
+            Call::Model(ask) => format!("{} call ({})", ask.purpose, ask.request.model()),
+            Call::Tool(asked) => format!("tool `{}`", asked.call.name),
+            Call::Approval(_) => "approval".into(),
+            Call::ToolList { server, .. } => format!("the tools of `{server}`"),
+        };
+        let line = format!("{}: {subject}: {}", self.header.label(), what());
+        log::info!("{}", self.masks().text(&line));
     }
 
-    /// Makes a bought call a step, safe on disk when this returns. Earlier failures of the same request
-    /// become its attempts.
-    pub fn record_round(&self, mut round: ModelCall) -> Result<Arc<ModelCall>, TapeError> {
-        let mut state = self.state();
-        state.absorb_failures(&mut round);
-        let round = Arc::new(round);
-        state.has_bought = true;
-        state.steps.push(Step::Model(Arc::clone(&round)));
-        state.write(None)?;
-        Ok(round)
+    /// Logs why a call is made for real. Working that out takes nothing from the recordings.
+    pub fn tell_why_live(&mut self, call: &Call, is_retry: bool, prices: &Prices) {
+        if !log::log_enabled!(log::Level::Info) {
+            return;
+        }
+        let why = match self.playback.peek_failure(call) {
+            _ if is_retry => "it retries a call that failed".into(),
+            Some(error) => format!("it failed when it was recorded: {error}"),
+            None if self.has_bought => "it follows a call that was bought".into(),
+            None => self.explain(call, prices).unwrap_or_else(|halt| halt).to_string(),
+        };
+        let verb = match call {
+            Call::Model(_) => "bought",
+            Call::Approval(_) => "asked",
+            Call::Tool(_) | Call::ToolList { .. } => "run",
+        };
+        self.tell(call, || format!("{verb}, as {why}"));
     }
 
-    /// Holds a failed call that its client may send again. If it never does, it ends up as a round.
-    pub fn record_attempt(&self, mut round: ModelCall) {
-        let mut state = self.state();
-        state.absorb_failures(&mut round);
-        state.failures.push(round);
-    }
-
-    /// Whether some failed call has not been sent again with success.
-    pub fn unresolved_failure(&self) -> Option<String> {
-        self.state()
-            .failures
-            .first()
-            .and_then(|round| Some(round.exchange.result.as_ref().err()?.message.clone()))
+    /// Makes the result of a leased call a step, unless the recording says the same.
+    pub fn record_result(&mut self, lease: &Lease, mut step: Step) -> Result<Step, StoreError> {
+        self.masks().step(&mut step);
+        if let Some(recorded) = &lease.recorded {
+            let change =
+                recorded.tool().zip(step.tool()).map(|(old, new)| self.keys().compare_runs(old, new));
+            if matches!(change, Some(None)) || *recorded == step {
+                self.keep(recorded.clone());
+                return Ok(recorded.clone());
+            }
+            if let Some(Some(difference)) = change {
+                let kind = if self.can_buy() { "rerecorded-tool" } else { "live-tool" };
+                self.add(Step::Note(Note { kind: kind.into(), text: difference.to_string() }));
+            }
+        }
+        let step = match step {
+            Step::Model(made) => {
+                let (made, removed) =
+                    self.failures.add(&mut self.steps, Arc::unwrap_or_clone(made), lease.retried);
+                self.written -= usize::from(removed.is_some_and(|index| index < self.written));
+                self.has_bought |= made.replays() || lease.ask().survives_failure;
+                Step::Model(made)
+            }
+            step => {
+                self.steps.push(step.clone());
+                step
+            }
+        };
+        self.write(None).map(|()| step)
     }
 
     /// Writes down that a tool with side effects is about to run.
-    pub fn record_tool_start(&self, asked: &ToolRun) -> Result<(), TapeError> {
-        let mut state = self.state();
-        let start = state.masked(Step::ToolStart(Arc::new(asked.clone())));
-        Ok(state.write(Some(start))?)
+    pub fn record_tool_start(&mut self, asked: &Arc<ToolRun>) -> Result<(), StoreError> {
+        let mut start = Step::ToolStart(Arc::clone(asked));
+        self.masks().step(&mut start);
+        self.write(Some(start))
     }
 
     /// Masks a step and adds it, safe on disk when this returns. Without a recorder it is only added.
-    pub fn record(&self, step: Step) -> Result<Step, TapeError> {
-        let step = self.add(step);
-        self.state().write(None)?;
-        Ok(step)
+    pub fn record(&mut self, step: Step) -> Result<(), StoreError> {
+        self.add(step);
+        self.write(None)
     }
 
-    /// Masks a step that cost nothing and adds it. It reaches the disk with the next one that does.
-    pub fn add(&self, step: Step) -> Step {
-        let mut state = self.state();
-        let step = state.masked(step);
-        state.steps.push(step.clone());
-        step
+    pub fn add(&mut self, mut step: Step) {
+        self.masks().step(&mut step);
+        self.steps.push(step);
     }
 
     /// Adds a step that comes from a recording, and so is masked already.
-    pub fn keep(&self, step: Step) {
-        self.state().steps.push(step);
+    pub fn keep(&mut self, step: Step) {
+        if let Some(ended_ms) = step.ended_ms().filter(|_| self.recorder.is_some()) {
+            self.skipped_ms += ended_ms.saturating_sub(self.now_ms());
+        }
+        self.steps.push(step);
     }
 
-    /// After [`Self::finish`]: whether one complete recording had every answer.
-    pub fn played_one_recording(&self) -> bool {
-        self.state().played_one_recording
+    /// Writes the steps that are not yet on disk, then `extra`, which is for the disk alone.
+    fn write(&mut self, extra: Option<Step>) -> Result<(), StoreError> {
+        let Some(recorder) = &self.recorder else { return Ok(()) };
+        let masks = &mut self.playback.matcher.masks;
+        let log = match &mut self.log {
+            Some(log) => log,
+            None => {
+                if self.header.id.is_empty() {
+                    self.header.id = new_trace_id();
+                }
+                // An unnamed case is called after its input.
+                let names = self.header.sample.iter_mut().map(|sample| &mut sample.case);
+                names.chain(&mut self.header.conversation).for_each(|name| _ = masks.string(name));
+                self.log.insert(recorder.begin(self.header.clone())?)
+            }
+        };
+        let fresh = masks.take_fresh().into_iter().map(Step::Masked);
+        let steps: Vec<Step> = fresh.chain(self.steps[self.written..].iter().cloned()).chain(extra).collect();
+        self.written = self.steps.len();
+        log.append(&steps)
     }
 
-    /// Ends the trace; without an outcome it stays unfinished. The result has the id of the stored trace
-    /// that shows this run, or an empty one when there is none.
-    pub fn finish(&self, mut outcome: Option<Outcome>) -> Result<Trace, TapeError> {
-        let state = &mut *self.state();
+    pub fn end(&mut self, mut outcome: Option<Outcome>) -> Result<Finished, Halt> {
+        let mut played_one_recording = false;
         if let Some(outcome) = &mut outcome {
-            state.playback.matcher.masks.outcome(outcome);
+            self.masks().outcome(outcome);
+            played_one_recording = self.conclude(outcome)?;
         }
-        if !state.failures.is_empty() {
-            state.steps.extend(state.failures.drain(..).map(|round| Step::Model(Arc::new(round))));
-            state.write(None)?;
+        self.log = None;
+        let (header, steps) = (std::mem::take(&mut self.header), std::mem::take(&mut self.steps));
+        Ok(Finished { trace: Trace { header, steps, outcome }, played_one_recording })
+    }
+
+    /// Finds the recording that shows this run, or else writes one. Returns whether one complete
+    /// recording had every answer.
+    fn conclude(&mut self, outcome: &Outcome) -> Result<bool, Halt> {
+        let is_error = outcome.ending == Ending::Error;
+        if self.log.is_none() && self.playback.was_asked() {
+            let call_ids =
+                self.steps.iter().filter_map(Step::model_call).map(|call| u64::from(call.id)).sum();
+            let played = self.playback.played(call_ids)?;
+            let is_whole = played.is_some_and(Branch::is_complete);
+            if is_whole || self.recorder.is_none() || is_error {
+                if let Some(played) = played
+                    && (played.is_out_of_order || order::tools_differ(&self.steps, &played.trace.steps))
+                {
+                    order::as_recorded(&mut self.steps, &played.trace.steps);
+                }
+                let id = |branch: &Branch| branch.trace.id().to_owned();
+                let shown = played.map(id).or_else(|| self.playback.closest().filter(|_| !is_error).map(id));
+                self.header.id = shown.unwrap_or_default();
+                return Ok(is_whole);
+            }
         }
-        match &outcome {
-            Some(outcome) => state.conclude(outcome)?,
-            None => state.log = None,
+        if self.log.is_some() || self.playback.was_asked() {
+            self.write(None)?;
         }
-        Ok(Trace {
-            header: std::mem::take(&mut state.header),
-            steps: std::mem::take(&mut state.steps),
-            outcome,
+        if let Some(log) = self.log.take() {
+            log.finish(outcome, self.playback.exhausted()?)?;
+        }
+        Ok(false)
+    }
+
+    /// Brakes a run that has come to where its recording timed out, with no more time than that had.
+    pub fn check_timeout(&self, limit: Duration) -> Result<(), Halt> {
+        self.timed_out_branch(limit).map_or(Ok(()), |_| Err(Halt::Brake(Ending::Seconds)))
+    }
+
+    pub fn replay_timeout(&mut self, limit: Duration) -> Option<Outcome> {
+        let trace = self.playback.take_rest(self.timed_out_branch(limit)?);
+        let is_shown = |step: &&Step| !matches!(step, Step::Masked(_) | Step::ToolStart(_));
+        self.steps = trace.steps.iter().filter(is_shown).cloned().collect();
+        trace.outcome.clone()
+    }
+
+    fn timed_out_branch(&self, limit: Duration) -> Option<usize> {
+        let turns = |steps: &[Step]| steps.iter().filter(|step| matches!(step, Step::Turn(_))).count();
+        self.playback.branches().iter().position(|branch| {
+            let timeout_ms = branch.trace.outcome.as_ref().and_then(|outcome| outcome.timeout_ms);
+            timeout_ms.is_some_and(|had| limit.as_millis() <= had.into())
+                && self.log.is_none()
+                && self.playback.followed(branch)
+                // What is left are the calls that the timeout cut short.
+                && branch.open_rounds().all(|round| !round.replays())
+                && branch.open_tools().next().is_none()
+                && turns(&branch.trace.steps) == turns(&self.steps)
         })
     }
 }

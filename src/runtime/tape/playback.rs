@@ -1,82 +1,68 @@
-//! Answers a run's questions from the recordings of its sample, and explains when it cannot.
+//! Answers a run's calls from the recordings of its key, and explains when it cannot.
 //!
-//! A sample's recordings form a tree, stored as whole traces. Each one is given every question in turn
-//! and the first that has an answer gives it, so an edit branches and undoing the edit finds the old
-//! branch. Only as many are read as it takes.
+//! A key's recordings form a tree, stored as whole traces. Each one is given every call in turn and the
+//! first that has an answer gives it, so an edit branches and undoing the edit finds the old branch.
+//! Only as many are read as it takes.
 
-use std::fmt;
 use std::sync::Arc;
 
-use super::TapeError;
-use super::branch::{Branch, Matcher, Question};
-use crate::chat::{Digest, Prices, Request};
-use crate::matching::{Difference, Subject};
-use crate::store::{Locator, Samples};
-use crate::trace::{Purpose, Sample, Step, Tally, ToolList, ToolRun, Trace};
+use super::branch::{Branch, Matcher};
+use crate::chat::{Digest, Prices};
+use crate::matching::{Difference, Keys, Masks, Rules, Subject};
+use crate::runtime::{Ask, Call, Halt, Stale};
+use crate::store::{Locator, Samples, StoreError};
+use crate::trace::{Key, Parent, Sample, Step, Tally, ToolRun, Trace};
 
-/// Why the recordings have no answer.
-#[derive(Clone, Debug)]
-pub enum Miss {
-    /// Nothing is recorded, or the recording stops before this point.
-    Missing,
-    Stale(Stale),
-    /// It was asked when recording, and failed.
-    Failed {
-        message: String,
-        /// The step that failed, where there is one.
-        step: Option<Step>,
-        /// The agent got over it, as with a fallback model.
-        survived: bool,
-    },
+/// The traces that may answer a runtime's calls. By default there are none.
+#[derive(Default)]
+pub struct Recordings {
+    /// It is read at once, so that its masks apply from the first step.
+    first: Option<Trace>,
+    /// Last to be read first.
+    unread: Vec<Locator>,
+    samples: Option<Arc<Samples>>,
+    pub(super) adopts: bool,
 }
 
-#[derive(Clone, Debug)]
-pub struct Stale {
-    /// From 1.
-    pub round: usize,
-    pub difference: Arc<Difference>,
-    /// What the rest of the recording took.
-    pub remaining: Tally,
-}
+impl Recordings {
+    /// Those stored under a key.
+    pub fn stored(samples: &Arc<Samples>, key: Key) -> Result<Self, StoreError> {
+        let mut unread: Vec<_> = samples.branches(key).collect();
+        unread.reverse();
+        let first = unread.pop().map(|at| samples.store().load(at)).transpose()?;
+        Ok(Self { first, unread, samples: Some(Arc::clone(samples)), adopts: false })
+    }
 
-impl fmt::Display for Miss {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Missing => f.write_str("nothing is recorded for this call"),
-            Self::Stale(stale) => {
-                write!(f, "the recording is stale from round {}: {}", stale.round, stale.difference)
-            }
-            Self::Failed { message, .. } => write!(f, "this call failed when it was recorded: {message}"),
-        }
+    pub fn only(trace: Trace) -> Self {
+        Self { first: Some(trace), ..Self::default() }
+    }
+
+    /// A trace made elsewhere. What it answers is recorded with the present requests, and nothing is bought.
+    pub fn adopted(trace: Trace) -> Self {
+        Self { adopts: true, ..Self::only(trace) }
     }
 }
 
 pub(super) struct Playback {
     pub matcher: Matcher,
     branches: Vec<Branch>,
-    /// Last to be read first.
     unread: Vec<Locator>,
-    shelf: Option<(Arc<Samples>, Sample)>,
-    questions: Vec<Question>,
-    /// The branch whose failure was played.
+    samples: Option<Arc<Samples>>,
+    /// A fork's first round. It inherits the steps before it, so they answer nothing.
+    first_round: Option<usize>,
+    calls: Vec<Call>,
+    /// The branch whose failure ended this run.
     failed: Option<usize>,
 }
 
 impl Playback {
-    pub fn over(traces: Vec<Trace>, matcher: Matcher) -> Self {
-        let (branches, unread, questions) = Default::default();
-        let mut playback = Self { matcher, branches, unread, shelf: None, questions, failed: None };
-        traces.into_iter().for_each(|trace| playback.add(trace));
+    pub fn new(recordings: Recordings, rules: &Arc<Rules>, parent: Option<&Parent>) -> Self {
+        let Recordings { first, unread, samples, .. } = recordings;
+        let matcher = Matcher { masks: Masks::new(Arc::clone(rules)), keys: Keys::new(Arc::clone(rules)) };
+        let (branches, calls, first_round) = (Vec::new(), Vec::new(), parent.map(|parent| parent.round));
+        let mut playback = Self { matcher, branches, unread, samples, first_round, calls, failed: None };
+        first.into_iter().for_each(|trace| playback.add(trace));
         playback
-    }
-
-    pub fn of_sample(samples: Arc<Samples>, sample: Sample, matcher: Matcher) -> Result<Self, TapeError> {
-        let mut unread: Vec<_> = samples.branches(sample.series, sample.trial, sample.generation).collect();
-        unread.reverse();
-        let mut playback = Self { unread, shelf: Some((samples, sample)), ..Self::over(Vec::new(), matcher) };
-        // The first is read now, so that its masks apply from the first step.
-        playback.reach(0)?;
-        Ok(playback)
     }
 
     fn add(&mut self, trace: Trace) {
@@ -85,12 +71,13 @@ impl Playback {
                 self.matcher.masks.expect(masked);
             }
         }
-        self.branches.push(Branch::new(trace));
+        let inherited = self.first_round.map_or(0, |round| trace.steps_before(round).len());
+        self.branches.push(Branch::new(trace, inherited));
     }
 
     /// Whether there is a branch at `index`, reading it if need be.
-    fn reach(&mut self, index: usize) -> Result<bool, TapeError> {
-        if let (true, Some((samples, _))) = (index == self.branches.len(), &self.shelf)
+    fn reach(&mut self, index: usize) -> Result<bool, StoreError> {
+        if let (true, Some(samples)) = (index == self.branches.len(), &self.samples)
             && let Some(at) = self.unread.pop()
         {
             self.add(samples.store().load(at)?);
@@ -98,21 +85,27 @@ impl Playback {
         Ok(index < self.branches.len())
     }
 
-    /// Gives a branch the questions that it has not heard, and returns its answer to the last of them.
-    fn catch_up(&mut self, index: usize) -> Result<Option<Step>, TapeError> {
+    /// Gives a branch the calls that it has not heard, and returns its answer to the last of them.
+    fn catch_up(&mut self, index: usize) -> Result<Option<Step>, Halt> {
         let branch = &mut self.branches[index];
         let mut answer = None;
-        for question in &self.questions[branch.heard..] {
-            answer = branch.hear(question, &mut self.matcher)?.cloned();
+        for call in &self.calls[branch.heard..] {
+            answer = branch.hear(call, &mut self.matcher)?.cloned();
         }
         Ok(answer)
     }
 
-    pub fn answer(&mut self, question: Question) -> Result<Option<Step>, TapeError> {
-        self.questions.push(question);
+    pub fn answer(&mut self, call: &Call, sample: Option<&Sample>) -> Result<Option<Step>, Halt> {
+        // A server offers the same tools however often it is asked, so a list is never used up.
+        if let Call::ToolList { server, definition } = call {
+            return self.tool_list(server, *definition, sample);
+        }
+        self.calls.push(call.clone());
         let mut index = 0;
         while self.reach(index)? {
             if let Some(step) = self.catch_up(index)? {
+                // A model answers, so the run has got past any failure.
+                self.failed.take_if(|_| step.model_call().is_some());
                 return Ok(Some(step));
             }
             index += 1;
@@ -120,14 +113,32 @@ impl Playback {
         Ok(None)
     }
 
+    fn tool_list(
+        &mut self,
+        server: &str,
+        definition: Digest,
+        sample: Option<&Sample>,
+    ) -> Result<Option<Step>, Halt> {
+        let is_it = |step: &&Step| matches!(step, Step::ToolList(list) if list.server == server && list.definition == definition);
+        let mut index = 0;
+        while self.reach(index)? {
+            if let Some(list) = self.branches[index].trace.steps.iter().find(is_it) {
+                return Ok(Some(list.clone()));
+            }
+            index += 1;
+        }
+        // The case may have been edited, and its server left as it was.
+        Ok(self.namesake(sample)?.and_then(|branch| branch.trace.steps.iter().find(is_it).cloned()))
+    }
+
     /// The recordings read so far.
     pub fn branches(&self) -> &[Branch] {
         &self.branches
     }
 
-    /// Whether the branch had an answer to every question so far.
+    /// Whether the branch had an answer to every call so far.
     pub fn followed(&self, branch: &Branch) -> bool {
-        self.was_asked() && branch.answered >= self.questions.len()
+        self.was_asked() && branch.answered >= self.calls.len()
     }
 
     /// Takes all that is left of a branch.
@@ -137,17 +148,17 @@ impl Playback {
     }
 
     pub fn was_asked(&self) -> bool {
-        !self.questions.is_empty()
+        !self.calls.is_empty()
     }
 
-    /// The recording that this run played from start to end, given the sum of its rounds' ids.
-    pub fn played(&mut self, round_ids: u64) -> Result<Option<&Branch>, TapeError> {
+    /// The recording that this run played from start to end, given the sum of its model calls' ids.
+    pub fn played(&mut self, call_ids: u64) -> Result<Option<&Branch>, Halt> {
         let mut index = 0;
         while self.failed.is_none() && self.reach(index)? {
             self.catch_up(index)?;
             let branch = &self.branches[index];
             let taken_ids: u64 = branch.taken_rounds().map(|round| u64::from(round.id)).sum();
-            if branch.answered >= self.questions.len() && taken_ids == round_ids {
+            if branch.answered >= self.calls.len() && taken_ids == call_ids {
                 return Ok(Some(&self.branches[index]));
             }
             index += 1;
@@ -161,7 +172,7 @@ impl Playback {
     }
 
     /// The unfinished recordings that this run has taken every paid step of.
-    pub fn exhausted(&mut self) -> Result<Vec<String>, TapeError> {
+    pub fn exhausted(&mut self) -> Result<Vec<String>, Halt> {
         (0..self.branches.len()).try_for_each(|index| self.catch_up(index).map(drop))?;
         let is_spent =
             |branch: &&Branch| branch.open_rounds().next().is_none() && branch.open_tools().next().is_none();
@@ -169,23 +180,32 @@ impl Playback {
         Ok(unfinished.filter(is_spent).map(|branch| branch.trace.id().to_owned()).collect())
     }
 
-    /// The recorded failure of a question that [`Self::answer`] could not answer. Newer ones come first.
-    pub fn failure(&mut self, question: &Question) -> Result<Option<Miss>, TapeError> {
+    /// Takes the newest recorded failure of a call that [`Self::answer`] could not answer. `is_wanted`
+    /// is told whether that recording got over the failure.
+    pub fn take_failure(
+        &mut self,
+        call: &Call,
+        is_wanted: impl Fn(bool) -> bool,
+    ) -> Result<Option<Step>, Halt> {
         for (index, branch) in self.branches.iter_mut().enumerate() {
-            let Some(step) = branch.take_failure(question, &mut self.matcher)?.cloned() else { continue };
-            let survived = branch.survived();
-            let message = match &step {
-                Step::Model(round) => round.exchange.result.as_ref().err().map(ToString::to_string),
-                step => step.tool().map(|run| run.result.clone()),
-            };
+            let Some(at) = branch.find_failure(call, &mut self.matcher)? else { continue };
+            let survived = branch.survived(at);
+            let step = branch.take(at).clone();
+            if !is_wanted(survived) {
+                break;
+            }
             self.failed = (!survived).then_some(index);
-            return Ok(Some(Miss::Failed {
-                message: message.unwrap_or_default(),
-                step: Some(step),
-                survived,
-            }));
+            return Ok(Some(step));
         }
         Ok(None)
+    }
+
+    /// What that failure said. Nothing is taken.
+    pub fn peek_failure(&mut self, call: &Call) -> Option<String> {
+        self.branches.iter().find_map(|branch| {
+            let at = branch.find_failure(call, &mut self.matcher).ok()??;
+            branch.trace.steps[at].error().map(str::to_owned)
+        })
     }
 
     /// Lets the run go on past a failure that it is about to try again.
@@ -193,87 +213,50 @@ impl Playback {
         self.failed = None;
     }
 
-    pub fn explain_round(
+    /// Why no recording holds a call that comes after this many rounds.
+    pub fn explain(
         &mut self,
-        purpose: Purpose,
-        request: &Request,
-        round: usize,
+        call: &Call,
+        rounds: usize,
+        sample: Option<&Sample>,
         prices: &Prices,
-    ) -> Result<Miss, TapeError> {
-        let namesake = self.namesake()?;
+    ) -> Result<Halt, Halt> {
+        let namesake = self.namesake(sample)?;
         let Some(branch) = namesake.as_ref().or(closest(&self.branches)) else {
-            return Ok(Miss::Missing);
+            return Ok(Halt::Missing(None));
         };
-        let masked = self.matcher.masks.request(request);
-        let nearest = branch.nearest_round(purpose, &masked);
-        let difference = match nearest.map(|recorded| self.matcher.keys.compare(&recorded.request, &masked)) {
-            Some(Some(difference)) => difference,
-            None if branch.is_complete() => {
-                without_lines("the number of calls (the recording has fewer)".into())
+        let (round, difference) = match call {
+            Call::Model(ask) => (rounds + 1, request_difference(branch, ask, &mut self.matcher)),
+            Call::Tool(asked) if namesake.is_none() => {
+                (rounds.max(1), tool_difference(branch, asked, &mut self.matcher))
             }
-            _ => return Ok(broken_off(branch)),
+            Call::ToolList { server, .. } => {
+                (1, Some(without_lines(format!("the MCP server `{server}` (its definition or its files)"))))
+            }
+            Call::Tool(_) | Call::Approval(_) => return Ok(Halt::Missing(None)),
         };
-        Ok(stale(branch, round, difference, prices))
-    }
-
-    pub fn explain_tool(&mut self, asked: &ToolRun, round: usize, prices: &Prices) -> Miss {
-        let Some(branch) = closest(&self.branches) else { return Miss::Missing };
-        let (mut asked, name) = (asked.clone(), &asked.call.name);
-        self.matcher.masks.tool_run(&mut asked);
-        let namesakes = branch.open_tools().filter(|run| run.call.name == *name);
-        let difference = match namesakes.min_by_key(|run| run.round != asked.round) {
-            Some(run) if run.definition != asked.definition => {
-                without_lines(format!("the tool `{name}` (its definition or its files)"))
-            }
-            Some(run) if run.round == asked.round && branch.is_complete() => self.matcher.keys.compare_texts(
-                format!("the arguments of `{name}`"),
-                &run.call.arguments,
-                &asked.call.arguments,
-            ),
-            _ if branch.is_complete() => {
-                without_lines(format!("the use of `{name}` (the recording has no such call)"))
-            }
-            _ => return broken_off(branch),
+        let Some(difference) = difference else {
+            let error = branch.trace.outcome.as_ref().and_then(|outcome| outcome.error.clone());
+            return Ok(error.filter(|_| branch.answered > 0).map_or(Halt::Missing(None), Halt::Error));
         };
-        Miss::Stale(Stale { round, difference, remaining: remaining(branch, prices) })
-    }
-
-    pub fn tool_list(
-        &mut self,
-        server: &str,
-        definition: Digest,
-        prices: &Prices,
-    ) -> Result<Result<Arc<ToolList>, Miss>, TapeError> {
-        let find = |branch: &Branch| {
-            branch.trace.steps.iter().find_map(|step| match step {
-                Step::ToolList(list) if list.server == server && list.definition == definition => {
-                    Some(Arc::clone(list))
-                }
-                _ => None,
-            })
-        };
-        let mut index = 0;
-        while self.reach(index)? {
-            if let Some(list) = find(&self.branches[index]) {
-                return Ok(Ok(list));
-            }
-            index += 1;
+        let mut remaining =
+            branch.open_rounds().fold(Tally::default(), |sum, one| sum + Tally::of(one, prices));
+        // Past the end of the recording there is at least this call, at a cost that nobody knows.
+        if remaining.calls == 0 && !matches!(call, Call::Tool(_)) {
+            remaining = Tally { calls: 1, usage: None, cost: None };
         }
-        let namesake = self.namesake()?;
-        let Some(branch) = namesake.as_ref().or(self.branches.first()) else { return Ok(Err(Miss::Missing)) };
-        let difference = without_lines(format!("the MCP server `{server}` (its definition or its files)"));
-        Ok(find(branch).ok_or_else(|| stale(branch, 1, difference, prices)))
+        Ok(Halt::Stale(Stale { round, difference, remaining }))
     }
 
     /// For a case whose content has never been recorded: the recording that has its name.
-    fn namesake(&self) -> Result<Option<Branch>, TapeError> {
+    fn namesake(&self, sample: Option<&Sample>) -> Result<Option<Branch>, StoreError> {
         let Some((samples, sample)) =
-            self.shelf.as_ref().filter(|(samples, sample)| !samples.holds(sample.series))
+            self.samples.as_ref().zip(sample).filter(|(samples, sample)| !samples.holds(sample.series))
         else {
             return Ok(None);
         };
         let Some(at) = samples.namesake(sample)? else { return Ok(None) };
-        Ok(Some(Branch::new(samples.store().load(at)?)))
+        Ok(Some(Branch::new(samples.store().load(at)?, 0)))
     }
 }
 
@@ -282,33 +265,34 @@ fn closest(branches: &[Branch]) -> Option<&Branch> {
     branches.iter().rev().max_by_key(|branch| branch.answered)
 }
 
-fn without_lines(subject: String) -> Arc<Difference> {
-    Arc::new(Difference { subject: Subject::Other(subject), lines: Vec::new(), volatile_hint: None })
+/// `None` when the recording simply stops before this request.
+fn request_difference(branch: &Branch, ask: &Ask, matcher: &mut Matcher) -> Option<Arc<Difference>> {
+    let masked = matcher.masks.request(&ask.request);
+    match branch.nearest_round(ask.purpose, &masked) {
+        Some(recorded) => matcher.keys.compare(&recorded.request, &masked),
+        None => branch
+            .is_complete()
+            .then(|| without_lines("the number of calls (the recording has fewer)".into())),
+    }
 }
 
-fn remaining(branch: &Branch, prices: &Prices) -> Tally {
-    branch.open_rounds().fold(Tally::default(), |sum, round| sum + Tally::of(round, prices))
-}
-
-fn stale(branch: &Branch, round: usize, difference: Arc<Difference>, prices: &Prices) -> Miss {
-    let remaining = Some(remaining(branch, prices)).filter(|rest| rest.calls > 0);
-    // Past the end of the recording there is at least this call, at a cost that nobody knows.
-    Miss::Stale(Stale {
-        round,
-        difference,
-        remaining: remaining.unwrap_or(Tally { calls: 1, usage: None, cost: None }),
+fn tool_difference(branch: &Branch, asked: &ToolRun, matcher: &mut Matcher) -> Option<Arc<Difference>> {
+    let (mut asked, name) = (asked.clone(), &asked.call.name);
+    matcher.masks.tool_run(&mut asked);
+    let namesakes = branch.open_tools().filter(|run| run.call.name == *name);
+    Some(match namesakes.min_by_key(|run| run.round != asked.round) {
+        Some(run) if run.definition != asked.definition => {
+            without_lines(format!("the tool `{name}` (its definition or its files)"))
+        }
+        _ if !branch.is_complete() => return None,
+        Some(run) if run.round == asked.round => {
+            let subject = format!("the arguments of `{name}`");
+            matcher.keys.compare_texts(subject, &run.call.arguments, &asked.call.arguments)
+        }
+        _ => without_lines(format!("the use of `{name}` (the recording has no such call)")),
     })
 }
 
-fn broken_off(branch: &Branch) -> Miss {
-    match branch
-        .trace
-        .outcome
-        .as_ref()
-        .and_then(|outcome| outcome.error.clone())
-        .filter(|_| branch.answered > 0)
-    {
-        Some(message) => Miss::Failed { message, step: None, survived: false },
-        None => Miss::Missing,
-    }
+fn without_lines(subject: String) -> Arc<Difference> {
+    Arc::new(Difference { subject: Subject::Other(subject), lines: Vec::new(), volatile_hint: None })
 }

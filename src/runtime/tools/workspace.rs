@@ -1,0 +1,44 @@
+//! A trial's workspace, as the steps so far have left it.
+
+use std::io;
+
+use crate::chat::{Digest, Json};
+use crate::runtime::{Halt, Runtime};
+use crate::tool::{Disk, Tree, Workspace};
+
+/// The workspace for the length of one call. Calls take turns, so that each change is one call's.
+pub(super) struct HeldWorkspace<'a> {
+    pub runtime: &'a Runtime,
+    pub workspace: &'a Workspace,
+    /// `None` until a program needs it.
+    pub disk: tokio::sync::MutexGuard<'a, Option<Disk>>,
+}
+
+fn unusable(error: io::Error) -> Halt {
+    Halt::Error(format!("cannot set up the workspace: {error}"))
+}
+
+impl HeldWorkspace<'_> {
+    pub fn digest(&self) -> Digest {
+        self.runtime.with_steps(|steps| self.workspace.digest(steps))
+    }
+
+    pub fn tree(&self) -> Result<Tree, Halt> {
+        self.runtime.with_steps(|steps| self.workspace.after(steps)).map_err(unusable)
+    }
+
+    /// Puts the files on disk, whether the steps that changed them were played or live.
+    pub fn lay_out(&mut self) -> Result<&mut Disk, Halt> {
+        let mut tree = self.tree()?;
+        self.runtime.with_masks(|masks| {
+            tree.rewrite(|text| {
+                let json = Json::of(text);
+                masks.restore(json.as_str()).map(|restored| serde_json::from_str(&restored).ok())
+            })
+        })?;
+        let disk = self.disk.take().map_or_else(Disk::create, Ok).map_err(unusable)?;
+        let disk = self.disk.insert(disk);
+        disk.lay_out(tree).map_err(unusable)?;
+        Ok(disk)
+    }
+}
