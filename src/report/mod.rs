@@ -18,6 +18,7 @@ pub use format::{Format, write};
 pub use github::github_annotations;
 pub use imported::import_summary;
 pub use otlp::write_otlp;
+pub(crate) use trace::labels as trace_labels;
 pub use trace::{
     trace_curl, trace_diff, trace_fork, trace_gap, trace_list, trace_promotion, trace_replay, trace_round,
     trace_round_json, trace_timeline,

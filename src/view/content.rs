@@ -4,28 +4,36 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use crate::chat::{Addition, Digest, History, Json, Message, Part, Request, Role, SentHistories};
-use crate::report::trace_gap;
-use crate::trace::{Call, ModelCall, Trace, TraceView};
+use super::heading::Heading;
+use super::timeline::{Bar, Timeline};
+use crate::chat::{Addition, Digest, History, Json, Message, Part, Prices, Request, Role, SentHistories};
+use crate::report::text::duration;
+use crate::report::{trace_gap, trace_labels};
+use crate::trace::{Call, ModelCall, Summary, Trace, TraceView};
 use crate::wire;
 
 #[derive(Serialize)]
 pub struct Content<'a> {
     #[serde(flatten)]
     view: TraceView<'a>,
+    heading: Heading,
     /// Its gaps, in words.
     lacks: Vec<&'static str>,
     /// Every distinct message that was sent.
     messages: Vec<Sent>,
     /// One for each call to a provider, in order.
-    exchanges: Vec<Exchange<'a>>,
+    exchanges: Vec<ExchangeView<'a>>,
+    /// The tool calls that came before any round.
+    first_calls: Vec<CallDetail<'a>>,
+    /// The length of the time axis, and the same in words.
+    axis: (u64, String),
 }
 
 /// The settings and system messages that many traces repeat, each once.
 #[derive(Default, Serialize)]
 pub struct Prompts {
-    setups: Vec<Setup>,
-    systems: Vec<Said>,
+    setups: Vec<Settings>,
+    systems: Vec<MessageView>,
     #[serde(skip)]
     setup_places: HashMap<Digest, usize>,
     #[serde(skip)]
@@ -34,16 +42,16 @@ pub struct Prompts {
 
 /// A request less its messages. JSON stays text, since a browser would round its large integers.
 #[derive(Serialize)]
-struct Setup {
+struct Settings {
     system: Option<String>,
-    tools: Vec<Tool>,
+    tools: Vec<ToolView>,
     params: Option<String>,
     /// Of a call that is no conversation.
     path: Option<String>,
 }
 
 #[derive(Serialize)]
-struct Tool {
+struct ToolView {
     name: String,
     description: String,
     parameters: String,
@@ -52,19 +60,19 @@ struct Tool {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Sent {
-    Own(Said),
+    Own(MessageView),
     /// An index into [`Prompts::systems`].
     Shared(usize),
 }
 
 #[derive(Serialize)]
-struct Said {
+struct MessageView {
     role: Role,
-    parts: Vec<Piece>,
+    parts: Vec<PartView>,
 }
 
 #[derive(Serialize)]
-struct Piece {
+struct PartView {
     kind: &'static str,
     text: String,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -74,9 +82,14 @@ struct Piece {
 }
 
 #[derive(Serialize)]
-struct Exchange<'a> {
+struct ExchangeView<'a> {
     is_round: bool,
-    at_ms: Option<u64>,
+    /// Its tokens, cost and latency, as `show` words them.
+    figures: String,
+    cost: Option<String>,
+    /// Each try that failed before the last one.
+    attempts: Vec<String>,
+    bars: Vec<Bar>,
     /// An index into [`Prompts::setups`].
     setup: usize,
     /// The earlier exchange whose first `kept` messages this one starts with.
@@ -85,72 +98,97 @@ struct Exchange<'a> {
     /// The rest, as indices into [`Content::messages`].
     added: Vec<usize>,
     /// The reply's images and provider-specific blocks.
-    attachments: Vec<Piece>,
+    attachments: Vec<PartView>,
     calls: Vec<CallDetail<'a>>,
 }
 
 #[derive(Serialize)]
 struct CallDetail<'a> {
     written: &'a str,
-    at_ms: Option<u64>,
+    latency: Option<String>,
+}
+
+impl<'a> CallDetail<'a> {
+    fn of(call: &Call<'a>) -> Self {
+        Self { written: &call.call.arguments, latency: call.run.and_then(|run| run.latency_ms).map(duration) }
+    }
 }
 
 impl<'a> Content<'a> {
     pub fn of(trace: &'a Trace, prompts: &mut Prompts) -> Self {
-        let mut sending =
-            Sending { prompts, messages: Vec::new(), places: HashMap::new(), sent: SentHistories::default() };
-        let mut calls = trace.calls_by_round().into_iter().skip(1);
+        let mut builder = ContentBuilder {
+            prompts,
+            messages: Vec::new(),
+            places: HashMap::new(),
+            sent: SentHistories::default(),
+            timeline: Timeline::default(),
+        };
+        let mut calls = trace.calls_by_round().into_iter();
+        let first_calls = calls.next().unwrap_or_default().iter().map(CallDetail::of).collect();
         let exchanges = trace.exchanges().map(|round| {
             let calls = if round.purpose.is_round() { calls.next() } else { None };
-            sending.exchange(round, &calls.unwrap_or_default())
+            builder.exchange(round, &calls.unwrap_or_default())
         });
+        let exchanges = exchanges.collect();
+        let length_ms = builder.timeline.length_ms();
         Self {
-            exchanges: exchanges.collect(),
+            exchanges,
+            first_calls,
+            axis: (length_ms, duration(length_ms)),
+            heading: Heading::of(&Summary::of(trace)),
             view: TraceView::of(trace),
             lacks: trace.header.gaps.iter().copied().map(trace_gap).collect(),
-            messages: sending.messages,
+            messages: builder.messages,
         }
     }
 }
 
 /// What one trace has sent so far.
-struct Sending<'p> {
+struct ContentBuilder<'p> {
     prompts: &'p mut Prompts,
     messages: Vec<Sent>,
     places: HashMap<Digest, usize>,
     sent: SentHistories,
+    timeline: Timeline,
 }
 
-impl Sending<'_> {
-    fn exchange<'a>(&mut self, round: &ModelCall, calls: &[Call<'a>]) -> Exchange<'a> {
+impl ContentBuilder<'_> {
+    fn exchange<'a>(&mut self, round: &ModelCall, calls: &[Call<'a>]) -> ExchangeView<'a> {
         let request = &round.request;
         let Addition { resent, first_sent, items } = self.sent.add(&request.history);
         let received = round.exchange.received().into_iter().flat_map(|reply| &reply.message.parts);
         let attachments = received.filter(|part| matches!(part, Part::Image(_) | Part::Other(_)));
-        let detail = |call: &Call<'a>| CallDetail {
-            written: &call.call.arguments,
-            at_ms: call.run.and_then(|run| run.at_ms),
-        };
-        Exchange {
+        let attempts = round.exchange.attempts.iter();
+        let attempts = attempts
+            .map(|attempt| format!("After {}: {}", duration(attempt.latency_ms), attempt.failure.message));
+        let base = first_sent.map(|first| first.history);
+        let added: Vec<_> = items.into_iter().map(|item| self.message(request, item)).collect();
+        let is_reply =
+            |at: &usize| matches!(self.messages[*at], Sent::Own(MessageView { role: Role::Assistant, .. }));
+        ExchangeView {
             is_round: round.purpose.is_round(),
-            at_ms: round.at_ms,
+            figures: trace_labels::figures(round, None),
+            cost: round.priced(&Prices::default()).1.map(|cost| cost.to_string()),
+            attempts: attempts.collect(),
+            bars: self.timeline.add(round, calls, base.filter(|_| added.iter().any(is_reply))),
             setup: self.prompts.setup(request),
-            base: first_sent.map(|first| first.history),
+            base,
             kept: resent.len(),
-            added: items.into_iter().map(|item| self.message(request, item)).collect(),
-            attachments: attachments.cloned().map(Piece::from).collect(),
-            calls: calls.iter().map(detail).collect(),
+            added,
+            attachments: attachments.cloned().map(PartView::from).collect(),
+            calls: calls.iter().map(CallDetail::of).collect(),
         }
     }
 
     fn message(&mut self, request: &Request, item: &Json) -> usize {
         place(&mut self.messages, &mut self.places, item.digest(), || {
-            let said =
-                Said::from(wire::decode_items(request.model().protocol, &[item]).pop().unwrap_or_default());
+            let message = MessageView::from(
+                wire::decode_items(request.model().protocol, &[item]).pop().unwrap_or_default(),
+            );
             let Prompts { systems, system_places, .. } = &mut *self.prompts;
-            match said.role {
-                Role::System => Sent::Shared(place(systems, system_places, item.digest(), || said)),
-                _ => Sent::Own(said),
+            match message.role {
+                Role::System => Sent::Shared(place(systems, system_places, item.digest(), || message)),
+                _ => Sent::Own(message),
             }
         })
     }
@@ -161,12 +199,12 @@ impl Prompts {
         place(&mut self.setups, &mut self.setup_places, request.head_digest(), || {
             let (prompt, head) =
                 (wire::decode_request(&request.with_history(History::default())), request.head());
-            let tools = prompt.tools.into_iter().map(|tool| Tool {
+            let tools = prompt.tools.into_iter().map(|tool| ToolView {
                 name: tool.name,
                 description: tool.description,
                 parameters: tool.parameters.as_str().into(),
             });
-            Setup {
+            Settings {
                 system: prompt.system,
                 tools: tools.collect(),
                 params: (!prompt.params.is_empty()).then(|| Json::of(&prompt.params).as_str().into()),
@@ -189,13 +227,13 @@ fn place<T>(
     })
 }
 
-impl From<Message> for Said {
+impl From<Message> for MessageView {
     fn from(message: Message) -> Self {
-        Self { role: message.role, parts: message.parts.into_iter().map(Piece::from).collect() }
+        Self { role: message.role, parts: message.parts.into_iter().map(PartView::from).collect() }
     }
 }
 
-impl From<Part> for Piece {
+impl From<Part> for PartView {
     fn from(part: Part) -> Self {
         let unnamed = |kind, text| Self { kind, text, name: String::new(), id: String::new() };
         match part {

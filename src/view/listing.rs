@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use super::heading::Heading;
 use crate::chat::{Message, Role, excerpt};
 use crate::store::{Archive, Query, Store, StoreError, TextSearch};
 use crate::trace::{Step, Summary, SummaryView, Trace};
@@ -25,6 +26,7 @@ pub struct Page {
 pub fn row(summary: &Summary, trace: &Trace) -> Value {
     let mut row = serde_json::json!(SummaryView::of(summary));
     row["opening"] = excerpt(&opening(trace), OPENING_CHARACTERS).into();
+    row["heading"] = serde_json::json!(Heading::of(summary));
     row
 }
 

@@ -34,14 +34,16 @@ pub fn write_report(run: &RunScore, out: &mut dyn Write) -> io::Result<()> {
     };
     let archives =
         run.suites.iter().map(|suite| archive(&suite.result.path)).collect::<io::Result<Vec<_>>>()?;
-    let mut cargo = EmbeddedTraces::with_room(ROOM_BYTES);
+    let mut embedded = EmbeddedTraces::with_room(ROOM_BYTES);
     for wanted in by_importance(run) {
-        cargo.take(&archives[wanted.suite], &wanted)?;
+        embedded.take(&archives[wanted.suite], &wanted)?;
     }
-    cargo.close_chunk()?;
-    let index =
-        element("index", &Index { run: Scores::of(run), room_bytes: ROOM_BYTES, cargo: &cargo.manifest })?;
-    out.write_all(page::document(&(index + &cargo.markup)).as_bytes())
+    embedded.close_chunk()?;
+    let index = element(
+        "index",
+        &Index { run: Scores::of(run), room_bytes: ROOM_BYTES, manifest: &embedded.manifest },
+    )?;
+    out.write_all(page::document(&(index + &embedded.markup)).as_bytes())
 }
 
 #[derive(Serialize)]
@@ -49,7 +51,7 @@ struct Index<'a> {
     run: Scores<'a>,
     room_bytes: usize,
     #[serde(flatten)]
-    cargo: &'a Manifest,
+    manifest: &'a Manifest,
 }
 
 /// A trial's trace, with the accepted one to set beside it.
@@ -184,15 +186,15 @@ mod tests {
 
     #[test]
     fn a_chunk_past_the_room_is_counted_and_a_smaller_one_still_fits() {
-        let (mut cargo, mut noise) = (EmbeddedTraces::with_room(2_000), fastrand::Rng::with_seed(1));
+        let (mut embedded, mut noise) = (EmbeddedTraces::with_room(2_000), fastrand::Rng::with_seed(1));
         for (id, letters) in [("first", 1_000), ("large", 4_000), ("small", 100)] {
             let text: String = (0..letters).map(|_| noise.alphanumeric()).collect();
-            cargo.open.add(id.into(), &text).unwrap();
-            cargo.open.rows.push(id.into());
-            cargo.close_chunk().unwrap();
+            embedded.open.add(id.into(), &text).unwrap();
+            embedded.open.rows.push(id.into());
+            embedded.close_chunk().unwrap();
         }
-        assert_eq!(cargo.manifest.chunks, [["first"], ["small"]]);
-        assert_eq!(cargo.manifest.left_out, 1);
-        assert!(cargo.markup.len() <= 2_000);
+        assert_eq!(embedded.manifest.chunks, [["first"], ["small"]]);
+        assert_eq!(embedded.manifest.left_out, 1);
+        assert!(embedded.markup.len() <= 2_000);
     }
 }

@@ -2,14 +2,15 @@
 
 use serde::Serialize;
 
+use super::plot::Plot;
 use crate::chat::Usd;
 use crate::check::Finding;
 use crate::report::phrases::{self, change, percent};
 use crate::report::summary::{Grid, Summary, footnotes, tables};
 use crate::report::text::or_unknown;
 use crate::score::{
-    CaseResult, CaseScore, Counts, Figure, Metrics, Problem, Rank, RunScore, SinceBaseline, Status,
-    SuiteScore, Trial, VariantResult, VariantScore, Verdict,
+    CaseResult, CaseScore, Counts, Figure, Metrics, Problem, RunScore, SinceBaseline, Status, SuiteScore,
+    Trial, VariantResult, VariantScore, Verdict,
 };
 
 /// The terminal's blocks about single cases, which the grid shows instead.
@@ -25,7 +26,7 @@ pub struct Scores<'a> {
     notices: Vec<Notice>,
     remarks: Vec<String>,
     ranking_remarks: Vec<String>,
-    suites: Vec<Suite<'a>>,
+    suites: Vec<SuiteView<'a>>,
 }
 
 #[derive(Serialize)]
@@ -37,30 +38,30 @@ struct Notice {
 }
 
 #[derive(Serialize)]
-struct Suite<'a> {
+struct SuiteView<'a> {
     name: &'a str,
-    variants: Vec<Variant<'a>>,
+    variants: Vec<VariantView<'a>>,
     /// The variants' indices, best first: the order of the ranking's rows.
     order: &'a [usize],
     ranking: Grid,
+    plot: Plot,
     disagreements: &'a [usize],
 }
 
 #[derive(Serialize)]
-struct Variant<'a> {
+struct VariantView<'a> {
     name: &'a str,
     verdict: Verdict,
     counts: Counts,
     /// Empty unless every trial is measured.
-    figures: Vec<Reading>,
+    figures: Vec<FigureView>,
     /// The ways in which it fails the gate as a whole.
     failures: Vec<String>,
-    point: Option<Point>,
-    cases: Vec<Case<'a>>,
+    cases: Vec<CaseView<'a>>,
 }
 
 #[derive(Serialize)]
-struct Reading {
+struct FigureView {
     name: &'static str,
     value: String,
     before: Option<String>,
@@ -70,25 +71,16 @@ struct Reading {
 }
 
 #[derive(Serialize)]
-struct Point {
-    pass_rate: f64,
-    interval: [f64; 2],
-    cost_usd: Option<Usd>,
-    #[serde(flatten)]
-    rank: Option<Rank>,
-}
-
-#[derive(Serialize)]
-struct Case<'a> {
+struct CaseView<'a> {
     name: &'a str,
     standing: &'static str,
     why: Option<String>,
     /// Then the confirming samples.
-    trials: Vec<Sample<'a>>,
+    trials: Vec<TrialView<'a>>,
 }
 
 #[derive(Serialize)]
-struct Sample<'a> {
+struct TrialView<'a> {
     status: Status,
     trace: Option<&'a str>,
     rounds: u64,
@@ -121,7 +113,7 @@ impl<'a> Scores<'a> {
             notices,
             remarks: summary.remarks,
             ranking_remarks: [footnotes::on_ranking(run), footnotes::on_money(run)].concat(),
-            suites: run.suites.iter().map(Suite::of).collect(),
+            suites: run.suites.iter().map(SuiteView::of).collect(),
         }
     }
 }
@@ -137,46 +129,40 @@ pub fn accepted_trace<'a>(
     (Some(id) != trial.trace.as_deref()).then_some(id)
 }
 
-impl<'a> Suite<'a> {
+impl<'a> SuiteView<'a> {
     fn of(suite: &'a SuiteScore) -> Self {
-        let variants =
-            suite.variants().zip(&suite.comparison.ranks).map(|((variant, score), &rank)| Variant {
-                name: &variant.name,
-                verdict: score.verdict,
-                counts: score.counts,
-                figures: readings(score),
-                failures: score
-                    .baseline
-                    .iter()
-                    .flat_map(phrases::suite_failures)
-                    .map(|(_, sentence)| sentence)
-                    .collect(),
-                point: score.metrics.as_ref().map(|metrics| Point {
-                    pass_rate: metrics.pass_rate,
-                    interval: metrics.interval,
-                    cost_usd: metrics.cost_per_task,
-                    rank,
-                }),
-                cases: variant
-                    .cases
-                    .iter()
-                    .zip(&score.cases)
-                    .map(|(case, score)| Case::of(suite, variant, case, score))
-                    .collect(),
-            });
+        let variants = suite.variants().map(|(variant, score)| VariantView {
+            name: &variant.name,
+            verdict: score.verdict,
+            counts: score.counts,
+            figures: figures(score),
+            failures: score
+                .baseline
+                .iter()
+                .flat_map(phrases::suite_failures)
+                .map(|(_, sentence)| sentence)
+                .collect(),
+            cases: variant
+                .cases
+                .iter()
+                .zip(&score.cases)
+                .map(|(case, score)| CaseView::of(suite, variant, case, score))
+                .collect(),
+        });
         Self {
             name: &suite.result.name,
             variants: variants.collect(),
             order: &suite.comparison.order,
             ranking: tables::ranking(suite),
+            plot: Plot::of(suite),
             disagreements: &suite.comparison.disagreements,
         }
     }
 }
 
-impl<'a> Case<'a> {
+impl<'a> CaseView<'a> {
     fn of(suite: &'a SuiteScore, variant: &VariantResult, case: &'a CaseResult, score: &CaseScore) -> Self {
-        let trials = case.samples().enumerate().map(|(at, trial)| Sample {
+        let trials = case.samples().enumerate().map(|(at, trial)| TrialView {
             status: trial.status,
             trace: trial.trace.as_deref(),
             rounds: trial.figures.rounds.calls,
@@ -199,7 +185,7 @@ impl<'a> Case<'a> {
     }
 }
 
-fn readings(score: &VariantScore) -> Vec<Reading> {
+fn figures(score: &VariantScore) -> Vec<FigureView> {
     let Some(metrics) = &score.metrics else { return Vec::new() };
     let since = score.baseline.as_ref();
     let means = [
@@ -211,11 +197,11 @@ fn readings(score: &VariantScore) -> Vec<Reading> {
     std::iter::once(pass_rate(score, metrics, since)).chain(means).collect()
 }
 
-fn pass_rate(score: &VariantScore, metrics: &Metrics, since: Option<&SinceBaseline>) -> Reading {
+fn pass_rate(score: &VariantScore, metrics: &Metrics, since: Option<&SinceBaseline>) -> FigureView {
     let rates = since.and_then(|since| since.pass_rates);
     let regressed = since.is_some_and(|since| since.fall_p.is_some())
         || score.cases.iter().any(|case| case.regression().is_some());
-    Reading {
+    FigureView {
         name: "Pass rate",
         value: percent(metrics.pass_rate),
         before: rates.map(|[before, _]| percent(before)),
@@ -224,10 +210,10 @@ fn pass_rate(score: &VariantScore, metrics: &Metrics, since: Option<&SinceBaseli
     }
 }
 
-fn mean(name: &'static str, figure: Figure, value: Option<f64>, since: Option<&SinceBaseline>) -> Reading {
+fn mean(name: &'static str, figure: Figure, value: Option<f64>, since: Option<&SinceBaseline>) -> FigureView {
     let since = since.filter(|since| !since.lacking.contains(&figure));
     let drift = since.and_then(|since| since.figures.iter().find(|drift| drift.figure == figure));
-    Reading {
+    FigureView {
         name,
         value: or_unknown(value.map(|value| phrases::mean(figure, value))),
         before: drift.map(|drift| phrases::mean(figure, drift.before)),

@@ -24,13 +24,13 @@ use crate::project::{self, LookupError, Overview, Scope, TraceFiles};
 use crate::store::{self, Archive};
 use crate::trace::Trace;
 
-struct Site {
+struct Viewer {
     traces: TraceFiles,
     /// Locked, so that the page starts one replay at a time.
     overview: Mutex<Overview>,
 }
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+type AnyError = Box<dyn std::error::Error + Send + Sync>;
 
 const HEADERS: [(&str, &str); 5] = [
     // The document carries the rest of its policy, which a `meta` element cannot give this part of.
@@ -49,10 +49,10 @@ pub async fn serve(listener: TcpListener, files: TraceFiles, overview: Overview)
         .route("/api/traces", get(traces))
         .route("/api/trace", get(trace))
         .route("/api/diff", get(diff))
-        .route("/api/run", get(async |State(site)| scores(site, Scope::Gate).await))
-        .route("/api/comparison", get(async |State(site)| scores(site, Scope::Comparison).await))
+        .route("/api/run", get(async |State(viewer)| scores(viewer, Scope::Gate).await))
+        .route("/api/comparison", get(async |State(viewer)| scores(viewer, Scope::Comparison).await))
         .layer(middleware::from_fn(guard))
-        .with_state(Arc::new(Site { traces: files, overview: Mutex::new(overview) }));
+        .with_state(Arc::new(Viewer { traces: files, overview: Mutex::new(overview) }));
     axum::serve(listener, router).await
 }
 
@@ -83,10 +83,10 @@ fn named(archive: &Archive, name: &str) -> Result<Trace, LookupError> {
     Ok(Handle::current().block_on(project::locate(archive, name))?.trace)
 }
 
-async fn status(State(site): State<Arc<Site>>) -> Response {
+async fn status(State(viewer): State<Arc<Viewer>>) -> Response {
     answer(move || {
-        let (path, is_file) = (site.traces.path(), site.traces.is_file());
-        let revision = store::revision(&site.traces.list()?)?.short();
+        let (path, is_file) = (viewer.traces.path(), viewer.traces.is_file());
+        let revision = store::revision(&viewer.traces.list()?)?.short();
         encoded(&json!({ "revision": revision, "place": path.to_string_lossy(), "is_file": is_file }))
     })
     .await
@@ -99,11 +99,14 @@ struct Search {
     page: usize,
 }
 
-async fn traces(State(site): State<Arc<Site>>, Query(Search { search, page }): Query<Search>) -> Response {
+async fn traces(
+    State(viewer): State<Arc<Viewer>>,
+    Query(Search { search, page }): Query<Search>,
+) -> Response {
     // The page drops a search when the next key is typed, and that drops this future.
     let unwanted = CancellationToken::new();
     let _guard = unwanted.clone().drop_guard();
-    answer(move || encoded(&listing::page(&site.traces.open()?, &search, page, &unwanted)?)).await
+    answer(move || encoded(&listing::page(&viewer.traces.open()?, &search, page, &unwanted)?)).await
 }
 
 #[derive(Deserialize)]
@@ -111,9 +114,9 @@ struct Named {
     name: String,
 }
 
-async fn trace(State(site): State<Arc<Site>>, Query(Named { name }): Query<Named>) -> Response {
+async fn trace(State(viewer): State<Arc<Viewer>>, Query(Named { name }): Query<Named>) -> Response {
     answer(move || {
-        let (trace, mut prompts) = (named(&site.traces.open()?, &name)?, Prompts::default());
+        let (trace, mut prompts) = (named(&viewer.traces.open()?, &name)?, Prompts::default());
         let content = Content::of(&trace, &mut prompts);
         encoded(&(content, prompts))
     })
@@ -126,34 +129,34 @@ struct Sides {
     b: String,
 }
 
-async fn diff(State(site): State<Arc<Site>>, Query(Sides { a, b }): Query<Sides>) -> Response {
+async fn diff(State(viewer): State<Arc<Viewer>>, Query(Sides { a, b }): Query<Sides>) -> Response {
     answer(move || {
-        let archive = site.traces.open()?;
+        let archive = viewer.traces.open()?;
         encoded(&Alignment::of(&named(&archive, &a)?, &named(&archive, &b)?))
     })
     .await
 }
 
-async fn scores(site: Arc<Site>, scope: Scope) -> Response {
+async fn scores(viewer: Arc<Viewer>, scope: Scope) -> Response {
     #[derive(Serialize)]
-    struct Reply<'a> {
+    struct ScoresReply<'a> {
         run: Option<Scores<'a>>,
         left_out: &'a [String],
     }
     answer(move || {
-        let overview = site.overview.lock().unwrap_or_else(PoisonError::into_inner);
+        let overview = viewer.overview.lock().unwrap_or_else(PoisonError::into_inner);
         let replayed = Handle::current().block_on(overview.replay(scope))?;
-        encoded(&Reply { run: replayed.score.as_ref().map(Scores::of), left_out: &replayed.left_out })
+        encoded(&ScoresReply { run: replayed.score.as_ref().map(Scores::of), left_out: &replayed.left_out })
     })
     .await
 }
 
-fn encoded(value: &impl Serialize) -> Result<Vec<u8>, Failure> {
+fn encoded(value: &impl Serialize) -> Result<Vec<u8>, AnyError> {
     Ok(serde_json::to_vec(value)?)
 }
 
 /// The JSON that `work` makes off the server's threads, or its error as plain text.
-async fn answer(work: impl FnOnce() -> Result<Vec<u8>, Failure> + Send + 'static) -> Response {
+async fn answer(work: impl FnOnce() -> Result<Vec<u8>, AnyError> + Send + 'static) -> Response {
     match tokio::task::spawn_blocking(work).await.unwrap_or_else(|panic| Err(panic.into())) {
         Ok(json) => ([(header::CONTENT_TYPE, "application/json")], json).into_response(),
         Err(failure) => {

@@ -137,3 +137,16 @@ fn a_report_is_the_same_bytes_whatever_the_jobs_and_shards() {
     assert!(project.read("one.html") == project.read("four.HTML"));
     assert!(project.read("one.html") == project.read("merged.html"));
 }
+
+#[test]
+fn the_page_gets_figures_in_the_words_of_show() {
+    let project = recorded(1, 2, DONE);
+    let (viewer, shown) = (Viewer::start(&project, ""), project.run("show last").exits(0).stdout);
+    let trace = viewer.json("trace?name=last")[0].take();
+    let heading = &trace["heading"];
+    assert_eq!(*heading, viewer.json("traces")["rows"][0]["heading"]);
+    assert_eq!([&heading["subject"], &heading["ending"], &heading["rounds"]], ["desk/c0", "answered", "2"]);
+    for text in [&heading["cost"], &heading["tokens"], &heading["time"], &trace["exchanges"][0]["figures"]] {
+        assert!(shown.contains(text.as_str().unwrap()), "{text} is not in:\n{shown}");
+    }
+}

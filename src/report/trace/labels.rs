@@ -1,4 +1,4 @@
-//! The phrases that the listing, the timeline and the round share.
+//! The phrases that the listing, the timeline, the round and the web page share.
 
 use anstyle::Style;
 
@@ -9,7 +9,7 @@ use crate::trace::{Ending, Gap, Header, ModelCall, Source};
 pub(super) const SEPARATOR: &str = " · ";
 
 /// What the trace is a run of.
-pub(super) fn subject(header: &Header) -> String {
+pub(crate) fn subject(header: &Header) -> String {
     let case = header.sample.as_ref().filter(|sample| !sample.case.is_empty()).map(|sample| {
         let name = [sample.suite.as_str(), &sample.case].join("/");
         let name = name.trim_start_matches('/');
@@ -34,7 +34,7 @@ pub(super) fn started(header: &Header) -> Option<String> {
     Some(time.strftime("%F %TZ").to_string())
 }
 
-pub(super) fn ending(ending: Option<Ending>) -> (Style, String) {
+pub(crate) fn ending(ending: Option<Ending>) -> (Style, String) {
     use Ending::*;
     match ending {
         None => (WARN, "unfinished".to_owned()),
@@ -44,7 +44,7 @@ pub(super) fn ending(ending: Option<Ending>) -> (Style, String) {
 }
 
 /// A round's tokens, cost and latency. `input_before` is the size of the context a round earlier.
-pub(super) fn figures(round: &ModelCall, input_before: Option<u64>) -> String {
+pub(crate) fn figures(round: &ModelCall, input_before: Option<u64>) -> String {
     let aside = |notes: Vec<Option<String>>| match notes.into_iter().flatten().collect::<Vec<_>>() {
         notes if notes.is_empty() => String::new(),
         notes => format!(" ({})", notes.join(", ")),

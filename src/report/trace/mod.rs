@@ -4,7 +4,7 @@ mod context;
 mod curl;
 mod diff;
 mod fork;
-mod labels;
+pub(crate) mod labels;
 mod list;
 mod promotion;
 mod replay;

@@ -1,7 +1,7 @@
 // The Compare view: cost against pass rate, beside the ranking.
 
 import { emptyState, h, svg } from "./dom.js";
-import { dollars, plural } from "./format.js";
+import { plural } from "./format.js";
 import { grid, gridRows } from "./grid.js";
 import { noSuites, noticeList, offerReplay, remarkList, unmeasuredNotices } from "./run.js";
 /** @import { Source, Suite, View } from "./shapes.js" */
@@ -9,42 +9,22 @@ import { noSuites, noticeList, offerReplay, remarkList, unmeasuredNotices } from
 const PLOT = { width: 440, height: 320, left: 46, right: 416, top: 30, bottom: 274 };
 const SERIES_COLOURS = 6;
 
-/** Round ticks that span the costs: by powers of ten when they differ widely, else evenly from zero.
- * @param {number[]} costs */
-function costAxis(costs) {
-  const [least, most] = [Math.min(...costs), Math.max(...costs) || 0.01];
-  if (least > 0 && most / least > 20) {
-    const [low, high] = [Math.floor(Math.log10(least)), Math.ceil(Math.log10(most))];
-    const ticks = Array.from({ length: high - low + 1 }, (_, at) => 10 ** (low + at));
-    return { ticks, title: "Cost per task (log scale)", place: (/** @type {number} */ cost) => (Math.log10(cost) - low) / (high - low) };
-  }
-  const power = 10 ** Math.floor(Math.log10(most / 4));
-  const step = power * ([1, 2, 5].find((times) => times * power * 4 > most) ?? 10);
-  const ticks = Array.from({ length: Math.floor(most / step) + 2 }, (_, at) => Number((at * step).toPrecision(6)));
-  return { ticks, title: "Cost per task", place: (/** @type {number} */ cost) => cost / ticks[ticks.length - 1] };
-}
-
 /** @param {number} rank From 0. */
 const series = (rank) => `series-${rank % SERIES_COLOURS}`;
 
 /** @param {Suite} suite */
-function plot({ order, variants }) {
-  const points = order.flatMap((at, rank) => {
-    const { name, point } = variants[at];
-    return point && point.cost_usd !== null ? [{ ...point, name, rank, cost: point.cost_usd }] : [];
-  });
+function plot({ order, plot: { axis, ticks, points } }) {
   if (points.length === 0) return h("figure.plot.card", emptyState("Nothing to plot", "A variant needs a known cost, and every trial measured."));
   const { width, height, left, right, top, bottom } = PLOT;
-  const axis = costAxis(points.map(({ cost }) => cost));
-  const x = (/** @type {number} */ cost) => left + axis.place(cost) * (right - left);
+  const x = (/** @type {number} */ place) => left + place * (right - left);
   const y = (/** @type {number} */ rate) => bottom - rate * (bottom - top);
-  const frontier = points.filter((point) => point.frontier).sort((one, other) => one.cost - other.cost);
-  const marks = points.map(({ name, rank, cost, pass_rate, interval: [low, high], frontier }) =>
+  const frontier = points.filter((point) => point.frontier).sort((one, other) => one.x - other.x);
+  const marks = points.map(({ title, rank, x: place, pass_rate, interval: [low, high], frontier }) =>
     svg("g", { class: `point ${series(rank)}${frontier ? " on-frontier" : ""}` },
-      svg("title", {}, `${name}: ${Math.round(pass_rate * 100)}% at ${dollars(cost)} a task`),
-      svg("path", { d: `M${x(cost) - 4} ${y(low)}h8m-4 0V${y(high)}m-4 0h8` }),
-      svg("circle", { cx: x(cost), cy: y(pass_rate), r: 9 }),
-      svg("text", { x: x(cost), y: y(pass_rate) + 4 }, rank + 1)));
+      svg("title", {}, title),
+      svg("path", { d: `M${x(place) - 4} ${y(low)}h8m-4 0V${y(high)}m-4 0h8` }),
+      svg("circle", { cx: x(place), cy: y(pass_rate), r: 9 }),
+      svg("text", { x: x(place), y: y(pass_rate) + 4 }, rank + 1)));
   const chart = svg(
     "svg",
     { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Pass rate against cost per task; the table has the same figures" },
@@ -52,10 +32,10 @@ function plot({ order, variants }) {
       svg("path", { class: "rule", d: `M${left} ${y(rate)}H${right}` }),
       svg("text", { x: left - 8, y: y(rate) + 4, "text-anchor": "end" }, `${rate * 100}%`),
     ]),
-    axis.ticks.map((cost) => svg("text", { x: x(cost), y: bottom + 18, "text-anchor": "middle" }, cost ? dollars(cost).replace(/(\.\d\d+?)0+$/, "$1") : "$0")),
+    ticks.map((tick) => svg("text", { x: x(tick.x), y: bottom + 18, "text-anchor": "middle" }, tick.label)),
     svg("text", { class: "title", x: 8, y: 14 }, "Pass rate"),
-    svg("text", { class: "title", x: (left + right) / 2, y: height - 6, "text-anchor": "middle" }, axis.title),
-    svg("polyline", { class: "frontier", points: frontier.map(({ cost, pass_rate }) => `${x(cost)},${y(pass_rate)}`).join(" ") }),
+    svg("text", { class: "title", x: (left + right) / 2, y: height - 6, "text-anchor": "middle" }, axis),
+    svg("polyline", { class: "frontier", points: frontier.map(({ x: place, pass_rate }) => `${x(place)},${y(pass_rate)}`).join(" ") }),
     marks.reverse(),
   );
   const absent = order.length - points.length;

@@ -1,10 +1,9 @@
 // The Diff view: two traces side by side, round against round.
 
 import { fold, h, lazyList, link } from "./dom.js";
-import { chip, endingChip, subject } from "./format.js";
+import { chip, endingChip } from "./format.js";
 import { traceLink } from "./links.js";
 import { replyEntries } from "./messages.js";
-import { roundFigures } from "./round.js";
 import { changedLines } from "./text.js";
 import { traceTotals } from "./trace.js";
 /** @import { Pair, Source, Step, Trace, View } from "./shapes.js" */
@@ -18,7 +17,7 @@ const differs = ({ a, b, changes }) => !a || !b || changes.length > 0;
 function sideHeading({ name, kind, trace }) {
   return h(
     `.side.${kind}`,
-    h("p.about", h("strong.side-name", name), link("", traceLink(trace.id), h("code", trace.id)), endingChip(trace.ending), h("span", trace.steps[0]?.reply.model)),
+    h("p.about", h("strong.side-name", name), link("", traceLink(trace.id), h("code", trace.id)), endingChip(trace.heading), h("span", trace.steps[0]?.reply.model)),
     h("dl.totals", traceTotals(trace).map(([label, value]) => h("", h("dt", label), h("dd", value)))),
   );
 }
@@ -28,7 +27,7 @@ function sideRound({ name, kind, trace, rounds }, round) {
   const label = h("strong.side-name", name);
   if (!round) return h(`.side.${kind}.absent`, h("header", label, h("span.dim", "has no such round")));
   const step = rounds[round.number - 1];
-  const header = h("header", label, link("", traceLink(trace.id, round.number), `round ${round.number}`), roundFigures(step.reply));
+  const header = h("header", label, link("", traceLink(trace.id, round.number), `round ${round.number}`), h("span.figures", step.exchange.figures));
   return h(`.side.${kind}`, header, replyEntries(step, () => true));
 }
 
@@ -67,7 +66,7 @@ export async function diffView(source, a, b, isAccepted) {
   const cards = lazyList(rounds, (pair, at) => pairCard(pair, sides, marks(at)), { batch: 20, height: 120 });
   const parting = first === null ? null : (rounds[first].b ?? rounds[first].a);
   const verdict = parting ? `The traces part at round ${parting.number}.` : "Every round is the same in both traces.";
-  const node = h(".diff", h("header.heading-row", h("", h("h1", subject(newer)), h("p.about", verdict))), h(".sides.card", sides.map(sideHeading)), cards.node);
+  const node = h(".diff", h("header.heading-row", h("", h("h1", newer.heading.subject), h("p.about", verdict))), h(".sides.card", sides.map(sideHeading)), cards.node);
   let current = -1;
   /** @param {number} index */
   const select = (index) => {
@@ -80,7 +79,7 @@ export async function diffView(source, a, b, isAccepted) {
     if (card.getBoundingClientRect().top < 0 || card.getBoundingClientRect().top > innerHeight / 2) card.scrollIntoView();
   };
   return {
-    title: `Diff of ${subject(newer)}`,
+    title: `Diff of ${newer.heading.subject}`,
     node,
     shown: () => select(first ?? -1),
     keys: { j: () => select(current + 1), k: () => select(Math.max(0, current - 1)) },

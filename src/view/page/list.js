@@ -1,7 +1,7 @@
 // The Traces view: a page of the list, with search.
 
 import { button, emptyState, fill, h, link, searchBox, set } from "./dom.js";
-import { count, dollars, duration, endingChip, moment, plural, subject, tokens } from "./format.js";
+import { count, endingChip, moment, plural } from "./format.js";
 import { rememberQuery, traceLink } from "./links.js";
 import { PAGE_ROWS } from "./source.js";
 /** @import { Row, Source, View } from "./shapes.js" */
@@ -10,14 +10,15 @@ const TYPING_MS = 120;
 
 /** @param {Row} row */
 function listRow(row) {
+  const { heading } = row;
   const cells = [
-    h("span.subject", h("span", h("strong", subject(row)), h("code.dim", row.id)), h("span.opening", row.opening)),
+    h("span.subject", h("span", h("strong", heading.subject), h("code.dim", row.id)), h("span.opening", row.opening)),
     h("span.wide.model", row.model),
-    h("span", endingChip(row.ending)),
-    h("span.figure", count(row.rounds)),
-    h("span.figure.wide", tokens(row.usage)),
-    h("span.figure.wide", dollars(row.cost_usd)),
-    h("span.figure.wide", duration(row.latency_ms)),
+    h("span", endingChip(heading)),
+    h("span.figure", heading.rounds),
+    h("span.figure.wide", heading.tokens),
+    h("span.figure.wide", heading.cost),
+    h("span.figure.wide", heading.time),
     h("span.figure.wide.dim", moment(row.started)),
   ];
   return link(".listed.stop", traceLink(row.id), cells);

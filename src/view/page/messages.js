@@ -1,10 +1,10 @@
 // Messages, replies and tool calls.
 
 import { fold, h } from "./dom.js";
-import { duration, plural } from "./format.js";
+import { plural } from "./format.js";
 import { picture, prose, richText } from "./text.js";
 /** @import { Child } from "./dom.js" */
-/** @import { Call, Piece, Said, Step } from "./shapes.js" */
+/** @import { Call, CallDetail, Piece, Said, Step } from "./shapes.js" */
 
 /** A labelled line of a conversation. @param {string} kind @param {string} label @param {Child[]} body */
 export const entry = (kind, label, ...body) => h(`.entry.${kind}`, h(".who", label), h(".what", ...body));
@@ -39,10 +39,10 @@ export function messageEntries({ role, parts }, calls = []) {
   });
 }
 
-/** @param {Call} call @param {string} written @param {boolean} withResult */
-export function callEntries(call, written, withResult) {
+/** @param {Call} call @param {CallDetail} detail @param {boolean} withResult */
+export function callEntries(call, { written, latency }, withResult) {
   const origin = call.origin && ["canned", "injected"].includes(call.origin) ? call.origin : "";
-  const asked = entry("call", "calls", toolName(call.name, call.latency_ms === null ? origin : duration(call.latency_ms)), richText(written));
+  const asked = entry("call", "calls", toolName(call.name, latency ?? origin), richText(written));
   if (call.result === null || !withResult) return [asked];
   return [asked, pieceEntry({ kind: call.is_error ? "error" : "result", text: call.result }, "tool")];
 }
@@ -64,11 +64,11 @@ export function replyEntries({ reply, exchange }, showsResult) {
     ...exchange.attachments,
   ];
   const entries = [
-    reply.attempts.length > 0 &&
-      entry("caution", "retried", fold(".folded", plural(reply.attempts.length, "failed attempt"), () =>
-        reply.attempts.map((attempt) => prose(`After ${duration(attempt.latency_ms)}: ${attempt.error}`)))),
+    exchange.attempts.length > 0 &&
+      entry("caution", "retried", fold(".folded", plural(exchange.attempts.length, "failed attempt"), () =>
+        exchange.attempts.map((attempt) => prose(attempt)))),
     ...pieces.filter((piece) => piece.text).map((piece) => pieceEntry(piece, "assistant")),
-    ...reply.tool_calls.flatMap((call, at) => callEntries(call, exchange.calls[at].written, showsResult(call))),
+    ...reply.tool_calls.flatMap((call, at) => callEntries(call, exchange.calls[at], showsResult(call))),
     stop && entry("caution", "stopped", stop),
     reply.error !== null && entry("failure", "error", prose(reply.error)),
   ].filter(Boolean);

@@ -1,11 +1,11 @@
 // One round: what the model had seen before, what is new to it, and what it replied.
 
 import { copyButton, fold, h, lazyList, link } from "./dom.js";
-import { chip, count, dollars, duration, plural, words } from "./format.js";
+import { chip, count, plural, words } from "./format.js";
 import { forkCommand, traceLink } from "./links.js";
 import { echoes, entry, foldedText, messageEntries, replyEntries } from "./messages.js";
 import { prose, richText } from "./text.js";
-/** @import { Call, Reply, Said, Setup, Step, Trace } from "./shapes.js" */
+/** @import { Call, Said, Setup, Step, Trace } from "./shapes.js" */
 
 /** Every message of a request, gathered from the requests that it builds on. @param {Step} step */
 function wholeHistory(step) {
@@ -29,17 +29,6 @@ function setupEntries({ system, tools, params, path }, before) {
     toolsChanged && entry("setting", "tools", fold(".folded", h("span.preview", tools.map((tool) => tool.name).join(", ") || "none"), definitions)),
     system !== (before?.system ?? null) && entry("system", "system", foldedText(system ?? "(none)")),
   ].filter(Boolean);
-}
-
-/** @param {Reply} reply */
-export function roundFigures({ usage, cost_usd, latency_ms }) {
-  const cached = usage?.cache_read ? ` (${count(usage.cache_read)} cached)` : "";
-  const figures = [
-    usage ? `${count(usage.input)} in${cached}, ${count(usage.output)} out` : "tokens unknown",
-    cost_usd === null ? "cost unknown" : dollars(cost_usd),
-    latency_ms !== null && duration(latency_ms),
-  ];
-  return h("span.figures", figures.filter(Boolean).join(" · "));
 }
 
 /** The notes and approvals that follow a round. @param {Trace} trace @param {number | null} round */
@@ -73,7 +62,7 @@ export function roundCard(trace, step, db) {
       h("h2", round ? link("", traceLink(trace.id, round), `Round ${round}`) : "Other call"),
       reply.purpose !== "agent" && chip("plain", words(reply.purpose)),
       previous && previous.reply.model !== reply.model && chip("plain", reply.model),
-      roundFigures(reply),
+      h("span.figures", exchange.figures),
       round !== null && h("span.actions",
         copyButton("Copy link", () => new URL(traceLink(trace.id, round), location.href).href),
         copyButton("Copy fork", () => forkCommand(trace.id, round, db))),

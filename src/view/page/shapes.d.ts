@@ -3,7 +3,12 @@
 export interface Usage { input: number; cache_read: number; output: number; reasoning: number }
 export interface Totals { rounds: number; tool_calls: number; usage: Usage | null; cost_usd: number | null; latency_ms: number | null }
 
+export interface Heading {
+  subject: string; ending: string; tone: "bad" | "warn" | "plain";
+  rounds: string; tool_calls: string; tokens: string; cost: string; time: string;
+}
 export interface Labels {
+  heading: Heading;
   id: string; source: string; format: string | null; started: string | null; ending: string | null;
   suite: string | null; variant: string | null; case: string | null; trial: number | null;
   conversation: string | null; parent: { id: string; round: number } | null;
@@ -23,18 +28,20 @@ export interface Call { id: string; name: string; arguments: unknown; result: st
 export interface Reply {
   round: number | null; purpose: string; model: string; text: string | null; reasoning?: string; refusal?: string;
   stop: string | null; usage: Usage | null; cost_usd: number | null; latency_ms: number | null; error: string | null;
-  attempts: { error: string; latency_ms: number }[]; tool_calls: Call[];
+  tool_calls: Call[];
 }
+export interface CallDetail { written: string; latency: string | null }
+export interface Bar { kind: string; title: string; start: number; ms: number }
 export interface Exchange {
-  is_round: boolean; at_ms: number | null; setup: number; base: number | null; kept: number; added: number[];
-  attachments: Piece[]; calls: { written: string; at_ms: number | null }[];
+  is_round: boolean; setup: number; base: number | null; kept: number; added: number[];
+  attachments: Piece[]; calls: CallDetail[]; figures: string; cost: string | null; attempts: string[]; bars: Bar[];
 }
 export interface Content extends Labels {
   output: string | null; error: string | null; stderr?: string; totals: Totals; lacks: string[];
   rounds: Reply[]; other_calls: Reply[]; tool_calls_before_rounds?: Call[];
   notes: { after_round: number; kind: string; text: string }[];
   approvals: { after_round: number; question: string; granted: boolean; by: string }[];
-  messages: (Said | number)[]; exchanges: Exchange[];
+  messages: (Said | number)[]; exchanges: Exchange[]; first_calls: CallDetail[]; axis: [ms: number, text: string];
 }
 
 /** One call to a provider, with its references followed. */
@@ -61,13 +68,14 @@ export interface Trial {
 }
 export interface Case { name: string; standing: string; why: string | null; trials: Trial[] }
 export interface Reading { name: string; value: string; before: string | null; change: string | null; trend: string }
-export interface Point { pass_rate: number; interval: [number, number]; cost_usd: number | null; frontier: boolean | null }
+export interface Point { x: number; rank: number; title: string; pass_rate: number; interval: [number, number]; frontier: boolean }
+export interface Plot { axis: string; ticks: { x: number; label: string }[]; points: Point[] }
 export interface Variant {
   name: string; verdict: string; counts: Record<string, number>; figures: Reading[]; failures: string[];
-  point: Point | null; cases: Case[];
+  cases: Case[];
 }
 export interface Suite {
-  name: string; variants: Variant[]; order: number[]; disagreements: number[];
+  name: string; variants: Variant[]; order: number[]; disagreements: number[]; plot: Plot;
   ranking: { title: string; header: string[]; figures: number[]; rows: string[][] };
 }
 export interface Notice { label: string; heading: string; lines: string[] }

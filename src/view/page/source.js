@@ -1,6 +1,6 @@
 // Gets the page's data from the server, or from the report file that the page is part of.
 
-import { hasEveryWord, plural, subject } from "./format.js";
+import { hasEveryWord, plural } from "./format.js";
 /** @import { Content, Index, Prompts, Replayed, Source, Status, Step, Trace } from "./shapes.js" */
 
 export const PAGE_ROWS = 50;
@@ -103,7 +103,7 @@ async function fileSource() {
     holds: (id) => chunkOf.has(id),
     async list(search, page) {
       const rows = index.rows.filter((row) =>
-        hasEveryWord([row.id, subject(row), row.variant, row.model, row.ending, row.opening].join(" "), search),
+        hasEveryWord([row.id, row.heading.subject, row.variant, row.model, row.ending, row.opening].join(" "), search),
       );
       const end = (page + 1) * PAGE_ROWS;
       return { rows: rows.slice(end - PAGE_ROWS, end), more: rows.length > end, total: index.rows.length };

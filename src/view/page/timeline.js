@@ -1,40 +1,9 @@
 // A row for each round: when its model and tools ran, how large its context was, and what it cost.
 
 import { h, lazyList, link, set, styled } from "./dom.js";
-import { count, dollars, duration, words } from "./format.js";
+import { count, words } from "./format.js";
 import { traceLink } from "./links.js";
 /** @import { Step, Trace } from "./shapes.js" */
-
-/** @typedef {{kind: string, name: string, start: number, ms: number | null}} Span */
-
-/** Each step's spans. A resumed trace restarts its clock, so nothing starts before what it waits for.
- * @param {Step[]} steps */
-function schedule(steps) {
-  /** @type {number[]} */
-  const ends = [];
-  let shift = -(steps[0]?.exchange.at_ms ?? 0);
-  /** @param {number | null} at @param {number} ready @param {number} otherwise */
-  const startOf = (at, ready, otherwise) => {
-    if (at === null) return otherwise;
-    shift = Math.max(shift, ready - at);
-    return at + shift;
-  };
-  return steps.map(({ reply, exchange, base, added }) => {
-    const waits = base !== null && added.some((message) => message.role === "assistant");
-    const start = startOf(exchange.at_ms, waits ? ends[base.index] : 0, ends.at(-1) ?? 0);
-    const answered = start + (reply.latency_ms ?? 0);
-    /** @type {Span[]} */
-    const spans = [{ kind: reply.error === null ? "model" : "failed", name: reply.model, start, ms: reply.latency_ms }];
-    let end = answered;
-    for (const [at, call] of reply.tool_calls.entries()) {
-      const from = startOf(exchange.calls[at].at_ms, answered, end);
-      spans.push({ kind: call.is_error ? "failed" : "tool", name: call.name, start: from, ms: call.latency_ms });
-      end = Math.max(end, from + (call.latency_ms ?? 0));
-    }
-    ends.push(end);
-    return { spans, end };
-  });
-}
 
 /** What a step did, in a word or two. @param {Step} step */
 function deed({ reply }) {
@@ -50,16 +19,13 @@ const largest = (values) => values.reduce((most, value) => Math.max(most, value)
 const bar = (kind, from, size, whole) => styled(h(`i.${kind}`), { from: from / (whole || 1), size: size / (whole || 1) });
 
 /** @param {Trace} trace @param {(index: number) => void} select */
-export function timeline({ id, steps }, select) {
-  const times = schedule(steps);
-  const span = largest(times.map(({ end }) => end));
+export function timeline({ id, steps, axis: [span, spanText] }, select) {
   const fullest = largest(steps.map(({ reply }) => reply.usage?.input ?? 0));
   const dearest = largest(steps.map(({ reply }) => reply.cost_usd ?? 0));
   /** @param {Step} step */
   const build = (step) => {
     const { round, usage, cost_usd } = step.reply;
-    const bars = times[step.index].spans.map(({ kind, name, start, ms }) =>
-      !ms && kind !== "failed" ? null : set(bar(kind, start, ms ?? 0, span), { title: `${name}: ${duration(ms)}` }));
+    const bars = step.exchange.bars.map(({ kind, title, start, ms }) => set(bar(kind, start, ms, span), { title }));
     const context = usage && [bar("context", 0, usage.input, fullest), usage.cache_read > 0 && bar("cached", 0, usage.cache_read, fullest)];
     const row = link(
       ".tick",
@@ -68,7 +34,7 @@ export function timeline({ id, steps }, select) {
       set(h("span.deed", deed(step)), { title: deed(step) }),
       h("span.waterfall", bars),
       h("span.gauge", usage ? count(usage.input) : "–", context),
-      h("span.gauge", cost_usd === null ? "–" : [dollars(cost_usd), bar("cost", 0, cost_usd, dearest)]),
+      h("span.gauge", cost_usd === null ? "–" : [step.exchange.cost, bar("cost", 0, cost_usd, dearest)]),
     );
     row.addEventListener("click", (event) => {
       if (event.ctrlKey || event.metaKey) return;
@@ -80,7 +46,7 @@ export function timeline({ id, steps }, select) {
   const rows = lazyList(steps, build, { batch: 40, height: 32 });
   rows.node.className = "ticks";
   const header = h(".tick.heading", h("span.number", "#"), h("span", "Round"),
-    h("span.axis", h("span", "Time"), span > 0 && h("span", duration(span))), h("span.gauge", "Context"), h("span.gauge", "Cost"));
+    h("span.axis", h("span", "Time"), span > 0 && h("span", spanText)), h("span.gauge", "Context"), h("span.gauge", "Cost"));
   const legend = [["model", "model"], ["tool", "tool"], ["failed", "error"], ["cached", "cached tokens"]];
   const node = h("nav.timeline.card", header, rows.node, h(".legend", legend.map(([kind, name]) => h("span", h(`i.${kind}`), name))));
   return { node: set(node, { "aria-label": "Rounds" }), rows };

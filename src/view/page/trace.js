@@ -2,7 +2,7 @@
 
 import { fill, h, lazyList, link } from "./dom.js";
 import { reasons, trialOf } from "./findings.js";
-import { chip, count, dollars, duration, endingChip, moment, subject, tokens, toneOf } from "./format.js";
+import { chip, endingChip, moment, toneOf } from "./format.js";
 import { acceptedDiffLink, diffLink, traceLink } from "./links.js";
 import { callEntries, entry } from "./messages.js";
 import { eventEntries, roundCard } from "./round.js";
@@ -13,25 +13,25 @@ import { timeline } from "./timeline.js";
 const TOP_BAR_PIXELS = 48;
 
 /** @param {Trace} trace @returns {[string, string][]} */
-export function traceTotals({ totals }) {
+export function traceTotals({ heading }) {
   return [
-    ["Rounds", count(totals.rounds)],
-    ["Tool calls", count(totals.tool_calls)],
-    ["Tokens", tokens(totals.usage)],
-    ["Cost", dollars(totals.cost_usd)],
-    ["Time", duration(totals.latency_ms)],
+    ["Rounds", heading.rounds],
+    ["Tool calls", heading.tool_calls],
+    ["Tokens", heading.tokens],
+    ["Cost", heading.cost],
+    ["Time", heading.time],
   ];
 }
 
 /** @param {Trace} trace @param {Source} source */
 function traceHeading(trace, source) {
   const { id, parent } = trace;
-  const about = [trace.variant || trace.steps[0]?.reply.model, trace.case && trace.conversation, moment(trace.started)];
+  const about = [trace.variant || trace.steps[0]?.reply.model, moment(trace.started)];
   return h(
     "header.heading-row",
     h("",
-      h("h1", subject(trace)),
-      h("p.about", endingChip(trace.ending), h("code", id), about.map((text) => text && h("span", text)),
+      h("h1", trace.heading.subject),
+      h("p.about", endingChip(trace.heading), h("code", id), about.map((text) => text && h("span", text)),
         parent && source.holds(parent.id) && link("", diffLink(parent.id, id), "Diff against its parent"))),
     h("dl.totals", traceTotals(trace).map(([name, value]) => h("", h("dt", name), h("dd", value)))),
   );
@@ -54,7 +54,7 @@ function bookends(trace) {
   const { output, error, stderr, rounds } = trace;
   const before = [
     ...trace.lacks.map((lack) => entry("caution", "lacks", lack)),
-    ...(trace.tool_calls_before_rounds ?? []).flatMap((call) => callEntries(call, JSON.stringify(call.arguments), true)),
+    ...(trace.tool_calls_before_rounds ?? []).flatMap((call, at) => callEntries(call, trace.first_calls[at], true)),
     ...eventEntries(trace, 0),
   ];
   const after = [
@@ -103,7 +103,7 @@ export async function traceView(source, name, round) {
   /** @param {string} selector */
   const press = (selector) => /** @type {HTMLElement | null} */ (node.querySelector(selector))?.click();
   return {
-    title: subject(trace),
+    title: trace.heading.subject,
     node,
     shown() {
       select(current);
