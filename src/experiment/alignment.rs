@@ -8,7 +8,7 @@ use serde::Serialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::{Action, ActionKind};
-use crate::chat::{Digest, Prices, Request, Usage, Usd};
+use crate::chat::{Digest, Prices, Request, SentHistories, Usage, Usd};
 use crate::matching::meaning::{self, Said};
 use crate::matching::{Line, changed_lines};
 use crate::trace::{Call, Ending, ModelCall, Summary, Tally, Trace};
@@ -101,7 +101,7 @@ impl Pair {
 
 impl Alignment {
     pub fn of(a: &Trace, b: &Trace) -> Self {
-        let (left, right) = (entries(a), entries(b));
+        let (left, right) = (rounds_of(a), rounds_of(b));
         let mut comparer = Comparer::default();
         let pairs = align(&left, &right).into_iter();
         let rounds: Vec<Pair> =
@@ -145,31 +145,35 @@ impl Delta {
     }
 }
 
-struct Entry<'a> {
-    round: &'a ModelCall,
+struct Round<'a> {
+    asked: &'a ModelCall,
     calls: Vec<Call<'a>>,
     shown: AlignedRound,
 }
 
-fn entries(trace: &Trace) -> Vec<Entry<'_>> {
+fn rounds_of(trace: &Trace) -> Vec<Round<'_>> {
     let rounds = trace.rounds().zip(trace.calls_by_round().into_iter().enumerate().skip(1));
-    let entries = rounds.map(|(round, (number, calls))| {
+    let rounds = rounds.map(|(round, (number, calls))| {
         let Tally { usage, cost: cost_usd, .. } = Tally::of(round, &Prices::default());
         let (model, action) = (round.request.model().to_string(), Action::of(round, &calls));
         let latency_ms = round.exchange.latency_ms;
-        Entry { round, calls, shown: AlignedRound { number, model, action, usage, cost_usd, latency_ms } }
+        Round {
+            asked: round,
+            calls,
+            shown: AlignedRound { number, model, action, usage, cost_usd, latency_ms },
+        }
     });
-    entries.collect()
+    rounds.collect()
 }
 
-impl Entry<'_> {
+impl Round<'_> {
     fn results(&self) -> impl Iterator<Item = &str> {
         self.calls.iter().filter_map(|call| Some(call.run?.result.as_str()))
     }
 
     /// What the round adds to the next request.
     fn contribution(&self) -> impl Iterator<Item = Said> {
-        let reply = self.round.reply().into_iter().flat_map(|reply| meaning::said_in(&reply.message));
+        let reply = self.asked.reply().into_iter().flat_map(|reply| meaning::said_in(&reply.message));
         reply.chain(self.results().map(meaning::result_said))
     }
 }
@@ -178,11 +182,11 @@ type Indices = (Option<usize>, Option<usize>);
 
 /// Pairs rounds that did the same, then between those the ones that used the same tools, then the rest
 /// in order.
-fn align(a: &[Entry<'_>], b: &[Entry<'_>]) -> Vec<Indices> {
+fn align(a: &[Round<'_>], b: &[Round<'_>]) -> Vec<Indices> {
     let outlines =
-        [a, b].map(|side| side.iter().map(|entry| entry.shown.action.outline()).collect::<Vec<_>>());
+        [a, b].map(|side| side.iter().map(|round| round.shown.action.outline()).collect::<Vec<_>>());
     let details: [Vec<Digest>; 2] =
-        [a, b].map(|side| side.iter().map(|entry| Digest::of(entry.shown.action.detail())).collect());
+        [a, b].map(|side| side.iter().map(|round| Digest::of(round.shown.action.detail())).collect());
     let parting = details[0].iter().zip(&details[1]).take_while(|(a, b)| a == b).count();
     pair_up(&details, 0..a.len(), 0..b.len(), &|mut a, mut b| {
         // Where the traces part, both models had the same history, so those two rounds belong together.
@@ -219,8 +223,11 @@ fn in_order(mut a: Range<usize>, mut b: Range<usize>) -> Vec<Indices> {
 }
 
 #[derive(Default)]
-struct Comparer<'a> {
-    previous: Option<[&'a Request; 2]>,
+struct Comparer {
+    /// What each side sent in the pairs so far.
+    sent: [SentHistories; 2],
+    /// The length of both histories in each of those pairs.
+    lengths: Vec<[usize; 2]>,
     /// The pairs of heads and preambles that have been compared.
     openings: HashSet<[Digest; 2]>,
     reported_settings: HashSet<(Said, Said)>,
@@ -228,18 +235,18 @@ struct Comparer<'a> {
     reported: HashSet<Said>,
 }
 
-impl<'a> Comparer<'a> {
-    fn pair(&mut self, a: Option<&Entry<'a>>, b: Option<&Entry<'a>>) -> Pair {
+impl Comparer {
+    fn pair(&mut self, a: Option<&Round<'_>>, b: Option<&Round<'_>>) -> Pair {
         let mut changes = Vec::new();
         if let (Some(a), Some(b)) = (a, b) {
-            let requests = [&a.round.request, &b.round.request];
+            let requests = [&a.asked.request, &b.asked.request];
             self.compare_settings(requests, &mut changes);
             changes.extend(self.compare_messages(requests));
             changes.extend(compare_outcomes(a, b));
         }
-        let [left, right] = [a, b].map(|entry| entry.into_iter().flat_map(Entry::contribution).collect());
+        let [left, right] = [a, b].map(|round| round.into_iter().flat_map(Round::contribution).collect());
         self.reported.extend(HashSet::<Said>::symmetric_difference(&left, &right).cloned());
-        let [a, b] = [a, b].map(|entry| entry.map(|entry| entry.shown.clone()));
+        let [a, b] = [a, b].map(|round| round.map(|round| round.shown.clone()));
         Pair { a, b, changes }
     }
 
@@ -255,14 +262,19 @@ impl<'a> Comparer<'a> {
         }
     }
 
-    fn compare_messages(&mut self, requests: [&'a Request; 2]) -> Option<Change> {
-        let is_extended =
-            |(old, new): (&&Request, &&Request)| *new.history.prefix(old.history.len()) == old.history;
-        let compared =
-            self.previous.replace(requests).filter(|old| old.iter().zip(&requests).all(is_extended));
-        let [a, b] = [0, 1].map(|side| {
-            meaning::said_since(requests[side], compared.map_or(0, |old| old[side].history.len()))
-        });
+    /// How many items of each request need no comparing: those of a pair that both requests go on from.
+    fn already_compared(&mut self, requests: [&Request; 2]) -> [usize; 2] {
+        let [a, b] = [0, 1].map(|side| self.sent[side].add(&requests[side].history));
+        let resent = [a.resent.len(), b.resent.len()];
+        let continued = a.first_sent.zip(b.first_sent).filter(|(a, b)| a.history == b.history);
+        let is_whole = continued.is_some_and(|(first, _)| self.lengths[first.history] == resent);
+        self.lengths.push(requests.map(|request| request.history.len()));
+        if is_whole { resent } else { [0, 0] }
+    }
+
+    fn compare_messages(&mut self, requests: [&Request; 2]) -> Option<Change> {
+        let compared = self.already_compared(requests);
+        let [a, b] = [0, 1].map(|side| meaning::said_since(requests[side], compared[side]));
         let alone = |own: &[Said], other: &[Said]| -> Vec<Said> {
             let other: HashSet<&Said> = other.iter().collect();
             own.iter()
@@ -282,7 +294,7 @@ fn change(stage: Stage, subject: &'static str, a: &str, b: &str) -> Option<Chang
     (a != b).then(|| Change { stage, subject, lines: changed_lines(a, b) })
 }
 
-fn compare_outcomes(a: &Entry<'_>, b: &Entry<'_>) -> Vec<Change> {
+fn compare_outcomes(a: &Round<'_>, b: &Round<'_>) -> Vec<Change> {
     let (left, right) = (&a.shown.action, &b.shown.action);
     if left.kind != right.kind || left.calls != right.calls {
         let subject = if left.outline() == right.outline() { "the arguments" } else { "the action" };

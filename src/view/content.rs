@@ -87,6 +87,8 @@ struct ExchangeView<'a> {
     /// Its tokens, cost and latency, as `show` words them.
     figures: String,
     cost: Option<String>,
+    /// Why the reply ended, where that is worth a warning.
+    stop: Option<&'static str>,
     /// Each try that failed before the last one.
     attempts: Vec<String>,
     bars: Vec<Bar>,
@@ -169,6 +171,7 @@ impl ContentBuilder<'_> {
             is_round: round.purpose.is_round(),
             figures: trace_labels::figures(round, None),
             cost: round.priced(&Prices::default()).1.map(|cost| cost.to_string()),
+            stop: trace_labels::unusual_stop(round),
             attempts: attempts.collect(),
             bars: self.timeline.add(round, calls, base.filter(|_| added.iter().any(is_reply))),
             setup: self.prompts.setup(request),

@@ -80,7 +80,7 @@ pub(super) fn cost(cost: Option<crate::chat::Usd>) -> String {
 }
 
 /// Why a reply ended, where that is worth a warning.
-pub(super) fn unusual_stop(round: &ModelCall) -> Option<&'static str> {
+pub(crate) fn unusual_stop(round: &ModelCall) -> Option<&'static str> {
     match round.reply()?.stop {
         Stop::Finished | Stop::ToolCalls => None,
         Stop::CutOff => Some("cut off at the output limit"),

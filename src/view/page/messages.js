@@ -47,16 +47,8 @@ export function callEntries(call, { written, latency }, withResult) {
   return [asked, pieceEntry({ kind: call.is_error ? "error" : "result", text: call.result }, "tool")];
 }
 
-/** @type {Record<string, string | undefined>} */
-const UNUSUAL_STOPS = {
-  cut_off: "The reply was cut off at the output limit.",
-  refused: "The model refused.",
-  paused: "A server-side tool paused the reply.",
-};
-
 /** All that came back from one call. @param {Step} step @param {(call: Call) => boolean} showsResult */
 export function replyEntries({ reply, exchange }, showsResult) {
-  const stop = UNUSUAL_STOPS[reply.stop ?? ""];
   const pieces = [
     { kind: "reasoning", text: reply.reasoning ?? "" },
     { kind: "text", text: reply.text?.trim() ? reply.text : "" },
@@ -69,7 +61,7 @@ export function replyEntries({ reply, exchange }, showsResult) {
         exchange.attempts.map((attempt) => prose(attempt)))),
     ...pieces.filter((piece) => piece.text).map((piece) => pieceEntry(piece, "assistant")),
     ...reply.tool_calls.flatMap((call, at) => callEntries(call, exchange.calls[at], showsResult(call))),
-    stop && entry("caution", "stopped", stop),
+    exchange.stop && entry("caution", "stopped", exchange.stop),
     reply.error !== null && entry("failure", "error", prose(reply.error)),
   ].filter(Boolean);
   return entries.length > 0 ? entries : [entry("assistant", "assistant", h("span.dim", "(no text)"))];

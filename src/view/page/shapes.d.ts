@@ -27,14 +27,14 @@ export interface Prompts { setups: Setup[]; systems: Said[] }
 export interface Call { id: string; name: string; arguments: unknown; result: string | null; is_error: boolean | null; latency_ms: number | null; origin: string | null }
 export interface Reply {
   round: number | null; purpose: string; model: string; text: string | null; reasoning?: string; refusal?: string;
-  stop: string | null; usage: Usage | null; cost_usd: number | null; latency_ms: number | null; error: string | null;
+  usage: Usage | null; cost_usd: number | null; latency_ms: number | null; error: string | null;
   tool_calls: Call[];
 }
 export interface CallDetail { written: string; latency: string | null }
 export interface Bar { kind: string; title: string; start: number; ms: number }
 export interface Exchange {
   is_round: boolean; setup: number; base: number | null; kept: number; added: number[];
-  attachments: Piece[]; calls: CallDetail[]; figures: string; cost: string | null; attempts: string[]; bars: Bar[];
+  attachments: Piece[]; calls: CallDetail[]; figures: string; cost: string | null; stop: string | null; attempts: string[]; bars: Bar[];
 }
 export interface Content extends Labels {
   output: string | null; error: string | null; stderr?: string; totals: Totals; lacks: string[];
