@@ -16,7 +16,10 @@ pub use comparison::{Comparison, Rank};
 pub use drift::{Drift, Figure};
 pub use gate::{SinceBaseline, VariantScore, VersionChange};
 pub use metrics::{Counts, Metrics};
-pub use results::{CaseResult, CheckId, Problem, Shard, Spending, Status, SuiteResult, Trial, VariantResult};
+pub use results::{
+    AcceptedAgent, CaseResult, CheckId, Problem, Shard, Spending, Status, SuiteResult, Trial, VariantResult,
+    Want, Wanted,
+};
 pub(crate) use shards::ShardData;
 pub use shards::{MergeError, merge};
 pub use standing::{CaseScore, Regression, Standing};

@@ -81,8 +81,43 @@ pub struct CaseResult {
     pub skip: Option<String>,
     pub checks: Vec<CheckId>,
     pub trials: Vec<Trial>,
-    /// The extra samples that `confirm` took.
+    /// More samples of the present agent, taken to settle a doubt. Their numbers follow those of `trials`.
     pub confirmations: Vec<Trial>,
+    /// New samples of the accepted agent, under today's checks, numbered from 1.
+    pub reruns: Vec<Trial>,
+    pub accepted_agent: AcceptedAgent,
+}
+
+/// Whether the agent that a case was accepted with can be run again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum AcceptedAgent {
+    /// No doubt has raised the question.
+    #[default]
+    Untried,
+    /// It differs from the present agent, and undoing that difference replays the accepted recording.
+    Runs,
+    /// Why not, as a clause for a report, such as "its code changed".
+    CannotRun(String),
+}
+
+/// One thing that settling asks of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Wanted {
+    /// An index into the result's variants.
+    pub variant: usize,
+    /// An index into that variant's cases.
+    pub case: usize,
+    pub want: Want,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Want {
+    /// An answer for [`CaseResult::accepted_agent`]. It buys nothing, and comes before any `Rerun` of the case.
+    Proof,
+    /// The trial of this number, for [`CaseResult::confirmations`].
+    Confirmation(u32),
+    /// The accepted agent's sample of this number, for [`CaseResult::reruns`].
+    Rerun(u32),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
