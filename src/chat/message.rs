@@ -77,6 +77,15 @@ pub struct ToolSchema {
     pub parameters: Json,
 }
 
+impl Part {
+    pub fn tool_call(&self) -> Option<&ToolCall> {
+        match self {
+            Self::ToolCall(call) => Some(call),
+            _ => None,
+        }
+    }
+}
+
 impl Message {
     pub fn new(role: Role, parts: Vec<Part>) -> Self {
         Self { role, parts, native: None }
@@ -111,10 +120,7 @@ impl Message {
     }
 
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
-        self.parts.iter().filter_map(|part| match part {
-            Part::ToolCall(call) => Some(call),
-            _ => None,
-        })
+        self.parts.iter().filter_map(Part::tool_call)
     }
 
     pub fn tool_results(&self) -> impl Iterator<Item = &ToolResult> {

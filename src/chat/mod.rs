@@ -9,6 +9,7 @@ mod price;
 mod reply;
 mod request;
 mod sent;
+mod subset;
 mod usage;
 
 pub use digest::{Digest, Digester};
@@ -21,6 +22,7 @@ pub use price::{Price, Prices, Rates, Usd};
 pub use reply::{Attempt, Body, Exchange, Failure, FailureKind, Reply, Response, Stop};
 pub use request::{Head, Request};
 pub use sent::{Addition, SentHistories};
+pub use subset::holds;
 pub use usage::{Surcharges, Usage};
 
 /// Lets serde leave out a field that holds its default.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use crate::tool;
+use crate::chat;
 
 pub fn text(text: &str) -> Cow<'_, str> {
     if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect::<String>().into() }
@@ -13,7 +13,7 @@ pub fn text(text: &str) -> Cow<'_, str> {
 
 /// Whether `actual` has at least what `wanted` has.
 pub fn holds(actual: &Value, wanted: &Value) -> bool {
-    tool::holds(actual, wanted) || tool::holds(&json(actual), &json(wanted))
+    chat::holds(actual, wanted) || chat::holds(&json(actual), &json(wanted))
 }
 
 fn json(value: &Value) -> Value {

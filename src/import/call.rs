@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::attributes::Attributes;
 use crate::chat::{Digest, Exchange, History, Json, Message, Protocol, Reply, Request, ToolCall, Usage};
-use crate::trace::{Gap, Note, Purpose};
+use crate::trace::{AgentName, Gap, Note, Place, Purpose};
 
 /// One trace as its source tells it.
 #[derive(Default)]
@@ -19,6 +20,7 @@ pub(super) struct Run {
     pub ending: Vec<Message>,
     pub error: Option<String>,
     pub notes: Vec<Note>,
+    pub attributes: Attributes,
     /// What the format is known to leave out. The builder finds the rest.
     pub gaps: Vec<Gap>,
     /// Values that the source shows to be credentials.
@@ -31,6 +33,8 @@ pub(super) struct Call {
     /// Tells it from the run's other calls.
     pub key: String,
     pub purpose: Purpose,
+    /// The name that the source gives its agent.
+    pub agent: Option<AgentName>,
     /// Nanoseconds since the Unix epoch.
     pub start: Option<i64>,
     pub end: Option<i64>,
@@ -54,17 +58,6 @@ pub(super) struct Call {
     pub wire: Option<Box<(Request, Exchange)>>,
 }
 
-/// How a call stands to the user's turns.
-#[derive(Clone, Default, PartialEq)]
-pub(super) enum Place {
-    /// Its history has to tell.
-    #[default]
-    Unknown,
-    Opens(String),
-    Continues,
-    SubAgent,
-}
-
 /// A tool run that the source recorded apart from the messages.
 #[derive(Clone, Default)]
 pub(super) struct ToolEvent {
@@ -73,6 +66,7 @@ pub(super) struct ToolEvent {
     pub is_error: bool,
     pub start: Option<i64>,
     pub end: Option<i64>,
+    pub agent: Option<AgentName>,
     /// It counts as a call even if no reply asks for it, as with a text loop's action.
     pub stands_alone: bool,
 }
@@ -84,6 +78,7 @@ fn fill<T>(own: &mut Option<T>, other: Option<T>) {
 impl Call {
     /// Takes what it lacks from another account of the same call.
     pub fn complete_from(&mut self, other: Self) {
+        fill(&mut self.agent, other.agent);
         fill(&mut self.provider, other.provider);
         fill(&mut self.host, other.host);
         fill(&mut self.model, other.model);

@@ -4,6 +4,7 @@
 mod records;
 mod values;
 
+mod attributes;
 mod call;
 mod message;
 mod model;

@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
+use super::attributes::Attributes;
 use super::call::{Call, Pool, Run, ToolEvent};
 use crate::chat::{Digester, Usage};
+use crate::trace::AgentName;
 
 /// No wrapper sits this far above its call; it also ends the walk when parents form a ring.
 const FARTHEST_WRAPPER: usize = 32;
@@ -23,6 +25,8 @@ pub(super) struct Span {
     pub id: String,
     pub parent: Option<String>,
     pub kind: Kind,
+    /// The agent that it is a run of, or that it says it belongs to.
+    pub agent: Option<AgentName>,
     pub start: Option<i64>,
     pub end: Option<i64>,
     pub call: Option<Box<Call>>,
@@ -33,6 +37,7 @@ pub(super) struct Span {
 pub(super) struct Tree {
     pub format: &'static str,
     pub conversation: Option<String>,
+    pub attributes: Attributes,
     id: String,
     spans: Vec<Span>,
     places: HashMap<String, usize>,
@@ -79,7 +84,20 @@ impl Tree {
             .filter(|above| self.spans[*above].kind == Kind::Model)
     }
 
+    /// Gives each model and tool span the name of the nearest agent above it.
+    fn name_agents(&mut self) {
+        let parent = |place: &usize| self.places.get(self.spans[*place].parent.as_ref()?).copied();
+        let named = (0..self.spans.len()).map(|place| {
+            let mut above = std::iter::successors(Some(place), parent).take(FARTHEST_WRAPPER);
+            above.find_map(|place| self.spans[place].agent.clone())
+        });
+        for (place, agent) in named.collect::<Vec<_>>().into_iter().enumerate() {
+            self.spans[place].agent = agent;
+        }
+    }
+
     fn into_run(mut self) -> Run {
+        self.name_agents();
         let mut models: Vec<usize> =
             (0..self.spans.len()).filter(|place| self.spans[*place].kind == Kind::Model).collect();
         models.sort_by_cached_key(|place| self.wrappers(*place).count());
@@ -106,14 +124,21 @@ impl Tree {
             }
             is_same
         });
-        let tools = self
-            .spans
-            .into_iter()
-            .filter_map(|span| Some(ToolEvent { start: span.start, end: span.end, ..*span.tool? }));
+        let tools = self.spans.into_iter().filter_map(|span| {
+            Some(ToolEvent { start: span.start, end: span.end, agent: span.agent, ..*span.tool? })
+        });
         let mut tools: Vec<ToolEvent> = tools.collect();
         tools.sort_by_key(|tool| tool.start);
         let identity = Digester::default().text("spans").text(&self.id).finish();
-        Run { format: self.format, identity, conversation: self.conversation, calls, tools, ..Run::default() }
+        Run {
+            format: self.format,
+            identity,
+            conversation: self.conversation,
+            attributes: self.attributes,
+            calls,
+            tools,
+            ..Run::default()
+        }
     }
 }
 
@@ -129,6 +154,7 @@ impl Span {
     fn take_call(&mut self) -> Option<Box<Call>> {
         let mut call = (self.kind == Kind::Model).then(|| self.call.take().unwrap_or_default())?;
         (call.key, call.start, call.end) = (self.id.clone(), self.start, self.end);
+        call.agent.clone_from(&self.agent);
         Some(call)
     }
 }

@@ -22,6 +22,7 @@ pub(super) fn masked(mut trace: Trace, secrets: &[String], rules: &Arc<Rules>) -
     let mut masks = Masks::new(Arc::clone(rules));
     secrets.iter().for_each(|secret| masks.add("credential", secret));
     trace.header.conversation.iter_mut().for_each(|id| _ = masks.string(id));
+    super::attributes::mask(&mut trace.header.attributes, &mut masks);
     trace.steps.iter_mut().for_each(|step| masks.step(step));
     trace.outcome.iter_mut().for_each(|outcome| masks.outcome(outcome));
     trace
@@ -31,8 +32,9 @@ pub(super) fn masked(mut trace: Trace, secrets: &[String], rules: &Arc<Rules>) -
 #[derive(Clone)]
 struct Extent {
     rounds: HashSet<StepId>,
-    /// Decides between traces with the same rounds: a late result, late content, a reply that went on.
-    detail: (usize, Reverse<usize>, u64, usize),
+    /// Decides between traces with the same rounds: a late result, late content, a reply that went on,
+    /// late feedback.
+    detail: (usize, Reverse<usize>, u64, usize, usize),
 }
 
 impl Extent {
@@ -43,7 +45,10 @@ impl Extent {
         let output = Summary::of(trace).rounds.usage.map_or(0, |usage| usage.output);
         let timed = trace.steps.iter().filter_map(|step| step.tool()?.latency_ms).count();
         let steps = trace.steps.len() + usize::from(trace.outcome.is_some());
-        Self { rounds, detail: (steps, Reverse(trace.header.gaps.len()), output, timed) }
+        Self {
+            rounds,
+            detail: (steps, Reverse(trace.header.gaps.len()), output, timed, trace.header.attributes.len()),
+        }
     }
 
     fn covers(&self, other: &Self) -> bool {

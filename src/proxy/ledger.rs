@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use serde_json::Value;
 
 use super::tail::Tail;
+use crate::chat::holds;
 use crate::chat::{Digest, History, Message, Protocol, Request, ToolCall, ToolResult};
-use crate::tool::holds;
 use crate::trace::{ModelCall, StepId, ToolOrigin, ToolRun};
 use crate::wire;
 

@@ -73,13 +73,16 @@ fn write_trace(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn agent(trace: &Trace) -> Span<'_> {
-    let attributes = json!({
+    let mut attributes = json!({
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.conversation.id": trace.header.conversation,
         "evalharness.ending": trace.outcome.as_ref().map(|outcome| outcome.ending),
         "evalharness.suite": trace.header.sample.as_ref().map(|sample| &sample.suite),
         "evalharness.case": trace.header.sample.as_ref().map(|sample| &sample.case),
     });
+    for (name, value) in &trace.header.attributes {
+        attributes[format!("evalharness.attribute.{name}")] = value.value();
+    }
     let error = trace.outcome.as_ref().and_then(|outcome| outcome.error.as_deref());
     Span { name: "invoke_agent".into(), kind: INTERNAL, attributes, error }
 }
@@ -124,6 +127,7 @@ fn chat(round: &ModelCall) -> Span<'_> {
     });
     let mut attributes = json!({
         "gen_ai.operation.name": operation,
+        "gen_ai.agent.name": round.agent,
         "gen_ai.provider.name": provider,
         "gen_ai.request.model": model.name,
         "gen_ai.response.model": reply.map(|reply| &reply.model),
@@ -201,6 +205,7 @@ fn any_value(value: Value) -> Value {
         Value::Array(values) => {
             json!({"arrayValue": {"values": Value::from_iter(values.into_iter().map(any_value))}})
         }
+        Value::Bool(value) => json!({"boolValue": value}),
         Value::String(text) => json!({"stringValue": text}),
         other => json!({"stringValue": other.to_string()}),
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Step, StepId, ToolRun};
+use super::{Fit, PendingCalls, Step, StepId, ToolRun};
 use crate::chat::ToolCall;
 
 #[derive(Clone, Copy, Debug)]
@@ -18,34 +18,49 @@ pub struct Call<'a> {
 /// or a function that a program called itself) stands where it ran.
 pub fn calls_in(steps: &[Step]) -> Vec<Call<'_>> {
     let mut calls: Vec<Call<'_>> = Vec::new();
-    let mut asked: HashMap<StepId, (usize, std::ops::Range<usize>)> = HashMap::new();
+    let mut asked: HashMap<StepId, Asked> = HashMap::new();
     let mut number = 0;
     for step in steps {
-        match step {
-            Step::Model(round) if round.purpose.is_round() => {
-                number += 1;
-                let start = calls.len();
-                let requested = round.reply().into_iter().flat_map(|reply| reply.message.tool_calls());
-                calls.extend(requested.map(|call| Call { round: number, call, run: None }));
-                asked.insert(round.id, (number, start..calls.len()));
+        if let Some(round) = step.round() {
+            number += 1;
+            let start = calls.len();
+            calls.extend(round.tool_calls().map(|call| Call { round: number, call, run: None }));
+            asked.insert(round.id, Asked { number, next: start, end: calls.len(), pending: None });
+        } else if let Step::Tool(run) = step {
+            let asked = run.round.and_then(|id| asked.get_mut(&id));
+            let round = asked.as_ref().map_or(number, |asked| asked.number);
+            let answered = Call { round, call: &run.call, run: Some(run) };
+            match asked.and_then(|asked| asked.take(&run.call, &calls)) {
+                Some(place) => calls[place] = answered,
+                None => calls.push(answered),
             }
-            Step::Tool(run) => {
-                let known = run.round.and_then(|id| asked.get(&id).cloned());
-                let (round, range) = known.unwrap_or((number, 0..0));
-                // Ids may be empty or repeat, so the name and then the arguments break ties.
-                let waiting = calls[range].iter_mut().filter(|waiting| {
-                    waiting.run.is_none()
-                        && waiting.call.id == run.call.id
-                        && waiting.call.name == run.call.name
-                });
-                let answered = Call { round, call: &run.call, run: Some(run) };
-                match waiting.min_by_key(|waiting| waiting.call.arguments != run.call.arguments) {
-                    Some(waiting) => *waiting = answered,
-                    None => calls.push(answered),
-                }
-            }
-            _ => {}
         }
     }
     calls
+}
+
+/// A round's calls that have no run yet, as a range of all the calls.
+struct Asked {
+    number: usize,
+    next: usize,
+    end: usize,
+    /// Made only once a run comes out of order, which spares a replay from parsing any arguments.
+    pending: Option<PendingCalls<usize>>,
+}
+
+impl Asked {
+    fn take(&mut self, ran: &ToolCall, calls: &[Call<'_>]) -> Option<usize> {
+        let waiting = &calls[self.next..self.end];
+        if self.pending.is_none() && waiting.first()?.call == ran {
+            self.next += 1;
+            return Some(self.next - 1);
+        }
+        let pending = self.pending.get_or_insert_with(|| {
+            let mut pending = PendingCalls::default();
+            pending.add(waiting.iter().map(|asked| asked.call).zip(self.next..));
+            pending
+        });
+        // The run names its round, and a wrapped function may have been given other arguments.
+        pending.take(ran.into(), Fit::Contrary).map(|(_, place)| place)
+    }
 }

@@ -1,28 +1,38 @@
 //! One run of an agent: its steps in order, and how it ended.
 
+mod agents;
+mod assembler;
 mod attempts;
 mod calls;
 mod ending;
 mod figures;
+mod input;
 mod origin;
 mod outcome;
+mod pending_calls;
 mod repeats;
 mod step;
+mod turns;
 mod view;
 
 use std::sync::Arc;
 
+pub use agents::{AGENT_HEADER, derived_agent_name, given_agent_name};
+pub use assembler::{Assembler, Shown};
 pub use attempts::{Failures, take_retried};
 pub use calls::{Call, calls_in};
 pub use ending::Ending;
 pub use figures::{Figures, ModelUse, Summary, Tally, add_known};
 pub use origin::{Gap, Header, Key, Parent, Sample, Source, new_trace_id, now_ms};
+pub use input::{Input, Place, Tail, user_words};
 pub use outcome::Outcome;
+pub use pending_calls::{Fit, PendingCalls, Wanted, pairs_in};
 pub use repeats::{Cycle, call_identity, closing_cycle};
 pub use step::{
     AgentName, Approval, FileChange, FileKind, Masked, ModelCall, Note, Purpose, Step, StepId, ToolList,
     ToolOrigin, ToolRun,
 };
+pub use turns::{Turns, gist, insert_steps};
 pub use view::{RoundView, SummaryView, TraceView};
 
 #[derive(Clone, Debug, Default, PartialEq)]

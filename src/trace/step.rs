@@ -13,7 +13,7 @@ use crate::chat::{
 /// Tells one paid call from another, and stays with it when a branch copies it.
 pub type StepId = u32;
 
-/// The name of a sub-agent. The main agent has none.
+/// Tells a trace's agents apart. The built-in loops give none.
 pub type AgentName = Arc<str>;
 
 /// `R` is the request's form; the store keeps only what a request adds to earlier ones.
@@ -41,6 +41,11 @@ impl Step {
             Self::Model(round) => Some(round),
             _ => None,
         }
+    }
+
+    /// Its model call, if that is one of the agent's rounds.
+    pub fn round(&self) -> Option<&Arc<ModelCall>> {
+        self.model_call().filter(|call| call.purpose.is_round())
     }
 
     pub fn tool(&self) -> Option<&Arc<ToolRun>> {
@@ -176,6 +181,17 @@ impl ModelCall {
 
     pub fn reply(&self) -> Option<&Reply> {
         self.exchange.result.as_ref().ok()
+    }
+
+    /// The tool calls that it asks for, if it is a round.
+    pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
+        let reply = self.reply().filter(|_| self.purpose.is_round());
+        reply.into_iter().flat_map(|reply| reply.message.tool_calls())
+    }
+
+    /// Whether it offers tools, or shows by calling one that it did.
+    pub fn has_tools(&self) -> bool {
+        self.request.head().field("tools").is_some() || self.tool_calls().next().is_some()
     }
 
     /// What the agent saw and lived with replays. What stopped the measurement does not.

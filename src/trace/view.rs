@@ -1,11 +1,13 @@
 //! Traces in the JSON shapes of `show --json` and `list --json`. Unknown is `null`.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{
     Approval, Call, Ending, Figures, Gap, Header, ModelCall, Note, Parent, Purpose, Source, Step, Summary,
-    ToolOrigin, Trace,
+    ToolOrigin, ToolRun, Trace,
 };
 use crate::chat::{FailureKind, Part, Prices, Stop, Usage, Usd};
 
@@ -24,6 +26,8 @@ pub struct TraceView<'a> {
     #[serde(flatten)]
     labels: Labels<'a>,
     gaps: &'a [Gap],
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    attributes: BTreeMap<&'a str, Value>,
     ending: Option<Ending>,
     output: Option<&'a str>,
     error: Option<&'a str>,
@@ -83,6 +87,9 @@ pub struct RoundView<'a> {
     /// From 1; `None` for a call that is not one of the agent's rounds.
     round: Option<usize>,
     purpose: Purpose,
+    /// Only in a trace of several agents.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent: Option<&'a str>,
     model: String,
     model_version: Option<&'a str>,
     text: Option<String>,
@@ -93,6 +100,9 @@ pub struct RoundView<'a> {
     stop: Option<Stop>,
     usage: Option<Usage>,
     cost_usd: Option<Usd>,
+    /// Since the trace began.
+    start_ms: Option<u64>,
+    end_ms: Option<u64>,
     latency_ms: Option<u64>,
     first_token_ms: Option<u64>,
     error: Option<&'a str>,
@@ -120,6 +130,8 @@ struct CallView<'a> {
     arguments: Value,
     result: Option<&'a str>,
     is_error: Option<bool>,
+    start_ms: Option<u64>,
+    end_ms: Option<u64>,
     latency_ms: Option<u64>,
     origin: Option<ToolOrigin>,
 }
@@ -156,6 +168,12 @@ impl<'a> TraceView<'a> {
         let mut view = Self {
             labels: Labels::of(&trace.header),
             gaps: &trace.header.gaps,
+            attributes: trace
+                .header
+                .attributes
+                .iter()
+                .map(|(name, value)| (name.as_str(), value.value()))
+                .collect(),
             ending: outcome.map(|outcome| outcome.ending),
             output: outcome.map(|outcome| outcome.output.as_str()),
             error: outcome.and_then(|outcome| outcome.error.as_deref()),
@@ -176,6 +194,12 @@ impl<'a> TraceView<'a> {
         };
         for step in &trace.steps {
             view.add(step, &calls);
+        }
+        if trace.has_several_agents() {
+            view.rounds
+                .iter_mut()
+                .zip(trace.rounds())
+                .for_each(|(shown, round)| shown.agent = round.agent.as_deref());
         }
         view
     }
@@ -246,6 +270,7 @@ impl<'a> RoundView<'a> {
         Self {
             round: number,
             purpose: round.purpose,
+            agent: None,
             model: round.request.model().to_string(),
             model_version: received.and_then(|reply| reply.model.as_deref()),
             text: received.map(|reply| reply.message.text()),
@@ -254,6 +279,8 @@ impl<'a> RoundView<'a> {
             stop: round.reply().map(|reply| reply.stop),
             usage: round.usage(),
             cost_usd: round.priced(&Prices::default()).1,
+            start_ms: round.at_ms,
+            end_ms: round.ended_ms(),
             latency_ms: exchange.latency_ms,
             first_token_ms: exchange.first_token_ms,
             error: failure.map(|failure| failure.message.as_str()),
@@ -273,6 +300,8 @@ impl<'a> CallView<'a> {
             arguments: call.arguments_value(),
             result: run.map(|run| run.result.as_str()),
             is_error: run.map(|run| run.is_error),
+            start_ms: run.and_then(|run| run.at_ms),
+            end_ms: run.and_then(ToolRun::ended_ms),
             latency_ms: run.and_then(|run| run.latency_ms),
             origin: run.map(|run| run.origin),
         }

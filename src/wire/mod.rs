@@ -29,7 +29,7 @@ pub use dialog::Dialog;
 pub use fields::{BOOKKEEPING_FIELDS, is_opaque_key, is_payload_key};
 pub use parse::{conversation_protocol, parse_request, previous_response_id};
 pub(crate) use prompt::decode_item;
-pub use prompt::{Prompt, decode_items, decode_request, decode_tools, is_streamed};
+pub use prompt::{Prompt, agent_name, decode_items, decode_request, decode_tools, input, is_streamed, turns};
 pub(crate) use response::decode_reply;
 pub use response::{
     StreamWatcher, decode_answer, decode_response, decode_usage, encode_error, encode_response,

@@ -3,8 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::lenient::Lenient;
-use super::{codec_of, params};
+use super::{codec_of, params, previous_response_id};
 use crate::chat::{Json, Message, Native, Protocol, Request, Role, ToolSchema};
+use crate::trace::{AgentName, Input, Place, Step, Turns, derived_agent_name};
 
 /// A request in neutral terms.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -44,6 +45,29 @@ pub fn decode_request(request: &Request) -> Prompt {
         stream: is_streamed(request),
         messages,
     }
+}
+
+/// A request as the assembler reads it.
+pub fn input(request: &Request) -> Input<'_> {
+    Input {
+        history: &request.history,
+        protocol: request.model().protocol,
+        decode: decode_items,
+        previous_reply: previous_response_id(request),
+        place: Place::Unknown,
+    }
+}
+
+/// The turns and the outcome that the requests among `steps` show.
+pub fn turns(steps: &[Step]) -> Turns {
+    Turns::of(steps, |round| input(&round.request))
+}
+
+/// The name that a request's prompt and tools give its agent. The messages are not decoded.
+pub fn agent_name(request: &Request) -> AgentName {
+    let Prompt { system, tools, .. } =
+        decode_request(&request.with_history(request.history.prefix(1).clone()));
+    derived_agent_name(&system.unwrap_or_default(), tools.iter().map(|tool| tool.name.as_str()))
 }
 
 /// The texts of a system prompt: a string, a list of blocks, or Gemini's content.

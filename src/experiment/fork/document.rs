@@ -7,6 +7,7 @@ use crate::chat::{Json, Message, Part, Request, Role, ToolCall};
 use crate::experiment::transcript::{self, Entry};
 use crate::matching::meaning::preamble;
 use crate::suite;
+use crate::trace::{Fit, PendingCalls, Wanted};
 use crate::wire::{self, Dialog};
 use crate::yaml::Layout;
 
@@ -101,7 +102,7 @@ impl Document {
     }
 
     fn messages(&self, entries: &[Entry]) -> Result<Vec<Message>, String> {
-        let (mut messages, mut waiting) = (Vec::<Message>::new(), Vec::<ToolCall>::new());
+        let (mut messages, mut waiting) = (Vec::<Message>::new(), PendingCalls::default());
         // The entries that each message was built from, to find those that did not change.
         let mut spans = Vec::<std::ops::Range<usize>>::new();
         for (index, entry) in entries.iter().enumerate() {
@@ -132,17 +133,17 @@ impl Document {
         Ok(messages)
     }
 
-    fn parts(&self, entry: &Entry, waiting: &mut Vec<ToolCall>) -> Result<Vec<Part>, String> {
+    fn parts(&self, entry: &Entry, waiting: &mut PendingCalls<()>) -> Result<Vec<Part>, String> {
         if entry.role != Role::Assistant && !entry.tool_calls.is_empty() {
             return Err("only an `assistant` message has `tool_calls`".into());
         }
         if entry.role == Role::Tool {
-            let id = &entry.tool_call_id;
-            let asked = waiting.iter().position(|call| id.is_empty() || call.id.is_empty() || call.id == *id);
+            let asked = waiting.take(Wanted { id: &entry.tool_call_id, ..Wanted::default() }, Fit::Unknown);
             // Some sources give a result another id than its call.
+            let was_recorded = self.content.messages.contains(entry);
             let asked =
-                asked.or_else(|| (!waiting.is_empty() && self.content.messages.contains(entry)).then_some(0));
-            let call = waiting.remove(asked.ok_or("this result answers no call made before it")?);
+                asked.or_else(|| was_recorded.then(|| waiting.take(Wanted::default(), Fit::Unknown))?);
+            let (call, ()) = asked.ok_or("this result answers no call made before it")?;
             return Ok(vec![Part::ToolResult(call.result(&entry.content, entry.is_error))]);
         }
         refuse_unanswered(waiting)?;
@@ -162,9 +163,9 @@ impl Document {
             if let (Err(error), false) = (call.parse_arguments(), was_recorded) {
                 return Err(format!("the arguments of `{}` are not JSON: {error}", call.name));
             }
-            waiting.push(call.clone());
             parts.push(Part::ToolCall(call));
         }
+        waiting.add(parts.iter().filter_map(Part::tool_call).map(|call| (call, ())));
         if parts.is_empty() && !self.content.messages.contains(entry) {
             return Err("it has no `content`".into());
         }
@@ -172,7 +173,7 @@ impl Document {
     }
 }
 
-fn refuse_unanswered(waiting: &[ToolCall]) -> Result<(), String> {
+fn refuse_unanswered(waiting: &PendingCalls<()>) -> Result<(), String> {
     waiting.first().map_or(Ok(()), |call| {
         Err(format!("the call to `{}` before this point has no `tool` message with its result", call.name))
     })

@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
-use crate::chat::{Digest, Message, Request, Role, ToolCall, ToolResult};
+use crate::chat::{Digest, Message, Request, ToolCall, ToolResult};
 use crate::experiment::{ExperimentError, resend};
 use crate::matching::Masks;
-use crate::trace::{Ending, ModelCall, Purpose, Source, Step, ToolOrigin, Trace, call_identity};
+use crate::trace::{
+    Ending, ModelCall, Purpose, Source, Step, ToolOrigin, Trace, call_identity, pairs_in, user_words,
+};
 use crate::wire::{self, Prompt};
 
 pub(super) struct CaseSource {
@@ -28,7 +30,7 @@ pub(super) struct Called {
 }
 
 fn is_turn(message: &Message) -> bool {
-    message.role == Role::User && message.tool_results().next().is_none() && !message.text().trim().is_empty()
+    user_words(message).is_some()
 }
 
 fn whole(trace: &Trace, round: &ModelCall) -> Result<ModelCall, String> {
@@ -37,17 +39,8 @@ fn whole(trace: &Trace, round: &ModelCall) -> Result<ModelCall, String> {
 
 /// The calls that a conversation holds, each with the result that the model was shown.
 fn calls_in(messages: &[Message]) -> Vec<Called> {
-    let mut calls: Vec<Called> = Vec::new();
-    for message in messages {
-        calls.extend(message.tool_calls().map(|call| Called { call: call.clone(), result: None }));
-        for result in message.tool_results() {
-            let fits = |called: &&mut Called| {
-                called.result.is_none() && (called.call.id == result.id || called.call.id.is_empty())
-            };
-            calls.iter_mut().find(fits).into_iter().for_each(|called| called.result = Some(result.clone()));
-        }
-    }
-    calls
+    let pairs = pairs_in(messages).into_iter();
+    pairs.filter_map(|(call, result)| Some(Called { call: call?.clone(), result: result.cloned() })).collect()
 }
 
 impl CaseSource {
@@ -87,16 +80,23 @@ impl CaseSource {
         let is_fork = traces.iter().all(|trace| trace.header.source == Source::Fork);
         let own: Vec<&ModelCall> =
             by_trace.iter().flatten().filter(|round| round.purpose == Purpose::Agent).collect();
-        // A fork's last request holds its changes. Otherwise, side calls are told by their lack of tools.
-        let main = own
-            .last()
-            .filter(|_| is_fork)
-            .or_else(|| own.iter().find(|round| has_tools(round)))
+        // A fork's last request holds its changes. Otherwise, side calls are told by their lack of tools,
+        // or by their agent.
+        let answering = || {
+            let agent = wire::turns(&traces.last()?.steps).last_agent;
+            own.iter().find(|round| round.agent == agent)
+        };
+        let main = (own.last().filter(|_| is_fork))
+            .or_else(|| own.iter().find(|round| round.has_tools()))
+            .or_else(answering)
             .or(own.first());
         let main = *main
             .ok_or_else(|| "there is no round of an agent in this trace to make a case from".to_owned())?;
-        let is_main =
-            |round: &&ModelCall| round.purpose == Purpose::Agent && has_tools(round) == has_tools(main);
+        let is_main = |round: &&ModelCall| {
+            round.purpose == Purpose::Agent
+                && round.has_tools() == main.has_tools()
+                && (is_fork || main.has_tools() || round.agent == main.agent)
+        };
 
         let mut prompt = wire::decode_request(&main.request);
         let seen_by_main = std::mem::take(&mut prompt.messages);
@@ -110,16 +110,11 @@ impl CaseSource {
 
         let (mut turns, mut last_opening) = (Vec::new(), None);
         for (trace, rounds) in traces.iter().zip(&by_trace) {
-            let mut openings: Vec<_> =
-                rounds.iter().filter(is_main).filter_map(|round| opening(&round.request)).collect();
-            openings.dedup();
-            let is_same_turn = last_opening.is_some() && openings.first() == last_opening.as_ref();
-            let mut said = recorded_turns(trace);
-            if said.is_empty() {
-                said = openings.iter().map(|(_, text)| text.clone()).collect();
-            }
-            turns.extend(said.into_iter().skip(is_same_turn.into()));
-            last_opening = openings.pop().or(last_opening);
+            let opening = |round: &ModelCall| wire::input(&round.request).latest_question();
+            let is_same_turn =
+                last_opening.is_some() && rounds.iter().find(is_main).and_then(opening) == last_opening;
+            turns.extend(turns_of(trace).into_iter().skip(is_same_turn.into()));
+            last_opening = rounds.iter().rfind(is_main).and_then(opening).or(last_opening);
         }
         if turns.is_empty() {
             turns.push(under_way[0].text());
@@ -156,28 +151,17 @@ impl CaseSource {
     }
 }
 
-fn has_tools(round: &ModelCall) -> bool {
-    round.request.head().field("tools").is_some()
-}
-
-fn recorded_turns(trace: &Trace) -> Vec<String> {
-    let turns = trace.steps.iter().filter_map(|step| match step {
+/// What the user said: as the trace has it, or else as its requests show it.
+fn turns_of(trace: &Trace) -> Vec<String> {
+    let input = |step: &Step| match step {
         Step::Turn(text) if !text.trim().is_empty() => Some(text.clone()),
         _ => None,
-    });
-    turns.collect()
-}
-
-/// The place and text of the user's latest message.
-fn opening(request: &Request) -> Option<(usize, String)> {
-    let mut history = &request.history;
-    while let Some((item, earlier)) = history.split_last() {
-        if let Some(message) = wire::decode_items(request.model().protocol, &[item]).pop().filter(is_turn) {
-            return Some((history.len(), message.text()));
-        }
-        history = earlier;
+    };
+    let recorded: Vec<String> = trace.steps.iter().filter_map(input).collect();
+    match recorded.is_empty() {
+        true => wire::turns(&trace.steps).marks.iter().filter_map(|(_, step)| input(step)).collect(),
+        false => recorded,
     }
-    None
 }
 
 /// `shown` has the results that only a later request holds, and in a fork those that were edited.

@@ -1,135 +1,105 @@
-//! Makes a trace of a run, whatever format it was read from.
+//! Hands a run's calls to the assembler, whatever format they were read from.
 
 mod rounds;
+mod tool_runs;
 
-mod results;
-mod turns;
-
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use self::results::{Placed, Results};
 use self::rounds::Dialogs;
-use self::turns::Turns;
-use super::call::{Call, Place, Run, unshared};
+use super::call::{Call, Run, unshared};
 use super::values::NANOS_PER_MS;
-use crate::chat::{Digest, Message, Role};
-use crate::trace::{Gap, Header, ModelCall, Outcome, Source, Step, StepId, Trace};
+use crate::chat::{Digest, Protocol};
+use crate::trace::{
+    Assembler, Ending, Gap, Header, Input, ModelCall, Outcome, Source, Step, StepId, Trace, Turns,
+    insert_steps, user_words,
+};
+use crate::wire;
+
+/// A call as its source tells it, and as the trace holds it.
+type Made = (Call, Arc<ModelCall>);
 
 /// The trace is not yet masked.
-pub(super) fn trace(mut run: Run) -> Trace {
+pub(super) fn trace(run: Run) -> Trace {
     let began = run.calls.iter().filter_map(|call| call.start.or(call.end)).min();
-    let mut gaps = BTreeSet::from_iter(run.gaps);
-    let (calls, rounds) = rounds_of(run.calls, run.identity, began, &mut gaps);
-    let mut heard = news(&calls);
-    let last_words = run.ending.iter().rfind(|message| message.role == Role::User).map(Message::text);
-    heard.push(run.ending);
-    let tools = Results::pair(&calls, &heard, &run.tools).place(&rounds, began, gaps.contains(&Gap::Content));
+    let calls = model_calls(run.calls, run.identity, began);
+    let gaps: BTreeSet<Gap> = calls.iter().flat_map(gaps_of).chain(run.gaps).collect();
 
-    let nested = nested_rounds(&tools, rounds.len());
-    let mut tools = tools.into_iter().peekable();
-    let (mut steps, mut turns) = (Vec::new(), Turns::default());
-    for (index, (call, round)) in calls.iter().zip(rounds).enumerate() {
-        while let Some(tool) = tools.next_if(|tool| tool.before <= index) {
-            steps.push(Step::Tool(Arc::new(tool.run)));
-        }
-        let round = Arc::new(round);
-        let is_sub_agent = call.place == Place::SubAgent || call.place == Place::Unknown && nested[index];
-        if call.purpose.is_round() && !is_sub_agent {
-            if let Some(question) = turns.question(call, &heard[index]) {
-                turns.open(question, &mut steps);
-            }
-            turns.add(&round);
-        }
-        steps.push(Step::Model(round));
+    let (mut assembler, mut shown) = (Assembler::default(), Vec::new());
+    for (index, (call, made)) in calls.iter().enumerate().filter(|(_, (call, _))| call.purpose.is_round()) {
+        shown.extend(assembler.request(&input(call, made)).into_iter().map(|result| (index, result)));
+        assembler.reply(made);
     }
-    steps.extend(tools.map(|tool| Step::Tool(Arc::new(tool.run))));
-    if let Some(question) = last_words {
-        turns.open(question, &mut steps);
+    shown.extend(assembler.results(&run.ending).into_iter().map(|result| (calls.len(), result)));
+    let mut steps = calls.iter().map(|(_, made)| Step::Model(Arc::clone(made))).collect();
+    insert_steps(
+        &mut steps,
+        tool_runs::place(&calls, shown, &run.tools, began, gaps.contains(&Gap::Content)),
+    );
+
+    let by_id: HashMap<StepId, &Call> = calls.iter().map(|(call, made)| (made.id, call)).collect();
+    let mut outcome = Turns::of(&steps, |made| input(by_id[&made.id], made)).insert_into(&mut steps);
+    if let Some(question) = run.ending.iter().rev().find_map(user_words) {
+        steps.push(Step::Turn(question));
+        outcome = Ending::Unanswered.into();
     }
-    let outcome = turns.close(&mut steps);
-    steps.extend(run.notes.drain(..).map(Step::Note));
+    steps.extend(run.notes.into_iter().map(Step::Note));
     let header = Header {
         id: run.identity.short(),
         source: Source::Import(run.format.into()),
         started_ms: began.map(|nanos| nanos / NANOS_PER_MS),
         conversation: run.conversation,
         gaps: gaps.into_iter().collect(),
+        attributes: run.attributes.into_header(),
         ..Header::default()
     };
     Trace { header, steps, outcome: Some(run.error.map_or(outcome, Outcome::error)) }
 }
 
-/// A failed call that was sent again becomes an attempt of the one that followed it. No SDK retries a
-/// rejection, so the program saw that one, and it stays a round.
-fn rounds_of(
-    all: Vec<Call>,
-    run: Digest,
-    began: Option<i64>,
-    gaps: &mut BTreeSet<Gap>,
-) -> (Vec<Call>, Vec<ModelCall>) {
-    let (mut calls, mut rounds) = (Vec::<Call>::new(), Vec::<ModelCall>::new());
+fn input<'a>(call: &'a Call, made: &ModelCall) -> Input<'a> {
+    Input {
+        history: &call.thread,
+        // A thread holds one whole message in each item, as this protocol does.
+        protocol: Protocol::OpenaiChat,
+        decode: |_, items| items.iter().copied().map(unshared).collect(),
+        previous_reply: wire::previous_response_id(&made.request),
+        place: call.place.clone(),
+    }
+}
+
+/// The calls in order, less the failures that later calls hold as their attempts.
+fn model_calls(all: Vec<Call>, run: Digest, began: Option<i64>) -> Vec<Made> {
     let (mut dialogs, mut ids) = (Dialogs::default(), HashSet::new());
-    for mut call in all {
+    let (mut calls, mut failed) = (Vec::<Option<Made>>::new(), HashMap::<Digest, usize>::new());
+    for call in all {
         let mut seed = run.then(Digest::of(&call.key));
         while !ids.insert(seed.0 as StepId) {
             seed = seed.then(Digest(ids.len() as u128));
         }
-        let is_rebuilt = call.wire.is_none();
-        let mut round = dialogs.round(seed.0 as StepId, &mut call, began);
-        let was_in_vain = |last: &mut ModelCall| {
-            let status = last.exchange.response.as_ref().map(|response| response.status);
-            let was_rejected = matches!(status, Some(400..=404));
-            last.exchange.received().is_none() && !was_rejected && last.request == round.request
-        };
-        if let Some(failed) = rounds.pop_if(was_in_vain) {
-            calls.pop();
-            round.exchange.attempts = failed.exchange.into_attempts();
+        let mut made = dialogs.round(seed.0 as StepId, &call, began);
+        let earlier = failed.remove(&made.request.digest());
+        // The call keeps its own id, by which a later import knows it.
+        if let Some((_, attempt)) =
+            earlier.and_then(|place| calls[place].take_if(|(_, old)| old.is_retried_by(&made.request)))
+        {
+            made.follow_attempt(&attempt);
         }
-        let reply = round.reply().filter(|_| call.purpose.is_round());
-        let lacks = [
-            (Gap::WireForm, is_rebuilt),
-            (
-                Gap::ToolSchemas,
-                is_rebuilt
-                    && call.tools.is_none()
-                    && reply.is_some_and(|reply| reply.message.tool_calls().next().is_some()),
-            ),
-            (Gap::Usage, reply.is_some_and(|reply| reply.usage.is_none())),
-            (
-                Gap::Content,
-                reply.is_some() && (call.output.is_none() || call.thread.is_empty() && call.system.is_none()),
-            ),
-        ];
-        gaps.extend(lacks.into_iter().filter_map(|(gap, applies)| applies.then_some(gap)));
-        calls.push(call);
-        rounds.push(round);
+        if made.is_retryable() {
+            failed.insert(made.request.digest(), calls.len());
+        }
+        calls.push(Some((call, Arc::new(made))));
     }
-    (calls, rounds)
+    calls.into_iter().flatten().collect()
 }
 
-/// The messages that each call adds to the longest history that an earlier one sent.
-fn news(calls: &[Call]) -> Vec<Vec<Message>> {
-    let mut sent = HashSet::new();
-    let added = |call: &Call| {
-        let (_, added) =
-            call.thread.since(|start| start.len() < call.thread.len() && sent.contains(&start.digest()));
-        sent.insert(call.thread.digest());
-        added.into_iter().map(unshared).collect()
-    };
-    calls.iter().map(added).collect()
-}
-
-/// A round that comes between a tool call and its result is the tool's own: a sub-agent's.
-fn nested_rounds(tools: &[Placed], rounds: usize) -> Vec<bool> {
-    let mut resumes = vec![0; rounds + 1];
-    for tool in tools {
-        resumes[tool.asked_by + 1] = tool.before.max(resumes[tool.asked_by + 1]);
-    }
-    let mut until = 0;
-    let is_nested = |(index, resume): (usize, usize)| {
-        until = resume.max(until);
-        index < until
-    };
-    resumes.into_iter().enumerate().map(is_nested).collect()
+fn gaps_of((call, made): &Made) -> impl Iterator<Item = Gap> {
+    let reply = made.reply().filter(|_| call.purpose.is_round());
+    let lacks_input = call.thread.is_empty() && call.system.is_none();
+    let lacks = [
+        (Gap::WireForm, call.wire.is_none()),
+        (Gap::ToolSchemas, call.wire.is_none() && call.tools.is_none() && made.tool_calls().next().is_some()),
+        (Gap::Usage, reply.is_some_and(|reply| reply.usage.is_none())),
+        (Gap::Content, reply.is_some() && (call.output.is_none() || lacks_input)),
+    ];
+    lacks.into_iter().filter_map(|(gap, applies)| applies.then_some(gap))
 }

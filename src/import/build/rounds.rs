@@ -11,9 +11,9 @@ use crate::chat::{
 use crate::import::call::{Call, unshared};
 use crate::import::model;
 use crate::import::values::NANOS_PER_MS;
-use crate::trace::{ModelCall, StepId, now_ms};
+use crate::trace::{AgentName, ModelCall, StepId, now_ms};
 use crate::upstream::quote;
-use crate::wire::{Dialog, Opening};
+use crate::wire::{self, Dialog, Opening};
 
 /// Exporters that do not know how long something took give it no length.
 pub(super) fn latency_ms(start: Option<i64>, end: Option<i64>) -> Option<u64> {
@@ -26,12 +26,16 @@ pub(super) fn since_ms(start: Option<i64>, time: Option<i64>) -> Option<u64> {
 
 /// Each dialog under its opening and the thread that it has reached, so a round costs only what it adds.
 #[derive(Default)]
-pub(super) struct Dialogs(HashMap<(Digest, Digest), Dialog>);
+pub(super) struct Dialogs {
+    reached: HashMap<(Digest, Digest), Dialog>,
+    /// By the system prompt and the tools.
+    agents: HashMap<[Option<Digest>; 2], AgentName>,
+}
 
 impl Dialogs {
-    pub fn round(&mut self, id: StepId, call: &mut Call, began: Option<i64>) -> ModelCall {
+    pub fn round(&mut self, id: StepId, call: &Call, began: Option<i64>) -> ModelCall {
         let (request, mut exchange) =
-            call.wire.take().map_or_else(|| (self.request(call), exchange(call)), |wire| *wire);
+            call.wire.as_deref().cloned().unwrap_or_else(|| (self.request(call), exchange(call)));
         exchange.latency_ms = latency_ms(call.start, call.end);
         let time = call.start.or(call.end);
         let at_ms = time.or(began).map_or_else(now_ms, |nanos| nanos / NANOS_PER_MS);
@@ -42,13 +46,23 @@ impl Dialogs {
         ModelCall {
             id,
             purpose: call.purpose,
-            agent: None,
+            agent: call.agent.clone().or_else(|| self.derived_agent(call, &request)),
             at_ms: since_ms(began, time),
-            end_ms: None,
+            end_ms: since_ms(began, call.end.filter(|_| exchange.latency_ms.is_some())),
             request,
             exchange,
             rates: price.rates,
             cost: price.cost,
+        }
+    }
+
+    fn derived_agent(&mut self, call: &Call, request: &Request) -> Option<AgentName> {
+        let name = || wire::agent_name(request);
+        let key = [&call.system, &call.tools].map(|piece| piece.as_ref().map(Json::digest));
+        match call.wire {
+            _ if !call.purpose.is_round() => None,
+            Some(_) => Some(name()),
+            None => Some(self.agents.entry(key).or_insert_with(name).clone()),
         }
     }
 
@@ -58,8 +72,8 @@ impl Dialogs {
             .map(|piece| piece.as_ref().map(Json::digest).unwrap_or_default());
         let named = Digester::default().text(model.to_string()).text(model.protocol.name());
         let opening = pieces.into_iter().fold(named, Digester::digest).finish();
-        let (start, added) = call.thread.since(|start| self.0.contains_key(&(opening, start.digest())));
-        let mut dialog = self.0.remove(&(opening, start.digest())).unwrap_or_else(|| {
+        let (start, added) = call.thread.since(|start| self.reached.contains_key(&(opening, start.digest())));
+        let mut dialog = self.reached.remove(&(opening, start.digest())).unwrap_or_else(|| {
             let system: Option<String> = call.system.as_ref().map(unshared);
             let tools: Vec<ToolSchema> = call.tools.as_ref().map(unshared).unwrap_or_default();
             let params: Option<Map<String, Value>> = call.params.as_ref().map(unshared);
@@ -75,7 +89,7 @@ impl Dialogs {
         });
         added.into_iter().for_each(|message| dialog.push(&unshared(message)));
         let request = dialog.request().clone();
-        self.0.insert((opening, call.thread.digest()), dialog);
+        self.reached.insert((opening, call.thread.digest()), dialog);
         request
     }
 }

@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use crate::chat::{Digester, History, Message, Protocol, Role};
-use crate::import::call::{Call, Place, Pool, Run, ToolEvent};
+use crate::import::call::{Call, Pool, Run, ToolEvent};
 use crate::import::message;
 use crate::import::values::{conversation, instant};
-use crate::trace::Gap;
+use crate::trace::{AgentName, Gap, Place, given_agent_name};
 use crate::wire::{self, lenient::Lenient};
 
 /// How the text starts that Claude Code itself writes in the user's name.
@@ -118,9 +118,14 @@ impl Transcript {
                 Point { run, ..Point::default() }
             });
             let (run, is_main) = (&mut runs[point.run], !(has_main && is_aside(line)));
+            let sub_agent = (!is_main).then(|| {
+                let named = line.either(&["agentId", "parent_tool_use_id"]).text();
+                given_agent_name(named).unwrap_or_else(|| "sub-agent".into())
+            });
+            run.attributes.add_fields(line, |name| matches!(name, "version" | "gitBranch"));
             match (line["type"].text(), line["reply"].text()) {
                 ("assistant", id) => {
-                    let reply = || self.add_reply(id, point.clone(), is_main, run, &mut pool);
+                    let reply = || self.add_reply(id, point.clone(), sub_agent, run, &mut pool);
                     point = after_replies.entry(id).or_insert_with(reply).clone();
                 }
                 ("user", _) => {
@@ -141,10 +146,11 @@ impl Transcript {
         &mut self,
         id: &str,
         mut point: Point,
-        is_main: bool,
+        sub_agent: Option<AgentName>,
         run: &mut Run,
         pool: &mut Pool,
     ) -> Point {
+        let is_main = sub_agent.is_none();
         let (body, end) = self.replies.remove(id).unwrap_or_default();
         let said = message::anthropic("assistant", &body["content"]);
         // Claude Code writes these itself, for an API error or when there is nothing to answer.
@@ -159,6 +165,7 @@ impl Transcript {
         let model = body["model"].word();
         run.calls.push(Call {
             key: id.to_owned(),
+            agent: Some(sub_agent.unwrap_or_else(|| "main".into())),
             start: point.time,
             end,
             provider: model.as_ref().filter(|name| name.starts_with("claude")).map(|_| "anthropic".into()),
@@ -192,7 +199,7 @@ impl Transcript {
                     is_error,
                     start: end.min(time),
                     end: time,
-                    stands_alone: false,
+                    ..ToolEvent::default()
                 });
                 point.time = point.time.max(time);
             }

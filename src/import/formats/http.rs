@@ -5,11 +5,10 @@ use std::io::Read;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use url::Url;
 
-use crate::chat::{
-    Digester, Exchange, Failure, FailureKind, Message, Protocol, Reply, Request, Response, Role,
-};
-use crate::import::call::{Call, Place, Pool, Run};
+use crate::chat::{Digester, Exchange, Failure, FailureKind, Message, Protocol, Reply, Request, Response};
+use crate::import::call::{Call, Pool, Run};
 use crate::import::model;
+use crate::trace::{AGENT_HEADER, given_agent_name};
 use crate::upstream::MAX_RESPONSE_BYTES;
 use crate::wire;
 
@@ -110,7 +109,8 @@ fn call(url: &Url, interaction: Interaction, pool: &mut Pool) -> Result<Option<C
     let key =
         Digester::default().digest(request.digest()).text(&body).number(start.or(end).unwrap_or(0) as u64);
     let exchange = exchange(protocol, status, received.header("content-type"), body);
-    let mut call = Call { key: key.finish().to_string(), start, end, ..Call::default() };
+    let agent = given_agent_name(sent.header(AGENT_HEADER));
+    let mut call = Call { key: key.finish().to_string(), agent, start, end, ..Call::default() };
     call.output = exchange.response.as_ref().and(exchange.received()).map(|reply| reply.message.clone());
     hear(&mut call, &request, pool);
     Ok(Some(Call { wire: Some(Box::new((request, exchange))), ..call }))
@@ -131,11 +131,6 @@ fn exchange(protocol: Protocol, status: u16, content_type: &str, body: Vec<u8>) 
 
 fn hear(call: &mut Call, request: &Request, pool: &mut Pool) {
     let messages = wire::decode_request(request).messages;
-    // The provider holds the earlier turns, so the history cannot show that this one follows them.
-    if wire::previous_response_id(request).is_some() {
-        let question = messages.last().filter(|last| last.role == Role::User);
-        call.place = question.map_or(Place::Continues, |question| Place::Opens(question.text()));
-    }
     messages.into_iter().for_each(|message| call.hear(&Message { native: None, ..message }, pool));
 }
 

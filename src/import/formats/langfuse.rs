@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::otel::attributes;
 use crate::chat::Usage;
+use crate::import::attributes::{Attributes, is_applications};
 use crate::import::call::{Call, Pool, counted};
 use crate::import::payload;
 use crate::import::spans::{Kind, Spans};
@@ -35,13 +36,26 @@ pub(super) fn read(record: &Value, spans: &mut Spans) -> Result<(), String> {
         return add(record, &Value::Null, spans);
     }
     let trace = record.get("trace").unwrap_or(record);
-    if let (Some(id), session @ Some(_)) = (trace["id"].as_str(), conversation(trace)) {
-        spans.tree("langfuse", id).0.conversation = session;
+    if let Some(id) = trace["id"].as_str() {
+        let (tree, _) = spans.tree("langfuse", id);
+        tree.conversation = conversation(trace).or(tree.conversation.take());
+        describe(trace, &mut tree.attributes);
+        tree.attributes.add("name", &trace["name"]);
+        tree.attributes.add_fields(&trace["metadata"], is_applications);
+        for score in record.get("scores").unwrap_or(&trace["scores"]).list() {
+            let name = format!("feedback.{}", score["name"].text());
+            tree.attributes.add(&name, score.either(&["stringValue", "value"]));
+        }
     }
     // A page of traces lists only its observations' ids.
     let observations = record.get("observations").unwrap_or(&trace["observations"]).list().iter();
     let read = observations.filter(|found| !found.is_string()).map(|found| add(found, &trace["id"], spans));
     read.collect::<Vec<_>>().into_iter().collect()
+}
+
+fn describe(record: &Value, attributes: &mut Attributes) {
+    attributes.add("user", record.either(&["userId", "user_id"]));
+    attributes.add_fields(record, |name| matches!(name, "release" | "version" | "environment" | "tags"));
 }
 
 fn add(observation: &Value, trace: &Value, spans: &mut Spans) -> Result<(), String> {
@@ -50,6 +64,7 @@ fn add(observation: &Value, trace: &Value, spans: &mut Spans) -> Result<(), Stri
         trace.zip(identifier(&observation["id"])).ok_or("an observation has no id or no trace id")?;
     let (tree, pool) = spans.tree("langfuse", trace);
     tree.conversation = tree.conversation.take().or_else(|| conversation(observation));
+    describe(observation, &mut tree.attributes);
     let span = tree.span(&id);
     span.parent = identifier(observation.either(&["parentObservationId", "parent_observation_id"]));
     span.start = instant(observation.either(START));
@@ -79,6 +94,7 @@ fn add(observation: &Value, trace: &Value, spans: &mut Spans) -> Result<(), Stri
         "AGENT" => span.kind = Kind::Agent,
         _ => {}
     }
+    span.agent = attributes::agent(observation["name"].text(), span.kind, &embedded(&metadata["attributes"]));
     Ok(())
 }
 

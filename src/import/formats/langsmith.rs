@@ -4,10 +4,12 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use crate::import::attributes::is_applications;
 use crate::import::call::{Call, Pool, ToolEvent};
 use crate::import::spans::{Kind, Spans};
 use crate::import::values::{charge, conversation, embedded, identifier, instant};
 use crate::import::{message, payload};
+use crate::trace::given_agent_name;
 use crate::wire::content;
 use crate::wire::lenient::{Lenient, elements};
 
@@ -63,7 +65,15 @@ fn add(run: &Value, trace: &str, id: &str, spans: &mut Spans) {
     // A run's own `session_id` is its project.
     tree.conversation =
         tree.conversation.take().or_else(|| conversation(metadata)).or_else(|| run["thread_id"].word());
+    if id == trace {
+        tree.attributes.add("tags", &run["tags"]);
+        tree.attributes.add_fields(metadata, is_applications);
+    }
+    for (name, feedback) in run["feedback_stats"].as_object().into_iter().flatten() {
+        tree.attributes.add(&format!("feedback.{name}"), &feedback["avg"]);
+    }
     let span = tree.span(id);
+    span.agent = given_agent_name(metadata["lc_agent_name"].text()).or(span.agent.take());
     span.parent = run["parent_run_id"].word().or(span.parent.take());
     span.start = instant(&run["start_time"]).or(span.start);
     span.end = instant(&run["end_time"]).or(span.end);

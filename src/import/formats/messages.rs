@@ -12,6 +12,25 @@ use crate::trace::{Gap, Note};
 use crate::wire::lenient::Lenient;
 
 const LISTS: &[&str] = &["messages", "traj", "history", "conversations", "conversation", "contents", "input"];
+/// The fields beside a list that are part of a request or a response, and so no attributes.
+const CALL_FIELDS: &[&str] = &[
+    "system",
+    "instructions",
+    "system_instruction",
+    "systemInstruction",
+    "tools",
+    "functions",
+    "tool_choice",
+    "request",
+    "response",
+    "metadata",
+    "model",
+    "stream",
+    "stop",
+    "temperature",
+    "top_p",
+    "max_tokens",
+];
 /// With these, tau-bench's simulated user ends the chat. Nobody is meant to answer.
 const FAREWELLS: &[&str] = &["###STOP###", "###TRANSFER###", "###OUT-OF-SCOPE###"];
 
@@ -70,6 +89,9 @@ impl Lists {
             conversation: conversation(record).or_else(|| conversation(&record["metadata"])),
             ..Run::default()
         };
+        run.attributes.add_fields(record, |name| !CALL_FIELDS.contains(&name) && !LISTS.contains(&name));
+        run.attributes.add_fields(&record["metadata"], |_| true);
+        run.attributes.add("reward", &record["reward_info"]["reward"]);
         let (mut pool, mut next) = (Pool::default(), Call::default());
         next.read_settings(record, &mut pool);
         // tau2-bench names its agent once for the file, and keeps no system prompt.

@@ -48,7 +48,7 @@ fn checked(trace: Trace) -> Result<Trace, String> {
         return Err("an id is not twelve hex digits".into());
     }
     let mut times = trace.steps.iter().flat_map(|step| match step {
-        Step::Model(round) => [round.at_ms, round.exchange.latency_ms],
+        Step::Model(round) => [round.at_ms.max(round.end_ms), round.exchange.latency_ms],
         Step::Tool(run) | Step::ToolStart(run) => [run.at_ms, run.latency_ms],
         _ => [None, None],
     });

@@ -1,5 +1,6 @@
 //! Finds every string in a request, a reply or a tool call, and has it masked.
 
+use std::borrow::Cow;
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use serde_json::Value;
 
 use super::Masks;
 use crate::chat::{Body, Exchange, Failure, Head, History, Json, Message, Part, Request};
-use crate::trace::{Outcome, Step, ToolList, ToolRun};
+use crate::trace::{AgentName, Outcome, Step, ToolList, ToolRun};
 use crate::wire;
 
 /// Where in a body a value is, which decides whether a key such as `id` is the protocol's or the user's.
@@ -184,11 +185,18 @@ impl Masks {
             Step::ToolStart(run) | Step::Tool(run) => self.tool_run(Arc::make_mut(run)),
             Step::Model(round) => {
                 let round = Arc::make_mut(round);
+                self.agent(&mut round.agent);
                 self.exchange(&round.request, &mut round.exchange);
                 round.request = self.request(&round.request);
             }
             Step::ToolList(list) => self.tool_list(Arc::make_mut(list)),
             Step::Masked(_) => {}
+        }
+    }
+
+    fn agent(&mut self, agent: &mut Option<AgentName>) {
+        if let Some(Cow::Owned(masked)) = agent.as_deref().map(|name| self.text(name)) {
+            *agent = Some(masked.into());
         }
     }
 
@@ -206,6 +214,7 @@ impl Masks {
     }
 
     pub fn tool_run(&mut self, run: &mut ToolRun) {
+        self.agent(&mut run.agent);
         self.arguments(&mut run.call.arguments);
         self.string(&mut run.result);
         run.changes.iter_mut().filter_map(|change| change.content.as_mut()).for_each(

@@ -7,9 +7,9 @@ use anstyle::Style;
 use serde_json::Value;
 
 use super::labels::{self, SEPARATOR};
-use crate::chat::{Model, Part, Prices, Role};
+use crate::chat::{Model, Part, Prices};
 use crate::report::text::{self, ACCENT, BAD, BOLD, DIM, WARN, duration, one_line, plural, safe};
-use crate::trace::{Call, Figures, ModelCall, Outcome, Purpose, Step, Tally, ToolOrigin, Trace};
+use crate::trace::{AgentName, Call, Figures, ModelCall, Outcome, Purpose, Step, Tally, ToolOrigin, Trace};
 use crate::wire;
 
 /// The columns that a message may fill; `show --round` has the rest.
@@ -25,11 +25,10 @@ pub(super) fn write(trace: &Trace, with_ending: bool, out: &mut dyn Write) -> io
     let calls = trace.calls_by_round();
     let mut timeline = Timeline {
         out,
-        has_turns: trace.steps.iter().any(|step| matches!(step, Step::Turn(_))),
+        shows_agents: trace.has_several_agents(),
         model: trace.rounds().next().map(|round| round.request.model()),
         number: 0,
-        input_tokens: None,
-        asked: String::new(),
+        input_tokens: HashMap::new(),
         said: String::new(),
         first_called: HashMap::new(),
     };
@@ -37,7 +36,16 @@ pub(super) fn write(trace: &Trace, with_ending: bool, out: &mut dyn Write) -> io
         writeln!(timeline.out, "\n{BOLD}before round 1{BOLD:#}")?;
         timeline.calls(&calls[0])?;
     }
-    for step in &trace.steps {
+    // A library's trace has no turns, nor has one that is still being recorded.
+    let has_turns = trace.steps.iter().any(|step| matches!(step, Step::Turn(_)));
+    let marks = if has_turns { Vec::new() } else { wire::turns(&trace.steps).marks };
+    let mut marks = marks.iter().peekable();
+    for (index, step) in trace.steps.iter().enumerate() {
+        while let Some((_, mark)) = marks.next_if(|(at, _)| *at <= index) {
+            if let Step::Turn(input) = mark {
+                timeline.user(input)?;
+            }
+        }
         timeline.step(step, &calls)?;
     }
     if with_ending { timeline.end(trace.outcome.as_ref()) } else { Ok(()) }
@@ -65,6 +73,11 @@ fn heading(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
         let calls = plural(figures.overhead.calls, "other model call");
         writeln!(out, "{DIM}counted apart: {calls}{SEPARATOR}{}{DIM:#}", spent(figures.overhead))?;
     }
+    for (name, value) in &header.attributes {
+        let value = value.value();
+        let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        writeln!(out, "{DIM}{}:{DIM:#} {}", one_line(name, WIDTH), one_line(&value, WIDTH))?;
+    }
     header.gaps.iter().try_for_each(|&gap| writeln!(out, "{WARN}lacks{WARN:#} {}", labels::gap(gap)))
 }
 
@@ -77,13 +90,12 @@ fn spent(tally: Tally) -> String {
 
 struct Timeline<'a> {
     out: &'a mut dyn Write,
-    /// Without them, what the user said is read from the requests.
-    has_turns: bool,
+    shows_agents: bool,
     model: Option<&'a Model>,
     number: usize,
-    input_tokens: Option<u64>,
-    /// The user's and the model's last words, so that neither is shown twice.
-    asked: String,
+    /// The size of each agent's latest request.
+    input_tokens: HashMap<&'a Option<AgentName>, Option<u64>>,
+    /// The model's last words, so that they are not shown twice.
     said: String,
     first_called: HashMap<(&'a str, Value), usize>,
 }
@@ -119,7 +131,6 @@ impl<'a> Timeline<'a> {
     }
 
     fn user(&mut self, input: &str) -> io::Result<()> {
-        input.clone_into(&mut self.asked);
         writeln!(self.out, "\n{ACCENT}{:<9}{ACCENT:#} {}", "user", one_line(input, WIDTH))
     }
 
@@ -133,15 +144,10 @@ impl<'a> Timeline<'a> {
 
     fn round(&mut self, round: &'a ModelCall) -> io::Result<()> {
         let model = round.request.model();
-        if let Some((item, _)) = round.request.history.split_last().filter(|_| !self.has_turns) {
-            let last = wire::decode_items(model.protocol, &[item]).pop();
-            let input = last.filter(|message| message.role == Role::User).map(|message| message.text());
-            if let Some(input) = input.filter(|input| !input.is_empty() && *input != self.asked) {
-                self.user(&input)?;
-            }
-        }
         self.number += 1;
-        let mut about = Vec::new();
+        let mut about = Vec::from_iter(
+            round.agent.as_deref().filter(|_| self.shows_agents).map(|name| one_line(name, WIDTH)),
+        );
         // A planner's or a critic's context is not the agent's, so it shows no growth.
         let is_agent = round.purpose == Purpose::Agent;
         if !is_agent {
@@ -150,9 +156,12 @@ impl<'a> Timeline<'a> {
         if self.model.replace(model) != Some(model) {
             about.push(one_line(&model.to_string(), WIDTH));
         }
-        about.push(labels::figures(round, self.input_tokens.filter(|_| is_agent)));
+        about.push(labels::figures(
+            round,
+            self.input_tokens.get(&round.agent).copied().flatten().filter(|_| is_agent),
+        ));
         if is_agent && !round.was_declined() {
-            self.input_tokens = round.usage().map(|usage| usage.input);
+            self.input_tokens.insert(&round.agent, round.usage().map(|usage| usage.input));
         }
         let title = format!("round {}", self.number);
         writeln!(self.out, "\n{BOLD}{title:<9}{BOLD:#} {DIM}{}{DIM:#}", about.join(SEPARATOR))?;

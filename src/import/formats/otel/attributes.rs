@@ -4,15 +4,95 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::chat::{ToolCall, Usage, Usd};
+use crate::import::attributes::{Attributes, is_applications};
 use crate::import::call::{Call, Pool, ToolEvent, counted};
 use crate::import::spans::Kind;
 use crate::import::values::{self, charge, decimal, embedded, identifier};
-use crate::trace::Purpose;
+use crate::trace::{AgentName, Purpose, given_agent_name};
 use crate::wire::content;
 use crate::wire::lenient::{Lenient, entries};
 
 /// No convention nests deeper; the rest of a longer name stays one key.
 const DEEPEST_NAME: usize = 12;
+
+/// The namespaces that describe one span, its content or the machine, and not the trace.
+const NOT_OF_TRACE: &[&str] = &[
+    "gen_ai",
+    "llm",
+    "openinference",
+    "input",
+    "output",
+    "tool",
+    "ai",
+    "embedding",
+    "retrieval",
+    "reranker",
+    "traceloop",
+    "langfuse",
+    "logfire",
+    "gcp",
+    "evalharness",
+    "otel",
+    "telemetry",
+    "error",
+    "exception",
+    "http",
+    "url",
+    "server",
+    "network",
+    "net",
+    "db",
+    "rpc",
+    "code",
+    "thread",
+    "process",
+    "host",
+    "os",
+    "span",
+    "event",
+    "internal",
+    "graph",
+    "agent",
+    "metadata",
+    "openai",
+    "anthropic",
+    "operation",
+    "resource",
+];
+/// Within those, an application's own attributes follow these prefixes.
+const OWN_PREFIXES: &[&str] = &[
+    "evalharness.attribute.",
+    "traceloop.association.properties.",
+    "langfuse.trace.metadata.",
+    "ai.telemetry.metadata.",
+    "metadata.",
+];
+const RENAMED: &[(&str, &[&str])] = &[
+    ("user", &["user.id", "enduser.id", "langfuse.user.id"]),
+    ("release", &["langfuse.release", "service.version"]),
+    ("tags", &["tag.tags", "langfuse.trace.tags"]),
+];
+
+/// Keeps those of a span's or a service's attributes that describe the trace.
+pub(super) fn of_trace(attributes: &Value, kept: &mut Attributes) {
+    for (name, value) in attributes.as_object().into_iter().flatten() {
+        let renamed = RENAMED.iter().find(|(_, names)| names.contains(&name.as_str())).map(|(own, _)| *own);
+        let own = renamed.or_else(|| OWN_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix)));
+        let is_of_trace = || !NOT_OF_TRACE.contains(&name.split('.').next().unwrap_or_default());
+        if let Some(name) = own.or_else(|| is_of_trace().then_some(name)) {
+            // JSON in a string is a list of tags, or else content.
+            kept.add(name, &embedded(value));
+        }
+    }
+    kept.add_fields(&attributes["metadata"], is_applications);
+}
+
+/// The agent that a span is a run of, or that it says it belongs to.
+pub(in crate::import) fn agent(name: &str, kind: Kind, attributes: &Value) -> Option<AgentName> {
+    let stated = attributes.either(&["gen_ai.agent.name", "agent.name", "agent_name"]).as_str();
+    let of_span = || (kind == Kind::Agent).then(|| name.trim_start_matches("invoke_agent"));
+    stated.or_else(of_span).and_then(given_agent_name)
+}
 
 pub(super) fn kind(name: &str, attributes: &Value) -> Kind {
     let declared = [

@@ -1,5 +1,7 @@
 //! Finds spans and log records in OTLP, Tempo, Jaeger, Zipkin, tables and plain lists.
 
+use std::rc::Rc;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
@@ -24,6 +26,8 @@ pub(super) struct Entry {
     pub end: Option<i64>,
     pub error: Option<String>,
     pub attributes: Value,
+    /// The attributes of the service that sent it.
+    pub resource: Rc<Value>,
     /// A span's events, or the one that a log record is: each a name and its fields.
     pub events: Vec<(String, Value)>,
 }
@@ -68,23 +72,28 @@ fn take_lists(mut holder: Value, names: &[&str]) -> Vec<Value> {
 /// A span that has no ids is an error. A log record that has none belongs to no call.
 pub(super) fn entries_of(record: Value) -> Vec<Result<Entry, String>> {
     let found = match is_entry(&record) {
-        true if is_row(&record) => vec![from_row(record)],
-        true => vec![record],
+        true if is_row(&record) => vec![(Rc::default(), from_row(record))],
+        true => vec![(Rc::default(), record)],
         false => (take_lists(record, RESOURCES).into_iter())
-            .flat_map(|resource| take_lists(resource, SCOPES))
-            .flat_map(|scope| take_lists(scope, &["spans", "logRecords", "log_records"]))
+            .flat_map(|mut batch| {
+                let resource = Rc::new(take_attributes(&mut batch.extract("resource")));
+                let scopes = take_lists(batch, SCOPES).into_iter();
+                let records =
+                    scopes.flat_map(|scope| take_lists(scope, &["spans", "logRecords", "log_records"]));
+                records.map(move |record| (Rc::clone(&resource), record))
+            })
             .collect(),
     };
-    let read = |record: Value| {
+    let read = |(resource, record): (Rc<Value>, Value)| {
         let is_log = record.either(&["name", "operationName"]).is_null();
-        entry(record, is_log)
+        entry(record, resource, is_log)
             .map(Ok)
             .or_else(|| (!is_log).then(|| Err("a span has no trace id or no span id".into())))
     };
     found.into_iter().filter_map(read).collect()
 }
 
-fn entry(mut record: Value, is_log: bool) -> Option<Entry> {
+fn entry(mut record: Value, resource: Rc<Value>, is_log: bool) -> Option<Entry> {
     let either_id = |names| id(record.either(names)).or_else(|| id(context(&record).either(names)));
     let (trace, span) =
         (either_id(&["traceId", "traceID", "trace_id"])?, either_id(SPAN_ID).or_else(|| id(&record["id"]))?);
@@ -117,7 +126,7 @@ fn entry(mut record: Value, is_log: bool) -> Option<Entry> {
         }
         false => take_lists(record, &["events", "span_events", "logs"]).into_iter().map(event).collect(),
     };
-    Some(Entry { trace, span, parent, name, start, end, error, attributes, events })
+    Some(Entry { trace, span, parent, name, start, end, error, attributes, resource, events })
 }
 
 fn event(mut event: Value) -> (String, Value) {

@@ -39,6 +39,8 @@ fn add(mut entry: Entry, spans: &mut Spans) {
         tree.format = "openinference";
     }
     tree.conversation = tree.conversation.take().or_else(|| attributes::conversation(&entry.attributes));
+    attributes::of_trace(&entry.attributes, &mut tree.attributes);
+    attributes::of_trace(&entry.resource, &mut tree.attributes);
     let span = tree.span(&entry.span);
     span.parent = entry.parent.or(span.parent.take());
     (span.start, span.end) = (entry.start.or(span.start), entry.end.or(span.end));
@@ -46,6 +48,7 @@ fn add(mut entry: Entry, spans: &mut Spans) {
     if kind != Kind::Other {
         span.kind = kind;
     }
+    span.agent = attributes::agent(&entry.name, kind, &entry.attributes).or(span.agent.take());
     match kind {
         Kind::Model => span.report(Call { error: entry.error, ..attributes::call(&entry.attributes, pool) }),
         Kind::Tool => {
