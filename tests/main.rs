@@ -6,6 +6,7 @@ mod architecture;
 mod check;
 mod clients;
 mod debug;
+mod differential;
 mod faults;
 mod gate;
 mod import;

@@ -78,7 +78,7 @@ impl Attributes {
 
 /// Whether a field of some metadata is the application's, and not one that LangChain gives each span.
 pub(super) fn is_applications(name: &str) -> bool {
-    !["ls_", "lc_", "langgraph_", "checkpoint_", "LANGSMITH_", "LANGCHAIN_"]
+    !["__", "ls_", "lc_", "langgraph_", "checkpoint_", "LANGSMITH_", "LANGCHAIN_"]
         .iter()
         .any(|start| name.starts_with(start))
 }

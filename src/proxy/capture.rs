@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use super::conversation_index::ConversationIndex;
 use super::session::Mode;
 use super::session_router::{Incoming, SessionRouter};
-use super::{Address, Session, Warn, turns};
+use super::{Address, Session, Warn};
 use crate::chat::{Model, Prices, Protocol, Reply, Request};
 use crate::matching::Rules;
 use crate::runtime::{Halt, Runtime, Services, Setup};
@@ -135,15 +135,13 @@ impl Capture {
         session.close().await;
         captured.has_lost |= matches!(session.halt(), Some(Halt::Fatal(_)));
         let runtime = &session.runtime;
-        let mut outcome = runtime.with_steps(turns::outcome);
+        // If the steps cannot be written, ending the trace fails too, and says so.
+        let mut outcome = runtime.mark_turns().unwrap_or_else(|halt| Outcome::error(halt.to_string()));
         // A failure that the program got over, with another model say, is not how it ended.
         if let Some(failure) =
             runtime.unresolved_failure().filter(|_| outcome.ending == Ending::Unanswered || has_crashed)
         {
             outcome = Outcome::error(failure);
-        }
-        if !outcome.output.is_empty() {
-            runtime.add(Step::Answer(outcome.output.clone()));
         }
         if has_crashed && outcome.ending != Ending::Error {
             outcome.ending = Ending::Crashed;
@@ -167,8 +165,13 @@ impl Capture {
 impl OpenSessions {
     /// The conversation that waits for a tool call most like this one.
     fn expecting(&self, name: &str, arguments: &serde_json::Value) -> Option<u64> {
+        let arguments = arguments.to_string();
         let fits = self.open.iter().filter_map(|(number, open)| {
-            Some((open.session.state().ledger.fit(name, arguments)?, std::cmp::Reverse(open.used), *number))
+            Some((
+                open.session.state().assembler.fit(name, &arguments)?,
+                std::cmp::Reverse(open.used),
+                *number,
+            ))
         });
         fits.min().map(|(_, _, number)| number)
     }

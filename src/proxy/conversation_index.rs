@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::tail::{Tail, decode};
-use crate::chat::{Digest, Digester, History, Message, Protocol, Request};
-use crate::trace::{ModelCall, call_identity};
+use crate::chat::{Digest, Digester, History, Message, Request};
+use crate::trace::{Input, ModelCall, call_identity};
 use crate::wire;
 
 /// The conversations that wait for their next request. Each can be taken up once, so those that look
@@ -27,8 +26,8 @@ fn gist(said: &Message) -> Digest {
 
 /// Clues from a turn and the history that it answered: all of it, then only its last item, since
 /// programs trim and mark what came earlier.
-fn exchange_clues(protocol: Protocol, history: &History, said: &Message) -> [Digest; 2] {
-    let last = history.split_last().map(|(item, _)| decode(protocol, item)).unwrap_or_default();
+fn exchange_clues(input: &Input<'_>, history: &History, said: &Message) -> [Digest; 2] {
+    let last = history.split_last().map(|(item, _)| input.message(item)).unwrap_or_default();
     let question =
         last.tool_results().fold(clue("last").text(last.text()), |all, one| all.text(&one.content));
     let gist = gist(said);
@@ -47,7 +46,7 @@ impl ConversationIndex {
         let clues: Vec<Digest> = match round.reply() {
             Some(reply) => {
                 let id = reply.id.iter().map(|id| clue("id").text(id).finish());
-                let exchange = exchange_clues(request.model().protocol, &request.history, &reply.message);
+                let exchange = exchange_clues(&wire::input(request), &request.history, &reply.message);
                 id.chain(exchange).chain([request.history.digest()]).collect()
             }
             None if round.is_retryable() => vec![retry_clue(request), request.history.digest()],
@@ -61,8 +60,9 @@ impl ConversationIndex {
     /// The conversation that `request` goes on with, which then no longer waits.
     pub fn take_up(&mut self, request: &Request) -> Option<u64> {
         let by_exchange = || {
-            let tail = Tail::of(request);
-            let clues = exchange_clues(request.model().protocol, tail.before, tail.said.as_ref()?);
+            let input = wire::input(request);
+            let tail = input.tail();
+            let clues = exchange_clues(&input, tail.before, tail.said.as_ref()?);
             clues.into_iter().find_map(|clue| self.find(clue))
         };
         // The program wrote the model's turn back in other words.

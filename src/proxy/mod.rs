@@ -12,10 +12,6 @@ mod relay;
 mod request_guard;
 mod response_stream;
 
-mod ledger;
-mod tail;
-mod turns;
-
 mod session;
 mod session_router;
 mod tools;

@@ -10,13 +10,12 @@ use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 use tokio_util::sync::CancellationToken;
 
 use super::call::Call;
-use super::ledger::Ledger;
 use super::relay::Relay;
+use super::reply;
 use super::response_stream::{ResponseReceiver, ResponseSender};
-use super::{reply, turns};
 use crate::chat::{self, Body, Digest, Request};
 use crate::runtime::{Ask, Begun, Halt, Lease, Runtime};
-use crate::trace::{ModelCall, Step, StepId};
+use crate::trace::{Assembler, ModelCall, Step, StepId};
 use crate::wire;
 
 /// Tells the user something at once.
@@ -55,7 +54,7 @@ pub struct Session {
 
 #[derive(Default)]
 pub(super) struct State {
-    pub ledger: Ledger,
+    pub assembler: Assembler,
     /// The wrapped tools that are running, by ticket.
     pub leases: HashMap<u64, Box<Lease>>,
     unwrapped: BTreeSet<String>,
@@ -169,14 +168,15 @@ impl Session {
         self.receive(call)?;
         // Someone who is debugging wants to see the program meet the recorded failure.
         let survives_failure = matches!(self.mode, Mode::Replay { .. });
-        let round = match self
-            .runtime
-            .begin_model(Ask { survives_failure, ..Ask::new(call.purpose(), &call.request) })?
-        {
+        let round = match self.runtime.begin_model(Ask {
+            survives_failure,
+            agent: call.agent(),
+            ..Ask::new(call.purpose(), &call.request)
+        })? {
             Begun::Played(round) => round,
             Begun::Live(lease) => return Ok(Begun::Live(lease)),
         };
-        self.hand_over(call, &round, wrapped)?;
+        self.hand_over(&round, wrapped)?;
         let mut response = self.response(&call.request, &round);
         // The program may go on to run real tools, which need the values that were masked.
         if let (Body::Text(text), true) = (&mut response.body, self.runtime.can_buy())
@@ -198,14 +198,10 @@ impl Session {
         if !call.purpose().is_round() || runtime.awaits_retry(&call.request) {
             return Ok(());
         }
-        for run in state.ledger.observe(&call.request) {
+        for (_, run) in state.assembler.request(&wire::input(&call.request)) {
             state.unwrapped.insert(run.call.name.clone());
             runtime.add(Step::Tool(Arc::new(run)));
             self.runtime.reserve_tool_call()?;
-        }
-        if let Mode::Record(_) = self.mode {
-            let opening = runtime.with_steps(|steps| turns::opening(steps, &call.request));
-            opening.into_iter().for_each(|step| runtime.add(step));
         }
         Ok(())
     }
@@ -223,12 +219,12 @@ impl Session {
     }
 
     /// Checks that the program may be given the tool calls in a round.
-    fn hand_over(&self, call: &Call, round: &ModelCall, wrapped: &Wrapped) -> Result<(), Halt> {
+    fn hand_over(&self, round: &ModelCall, wrapped: &Wrapped) -> Result<(), Halt> {
         let mut calls = round.reply().into_iter().flat_map(|reply| reply.message.tool_calls());
         if let Some(halt) = calls.find_map(|call| self.objection(&call.name, wrapped)) {
             return Err(halt);
         }
-        self.state().ledger.hand_over(&call.request, round);
+        self.state().assembler.reply(round);
         Ok(())
     }
 
@@ -273,7 +269,7 @@ impl Session {
         let unkept = Arc::new(made.clone());
         let round =
             self.runtime.finish_model(lease, made).or_else(|halt| self.tolerate(halt).map(|()| unkept))?;
-        self.hand_over(relay.call, &round, wrapped)?;
+        self.hand_over(&round, wrapped)?;
         Ok(round)
     }
 }

@@ -4,12 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Session;
-use super::ledger::Fit;
 use super::session::Mode;
 use crate::chat::{Json, ToolCall};
 use crate::runtime::{Begun, Halt};
 use crate::tool::Output;
-use crate::trace::{ToolRun, call_identity};
+use crate::trace::{Fit, ToolRun, call_identity};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -87,7 +86,7 @@ impl End {
 impl Session {
     pub(super) fn begin_tool(&self, begin: &Begin, arguments: &Value) -> Result<Action, Halt> {
         let ticket = fastrand::u64(..);
-        match self.runtime.tools().begin_own(self.attribute(begin, arguments), arguments) {
+        match self.runtime.tools().begin_own(self.attribute(begin), arguments) {
             Ok(Begun::Played(run)) => return Ok(Action::replaying(&run)),
             Ok(Begun::Live(lease)) => _ = self.state().leases.insert(ticket, lease),
             Err(halt) => self.tolerate(halt)?,
@@ -96,20 +95,23 @@ impl Session {
     }
 
     /// The call, as part of the round that asked for it if one did.
-    fn attribute(&self, begin: &Begin, arguments: &Value) -> ToolRun {
+    fn attribute(&self, begin: &Begin) -> ToolRun {
         let own =
             ToolCall { id: String::new(), name: begin.name.clone(), arguments: begin.arguments.to_string() };
-        let Some((fit, round, asked)) = self.state().ledger.claim(&begin.name, arguments) else {
+        let Some((fit, mut run)) = self.state().assembler.claim(&own.name, &own.arguments) else {
             return ToolRun { call: own, ..ToolRun::default() };
         };
         // A recording made before the tool was wrapped knows only the arguments that the model wrote.
-        let was_observed = matches!(&self.mode, Mode::Replay { observed, .. } if observed.contains(&(round, call_identity(&asked))));
-        let call = match fit {
-            Fit::Same => asked,
-            Fit::Within if was_observed => asked,
-            _ => ToolCall { id: asked.id, ..own },
+        let was_observed = match (&self.mode, run.round) {
+            (Mode::Replay { observed, .. }, Some(round)) => {
+                observed.contains(&(round, call_identity(&run.call)))
+            }
+            _ => false,
         };
-        ToolRun { round: Some(round), call, ..ToolRun::default() }
+        if !(fit == Fit::Same || fit == Fit::Within && was_observed) {
+            run.call.arguments = own.arguments;
+        }
+        run
     }
 
     /// `false` if no such call is running.

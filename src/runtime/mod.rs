@@ -339,6 +339,11 @@ impl Runtime {
         &self.services
     }
 
+    /// For traffic whose turns no suite gives: reads them from its requests, once it is over.
+    pub fn mark_turns(&self) -> Result<Outcome, Halt> {
+        Ok(self.tape().mark_turns()?)
+    }
+
     pub fn with_steps<T>(&self, read: impl FnOnce(&[Step]) -> T) -> T {
         read(self.tape().steps())
     }

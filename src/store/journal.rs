@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::flat::{FlatRequest, Rebuilder, nothing_shared};
 use super::schema::FORMAT;
 use crate::chat::Digest;
-use crate::trace::{Header, Outcome, Step, Trace, take_retried};
+use crate::trace::{Header, Outcome, Step, Trace, insert_steps, take_retried};
 
 pub(super) const EXTENSION: &str = "journal";
 
@@ -27,6 +27,9 @@ pub(super) struct Record {
     pub steps: Vec<Step<FlatRequest>>,
     /// In its last.
     pub outcome: Option<Outcome>,
+    /// In its last, for traffic whose turns are known only then. See [`insert_steps`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub turns: Vec<(usize, Step<FlatRequest>)>,
     /// The ids of unfinished traces that this one took up and completed.
     pub replaces: Vec<String>,
 }
@@ -103,6 +106,11 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Contents, String> {
         let trace = &mut contents.traces[*index];
         for step in record.steps {
             add(&mut trace.steps, rebuilder.step(step, &nothing_shared)?);
+        }
+        if !record.turns.is_empty() {
+            let turns =
+                record.turns.into_iter().map(|(at, step)| Ok((at, rebuilder.step(step, &nothing_shared)?)));
+            insert_steps(&mut trace.steps, turns.collect::<Result<Vec<_>, String>>()?);
         }
         if record.outcome.is_some() {
             trace.outcome = record.outcome;

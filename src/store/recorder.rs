@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread::JoinHandle;
 
 use super::editor::{Start, edit_in_turn};
-use super::flat::Flattener;
+use super::flat::{FlatRequest, Flattener};
 use super::journal::{self, Journal, Record};
 use super::paths::FilePaths;
 use super::{InFile, StoreError, schema};
@@ -38,6 +38,7 @@ pub struct TraceLog {
     slot: u64,
     header: Option<Header>,
     flattener: Flattener,
+    turns: Vec<(usize, Step<FlatRequest>)>,
     /// Later steps refer to earlier ones, so after one failure none can be written.
     failed: Option<StoreError>,
 }
@@ -77,6 +78,7 @@ impl Recorder {
             slot,
             header: Some(header),
             flattener: Flattener::default(),
+            turns: Vec::new(),
             failed: None,
         })
     }
@@ -125,9 +127,15 @@ impl TraceLog {
         self.write(steps, Record::default())
     }
 
+    /// Keeps steps that belong among those written already. They are written with the outcome.
+    pub fn insert(&mut self, turns: &[(usize, Step)]) {
+        self.turns.extend(turns.iter().map(|(at, step)| (*at, self.flattener.step(step, &mut |_| false))));
+    }
+
     /// `replaces` names unfinished traces that this one holds all of.
     pub fn finish(mut self, outcome: &Outcome, replaces: Vec<String>) -> Result<(), StoreError> {
-        self.write(&[], Record { outcome: Some(outcome.clone()), replaces, ..Record::default() })
+        let turns = std::mem::take(&mut self.turns);
+        self.write(&[], Record { outcome: Some(outcome.clone()), turns, replaces, ..Record::default() })
     }
 
     fn write(&mut self, steps: &[Step], record: Record) -> Result<(), StoreError> {

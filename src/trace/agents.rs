@@ -1,6 +1,6 @@
 //! The names of a trace's agents.
 
-use super::{AgentName, Step, Trace};
+use super::{AgentName, Trace};
 use crate::chat::{Digester, excerpt};
 
 /// The request header in which a program names the agent that makes a call.
@@ -29,8 +29,7 @@ pub fn derived_agent_name<'a>(system: &str, tools: impl IntoIterator<Item = &'a 
 impl Trace {
     /// Whether its rounds are those of more than one agent. Only then are names shown.
     pub fn has_several_agents(&self) -> bool {
-        let rounds = self.steps.iter().filter_map(Step::round);
-        let mut agents = rounds.map(|round| &round.agent);
+        let mut agents = self.rounds().filter_map(|round| round.agent.as_ref());
         agents.next().is_some_and(|first| agents.any(|agent| agent != first))
     }
 }

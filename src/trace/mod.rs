@@ -23,8 +23,8 @@ pub use attempts::{Failures, take_retried};
 pub use calls::{Call, calls_in};
 pub use ending::Ending;
 pub use figures::{Figures, ModelUse, Summary, Tally, add_known};
+pub use input::{Input, Place, user_words};
 pub use origin::{Gap, Header, Key, Parent, Sample, Source, new_trace_id, now_ms};
-pub use input::{Input, Place, Tail, user_words};
 pub use outcome::Outcome;
 pub use pending_calls::{Fit, PendingCalls, Wanted, pairs_in};
 pub use repeats::{Cycle, call_identity, closing_cycle};
@@ -32,7 +32,7 @@ pub use step::{
     AgentName, Approval, FileChange, FileKind, Masked, ModelCall, Note, Purpose, Step, StepId, ToolList,
     ToolOrigin, ToolRun,
 };
-pub use turns::{Turns, gist, insert_steps};
+pub use turns::{Turns, insert_steps};
 pub use view::{RoundView, SummaryView, TraceView};
 
 #[derive(Clone, Debug, Default, PartialEq)]

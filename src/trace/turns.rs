@@ -11,10 +11,10 @@ use super::{AgentName, Ending, Input, ModelCall, Outcome, Place, Step, call_iden
 use crate::chat::{Digest, History, Message};
 
 /// How text loops hand a tool's result back in the user's name.
-const OBSERVATION: &str = "Observation:";
+const OBSERVATION: &str = "observation:";
 
 pub struct Turns {
-    /// `Turn` and `Answer` steps in order, each with the index of the step that it goes before.
+    /// `Turn` and `Answer` steps in order, each with the index of the model call that it goes before.
     pub marks: Vec<(usize, Step)>,
     pub outcome: Outcome,
     /// The agent whose round ends the last turn.
@@ -23,8 +23,8 @@ pub struct Turns {
 
 struct Round<'a> {
     call: &'a ModelCall,
-    /// Its index among the steps.
-    step: usize,
+    /// Its index among the model calls.
+    at: usize,
     /// The last round that had begun when its last tool call ended.
     busy_until: usize,
     /// The round that it continues.
@@ -61,7 +61,7 @@ impl Turns {
         let mut found = Self { marks: Vec::new(), outcome: Ending::Unanswered.into(), last_agent: None };
         let (mut at, mut answer) = (0, None);
         for Turn { first, input, last } in turns {
-            at = rounds[first].step.max(at);
+            at = rounds[first].at.max(at);
             found.marks.extend(answer.take().into_iter().chain(input.map(Step::Turn)).map(|mark| (at, mark)));
             let call = rounds[last].call;
             found.outcome = Outcome::of_last_call(call);
@@ -80,20 +80,27 @@ impl Turns {
     }
 }
 
-/// Puts each of `added`, which are in order, before the step that had its index.
-pub fn insert_steps<T>(steps: &mut Vec<T>, added: Vec<(usize, T)>) {
-    let mut added = added.into_iter().peekable();
-    for (index, step) in std::mem::take(steps).into_iter().enumerate() {
-        steps.extend(std::iter::from_fn(|| added.next_if(|(at, _)| *at <= index)).map(|(_, step)| step));
+/// Puts each of `added`, which are in order, before the model call that has its index, or else last.
+pub fn insert_steps(steps: &mut Vec<Step>, added: impl IntoIterator<Item = (usize, Step)>) {
+    let (mut added, mut calls) = (added.into_iter().peekable(), 0);
+    for step in std::mem::take(steps) {
+        if step.model_call().is_some() {
+            steps.extend(std::iter::from_fn(|| added.next_if(|(at, _)| *at <= calls)).map(|(_, step)| step));
+            calls += 1;
+        }
         steps.push(step);
     }
     steps.extend(added.map(|(_, step)| step));
 }
 
 /// What stays the same when a program writes a reply back in its own form.
-pub fn gist(message: &Message) -> Digest {
+fn gist(message: &Message) -> Digest {
     let last_call = message.tool_calls().last().map(call_identity);
     last_call.unwrap_or_else(|| Digest::of(message.refusal().unwrap_or(message.text().trim())))
+}
+
+fn is_observation(text: &str) -> bool {
+    text.get(..OBSERVATION.len()).is_some_and(|start| start.eq_ignore_ascii_case(OBSERVATION))
 }
 
 fn ends_turn(call: &ModelCall) -> bool {
@@ -102,14 +109,14 @@ fn ends_turn(call: &ModelCall) -> bool {
 
 /// The rounds in the order that they began, each linked to the one that it continues.
 fn rounds_of<'a>(steps: &'a [Step], read: impl Fn(&'a ModelCall) -> Input<'a>) -> Vec<Round<'a>> {
-    let calls = steps.iter().enumerate().filter_map(|(step, call)| Some((step, &**call.round()?)));
-    let mut calls: Vec<_> = calls.collect();
+    let calls = steps.iter().filter_map(Step::model_call).enumerate();
+    let mut calls: Vec<_> = calls.filter(|(_, call)| call.purpose.is_round()).collect();
     if calls.iter().all(|(_, call)| call.at_ms.is_some()) {
         calls.sort_by_key(|(_, call)| call.at_ms);
     }
     let (mut rounds, mut replies) = (Vec::<Round<'a>>::new(), HashMap::<Digest, usize>::new());
     let named = |id: &str| Digest::of("id").then(Digest::of(id));
-    for (index, (step, call)) in calls.into_iter().enumerate() {
+    for (index, (at, call)) in calls.into_iter().enumerate() {
         let input = read(call);
         let tail = input.tail();
         let find = |key: Digest| replies.get(&key).copied();
@@ -126,21 +133,13 @@ fn rounds_of<'a>(steps: &'a [Step], read: impl Fn(&'a ModelCall) -> Input<'a>) -
         let under_way = || (index == 0).then(|| input.latest_question()).flatten().map(|(_, words)| words);
         let question = tail.after.iter().rev().find_map(user_words).or_else(under_way);
         let follows_up = parent.is_some_and(|parent| ends_turn(rounds[parent].call))
-            && question.as_ref().is_some_and(|question| !question.starts_with(OBSERVATION));
+            && question.as_ref().is_some_and(|question| !is_observation(question));
         if let Some(reply) = call.reply() {
             let (history, said) = (input.history.digest(), gist(&reply.message));
             let keys = [history, history.then(said), said].into_iter().chain(reply.id.as_deref().map(named));
             replies.extend(keys.map(|key| (key, index)));
         }
-        rounds.push(Round {
-            call,
-            step,
-            busy_until: index,
-            parent,
-            question,
-            follows_up,
-            place: input.place,
-        });
+        rounds.push(Round { call, at, busy_until: index, parent, question, follows_up, place: input.place });
     }
     let places: HashMap<_, _> =
         rounds.iter().enumerate().map(|(index, round)| (round.call.id, index)).collect();

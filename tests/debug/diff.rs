@@ -1,6 +1,6 @@
 //! `diff`.
 
-use evalharness::tool::holds;
+use evalharness::chat::holds;
 use serde_json::json;
 
 use crate::debug::shop::*;

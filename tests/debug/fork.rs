@@ -1,7 +1,7 @@
 //! `fork`.
 
 use evalharness::chat::Message;
-use evalharness::tool::holds;
+use evalharness::chat::holds;
 use serde_json::{Value, json};
 
 use crate::debug::shop::*;

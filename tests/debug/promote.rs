@@ -1,6 +1,6 @@
 //! `promote` into a new suite.
 
-use evalharness::tool::holds;
+use evalharness::chat::holds;
 use evalharness::trace::{Gap, Header};
 use serde_json::json;
 

@@ -2,7 +2,7 @@
 
 #![cfg(unix)]
 
-mod program;
+pub mod program;
 
 mod conversations;
 mod corpus;

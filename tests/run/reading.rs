@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use evalharness::tool::holds;
+use evalharness::chat::holds;
 use serde_json::json;
 
 use crate::run::desk::*;

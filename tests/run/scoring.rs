@@ -19,7 +19,7 @@ fn the_report_has_the_documented_shape() {
             { "case": "second" },
         ],
     });
-    assert!(evalharness::tool::holds(&report["results"][0], &expected), "{report:#}");
+    assert!(evalharness::chat::holds(&report["results"][0], &expected), "{report:#}");
     insta::assert_snapshot!(desk.run("run").shown());
 }
 

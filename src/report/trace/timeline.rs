@@ -9,7 +9,9 @@ use serde_json::Value;
 use super::labels::{self, SEPARATOR};
 use crate::chat::{Model, Part, Prices};
 use crate::report::text::{self, ACCENT, BAD, BOLD, DIM, WARN, duration, one_line, plural, safe};
-use crate::trace::{AgentName, Call, Figures, ModelCall, Outcome, Purpose, Step, Tally, ToolOrigin, Trace};
+use crate::trace::{
+    AgentName, Call, Figures, ModelCall, Outcome, Purpose, Step, Tally, ToolOrigin, Trace, insert_steps,
+};
 use crate::wire;
 
 /// The columns that a message may fill; `show --round` has the rest.
@@ -23,6 +25,12 @@ pub fn trace_timeline(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
 pub(super) fn write(trace: &Trace, with_ending: bool, out: &mut dyn Write) -> io::Result<()> {
     heading(trace, out)?;
     let calls = trace.calls_by_round();
+    let mut steps = trace.steps.clone();
+    // A library's trace has no turns, nor has one that is still being recorded.
+    if !steps.iter().any(|step| matches!(step, Step::Turn(_))) {
+        let marks = wire::turns(&steps).marks.into_iter();
+        insert_steps(&mut steps, marks.filter(|(_, mark)| matches!(mark, Step::Turn(_))));
+    }
     let mut timeline = Timeline {
         out,
         shows_agents: trace.has_several_agents(),
@@ -36,16 +44,7 @@ pub(super) fn write(trace: &Trace, with_ending: bool, out: &mut dyn Write) -> io
         writeln!(timeline.out, "\n{BOLD}before round 1{BOLD:#}")?;
         timeline.calls(&calls[0])?;
     }
-    // A library's trace has no turns, nor has one that is still being recorded.
-    let has_turns = trace.steps.iter().any(|step| matches!(step, Step::Turn(_)));
-    let marks = if has_turns { Vec::new() } else { wire::turns(&trace.steps).marks };
-    let mut marks = marks.iter().peekable();
-    for (index, step) in trace.steps.iter().enumerate() {
-        while let Some((_, mark)) = marks.next_if(|(at, _)| *at <= index) {
-            if let Step::Turn(input) = mark {
-                timeline.user(input)?;
-            }
-        }
+    for step in &steps {
         timeline.step(step, &calls)?;
     }
     if with_ending { timeline.end(trace.outcome.as_ref()) } else { Ok(()) }

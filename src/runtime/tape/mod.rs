@@ -238,6 +238,18 @@ impl Tape {
         self.steps.push(step);
     }
 
+    /// Adds the turns that the steps' own requests show, and gives the outcome that they come to.
+    pub fn mark_turns(&mut self) -> Result<Outcome, StoreError> {
+        let turns = wire::turns(&self.steps);
+        if self.written < self.steps.len() {
+            self.write(None)?;
+        }
+        self.log.iter_mut().for_each(|log| log.insert(&turns.marks));
+        let outcome = turns.insert_into(&mut self.steps);
+        self.written = self.steps.len();
+        Ok(outcome)
+    }
+
     /// Adds a step that comes from a recording, and so is masked already.
     pub fn keep(&mut self, step: Step) {
         if let Some(ended_ms) = step.ended_ms().filter(|_| self.recorder.is_some()) {

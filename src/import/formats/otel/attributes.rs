@@ -58,6 +58,13 @@ const NOT_OF_TRACE: &[&str] = &[
     "anthropic",
     "operation",
     "resource",
+    "asgi",
+    "client",
+    "k8s",
+    "container",
+    "final_result",
+    "agent_name",
+    "model_name",
 ];
 /// Within those, an application's own attributes follow these prefixes.
 const OWN_PREFIXES: &[&str] = &[
