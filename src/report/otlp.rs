@@ -54,10 +54,11 @@ fn write_trace(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
     let nanos = |ms: u64| ms.saturating_mul(NANOS_PER_MS);
     // A span must have a time, and backends drop those from 1970.
     let began = nanos(trace.header.started_ms.unwrap_or_else(now_ms).try_into().unwrap_or(0));
+    let names_agents = trace.has_several_agents();
     let (mut last_start, mut last_end) = (began, began);
     for (index, step) in trace.steps.iter().enumerate() {
         let (span, at_ms, latency_ms) = match step {
-            Step::Model(round) => (chat(round), round.at_ms, round.exchange.latency_ms),
+            Step::Model(round) => (chat(round, names_agents), round.at_ms, round.exchange.latency_ms),
             Step::Tool(run) => (tool(run), run.at_ms, run.latency_ms),
             _ => continue,
         };
@@ -105,7 +106,7 @@ fn tool(run: &ToolRun) -> Span<'_> {
     }
 }
 
-fn chat(round: &ModelCall) -> Span<'_> {
+fn chat(round: &ModelCall, names_agent: bool) -> Span<'_> {
     let (model, prompt) = (round.request.model(), wire::decode_request(&round.request));
     let (reply, failure) = (round.exchange.received(), round.exchange.result.as_ref().err());
     let usage = reply.and_then(|reply| reply.usage);
@@ -127,7 +128,7 @@ fn chat(round: &ModelCall) -> Span<'_> {
     });
     let mut attributes = json!({
         "gen_ai.operation.name": operation,
-        "gen_ai.agent.name": round.agent,
+        "gen_ai.agent.name": round.agent.as_ref().filter(|_| names_agent),
         "gen_ai.provider.name": provider,
         "gen_ai.request.model": model.name,
         "gen_ai.response.model": reply.map(|reply| &reply.model),

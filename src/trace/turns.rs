@@ -170,26 +170,24 @@ fn stated_turns(rounds: &[Round<'_>]) -> Vec<Turn> {
 }
 
 fn inferred_turns(rounds: &[Round<'_>]) -> Vec<Turn> {
-    let Some(first) = rounds.first() else { return Vec::new() };
+    if rounds.is_empty() {
+        return Vec::new();
+    }
     let threads = outermost(threads_of(rounds));
-    let mut turns = vec![Turn { first: 0, input: first.question.clone(), last: 0 }];
-    let (mut chat_agents, mut has_read_tools) = (HashSet::new(), false);
-    let failed = failed_follow_ups(rounds);
+    let mut turns = vec![Turn { first: 0, input: first_input(rounds, &threads), last: 0 }];
+    let (mut chat_agents, failed) = (HashSet::new(), failed_follow_ups(rounds));
     for thread in threads {
-        let (opening, has_chat) = (&rounds[thread.rounds[0]], !chat_agents.is_empty());
-        let is_lone_call = thread.rounds.len() == 1 && !thread.has_tools;
-        if has_chat && is_lone_call && !chat_agents.contains(&opening.call.agent) {
+        let (opening, last) = (&rounds[thread.rounds[0]], &rounds[turns[turns.len() - 1].last]);
+        let (follows_chat, is_chats_agent) =
+            (!chat_agents.is_empty(), chat_agents.contains(&opening.call.agent));
+        if follows_chat && !is_chats_agent && thread.rounds.len() == 1 && !thread.has_tools {
             continue;
         }
-        // Calls that come before the agent's own, such as a guard's, often wrap the user's words.
-        if let Some(question) = opening.question.as_deref().filter(|_| !has_chat) {
-            let input = turns[0].input.as_deref().unwrap_or_default();
-            let is_wrapped = thread.has_tools && !has_read_tools && input.contains(question);
-            if is_wrapped || thread.is_chat && (input.is_empty() || !question.contains(input)) {
-                turns[0].input = Some(question.to_owned());
-            }
-        }
-        has_read_tools |= thread.has_tools;
+        // A chat may begin again with no history, or with a summary of it.
+        let mut opens = follows_chat
+            && (thread.is_chat || is_chats_agent)
+            && opening.question.is_some()
+            && ends_turn(last.call);
         for index in thread.rounds {
             let round = &rounds[index];
             let lost = round.parent.and_then(|parent| failed.get(&parent)).into_iter().flatten();
@@ -197,9 +195,7 @@ fn inferred_turns(rounds: &[Round<'_>]) -> Vec<Turn> {
                 open(&mut turns, rounds, lost);
             }
             match turns.last_mut() {
-                Some(turn) if !(round.follows_up || has_chat && thread.is_chat && round.parent.is_none()) => {
-                    turn.last = index;
-                }
+                Some(turn) if !(std::mem::take(&mut opens) || round.follows_up) => turn.last = index,
                 _ => open(&mut turns, rounds, index),
             }
             if thread.is_chat {
@@ -208,6 +204,17 @@ fn inferred_turns(rounds: &[Round<'_>]) -> Vec<Turn> {
         }
     }
     turns
+}
+
+/// The first round's question, unless that round only leads up to the agent's own, as a guard's does.
+fn first_input(rounds: &[Round<'_>], threads: &[Thread]) -> Option<String> {
+    let first = &rounds[0];
+    let opening = |thread: &Thread| Some(&rounds[thread.rounds[0]]).filter(|round| round.question.is_some());
+    // Whichever of two messages the other one quotes is the user's.
+    let of_chat =
+        threads.iter().find(|thread| thread.is_chat).and_then(opening).filter(|own| !quotes(own, first));
+    let with_tools = || threads.iter().find(|thread| thread.has_tools).and_then(opening);
+    of_chat.or_else(|| with_tools().filter(|own| quotes(first, own))).unwrap_or(first).question.clone()
 }
 
 /// Opens a turn at a round, or at the side calls just before it that were shown the same words.

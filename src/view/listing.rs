@@ -5,7 +5,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::heading::Heading;
-use crate::chat::{Message, Role, excerpt};
+use crate::chat::excerpt;
 use crate::store::{Archive, Query, Store, StoreError, TextSearch};
 use crate::trace::{Step, Summary, SummaryView, Trace};
 use crate::wire;
@@ -67,11 +67,7 @@ pub fn page(
 fn opening(trace: &Trace) -> String {
     let asked = trace.steps.iter().find_map(|step| match step {
         Step::Turn(input) => Some(input.clone()),
-        Step::Model(round) => {
-            let messages = wire::decode_items(round.request.model().protocol, &round.request.history.items());
-            let texts = messages.iter().rev().filter(|message| message.role == Role::User).map(Message::text);
-            texts.into_iter().find(|text| !text.is_empty())
-        }
+        Step::Model(round) => wire::input(&round.request).latest_question().map(|(_, words)| words),
         _ => None,
     });
     asked.unwrap_or_default()

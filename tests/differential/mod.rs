@@ -59,7 +59,7 @@ fn a_suite_a_recording_and_an_import_agree() {
     let conversations: Vec<_> = (0..CONVERSATIONS).map(conversation).collect();
     let case = |(seed, turns): (usize, &Vec<String>)| json!({ "name": format!("c{seed}"), "turns": turns, "expect": [{ "contains": "问题" }] });
     let cases: Value = conversations.iter().enumerate().map(case).collect();
-    let suite = json!({ "agent": { "command": ["sh", "agent.sh"], "io": "jsonl" }, "cases": cases });
+    let suite = json!({ "agent": { "command": ["sh", "agent.sh"], "io": "jsonl", "budget": { "rounds": 100 } }, "cases": cases });
     project.write("suites/chat.yaml", suite.to_string()).run_with("run --record", &variables).exits(0);
 
     for (seed, turns) in conversations.iter().enumerate() {

@@ -1,5 +1,6 @@
 //! `import` and `export`. The files in `samples/` are made up: one conversation, in each format.
 
+mod attributes;
 mod bad_input;
 mod corpus;
 mod export;
@@ -7,6 +8,7 @@ mod formats;
 mod mutation;
 mod repeats;
 mod shapes;
+mod turns;
 
 use std::path::{Path, PathBuf};
 

@@ -140,9 +140,9 @@ impl Document {
         if entry.role == Role::Tool {
             let asked = waiting.take(Wanted { id: &entry.tool_call_id, ..Wanted::default() }, Fit::Unknown);
             // Some sources give a result another id than its call.
-            let was_recorded = self.content.messages.contains(entry);
+            let was_recorded = || self.content.messages.contains(entry);
             let asked =
-                asked.or_else(|| was_recorded.then(|| waiting.take(Wanted::default(), Fit::Unknown))?);
+                asked.or_else(|| was_recorded().then(|| waiting.take(Wanted::default(), Fit::Unknown))?);
             let (call, ()) = asked.ok_or("this result answers no call made before it")?;
             return Ok(vec![Part::ToolResult(call.result(&entry.content, entry.is_error))]);
         }

@@ -22,7 +22,7 @@ use crate::run::{self, Batch, RunError, Sampler, Stops};
 use crate::runtime::{Halt, Services, SpendLimit, check_priced};
 use crate::store::{Recorder, Samples, Store};
 use crate::suite::Suite;
-use crate::trace::{Gap, Key, Masked, Parent, Purpose, Step, Trace, now_ms};
+use crate::trace::{AgentName, Gap, Key, Masked, Parent, Purpose, Step, Trace, now_ms};
 use crate::upstream::{Environment, HttpProvider};
 use crate::wire;
 
@@ -31,6 +31,7 @@ pub struct Fork {
     parent: Trace,
     number: usize,
     purpose: Purpose,
+    agent: Option<AgentName>,
     recorded: Action,
     request: Request,
     gaps: Vec<Gap>,
@@ -117,7 +118,18 @@ impl Fork {
         provider.check(&model).map_err(|failure| failure.message)?;
         let recorded = Action::of(&round, &parent.calls_by_round()[number]);
         let gaps = parent.header.gaps.clone();
-        Ok(Self { parent, number, purpose: round.purpose, recorded, request, gaps, rules, prices, provider })
+        Ok(Self {
+            parent,
+            number,
+            purpose: round.purpose,
+            agent: round.agent.clone(),
+            recorded,
+            request,
+            gaps,
+            rules,
+            prices,
+            provider,
+        })
     }
 
     pub fn request(&self) -> &Request {

@@ -9,7 +9,7 @@ use super::results::RecordedResults;
 use crate::chat::{Message, Prices, Stop};
 use crate::chat::{Usage, Usd};
 use crate::experiment::{Action, Invocation};
-use crate::runtime::{Budget, Finished, Halt, Recordings, Runtime, Services, Setup};
+use crate::runtime::{Answered, Ask, Budget, Finished, Halt, Recordings, Runtime, Services, Setup};
 use crate::store::{Recorder, Samples, StoreError};
 use crate::trace::{Ending, Figures, Header, Key, Outcome, Parent, Source, Step, ToolRun};
 use crate::wire::Dialog;
@@ -101,7 +101,8 @@ impl Fork {
         let mut dialog = Dialog::resume(self.request.clone());
         let mut recorded = RecordedResults::of(&self.parent, self.number);
         loop {
-            let round = runtime.ask(self.purpose, dialog.request()).await?;
+            let ask = Ask { agent: self.agent.clone(), ..Ask::new(self.purpose, dialog.request()) };
+            let round = Answered::of(runtime.obtain(ask, runtime.services().provider.as_deref()).await?)?;
             let reply = round.reply();
             if let Some(outcome) = Outcome::of_reply(reply) {
                 return Ok(outcome);
