@@ -12,7 +12,8 @@ use crate::chat::{Body, Digester, Head, Json, Message, Request, Role};
 use crate::trace::{FileChange, ToolRun};
 use crate::wire;
 
-const SYSTEM_FIELDS: &[&str] = &["system", "instructions", "systemInstruction", "system_instruction"];
+pub(super) const SYSTEM_FIELDS: &[&str] =
+    &["system", "instructions", "systemInstruction", "system_instruction"];
 
 type HeadText = fn(&Head) -> String;
 

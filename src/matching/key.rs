@@ -69,7 +69,7 @@ impl Keys {
         Ok(())
     }
 
-    fn head(&mut self, head: &Head) -> Digest {
+    pub(super) fn head(&mut self, head: &Head) -> Digest {
         let mut digester = Digester::default()
             .text(head.model.protocol.name())
             .text(&head.model.name)

@@ -40,7 +40,7 @@ fn lines_of(text: &str) -> Vec<&str> {
     if text.is_empty() { Vec::new() } else { text.split('\n').collect() }
 }
 
-fn changes(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
+pub(super) fn changes(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
     let same_start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
     let ends = old[same_start..].iter().rev().zip(new[same_start..].iter().rev());
     let same_end = ends.take_while(|(a, b)| a == b).count();
@@ -54,7 +54,7 @@ fn changes(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
 }
 
 /// Words of alphabetic scripts, and single characters of those that put no space between words.
-fn tokens(line: &str) -> Vec<&str> {
+pub(super) fn tokens(line: &str) -> Vec<&str> {
     let in_word = |c: char| c.is_alphanumeric() && c < '\u{e00}';
     let (mut tokens, mut rest) = (Vec::new(), line);
     while let Some(first) = rest.chars().next() {

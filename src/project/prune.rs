@@ -48,11 +48,16 @@ impl Uses {
             }
         }
         let accepted: HashSet<&str> = baseline.into_iter().flat_map(Baseline::traces).collect();
+        // The accepted agent's samples serve the next edit too, so they stay as long as the baseline does.
+        let reruns = accepted.iter().map(|id| series::of_accepted(id));
+        let reruns: HashSet<Digest> = reruns.flat_map(|series| [series, series::of_judge(series)]).collect();
         let samples = Samples::read(Store::open(&path)?)?;
         let is_unused = |summary: &Summary| {
             let header = &summary.header;
-            let Some(sample) =
-                header.sample.as_ref().filter(|_| matches!(header.source, Source::Suite | Source::Judge))
+            let Some(sample) = header
+                .sample
+                .as_ref()
+                .filter(|_| matches!(header.source, Source::Suite | Source::Judge | Source::Accepted))
             else {
                 return false;
             };
@@ -60,7 +65,7 @@ impl Uses {
                 .get(&(sample.series, sample.trial))
                 .filter(|_| sample.generation == samples.generation(sample.series));
             let is_played = used.is_some_and(|only| only.as_ref().is_none_or(|id| *id == header.id));
-            !is_played && !accepted.contains(header.id.as_str())
+            !is_played && !reruns.contains(&sample.series) && !accepted.contains(header.id.as_str())
         };
         let all = samples.store().all()?;
         let total = all.len();

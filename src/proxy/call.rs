@@ -87,9 +87,9 @@ impl Call {
         given.or_else(|| self.purpose().is_round().then(|| wire::agent_name(&self.request)))
     }
 
-    /// Whether a swap sends it to a provider that the program did not choose.
-    pub fn is_rerouted(&self) -> bool {
-        self.request.model().provider != self.original.request.model().provider
+    /// Whether `sent` goes to a provider that the program did not choose.
+    pub fn is_rerouted(&self, sent: &Request) -> bool {
+        sent.model().provider != self.original.request.model().provider
     }
 }
 

@@ -114,7 +114,7 @@ impl Handler {
     async fn buy(&self, session: &Session, lease: &Lease, call: &Call, sender: ResponseSender) {
         let relay = Relay {
             call,
-            route: self.routes.get(call.route),
+            routes: &self.routes,
             clients: &self.clients,
             via: self.via.as_ref(),
             sender: &sender,

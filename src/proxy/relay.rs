@@ -2,17 +2,19 @@
 
 use async_trait::async_trait;
 use axum::body::Bytes;
-use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, EXPECT, HOST, HeaderMap, HeaderValue, VIA};
+use hyper::header::{
+    ACCEPT_ENCODING, CONTENT_ENCODING, EXPECT, HOST, HeaderMap, HeaderName, HeaderValue, VIA,
+};
 
 use super::call::Call;
 use super::response_stream::{ResponseSender, end_to_end};
-use super::routes::Route;
+use super::routes::{Route, Routes};
 use crate::chat::{Exchange, Failure, FailureKind, Request};
 use crate::upstream::{self, Clients, Provider};
 
 pub(super) struct Relay<'a> {
     pub call: &'a Call,
-    pub route: &'a Route,
+    pub routes: &'a Routes,
     pub clients: &'a Clients,
     /// Lets a server that others can name notice its own request coming back.
     pub via: Option<&'a HeaderValue>,
@@ -26,7 +28,7 @@ impl Provider for Relay<'_> {
     async fn send(&self, restored: &Request) -> Exchange {
         let request = if self.restores { restored } else { &self.call.request };
         let sending = async {
-            let url = self.route.url(&self.path(request))?;
+            let url = self.route(request)?.url(&self.path(request))?;
             let (headers, body) = self.message(request)?;
             Ok(upstream::relay(self.clients.for_url(&url)?, url, headers, body, request, self.sender).await)
         };
@@ -35,11 +37,20 @@ impl Provider for Relay<'_> {
 }
 
 impl Relay<'_> {
+    /// The runtime may have put the accepted model back, which can be at another provider.
+    fn route(&self, request: &Request) -> Result<&Route, Failure> {
+        let provider = &request.model().provider;
+        let is_as_read = *provider == self.call.request.model().provider;
+        let index = if is_as_read { Some(self.call.route) } else { self.routes.of_provider(provider) };
+        let unknown = || Failure::new(FailureKind::Unconfigured, format!("unknown provider `{provider}`"));
+        index.map(|index| self.routes.get(index)).ok_or_else(unknown)
+    }
+
     fn path(&self, request: &Request) -> String {
         let original = &self.call.original.path;
         let route = |path: &str| path.find('?').unwrap_or(path.len());
         let path = &request.head().path;
-        if self.call.is_rerouted() {
+        if self.call.is_rerouted(request) {
             return path.clone();
         }
         // A swap may have changed the model in the path; the query still has the caller's key.
@@ -48,7 +59,8 @@ impl Relay<'_> {
 
     fn message(&self, request: &Request) -> Result<(HeaderMap, Bytes), Failure> {
         let original = &self.call.original;
-        let mut headers = if self.call.is_rerouted() { self.own_headers(request)? } else { self.forwarded() };
+        let mut headers =
+            if self.call.is_rerouted(request) { self.own_headers(request)? } else { self.forwarded(request) };
         if let Some(via) = self.via {
             headers.append(VIA, via.clone());
         }
@@ -59,19 +71,28 @@ impl Relay<'_> {
         Ok((headers, request.body().into()))
     }
 
-    fn forwarded(&self) -> HeaderMap {
+    fn forwarded(&self, request: &Request) -> HeaderMap {
         let sent = &self.call.original.headers;
         let mut headers = end_to_end(sent);
         let ours = sent.keys().filter(|name| name.as_str().starts_with("x-evalharness-"));
         // The reply has to be read here, so only encodings known here may be offered.
         ours.chain(&[HOST, EXPECT, ACCEPT_ENCODING]).for_each(|name| _ = headers.remove(name));
+        let (as_sent, wanted) = (&self.call.original.request.head().headers, &request.head().headers);
+        if as_sent != wanted {
+            as_sent.iter().for_each(|(name, _)| _ = headers.remove(name));
+            headers.extend(
+                wanted.iter().filter_map(|(name, value)| {
+                    Some((name.parse::<HeaderName>().ok()?, value.parse().ok()?))
+                }),
+            );
+        }
         headers
     }
 
     /// No header of the caller's may reach a provider that it did not choose.
     fn own_headers(&self, request: &Request) -> Result<HeaderMap, Failure> {
-        let endpoint = &self.route.endpoint;
-        let key = self.route.key.as_ref().map(|(variable, key)| (variable.as_str(), key.as_str()));
+        let Route { endpoint, key, .. } = self.route(request)?;
+        let key = key.as_ref().map(|(variable, key)| (variable.as_str(), key.as_str()));
         upstream::request_headers(endpoint, key, request.head()).map_err(|problem| {
             Failure::new(FailureKind::Unconfigured, format!("{}: {problem}", endpoint.name))
         })

@@ -2,6 +2,7 @@
 //!
 //! Memory holds the trials in flight and a small summary of each finished one.
 
+mod accepted;
 mod claims;
 mod judge;
 mod sampler;

@@ -1,9 +1,10 @@
 //! Chooses a run's trials: those that the suites ask for, then more where a verdict is in doubt.
 
 use super::scheduler::{Batch, Sampler};
-use super::suite_run::{Job, SuiteRun};
+use super::suite_run::{Job, JobKind, SuiteRun};
+use super::trial::Done;
 use super::{Event, Mode, Observer, Options};
-use crate::score::{Baseline, SuiteResult, Trial};
+use crate::score::{Baseline, SuiteResult};
 
 const LIVE_JOBS: usize = 4;
 /// Each is a process with its own memory, and a worker's start is paid for each.
@@ -57,7 +58,7 @@ impl<'a> TrialSampler<'a> {
 
 impl Sampler for TrialSampler<'_> {
     type Job = Job;
-    type Done = Trial;
+    type Done = Done;
 
     fn next_batch(&mut self) -> Batch<Job> {
         let mut jobs = Vec::new();
@@ -72,11 +73,11 @@ impl Sampler for TrialSampler<'_> {
         if jobs.is_empty() {
             return Batch { jobs, workers: 1, stride: 1 };
         }
-        (self.observer)(Event::Planned(jobs.len()));
+        (self.observer)(Event::Planned(jobs.iter().filter(|job| job.kind != JobKind::Proof).count()));
         self.arrange(jobs)
     }
 
-    fn take(&mut self, job: Job, trial: Trial) {
-        self.suite_runs[job.suite_run].file(&mut self.results[job.suite_run].0, job, trial);
+    fn take(&mut self, job: Job, done: Done) {
+        self.suite_runs[job.suite_run].file(&mut self.results[job.suite_run].0, job, done);
     }
 }

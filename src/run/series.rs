@@ -39,6 +39,11 @@ pub fn of_judge(series: Digest) -> Digest {
     series.then(Digest::of("judge"))
 }
 
+/// The series of the accepted agent's samples. It lasts as long as the baseline names that recording.
+pub fn of_accepted(recording_id: &str) -> Digest {
+    Digester::default().text("accepted").text(recording_id).finish()
+}
+
 fn content(variant: Digester, task: &Task) -> Digest {
     let history =
         task.history.iter().fold(variant, |digester, message| digester.digest(Json::of(message).digest()));

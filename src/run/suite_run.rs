@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::accepted::AcceptedAgents;
 use super::selection::Chosen;
+use super::trial::Done;
 use super::{Event, Mode, Observer, Options, Pick, RunError, TrialName, series};
 use crate::agent::program::Host;
 use crate::chat::Digest;
 use crate::matching::Rules;
 use crate::runtime::{Finished, Halt, Recordings, Runtime, Services, Setup, SpendLimit, check_priced};
-use crate::score::{Baseline, CaseResult, Shard, SuiteResult, Trial, VariantResult};
+use crate::score::{Baseline, CaseResult, Shard, SuiteResult, VariantResult, Want, Wanted};
 use crate::store::{self, Locator, Recorder, Samples, Store, StoreError};
 use crate::suite::{Case, Suite};
 use crate::trace::{Header, Key, Outcome, Sample, Source, Trace, now_ms};
@@ -24,6 +26,7 @@ pub(super) struct SuiteRun {
     pub host: Arc<Host>,
     recorder: Option<Arc<Recorder>>,
     pub observer: Observer,
+    pub accepted: AcceptedAgents,
     /// The positions of the selected cases.
     chosen: Vec<usize>,
     shard: Option<Shard>,
@@ -39,14 +42,25 @@ pub(super) struct Job {
     pub suite_run: usize,
     pub variant: usize,
     /// An index into the suite's selected cases.
-    chosen: usize,
+    pub chosen: usize,
+    pub kind: JobKind,
     pub trial: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum JobKind {
+    /// A sample of the present agent.
+    Trial,
+    /// Finds out whether the accepted agent can be run.
+    Proof,
+    /// A sample of the accepted agent.
+    Rerun,
 }
 
 impl Job {
     /// For a run of one suite with every case selected.
     pub fn of(Pick { variant, case, trial }: Pick) -> Self {
-        Self { suite_run: 0, variant, chosen: case, trial }
+        Self { suite_run: 0, variant, chosen: case, kind: JobKind::Trial, trial }
     }
 }
 
@@ -140,6 +154,7 @@ impl SuiteRun {
             host: Arc::default(),
             recorder: None,
             observer,
+            accepted: AcceptedAgents::default(),
             chosen,
             shard,
             series,
@@ -172,7 +187,7 @@ impl SuiteRun {
             rules: Arc::clone(&self.rules),
             recorder: self.recorder(),
             services: Arc::clone(&self.services),
-            budget: None,
+            ..Setup::default()
         })
     }
 
@@ -207,11 +222,13 @@ impl SuiteRun {
     }
 
     pub fn sample(&self, job: Job) -> Sample {
-        let (series, case) = (self.series_of(job), self.case(job));
+        let (own, case) = (self.series_of(job), self.case(job));
+        let series = if job.kind == JobKind::Rerun { self.accepted.series(job) } else { own };
         Sample {
             series,
             trial: job.trial,
-            generation: self.generation_of(series),
+            // `--rerecord` of a case outdates the samples of its accepted agent too.
+            generation: self.generation_of(series).max(self.generation_of(own)),
             setup: case.setup,
             suite: self.suite.name.clone(),
             variant: self.suite.variants[job.variant].name.clone(),
@@ -230,7 +247,7 @@ impl SuiteRun {
             self.chosen.iter().enumerate().flat_map(move |(chosen, position)| {
                 let case = &self.suite.cases[*position];
                 let trials = if case.skip.is_some() { 0 } else { case.trials };
-                (1..=trials).map(move |trial| Job { suite_run, variant, chosen, trial })
+                (1..=trials).map(move |trial| Job { suite_run, variant, chosen, kind: JobKind::Trial, trial })
             })
         })
     }
@@ -248,11 +265,26 @@ impl SuiteRun {
             for (chosen, case) in results.cases.iter().enumerate() {
                 let has_room = case.confirmations.len() < self.suite.confirm as usize;
                 if has_room && baseline.wants_confirmation(result.variants.len() == 1, &results.name, case) {
-                    jobs.push(Job { suite_run, variant, chosen, trial: case.samples().count() as u32 + 1 });
+                    let want = Want::Confirmation(case.samples().count() as u32 + 1);
+                    jobs.push(self.job(suite_run, Wanted { variant, case: chosen, want }, result, baseline));
                 }
             }
         }
         jobs
+    }
+
+    /// The job that gets what settling wants.
+    pub fn job(&self, suite_run: usize, wanted: Wanted, result: &SuiteResult, baseline: &Baseline) -> Job {
+        let (kind, trial) = match wanted.want {
+            Want::Proof => (JobKind::Proof, 1),
+            Want::Confirmation(number) => (JobKind::Trial, number),
+            Want::Rerun(number) => (JobKind::Rerun, number),
+        };
+        let job = Job { suite_run, variant: wanted.variant, chosen: wanted.case, kind, trial };
+        if kind == JobKind::Proof {
+            self.accepted.look_up(job, result, baseline);
+        }
+        job
     }
 
     /// The suite's results before any trial.
@@ -278,13 +310,19 @@ impl SuiteRun {
     }
 
     /// Puts a finished trial in its place. A case's trials must come in order.
-    pub fn file(&self, result: &mut SuiteResult, job: Job, trial: Trial) {
+    pub fn file(&self, result: &mut SuiteResult, job: Job, done: Done) {
         let case = &mut result.variants[job.variant].cases[job.chosen];
+        let trial = match done {
+            Done::Trial(trial) => *trial,
+            Done::Accepted(answer) => return case.accepted_agent = answer,
+        };
         let trials = self.case(job).trials;
         if !trial.findings.is_empty() {
             case.place = case.place.masked(&self.rules);
         }
-        if job.trial <= trials {
+        if job.kind == JobKind::Rerun {
+            case.reruns.push(trial);
+        } else if job.trial <= trials {
             case.trials.reserve_exact(trials as usize - case.trials.len());
             case.trials.push(trial);
         } else {

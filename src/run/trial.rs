@@ -2,28 +2,64 @@
 
 use std::sync::Arc;
 
-use super::Event;
 use super::judge::TrialJudge;
-use super::suite_run::{Job, SuiteRun};
+use super::suite_run::{Job, JobKind, SuiteRun};
+use super::{Event, accepted};
 use crate::agent;
 use crate::agent::program::{self, Launch};
 use crate::chat::Digest;
 use crate::check::{self, Evidence, StartingFiles};
 use crate::runtime::{Halt, Runtime, Setup, Stale};
-use crate::score::{Problem, Status, Trial};
+use crate::score::{AcceptedAgent, Problem, Status, Trial};
 use crate::trace::{Ending, Figures, Source, Step, Trace};
 
+pub(super) enum Done {
+    Trial(Box<Trial>),
+    /// From a proof, or from a sample of the accepted agent that could not be had.
+    Accepted(AcceptedAgent),
+}
+
 /// An error is one that must end the whole run.
-pub(super) async fn run(suite_run: &SuiteRun, job: Job) -> Result<Trial, String> {
-    (suite_run.observer)(Event::Started(suite_run.name(job)));
-    let trial = measure(suite_run, job).await.map_err(|halt| halt.to_string())?;
-    (suite_run.observer)(Event::Finished(suite_run.name(job), trial.status));
-    Ok(trial)
+pub(super) async fn run(suite_run: &SuiteRun, job: Job) -> Result<Done, String> {
+    let name = suite_run.name(job);
+    let measured = match job.kind {
+        JobKind::Proof => {
+            let answer = Box::pin(accepted::prove(suite_run, job)).await;
+            return answer.map(Done::Accepted).map_err(|halt| halt.to_string());
+        }
+        JobKind::Trial => {
+            (suite_run.observer)(Event::Started(name));
+            measure(suite_run, job).await.map(Ok)
+        }
+        JobKind::Rerun => {
+            (suite_run.observer)(Event::Started(name));
+            Box::pin(accepted::run(suite_run, job)).await
+        }
+    };
+    let measured = measured.map_err(|halt| halt.to_string())?;
+    (suite_run.observer)(Event::Finished(
+        name,
+        measured.as_ref().map_or(Status::Missing, |trial| trial.status),
+    ));
+    Ok(match measured {
+        Ok(trial) => Done::Trial(Box::new(trial)),
+        Err(reason) => Done::Accepted(AcceptedAgent::CannotRun(reason)),
+    })
 }
 
 async fn measure(suite_run: &SuiteRun, job: Job) -> Result<Trial, Halt> {
-    let case = suite_run.case(job);
     let (trace, halt) = act(suite_run, job, suite_run.setup(Source::Suite, suite_run.sample(job))?).await?;
+    check(suite_run, job, trace, halt).await
+}
+
+/// Checks and judges what [`act`] gave.
+pub(super) async fn check(
+    suite_run: &SuiteRun,
+    job: Job,
+    trace: Trace,
+    halt: Option<Halt>,
+) -> Result<Trial, Halt> {
+    let case = suite_run.case(job);
     let mut trial = summarise(suite_run, job, &trace);
     // The stored message is the masked one.
     let error = trace.outcome.as_ref().and_then(|outcome| outcome.error.clone());

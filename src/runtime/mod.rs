@@ -7,6 +7,7 @@
 mod budget;
 mod call;
 mod halt;
+mod rewriter;
 mod services;
 mod spend_limit;
 mod tape;
@@ -20,6 +21,7 @@ use futures_util::future::join_all;
 pub use budget::Budget;
 pub use call::{Answered, Ask, Begun, Call, Lease};
 pub use halt::{Halt, Stale};
+pub use rewriter::{Moved, Reversal, Rewriter};
 pub use services::{Person, Services};
 pub use spend_limit::{SpendLimit, check_priced};
 pub use tape::Recordings;
@@ -47,6 +49,8 @@ pub struct Setup {
     pub services: Arc<Services>,
     /// `None` sets no limits.
     pub budget: Option<Budget>,
+    /// Makes the agent's requests those of the accepted agent.
+    pub rewriter: Option<Arc<Rewriter>>,
 }
 
 /// One trace's way to the world. Its calls may run side by side.
@@ -56,6 +60,7 @@ pub struct Runtime {
     budget: Budget,
     used: Mutex<Used>,
     tool_state: tools::ToolState,
+    rewriter: Option<Arc<Rewriter>>,
 }
 
 /// A trace that has ended.
@@ -68,21 +73,27 @@ pub struct Finished {
 
 impl Runtime {
     pub fn new(setup: Setup) -> Self {
-        let Setup { header, recordings, rules, recorder, services, budget } = setup;
+        let Setup { header, recordings, rules, recorder, services, budget, rewriter } = setup;
         let tape = Mutex::new(Tape::new(header, recordings, &rules, recorder));
         let budget = budget.unwrap_or(Budget::UNLIMITED);
-        Self { tape, services, budget, used: Mutex::default(), tool_state: Default::default() }
+        Self { tape, services, budget, used: Mutex::default(), tool_state: Default::default(), rewriter }
     }
 
     /// Plays the call if a recording holds it. Otherwise it may be made for real, or is missed.
-    pub fn begin(&self, call: Call) -> Result<Begun, Halt> {
+    pub fn begin(&self, mut call: Call) -> Result<Begun, Halt> {
         let (mut tape, services) = (self.tape(), &self.services);
+        if let (Some(rewriter), Call::Model(ask)) = (&self.rewriter, &mut call)
+            && ask.purpose.is_round()
+        {
+            rewriter.rewrite(ask, &mut tape)?;
+        }
         let retried = match &call {
             Call::Model(ask) => self.reserve_round(ask, &mut tape)?,
             _ => None,
         };
         let is_tool = matches!(call, Call::Tool(_) | Call::ToolList { .. });
-        let must_run = is_tool && services.live_tools;
+        let is_proof = || self.rewriter.as_ref().is_some_and(|rewriter| rewriter.is_learning());
+        let must_run = is_tool && services.live_tools && !is_proof();
         let recorded = match tape.find(&call)? {
             Some(step) if !must_run => {
                 tape.tell(&call, || "played, as the recording holds the same call".into());
@@ -304,7 +315,9 @@ impl Runtime {
 
     /// Whether sending `request` now would be a retry of a call that failed.
     pub fn awaits_retry(&self, request: &Request) -> bool {
-        self.tape().failures.awaits(request)
+        let mut tape = self.tape();
+        let rewritten = self.rewriter.as_ref().and_then(|rewriter| rewriter.preview(request, &mut tape));
+        tape.failures.awaits(rewritten.as_ref().unwrap_or(request))
     }
 
     /// Why a call failed that was bought in this run and has not been sent again with success.
@@ -332,7 +345,8 @@ impl Runtime {
 
     /// A new conversation, to push messages on and [`Self::ask`] with.
     pub fn dialog(&self, model: &Model, opening: &Opening<'_>) -> Dialog {
-        self.services.openings.dialog(model, opening)
+        let moved = self.rewriter.as_ref().and_then(|rewriter| rewriter.moved_to(model, opening));
+        self.services.openings.dialog(moved.as_ref().unwrap_or(model), opening)
     }
 
     pub fn services(&self) -> &Services {

@@ -15,7 +15,7 @@ const FIRST_SEARCHED: usize = 256;
 pub struct Query {
     pub id_prefix: Option<String>,
     pub conversation: Option<String>,
-    /// `suite/case`. A judge's traces are left out.
+    /// `suite/case`. The traces of judges and of the accepted agent are left out.
     pub case: Option<String>,
     /// Part of the name of a model that some round asked.
     pub model: Option<String>,
@@ -118,7 +118,7 @@ impl Store {
         let conditions = [
             ("id >= ? AND id < ? || char(127)", bound(&query.id_prefix)),
             ("conversation = ?", bound(&query.conversation)),
-            ("suite || '/' || case_name = ? AND source != 'judge'", bound(&query.case)),
+            ("suite || '/' || case_name = ? AND source NOT IN ('judge', 'accepted')", bound(&query.case)),
             ("ending = ?", bound(&ending)),
             ("started_ms >= ?", bound(&query.since_ms)),
             (

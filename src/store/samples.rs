@@ -110,7 +110,7 @@ impl Samples {
             let mut labels = Labels::default();
             let sql = format!(
                 "SELECT variant, case_name, trial, series, setup, {} FROM traces \
-                 WHERE suite IS NOT NULL AND source != 'judge' ORDER BY n",
+                 WHERE suite IS NOT NULL AND source NOT IN ('judge', 'accepted') ORDER BY n",
                 Locator::COLUMNS
             );
             self.store.select(&sql, &[], |part, row| {

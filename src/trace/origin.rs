@@ -44,7 +44,8 @@ impl Header {
         match (&self.sample, self.probe.zip(self.parent.as_ref())) {
             (Some(Sample { suite, case, variant, trial, .. }), _) => {
                 let variant = if variant.is_empty() { String::new() } else { format!(" [{variant}]") };
-                format!("{suite}/{case}{variant} trial {trial}")
+                let kind = if self.source == Source::Accepted { "accepted sample" } else { "trial" };
+                format!("{suite}/{case}{variant} {kind} {trial}")
             }
             (_, Some((key, parent))) => format!("fork of {} sample {}", parent.id, key.trial),
             _ => self.conversation.clone().unwrap_or_else(|| self.source.name().to_owned()),
@@ -70,6 +71,8 @@ pub enum Source {
     Suite,
     /// The judge calls of one trial.
     Judge,
+    /// A new sample of a case's accepted agent.
+    Accepted,
     Library,
     Proxy,
     Fork,
@@ -83,6 +86,7 @@ impl Source {
         match self {
             Self::Suite => "suite",
             Self::Judge => "judge",
+            Self::Accepted => "accepted",
             Self::Library => "library",
             Self::Proxy => "proxy",
             Self::Fork => "fork",
@@ -91,7 +95,7 @@ impl Source {
     }
 
     pub fn named(name: String) -> Self {
-        let own = [Self::Suite, Self::Judge, Self::Library, Self::Proxy, Self::Fork];
+        let own = [Self::Suite, Self::Judge, Self::Accepted, Self::Library, Self::Proxy, Self::Fork];
         own.into_iter().find(|source| source.name() == name).unwrap_or(Self::Import(name))
     }
 }

@@ -232,6 +232,7 @@ impl<'a> Labels<'a> {
         let (source, format) = match &header.source {
             Source::Suite => ("suite", None),
             Source::Judge => ("judge", None),
+            Source::Accepted => ("accepted", None),
             Source::Library => ("library", None),
             Source::Proxy => ("proxy", None),
             Source::Fork => ("fork", None),

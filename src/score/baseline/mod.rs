@@ -175,6 +175,13 @@ impl Baseline {
         entries.flat_map(|entry| &entry.trials).filter_map(|trial| trial.trace.as_deref())
     }
 
+    /// The ids of one variant's accepted traces.
+    pub fn traces_of(&self, result_has_one_variant: bool, variant: &str) -> impl Iterator<Item = &str> {
+        let accepted = self.variant(result_has_one_variant, variant).into_iter();
+        let entries = accepted.flat_map(|(_, accepted)| accepted.cases.values());
+        entries.flat_map(|entry| &entry.trials).filter_map(|trial| trial.trace.as_deref())
+    }
+
     /// The id of the accepted trace to set beside a case's trial (from 1): the same trial, else the first.
     pub fn trace_of(
         &self,

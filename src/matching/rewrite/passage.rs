@@ -1,0 +1,217 @@
+//! The edits to one text of a prompt, and their places in it when other parts of the text differ.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::{Edit, Target, Unrewritable, start_of};
+use crate::matching::volatile::Volatile;
+use crate::matching::words::{changes, tokens};
+
+/// A longer line is edited sentence by sentence.
+const LONGEST_LINE: usize = 200;
+/// How many bytes around an edit are searched for with it, in the order tried.
+const CONTEXTS: [(usize, usize); 7] = [(32, 32), (32, 0), (0, 32), (8, 8), (8, 0), (0, 8), (0, 0)];
+/// Changed words with no more bytes than this between them are put back as one.
+const SMALLEST_GAP: usize = 3;
+/// How many words and spaces in a row two texts must share for that to count.
+const SHARED_RUN: usize = 4;
+
+/// A text as the present agent wrote it.
+#[derive(Clone)]
+pub(super) struct Passage {
+    text: String,
+    /// In the order of the text.
+    splices: Vec<Splice>,
+}
+
+/// The words that an edit changed.
+#[derive(Clone)]
+struct Splice {
+    edit: Edit,
+    range: Range<usize>,
+    accepted: String,
+}
+
+impl Passage {
+    pub fn between(present: &str, accepted: &str, volatile: &Volatile) -> Self {
+        let (new, old) = (segments(present), segments(accepted));
+        let starts = starts(&new);
+        let mut splices = Vec::new();
+        for (new_range, old_range) in differing(&new, &old, volatile) {
+            for offset in 0..new_range.len().max(old_range.len()) {
+                let at = (new_range.start + offset).min(new_range.end);
+                let new = new[new_range.clone()].get(offset).copied().unwrap_or_default();
+                let old = old[old_range.clone()].get(offset).copied().unwrap_or_default();
+                let edit = Edit { target: Target::Prompt, old: old.trim().into(), new: new.trim().into() };
+                splices.extend(changed_words(new, old, volatile).into_iter().map(|(words, accepted)| {
+                    Splice {
+                        edit: edit.clone(),
+                        range: starts[at] + words.start..starts[at] + words.end,
+                        accepted: accepted.into(),
+                    }
+                }));
+            }
+        }
+        Self { text: present.into(), splices }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn is_edited(&self) -> bool {
+        !self.splices.is_empty()
+    }
+
+    pub fn edits(&self) -> impl Iterator<Item = &Edit> {
+        self.splices.iter().map(|splice| &splice.edit)
+    }
+
+    /// How many bytes its edits take out and put in.
+    pub fn size(&self) -> usize {
+        self.splices.iter().map(|splice| splice.range.len() + splice.accepted.len()).sum()
+    }
+
+    /// `text`, which is this passage or one like it, as the accepted agent would have written it.
+    pub fn undo(&self, text: &str, is_undone: impl Fn(&Edit) -> bool) -> Result<String, Unrewritable> {
+        let (mut undone, mut from) = (String::with_capacity(text.len()), 0);
+        let is_same = text == self.text;
+        for Splice { edit, range, accepted } in self.splices.iter().filter(|splice| is_undone(&splice.edit)) {
+            let start = if is_same { Some(range.start) } else { self.place(range, text) };
+            let start = start.filter(|start| *start >= from).ok_or_else(|| {
+                Unrewritable::LostEdit(start_of(if edit.new.is_empty() { &edit.old } else { &edit.new }))
+            })?;
+            undone.extend([&text[from..start], accepted]);
+            from = start + range.len();
+        }
+        Ok(undone + &text[from..])
+    }
+
+    /// Where `range` starts in another text. Words that recur must do so equally often in both.
+    fn place(&self, range: &Range<usize>, other: &str) -> Option<usize> {
+        let by_context = CONTEXTS.into_iter().find_map(|(before, after)| {
+            let start = self.text.floor_char_boundary(range.start.saturating_sub(before));
+            let needle = &self.text[start..self.text.ceil_char_boundary(range.end + after)];
+            if needle.trim().is_empty() {
+                return None;
+            }
+            let [own, theirs] = [&self.text, other]
+                .map(|text| text.match_indices(needle).map(|(at, _)| at).collect::<Vec<_>>());
+            let index = own.iter().position(|at| *at == start).filter(|_| own.len() == theirs.len())?;
+            Some(theirs[index] + range.start - start)
+        });
+        // A line that was removed from either end has a place whatever stands beside it.
+        by_context.or(match range {
+            Range { end: 0, .. } => Some(0),
+            Range { start, .. } if *start == self.text.len() => Some(other.len()),
+            _ => None,
+        })
+    }
+}
+
+/// Lines and, in long lines, sentences. A line begins with the line end before it, so that adding a last
+/// line leaves the one above alone.
+fn segments(text: &str) -> Vec<&str> {
+    let lines = cut(text, text.match_indices('\n').map(|(at, _)| at));
+    fn sentences(line: &str) -> Vec<&str> {
+        let ends = line.char_indices().filter_map(|(at, c)| {
+            let end = at + c.len_utf8();
+            let ends_one = "。！？；".contains(c) || ".!?".contains(c) && line[end..].starts_with(' ');
+            (ends_one && line.len() > LONGEST_LINE).then_some(end)
+        });
+        cut(line, ends)
+    }
+    lines.into_iter().flat_map(sentences).collect()
+}
+
+/// The pieces between the places, none of them empty.
+fn cut(text: &str, places: impl Iterator<Item = usize>) -> Vec<&str> {
+    let mut from = 0;
+    let pieces = places.chain([text.len()]).map(|to| &text[std::mem::replace(&mut from, to)..to]);
+    pieces.filter(|piece| !piece.is_empty()).collect()
+}
+
+/// Where each piece starts, and last where they end.
+fn starts(pieces: &[&str]) -> Vec<usize> {
+    let ends = pieces.iter().scan(0, |end, piece| {
+        *end += piece.len();
+        Some(*end)
+    });
+    [0].into_iter().chain(ends).collect()
+}
+
+/// The runs of pieces that differ in more than volatile text.
+fn differing(new: &[&str], old: &[&str], volatile: &Volatile) -> Vec<(Range<usize>, Range<usize>)> {
+    let blanked =
+        [new, old].map(|pieces| pieces.iter().map(|piece| volatile.blank(piece)).collect::<Vec<_>>());
+    let [new, old] = blanked.each_ref().map(|pieces| pieces.iter().map(AsRef::as_ref).collect::<Vec<&str>>());
+    // Counted here, since a diff's own index for the side that has no pieces need not be exact.
+    let (mut runs, mut ends) = (Vec::new(), (0, 0));
+    for change in changes(&new, &old) {
+        let (in_new, in_old) = (change.old_range(), change.new_range());
+        let same = if in_new.is_empty() { in_old.start - ends.1 } else { in_new.start - ends.0 };
+        let from = (ends.0 + same, ends.1 + same);
+        ends = (from.0 + in_new.len(), from.1 + in_old.len());
+        runs.push((from.0..ends.0, from.1..ends.1));
+    }
+    runs
+}
+
+/// The bytes of `new` that differ, each with what `old` has there.
+fn changed_words<'a>(new: &str, old: &'a str, volatile: &Volatile) -> Vec<(Range<usize>, &'a str)> {
+    let (new_words, old_words) = (words(new, volatile), words(old, volatile));
+    let (new_starts, old_starts) = (starts(&new_words), starts(&old_words));
+    let mut spans: Vec<(Range<usize>, Range<usize>)> = Vec::new();
+    for (in_new, in_old) in differing(&new_words, &old_words, volatile) {
+        let in_new = new_starts[in_new.start]..new_starts[in_new.end];
+        let in_old = old_starts[in_old.start]..old_starts[in_old.end];
+        match spans.last_mut().filter(|(last, _)| in_new.start - last.end <= SMALLEST_GAP) {
+            Some(last) => (last.0.end, last.1.end) = (in_new.end, in_old.end),
+            None => spans.push((in_new, in_old)),
+        }
+    }
+    spans.into_iter().map(|(in_new, in_old)| (in_new, &old[in_old])).collect()
+}
+
+/// A volatile part is one word, so that no edit begins inside it.
+fn words<'a>(text: &'a str, volatile: &Volatile) -> Vec<&'a str> {
+    let parts: Vec<_> = volatile.0.iter().flat_map(|pattern| pattern.find_iter(text)).collect();
+    let is_inside = |at: &usize| parts.iter().any(|part| part.start() < *at && *at < part.end());
+    cut(text, starts(&tokens(text)).into_iter().filter(|at| !is_inside(at)))
+}
+
+/// How many bytes the two share at their start and at their end.
+pub(super) fn common_ends(left: &str, right: &str) -> usize {
+    let start = left.bytes().zip(right.bytes()).take_while(|(a, b)| a == b).count();
+    let end = left.bytes().rev().zip(right.bytes().rev()).take_while(|(a, b)| a == b).count();
+    (start + end).min(left.len()).min(right.len())
+}
+
+/// The share of the shorter text that the other has too, from 0 to 1.
+pub(super) fn likeness(left: &str, right: &str) -> f64 {
+    let words = [tokens(left), tokens(right)];
+    let [left, right] = words.each_ref().map(|words| words.windows(SHARED_RUN).collect::<HashSet<_>>());
+    left.intersection(&right).count() as f64 / left.len().min(right.len()).max(1) as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn undoing_all_gives_the_accepted_text_and_none_the_present(
+            present in "[ab 。退\n.]{0,300}",
+            accepted in "[ab 。退\n.]{0,300}",
+        ) {
+            let passage = Passage::between(&present, &accepted, &Volatile::default());
+            prop_assert_eq!(passage.undo(&present, |_| true).unwrap(), accepted);
+            prop_assert_eq!(passage.undo(&present, |_| false).unwrap(), present);
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! One new sample of a case's accepted agent.
+
+use std::sync::Arc;
+
+use crate::chat::{Json, Model};
+use crate::matching::{Edit, Masks, Target};
+use crate::run::suite_run::{Job, SuiteRun};
+use crate::run::trial;
+use crate::runtime::{Halt, Recordings, Reversal, Rewriter, Setup, check_priced};
+use crate::score::Trial;
+use crate::trace::{Header, Outcome, Source, ToolOrigin, Trace, new_trace_id, now_ms};
+use crate::upstream::HttpProvider;
+
+/// The attribute of an empty trace that says why this sample could not be bought.
+const UNAVAILABLE: &str = "evalharness.unavailable";
+
+/// The inner error says why the accepted agent cannot be run after all. The case's proof must have held.
+pub async fn run(suite_run: &SuiteRun, job: Job) -> Result<Result<Trial, String>, Halt> {
+    let reversal = suite_run.accepted.case(job).proven.expect("a sample follows its proof");
+    let obstacle = suite_run.recorder().and_then(|_| obstacle(suite_run, job, &reversal));
+    let (rewriter, sample) = (Rewriter::applying(Reversal::clone(&reversal)), suite_run.sample(job));
+    let setup = Setup {
+        recordings: Recordings::stored(&suite_run.samples, sample.key())?,
+        header: Header { source: Source::Accepted, sample: Some(sample), ..Header::default() },
+        rules: Arc::clone(&suite_run.rules),
+        recorder: suite_run.recorder().filter(|_| obstacle.is_none()),
+        services: Arc::clone(&suite_run.services),
+        budget: None,
+        rewriter: Some(Arc::clone(&rewriter)),
+    };
+    let (trace, halt) = Box::pin(trial::act(suite_run, job, setup)).await?;
+    if let Some(Halt::Fatal(message)) = halt {
+        return Err(Halt::Fatal(message));
+    }
+    if let Some(reason) = rewriter.refusal().or_else(|| misfit_call(&trace, &reversal)) {
+        return Ok(Err(reason));
+    }
+    let error = trace.outcome.as_ref().and_then(|outcome| outcome.error.as_deref());
+    if halt.is_some() || error.is_some() {
+        // A model that the suite has left may be gone for good, and must not keep it from a verdict.
+        let refused = other_models(&reversal).next().zip(error).filter(|_| suite_run.recorder().is_some());
+        let reason = obstacle.or(refused.map(|(model, error)| format!("{model} gave no answer: {error}")));
+        if let Some(reason) = unavailable(suite_run, job, reason)? {
+            return Ok(Err(reason));
+        }
+    }
+    // Nothing that the user changed can make it stale: it is only not bought yet.
+    let halt = halt.map(|halt| if let Halt::Stale(_) = halt { Halt::Missing(None) } else { halt });
+    trial::check(suite_run, job, trace, halt).await.map(Ok)
+}
+
+fn other_models(reversal: &Reversal) -> impl Iterator<Item = &Model> {
+    replacements(reversal).map(|(accepted, _)| accepted)
+}
+
+/// Each accepted model with the present one that it replaces.
+fn replacements(reversal: &Reversal) -> impl Iterator<Item = (&Model, &Model)> {
+    reversal.rewrite.models().chain(reversal.moved.iter().map(|moved| (&moved.accepted, &moved.present)))
+}
+
+/// Why an accepted model cannot be asked. At another provider it needs that provider's own key.
+fn obstacle(suite_run: &SuiteRun, job: Job, reversal: &Reversal) -> Option<String> {
+    let (suite, services) = (&suite_run.suite, &suite_run.services);
+    let agent = &suite.variants[job.variant].agent;
+    let needs_price = services.spend_limit.is_capped() || agent.budget.usd.is_some();
+    replacements(reversal).find_map(|(accepted, present)| {
+        if needs_price && check_priced(accepted, &suite.prices).is_err() {
+            return Some(format!("{accepted} has no price, so a dollar limit on it cannot be kept"));
+        }
+        if accepted.provider == present.provider {
+            return None;
+        }
+        let own = agent.program().into_iter().flat_map(|program| &program.env);
+        let provider = HttpProvider::new(suite.endpoints.clone(), services.environment.clone().with(own));
+        provider.check(accepted).err().map(|failure| format!("{accepted} cannot be asked: {failure}"))
+    })
+}
+
+/// Why the sample cannot be had, if that is so. A new `reason` is written down, since a replay has no
+/// keys to miss and must come to the same verdict.
+fn unavailable(suite_run: &SuiteRun, job: Job, reason: Option<String>) -> Result<Option<String>, Halt> {
+    let (sample, samples) = (suite_run.sample(job), &suite_run.samples);
+    let mut stored = None;
+    for at in samples.branches(sample.key()) {
+        let trace = samples.store().load(at)?;
+        if trace.header.attributes.contains_key(UNAVAILABLE) {
+            stored = trace.outcome.and_then(|outcome| outcome.error);
+            break;
+        }
+    }
+    let (Some(recorder), Some(reason)) = (suite_run.recorder(), reason) else { return Ok(stored) };
+    if stored.as_ref() != Some(&reason) {
+        let mut sample = sample;
+        Masks::new(Arc::clone(&suite_run.rules)).string(&mut sample.case);
+        let header = Header {
+            id: new_trace_id(),
+            source: Source::Accepted,
+            started_ms: Some(now_ms()),
+            sample: Some(sample),
+            attributes: [(UNAVAILABLE.to_owned(), Json::of(&true))].into(),
+            ..Header::default()
+        };
+        recorder.begin(header)?.finish(&Outcome::error(reason.clone()), Vec::new())?;
+    }
+    Ok(Some(reason))
+}
+
+/// The model is shown the accepted tools, but the present ones answer. They may not know such a call.
+fn misfit_call(trace: &Trace, reversal: &Reversal) -> Option<String> {
+    let calls = trace.calls();
+    reversal.rewrite.edits().into_iter().find_map(|Edit { target, new, .. }| {
+        let Target::Tool { name, part } = target else { return None };
+        let mut own = calls.iter().filter(|call| call.call.name == *name);
+        let misfits = match part.as_deref() {
+            None => new.is_empty() && own.next().is_some(),
+            Some("description") => false,
+            Some(_) => own.any(|call| call.run.is_none_or(|run| run.origin == ToolOrigin::Harness)),
+        };
+        misfits.then(|| format!("it calls `{name}`, which is gone or takes other arguments now"))
+    })
+}
