@@ -89,11 +89,14 @@ pub struct Failure {
     /// What arrived before the failure. It is shown and priced, never scored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub partial: Option<Box<Reply>>,
+    /// No connection was made, or the provider was too busy to start.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unbilled: bool,
 }
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), partial: None }
+        Self { kind, message: message.into(), partial: None, is_unbilled: false }
     }
 }
 

@@ -48,7 +48,7 @@ pub(super) struct Args {
     /// The most rounds that one sample buys under --continue
     #[arg(long, value_name = "N", default_value_t = 20, requires = "continues", value_parser = clap::value_parser!(u64).range(1..))]
     max_rounds: u64,
-    /// Start no new call once this many dollars are spent
+    /// Spend no more than this, give or take one call
     #[arg(long, value_name = "USD", value_parser = parse_dollars)]
     max_spend: Option<Usd>,
     /// Buy new samples, even if the same fork was asked before
@@ -110,7 +110,7 @@ fn send(args: &Args, mut fork: Fork, options: &ForkOptions, edited: Option<&Path
     let destination = args.traces.destination()?;
     let forked = interrupt::block_on(async {
         interrupt::watch(options.stop.clone(), options.abort.clone())?;
-        Ok::<_, Refusal>(fork.run(options, &destination).await?)
+        Ok::<_, Refusal>(fork.run(options, &destination, |notice| note(&notice)).await?)
     })??;
     if args.json {
         print_json(&forked)?;

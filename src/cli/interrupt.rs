@@ -1,4 +1,4 @@
-//! Runs a command's asynchronous work, and turns Ctrl-C into cancellation.
+//! Runs a command's asynchronous work, and turns signals into cancellation.
 
 use std::io;
 use std::time::Duration;
@@ -6,8 +6,8 @@ use std::time::Duration;
 use tokio::runtime::Builder;
 use tokio_util::sync::CancellationToken;
 
-/// How long calls that are already paid for get to come back.
-const GRACE: Duration = Duration::from_secs(2);
+/// How long calls get after a request to end. Whoever sends one often kills the process at ten seconds.
+const BEFORE_KILL: Duration = Duration::from_secs(8);
 
 pub(super) fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
     run(Builder::new_multi_thread(), work)
@@ -26,35 +26,62 @@ fn run<T>(mut builder: Builder, work: impl Future<Output = T>) -> io::Result<T> 
     Ok(value)
 }
 
-/// The first signal cancels `stop`. A second one, or the end of the grace period, cancels `abort`.
+/// The first signal cancels `stop`, and the second `abort`. Only Ctrl-C waits for a second one.
 pub(super) fn watch(stop: CancellationToken, abort: CancellationToken) -> io::Result<()> {
     let mut signals = Signals::listen()?;
     tokio::spawn(async move {
-        signals.next().await;
+        let patience = if signals.next().await == Signal::SIGINT { Duration::MAX } else { BEFORE_KILL };
         stop.cancel();
-        _ = tokio::time::timeout(GRACE, signals.next()).await;
+        _ = tokio::time::timeout(patience, signals.next()).await;
         abort.cancel();
     });
     Ok(())
 }
 
 #[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 2]);
+pub(super) use nix::sys::signal::Signal;
+
+#[cfg(unix)]
+pub(super) struct Signals(Vec<(Signal, tokio::signal::unix::Signal)>);
 
 #[cfg(unix)]
 impl Signals {
-    fn listen() -> io::Result<Self> {
+    pub fn listen() -> io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+        let hang_up = Some(Signal::SIGHUP).filter(|signal| !is_ignored(*signal));
+        let listen = |kind: Signal| Ok((kind, signal(SignalKind::from_raw(kind as i32))?));
+        [Signal::SIGINT, Signal::SIGTERM]
+            .into_iter()
+            .chain(hang_up)
+            .map(listen)
+            .collect::<io::Result<_>>()
+            .map(Self)
     }
 
-    async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
+    pub async fn next(&mut self) -> Signal {
+        let waits = self.0.iter_mut().map(|(_, stream)| Box::pin(stream.recv()));
+        let (_, index, _) = futures_util::future::select_all(waits).await;
+        self.0[index].0
     }
+}
+
+/// `nohup` asks a process to outlive its terminal in this way.
+#[cfg(unix)]
+fn is_ignored(signal: Signal) -> bool {
+    use nix::libc;
+    // SAFETY: zeroes are a valid `sigaction`, and with no new action the call only reads the present one.
+    unsafe {
+        let mut present: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal as i32, std::ptr::null(), &mut present) == 0
+            && present.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+#[cfg(windows)]
+#[derive(PartialEq)]
+#[allow(clippy::upper_case_acronyms)]
+enum Signal {
+    SIGINT,
 }
 
 #[cfg(windows)]
@@ -66,7 +93,8 @@ impl Signals {
         tokio::signal::windows::ctrl_c().map(Self)
     }
 
-    async fn next(&mut self) {
+    async fn next(&mut self) -> Signal {
         self.0.recv().await;
+        Signal::SIGINT
     }
 }

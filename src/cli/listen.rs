@@ -56,11 +56,17 @@ impl Client {
         Ok(address)
     }
 
-    /// Runs the program and gives its exit code, or else serves until a signal comes.
-    pub async fn wait(&self, address: &Address, environment: &Environment) -> Result<u8, Refusal> {
+    /// Runs the program and gives its exit code, or else serves until a signal comes. A second one cancels
+    /// `abort`.
+    pub async fn wait(
+        &self,
+        address: &Address,
+        environment: &Environment,
+        abort: CancellationToken,
+    ) -> Result<u8, Refusal> {
         let Some((program, arguments)) = self.command.split_first() else {
             let stop = CancellationToken::new();
-            interrupt::watch(stop.clone(), CancellationToken::new())?;
+            interrupt::watch(stop.clone(), abort)?;
             let mut variables = address.variables().iter();
             print_data(|out| {
                 variables.try_for_each(|(name, value)| writeln!(out, "export {name}={}", quoted(value)))
@@ -83,19 +89,17 @@ async fn run(mut command: Command) -> io::Result<ExitStatus> {
     use std::io::IsTerminal;
 
     use nix::sys::signal::{Signal, kill};
-    use tokio::signal::unix::{SignalKind, signal};
 
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut signals = interrupt::Signals::listen()?;
     let mut child: Child = command.spawn()?;
     // A terminal sends Ctrl-C to the program as well.
     let has_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
     loop {
         let signal = tokio::select! {
             status = child.wait() => return status,
-            _ = interrupt.recv(), if !has_terminal => Signal::SIGINT,
-            _ = terminate.recv() => Signal::SIGTERM,
+            signal = signals.next() => signal,
         };
-        if let Some(id) = child.id() {
+        if let Some(id) = child.id().filter(|_| signal != Signal::SIGINT || !has_terminal) {
             _ = kill(nix::unistd::Pid::from_raw(id as i32), signal);
         }
     }

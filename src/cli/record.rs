@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio_util::sync::CancellationToken;
+
 use super::exit::{Exit, INCOMPLETE, Refusal, complain, note};
 use super::interrupt::block_on;
 use super::keys::Keys;
@@ -58,6 +60,10 @@ async fn capture(args: &Args, recorder: Arc<Recorder>) -> Result<(u8, Captured),
         None => Grouping::OneTrace,
     };
     let capture = Capture::start(&address, recorder, rules, grouping, Arc::new(complain));
-    let code = args.client.wait(&address, &environment).await?;
+    let abort = CancellationToken::new();
+    let code = args.client.wait(&address, &environment, abort.clone()).await?;
+    if args.client.listen.is_some() {
+        abort.run_until_cancelled(capture.wait_for_calls(|notice| note(&notice))).await;
+    }
     Ok((code, capture.finish(code != 0).await))
 }

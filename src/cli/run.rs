@@ -24,7 +24,7 @@ pub(super) struct Args {
     /// Sample everything anew
     #[arg(long)]
     rerecord: bool,
-    /// Start no new call once this run has spent this many dollars
+    /// Spend no more than this, give or take one call
     #[arg(long, value_name = "USD", value_parser = parse_dollars)]
     max_spend: Option<Usd>,
     /// Run the real tools against the recorded model, and show where a result differs

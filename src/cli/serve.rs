@@ -65,7 +65,7 @@ impl Serve {
         let options = RerunOptions { rules, live_tools: self.live_tools, last_round, restarts };
         let rounds = trace.rounds().count();
         let rerun = Rerun::start(&address, trace, options, Arc::new(complain));
-        let code = self.client.wait(&address, &environment).await?;
+        let code = self.client.wait(&address, &environment, Default::default()).await?;
         let (Closed { halt, was_called, .. }, played) = rerun.finish().await;
         note(&match was_called {
             true => format!("replayed {played} of {}", plural(rounds as u64, "round")),

@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex};
 use crate::chat::Digest;
 use crate::run::{Event, Observer, series};
 use crate::score::Baseline;
-use crate::store::{self, Samples, Store, StoreError};
-use crate::trace::{Source, Summary};
+use crate::store::{self, Store, StoreError};
+use crate::trace::{Key, Source, Summary};
 
 /// What replays have drawn on, gathered from their events.
 #[derive(Default)]
-pub(super) struct Uses(Mutex<HashMap<(Digest, u32), Option<String>>>);
+pub(super) struct Uses(Mutex<HashMap<Key, Option<String>>>);
 
 /// What one trace file can do without.
 pub struct Unused {
@@ -28,11 +28,11 @@ impl Uses {
     pub fn observer(self: &Arc<Self>, next: Observer) -> Observer {
         let uses = Arc::clone(self);
         Arc::new(move |event| match event {
-            Event::Used { series, trial, only } => {
-                uses.0
-                    .lock()
-                    .expect("noting does not panic")
-                    .insert((series, trial), only.map(str::to_owned));
+            Event::Used { key, only } => {
+                let mut uses = uses.0.lock().expect("noting does not panic");
+                // A key that two trials drew on in different ways keeps all its recordings.
+                let known = uses.entry(key).or_insert_with(|| only.map(str::to_owned));
+                known.take_if(|id| Some(id.as_str()) != only);
             }
             other => next(other),
         })
@@ -41,40 +41,32 @@ impl Uses {
     /// The suite recordings in the file that neither a replay nor the baseline used.
     pub fn unused(&self, path: PathBuf, baseline: Option<&Baseline>) -> Result<Unused, StoreError> {
         let mut uses = self.0.lock().expect("noting does not panic").clone();
-        for ((series, trial), only) in uses.clone() {
+        for (key, only) in uses.clone() {
             // A trial that was not measured never reached its judge.
             if only.is_none() {
-                uses.entry((series::of_judge(series), trial)).or_default();
+                uses.entry(Key { series: series::of_judge(key.series), ..key }).or_default();
             }
         }
         let accepted: HashSet<&str> = baseline.into_iter().flat_map(Baseline::traces).collect();
         // The accepted agent's samples serve the next edit too, so they stay as long as the baseline does.
         let reruns = accepted.iter().map(|id| series::of_accepted(id));
         let reruns: HashSet<Digest> = reruns.flat_map(|series| [series, series::of_judge(series)]).collect();
-        let samples = Samples::read(Store::open(&path)?)?;
-        let is_unused = |summary: &Summary| {
-            let header = &summary.header;
-            let Some(sample) = header
-                .sample
-                .as_ref()
-                .filter(|_| matches!(header.source, Source::Suite | Source::Judge | Source::Accepted))
-            else {
-                return false;
-            };
-            let used = uses
-                .get(&(sample.series, sample.trial))
-                .filter(|_| sample.generation == samples.generation(sample.series));
-            let is_played = used.is_some_and(|only| only.as_ref().is_none_or(|id| *id == header.id));
-            !is_played && !reruns.contains(&sample.series) && !accepted.contains(header.id.as_str())
+        let kept: HashSet<&str> = uses.values().flatten().map(String::as_str).chain(accepted).collect();
+        let is_unused = |Summary { header, .. }: &Summary| {
+            matches!(header.source, Source::Suite | Source::Judge | Source::Accepted)
+                && header
+                    .key()
+                    .is_some_and(|key| uses.get(&key) != Some(&None) && !reruns.contains(&key.series))
+                && !kept.contains(header.id.as_str())
         };
-        let all = samples.store().all()?;
+        let all = Store::open(&path)?.all()?;
         let total = all.len();
         let traces: Vec<Summary> = all.into_iter().map(|found| found.summary).filter(is_unused).collect();
         Ok(Unused {
             path,
             kept: total - traces.len(),
             traces,
-            series: uses.into_keys().map(|(series, _)| series).collect(),
+            series: uses.keys().map(|key| key.series).collect(),
         })
     }
 }

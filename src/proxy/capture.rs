@@ -90,6 +90,11 @@ impl Capture {
         capture
     }
 
+    /// Waits for the calls under way, and says so if there are any.
+    pub async fn wait_for_calls(&self, tell: impl Fn(String)) {
+        self.services.spend_limit.wait_for_calls(tell).await;
+    }
+
     /// Finishes every trace. `has_crashed` is whether the program that made them failed.
     pub async fn finish(&self, has_crashed: bool) -> Captured {
         let mut captured = self.captured.lock().await;

@@ -51,7 +51,11 @@ fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
         });
         let since = score.baseline.as_ref();
         let whole = since.into_iter().flat_map(phrases::suite_failures).map(|(_, why)| why);
-        for message in whole.chain(since.and_then(phrases::lacking)).chain(incomplete) {
+        for message in whole
+            .chain(since.and_then(phrases::lacking))
+            .chain(phrases::unfinished_rerecord(variant))
+            .chain(incomplete)
+        {
             annotations.push(Annotation { at: Some((slashed(path), 1)), title: subject.clone(), message });
         }
         for (case, score) in cases().filter(|(_, score)| score.regression().is_some()).take(MOST) {

@@ -106,6 +106,9 @@ fn tests(variant: &VariantResult, score: &VariantScore) -> Vec<Test> {
         );
         tests.extend(phrases::lacking(since).map(|why| Test::of_gate("figures", Outcome::Error, why)));
     }
+    tests.extend(
+        phrases::unfinished_rerecord(variant).map(|why| Test::of_gate("samples", Outcome::Error, why)),
+    );
     tests
 }
 

@@ -194,3 +194,9 @@ pub fn lacking(since: &SinceBaseline) -> Option<String> {
     (!figures.is_empty())
         .then(|| format!("the baseline has {}, and this run has no figure to compare", figures.join(" and ")))
 }
+
+pub fn unfinished_rerecord(variant: &VariantResult) -> Option<String> {
+    let waiting = variant.trials().filter(|trial| trial.awaits_rerecord).count();
+    (waiting > 0)
+        .then(|| format!("--rerecord has not yet replaced the old sample of {}", plural(waiting, "trial")))
+}

@@ -10,12 +10,14 @@ use crate::chat::{Exchange, Failure, FailureKind, Reply, Request};
 use crate::check::Judge;
 use crate::matching::{Difference, Subject};
 use crate::runtime::{Answered, Ask, Halt, Runtime, Stale};
-use crate::trace::{Figures, Outcome, Purpose, Sample, Source, Tally};
+use crate::trace::{Figures, Outcome, Purpose, Sample, Source, Tally, Trace};
 use crate::upstream::Provider;
 
 pub(super) struct TrialJudge<'a> {
     suite_run: &'a SuiteRun,
     job: Job,
+    /// That of the trace which is judged.
+    generation: i64,
     /// Most trials have no judge, so it is made on first use.
     runtime: OnceLock<Result<Box<Runtime>, Halt>>,
     /// Why a question went unanswered; the first reason is kept.
@@ -23,8 +25,9 @@ pub(super) struct TrialJudge<'a> {
 }
 
 impl<'a> TrialJudge<'a> {
-    pub fn new(suite_run: &'a SuiteRun, job: Job) -> Self {
-        Self { suite_run, job, runtime: OnceLock::new(), halt: Mutex::default() }
+    pub fn new(suite_run: &'a SuiteRun, job: Job, judged: &Trace) -> Self {
+        let generation = judged.header.key().unwrap_or_default().generation;
+        Self { suite_run, job, generation, runtime: OnceLock::new(), halt: Mutex::default() }
     }
 
     /// What the judge took, and why it could not answer, if so.
@@ -44,8 +47,9 @@ impl<'a> TrialJudge<'a> {
         let suite_run = self.suite_run;
         let runtime = self.runtime.get_or_init(|| {
             let sample = suite_run.sample(self.job);
-            let sample = Sample { series: series::of_judge(sample.series), ..sample };
-            Ok(Box::new(Runtime::new(suite_run.setup(Source::Judge, sample)?)))
+            let sample =
+                Sample { series: series::of_judge(sample.series), generation: self.generation, ..sample };
+            Ok(Box::new(Runtime::new(suite_run.setup(self.job, Source::Judge, sample)?)))
         });
         let provider =
             suite_run.services.provider.as_deref().map(|provider| NeedsVerdict { provider, has_verdict });

@@ -4,7 +4,9 @@
 
 mod accepted;
 mod claims;
+mod generation;
 mod judge;
+mod renames;
 mod sampler;
 mod scheduler;
 mod selection;
@@ -19,17 +21,19 @@ use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use claims::claim;
-pub(crate) use scheduler::{Batch, Sampler, Stops, schedule};
+pub(crate) use scheduler::{Batch, Control, Sampler, schedule};
 pub use selection::Selection;
 pub use trial_runner::{Acted, Pick, TrialRunner};
 
+use self::generation::NewGeneration;
 use self::sampler::TrialSampler;
 use self::suite_run::{Job, SuiteRun};
-use crate::chat::{Digest, Usd};
-use crate::runtime::{Person, SpendLimit};
+use crate::chat::Usd;
+use crate::runtime::Person;
 use crate::score::{Baseline, Spending, Status, SuiteResult};
 use crate::store::StoreError;
 use crate::suite::Suite;
+use crate::trace::Key;
 use crate::upstream::Environment;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -78,8 +82,7 @@ pub enum Event<'a> {
     Finished(TrialName<'a>, Status),
     /// A trial drew on this sample: on `only` one of its recordings, or else on any of them.
     Used {
-        series: Digest,
-        trial: u32,
+        key: Key,
         only: Option<&'a str>,
     },
     /// Something for the user to read now.
@@ -110,8 +113,11 @@ pub async fn run(
     options: &Options,
     observer: Observer,
 ) -> Result<Run, RunError> {
-    let stops = Stops::new(&options.stop, &options.abort);
-    let spend_limit = Arc::new(SpendLimit::new(options.max_spend, stops.closed.clone()));
+    let tell = Arc::clone(&observer);
+    let control = Control::new(options.max_spend, &options.stop, &options.abort, move |notice| {
+        tell(Event::Notice(notice))
+    });
+    let spend_limit = Arc::clone(&control.spend_limit);
     let chosen = suites.into_iter().map(|(suite, baseline)| (options.selection.choose(suite), baseline));
     let chosen: Vec<_> = chosen.collect();
     options.selection.refuse_empty(chosen.iter().map(|(chosen, _)| chosen))?;
@@ -130,7 +136,13 @@ pub async fn run(
         };
         claims.push(claim(&chosen.suite.traces_path, &chosen.names(), &options.stop, tell).await?);
     }
-    let suite_runs: Arc<[SuiteRun]> = SuiteRun::open_all(chosen, options, &spend_limit, &observer)?.into();
+    let mut suite_runs = SuiteRun::open_all(chosen, options, &spend_limit, &observer)?;
+    for (suite_run, baseline) in suite_runs.iter_mut().zip(&baselines) {
+        baseline.iter().try_for_each(|baseline| suite_run.keep_accepted(baseline))?;
+    }
+    let suite_runs: Arc<[SuiteRun]> = suite_runs.into();
+    let generations: Vec<_> =
+        suite_runs.iter().filter_map(|suite_run| suite_run.generation.clone()).collect();
     let recorders: Vec<_> = suite_runs.iter().filter_map(SuiteRun::recorder).collect();
 
     let mut sampler = TrialSampler::new(&suite_runs, baselines, options, &observer);
@@ -139,7 +151,7 @@ pub async fn run(
         let suite_runs = Arc::clone(&shared);
         async move { trial::run(&suite_runs[job.suite_run], job).await }
     };
-    let outcome = schedule(&mut sampler, &stops, run_trial).await;
+    let outcome = schedule(&mut sampler, &control, run_trial).await;
     let results = sampler.results;
 
     options
@@ -147,9 +159,14 @@ pub async fn run(
         .run_until_cancelled(join_all(suite_runs.iter().map(|suite_run| suite_run.host.close())))
         .await;
     // Windows will not replace a file that is still open for reading.
-    drop((suite_runs, claims));
+    drop(suite_runs);
     let packed: Vec<_> = recorders.iter().map(|recorder| recorder.close()).collect();
     packed.into_iter().collect::<Result<(), _>>()?;
+    if !generations.is_empty() && !spend_limit.has_answer() {
+        generations.iter().try_for_each(NewGeneration::withdraw)?;
+        observer(Event::Notice("no model answered, so the old recordings stand".into()));
+    }
+    drop(claims);
     outcome?;
     let (bought, capped) = spend_limit.spent();
     Ok(Run { suites: results, spending: Spending { bought, capped } })

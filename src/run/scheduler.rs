@@ -5,11 +5,17 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use super::RunError;
+use crate::chat::Usd;
+use crate::runtime::SpendLimit;
+
+/// How long jobs get to end by themselves once the work is stopped and no call is under way.
+const WIND_DOWN: Duration = Duration::from_secs(2);
 
 pub(crate) trait Sampler {
     type Job: Copy + Ord + Send + Sync + 'static;
@@ -31,18 +37,37 @@ pub(crate) struct Batch<Job> {
     pub stride: usize,
 }
 
-/// The ways in which work ends early.
-pub(crate) struct Stops {
+/// What the jobs may spend, and the ways in which they end early.
+pub(crate) struct Control {
+    pub spend_limit: Arc<SpendLimit>,
     /// Nothing new is started: the user asked for that, or a job met a fatal error.
-    pub closed: CancellationToken,
+    closed: CancellationToken,
     stop: CancellationToken,
     abort: CancellationToken,
+    tell: Box<dyn Fn(String) + Send + Sync>,
 }
 
-impl Stops {
-    /// `stop` lets the jobs under way finish, and `abort` drops them.
-    pub fn new(stop: &CancellationToken, abort: &CancellationToken) -> Self {
-        Self { closed: stop.child_token(), stop: stop.clone(), abort: abort.clone() }
+impl Control {
+    /// `stop` lets the calls under way finish, which `tell` says to the user. `abort` drops them.
+    pub fn new(
+        max_spend: Option<Usd>,
+        stop: &CancellationToken,
+        abort: &CancellationToken,
+        tell: impl Fn(String) + Send + Sync + 'static,
+    ) -> Self {
+        let closed = stop.child_token();
+        let spend_limit = Arc::new(SpendLimit::new(max_spend, closed.clone()));
+        Self { spend_limit, closed, stop: stop.clone(), abort: abort.clone(), tell: Box::new(tell) }
+    }
+
+    /// Resolves when the jobs that are still running should be dropped.
+    async fn given_up(&self) {
+        let wound_down = async {
+            self.stop.cancelled().await;
+            self.spend_limit.wait_for_calls(&self.tell).await;
+            tokio::time::sleep(WIND_DOWN).await;
+        };
+        self.abort.run_until_cancelled(wound_down).await;
     }
 }
 
@@ -63,7 +88,7 @@ impl<Job, Done> Queue<Job, Done> {
 /// An error from `work` is fatal: it ends all the work.
 pub(crate) async fn schedule<S: Sampler, F>(
     sampler: &mut S,
-    stops: &Stops,
+    control: &Control,
     work: impl Fn(S::Job) -> F + Clone + Send + 'static,
 ) -> Result<(), RunError>
 where
@@ -76,7 +101,7 @@ where
         }
         let finished = Mutex::new(Vec::with_capacity(batch.jobs.len()));
         let queue = Arc::new(Queue { batch, next: AtomicUsize::new(0), finished });
-        let outcome = drain(&queue, stops, work.clone()).await;
+        let outcome = drain(&queue, control, work.clone()).await;
         let mut finished = std::mem::take(&mut *queue.finished.lock().expect("pushing does not panic"));
         finished.sort_by_cached_key(|(job, _)| *job);
         finished.into_iter().for_each(|(job, done)| sampler.take(job, done));
@@ -86,7 +111,7 @@ where
 
 async fn drain<Job, Done, F>(
     queue: &Arc<Queue<Job, Done>>,
-    stops: &Stops,
+    control: &Control,
     work: impl Fn(Job) -> F + Clone + Send + 'static,
 ) -> Result<(), RunError>
 where
@@ -96,7 +121,7 @@ where
 {
     let mut running = JoinSet::new();
     for _ in 0..queue.batch.workers.clamp(1, queue.batch.jobs.len()) {
-        let (queue, closed, work) = (Arc::clone(queue), stops.closed.clone(), work.clone());
+        let (queue, closed, work) = (Arc::clone(queue), control.closed.clone(), work.clone());
         running.spawn(async move {
             while let jobs @ [_, ..] = queue.take() {
                 for job in jobs.iter().take_while(|_| !closed.is_cancelled()) {
@@ -111,7 +136,13 @@ where
     }
 
     let mut outcome = Ok(());
-    while let Some(Some(worker)) = stops.abort.run_until_cancelled(running.join_next()).await {
+    let mut given_up = std::pin::pin!(control.given_up());
+    loop {
+        let worker = tokio::select! {
+            worker = running.join_next() => worker,
+            () = &mut given_up => None,
+        };
+        let Some(worker) = worker else { break };
         match worker.map_err(JoinError::try_into_panic) {
             Ok(ended) => outcome = outcome.and(ended),
             Err(Ok(panic)) => std::panic::resume_unwind(panic),
@@ -121,5 +152,9 @@ where
     }
     running.shutdown().await;
     outcome.map_err(RunError::Fatal)?;
-    if stops.stop.is_cancelled() || stops.abort.is_cancelled() { Err(RunError::Interrupted) } else { Ok(()) }
+    if control.stop.is_cancelled() || control.abort.is_cancelled() {
+        Err(RunError::Interrupted)
+    } else {
+        Ok(())
+    }
 }

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use crate::agent::Task;
-use crate::chat::{Digest, Digester, Json};
+use crate::chat::{Digest, Digester, Json, Model};
 use crate::store::{Duplicate, Samples, StoreError};
 use crate::suite::{Case, Variant};
 
@@ -16,8 +16,7 @@ pub(super) fn assign(
     cases: &[Case],
     samples: &Samples,
 ) -> Result<Vec<Digest>, StoreError> {
-    let model = variant.model.as_ref().map(ToString::to_string).unwrap_or_default();
-    let of_variant = Digester::default().text(&variant.name).text(model);
+    let of_variant = labelled(&variant.name, variant.model.as_ref());
     let contents: Vec<Digest> = cases.iter().map(|case| content(of_variant, &case.task)).collect();
     let mut series: Vec<Digest> = contents.iter().map(|content| at_place(*content, 0)).collect();
     let mut by_content: Vec<usize> = (0..cases.len()).collect();
@@ -32,6 +31,19 @@ pub(super) fn assign(
         }
     }
     Ok(series)
+}
+
+/// The keys that a case's `series` would be if its variant had another name. A program's variant may
+/// also have named no model.
+pub(super) fn under_name(variant: &Variant, task: &Task, series: Digest, name: &str) -> Vec<Digest> {
+    let own = content(labelled(&variant.name, variant.model.as_ref()), task);
+    let place = (0..).find(|place| at_place(own, *place) == series).expect("the series is of this case");
+    let models = variant.model.as_ref().map(Some).into_iter().chain([None]);
+    models.map(|model| at_place(content(labelled(name, model), task), place)).collect()
+}
+
+fn labelled(name: &str, model: Option<&Model>) -> Digester {
+    Digester::default().text(name).text(model.map(ToString::to_string).unwrap_or_default())
 }
 
 /// The series of the judge calls that go with a series' trials.

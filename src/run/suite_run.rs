@@ -1,9 +1,11 @@
 //! One suite made ready to run: its recordings open, its cases chosen, its keys checked.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::accepted::AcceptedAgents;
+use super::generation::NewGeneration;
+use super::renames::{self, OrphanFiles};
 use super::selection::Chosen;
 use super::trial::Done;
 use super::{Event, Mode, Observer, Options, Pick, RunError, TrialName, series};
@@ -13,12 +15,12 @@ use crate::matching::Rules;
 use crate::runtime::{Finished, Halt, Recordings, Runtime, Services, Setup, SpendLimit, check_priced};
 use crate::score::{Baseline, CaseResult, Shard, SuiteResult, VariantResult, Want, Wanted};
 use crate::store::{self, Locator, Recorder, Samples, Store, StoreError};
-use crate::suite::{Case, Suite};
-use crate::trace::{Header, Key, Outcome, Sample, Source, Trace, now_ms};
+use crate::suite::{self, Case, Suite};
+use crate::trace::{Header, Key, Outcome, Sample, Source, Trace};
 use crate::upstream::{Endpoints, HttpProvider, Provider};
 
 pub(super) struct SuiteRun {
-    pub suite: Suite,
+    pub suite: Arc<Suite>,
     pub samples: Arc<Samples>,
     pub rules: Arc<Rules>,
     pub services: Arc<Services>,
@@ -32,8 +34,10 @@ pub(super) struct SuiteRun {
     shard: Option<Shard>,
     /// By variant, then by position.
     series: Vec<Vec<Digest>>,
-    /// The generation that `--rerecord` began.
-    generation: Option<i64>,
+    /// The one that `--rerecord` began.
+    pub generation: Option<NewGeneration>,
+    /// By series and trial: the accepted recordings that a newer generation has replaced.
+    replaced: HashMap<(Digest, u32), (i64, String)>,
 }
 
 /// One trial to run.
@@ -72,14 +76,30 @@ impl SuiteRun {
         spend_limit: &Arc<SpendLimit>,
         observer: &Observer,
     ) -> Result<Vec<Self>, RunError> {
-        let mut providers = Providers::default();
+        let (mut providers, mut orphans) = (Providers::default(), OrphanFiles::default());
         let (mut suite_runs, host) = (Vec::new(), Arc::default());
         for suite in suites {
-            let suite_run = Self::open(suite, options, spend_limit, &mut providers, Arc::clone(observer))?;
+            let suite_run =
+                Self::open(suite, options, spend_limit, &mut providers, &mut orphans, Arc::clone(observer))?;
             suite_runs.push(Self { host: Arc::clone(&host), ..suite_run });
         }
         for suite_run in &mut suite_runs {
             let path = &suite_run.suite.traces_path;
+            let read_from = suite_run.samples.store().path();
+            if read_from != path {
+                let (from, to) = (suite::shown(read_from).display(), suite::shown(path).display());
+                observer(Event::Notice(match options.mode {
+                    Mode::Replay => format!(
+                        "{from} holds the recordings of this suite's earlier name; rename it to {to}, and rename the baseline too"
+                    ),
+                    _ => format!(
+                        "copied the recordings in {from} to {to}; delete the old file, and rename the baseline too"
+                    ),
+                }));
+                if options.mode != Mode::Replay {
+                    store::merge(path, &[read_from])?;
+                }
+            }
             if options.mode != Mode::Replay {
                 suite_run.recorder = Some(Arc::new(Recorder::open(path)?));
             } else if suite_run.samples.store().abandoned() > 0 {
@@ -100,13 +120,16 @@ impl SuiteRun {
         options: &Options,
         spend_limit: &Arc<SpendLimit>,
         providers: &mut Providers,
+        orphans: &mut OrphanFiles,
         observer: Observer,
     ) -> Result<Self, RunError> {
         let path = &suite.traces_path;
         if options.mode != Mode::Replay {
             store::recover(path)?;
         }
-        let samples = Arc::new(Samples::read(Store::open(path)?)?);
+        let own = Store::open(path)?;
+        let moved = if own.is_absent() { orphans.of_suite(&suite)? } else { None };
+        let samples = Arc::new(moved.map_or_else(|| Samples::read(own), Ok)?);
         let series = suite
             .variants
             .iter()
@@ -119,7 +142,7 @@ impl SuiteRun {
         let checks = || chosen.iter().flat_map(|position| &suite.cases[*position].checks);
         let provider = (options.mode != Mode::Replay).then(|| providers.of(&suite, options));
         if let (Some(provider), Mode::Rerecord, false) = (&provider, options.mode, chosen.is_empty()) {
-            // Old recordings stop answering at once, so first make sure that new ones can be bought.
+            // A generation that one model cannot finish would leave the whole suite unmeasured.
             let agents = suite.variants.iter().flat_map(|variant| variant.agent.models());
             let users = chosen.iter().flat_map(|position| &suite.cases[*position].task.user);
             let judges = checks().flat_map(|check| check.judge_models());
@@ -147,7 +170,7 @@ impl SuiteRun {
             ..Services::default()
         });
         Ok(Self {
-            suite,
+            suite: Arc::new(suite),
             samples,
             rules,
             services,
@@ -159,20 +182,40 @@ impl SuiteRun {
             shard,
             series,
             generation: None,
+            replaced: HashMap::new(),
         })
     }
 
     fn start_generation(mut self) -> Result<Self, StoreError> {
-        let selected: Vec<Digest> =
-            self.first_jobs(0).filter(|job| job.trial == 1).map(|job| self.series_of(job)).collect();
-        let generation =
-            selected.iter().map(|series| self.samples.generation(*series) + 1).fold(now_ms(), i64::max);
-        // Nothing old may answer, and Windows will not replace a file that is open.
-        self.samples = Arc::new(Samples::read(Store::empty(&self.suite.traces_path))?);
-        store::edit(&self.suite.traces_path, |editor| {
-            selected.iter().try_for_each(|series| editor.start_generation(*series, generation))
-        })?;
-        Ok(Self { generation: Some(generation), ..self })
+        let firsts = self.first_jobs(0).filter(|job| job.trial == 1);
+        let wanted: Vec<_> = firsts.map(|job| (self.series_of(job), self.case(job).trials)).collect();
+        let path = &self.suite.traces_path;
+        // Nothing old may answer in this run.
+        let old = std::mem::replace(&mut self.samples, Arc::new(Samples::read(Store::empty(path))?));
+        let old = Arc::into_inner(old).expect("no trial has begun");
+        Ok(Self { generation: Some(NewGeneration::start(path, old, &wanted)?), ..self })
+    }
+
+    /// Lets the baseline's recordings answer where the newest generation was made for another agent.
+    pub fn keep_accepted(&mut self, baseline: &Baseline) -> Result<(), StoreError> {
+        let mut replaced = self.samples.replaced()?;
+        if !replaced.is_empty() {
+            let accepted: HashSet<&str> = baseline.traces().collect();
+            replaced.retain(|(_, id)| accepted.contains(id.as_str()));
+        }
+        self.replaced =
+            replaced.into_iter().map(|(key, id)| ((key.series, key.trial), (key.generation, id))).collect();
+        Ok(())
+    }
+
+    /// The generation and id of the trial's accepted recording, if a newer generation has replaced it.
+    pub fn replaced_accepted(&self, sample: &Sample) -> Option<&(i64, String)> {
+        self.replaced.get(&(sample.series, sample.trial))
+    }
+
+    /// In a replay: the older generation that an unfinished `--rerecord` has left this trial on.
+    pub fn unreplaced(&self, sample: &Sample) -> Option<i64> {
+        self.samples.unreplaced(sample.series, sample.trial).filter(|_| self.recorder.is_none())
     }
 
     pub fn recorder(&self) -> Option<Arc<Recorder>> {
@@ -180,9 +223,17 @@ impl SuiteRun {
     }
 
     /// For a runtime that plays what is stored for the sample, and goes on live if the run records.
-    pub fn setup(&self, source: Source, sample: Sample) -> Result<Setup, StoreError> {
+    pub fn setup(&self, job: Job, source: Source, sample: Sample) -> Result<Setup, StoreError> {
+        let (suite, samples) = (Arc::clone(&self.suite), Arc::clone(&self.samples));
+        let pick = Pick { variant: job.variant, case: self.position(job), trial: job.trial };
+        let of = if source == Source::Judge { series::of_judge } else { std::convert::identity };
+        let series = self.series_of(job);
+        let earlier = move || match job.kind {
+            JobKind::Trial => renames::earlier_recordings(&suite, &samples, pick, series, of),
+            JobKind::Proof | JobKind::Rerun => Ok(Vec::new()),
+        };
         Ok(Setup {
-            recordings: Recordings::stored(&self.samples, sample.key())?,
+            recordings: Recordings::stored(&self.samples, sample.key())?.or_borrow(earlier)?,
             header: Header { source, sample: Some(sample), ..Header::default() },
             rules: Arc::clone(&self.rules),
             recorder: self.recorder(),
@@ -193,9 +244,10 @@ impl SuiteRun {
 
     /// Ends a trial's trace, and tells which recordings it drew on.
     pub fn finish(&self, runtime: &Runtime, outcome: Option<Outcome>) -> Result<Trace, Halt> {
-        let Finished { trace, played_one_recording } = runtime.end(outcome)?;
-        if let Some(Sample { series, trial, .. }) = trace.header.sample {
-            (self.observer)(Event::Used { series, trial, only: played_one_recording.then(|| trace.id()) });
+        let Finished { trace, played_one_recording, drew_on } = runtime.end(outcome)?;
+        let only = played_one_recording.then(|| trace.id());
+        for key in trace.header.key().into_iter().chain(drew_on) {
+            (self.observer)(Event::Used { key, only });
         }
         Ok(trace)
     }
@@ -218,7 +270,7 @@ impl SuiteRun {
     }
 
     fn generation_of(&self, series: Digest) -> i64 {
-        self.generation.unwrap_or_else(|| self.samples.generation(series))
+        self.generation.as_ref().map_or_else(|| self.samples.generation(series), |new| new.number)
     }
 
     pub fn sample(&self, job: Job) -> Sample {
@@ -230,6 +282,7 @@ impl SuiteRun {
             // `--rerecord` of a case outdates the samples of its accepted agent too.
             generation: self.generation_of(series).max(self.generation_of(own)),
             setup: case.setup,
+            seed: None,
             suite: self.suite.name.clone(),
             variant: self.suite.variants[job.variant].name.clone(),
             case: case.name.to_string(),

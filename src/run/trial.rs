@@ -11,7 +11,7 @@ use crate::chat::Digest;
 use crate::check::{self, Evidence, StartingFiles};
 use crate::runtime::{Halt, Runtime, Setup, Stale};
 use crate::score::{AcceptedAgent, Problem, Status, Trial};
-use crate::trace::{Ending, Figures, Source, Step, Trace};
+use crate::trace::{Ending, Figures, Sample, Source, Step, Trace};
 
 pub(super) enum Done {
     Trial(Box<Trial>),
@@ -48,8 +48,11 @@ pub(super) async fn run(suite_run: &SuiteRun, job: Job) -> Result<Done, String> 
 }
 
 async fn measure(suite_run: &SuiteRun, job: Job) -> Result<Trial, Halt> {
-    let (trace, halt) = act(suite_run, job, suite_run.setup(Source::Suite, suite_run.sample(job))?).await?;
-    check(suite_run, job, trace, halt).await
+    let mut sample = suite_run.sample(job);
+    let unreplaced = suite_run.unreplaced(&sample);
+    sample.generation = unreplaced.unwrap_or(sample.generation);
+    let (trace, halt) = act_on(suite_run, job, sample).await?;
+    Ok(Trial { awaits_rerecord: unreplaced.is_some(), ..check(suite_run, job, trace, halt).await? })
 }
 
 /// Checks and judges what [`act`] gave.
@@ -73,7 +76,7 @@ pub(super) async fn check(
         .workspace
         .as_deref()
         .map(|workspace| StartingFiles { workspace, rules: &suite_run.rules });
-    let judge = TrialJudge::new(suite_run, job);
+    let judge = TrialJudge::new(suite_run, job, &trace);
     let evidence = Evidence {
         trace: &trace,
         history: &case.task.history,
@@ -101,6 +104,29 @@ pub(super) async fn check(
         (trial.status, trial.stderr) = (Status::Pass, String::new());
     }
     Ok(trial)
+}
+
+/// Runs the agent on the sample's recordings, or on the accepted one if only that fits the present agent.
+/// That happens when one branch records anew while another edits the agent, and the two are merged.
+async fn act_on(suite_run: &SuiteRun, job: Job, sample: Sample) -> Result<(Trace, Option<Halt>), Halt> {
+    let setup = |sample| suite_run.setup(job, Source::Suite, sample);
+    let Some((generation, accepted)) = suite_run.replaced_accepted(&sample) else {
+        return act(suite_run, job, setup(sample)?).await;
+    };
+    let offline =
+        |sample| Ok::<_, Halt>(Box::pin(act(suite_run, job, Setup { recorder: None, ..setup(sample)? })));
+    let newest = offline(sample.clone())?.await?;
+    if let Some(Halt::Stale(_)) = newest.1 {
+        let older = offline(Sample { generation: *generation, ..sample.clone() })?.await?;
+        if older.1.is_none() && older.0.id() == accepted {
+            return Ok(older);
+        }
+    }
+    let is_measured = newest.0.outcome.as_ref().is_some_and(|outcome| outcome.error.is_none());
+    match is_measured || suite_run.recorder().is_none() {
+        true => Ok(newest),
+        false => Box::pin(act(suite_run, job, setup(sample)?)).await,
+    }
 }
 
 /// Runs the agent. A halt is what left the trace without an outcome.
@@ -150,6 +176,7 @@ fn summarise(suite_run: &SuiteRun, job: Job, trace: &Trace) -> Trial {
         checks: Vec::new(),
         findings: Vec::new(),
         problem: None,
+        awaits_rerecord: false,
         notes: notes.collect(),
         stderr: outcome.map(|outcome| outcome.stderr.clone()).unwrap_or_default(),
     }

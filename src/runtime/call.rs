@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Halt;
+use super::spend_limit::UnderWay;
 use crate::chat::{Digest, Reply, Request};
 use crate::trace::{AgentName, Ending, ModelCall, Purpose, Step, StepId, ToolRun};
 
@@ -61,6 +62,7 @@ pub struct Lease {
     /// The failed call that this one is a retry of.
     pub(super) retried: Option<StepId>,
     pub(super) at_ms: u64,
+    pub(super) _under_way: UnderWay,
 }
 
 impl Lease {

@@ -33,7 +33,8 @@ use crate::chat::{FailureKind, Model, Request};
 use crate::matching::{Keys, Masks, Rules};
 use crate::store::Recorder;
 use crate::trace::{
-    Approval, Header, ModelCall, Note, Outcome, Purpose, Step, StepId, ToolOrigin, ToolRun, Trace, now_ms,
+    Approval, Header, Key, ModelCall, Note, Outcome, Purpose, Step, StepId, ToolOrigin, ToolRun, Trace,
+    now_ms,
 };
 use crate::upstream::{Provider, quote};
 use crate::wire::{Dialog, Opening};
@@ -69,6 +70,8 @@ pub struct Finished {
     pub trace: Trace,
     /// One complete recording had every answer.
     pub played_one_recording: bool,
+    /// Otherwise, the keys of the recordings that had some.
+    pub drew_on: Vec<Key>,
 }
 
 impl Runtime {
@@ -109,12 +112,12 @@ impl Runtime {
             tape.tell(&call, || format!("missed, as {halt}"));
             return Err(halt);
         }
-        services.spend_limit.check_open()?;
+        let _under_way = services.spend_limit.start()?;
         match &recorded {
             Some(_) => tape.tell(&call, || "run, as --live-tools asks".into()),
             None => tape.tell_why_live(&call, retried.is_some(), &services.prices),
         }
-        Ok(Begun::Live(Box::new(Lease { call, recorded, retried, at_ms: tape.now_ms() })))
+        Ok(Begun::Live(Box::new(Lease { call, recorded, retried, at_ms: tape.now_ms(), _under_way })))
     }
 
     /// Masks the result of a leased call and makes it a step, safe on disk when this returns. Where the
@@ -165,7 +168,7 @@ impl Runtime {
         if (spend_limit.is_capped() || self.budget.usd.is_some()) && *purpose != Purpose::Auxiliary {
             check_priced(request.model(), prices)?;
         }
-        spend_limit.admit()?;
+        let reservation = spend_limit.reserve(request, prices).await?;
         let restored = self.with_masks(|masks| masks.restore_request(request))?;
         let (at_ms, bought_ms) = (self.tape().now_ms(), now_ms());
         let mut exchange = provider.send(&restored).await;
@@ -181,9 +184,7 @@ impl Runtime {
             cost: price.cost,
             ..ModelCall::new(*purpose, request.clone(), exchange)
         };
-        if !made.exchange.was_unsent() {
-            spend_limit.pay(&made, prices);
-        }
+        reservation.pay(&made, prices);
         Ok(made)
     }
 

@@ -1,29 +1,49 @@
-//! What a run has bought, and whether it may buy more.
+//! What a run has bought, what it is buying, and whether it may buy more.
 
-use std::sync::Mutex;
+use std::collections::HashMap;
+use std::sync::Arc;
 
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::Halt;
-use crate::chat::{Model, Prices, Reply, Usage, Usd};
+use crate::chat::{Failure, Model, Prices, Reply, Request, Usage, Usd};
 use crate::trace::{ModelCall, Purpose, Tally, now_ms};
 use crate::upstream::quote;
+
+/// A Chinese character is about three bytes and one token. English takes more bytes, so this errs high.
+const BYTES_PER_TOKEN: u64 = 3;
 
 #[derive(Default)]
 pub struct SpendLimit {
     cap: Option<Usd>,
     /// Once cancelled, nothing new is started. Calls under way finish and are kept.
     closed: CancellationToken,
-    spent: Mutex<Spent>,
+    spent: watch::Sender<Spent>,
+    under_way: watch::Sender<usize>,
 }
 
 #[derive(Default)]
 struct Spent {
     bought: Tally,
-    /// The part of the cost that is known.
-    known: Usd,
+    /// What is known to be spent, with an estimate for each attempt that may have been billed.
+    counted: Usd,
+    /// The estimate of each call under way.
+    reserved: Vec<Usd>,
+    /// The dearest answer of each model so far.
+    dearest: HashMap<Model, Usd>,
+    has_answer: bool,
     has_unpriced_reply: bool,
     was_capped: bool,
+}
+
+/// Counts a live call or tool as under way until it is dropped.
+pub(super) struct UnderWay(Arc<SpendLimit>);
+
+/// Room under the cap for one call, until it is paid or dropped.
+pub(super) struct Reservation<'a> {
+    limit: &'a SpendLimit,
+    estimate: Option<Usd>,
 }
 
 fn stopped() -> Halt {
@@ -32,7 +52,7 @@ fn stopped() -> Halt {
 
 impl SpendLimit {
     pub fn new(cap: Option<Usd>, closed: CancellationToken) -> Self {
-        Self { cap, closed, spent: Mutex::default() }
+        Self { cap, closed, ..Self::default() }
     }
 
     pub fn is_capped(&self) -> bool {
@@ -41,12 +61,34 @@ impl SpendLimit {
 
     /// What was bought, and whether the cap stopped a call.
     pub fn spent(&self) -> (Tally, bool) {
-        let spent = self.spent.lock().expect("counting does not panic");
+        let spent = self.spent.borrow();
         (spent.bought, spent.was_capped)
     }
 
-    pub(super) fn check_open(&self) -> Result<(), Halt> {
-        if self.closed.is_cancelled() { Err(stopped()) } else { Ok(()) }
+    /// Whether any call that was bought has been answered.
+    pub fn has_answer(&self) -> bool {
+        self.spent.borrow().has_answer
+    }
+
+    /// Waits for the calls that would be lost if the process ended now, and says so if there are any.
+    pub async fn wait_for_calls(&self, tell: impl Fn(String)) {
+        let mut under_way = self.under_way.subscribe();
+        let calls = match *under_way.borrow() {
+            0 => return,
+            1 => "1 call".to_owned(),
+            count => format!("{count} calls"),
+        };
+        tell(format!(
+            "waiting for {calls} under way, so that nothing is bought or run twice; Ctrl-C again drops them"
+        ));
+        _ = under_way.wait_for(|count| *count == 0).await;
+    }
+
+    pub(super) fn start(self: &Arc<Self>) -> Result<UnderWay, Halt> {
+        // Counted first, so that whoever closes the run and then counts cannot miss it.
+        self.under_way.send_modify(|count| *count += 1);
+        let under_way = UnderWay(Arc::clone(self));
+        if self.closed.is_cancelled() { Err(stopped()) } else { Ok(under_way) }
     }
 
     /// Waits for `work`, unless the run is stopped first.
@@ -54,43 +96,106 @@ impl SpendLimit {
         self.closed.run_until_cancelled(work).await.ok_or_else(stopped)
     }
 
-    pub(super) fn admit(&self) -> Result<(), Halt> {
-        self.check_open()?;
-        let mut spent = self.spent.lock().expect("counting does not panic");
-        let reason = match self.cap {
-            Some(cap) if spent.known >= cap => format!("--max-spend {cap} was reached"),
-            Some(_) if spent.has_unpriced_reply => {
-                "--max-spend cannot be kept: a reply had no usage or no price".into()
+    /// Waits until the call fits under the cap beside those under way. One that may not fit goes alone,
+    /// so the cap is passed by at most one call.
+    pub(super) async fn reserve(&self, request: &Request, prices: &Prices) -> Result<Reservation<'_>, Halt> {
+        let Some(cap) = self.cap else { return Ok(Reservation { limit: self, estimate: None }) };
+        let (input_cost, mut changes) = (input_cost(request, prices), self.spent.subscribe());
+        loop {
+            let mut decided = None;
+            self.spent.send_if_modified(|spent| {
+                decided = spent.reserve(cap, request.model(), input_cost);
+                false
+            });
+            match decided {
+                Some(estimate) => return Ok(Reservation { limit: self, estimate: Some(estimate?) }),
+                None => _ = self.while_open(changes.changed()).await?,
             }
-            _ => return Ok(()),
-        };
-        spent.was_capped = true;
-        Err(Halt::Missing(Some(reason)))
+        }
+    }
+}
+
+impl Spent {
+    /// `None` while it has to wait.
+    fn reserve(&mut self, cap: Usd, model: &Model, input_cost: Usd) -> Option<Result<Usd, Halt>> {
+        if self.counted >= cap || self.has_unpriced_reply {
+            self.was_capped = true;
+            return Some(Err(Halt::Missing(Some(match self.counted >= cap {
+                true => format!("--max-spend {cap} was reached"),
+                false => "--max-spend cannot be kept: a reply had no usage or no price".into(),
+            }))));
+        }
+        // Nothing tells how much a model writes until it has answered once.
+        let estimate = self.dearest.get(model).map_or(cap, |dearest| *dearest + input_cost);
+        let at_most = self.reserved.iter().fold(self.counted + estimate, |sum, other| sum + *other);
+        (self.reserved.is_empty() || at_most <= cap).then(|| {
+            self.reserved.push(estimate);
+            Ok(estimate)
+        })
     }
 
-    pub(super) fn pay(&self, round: &ModelCall, prices: &Prices) {
-        // An attempt that broke off is no call of its own, but what it reported was billed.
-        let broken_off =
-            round.exchange.attempts.iter().filter_map(|attempt| attempt.failure.partial.as_ref()?.usage);
-        let call = broken_off.fold(Tally::of(round, prices), |call, usage| {
-            call + Tally {
-                calls: 0,
-                usage: Some(usage),
-                cost: round.priced(prices).0.map(|rates| rates.cost(usage)),
-            }
-        });
-        let mut spent = self.spent.lock().expect("counting does not panic");
-        spent.bought = spent.bought + call;
-        spent.known = spent.known + call.cost.unwrap_or_default();
-        spent.has_unpriced_reply |=
-            call.cost.is_none() && round.reply().is_some() && round.purpose != Purpose::Auxiliary;
+    fn count(&mut self, call: &ModelCall, prices: &Prices, is_capped: bool) {
+        let model = call.request.model();
+        let rates = call.priced(prices).0;
+        let of_attempt = |failure: &Failure| {
+            let usage = failure.partial.as_ref().and_then(|reply| reply.usage);
+            Tally { calls: 1, usage, cost: rates.zip(usage).map(|(rates, usage)| rates.cost(usage)) }
+        };
+        let attempts = call.exchange.attempts.iter().map(|attempt| &attempt.failure);
+        let billed = attempts.filter(|failure| !failure.is_unbilled).map(of_attempt);
+        let last = Some(Tally::of(call, prices)).filter(|_| !call.never_arrived());
+        if let (Some(cost), Some(_)) = (last.and_then(|last| last.cost), call.reply()) {
+            let dearest = self.dearest.entry(model.clone()).or_default();
+            *dearest = cost.max(*dearest);
+        }
+        for tally in billed.chain(last) {
+            let estimate = || {
+                self.dearest.get(model).copied().unwrap_or_default().max(input_cost(&call.request, prices))
+            };
+            let counted = tally.cost.or_else(|| is_capped.then(estimate));
+            (self.bought, self.counted) = (self.bought + tally, self.counted + counted.unwrap_or_default());
+        }
+        self.has_answer |= call.replays();
+        self.has_unpriced_reply |= last.is_some_and(|last| last.cost.is_none())
+            && call.reply().is_some()
+            && call.purpose != Purpose::Auxiliary;
     }
+}
+
+impl Reservation<'_> {
+    pub fn pay(self, call: &ModelCall, prices: &Prices) {
+        self.limit.spent.send_modify(|spent| spent.count(call, prices, self.limit.is_capped()));
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        let Some(estimate) = self.estimate else { return };
+        self.limit.spent.send_modify(|spent| {
+            let index = spent.reserved.iter().position(|other| *other == estimate);
+            index.map(|index| spent.reserved.swap_remove(index));
+        });
+    }
+}
+
+impl Drop for UnderWay {
+    fn drop(&mut self) {
+        self.0.under_way.send_modify(|count| *count -= 1);
+    }
+}
+
+fn cost_of_input(model: &Model, tokens: u64, prices: &Prices) -> Option<Usd> {
+    let reply = Reply { usage: Some(Usage { input: tokens, ..Usage::default() }), ..Reply::default() };
+    quote(model, &reply, prices, now_ms()).cost
+}
+
+fn input_cost(request: &Request, prices: &Prices) -> Usd {
+    cost_of_input(request.model(), request.body().len() as u64 / BYTES_PER_TOKEN, prices).unwrap_or_default()
 }
 
 /// Refuses a model on which a dollar limit could not be kept.
 pub fn check_priced(model: &Model, prices: &Prices) -> Result<(), Halt> {
-    let probe = Reply { usage: Some(Usage::default()), ..Reply::default() };
-    quote(model, &probe, prices, now_ms()).cost.map(drop).ok_or_else(|| unpriced(model))
+    cost_of_input(model, 0, prices).map(drop).ok_or_else(|| unpriced(model))
 }
 
 pub(super) fn unpriced(model: &Model) -> Halt {

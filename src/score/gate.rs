@@ -113,6 +113,7 @@ impl VariantScore {
             Verdict::Fail
         } else if cases.iter().any(|case| case.standing == Standing::Unmeasured)
             || since.is_some_and(|since| !since.lacking.is_empty())
+            || variant.trials().any(|trial| trial.awaits_rerecord)
         {
             Verdict::Incomplete
         } else {

@@ -56,6 +56,9 @@ pub struct Trial {
     pub checks: Vec<CheckResult>,
     pub findings: Vec<Finding>,
     pub problem: Option<Problem>,
+    /// It played an old sample, because `--rerecord` stopped before it got there.
+    #[serde(default)]
+    pub awaits_rerecord: bool,
     /// What a reader should know: a live tool that differs, a fallback, an injected fault.
     pub notes: Vec<Note>,
     /// The end of a program's stderr, kept when the trial did not pass.

@@ -8,7 +8,7 @@ use rusqlite::{Connection, params};
 use zstd::bulk::Compressor;
 
 use super::paths::{FilePaths, Turn};
-use super::{FlatTrace, InFile, StoreError, row, schema};
+use super::{FlatTrace, Generation, InFile, StoreError, row, schema};
 use crate::chat::{Digest, Json};
 use crate::trace::{Trace, now_ms};
 
@@ -141,10 +141,24 @@ impl<'a> Editor<'a> {
     }
 
     /// From now on only recordings of this generation, or a later one, answer for the series.
-    pub fn start_generation(&mut self, series: Digest, generation: i64) -> Result<(), StoreError> {
+    pub fn start_generation(&mut self, series: Digest, generation: Generation) -> Result<(), StoreError> {
         self.execute(
-            "INSERT INTO generations VALUES (?1, ?2) ON CONFLICT DO UPDATE SET generation = ?2 WHERE generation < ?2",
-            params![row::blob(series), generation],
+            "INSERT INTO generations VALUES (?1, ?2, ?3) \
+             ON CONFLICT DO UPDATE SET generation = ?2, trials = ?3 WHERE generation < ?2",
+            params![row::blob(series), generation.number, generation.trials],
+        )
+    }
+
+    /// Undoes the start of generation `number`.
+    pub fn withdraw_generation(
+        &mut self,
+        series: Digest,
+        number: i64,
+        earlier: Generation,
+    ) -> Result<(), StoreError> {
+        self.execute(
+            "UPDATE generations SET generation = ?, trials = ? WHERE series = ? AND generation = ?",
+            params![earlier.number, earlier.trials, row::blob(series), number],
         )
     }
 

@@ -15,3 +15,5 @@ CREATE VIEW round_times AS SELECT
   json_extract(item.value, '$[1]') AS end_ms,
   json_extract(item.value, '$[3]') IS NOT NULL AS cancelled
 FROM traces JOIN figures ON figures.trace = traces.n, json_each(figures.times) AS item;
+
+ALTER TABLE generations ADD COLUMN trials INTEGER NOT NULL DEFAULT 0;

@@ -32,7 +32,7 @@ pub use query::{Found, Order, Query};
 pub use reader::{Locator, Store};
 pub use recorder::{Recorder, TraceLog, recover};
 pub use revision::revision;
-pub use samples::{Duplicate, Samples};
+pub use samples::{Duplicate, Generation, Samples};
 pub use search::TextSearch;
 pub use transfer::{merge, remove};
 

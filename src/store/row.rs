@@ -135,7 +135,7 @@ pub(super) fn summary(row: &Row<'_>) -> rusqlite::Result<Summary> {
     let sample = match key.zip(suite) {
         Some((Key { series, trial, generation }, suite)) => {
             let (setup, variant, case) = (digest(row, 5)?, row.get(7)?, row.get(8)?);
-            Some(Sample { series, trial, generation, setup, suite, variant, case })
+            Some(Sample { series, trial, generation, setup, seed: None, suite, variant, case })
         }
         None => None,
     };

@@ -6,16 +6,25 @@ use std::sync::OnceLock;
 
 use super::{Locator, Store, StoreError, row};
 use crate::chat::{Digest, Digester};
-use crate::trace::{Key, Sample};
+use crate::trace::Key;
 
 /// A store with an index of its recordings by sample.
 pub struct Samples {
     store: Store,
     /// Sorted.
     entries: Vec<Recording>,
-    generations: HashMap<Digest, i64>,
+    generations: HashMap<Digest, Generation>,
     /// Read only when some sample has no recording, or cases share their content.
     labels: OnceLock<Result<Labels, StoreError>>,
+}
+
+/// The samples that one `--rerecord` buys for a series.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Generation {
+    /// 0 until the series is first re-recorded.
+    pub number: i64,
+    /// How many trials it set out to replace.
+    pub trials: u32,
 }
 
 /// In the order of preference within a sample.
@@ -26,11 +35,16 @@ struct Recording {
     generation: Reverse<i64>,
     is_incomplete: bool,
     at: Reverse<Locator>,
+    /// A model answered in it.
+    has_answer: bool,
 }
 
 #[derive(Default)]
 struct Labels {
-    by_name: HashMap<Digest, (Digest, Locator)>,
+    /// In the order that they were first recorded.
+    variants: Vec<String>,
+    /// The series that were recorded under a name, the newest last.
+    by_name: HashMap<Digest, Vec<Digest>>,
     by_series: HashMap<Digest, Duplicate>,
 }
 
@@ -41,16 +55,16 @@ pub struct Duplicate {
     pub setup: Digest,
 }
 
-fn name_key(variant: &str, case: &str, trial: u32) -> Digest {
-    Digester::default().text(variant).text(case).number(trial.into()).finish()
+fn name_key(variant: &str, case: &str) -> Digest {
+    Digester::default().text(variant).text(case).finish()
 }
 
 impl Samples {
     pub fn read(store: Store) -> Result<Self, StoreError> {
         let mut entries = Vec::new();
         let sql = format!(
-            "SELECT series, trial, generation, coalesce(ending, 'error') = 'error', {} \
-             FROM traces WHERE series IS NOT NULL",
+            "SELECT series, trial, generation, coalesce(ending, 'error') = 'error', {}, \
+             rounds > 1 OR coalesce(output, 0) > 0 FROM traces WHERE series IS NOT NULL",
             Locator::COLUMNS
         );
         store.select(&sql, &[], |part, row| {
@@ -60,14 +74,17 @@ impl Samples {
                 generation: Reverse(row.get(2)?),
                 is_incomplete: row.get(3)?,
                 at: Reverse(Locator::read(part, row, 4)?),
+                has_answer: !row.get(3)? || row.get(7)?,
             });
             Ok(())
         })?;
         entries.sort_unstable();
-        let mut generations: HashMap<Digest, i64> = store.generations()?.into_iter().collect();
-        for entry in entries.iter().filter(|entry| entry.generation.0 > 0) {
+        let mut generations: HashMap<Digest, Generation> = store.generations()?.into_iter().collect();
+        for entry in entries.iter().filter(|entry| entry.generation.0 > 0 && entry.has_answer) {
             let newest = generations.entry(entry.series).or_default();
-            *newest = entry.generation.0.max(*newest);
+            if newest.number < entry.generation.0 {
+                *newest = Generation { number: entry.generation.0, trials: 0 };
+            }
         }
         Ok(Self { store, entries, generations, labels: OnceLock::new() })
     }
@@ -78,7 +95,40 @@ impl Samples {
 
     /// The series' newest generation; 0 until it is first re-recorded.
     pub fn generation(&self, series: Digest) -> i64 {
-        self.generations.get(&series).copied().unwrap_or(0)
+        self.newest(series).number
+    }
+
+    pub fn newest(&self, series: Digest) -> Generation {
+        self.generations.get(&series).copied().unwrap_or_default()
+    }
+
+    /// The older generation that still holds this trial, because `--rerecord` stopped before it got there.
+    pub fn unreplaced(&self, series: Digest, trial: u32) -> Option<i64> {
+        let newest = self.generations.get(&series).filter(|newest| trial <= newest.trials)?;
+        let first = self.entries.partition_point(|entry| (entry.series, entry.trial) < (series, trial));
+        let mut own =
+            self.entries[first..].iter().take_while(|entry| (entry.series, entry.trial) == (series, trial));
+        Some(own.find(|entry| entry.has_answer)?.generation.0).filter(|number| *number < newest.number)
+    }
+
+    /// The keys of the recordings that a newer generation has replaced, with their ids.
+    pub fn replaced(&self) -> Result<Vec<(Key, String)>, StoreError> {
+        let mut found = Vec::new();
+        if self.entries.iter().any(|entry| entry.generation.0 < self.generation(entry.series)) {
+            self.store.select(
+                "SELECT series, trial, generation, id FROM traces WHERE series IS NOT NULL",
+                &[],
+                |_, row| {
+                    let key =
+                        Key { series: row::digest(row, 0)?, trial: row.get(1)?, generation: row.get(2)? };
+                    if key.generation < self.generation(key.series) {
+                        found.push((key, row.get(3)?));
+                    }
+                    Ok(())
+                },
+            )?;
+        }
+        Ok(found)
     }
 
     /// The recordings that may answer: complete ones first, and newer before older.
@@ -89,11 +139,14 @@ impl Samples {
         self.entries[first..].iter().take_while(move |entry| key(entry) == wanted).map(|entry| entry.at.0)
     }
 
-    /// The newest recording made under the sample's names for other content. It never answers: it
-    /// only shows what changed.
-    pub fn namesake(&self, sample: &Sample) -> Result<Option<Locator>, StoreError> {
-        let found = self.labels()?.by_name.get(&name_key(&sample.variant, &sample.case, sample.trial));
-        Ok(found.filter(|(series, _)| *series != sample.series).map(|(_, at)| *at))
+    /// The series that were recorded under these names, the newest first.
+    pub fn namesakes(&self, variant: &str, case: &str) -> Result<impl Iterator<Item = Digest>, StoreError> {
+        Ok(self.labels()?.by_name.get(&name_key(variant, case)).into_iter().flatten().rev().copied())
+    }
+
+    /// The names that variants had when they were recorded, in the order of their first recordings.
+    pub fn variants(&self) -> Result<&[String], StoreError> {
+        Ok(&self.labels()?.variants)
     }
 
     pub fn duplicate(&self, series: Digest) -> Result<Option<Duplicate>, StoreError> {
@@ -108,20 +161,20 @@ impl Samples {
     fn labels(&self) -> Result<&Labels, StoreError> {
         let labels = self.labels.get_or_init(|| {
             let mut labels = Labels::default();
-            let sql = format!(
-                "SELECT variant, case_name, trial, series, setup, {} FROM traces \
-                 WHERE suite IS NOT NULL AND source NOT IN ('judge', 'accepted') ORDER BY n",
-                Locator::COLUMNS
-            );
-            self.store.select(&sql, &[], |part, row| {
+            let sql = "SELECT variant, case_name, series, setup FROM traces \
+                       WHERE suite IS NOT NULL AND source NOT IN ('judge', 'accepted') ORDER BY n";
+            self.store.select(sql, &[], |_, row| {
                 let (variant, case) = (row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_str()?);
-                let series = row::digest(row, 3)?;
-                labels
-                    .by_name
-                    .insert(name_key(variant, case, row.get(2)?), (series, Locator::read(part, row, 5)?));
+                let series = row::digest(row, 2)?;
+                if !labels.variants.iter().any(|known| known == variant) {
+                    labels.variants.push(variant.to_owned());
+                }
+                let namesakes = labels.by_name.entry(name_key(variant, case)).or_default();
+                namesakes.retain(|known| *known != series);
+                namesakes.push(series);
                 labels
                     .by_series
-                    .insert(series, Duplicate { name: Digest::of(case), setup: row::digest(row, 4)? });
+                    .insert(series, Duplicate { name: Digest::of(case), setup: row::digest(row, 3)? });
                 Ok(())
             })?;
             Ok(labels)
@@ -132,10 +185,12 @@ impl Samples {
 
 impl Store {
     /// Each series that was re-recorded, with the generation that this started.
-    pub fn generations(&self) -> Result<Vec<(Digest, i64)>, StoreError> {
+    pub fn generations(&self) -> Result<Vec<(Digest, Generation)>, StoreError> {
         let mut generations = Vec::new();
-        self.select("SELECT series, generation FROM generations", &[], |_, row| {
-            generations.push((row::digest(row, 0)?, row.get(1)?));
+        self.select("SELECT * FROM generations", &[], |_, row| {
+            // Format 1 has no `trials`.
+            let generation = Generation { number: row.get(1)?, trials: row.get(2).unwrap_or(0) };
+            generations.push((row::digest(row, 0)?, generation));
             Ok(())
         })?;
         Ok(generations)

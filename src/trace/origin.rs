@@ -112,6 +112,9 @@ pub struct Sample {
     pub generation: i64,
     /// Stands for the case's own tools and environment, which tell duplicates apart.
     pub setup: Digest,
+    /// The series that its faults are drawn from, if its first rounds were recorded under another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seed: Option<Digest>,
     /// The names are labels as they were when it was recorded.
     pub suite: String,
     pub variant: String,

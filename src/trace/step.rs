@@ -202,7 +202,15 @@ impl ModelCall {
     /// Whether the provider turned the call down or never got it, and so billed nothing.
     pub fn was_declined(&self) -> bool {
         let is_rejected = self.exchange.response.as_ref().is_some_and(|response| response.status >= 400);
-        self.exchange.received().is_none() && (is_rejected || self.exchange.was_unsent())
+        self.exchange.received().is_none() && (is_rejected || self.never_arrived())
+    }
+
+    /// Whether its last attempt did not reach the provider.
+    pub fn never_arrived(&self) -> bool {
+        self.failure().is_some_and(|failure| {
+            matches!(failure.kind, FailureKind::Unconfigured | FailureKind::Halted)
+                || failure.is_unbilled && self.exchange.response.is_none()
+        })
     }
 
     /// `None` means unknown.

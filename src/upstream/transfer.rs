@@ -76,6 +76,9 @@ async fn attempt(client: &Client, route: &Route, body: Bytes, request: &Request,
         Err((failure, reach)) => Transfer { exchange: failure.into(), reach, advice: Advice::default() },
     };
     transfer.exchange.latency_ms.get_or_insert_with(|| milliseconds(started));
+    if let Err(failure) = &mut transfer.exchange.result {
+        failure.is_unbilled = transfer.reach != Reach::MaybeBilled;
+    }
     transfer
 }
 

@@ -73,6 +73,7 @@ pub fn trials(recording: &str, outcomes: &str) -> Vec<Trial> {
         };
         let measured = status.is_measured();
         Trial {
+            awaits_rerecord: false,
             number,
             status,
             ending: measured.then_some(Ending::Answered),

@@ -108,6 +108,26 @@ fn a_rejection_that_the_program_got_over_replays_as_it_happened() {
 }
 
 #[test]
+fn a_hang_up_or_a_request_to_end_ends_the_program_too() {
+    for signal in [nix::sys::signal::SIGHUP, nix::sys::signal::SIGTERM] {
+        let shop = Shop::new("", "exec 3> alive; ask hello; touch asked; sleep 600", HELLO);
+        let (lifeline, running) = (shop.lifeline(), shop.spawn("run --record"));
+        crate::support::wait_until("the answer", || shop.path("suites/asked").exists());
+        running.signal(signal);
+        running.wait().exits(130);
+        lifeline.join().unwrap();
+    }
+}
+
+#[test]
+fn naming_the_model_that_a_program_asks_anyway_buys_nothing() {
+    let shop = Shop::new("", "ask hello", HELLO);
+    shop.run("run --record").exits(0);
+    shop.run("run --record --model scripted/model").exits(0);
+    assert_eq!(shop.bought().len(), 1);
+}
+
+#[test]
 fn a_time_in_a_prompt_is_stale_until_it_is_declared_volatile() {
     let cases = "cases: [{ input: hello, expect: [{ contains: hello }] }]\n";
     let shop = Shop::new("", r#"ask "It is $NOW. $(cat)""#, cases);

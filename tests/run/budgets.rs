@@ -62,6 +62,30 @@ fn max_spend_stops_the_run_and_the_next_one_goes_on() {
 }
 
 #[test]
+fn max_spend_holds_however_many_jobs_there_are() {
+    let desk = Desk::new();
+    let cases: String = (0..30).map(|n| format!("  - {{ name: case-{n}, input: C{n} }}\n")).collect();
+    desk.edit(SUITE, CASE_B, &cases);
+    desk.except(|_| Some(Answer::text("Done.").usage(1_000_000, 0)));
+    let each = desk.run("run --record --filter first --json").json()["spent"]["cost_usd"].as_f64().unwrap();
+    desk.server.take();
+    desk.run(&format!("run --record -j 30 --max-spend {}", each * 4.5)).exits(3);
+    assert_eq!(desk.server.take().len(), 5);
+}
+
+#[test]
+fn an_attempt_that_may_have_been_billed_counts_and_a_refused_connection_does_not() {
+    let desk = Desk::new();
+    let mut failures = vec![Answer::error(504, "gateway timeout"), Answer::error(429, "slow down")];
+    desk.except(move |_| failures.pop().map(|failure| failure.header("retry-after", "0")));
+    let spent = |ran: crate::support::Ran| json!([ran.json()["live_calls"], ran.json()["spent"]["cost_usd"]]);
+    assert_eq!(spent(desk.run("run --record --filter first --json").exits(0)), json!([4, null]));
+    let (closed, _socket) = crate::support::closed_url();
+    desk.edit(SUITE, &desk.server.url("/v1"), &closed);
+    assert_eq!(spent(desk.run("run --record --filter second --json").exits(3)), json!([0, 0.0]));
+}
+
+#[test]
 fn a_dollar_limit_on_an_unpriced_model_is_refused() {
     let desk = Desk::new();
     desk.edit(SUITE, "model: scripted/model", "model: scripted/unpriced");

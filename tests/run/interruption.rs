@@ -58,6 +58,27 @@ fn ctrl_c_keeps_what_was_bought_and_says_how_to_go_on() {
 
 #[cfg(unix)]
 #[test]
+fn the_first_signal_waits_for_the_calls_under_way_and_says_so() {
+    use nix::sys::signal::{SIGHUP, SIGINT, SIGTERM};
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        let (desk, latch) = (Desk::new(), Latch::default());
+        let held = latch.clone();
+        desk.answer("A3", move || Answer::text("Done.").held(&held));
+        let running = desk.spawn("run --record -j 1");
+        desk.server.wait_for(4);
+        running.signal(signal);
+        crate::support::wait_until("the notice", || {
+            running.stderr().contains("waiting for 1 call under way")
+        });
+        latch.release();
+        running.wait().exits(130);
+        assert_eq!(desk.bought(), "A1 A2 A-book A3");
+        desk.record("B1 B2 B-book B3");
+    }
+}
+
+#[cfg(unix)]
+#[test]
 fn ctrl_c_ends_a_tool_and_its_children() {
     let desk = Desk::new();
     desk.book_with("[sh, -c, 'sleep 600 > ../alive & wait']");

@@ -8,6 +8,7 @@ mod interruption;
 mod parcel;
 mod providers;
 mod reading;
+mod renames;
 mod samples;
 mod scoring;
 mod secrets;

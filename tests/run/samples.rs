@@ -81,7 +81,7 @@ fn a_suite_that_a_filter_leaves_out_lends_no_other_its_baseline() {
         desk.server.suite("cases: [{ name: other, input: C, expect: [{ contains: x }] }]"),
     );
     desk.answer("B3", || Answer::text("No."));
-    desk.run("run --rerecord --filter desk/").exits(1).says("regress");
+    desk.run("run --rerecord --filter desk/").exits(1).says("passed in the baseline");
 }
 
 #[test]
@@ -93,8 +93,60 @@ fn a_killed_rerecord_never_passes_on_old_samples() {
     running.kill();
     assert_eq!(desk.bought(), "A1 A2");
     desk.as_usual();
-    desk.replay(3, "missing missing");
+    desk.replay(3, "missing pass");
     desk.record("A2 A-book A3 B1 B2 B-book B3");
+    desk.replay(0, "pass pass");
+}
+
+#[test]
+fn a_rerecord_that_buys_nothing_changes_nothing() {
+    let desk = Desk::recorded();
+    let before = trials(&desk.replay(0, "pass pass"));
+    desk.except(|_| Some(Answer::error(401, "expired key")));
+    desk.run("run --rerecord").exits(3).says("the old recordings stand");
+    desk.server.take();
+    assert_eq!(trials(&desk.replay(0, "pass pass")), before);
+    desk.record("");
+}
+
+#[test]
+fn an_old_sample_stays_until_it_is_replaced_but_does_not_make_the_run_green() {
+    let desk = Desk::new();
+    desk.record(EVERYTHING);
+    let old = trials(&desk.replay(0, "pass pass"));
+    desk.answer("B1", || Answer::error(402, "out of credit"));
+    desk.run("run --rerecord -j 1").exits(3);
+    desk.as_usual();
+    desk.server.take();
+    desk.run("prune --yes").exits(0);
+    let now = trials(&desk.replay(3, "pass pass"));
+    assert!(now[0]["trace"] != old[0]["trace"] && now[1]["trace"] == old[1]["trace"]);
+    insta::assert_snapshot!(desk.run("run -o junit.xml").exits(3).shown());
+    assert!(desk.read("junit.xml").contains("has not yet replaced"));
+    desk.record("B1 B2 B-book B3");
+    desk.replay(0, "pass pass");
+}
+
+#[test]
+fn the_accepted_recordings_answer_after_a_merge_with_a_branch_that_recorded_anew() {
+    // The edit shows in the first round, or only in the second.
+    for (file, old, new) in [(PROMPT, "polite", "brisk"), (SUITE, "in transit", "on its way")] {
+        let desk = Desk::recorded();
+        let base = std::fs::read(desk.path(TRACES)).unwrap();
+        desk.run("run --rerecord").exits(0);
+        std::fs::rename(desk.path(TRACES), desk.path("other.db")).unwrap();
+        desk.write(TRACES, base).edit(file, old, new);
+        desk.run("run --record").exits(0);
+        desk.run("accept").exits(0);
+        desk.run(&format!("merge --db {TRACES} other.db")).exits(0);
+        desk.server.take();
+        desk.run("prune --yes").exits(0);
+        desk.replay(0, "pass pass");
+        desk.record("");
+        desk.edit(file, new, "changed again");
+        desk.run("run").exits(3);
+        desk.run("run --record").exits(0);
+    }
 }
 
 #[test]

@@ -160,10 +160,14 @@ impl Running {
         nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.child.id().cast_signed()), signal).unwrap();
     }
 
-    /// As Ctrl-C does.
+    /// Presses Ctrl-C, and again if it waits for calls.
     #[cfg(unix)]
-    pub fn interrupt(self) -> Ran {
+    pub fn interrupt(mut self) -> Ran {
         self.signal(nix::sys::signal::SIGINT);
+        super::wait_until("an end or a wait", || self.has_ended() || self.stderr().contains("Ctrl-C again"));
+        if !self.has_ended() {
+            self.signal(nix::sys::signal::SIGINT);
+        }
         self.wait()
     }
 }

@@ -27,16 +27,15 @@ fn it_never_lets_an_old_generation_answer() {
     let mut calls = 0;
     let server = Server::start(move |_| {
         calls += 1;
-        if calls <= 2 { Answer::text("done now") } else { Answer::error(401, "bad key") }
+        if calls <= 3 { Answer::text("done now") } else { Answer::error(401, "bad key") }
     });
     let project = Project::new();
     write_suite(&project, &server, 0..2);
     project.run("run --record").exits(0);
     project.run("accept").exits(0);
-    project.run("run --record --model scripted/other").exits(3);
     project.run("run --rerecord -j 1").exits(3);
     project.run("prune --yes").exits(0).says("Dropped");
-    project.run("run").exits(3).says("0 passed");
+    project.run("run").exits(3).says("--rerecord is unfinished");
 }
 
 #[test]

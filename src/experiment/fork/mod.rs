@@ -18,8 +18,8 @@ use self::sample::Sampling;
 use super::{Action, ActionKind, ExperimentError, resend};
 use crate::chat::{Digester, Prices, Request, Usage, Usd};
 use crate::matching::{Masks, Rules};
-use crate::run::{self, Batch, RunError, Sampler, Stops};
-use crate::runtime::{Halt, Services, SpendLimit, check_priced};
+use crate::run::{self, Batch, Control, RunError, Sampler};
+use crate::runtime::{Halt, Services, check_priced};
 use crate::store::{Recorder, Samples, Store};
 use crate::suite::Suite;
 use crate::trace::{AgentName, Gap, Key, Masked, Parent, Purpose, Step, Trace, now_ms};
@@ -191,21 +191,29 @@ impl Fork {
     }
 
     /// Plays the samples that the trace file at `path` holds, and buys the rest into it. Each is on disk
-    /// as it is bought.
-    pub async fn run(self, options: &ForkOptions, path: &Path) -> Result<Forked, ExperimentError> {
+    /// as it is bought. `tell` gets what the user should read at once.
+    pub async fn run(
+        self,
+        options: &ForkOptions,
+        path: &Path,
+        tell: fn(String),
+    ) -> Result<Forked, ExperimentError> {
         self.check(options)?;
         self.check_secrets()?;
-        let stops = Stops::new(&options.stop, &options.abort);
+        let control = Control::new(options.max_spend, &options.stop, &options.abort, tell);
         let services = Arc::new(Services {
             provider: Some(Arc::clone(&self.provider) as _),
             prices: Arc::clone(&self.prices),
-            spend_limit: Arc::new(SpendLimit::new(options.max_spend, stops.closed.clone())),
+            spend_limit: Arc::clone(&control.spend_limit),
             ..Services::default()
         });
         // Other edits of the same round share the key, and matching tells their requests apart.
         let series = Digester::default().text("fork").text(self.parent.id()).number(self.number as u64);
         let series = series.text(self.request.model().to_string()).finish();
-        let _claim = run::claim(path, &HashSet::from([series]), &options.stop, || {}).await?;
+        let _claim = run::claim(path, &HashSet::from([series]), &options.stop, || {
+            tell("another process is asking this fork; waiting for it".into())
+        })
+        .await?;
         let recorder = Arc::new(Recorder::open(path)?);
         let stored = Arc::new(Samples::read(Store::open(path)?)?);
         let generation = stored.generation(series);
@@ -224,7 +232,7 @@ impl Fork {
         });
         let mut sampler =
             ForkSampler { wanted: options.samples, workers: options.jobs, ..Default::default() };
-        let outcome = run::schedule(&mut sampler, &stops, move |trial| {
+        let outcome = run::schedule(&mut sampler, &control, move |trial| {
             let sampling = Arc::clone(&sampling);
             async move { sampling.sample(Key { series, trial, generation }).await }
         })

@@ -131,7 +131,7 @@ impl Fork {
     }
 
     fn summarise(&self, finished: Finished, unanswered: Option<Invocation>) -> ForkSample {
-        let Finished { trace, played_one_recording: was_replayed } = finished;
+        let Finished { trace, played_one_recording: was_replayed, .. } = finished;
         let calls = trace.calls_by_round();
         let rounds = trace.rounds().zip(&calls[1..]).skip(self.number - 1);
         let mut continued: Vec<Action> = rounds.map(|(round, calls)| Action::of(round, calls)).collect();

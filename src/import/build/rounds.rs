@@ -114,5 +114,5 @@ fn exchange(call: &Call) -> Exchange {
         |status| Response { status, content_type: "text/plain".into(), body: Body::Text(error.clone()) };
     let response = call.status.filter(|status| *status >= 400).map(refusal);
     let kind = if response.is_some() { FailureKind::Rejected } else { FailureKind::Incomplete };
-    Exchange { response, ..Failure { kind, message: error.clone(), partial }.into() }
+    Exchange { response, ..Failure { partial, ..Failure::new(kind, error) }.into() }
 }

@@ -36,6 +36,11 @@ pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
         for (_, sentence) in since.into_iter().flat_map(phrases::suite_failures) {
             blocks.push(Block::new("FAIL", BAD, format!("{subject}: {sentence}")));
         }
+        if let Some(sentence) = phrases::unfinished_rerecord(variant) {
+            let mut block = Block::new("OLD", WARN, format!("{subject}: {sentence}"));
+            block.lines.push(format!("To finish it: {} --record", phrases::command("run", run, suite)));
+            blocks.push(block);
+        }
         if let Some(sentence) = since.and_then(phrases::lacking) {
             let mut block = Block::new("UNKNOWN", WARN, format!("{subject}: {sentence}"));
             block.lines.push(format!("To gate without it: {}", phrases::command("accept", run, suite)));

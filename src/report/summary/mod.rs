@@ -123,6 +123,10 @@ fn headline(run: &RunScore) -> String {
     if baselines().any(|since| !since.lacking.is_empty()) {
         parts.push("a figure of the baseline is unknown".into());
     }
+    let mut variants = run.suites.iter().flat_map(|suite| &suite.result.variants);
+    if variants.any(|variant| phrases::unfinished_rerecord(variant).is_some()) {
+        parts.push("--rerecord is unfinished".into());
+    }
     let skipped = cases().filter(|case| case.standing == Standing::Skipped).count();
     if skipped > 0 {
         parts.push(format!("{} skipped", plural(skipped, "case")));

@@ -15,6 +15,8 @@ pub(super) struct Matcher {
 
 pub(super) struct Branch {
     pub trace: Trace,
+    /// It was made under another key.
+    pub is_borrowed: bool,
     taken: Vec<bool>,
     /// The failed calls that were sent again with success and yet stayed rounds. They are played too.
     lived_through: Vec<usize>,
@@ -55,12 +57,13 @@ fn lived_through(steps: &[Step]) -> Vec<usize> {
 
 impl Branch {
     /// The first `inherited` steps answer nothing.
-    pub fn new(trace: Trace, inherited: usize) -> Self {
+    pub fn new(trace: Trace, inherited: usize, is_borrowed: bool) -> Self {
         let mut taken = vec![false; trace.steps.len()];
         taken[..inherited].fill(true);
         let (lived_through, is_out_of_order) = (lived_through(&trace.steps), false);
         Self {
             trace,
+            is_borrowed,
             taken,
             lived_through,
             first_open: 0,
@@ -87,19 +90,19 @@ impl Branch {
         }
         let found =
             matcher.find(call, self.open_from(self.first_open).filter(|(index, _)| self.plays(*index)))?;
-        Ok(found.filter(|index| !self.is_fallback(*index, call)).map(|index| self.take(index)))
+        Ok(found.filter(|index| !self.is_other_provider(*index, call)).map(|index| self.take(index)))
     }
 
-    /// Whether a fallback gave this answer, after the model now asked had failed. The same model at
-    /// another provider is sent the very same request.
-    fn is_fallback(&self, index: usize, call: &Call) -> bool {
+    /// The same model at another provider is sent the very same request. Its answer does not do if a
+    /// fallback gave it after the model now asked had failed, or if it was recorded for another variant.
+    fn is_other_provider(&self, index: usize, call: &Call) -> bool {
         let (Call::Model(ask), Some(found)) = (call, self.trace.steps[index].model_call()) else {
             return false;
         };
         let (asked, mut earlier) =
             (ask.request.model(), self.trace.steps[..index].iter().filter_map(Step::model_call));
         found.request.model() != asked
-            && earlier.any(|round| !round.replays() && round.request.model() == asked)
+            && (self.is_borrowed || earlier.any(|round| !round.replays() && round.request.model() == asked))
     }
 
     /// Whether the run got over the failure at this step: it finished, or another model answered next.

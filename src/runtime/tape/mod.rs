@@ -49,9 +49,15 @@ impl Tape {
         recorder: Option<Arc<Recorder>>,
     ) -> Self {
         header.started_ms = header.started_ms.or_else(|| Some(now_ms()));
+        let (adopts, playback) = (recordings.adopts, Playback::new(recordings, rules, &header));
+        // The same faults must be drawn for a recording to play, whatever key it has moved to.
+        let first = playback.branches().first().and_then(|branch| branch.trace.header.sample.as_ref());
+        if let Some((sample, first)) = header.sample.as_mut().zip(first) {
+            sample.seed = Some(first.seed.unwrap_or(first.series)).filter(|seed| *seed != sample.series);
+        }
         Self {
-            adopts: recordings.adopts,
-            playback: Playback::new(recordings, rules, header.parent.as_ref()),
+            adopts,
+            playback,
             header,
             steps: Vec::with_capacity(16),
             failures: Failures::default(),
@@ -85,15 +91,19 @@ impl Tape {
         &self.steps
     }
 
-    /// The series and trial number of the sample that this is, or that it plays.
+    /// What faults are drawn from: the seed and trial number of the sample that this is, or that it plays.
     pub fn sample(&self) -> Option<(Digest, u32)> {
         let played = || self.playback.branches().first()?.trace.header.sample.as_ref();
-        self.header.sample.as_ref().or_else(played).map(|sample| (sample.series, sample.trial))
+        self.header
+            .sample
+            .as_ref()
+            .or_else(played)
+            .map(|sample| (sample.seed.unwrap_or(sample.series), sample.trial))
     }
 
     /// Takes the recorded step that answers the call. Pass it to [`Self::play`] to use it.
     pub fn find(&mut self, call: &Call) -> Result<Option<Step>, Halt> {
-        let found = self.playback.answer(call, self.header.sample.as_ref())?;
+        let found = self.playback.answer(call)?;
         match call {
             // A failure that the recording did not get over is worth trying again.
             Call::Model(ask) if found.is_none() && ask.survives_failure => {
@@ -135,16 +145,16 @@ impl Tape {
     /// Why [`Self::find`] had no answer. A recorded failure becomes a step of this trace.
     pub fn miss(&mut self, call: &Call, prices: &Prices) -> Result<Halt, Halt> {
         let Some(failed) = self.playback.take_failure(call, |_| true)? else {
-            return self.explain(call, prices);
+            return Ok(self.explain(call, prices));
         };
         let Some(message) = failed.error().map(str::to_owned) else { return Ok(Halt::Missing(None)) };
         self.keep(failed);
         Ok(Halt::Error(message))
     }
 
-    fn explain(&mut self, call: &Call, prices: &Prices) -> Result<Halt, Halt> {
+    fn explain(&mut self, call: &Call, prices: &Prices) -> Halt {
         let rounds = self.rounds();
-        self.playback.explain(call, rounds, self.header.sample.as_ref(), prices)
+        self.playback.explain(call, rounds, &self.header, prices)
     }
 
     fn rounds(&self) -> usize {
@@ -179,7 +189,7 @@ impl Tape {
             _ if is_retry => "it retries a call that failed".into(),
             Some(error) => format!("it failed when it was recorded: {error}"),
             None if self.has_bought => "it follows a call that was bought".into(),
-            None => self.explain(call, prices).unwrap_or_else(|halt| halt).to_string(),
+            None => self.explain(call, prices).to_string(),
         };
         let verb = match call {
             Call::Model(_) => "bought",
@@ -288,7 +298,10 @@ impl Tape {
         }
         self.log = None;
         let (header, steps) = (std::mem::take(&mut self.header), std::mem::take(&mut self.steps));
-        Ok(Finished { trace: Trace { header, steps, outcome }, played_one_recording })
+        let used =
+            self.playback.branches().iter().filter(|branch| !played_one_recording && branch.answered > 0);
+        let drew_on = used.filter_map(|branch| branch.trace.header.key()).collect();
+        Ok(Finished { trace: Trace { header, steps, outcome }, played_one_recording, drew_on })
     }
 
     /// Finds the recording that shows this run, or else writes one. Returns whether one complete

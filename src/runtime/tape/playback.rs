@@ -11,7 +11,7 @@ use crate::chat::{Digest, Prices};
 use crate::matching::{Difference, Keys, Masks, Rules, Subject};
 use crate::runtime::{Ask, Call, Halt, Stale};
 use crate::store::{Locator, Samples, StoreError};
-use crate::trace::{Key, Parent, Sample, Step, Tally, ToolRun, Trace};
+use crate::trace::{Header, Key, Step, Tally, ToolRun, Trace};
 
 /// The traces that may answer a runtime's calls. By default there are none.
 #[derive(Default)]
@@ -21,8 +21,12 @@ pub struct Recordings {
     /// Last to be read first.
     unread: Vec<Locator>,
     samples: Option<Arc<Samples>>,
+    borrow: Option<Borrow>,
     pub(super) adopts: bool,
 }
+
+/// Finds recordings that were made under other keys, the likeliest first.
+type Borrow = Box<dyn FnOnce() -> Result<Vec<Locator>, StoreError> + Send>;
 
 impl Recordings {
     /// Those stored under a key.
@@ -30,7 +34,20 @@ impl Recordings {
         let mut unread: Vec<_> = samples.branches(key).collect();
         unread.reverse();
         let first = unread.pop().map(|at| samples.store().load(at)).transpose()?;
-        Ok(Self { first, unread, samples: Some(Arc::clone(samples)), adopts: false })
+        Ok(Self { first, unread, samples: Some(Arc::clone(samples)), ..Self::default() })
+    }
+
+    /// Adds recordings of other keys, which are looked for only when these have no answer.
+    pub fn or_borrow(
+        self,
+        borrow: impl FnOnce() -> Result<Vec<Locator>, StoreError> + Send + 'static,
+    ) -> Result<Self, StoreError> {
+        let (None, Some(samples)) = (&self.first, &self.samples) else {
+            return Ok(Self { borrow: Some(Box::new(borrow)), ..self });
+        };
+        let mut unread = borrow()?;
+        unread.reverse();
+        Ok(Self { first: unread.pop().map(|at| samples.store().load(at)).transpose()?, unread, ..self })
     }
 
     pub fn only(trace: Trace) -> Self {
@@ -48,6 +65,9 @@ pub(super) struct Playback {
     branches: Vec<Branch>,
     unread: Vec<Locator>,
     samples: Option<Arc<Samples>>,
+    borrow: Option<Borrow>,
+    /// The series that this run records for.
+    series: Option<Digest>,
     /// A fork's first round. It inherits the steps before it, so they answer nothing.
     first_round: Option<usize>,
     calls: Vec<Call>,
@@ -56,11 +76,14 @@ pub(super) struct Playback {
 }
 
 impl Playback {
-    pub fn new(recordings: Recordings, rules: &Arc<Rules>, parent: Option<&Parent>) -> Self {
-        let Recordings { first, unread, samples, .. } = recordings;
+    pub fn new(recordings: Recordings, rules: &Arc<Rules>, header: &Header) -> Self {
+        let Recordings { first, unread, samples, borrow, .. } = recordings;
         let matcher = Matcher { masks: Masks::new(Arc::clone(rules)), keys: Keys::new(Arc::clone(rules)) };
-        let (branches, calls, first_round) = (Vec::new(), Vec::new(), parent.map(|parent| parent.round));
-        let mut playback = Self { matcher, branches, unread, samples, first_round, calls, failed: None };
+        let (branches, calls, first_round) =
+            (Vec::new(), Vec::new(), header.parent.as_ref().map(|parent| parent.round));
+        let series = header.key().map(|key| key.series);
+        let mut playback =
+            Self { matcher, branches, unread, samples, borrow, series, first_round, calls, failed: None };
         first.into_iter().for_each(|trace| playback.add(trace));
         playback
     }
@@ -72,11 +95,16 @@ impl Playback {
             }
         }
         let inherited = self.first_round.map_or(0, |round| trace.steps_before(round).len());
-        self.branches.push(Branch::new(trace, inherited));
+        let is_borrowed = self.series.zip(trace.header.key()).is_some_and(|(own, key)| own != key.series);
+        self.branches.push(Branch::new(trace, inherited, is_borrowed));
     }
 
     /// Whether there is a branch at `index`, reading it if need be.
     fn reach(&mut self, index: usize) -> Result<bool, StoreError> {
+        if let Some(borrow) = self.borrow.take_if(|_| index == self.branches.len() && self.unread.is_empty())
+        {
+            self.unread.extend(borrow()?.into_iter().rev());
+        }
         if let (true, Some(samples)) = (index == self.branches.len(), &self.samples)
             && let Some(at) = self.unread.pop()
         {
@@ -95,10 +123,10 @@ impl Playback {
         Ok(answer)
     }
 
-    pub fn answer(&mut self, call: &Call, sample: Option<&Sample>) -> Result<Option<Step>, Halt> {
+    pub fn answer(&mut self, call: &Call) -> Result<Option<Step>, Halt> {
         // A server offers the same tools however often it is asked, so a list is never used up.
         if let Call::ToolList { server, definition } = call {
-            return self.tool_list(server, *definition, sample);
+            return self.tool_list(server, *definition);
         }
         self.calls.push(call.clone());
         let mut index = 0;
@@ -113,12 +141,7 @@ impl Playback {
         Ok(None)
     }
 
-    fn tool_list(
-        &mut self,
-        server: &str,
-        definition: Digest,
-        sample: Option<&Sample>,
-    ) -> Result<Option<Step>, Halt> {
+    fn tool_list(&mut self, server: &str, definition: Digest) -> Result<Option<Step>, Halt> {
         let is_it = |step: &&Step| matches!(step, Step::ToolList(list) if list.server == server && list.definition == definition);
         let mut index = 0;
         while self.reach(index)? {
@@ -127,8 +150,7 @@ impl Playback {
             }
             index += 1;
         }
-        // The case may have been edited, and its server left as it was.
-        Ok(self.namesake(sample)?.and_then(|branch| branch.trace.steps.iter().find(is_it).cloned()))
+        Ok(None)
     }
 
     /// The recordings read so far.
@@ -168,7 +190,7 @@ impl Playback {
 
     /// The best there is to show for a run that mixed several recordings.
     pub fn closest(&self) -> Option<&Branch> {
-        closest(&self.branches)
+        closest(self.branches.iter())
     }
 
     /// The unfinished recordings that this run has taken every paid step of.
@@ -176,7 +198,8 @@ impl Playback {
         (0..self.branches.len()).try_for_each(|index| self.catch_up(index).map(drop))?;
         let is_spent =
             |branch: &&Branch| branch.open_rounds().next().is_none() && branch.open_tools().next().is_none();
-        let unfinished = self.branches.iter().filter(|branch| branch.trace.outcome.is_none());
+        let unfinished =
+            self.branches.iter().filter(|branch| branch.trace.outcome.is_none() && !branch.is_borrowed);
         Ok(unfinished.filter(is_spent).map(|branch| branch.trace.id().to_owned()).collect())
     }
 
@@ -214,30 +237,25 @@ impl Playback {
     }
 
     /// Why no recording holds a call that comes after this many rounds.
-    pub fn explain(
-        &mut self,
-        call: &Call,
-        rounds: usize,
-        sample: Option<&Sample>,
-        prices: &Prices,
-    ) -> Result<Halt, Halt> {
-        let namesake = self.namesake(sample)?;
-        let Some(branch) = namesake.as_ref().or(closest(&self.branches)) else {
-            return Ok(Halt::Missing(None));
+    pub fn explain(&mut self, call: &Call, rounds: usize, header: &Header, prices: &Prices) -> Halt {
+        // Another key's recording shows what changed only if it is of this variant or has answered something.
+        let is_akin =
+            |branch: &&Branch| branch.answered > 0 || variant(&branch.trace.header) == variant(header);
+        let own = closest(self.branches.iter().filter(|branch| !branch.is_borrowed));
+        let Some(branch) = own.or_else(|| closest(self.branches.iter().filter(is_akin))) else {
+            return Halt::Missing(None);
         };
         let (round, difference) = match call {
             Call::Model(ask) => (rounds + 1, request_difference(branch, ask, &mut self.matcher)),
-            Call::Tool(asked) if namesake.is_none() => {
-                (rounds.max(1), tool_difference(branch, asked, &mut self.matcher))
-            }
+            Call::Tool(asked) => (rounds.max(1), tool_difference(branch, asked, &mut self.matcher)),
             Call::ToolList { server, .. } => {
                 (1, Some(without_lines(format!("the MCP server `{server}` (its definition or its files)"))))
             }
-            Call::Tool(_) | Call::Approval(_) => return Ok(Halt::Missing(None)),
+            Call::Approval(_) => return Halt::Missing(None),
         };
         let Some(difference) = difference else {
             let error = branch.trace.outcome.as_ref().and_then(|outcome| outcome.error.clone());
-            return Ok(error.filter(|_| branch.answered > 0).map_or(Halt::Missing(None), Halt::Error));
+            return error.filter(|_| branch.answered > 0).map_or(Halt::Missing(None), Halt::Error);
         };
         let mut remaining =
             branch.open_rounds().fold(Tally::default(), |sum, one| sum + Tally::of(one, prices));
@@ -245,24 +263,17 @@ impl Playback {
         if remaining.calls == 0 && !matches!(call, Call::Tool(_)) {
             remaining = Tally { calls: 1, usage: None, cost: None };
         }
-        Ok(Halt::Stale(Stale { round, difference, remaining }))
-    }
-
-    /// For a case whose content has never been recorded: the recording that has its name.
-    fn namesake(&self, sample: Option<&Sample>) -> Result<Option<Branch>, StoreError> {
-        let Some((samples, sample)) =
-            self.samples.as_ref().zip(sample).filter(|(samples, sample)| !samples.holds(sample.series))
-        else {
-            return Ok(None);
-        };
-        let Some(at) = samples.namesake(sample)? else { return Ok(None) };
-        Ok(Some(Branch::new(samples.store().load(at)?, 0)))
+        Halt::Stale(Stale { round, difference, remaining })
     }
 }
 
 /// The first of the recordings that answered most.
-fn closest(branches: &[Branch]) -> Option<&Branch> {
-    branches.iter().rev().max_by_key(|branch| branch.answered)
+fn closest<'a>(branches: impl DoubleEndedIterator<Item = &'a Branch>) -> Option<&'a Branch> {
+    branches.rev().max_by_key(|branch| branch.answered)
+}
+
+fn variant(header: &Header) -> Option<&str> {
+    Some(&header.sample.as_ref()?.variant)
 }
 
 /// `None` when the recording simply stops before this request.

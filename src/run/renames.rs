@@ -1,0 +1,92 @@
+//! Finds the recordings that a rename or an edit left under another key, so that they are not bought again.
+//!
+//! They answer only the very requests that they recorded, like any other.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::{Pick, series};
+use crate::chat::Digest;
+use crate::store::{Archive, Locator, Samples, Store, StoreError, root};
+use crate::suite::{self, Suite, Variant};
+use crate::trace::Key;
+
+/// How many earlier contents of a case are looked at.
+const NAMESAKES: usize = 4;
+
+/// The recordings of the same case under a variant that the suite no longer has, and then of the same
+/// name with other content, such as fewer turns. The likeliest come first. `of` turns a case's
+/// series into the one that is wanted, such as its judge's.
+pub(super) fn earlier_recordings(
+    suite: &Suite,
+    samples: &Samples,
+    Pick { variant, case, trial }: Pick,
+    own_series: Digest,
+    of: fn(Digest) -> Digest,
+) -> Result<Vec<Locator>, StoreError> {
+    // Whoever recorded anew wanted no older sample.
+    if samples.generation(own_series) > 0 {
+        return Ok(Vec::new());
+    }
+    let (own, case) = (&suite.variants[variant], &suite.cases[case]);
+    let names = earlier_names(&suite.variants, variant, samples.variants()?);
+    let renamed = names.into_iter().flat_map(|name| series::under_name(own, &case.task, own_series, name));
+    let mut all: Vec<Digest> = renamed.collect();
+    all.extend(
+        samples.namesakes(&own.name, &case.name)?.filter(|series| *series != own_series).take(NAMESAKES),
+    );
+    let recordings =
+        |series| samples.branches(Key { series: of(series), trial, generation: samples.generation(series) });
+    Ok(all.into_iter().flat_map(recordings).collect())
+}
+
+/// The recorded names that no variant has now, and that this one may have had.
+fn earlier_names<'a>(variants: &[Variant], index: usize, recorded: &'a [String]) -> Vec<&'a str> {
+    let is_gone = |name: &&String| variants.iter().all(|variant| variant.name != **name);
+    let mut names: Vec<&str> = recorded.iter().filter(is_gone).map(String::as_str).collect();
+    // Of several variants that were renamed together, the nth is likely the nth of the old ones.
+    let new_before = variants[..index].iter().filter(|other| !recorded.contains(&other.name)).count();
+    let shift = new_before.checked_rem(names.len()).unwrap_or(0);
+    names.rotate_left(shift);
+    // `cold` becomes `cold@model` when the suite gains a model.
+    let stem = variants[index].name.split('@').next();
+    names.sort_by_key(|name| name.split('@').next() != stem);
+    names
+}
+
+/// The trace files that belong to no suite, by the folder that holds them.
+#[derive(Default)]
+pub(super) struct OrphanFiles(HashMap<PathBuf, Vec<PathBuf>>);
+
+impl OrphanFiles {
+    /// For a suite with no trace file: the one that it had under an earlier name.
+    pub fn of_suite(&mut self, suite: &Suite) -> Result<Option<Samples>, StoreError> {
+        let mut best = None;
+        let Some(folder) = suite.traces_path.ancestors().nth(Path::new(&suite.name).components().count())
+        else {
+            return Ok(None);
+        };
+        if !self.0.contains_key(folder) {
+            let mut files = Archive::files_in(folder)?;
+            files.retain(|file| {
+                !file.starts_with(folder.join(root::LOCAL)) && suite::recorded_in(file).is_none()
+            });
+            self.0.insert(folder.to_owned(), files);
+        }
+        // A file that cannot be read is not this suite's concern.
+        for samples in self.0[folder].iter().filter_map(|file| Store::open(file).and_then(Samples::read).ok())
+        {
+            let mut held = 0;
+            for variant in &suite.variants {
+                held += series::assign(variant, &suite.cases, &samples)?
+                    .iter()
+                    .filter(|one| samples.holds(**one))
+                    .count();
+            }
+            if held > best.as_ref().map_or(0, |(most, _)| *most) {
+                best = Some((held, samples));
+            }
+        }
+        Ok(best.map(|(_, samples)| samples))
+    }
+}
