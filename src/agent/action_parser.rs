@@ -8,7 +8,7 @@ use super::reply_parser::bracketed;
 use crate::chat::ToolCall;
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Move<'t> {
+pub(super) enum ParsedReply<'t> {
     Call(ToolCall),
     Answer(&'t str),
     Unreadable,
@@ -58,20 +58,20 @@ fn labels(text: &str) -> impl Iterator<Item = Label> {
 }
 
 /// The part of the reply that counts, and what it means. Whatever follows an action is discarded.
-pub(super) fn action(text: &str, is_tool: impl Fn(&str) -> bool) -> (&str, Move<'_>) {
+pub(super) fn action(text: &str, is_tool: impl Fn(&str) -> bool) -> (&str, ParsedReply<'_>) {
     let mut actions = labels(text).filter(|label| label.word == Word::Action);
-    actions.find_map(|label| attempt(text, label.end, &is_tool)).unwrap_or((text, Move::Answer(text)))
+    actions.find_map(|label| attempt(text, label.end, &is_tool)).unwrap_or((text, ParsedReply::Answer(text)))
 }
 
-/// Like [`action`]. An observation is the model's invention, so it goes, with all that follows it.
-pub(super) fn react(text: &str, is_tool: impl Fn(&str) -> bool) -> (&str, Move<'_>) {
+/// Like [`action`]. An observation is the model's invention, so it is dropped with all that follows.
+pub(super) fn react(text: &str, is_tool: impl Fn(&str) -> bool) -> (&str, ParsedReply<'_>) {
     let mut is_labelled = false;
     let mut labels = labels(text);
     while let Some(label) = labels.next() {
         is_labelled = true;
         match label.word {
             Word::Thought => {}
-            Word::Observation => return (text[..label.start].trim_end(), Move::Unreadable),
+            Word::Observation => return (text[..label.start].trim_end(), ParsedReply::Unreadable),
             Word::Action => match attempt(text, label.end, &is_tool) {
                 Some(found) => return found,
                 None => continue,
@@ -80,12 +80,13 @@ pub(super) fn react(text: &str, is_tool: impl Fn(&str) -> bool) -> (&str, Move<'
                 let invented = labels.find(|label| label.word == Word::Observation && label.opens_line);
                 let end = invented.map_or(text.len(), |label| label.start);
                 let answer = unwrapped(&text[..label.end], text[label.end..end].trim());
-                let next = if answer.is_empty() { Move::Unreadable } else { Move::Answer(answer) };
+                let next =
+                    if answer.is_empty() { ParsedReply::Unreadable } else { ParsedReply::Answer(answer) };
                 return (text[..end].trim_end(), next);
             }
         }
     }
-    (text, if is_labelled || text.is_empty() { Move::Unreadable } else { Move::Answer(text) })
+    (text, if is_labelled || text.is_empty() { ParsedReply::Unreadable } else { ParsedReply::Answer(text) })
 }
 
 /// The answer without the end of a fence or of bold type that began before it.
@@ -96,14 +97,14 @@ fn unwrapped<'t>(before: &str, answer: &'t str) -> &'t str {
 }
 
 /// The call that starts at `from`. `None` for prose, such as "Action: ring the customer".
-fn attempt(text: &str, from: usize, is_tool: impl Fn(&str) -> bool) -> Option<(&str, Move<'_>)> {
+fn attempt(text: &str, from: usize, is_tool: impl Fn(&str) -> bool) -> Option<(&str, ParsedReply<'_>)> {
     let Some(found) = CALL.captures(&text[from..]) else {
-        return text[from..].trim_start().starts_with('{').then_some((text, Move::Unreadable));
+        return text[from..].trim_start().starts_with('{').then_some((text, ParsedReply::Unreadable));
     };
     let (name, at) = (found.get(1)?, from + found.get(0)?.end());
     let call = |end: usize, arguments: &str| {
         let call = ToolCall { id: String::new(), name: name.as_str().into(), arguments: arguments.into() };
-        (&text[..end], Move::Call(call))
+        (&text[..end], ParsedReply::Call(call))
     };
     if text[at..].starts_with('{') {
         // With more fields after it, a stray bracket has ended the object too soon.
@@ -111,7 +112,7 @@ fn attempt(text: &str, from: usize, is_tool: impl Fn(&str) -> bool) -> Option<(&
         return Some(
             bracketed(&text[at..])
                 .filter(is_whole)
-                .map_or((text, Move::Unreadable), |json| call(at + json.len(), json)),
+                .map_or((text, ParsedReply::Unreadable), |json| call(at + json.len(), json)),
         );
     }
     let end = from + name.end();
@@ -123,10 +124,10 @@ fn attempt(text: &str, from: usize, is_tool: impl Fn(&str) -> bool) -> Option<(&
     let rest = &text[end..];
     let rest = &rest[..labels(rest).next().map_or(rest.len(), |label| label.start)];
     let is_bare = rest.chars().all(|letter| letter.is_whitespace() || "`*\"']().。".contains(letter));
-    Some(if is_bare { call(end, "") } else { (text, Move::Unreadable) })
+    Some(if is_bare { call(end, "") } else { (text, ParsedReply::Unreadable) })
 }
 
-/// Whether the model meant to call a tool that it made up, in which case no answer after it has a source.
+/// Whether the model meant to call a tool that it made up, in which case any answer after it is made up too.
 fn reads_as_code(name: &str, rest: &str) -> bool {
     static ARGUMENTS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i)^(?:[(\[]|[ `*]*[a-z_]+=|[\s`*]*(?:action[ _]input|行动输入|动作输入))")
@@ -140,12 +141,12 @@ fn reads_as_code(name: &str, rest: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn shown((kept, next): (&str, Move<'_>), text: &str) -> String {
+    fn shown((kept, next): (&str, ParsedReply<'_>), text: &str) -> String {
         assert!(text.starts_with(kept));
         match next {
-            Move::Call(call) => format!("{}|{}", call.name, call.arguments),
-            Move::Answer(answer) => format!("={answer}"),
-            Move::Unreadable => "?".into(),
+            ParsedReply::Call(call) => format!("{}|{}", call.name, call.arguments),
+            ParsedReply::Answer(answer) => format!("={answer}"),
+            ParsedReply::Unreadable => "?".into(),
         }
     }
 
@@ -227,7 +228,10 @@ mod tests {
             let whole = format!("Action: look {arguments}");
             assert_eq!(shown(react(&whole, is_tool), &whole), format!("look|{arguments}"));
             let cut = &whole[..whole.floor_char_boundary(random.usize("Action: look {".len()..whole.len()))];
-            assert_eq!((react(cut, is_tool).1, action(cut, is_tool).1), (Move::Unreadable, Move::Unreadable));
+            assert_eq!(
+                (react(cut, is_tool).1, action(cut, is_tool).1),
+                (ParsedReply::Unreadable, ParsedReply::Unreadable)
+            );
         }
     }
 }

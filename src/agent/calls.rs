@@ -28,7 +28,7 @@ pub(super) async fn run(
         }
         let mut settle = |call: &ToolCall, result: Result<ToolResult, Halt>| {
             results.push(result.unwrap_or_else(|cause| {
-                // A brake is a result, so it must not hide a call that could not be measured.
+                // A spent budget is scored, so a call that could not be measured takes precedence over it.
                 if matches!(halt, None | Some(Halt::Brake(_))) {
                     halt = Some(cause);
                 }

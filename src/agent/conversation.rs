@@ -1,26 +1,26 @@
-//! Walks a case's turns, whatever kind of agent answers them.
+//! Gives a case's turns to an agent of any kind, one by one.
 
 use std::borrow::Cow;
 
 use super::Task;
-use super::user::Player;
+use super::user::UserSide;
 use crate::runtime::{Halt, Runtime};
 use crate::trace::{Outcome, Step};
 
 /// An agent in the middle of a conversation. It keeps its own memory, starting from the task's history.
-pub(super) trait Speaker {
+pub(super) trait Respond {
     /// Answers the user's next message. There is none when a one-round task ends with its history.
     fn respond(&mut self, input: Option<&str>) -> impl Future<Output = Result<Outcome, Halt>> + Send;
 }
 
-/// The outcome of the last turn. A brake ends the conversation.
+/// Returns the outcome of the last turn. The conversation ends early if the agent is stopped, as by a budget.
 pub(super) async fn converse(
-    speaker: &mut impl Speaker,
+    agent: &mut impl Respond,
     task: &Task,
     runtime: &Runtime,
 ) -> Result<Outcome, Halt> {
     let mut scripted = task.turns.iter();
-    let mut user = task.user.as_deref().map(|spec| Player::new(spec, &task.history, runtime));
+    let mut user = task.user.as_deref().map(|spec| UserSide::new(spec, &task.history, runtime));
     let mut last: Option<Outcome> = None;
     loop {
         let input = match (scripted.next(), &mut user) {
@@ -33,7 +33,7 @@ pub(super) async fn converse(
             (None, Some(outcome)) => return Ok(outcome),
             (None, None) => {}
         }
-        let outcome = speaker.respond(input.as_deref()).await?;
+        let outcome = agent.respond(input.as_deref()).await?;
         runtime.add(Step::Answer(outcome.output.clone()));
         if outcome.ending.is_brake() || task.one_round {
             return Ok(outcome);

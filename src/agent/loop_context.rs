@@ -1,4 +1,4 @@
-//! All that a loop has to hand.
+//! What every built-in loop is given, and the helpers that they share.
 
 use std::borrow::Cow;
 
@@ -9,7 +9,7 @@ use crate::trace::{Ending, Purpose};
 use crate::wire::{Dialog, Opening};
 
 /// How many unusable replies in a row end a loop.
-pub(super) const PATIENCE: u32 = 3;
+pub(super) const MOST_UNUSABLE_REPLIES: u32 = 3;
 
 /// A brake of the trial's budget travels as `Err(Halt::Brake)` until a loop that `wraps_up` meets it.
 /// A loop's own brake is an `Ok` outcome, from which the loop around it may recover.
@@ -20,7 +20,7 @@ pub(super) struct LoopContext<'a> {
     /// The conversation before this loop's first message.
     pub history: &'a [Message],
     pub one_round: bool,
-    /// Whether the last round, after the budget is spent, falls to this loop.
+    /// Whether this loop asks for the final answer once the budget is spent.
     pub wraps_up: bool,
     /// The most rounds that a tool loop may take in one turn.
     pub max_rounds: u64,
@@ -79,7 +79,7 @@ impl<'a> LoopContext<'a> {
         self.ask(purpose, self.approach(helper, system, question).request()).await
     }
 
-    /// The brake in `halt`, if it is for this loop to answer with a last round.
+    /// The ending in `halt`, if this loop should ask for a final answer before it stops.
     pub fn brake_to_wrap_up(&self, halt: Halt) -> Result<Ending, Halt> {
         match halt {
             Halt::Brake(ending) if self.wraps_up && ending.is_budget() => Ok(ending),

@@ -24,8 +24,8 @@ pub struct Loop {
     pub prompts: Prompts,
     /// Takes over from any model of this loop whose provider fails.
     pub fallback: Option<Model>,
-    pub context: Context,
-    pub progress: Option<Progress>,
+    pub context: ContextPolicy,
+    pub progress: Option<ProgressCheck>,
     /// Whether a spent budget earns one last round, with tools off. Read on the outermost loop.
     pub wrap_up: bool,
 }
@@ -40,7 +40,7 @@ pub enum Style {
     Router(Box<Router>),
 }
 
-/// A model with a side part, such as planner or critic.
+/// A model in a supporting role, such as planner or critic.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Helper {
     pub model: Model,
@@ -49,21 +49,21 @@ pub struct Helper {
 
 /// How much of its own past a loop sends again.
 #[derive(Clone, Debug, Default)]
-pub struct Context {
+pub struct ContextPolicy {
     pub max_result_chars: Option<usize>,
     pub keep_rounds: Option<usize>,
-    pub summary: Option<Summary>,
+    pub summary: Option<SummaryPolicy>,
 }
 
 /// Rounds that are not kept are summarised once they hold more than `above` tokens.
 #[derive(Clone, Debug)]
-pub struct Summary {
+pub struct SummaryPolicy {
     pub above: usize,
     pub writer: Helper,
 }
 
 #[derive(Clone, Debug)]
-pub struct Progress {
+pub struct ProgressCheck {
     pub every: u64,
     pub scorer: Helper,
 }
@@ -92,7 +92,8 @@ pub struct Reflect {
 /// An objective test of a draft.
 #[async_trait]
 pub trait DraftCheck: Debug + Send + Sync {
-    /// What the trial so far, with `draft` as its answer, fails to meet. An error is no verdict.
+    /// What the trial so far, with `draft` as its answer, fails to meet.
+    /// An error means that the test could not be made.
     async fn shortfalls(&self, runtime: &Runtime, draft: &str) -> Result<Vec<String>, String>;
 
     fn starts_programs(&self) -> bool;
@@ -128,7 +129,7 @@ impl Loop {
             tools: None,
             prompts: Prompts::default(),
             fallback: None,
-            context: Context::default(),
+            context: ContextPolicy::default(),
             progress: None,
             wrap_up: true,
         }

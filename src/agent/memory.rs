@@ -12,22 +12,22 @@ pub(super) struct Memory {
     /// The system prompt, the tools and the case's history, which are never forgotten.
     opening: Dialog,
     dialog: Dialog,
-    entries: Vec<Entry>,
+    entries: Vec<MemoryItem>,
     /// Stands for the rounds that were dropped.
     summary: Option<Message>,
 }
 
-enum Entry {
+enum MemoryItem {
     /// The user's message.
     Input(Message),
     /// Each of these two opens a round: a reply as it came, or the part of one that a text loop kept.
     Reply(Answered),
     Words(Message),
-    /// Answers the entry before it, and is never parted from it.
+    /// Answers the item before it, and is kept or dropped with it.
     Feedback(Message),
 }
 
-impl Entry {
+impl MemoryItem {
     fn message(&self) -> &Message {
         match self {
             Self::Reply(round) => &round.reply().message,
@@ -54,36 +54,36 @@ impl Memory {
     }
 
     pub fn hear(&mut self, input: &str) {
-        self.push(Entry::Input(Message::user(input)));
+        self.push(MemoryItem::Input(Message::user(input)));
     }
 
     pub fn keep_reply(&mut self, round: &Answered) {
-        self.push(Entry::Reply(round.clone()));
+        self.push(MemoryItem::Reply(round.clone()));
     }
 
     /// Providers reject an empty message.
     pub fn keep_words(&mut self, words: &str) {
-        self.push(Entry::Words(Message::assistant(or_none(words))));
+        self.push(MemoryItem::Words(Message::assistant(or_none(words))));
     }
 
     pub fn keep_feedback(&mut self, message: Message) {
-        self.push(Entry::Feedback(message));
+        self.push(MemoryItem::Feedback(message));
     }
 
-    fn push(&mut self, entry: Entry) {
+    fn push(&mut self, entry: MemoryItem) {
         self.dialog.push(entry.message());
         self.entries.push(entry);
     }
 
     pub fn transcript(&self, context: &LoopContext<'_>) -> String {
-        let own = self.summary.iter().chain(self.entries.iter().map(Entry::message));
+        let own = self.summary.iter().chain(self.entries.iter().map(MemoryItem::message));
         transcript::of(context.history.iter().chain(own))
     }
 
-    /// The rounds that got a result, with it.
+    /// The rounds that got a result, and those results.
     pub fn findings(&self) -> String {
-        let answered = self.entries.windows(2).filter(|pair| matches!(pair[1], Entry::Feedback(_)));
-        transcript::of(self.summary.iter().chain(answered.flatten().map(Entry::message)))
+        let answered = self.entries.windows(2).filter(|pair| matches!(pair[1], MemoryItem::Feedback(_)));
+        transcript::of(self.summary.iter().chain(answered.flatten().map(MemoryItem::message)))
     }
 
     /// Drops or summarises the rounds that the policy does not keep. The user's message that the oldest
@@ -94,13 +94,13 @@ impl Memory {
         let oldest_kept = policy.keep_rounds.and_then(|rounds| starts.nth(rounds.saturating_sub(1)));
         let (Some(cut), Some(_)) = (oldest_kept, starts.next()) else { return Ok(()) };
         let older = &self.entries[..cut];
-        let input = older.iter().rposition(Entry::is_input);
+        let input = older.iter().rposition(MemoryItem::is_input);
         if let Some(summary) = &policy.summary {
             let dropped = older.iter().enumerate().filter(|(at, _)| Some(*at) != input);
             if dropped.map(|(_, entry)| estimated_tokens(entry.message())).sum::<usize>() <= summary.above {
                 return Ok(());
             }
-            let past = transcript::of(self.summary.iter().chain(older.iter().map(Entry::message)));
+            let past = transcript::of(self.summary.iter().chain(older.iter().map(MemoryItem::message)));
             let question = context.prompt(Prompt::Summary, &[("transcript", &past)]);
             let round = context.consult(Purpose::Summary, &summary.writer, None, &question).await?;
             let written = words(&round);
@@ -110,11 +110,11 @@ impl Memory {
             }
             self.summary = Some(Message::user(context.prompt(Prompt::Recap, &[("summary", &written)])));
         }
-        let input = self.entries.drain(..cut).rfind(Entry::is_input);
+        let input = self.entries.drain(..cut).rfind(MemoryItem::is_input);
         self.dialog = self.opening.clone();
         // One message, since some chat templates refuse two in a row from the user.
         let lead: Vec<String> =
-            input.iter().map(Entry::message).chain(&self.summary).map(Message::text).collect();
+            input.iter().map(MemoryItem::message).chain(&self.summary).map(Message::text).collect();
         if !lead.is_empty() {
             self.dialog.push(&Message::user(lead.join("\n\n")));
         }

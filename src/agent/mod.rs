@@ -13,7 +13,7 @@ mod prompts;
 mod reflect;
 mod reply_parser;
 mod router;
-mod session;
+mod running_loop;
 mod spec;
 mod stall_detector;
 mod text;
@@ -21,7 +21,10 @@ mod tools;
 mod transcript;
 mod user;
 
-pub use loops::{Context, DraftCheck, Helper, Loop, Plan, Progress, Reflect, Route, Router, Style, Summary};
+pub use loops::{
+    ContextPolicy, DraftCheck, Helper, Loop, Plan, ProgressCheck, Reflect, Route, Router, Style,
+    SummaryPolicy,
+};
 pub use prompts::{Prompt, Prompts};
 pub(crate) use reply_parser::bare as bare_label;
 pub use spec::{Agent, Kind, Task};
@@ -29,7 +32,7 @@ pub use user::SimulatedUser;
 
 use self::conversation::converse;
 use self::loop_context::LoopContext;
-use self::session::Session;
+use self::running_loop::RunningLoop;
 use crate::runtime::{Halt, Runtime};
 use crate::trace::Outcome;
 
@@ -47,7 +50,7 @@ pub async fn run(agent: &Agent, task: &Task, runtime: &Runtime) -> Result<Outcom
                 wraps_up: spec.wrap_up,
                 max_rounds: u64::MAX,
             };
-            converse(&mut Session::new(context)?, task, runtime).await
+            converse(&mut RunningLoop::new(context)?, task, runtime).await
         }
         Kind::Program(_) => Err(Halt::Fatal("this agent is a program, which runs only in a suite".into())),
     };

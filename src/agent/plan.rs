@@ -2,17 +2,17 @@
 
 use serde_json::Value;
 
-use super::conversation::Speaker;
-use super::loop_context::{LoopContext, PATIENCE, words};
+use super::conversation::Respond;
+use super::loop_context::{LoopContext, MOST_UNUSABLE_REPLIES, words};
 use super::prompts::or_none;
-use super::session::Session;
+use super::running_loop::RunningLoop;
 use super::{Helper, Plan, Prompt, reply_parser, transcript};
 use crate::chat::{Message, Stop};
 use crate::runtime::Halt;
 use crate::tool::repair;
 use crate::trace::{Ending, Outcome, Purpose};
 
-struct Work<'a> {
+struct PlanRun<'a> {
     context: LoopContext<'a>,
     spec: &'a Plan,
     task: String,
@@ -22,7 +22,7 @@ struct Work<'a> {
 
 pub(super) async fn turn(context: LoopContext<'_>, spec: &Plan, input: &str) -> Result<Outcome, Halt> {
     let mut work =
-        Work { context, spec, task: transcript::task(context.history, input), results: Vec::new() };
+        PlanRun { context, spec, task: transcript::task(context.history, input), results: Vec::new() };
     match work.carry_out().await {
         Err(halt) => {
             let ending = context.brake_to_wrap_up(halt)?;
@@ -32,7 +32,7 @@ pub(super) async fn turn(context: LoopContext<'_>, spec: &Plan, input: &str) -> 
     }
 }
 
-impl Work<'_> {
+impl PlanRun<'_> {
     async fn carry_out(&mut self) -> Result<Outcome, Halt> {
         let (mut steps, mut failures) = (Vec::new(), 0);
         loop {
@@ -72,7 +72,7 @@ impl Work<'_> {
         let question =
             self.fill(prompt, &[("max_steps", &max_steps), ("steps", or_none(&numbered(remaining)))]);
         let mut dialog = context.approach(&self.spec.planner, Some(&system), &question);
-        for _ in 0..PATIENCE {
+        for _ in 0..MOST_UNUSABLE_REPLIES {
             let round = context.ask(Purpose::Planner, dialog.request()).await?;
             let said = words(&round);
             if let Some((steps, was_repaired)) =
@@ -99,8 +99,13 @@ impl Work<'_> {
     /// Whether the step succeeded. It sees the results of earlier steps, but not their rounds.
     async fn run(&mut self, step: &str) -> Result<bool, Halt> {
         let (spec, max_rounds) = (&self.spec.step, self.spec.step_rounds);
-        let mut session =
-            Session::new(LoopContext { spec, history: &[], wraps_up: false, max_rounds, ..self.context })?;
+        let mut session = RunningLoop::new(LoopContext {
+            spec,
+            history: &[],
+            wraps_up: false,
+            max_rounds,
+            ..self.context
+        })?;
         let result = session.respond(Some(&self.fill(Prompt::Step, &[("step", step)]))).await;
         let report = match &result {
             Ok(outcome) if !outcome.ending.is_brake() => outcome.output.clone(),

@@ -1,9 +1,9 @@
-//! Draft, hear a critic, and rewrite.
+//! The `reflect` loop: write a draft, have it criticised, and rewrite it.
 
-use super::conversation::Speaker;
+use super::conversation::Respond;
 use super::loop_context::{LoopContext, words};
 use super::prompts::or_none;
-use super::session::Session;
+use super::running_loop::RunningLoop;
 use super::stall_detector::Plateau;
 use super::{Prompt, Reflect, reply_parser, transcript};
 use crate::chat::Message;
@@ -11,7 +11,7 @@ use crate::runtime::Halt;
 use crate::trace::{Ending, Outcome, Purpose};
 
 pub(super) async fn turn(context: LoopContext<'_>, spec: &Reflect, input: &str) -> Result<Outcome, Halt> {
-    let mut writer = Session::new(LoopContext { spec: &spec.draft, ..context })?;
+    let mut writer = RunningLoop::new(LoopContext { spec: &spec.draft, ..context })?;
     let mut draft = writer.respond(Some(input)).await?;
     if draft.ending != Ending::Answered {
         return Ok(draft);
@@ -24,12 +24,12 @@ pub(super) async fn turn(context: LoopContext<'_>, spec: &Reflect, input: &str) 
     }
 }
 
-/// Leaves the draft to hand in at `draft`, however it ends.
+/// Keeps the answer to return in `draft`, even if it stops early.
 async fn improve(
     context: LoopContext<'_>,
     spec: &Reflect,
     input: &str,
-    mut writer: Session<'_>,
+    mut writer: RunningLoop<'_>,
     draft: &mut String,
 ) -> Result<Ending, Halt> {
     let (mut scores, mut best) = (Plateau::default(), draft.clone());
@@ -61,7 +61,7 @@ async fn improve(
             Some(spec) => {
                 let said = [Message::user(task.trim_end()), Message::assistant(or_none(draft))];
                 let mut rewriter =
-                    Session::new(LoopContext { spec, history: &said, wraps_up: false, ..context })?;
+                    RunningLoop::new(LoopContext { spec, history: &said, wraps_up: false, ..context })?;
                 rewriter.respond(Some(&request)).await?
             }
         };

@@ -1,9 +1,9 @@
 //! Picks the agent for a message, or none: by rule if one fits, else by a model's label.
 
-use super::conversation::Speaker;
+use super::conversation::Respond;
 use super::loop_context::{LoopContext, words};
 use super::prompts::or_none;
-use super::session::Session;
+use super::running_loop::RunningLoop;
 use super::{Prompt, Route, Router, reply_parser, transcript};
 use crate::chat::Message;
 use crate::runtime::Halt;
@@ -21,7 +21,7 @@ pub(super) async fn turn(context: LoopContext<'_>, spec: &Router, input: &str) -
     let route = &spec.routes[index];
     context.runtime.note("route", format!("`{}` was chosen {reason}", route.label));
     match &route.agent {
-        Some(spec) => Session::new(LoopContext { spec, ..context })?.respond(Some(input)).await,
+        Some(spec) => RunningLoop::new(LoopContext { spec, ..context })?.respond(Some(input)).await,
         None => Ok(Ending::Idle.into()),
     }
 }

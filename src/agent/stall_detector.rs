@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::loop_context::{LoopContext, words};
 use super::memory::Memory;
-use super::{Progress, Prompt, reply_parser};
+use super::{ProgressCheck, Prompt, reply_parser};
 use crate::chat::{Digest, ToolCall, ToolResult};
 use crate::runtime::Halt;
 use crate::tool::{Repaired, repair};
@@ -12,10 +12,10 @@ use crate::trace::{Ending, Purpose, call_identity, closing_cycle};
 
 /// Watches one turn.
 #[derive(Default)]
-pub(super) struct Watch {
+pub(super) struct StallDetector {
     rounds: u64,
-    calls: Vec<Made>,
-    /// The places, in the latest round, of calls that came round a second time.
+    calls: Vec<SeenCall>,
+    /// The places, in the latest round, of calls that repeat a cycle for the first time.
     repeats: Vec<usize>,
     /// The tools whose last call failed, each with how many in a row did.
     failures: Vec<(String, u32)>,
@@ -23,9 +23,9 @@ pub(super) struct Watch {
 }
 
 /// Its arguments are parsed only if it has to be told from another call of the same tool.
-struct Made(ToolCall, OnceLock<Digest>);
+struct SeenCall(ToolCall, OnceLock<Digest>);
 
-impl PartialEq for Made {
+impl PartialEq for SeenCall {
     fn eq(&self, other: &Self) -> bool {
         let identity = |Self(call, known): &Self| *known.get_or_init(|| identity_as_run(call));
         self.0.name == other.0.name && identity(self) == identity(other)
@@ -42,7 +42,7 @@ fn identity_as_run(call: &ToolCall) -> Digest {
     }
 }
 
-impl Watch {
+impl StallDetector {
     /// Readies the memory for another round, unless the loop should end here.
     pub async fn before_round(
         &mut self,
@@ -55,7 +55,7 @@ impl Watch {
         if context.spec.context.keep_rounds.is_some() {
             Box::pin(memory.compact(context)).await?;
         }
-        let is_due = |gate: &&Progress| self.rounds > 0 && self.rounds.is_multiple_of(gate.every);
+        let is_due = |gate: &&ProgressCheck| self.rounds > 0 && self.rounds.is_multiple_of(gate.every);
         if let Some(gate) = context.spec.progress.as_ref().filter(is_due)
             && Box::pin(self.has_stalled(context, gate, memory)).await?
         {
@@ -68,7 +68,7 @@ impl Watch {
     async fn has_stalled(
         &mut self,
         context: &LoopContext<'_>,
-        gate: &Progress,
+        gate: &ProgressCheck,
         memory: &Memory,
     ) -> Result<bool, Halt> {
         let question = context.prompt(Prompt::Progress, &[("transcript", &memory.transcript(context))]);
@@ -81,7 +81,7 @@ impl Watch {
         Ok(self.scores.is_flat())
     }
 
-    /// Whether these calls would take some cycle round a third time, after a hint.
+    /// Whether these calls would run some cycle a third time, although the model has had a hint.
     pub fn is_repeating(&mut self, context: &LoopContext<'_>, calls: &[&ToolCall]) -> bool {
         let was_warned = !std::mem::take(&mut self.repeats).is_empty();
         let mut earlier = self.calls.len();
@@ -91,9 +91,9 @@ impl Watch {
                 earlier = 0;
                 continue;
             }
-            self.calls.push(Made(ToolCall::clone(call), OnceLock::new()));
+            self.calls.push(SeenCall(ToolCall::clone(call), OnceLock::new()));
             let Some(cycle) = closing_cycle(&self.calls) else { continue };
-            // Laps within one reply were made before the model could see any result.
+            // Repeats within one reply do not count: the model had seen no result yet.
             if self.calls.len() - cycle.length * cycle.laps >= earlier {
                 continue;
             }
@@ -135,7 +135,7 @@ impl Watch {
     }
 }
 
-/// Tells when a score has twice running failed to beat its best.
+/// Tells when a score has failed to beat its best twice in a row.
 #[derive(Default)]
 pub(super) struct Plateau {
     best: Option<f64>,

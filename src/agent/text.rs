@@ -1,9 +1,9 @@
 //! The `action` and `react` loops, for models that call tools by writing text.
 
-use super::action_parser::{self, Move};
-use super::loop_context::{LoopContext, PATIENCE, words};
+use super::action_parser::{self, ParsedReply};
+use super::loop_context::{LoopContext, MOST_UNUSABLE_REPLIES, words};
 use super::memory::Memory;
-use super::stall_detector::Watch;
+use super::stall_detector::StallDetector;
 use super::{Prompt, Style, calls, transcript};
 use crate::chat::{Message, Part, Role, Stop, ToolResult};
 use crate::runtime::Halt;
@@ -27,32 +27,32 @@ pub(super) fn open(context: &LoopContext<'_>) -> Result<Memory, Halt> {
 }
 
 pub(super) async fn turn(context: &LoopContext<'_>, memory: &mut Memory) -> Result<Outcome, Halt> {
-    let (mut watch, mut unreadable) = (Watch::default(), 0);
+    let (mut stalls, mut unreadable) = (StallDetector::default(), 0);
     loop {
-        if let Some(ending) = watch.before_round(context, memory).await? {
+        if let Some(ending) = stalls.before_round(context, memory).await? {
             return Ok(ending.into());
         }
         let round = context.ask(Purpose::Agent, memory.request()).await?;
         let (reply, said) = (round.reply(), words(&round));
         // A native call, which this loop does not run, is no answer either.
         let is_native_call = said.is_empty() && reply.stop == Stop::ToolCalls;
-        let (kept, next) = if is_native_call { ("", Move::Unreadable) } else { read(context, &said) };
+        let (kept, next) = if is_native_call { ("", ParsedReply::Unreadable) } else { read(context, &said) };
         memory.keep_words(kept);
         let call = match next {
             _ if reply.stop == Stop::Refused => return Ok(Outcome::of_answer(reply)),
-            Move::Call(call) if reply.stop == Stop::CutOff && call.arguments.is_empty() => {
+            ParsedReply::Call(call) if reply.stop == Stop::CutOff && call.arguments.is_empty() => {
                 return Ok(Ending::CutOff.into());
             }
             // Its arguments are whole, even if the reply was cut off after them.
-            Move::Call(call) => call,
-            Move::Answer(answer) => {
+            ParsedReply::Call(call) => call,
+            ParsedReply::Answer(answer) => {
                 return Ok(Outcome { output: answer.into(), ..Outcome::of_answer(reply) });
             }
-            Move::Unreadable if reply.stop == Stop::CutOff => return Ok(Ending::CutOff.into()),
-            Move::Unreadable if context.one_round || unreadable + 1 == PATIENCE => {
+            ParsedReply::Unreadable if reply.stop == Stop::CutOff => return Ok(Ending::CutOff.into()),
+            ParsedReply::Unreadable if context.one_round || unreadable + 1 == MOST_UNUSABLE_REPLIES => {
                 return Ok(Ending::Unanswered.into());
             }
-            Move::Unreadable => {
+            ParsedReply::Unreadable => {
                 unreadable += 1;
                 memory.keep_feedback(Message::user(context.prompt(Prompt::Unreadable, &[])));
                 continue;
@@ -67,27 +67,27 @@ pub(super) async fn turn(context: &LoopContext<'_>, memory: &mut Memory) -> Resu
             );
             return Ok(Ending::Acted.into());
         }
-        if watch.is_repeating(context, &[&call]) {
+        if stalls.is_repeating(context, &[&call]) {
             return Ok(Ending::Repeating.into());
         }
         let (mut results, halt) = calls::run(context, round.id(), &[&call]).await;
-        watch.advise(context, &mut results);
+        stalls.advise(context, &mut results);
         memory.keep_feedback(Message::user(observation(context, &results[0])));
         halt?;
     }
 }
 
 /// Asks once more. A further action is no answer.
-pub(super) async fn last_word(context: &LoopContext<'_>, memory: &mut Memory) -> Result<String, Halt> {
+pub(super) async fn final_answer(context: &LoopContext<'_>, memory: &mut Memory) -> Result<String, Halt> {
     memory.keep_feedback(Message::user(context.prompt(Prompt::WrapUp, &[])));
     let said = words(&context.ask(Purpose::WrapUp, memory.request()).await?);
     Ok(match read(context, &said).1 {
-        Move::Answer(answer) => answer.to_owned(),
-        Move::Call(_) | Move::Unreadable => String::new(),
+        ParsedReply::Answer(answer) => answer.to_owned(),
+        ParsedReply::Call(_) | ParsedReply::Unreadable => String::new(),
     })
 }
 
-fn read<'t>(context: &LoopContext<'_>, said: &'t str) -> (&'t str, Move<'t>) {
+fn read<'t>(context: &LoopContext<'_>, said: &'t str) -> (&'t str, ParsedReply<'t>) {
     let is_tool = |name: &str| context.runtime.tools().get(name).is_some();
     match context.spec.style {
         Style::React => action_parser::react(said, is_tool),

@@ -2,7 +2,7 @@
 
 use super::loop_context::LoopContext;
 use super::memory::Memory;
-use super::stall_detector::Watch;
+use super::stall_detector::StallDetector;
 use super::{Prompt, calls};
 use crate::chat::{Message, Stop, ToolCall};
 use crate::runtime::Halt;
@@ -16,9 +16,9 @@ pub(super) fn open(context: &LoopContext<'_>) -> Result<Memory, Halt> {
 }
 
 pub(super) async fn turn(context: &LoopContext<'_>, memory: &mut Memory) -> Result<Outcome, Halt> {
-    let mut watch = Watch::default();
+    let mut stalls = StallDetector::default();
     loop {
-        if let Some(ending) = watch.before_round(context, memory).await? {
+        if let Some(ending) = stalls.before_round(context, memory).await? {
             return Ok(ending.into());
         }
         let round = context.ask(Purpose::Agent, memory.request()).await?;
@@ -33,18 +33,18 @@ pub(super) async fn turn(context: &LoopContext<'_>, memory: &mut Memory) -> Resu
             _ if context.one_round => {
                 return Ok(Outcome { ending: Ending::Acted, ..Outcome::of_answer(reply) });
             }
-            _ if watch.is_repeating(context, &calls) => return Ok(Ending::Repeating.into()),
+            _ if stalls.is_repeating(context, &calls) => return Ok(Ending::Repeating.into()),
             _ => {}
         }
         let (mut results, halt) = calls::run(context, round.id(), &calls).await;
-        watch.advise(context, &mut results);
+        stalls.advise(context, &mut results);
         memory.keep_feedback(Message::results(results));
         halt?;
     }
 }
 
 /// Asks once more, with the tools still declared so that the history stays valid, but forbidden.
-pub(super) async fn last_word(context: &LoopContext<'_>, memory: &mut Memory) -> Result<String, Halt> {
+pub(super) async fn final_answer(context: &LoopContext<'_>, memory: &mut Memory) -> Result<String, Halt> {
     memory.keep_feedback(Message::user(context.prompt(Prompt::WrapUp, &[])));
     let request = dialog(context, true)?.request().with_history(memory.request().history.clone());
     Ok(Outcome::of_answer(context.ask(Purpose::WrapUp, &request).await?.reply()).output)

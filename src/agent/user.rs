@@ -20,14 +20,14 @@ pub struct SimulatedUser {
 }
 
 impl SimulatedUser {
-    /// Stands for it in a case's content. A change of model or prompt makes the same case stale instead.
+    /// Its part of the case's key. Model and prompt are left out, so changing them makes the case stale.
     pub fn digest(&self) -> Digest {
         Digester::default().text("user").text(&self.goal).finish()
     }
 }
 
 /// The user's side of one conversation, in which the agent's answers are the questions.
-pub(super) struct Player<'a> {
+pub(super) struct UserSide<'a> {
     spec: &'a SimulatedUser,
     runtime: &'a Runtime,
     /// What was said before it first spoke.
@@ -36,7 +36,7 @@ pub(super) struct Player<'a> {
     turns: u64,
 }
 
-impl<'a> Player<'a> {
+impl<'a> UserSide<'a> {
     pub fn new(spec: &'a SimulatedUser, history: &[Message], runtime: &'a Runtime) -> Self {
         let is_visible = |message: &&Message| message.role != Role::System;
         // A user sees what the agent says, but not its prompt or its tools.

@@ -2,7 +2,7 @@
 
 use super::exit::{Exit, INCOMPLETE, Refusal};
 use super::output::print;
-use super::suites::{Suites, with_progress};
+use super::suites::{SuiteFlags, with_progress};
 use crate::project::{Accepted, ProjectError};
 use crate::report::text::{plural, safe};
 use crate::report::{self, Format};
@@ -13,7 +13,7 @@ use crate::report::{self, Format};
 )]
 pub(super) struct Args {
     #[command(flatten)]
-    suites: Suites,
+    suites: SuiteFlags,
 }
 
 pub(super) fn run(args: &Args) -> Exit {

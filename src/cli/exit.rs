@@ -52,6 +52,6 @@ pub(super) fn complain(message: &str) {
 fn tell(label: &str, colour: AnsiColor, message: &str) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
     let lines: Vec<_> = message.trim_end().split('\n').map(safe).collect();
-    // With stderr gone there is nobody left to tell.
+    // If stderr is closed, the failure to write cannot be reported either.
     _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", lines.join("\n"));
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::exit::{Exit, Refusal};
 use super::output::print;
-use super::report_flags::Reports;
+use super::report_flags::ReportFlags;
 use crate::project::{self, GitMerge};
 use crate::report::Format;
 use crate::report::text::{plural, safe};
@@ -31,7 +31,7 @@ pub(super) struct Args {
     #[arg(long, conflicts_with_all = ["db", "json", "outputs"])]
     git: bool,
     #[command(flatten)]
-    reports: Reports,
+    reports: ReportFlags,
 }
 
 pub(super) fn run(args: &Args) -> Exit {

@@ -30,7 +30,7 @@ pub(super) fn print_json(value: &impl Serialize) -> Result<(), Refusal> {
     })
 }
 
-/// A reader that has had enough, such as `head`, is no error and changes no exit code.
+/// A reader that closes the pipe early, such as `head`, is no error and changes no exit code.
 fn finish(mut out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Refusal> {
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::InvalidInput => Err(error.into()),

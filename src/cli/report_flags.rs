@@ -12,7 +12,7 @@ use crate::view;
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub(super) struct Reports {
+pub(super) struct ReportFlags {
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
@@ -25,7 +25,7 @@ fn is_page(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html"))
 }
 
-impl Reports {
+impl ReportFlags {
     /// Refuses a file that no format goes with, before anything is bought.
     pub fn check(&self) -> Result<(), Refusal> {
         Ok(self

@@ -1,8 +1,8 @@
 //! `run` and `compare`.
 
 use super::exit::{Exit, Refusal};
-use super::report_flags::Reports;
-use super::suites::{Suites, with_progress};
+use super::report_flags::ReportFlags;
+use super::suites::{SuiteFlags, with_progress};
 use crate::chat::Usd;
 use crate::project;
 use crate::report::Format;
@@ -31,12 +31,12 @@ pub(super) struct Args {
     #[arg(long)]
     live_tools: bool,
     #[command(flatten)]
-    suites: Suites,
+    suites: SuiteFlags,
     /// Gate on the baselines at this git revision, so that a branch cannot approve itself
     #[arg(long, value_name = "REF")]
     baseline_ref: Option<String>,
     #[command(flatten)]
-    reports: Reports,
+    reports: ReportFlags,
 }
 
 pub(super) fn parse_dollars(text: &str) -> Result<Usd, &'static str> {

@@ -6,12 +6,12 @@ use super::exit::{INTERRUPTED, Refusal};
 use super::interrupt;
 use super::keys::Keys;
 use super::progress::Progress;
-use crate::project::{self, ProjectError};
+use crate::project::{ProjectError, Suites};
 use crate::run::{Mode, RunError};
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub(super) struct Suites {
+pub(super) struct SuiteFlags {
     /// Suite files, or folders of them
     #[arg(value_name = "PATH", default_value = "suites")]
     paths: Vec<PathBuf>,
@@ -42,9 +42,9 @@ fn parse_shard(text: &str) -> Result<(u32, u32), &'static str> {
         .ok_or("write it as I/N with I from 1 to N, such as 2/3")
 }
 
-impl Suites {
-    pub fn chosen(&self) -> project::Suites {
-        let suites = project::Suites::at(&self.paths).models(&self.models).trials(self.trials);
+impl SuiteFlags {
+    pub fn chosen(&self) -> Suites {
+        let suites = Suites::at(&self.paths).models(&self.models).trials(self.trials);
         suites.env_files(&self.keys.env_file).configure(|options| {
             options.selection.filter = self.filter.clone();
             options.selection.shard = self.shard;
@@ -55,8 +55,8 @@ impl Suites {
 
 /// Does `work` with a progress bar, until it ends or Ctrl-C.
 pub(super) fn with_progress<T>(
-    suites: project::Suites,
-    work: impl AsyncFnOnce(&project::Suites) -> Result<T, ProjectError>,
+    suites: Suites,
+    work: impl AsyncFnOnce(&Suites) -> Result<T, ProjectError>,
 ) -> Result<T, Refusal> {
     let progress = Progress::start();
     let (observer, mut mode, mut signals) = (progress.observer(), Mode::Replay, <(_, _)>::default());

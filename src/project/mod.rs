@@ -19,7 +19,7 @@ pub(crate) use files::write_file;
 pub use init::init;
 pub use lookup::{Located, LookupError, every_trace, locate, locate_all};
 pub use merge::{GitMerge, merge_for_git, merge_reports, merge_traces};
-pub use overview::{Overview, Replayed, Scope};
+pub use overview::{Overview, ReplayScope, Replayed};
 pub use prune::Unused;
 pub use suites::Suites;
 pub use traces::TraceFiles;

@@ -18,7 +18,7 @@ pub struct Overview {
 
 /// Which variants a replay takes.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
+pub enum ReplayScope {
     /// Those that the suites name, against their baselines.
     Gate,
     /// Every model that is recorded, against each other.
@@ -43,7 +43,7 @@ impl Overview {
     }
 
     /// A suite that cannot be replayed is left out, and the verdict is then never a pass.
-    pub async fn replay(&self, scope: Scope) -> Result<Replayed, ProjectError> {
+    pub async fn replay(&self, scope: ReplayScope) -> Result<Replayed, ProjectError> {
         let (mut replayed, mut suites) = (Replayed::default(), Vec::new());
         let paths = if self.paths.is_empty() { Vec::new() } else { suite::discover(&self.paths)? };
         for path in paths {
@@ -54,7 +54,7 @@ impl Overview {
         }
         if !suites.is_empty() {
             let run = run::run(suites, &self.options, Arc::new(|_| {})).await?;
-            let mut score = RunScore::new(run.suites, run.spending, scope == Scope::Gate);
+            let mut score = RunScore::new(run.suites, run.spending, scope == ReplayScope::Gate);
             if !replayed.left_out.is_empty() {
                 score.verdict = score.verdict.max(Verdict::Incomplete);
             }
@@ -63,7 +63,7 @@ impl Overview {
         Ok(replayed)
     }
 
-    fn load(&self, path: &Path, scope: Scope) -> Result<(Suite, Option<Baseline>), ProjectError> {
+    fn load(&self, path: &Path, scope: ReplayScope) -> Result<(Suite, Option<Baseline>), ProjectError> {
         let suite = suite::load(path, &Overrides::default())?;
         if self.options.environment.forbids_programs() && suite.starts_programs() {
             return Err(ProjectError::Refused(format!(
@@ -71,7 +71,7 @@ impl Overview {
                 path.display()
             )));
         }
-        if scope == Scope::Gate {
+        if scope == ReplayScope::Gate {
             return read_baseline(&suite).map(|baseline| (suite, baseline));
         }
         let models = Store::open(&suite.traces_path)?.recorded_models()?;

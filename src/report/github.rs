@@ -1,7 +1,7 @@
 //! Workflow commands that pin failures to their suite lines in a GitHub pull request.
 
 use std::io::{self, Write};
-use std::path::{MAIN_SEPARATOR, Path};
+use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
 
 use super::phrases::{self, NOTHING_RAN};
 use super::text::safe;
@@ -75,11 +75,11 @@ fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
     annotations
 }
 
-/// A place is relative to the folder that holds `suites/`, which may lie deep in the repository.
+/// A place is relative to the project's root, which may lie deep in the repository.
 fn locate(place: &Place, suite: &Path) -> String {
-    let home = suite.ancestors().skip(1).find(|folder| folder.ends_with("suites")).unwrap_or(suite);
-    let home = home.parent().filter(|_| home != suite || !place.file.starts_with("suites/"));
-    slashed(&home.unwrap_or(Path::new("")).join(&*place.file))
+    let root = crate::suite::project_root(suite).unwrap_or_default();
+    let below: PathBuf = root.components().skip_while(|part| *part == Component::ParentDir).collect();
+    slashed(&below.join(&*place.file))
 }
 
 fn slashed(path: &Path) -> String {

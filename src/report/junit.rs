@@ -11,35 +11,35 @@ use super::text::safe;
 use crate::score::{CaseResult, CaseScore, RunScore, Standing, Status, VariantResult, VariantScore};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Outcome {
+enum TestResult {
     Success,
     Failure,
     Error,
     Skipped,
 }
 
-struct Test {
+struct TestCase {
     name: String,
-    outcome: Outcome,
+    outcome: TestResult,
     message: String,
     details: String,
     /// Recorded time.
     ms: Option<u64>,
 }
 
-impl Test {
+impl TestCase {
     /// A test that stands for the suite as a whole.
-    fn of_gate(what: &str, outcome: Outcome, message: String) -> Self {
+    fn of_gate(what: &str, outcome: TestResult, message: String) -> Self {
         Self { name: format!("[gate] {what}"), outcome, message, details: String::new(), ms: None }
     }
 
     fn of_case(case: &CaseResult, score: &CaseScore) -> Self {
         let outcome = match score.standing {
-            Standing::Regressed(_) => Outcome::Failure,
-            Standing::Unmeasured => Outcome::Error,
+            Standing::Regressed(_) => TestResult::Failure,
+            Standing::Unmeasured => TestResult::Error,
             // A case that never passes is not shown as a success, even where the gate lets it by.
-            _ if case.samples().all(|trial| trial.status != Status::Pass) => Outcome::Skipped,
-            _ => Outcome::Success,
+            _ if case.samples().all(|trial| trial.status != Status::Pass) => TestResult::Skipped,
+            _ => TestResult::Success,
         };
         let mut details = String::new();
         for trial in case.samples().filter(|trial| trial.status != Status::Pass).take(10) {
@@ -61,7 +61,7 @@ impl Test {
 }
 
 pub fn write(run: &RunScore, out: &mut impl Write) -> io::Result<()> {
-    let mut suites: Vec<(String, Vec<Test>)> = Vec::new();
+    let mut suites: Vec<(String, Vec<TestCase>)> = Vec::new();
     for suite in &run.suites {
         for (variant, score) in suite.variants() {
             let name = match suite.scores.len() {
@@ -74,7 +74,7 @@ pub fn write(run: &RunScore, out: &mut impl Write) -> io::Result<()> {
     if run.ran_nothing() {
         suites.push((
             "evalharness".into(),
-            vec![Test::of_gate("selection", Outcome::Error, NOTHING_RAN.into())],
+            vec![TestCase::of_gate("selection", TestResult::Error, NOTHING_RAN.into())],
         ));
     }
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
@@ -84,7 +84,7 @@ pub fn write(run: &RunScore, out: &mut impl Write) -> io::Result<()> {
         totals(suites.iter().flat_map(|(_, tests)| tests))
     )?;
     for (name, tests) in &suites {
-        let skipped = tests.iter().filter(|test| test.outcome == Outcome::Skipped).count();
+        let skipped = tests.iter().filter(|test| test.outcome == TestResult::Skipped).count();
         writeln!(
             out,
             r#"  <testsuite name="{}" {} skipped="{skipped}">"#,
@@ -97,23 +97,24 @@ pub fn write(run: &RunScore, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "</testsuites>")
 }
 
-fn tests(variant: &VariantResult, score: &VariantScore) -> Vec<Test> {
+fn tests(variant: &VariantResult, score: &VariantScore) -> Vec<TestCase> {
     let mut tests: Vec<_> =
-        variant.cases.iter().zip(&score.cases).map(|(case, score)| Test::of_case(case, score)).collect();
+        variant.cases.iter().zip(&score.cases).map(|(case, score)| TestCase::of_case(case, score)).collect();
     if let Some(since) = &score.baseline {
         tests.extend(
-            phrases::suite_failures(since).map(|(what, why)| Test::of_gate(what, Outcome::Failure, why)),
+            phrases::suite_failures(since)
+                .map(|(what, why)| TestCase::of_gate(what, TestResult::Failure, why)),
         );
-        tests.extend(phrases::lacking(since).map(|why| Test::of_gate("figures", Outcome::Error, why)));
+        tests.extend(phrases::lacking(since).map(|why| TestCase::of_gate("figures", TestResult::Error, why)));
     }
     tests.extend(
-        phrases::unfinished_rerecord(variant).map(|why| Test::of_gate("samples", Outcome::Error, why)),
+        phrases::unfinished_rerecord(variant).map(|why| TestCase::of_gate("samples", TestResult::Error, why)),
     );
     tests
 }
 
-fn totals<'a>(tests: impl Iterator<Item = &'a Test> + Clone) -> String {
-    let [failures, errors] = [Outcome::Failure, Outcome::Error]
+fn totals<'a>(tests: impl Iterator<Item = &'a TestCase> + Clone) -> String {
+    let [failures, errors] = [TestResult::Failure, TestResult::Error]
         .map(|outcome| tests.clone().filter(|test| test.outcome == outcome).count());
     let time = seconds(tests.clone().filter_map(|test| test.ms).reduce(u64::saturating_add));
     format!(r#"tests="{}" failures="{failures}" errors="{errors}"{time}"#, tests.count())
@@ -123,19 +124,19 @@ fn seconds(ms: Option<u64>) -> String {
     ms.map(|ms| format!(r#" time="{}.{:03}""#, ms / 1000, ms % 1000)).unwrap_or_default()
 }
 
-fn write_test(suite: &str, test: &Test, out: &mut impl Write) -> io::Result<()> {
+fn write_test(suite: &str, test: &TestCase, out: &mut impl Write) -> io::Result<()> {
     let (name, suite, time) = (Attribute(&test.name), Attribute(suite), seconds(test.ms));
     write!(out, r#"    <testcase name="{name}" classname="{suite}"{time}"#)?;
     let details = Text(&test.details);
     let tag = match test.outcome {
-        Outcome::Success if test.details.is_empty() => return writeln!(out, "/>"),
-        Outcome::Success => {
+        TestResult::Success if test.details.is_empty() => return writeln!(out, "/>"),
+        TestResult::Success => {
             let message = Text(&test.message);
             return writeln!(out, ">\n      <system-out>{message}\n{details}</system-out>\n    </testcase>");
         }
-        Outcome::Failure => "failure",
-        Outcome::Error => "error",
-        Outcome::Skipped => "skipped",
+        TestResult::Failure => "failure",
+        TestResult::Error => "error",
+        TestResult::Skipped => "skipped",
     };
     writeln!(
         out,

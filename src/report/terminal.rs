@@ -1,4 +1,4 @@
-//! A summary for a terminal. The table and the verdict come last, where the eye lands.
+//! A summary for a terminal. The table and the verdict come last, just above the prompt.
 
 use std::io::{self, Write};
 

@@ -52,7 +52,7 @@ pub fn one_line(text: &str, width: usize) -> String {
             line.push(' ');
         }
         line.push_str(&safe(word));
-        // No text is wider than it is long, and measuring is the dearer test.
+        // No text is wider than it is long, and measuring is the slower test.
         if line.len() > width && line.width() > width {
             return cut(line, width);
         }

@@ -19,8 +19,8 @@ use super::tools::Argv;
 use super::until::Until;
 use crate::agent::program::Io;
 use crate::agent::{
-    Agent, Context, Helper, Kind, Loop, Plan, Progress, Prompt, Reflect, Route, Router, Style, Summary,
-    bare_label,
+    Agent, ContextPolicy, Helper, Kind, Loop, Plan, ProgressCheck, Prompt, Reflect, Route, Router, Style,
+    SummaryPolicy, bare_label,
 };
 use crate::chat::Model;
 use crate::check::regex_problem;
@@ -206,7 +206,7 @@ fn build_loop(loader: &mut Loader<'_>, entry: AgentEntry, mut spec: Loop) -> Res
     }
     if let Some(ProgressEntry { every, model, params }) = entry.progress {
         spec.progress =
-            Some(Progress { every: every.get(), scorer: build_helper(loader, model, params, &spec)? });
+            Some(ProgressCheck { every: every.get(), scorer: build_helper(loader, model, params, &spec)? });
     }
     spec.stream = entry.stream.unwrap_or(spec.stream);
     spec.tools = entry.tools.or(spec.tools);
@@ -238,10 +238,10 @@ fn build_context(
     loader: &mut Loader<'_>,
     Spanned { span, value: entry }: Spanned<ContextEntry>,
     spec: &Loop,
-) -> Result<Context> {
+) -> Result<ContextPolicy> {
     let count = |given: Option<NonZeroU32>| given.map(|count| count.get() as usize);
     let summary = match entry.summary_above {
-        Some(above) => Some(Summary {
+        Some(above) => Some(SummaryPolicy {
             above: above as usize,
             writer: build_helper(loader, entry.model, entry.params, spec)?,
         }),
@@ -251,7 +251,7 @@ fn build_context(
         }
     };
     let keep_rounds = count(entry.keep_rounds).or(summary.as_ref().map(|_| 3));
-    Ok(Context { max_result_chars: count(entry.max_result_chars), keep_rounds, summary })
+    Ok(ContextPolicy { max_result_chars: count(entry.max_result_chars), keep_rounds, summary })
 }
 
 /// The model and parameters given, or else those of `spec`.

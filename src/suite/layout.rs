@@ -57,11 +57,20 @@ pub(crate) fn recorded_in(trace_file: &Path) -> Option<(String, PathBuf)> {
         .filter(|path| path.is_file())
         .filter_map(|path| Layout::of(&path).ok())
         .find(|suite| suite.traces() == file)?;
-    let path = match std::env::current_dir() {
-        Ok(here) if trace_file.is_relative() => relative_to(&here, &suite.file).into(),
-        _ => suite.file,
-    };
-    Some((suite.name, path))
+    Some((suite.name, written_like(trace_file, suite.file)))
+}
+
+/// The folder that holds the suite's `suites/` and `traces/`.
+pub(crate) fn project_root(suite: &Path) -> Option<PathBuf> {
+    Some(written_like(suite, Layout::of(suite).ok()?.root))
+}
+
+/// An absolute path, made relative to the working directory if `model` is.
+fn written_like(model: &Path, path: PathBuf) -> PathBuf {
+    match std::env::current_dir() {
+        Ok(here) if model.is_relative() => relative_to(&here, &path).into(),
+        _ => path,
+    }
 }
 
 /// The suite files at or under `paths`, sorted, each once. None at all is an error.

@@ -31,7 +31,7 @@ use std::path::Path;
 
 pub use error::SuiteError;
 pub use layout::discover;
-pub(crate) use layout::{recorded_in, shown};
+pub(crate) use layout::{project_root, recorded_in, shown};
 pub use plan::{Case, ConfigDigests, Overrides, Suite, Tolerance, Variant};
 
 use crate::yaml;

@@ -5,17 +5,17 @@ use std::path::{MAIN_SEPARATOR, Path};
 use serde_json::Value;
 
 use super::process::{Exit, Limits};
-use super::{Output, Site, StartError};
+use super::{Output, StartError, ToolContext};
 
 pub(super) async fn run(
     argv: &[String],
     folder: &Path,
     arguments: &Value,
-    site: Site<'_>,
+    context: ToolContext<'_>,
     limits: Limits,
 ) -> Result<Output, StartError> {
     let input = format!("{arguments}\n");
-    let finished = site.program(argv, folder).run(input.as_bytes(), limits).await?;
+    let finished = context.program(argv, folder).run(input.as_bytes(), limits).await?;
     let said = match finished.exit {
         exit if exit.success() => {
             let content = finished.stdout.trim_end_matches(['\r', '\n']).to_owned();
@@ -55,8 +55,9 @@ mod tests {
         arguments: &Value,
         limits: Limits,
     ) -> Result<Output, StartError> {
-        let site = Site { environment: &Default::default(), workspace: None, sessions: &Default::default() };
-        super::run(argv, folder, arguments, site, limits).await
+        let context =
+            ToolContext { environment: &Default::default(), workspace: None, sessions: &Default::default() };
+        super::run(argv, folder, arguments, context, limits).await
     }
 
     const LIMITS: Limits = Limits { time: Duration::from_secs(60), stdout_bytes: 4 << 20 };

@@ -16,7 +16,7 @@ const WRITES_TO: &[&str] = &[">", "tee", "touch", "--log", "--log-file", "--logf
 const INSTALLED_IN: &[&str] = &[".venv", "venv", "node_modules"];
 
 impl Backend {
-    /// Stands for the URL, or for the command line and the content of each file that it names.
+    /// A digest of the URL, or of the command line and the content of each file that it names.
     /// The same on every machine and checkout: CRLF counts as LF.
     ///
     /// A file is named by a whole argument, by a word inside one (`--data=orders.csv`,

@@ -24,7 +24,7 @@ pub enum Fault {
 }
 
 impl Faults {
-    /// The fault, if any, of the call that `call` stands for. The same call always draws the same.
+    /// The fault, if any, for the call with this digest. The same call always gets the same one.
     pub fn draw(&self, call: Digest) -> Option<Fault> {
         let bits = Digester::default().number(self.seed).digest(call).finish().0 as u32;
         let mut rest = f64::from(bits) / (f64::from(u32::MAX) + 1.0);
@@ -43,7 +43,7 @@ impl Faults {
 }
 
 impl Fault {
-    /// What the model gets, in the words of the real thing.
+    /// What the model gets, worded as the real failure would be.
     pub fn output(self, timeout: Duration) -> Output {
         match self {
             Self::Timeout => {

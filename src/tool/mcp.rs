@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use super::process::{Exit, Group, Limits, Pipes, Tail};
-use super::{Backend, Faults, Output, Site, StartError, Tool, url};
+use super::{Backend, Faults, Output, StartError, Tool, ToolContext, url};
 use crate::chat::{Digest, Json, ToolSchema};
 use crate::trace::ToolList;
 
@@ -25,7 +25,7 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 pub struct McpServer {
     pub name: String,
     pub transport: Transport,
-    /// Stands for `transport` and the files that it names.
+    /// A digest of `transport` and the files that it names.
     pub definition: Digest,
     /// For starting, and for each call.
     pub timeout: Duration,
@@ -44,17 +44,17 @@ pub enum Transport {
 
 /// The servers that one trial has started, by name. Dropping it ends them.
 #[derive(Default)]
-pub struct Sessions(Mutex<HashMap<String, Arc<Session>>>);
+pub struct McpConnections(Mutex<HashMap<String, Arc<McpConnection>>>);
 
-struct Session {
+struct McpConnection {
     client: RunningService<RoleClient, ()>,
     _process: Option<Group>,
 }
 
 impl McpServer {
     /// Starts the server if need be, and asks what it offers.
-    pub async fn list(&self, site: Site<'_>) -> Result<ToolList, StartError> {
-        let session = self.session(site).await?;
+    pub async fn list(&self, context: ToolContext<'_>) -> Result<ToolList, StartError> {
+        let session = self.session(context).await?;
         let listed = timeout(self.timeout, session.client.list_all_tools()).await;
         let listed = listed.map_err(|_| self.failed("it did not list its tools in time"))?;
         let listed = listed.map_err(|error| self.failed(&error.to_string()))?;
@@ -105,10 +105,10 @@ impl McpServer {
         &self,
         tool: &str,
         arguments: &Value,
-        site: Site<'_>,
+        context: ToolContext<'_>,
         limits: Limits,
     ) -> Result<Output, StartError> {
-        let session = self.session(site).await?;
+        let session = self.session(context).await?;
         let mut request = CallToolRequestParams::new(tool.to_owned());
         request.arguments = arguments.as_object().cloned();
         let failure = match timeout(limits.time, session.client.call_tool(request)).await {
@@ -124,24 +124,24 @@ impl McpServer {
             Err(_) => Exit::TimedOut.describe(limits),
         };
         // The next call gets a new server, and this one makes no late change to the workspace.
-        site.sessions.0.lock().await.remove(&self.name);
+        context.sessions.0.lock().await.remove(&self.name);
         Ok(Output::failure(&failure, ""))
     }
 
-    async fn session(&self, site: Site<'_>) -> Result<Arc<Session>, StartError> {
-        let mut sessions = site.sessions.0.lock().await;
+    async fn session(&self, context: ToolContext<'_>) -> Result<Arc<McpConnection>, StartError> {
+        let mut sessions = context.sessions.0.lock().await;
         if !sessions.contains_key(&self.name) {
-            let started = timeout(self.timeout, self.start(site)).await;
+            let started = timeout(self.timeout, self.start(context)).await;
             let started = started.unwrap_or_else(|_| Err(StartError("it did not answer in time".into())));
             sessions.insert(self.name.clone(), Arc::new(started.map_err(|error| self.failed(&error.0))?));
         }
         Ok(Arc::clone(&sessions[&self.name]))
     }
 
-    async fn start(&self, site: Site<'_>) -> Result<Session, StartError> {
+    async fn start(&self, context: ToolContext<'_>) -> Result<McpConnection, StartError> {
         match &self.transport {
             Transport::Stdio { argv, folder, env } => {
-                let mut program = site.program(argv, folder);
+                let mut program = context.program(argv, folder);
                 program.command().envs(env.iter().cloned());
                 let (group, Pipes { stdin, stdout, stderr }) = program.spawn()?;
                 let said = tokio::spawn(async {
@@ -150,7 +150,7 @@ impl McpServer {
                     tail.text()
                 });
                 match ().serve((stdout, stdin)).await {
-                    Ok(client) => Ok(Session { client, _process: Some(group) }),
+                    Ok(client) => Ok(McpConnection { client, _process: Some(group) }),
                     Err(error) => {
                         let said =
                             timeout(LAST_WORDS, said).await.ok().and_then(Result::ok).unwrap_or_default();
@@ -166,7 +166,7 @@ impl McpServer {
                 let (client, url) = url::client_for(address)?;
                 let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
                 if let Some(variable) = key_variable {
-                    let key = site.environment.get(variable);
+                    let key = context.environment.get(variable);
                     config =
                         config.auth_header(key.ok_or_else(|| StartError(format!("{variable} is not set")))?);
                 }
@@ -176,7 +176,7 @@ impl McpServer {
                 let origin = url.origin().ascii_serialization();
                 let client =
                     client.map_err(|error| StartError(error.to_string().replace(url.as_str(), &origin)))?;
-                Ok(Session { client, _process: None })
+                Ok(McpConnection { client, _process: None })
             }
         }
     }

@@ -3,13 +3,13 @@
 mod arguments;
 mod bash;
 mod command;
+mod context;
 mod definition;
 mod fault;
 mod mcp;
 pub mod process;
 mod repair;
 mod setting;
-mod site;
 mod url;
 mod workspace;
 
@@ -20,14 +20,14 @@ use std::time::Duration;
 use serde_json::Value;
 
 pub use arguments::{Arguments, BadSchema};
+pub use context::ToolContext;
 pub use fault::{Fault, Faults};
-pub use mcp::{McpServer, Sessions, Transport};
+pub use mcp::{McpConnections, McpServer, Transport};
 pub use repair::{Repaired, Unrepairable, repair};
 pub use setting::{ScriptedAnswer, Setting};
-pub use site::Site;
 pub use workspace::{Disk, FileTool, Tree, Workspace, tidy_path};
 
-use self::site::names_workspace;
+use self::context::names_workspace;
 use crate::chat::{Digest, Json, ToolSchema, holds};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -115,7 +115,7 @@ pub struct Tool {
     /// Its results are meant to be JSON.
     pub returns_json: bool,
     pub faults: Option<Faults>,
-    /// Stands for the backend and the files that it names. Set it from [`Backend::digest`].
+    /// A digest of the backend and the files that it names. Set it from [`Backend::digest`].
     pub definition: Digest,
 }
 
@@ -127,7 +127,7 @@ pub struct StartError(pub String);
 impl Tool {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
-    /// More than fills any model's context.
+    /// More than any model's context can hold.
     pub const MAX_OUTPUT_BYTES: usize = 16 << 20;
 
     /// A tool that takes any arguments and has no answer yet.
@@ -157,19 +157,19 @@ impl Tool {
     /// Runs the backend. Dropping the future ends any process that it started.
     ///
     /// A tool that fails, times out or prints without end gives an error for the model to read.
-    pub async fn run(&self, arguments: &Value, site: Site<'_>) -> Result<Output, StartError> {
+    pub async fn run(&self, arguments: &Value, context: ToolContext<'_>) -> Result<Output, StartError> {
         let limits = process::Limits { time: self.timeout, stdout_bytes: Self::MAX_OUTPUT_BYTES };
         // Boxed, so that a trial that only replays does not carry room for these futures.
         match &self.backend {
             Some(Backend::Command { argv, folder }) => {
-                Box::pin(command::run(argv, folder, arguments, site, limits)).await
+                Box::pin(command::run(argv, folder, arguments, context, limits)).await
             }
             Some(Backend::Url(address)) => Box::pin(url::post(address, arguments, limits)).await,
             Some(Backend::Bash { is_confined }) => {
-                Box::pin(bash::run(arguments, *is_confined, site, limits)).await
+                Box::pin(bash::run(arguments, *is_confined, context, limits)).await
             }
             Some(Backend::Mcp(server)) => {
-                Box::pin(server.call(&self.schema.name, arguments, site, limits)).await
+                Box::pin(server.call(&self.schema.name, arguments, context, limits)).await
             }
             Some(Backend::Files(_)) => Err(StartError("a file tool runs on a workspace's tree".into())),
             None => Ok(Output::failure("has no result for these arguments", "")),

@@ -55,7 +55,7 @@ pub enum Exit {
 pub struct Finished {
     pub exit: Exit,
     pub stdout: String,
-    /// Only its end.
+    /// Only the last few kilobytes.
     pub stderr: String,
 }
 

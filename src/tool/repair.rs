@@ -68,7 +68,7 @@ fn scan(text: &str) -> Result<(String, Vec<&str>, &str), Unrepairable> {
         let token;
         (token, rest) = rest.split_at(length);
         match first {
-            // Two that touch are one string with a quote in it that was not escaped.
+            // Two adjacent scalars are one string with a quote in it that was not escaped.
             _ if is_atom && skeleton.ends_with('"') => return Err(Unrepairable::Invalid),
             _ if is_atom => {
                 _ = write!(skeleton, "\"{}\"", atoms.len());

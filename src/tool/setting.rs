@@ -1,4 +1,4 @@
-//! What surrounds the tools of one case.
+//! What one case's tools share: scripted approvals, the workspace and MCP servers.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ impl Setting {
         self.answers.iter().find(|answer| question.contains(&answer.when)).map(|answer| answer.granted)
     }
 
-    /// `start`, changed by whatever is set.
+    /// Adds these settings to the digest `start`, which stays as it is if there are none.
     pub fn digest(&self, start: Digest) -> Digest {
         let start = self.workspace.iter().fold(start, |all, workspace| all.then(workspace.digest(&[])));
         let start = self.servers.iter().fold(start, |all, server| {

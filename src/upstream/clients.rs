@@ -53,7 +53,7 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
     }
 }
 
-/// What went wrong at bottom, without the URL and any credentials in it.
+/// The error's root cause, without the URL and any credentials in it.
 pub(super) fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());

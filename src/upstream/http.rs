@@ -104,7 +104,7 @@ impl HttpProvider {
                     {
                         throttle.slow_down(wait, started);
                     } else {
-                        // It may be down, which calls that retry one after another are slow to find out.
+                        // The provider may be down, which is slow to find out one call at a time.
                         sleep(wait).await;
                     }
                     continue;

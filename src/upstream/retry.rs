@@ -9,7 +9,7 @@ use crate::chat::{Failure, FailureKind};
 
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
-/// A provider that asks for more patience than this is closed for the run.
+/// A provider that asks for a longer wait than this is not called again in the run.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 /// How far an attempt got, which tells whether it may have been billed.
@@ -24,12 +24,12 @@ pub(super) enum Reach {
 
 /// What a response says about trying again.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Advice {
+pub(super) struct RetryHint {
     pub wait: Option<Duration>,
     forbidden: bool,
 }
 
-impl Advice {
+impl RetryHint {
     pub fn read(headers: &HeaderMap, body: &[u8]) -> Self {
         let header = |name: &str| headers.get(name)?.to_str().ok();
         let seconds = |text: &str| Duration::try_from_secs_f64(text.trim().parse().ok()?).ok();
@@ -69,7 +69,7 @@ pub(super) struct Retries {
 }
 
 impl Retries {
-    pub fn after(&mut self, failure: &Failure, reach: Reach, advice: Advice) -> Next {
+    pub fn after(&mut self, failure: &Failure, reach: Reach, advice: RetryHint) -> Next {
         let (count, most, at_last) = match (failure.kind, reach) {
             (FailureKind::Auth | FailureKind::Quota, _) => return Next::Halt,
             (FailureKind::Malformed, _) => return Next::GiveUp,
@@ -98,7 +98,7 @@ mod tests {
     fn next(header: (&'static str, &str), body: &str) -> Next {
         let headers = HeaderMap::from_iter([(header.0.parse().unwrap(), header.1.parse().unwrap())]);
         let failure = Failure::new(FailureKind::RateLimit, "slow down");
-        Retries::default().after(&failure, Reach::TurnedAway, Advice::read(&headers, body.as_bytes()))
+        Retries::default().after(&failure, Reach::TurnedAway, RetryHint::read(&headers, body.as_bytes()))
     }
 
     #[test]

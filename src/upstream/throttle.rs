@@ -15,14 +15,14 @@ const MOST_SPACING: Duration = Duration::from_secs(2);
 const FAILURES_TO_HALT: u32 = 3;
 
 #[derive(Debug)]
-pub(super) struct Throttle(watch::Sender<State>);
+pub(super) struct Throttle(watch::Sender<Pace>);
 
 #[derive(Debug)]
-struct State {
+struct Pace {
     phase: Phase,
     /// No call starts before this.
     opens: Instant,
-    /// The gap between calls. Pushback widens it and each answer narrows it.
+    /// The gap between calls. A rate limit or overload widens it and each answer narrows it.
     spacing: Duration,
     /// When the gap was last widened.
     slowed: Instant,
@@ -41,7 +41,7 @@ enum Phase {
 impl Default for Throttle {
     fn default() -> Self {
         let now = Instant::now();
-        let state = State {
+        let state = Pace {
             phase: Phase::Unasked,
             opens: now,
             spacing: Duration::ZERO,
@@ -120,8 +120,8 @@ impl Throttle {
     }
 }
 
-impl State {
-    /// `None` while the gate is shut.
+impl Pace {
+    /// `None` while no call may start.
     fn take_turn(&mut self, now: Instant) -> Option<Result<(), Failure>> {
         match &self.phase {
             Phase::Halted(message) => return Some(Err(Failure::new(FailureKind::Halted, message))),

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::clients::root_cause;
-use super::retry::{Advice, Reach};
+use super::retry::{Reach, RetryHint};
 use crate::chat::{Exchange, Failure, FailureKind, Request, Response};
 use crate::wire::{self, StreamWatcher};
 
@@ -48,7 +48,7 @@ pub(super) struct Route {
 pub(super) struct Transfer {
     pub exchange: Exchange,
     pub reach: Reach,
-    pub advice: Advice,
+    pub advice: RetryHint,
 }
 
 pub(super) async fn transfer(client: &Client, route: &Route, request: &Request) -> Transfer {
@@ -73,7 +73,7 @@ async fn attempt(client: &Client, route: &Route, body: Bytes, request: &Request,
     let opened = while_awaited(tap, open(client, route, body, request, started)).await;
     let mut transfer = match opened.unwrap_or_else(|| Err((hung_up(), Reach::MaybeBilled))) {
         Ok(response) => receive(response, route, request, started, tap).await,
-        Err((failure, reach)) => Transfer { exchange: failure.into(), reach, advice: Advice::default() },
+        Err((failure, reach)) => Transfer { exchange: failure.into(), reach, advice: RetryHint::default() },
     };
     transfer.exchange.latency_ms.get_or_insert_with(|| milliseconds(started));
     if let Err(failure) = &mut transfer.exchange.result {
@@ -157,7 +157,7 @@ async fn receive(
             let message = format!("the reply is larger than the limit of {} MiB", MAX_RESPONSE_BYTES >> 20);
             tap.broke();
             let exchange = Failure::new(FailureKind::Malformed, message).into();
-            return Transfer { exchange, reach: Reach::MaybeBilled, advice: Advice::default() };
+            return Transfer { exchange, reach: Reach::MaybeBilled, advice: RetryHint::default() };
         }
         body.extend_from_slice(&chunk);
         if let Some(watcher) = watcher.as_mut().filter(|watcher| !watcher.finished()) {
@@ -175,7 +175,7 @@ async fn receive(
 
     let latency_ms = last_event_ms.or(Some(milliseconds(started)));
     let advice =
-        if status.is_success() { Advice::default() } else { Advice::read(response.headers(), &body) };
+        if status.is_success() { RetryHint::default() } else { RetryHint::read(response.headers(), &body) };
     let response = Response { status: status.as_u16(), content_type, body: body.into() };
     let result = match (wire::decode_answer(request, &response), interruption) {
         _ if status.is_redirection() => {

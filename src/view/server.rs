@@ -20,7 +20,7 @@ use super::content::{Content, Prompts};
 use super::scores::Scores;
 use super::{listing, page};
 use crate::experiment::Alignment;
-use crate::project::{self, LookupError, Overview, Scope, TraceFiles};
+use crate::project::{self, LookupError, Overview, ReplayScope, TraceFiles};
 use crate::store::{self, Archive};
 use crate::trace::Trace;
 
@@ -49,8 +49,8 @@ pub async fn serve(listener: TcpListener, files: TraceFiles, overview: Overview)
         .route("/api/traces", get(traces))
         .route("/api/trace", get(trace))
         .route("/api/diff", get(diff))
-        .route("/api/run", get(async |State(viewer)| scores(viewer, Scope::Gate).await))
-        .route("/api/comparison", get(async |State(viewer)| scores(viewer, Scope::Comparison).await))
+        .route("/api/run", get(async |State(viewer)| scores(viewer, ReplayScope::Gate).await))
+        .route("/api/comparison", get(async |State(viewer)| scores(viewer, ReplayScope::Comparison).await))
         .layer(middleware::from_fn(guard))
         .with_state(Arc::new(Viewer { traces: files, overview: Mutex::new(overview) }));
     axum::serve(listener, router).await
@@ -137,7 +137,7 @@ async fn diff(State(viewer): State<Arc<Viewer>>, Query(Sides { a, b }): Query<Si
     .await
 }
 
-async fn scores(viewer: Arc<Viewer>, scope: Scope) -> Response {
+async fn scores(viewer: Arc<Viewer>, scope: ReplayScope) -> Response {
     #[derive(Serialize)]
     struct ScoresReply<'a> {
         run: Option<Scores<'a>>,

@@ -1,4 +1,4 @@
-//! What each protocol must say about itself. All else in `wire` is the same for the four.
+//! The traits that each protocol implements. All else in `wire` is the same for the four.
 
 use serde_json::{Map, Value};
 

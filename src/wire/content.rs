@@ -79,7 +79,7 @@ pub(crate) fn data_url(media_type: &str, base64: &str) -> String {
     format!("data:{media_type};base64,{base64}")
 }
 
-/// What a part says aloud. In another protocol's history, a refusal is simply what was said.
+/// A part's visible text. In another protocol's history, a refusal is simply what was said.
 pub(super) fn spoken(part: &Part) -> Option<&str> {
     match part {
         Part::Text(text) | Part::Refusal(text) => Some(text),
@@ -87,7 +87,7 @@ pub(super) fn spoken(part: &Part) -> Option<&str> {
     }
 }
 
-/// All that the parts say aloud, or `None` when none of them is text.
+/// The parts' visible text, or `None` when none of them is text.
 pub(super) fn speech(parts: &[Part]) -> Option<Cow<'_, str>> {
     parts.iter().filter_map(spoken).map(Cow::from).reduce(|said, more| said + more)
 }

@@ -16,12 +16,12 @@ use crate::chat::{Head, History, Json, Message, Model, Part, Protocol, Request, 
 pub struct Dialog {
     request: Request,
     /// Present once a tool call has been encoded from its parts.
-    calls: Option<Arc<Calls>>,
+    calls: Option<Arc<ForeignCalls>>,
 }
 
 /// Tool calls that this provider did not issue, and so may not accept as they are.
 #[derive(Clone, Debug, Default)]
-struct Calls {
+struct ForeignCalls {
     used_ids: HashSet<String>,
     unanswered: Vec<SentCall>,
 }
@@ -101,7 +101,7 @@ impl Dialog {
         &self.request
     }
 
-    /// Replaces ids that are missing, repeated or not to this provider's taste, in calls and in
+    /// Replaces ids that are missing, repeated or not valid for this provider, in calls and in
     /// their results alike, and names the results.
     fn with_accepted_ids<'a>(&mut self, message: &'a Message) -> Cow<'a, Message> {
         let awaited = self.calls.as_ref().is_some_and(|calls| !calls.unanswered.is_empty());
@@ -138,7 +138,7 @@ impl Dialog {
     }
 }
 
-impl Calls {
+impl ForeignCalls {
     /// Takes the call that a result answers: the best fit by id, then by name, then the oldest.
     fn answer(&mut self, id: &str, name: &str) -> Option<SentCall> {
         let candidates = self.unanswered.iter().enumerate();

@@ -1,4 +1,4 @@
-//! Reading and building JSON whose shape nobody promises. None of this can panic.
+//! Reading and building JSON that may have any shape. None of this can panic.
 
 use serde_json::{Map, Value};
 

@@ -32,7 +32,7 @@ pub(super) fn decode_usage(usage: &Value) -> Option<Usage> {
     let uncounted = total.unwrap_or(0).saturating_sub(input).saturating_sub(output);
     let reasoning = output_details["reasoning_tokens"].number().or(usage["reasoning_tokens"].number());
     let reasoning = reasoning.unwrap_or(0).max(uncounted);
-    // With no total, only a count that is below its own part shows that.
+    // With no total, the only sign is an output count that is below the reasoning count.
     let uncounted = if total.is_none() && reasoning > output { reasoning } else { uncounted };
     let output = output.saturating_add(uncounted);
     let decoded = Usage { input, cache_read, cache_write, output, reasoning };

@@ -74,3 +74,16 @@ fn an_unknown_figure_gives_an_unknown_change() {
     let change = shop.json("diff shop/greet xx")["change"].take();
     assert!(holds(&change, &json!({ "rounds": 0, "tokens": null, "cost_usd": null })), "{change}");
 }
+
+#[test]
+fn conversations_that_take_turns_are_compared_by_what_each_request_adds() {
+    let shop = Shop::new();
+    for (id, question) in [("aa", "Why?"), ("bb", "How?")] {
+        let rounds = [&["Hello", "Hi."][..], &["Title?", "Greeting"], &["Hello", "Hi.", question, "So."]];
+        shop.keep(header(id), rounds.map(|lines| chat("", lines)).into());
+    }
+    let aligned = shop.json("diff aa bb");
+    let asked = json!({ "changes": [{ "stage": "request", "subject": "the user's message" }] });
+    assert!(holds(&aligned["rounds"], &json!([{ "changes": [] }, { "changes": [] }, asked])), "{aligned:#}");
+    assert_eq!(aligned["rounds"][2]["changes"][0]["lines"].as_array().unwrap().len(), 2);
+}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use evalharness::tool::{Backend, Output, Site, StartError, Tool};
+use evalharness::tool::{Backend, Output, StartError, Tool, ToolContext};
 use evalharness::upstream::Environment;
 use serde_json::json;
 
@@ -10,8 +10,9 @@ use crate::support::{Answer, Latch, Server, closed_url};
 
 async fn call(url: String, timeout: Duration) -> Result<Output, StartError> {
     let tool = Tool { backend: Some(Backend::Url(url)), timeout, ..Tool::named("look") };
-    let site = Site { environment: &Environment::default(), workspace: None, sessions: &Default::default() };
-    tool.run(&json!({ "id": "包裹" }), site).await
+    let context =
+        ToolContext { environment: &Environment::default(), workspace: None, sessions: &Default::default() };
+    tool.run(&json!({ "id": "包裹" }), context).await
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-use crate::tools::scene::{CASE, LoopContext, SUITE};
+use crate::tools::scripted::{CASE, SUITE, ScriptedCalls};
 
 const SHIP: &str = "
 tools:
@@ -26,17 +26,17 @@ fn the_model_is_told_what_is_wrong_with_its_arguments() {
         "```json\n{'id': 'SF2',}\n```",
     ];
     let case = "cases: [{ name: c, input: Go., expect: [{ called: { tool: ship, args: { id: SF2 } } }] }]";
-    let scene = LoopContext::new(&format!("{SHIP}{case}"), &calls.map(|call| ("ship", call)));
-    scene.record(0).says("the arguments of `ship` were not valid JSON");
-    insta::assert_snapshot!(scene.told());
+    let scripted = ScriptedCalls::new(&format!("{SHIP}{case}"), &calls.map(|call| ("ship", call)));
+    scripted.record(0).says("the arguments of `ship` were not valid JSON");
+    insta::assert_snapshot!(scripted.told());
 }
 
 #[test]
 fn a_schema_that_is_not_valid_is_refused_before_any_call() {
-    let scene = LoopContext::new(&format!("{SHIP}{CASE}"), &[]);
-    scene.project.edit(SUITE, "required: [id]", "required: id");
-    insta::assert_snapshot!(scene.project.run("run --record").exits(2).shown());
-    assert_eq!(scene.server.count(), 0);
+    let scripted = ScriptedCalls::new(&format!("{SHIP}{CASE}"), &[]);
+    scripted.project.edit(SUITE, "required: [id]", "required: id");
+    insta::assert_snapshot!(scripted.project.run("run --record").exits(2).shown());
+    assert_eq!(scripted.server.count(), 0);
 }
 
 #[test]
@@ -51,8 +51,8 @@ tools:
       - { result: '{ "kg": 3 }' }
 "#;
     let calls = [("look", r#"{"n":1}"#), ("look", r#"{"n":2}"#), ("look", r#"{"n":3}"#)];
-    let scene = LoopContext::new(&format!("{tools}{CASE}"), &calls);
-    scene.record(0).says("the result of `look` was not valid JSON");
+    let scripted = ScriptedCalls::new(&format!("{tools}{CASE}"), &calls);
+    scripted.record(0).says("the result of `look` was not valid JSON");
     let cut_off = r#"The tool's result is cut off before the end of the JSON: {"kg": 2"#;
-    assert_eq!(scene.results(), [r#"{"kg":2}"#, cut_off, r#"{ "kg": 3 }"#]);
+    assert_eq!(scripted.results(), [r#"{"kg":2}"#, cut_off, r#"{ "kg": 3 }"#]);
 }

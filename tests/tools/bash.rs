@@ -7,15 +7,15 @@ use std::os::unix::net::UnixListener;
 use serde_json::json;
 
 use crate::support::Project;
-use crate::tools::scene::{CASE, LoopContext};
+use crate::tools::scripted::{CASE, ScriptedCalls};
 
-fn shell(options: &str, commands: &[String]) -> LoopContext {
+fn shell(options: &str, commands: &[String]) -> ScriptedCalls {
     let arguments: Vec<_> =
         commands.iter().map(|command| json!({ "command": command }).to_string()).collect();
     let calls: Vec<_> = arguments.iter().map(|arguments| ("bash", arguments.as_str())).collect();
     let suite =
         format!("workspace: {{ files: {{ a.txt: one }} }}\ntools: [{{ builtin: bash{options} }}]\n{CASE}");
-    LoopContext::new(&suite, &calls)
+    ScriptedCalls::new(&suite, &calls)
 }
 
 /// Asks the kernel rather than the binary, so that a sandbox that wrongly refuses is a failure.
@@ -31,15 +31,15 @@ fn has_landlock() -> bool {
 }
 
 /// The results of a confined run, or `None` once it has refused as it must on this system.
-fn confined(scene: &LoopContext) -> Option<Vec<String>> {
-    let ran = scene.project.run_with("run --record", &[("SHOP_CREDENTIAL", "hush")]);
+fn confined(scripted: &ScriptedCalls) -> Option<Vec<String>> {
+    let ran = scripted.project.run_with("run --record", &[("SHOP_CREDENTIAL", "hush")]);
     if !has_landlock() {
         ran.exits(3).says("`bash` cannot be confined here").says("sandbox: false");
         return None;
     }
     ran.exits(0);
-    scene.replay("run").exits(0);
-    Some(scene.results())
+    scripted.replay("run").exits(0);
+    Some(scripted.results())
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn without_the_sandbox_it_reaches_outside_and_still_gets_no_keys() {
     let outside = Project::new();
     outside.write("shared", "open");
     let command = format!("cat {}; echo \"[$SHOP_CREDENTIAL]\"", outside.path("shared").display());
-    let scene = shell(", sandbox: false", &[command]);
-    scene.project.run_with("run --record", &[("SHOP_CREDENTIAL", "hush")]).exits(0);
-    assert_eq!(scene.results(), ["open[]"]);
+    let scripted = shell(", sandbox: false", &[command]);
+    scripted.project.run_with("run --record", &[("SHOP_CREDENTIAL", "hush")]).exits(0);
+    assert_eq!(scripted.results(), ["open[]"]);
 }

@@ -1,7 +1,7 @@
 use crate::support::{Answer, Seen};
-use crate::tools::scene::{CASE, LoopContext, SUITE};
+use crate::tools::scripted::{CASE, SUITE, ScriptedCalls};
 
-fn flaky() -> LoopContext {
+fn flaky() -> ScriptedCalls {
     let suite = "
 trials: 30
 tools:
@@ -11,11 +11,11 @@ tools:
     faults: { timeout: 20%, error: 20%, bad_output: 20% }
 cases: [{ name: c, input: Go., expect: [{ result_of: look, equals: found }] }]
 ";
-    LoopContext::with_others(suite, &[("look", "{}")], |_| Answer::raw(200, "found"))
+    ScriptedCalls::with_others(suite, &[("look", "{}")], |_| Answer::raw(200, "found"))
 }
 
-fn statuses(scene: &LoopContext, line: &str) -> Vec<bool> {
-    let report = scene.project.run(line).exits(1).json();
+fn statuses(scripted: &ScriptedCalls, line: &str) -> Vec<bool> {
+    let report = scripted.project.run(line).exits(1).json();
     report["results"][0]["trials"].as_array().unwrap().iter().map(|trial| trial["status"] == "pass").collect()
 }
 
@@ -38,9 +38,9 @@ fn the_same_calls_meet_faults_at_any_jobs_and_only_a_seed_changes_them() {
 
 #[test]
 fn shares_past_the_whole_are_refused() {
-    let scene = LoopContext::new(
+    let scripted = ScriptedCalls::new(
         &format!("tools: [{{ name: look, faults: {{ timeout: 60%, error: 0.5 }} }}]\n{CASE}"),
         &[],
     );
-    scene.replay("run").exits(2).says("more than 100% of the calls");
+    scripted.replay("run").exits(2).says("more than 100% of the calls");
 }

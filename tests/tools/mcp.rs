@@ -3,24 +3,24 @@ use nix::unistd::Pid;
 use serde_json::json;
 
 use crate::support::{Answer, Seen, wait_until};
-use crate::tools::scene::{CASE, LoopContext, SUITE};
+use crate::tools::scripted::{CASE, SUITE, ScriptedCalls};
 
-fn stock(calls: &[(&str, &str)]) -> LoopContext {
-    let scene = LoopContext::new(
+fn stock(calls: &[(&str, &str)]) -> ScriptedCalls {
+    let scripted = ScriptedCalls::new(
         &format!("mcp: {{ stock: {{ command: [sh, server.sh], env: {{ UNIT: 箱 }} }} }}\n{CASE}"),
         calls,
     );
-    scene.project.write("suites/server.sh", include_str!("stock_server.sh"));
-    scene
+    scripted.project.write("suites/server.sh", include_str!("stock_server.sh"));
+    scripted
 }
 
 #[test]
 fn a_stdio_server_is_recorded_and_ended_and_a_replay_starts_none() {
     let count = ("count", r#"{"item": "tea"}"#);
-    let scene = stock(&[("count", "{}"), count, ("order", "{}"), ("crash", "{}"), count]);
-    scene.record(0);
-    insta::assert_snapshot!(scene.told());
-    let started = scene.project.read("started.log");
+    let scripted = stock(&[("count", "{}"), count, ("order", "{}"), ("crash", "{}"), count]);
+    scripted.record(0);
+    insta::assert_snapshot!(scripted.told());
+    let started = scripted.project.read("started.log");
     assert_eq!(started.lines().count(), 2);
     for id in started.lines() {
         let is_zombie =
@@ -29,39 +29,39 @@ fn a_stdio_server_is_recorded_and_ended_and_a_replay_starts_none() {
             kill(Pid::from_raw(id.parse().unwrap()), None).is_err() || is_zombie()
         });
     }
-    scene.project.run("run --record").exits(0);
-    assert_eq!(scene.project.read("started.log"), started);
+    scripted.project.run("run --record").exits(0);
+    assert_eq!(scripted.project.read("started.log"), started);
 }
 
 #[test]
 fn a_changed_server_is_stale_and_needs_no_model_if_it_answers_the_same() {
-    let scene = stock(&[("count", r#"{"item": "tea"}"#)]);
-    scene.record(0);
-    scene.project.edit("suites/server.sh", "A scripted", "One scripted");
-    insta::assert_snapshot!(scene.replay("run").exits(3).shown());
-    scene.server.take();
-    scene.record(0);
-    assert_eq!(scene.server.count(), 0);
+    let scripted = stock(&[("count", r#"{"item": "tea"}"#)]);
+    scripted.record(0);
+    scripted.project.edit("suites/server.sh", "A scripted", "One scripted");
+    insta::assert_snapshot!(scripted.replay("run").exits(3).shown());
+    scripted.server.take();
+    scripted.record(0);
+    assert_eq!(scripted.server.count(), 0);
 }
 
 #[test]
 fn a_suite_chooses_among_a_servers_tools() {
-    let scene = stock(&[("order", "{}"), ("crash", "{}")]);
-    scene.project.edit(SUITE, "env:", "only: [order], approval: [order], env:");
-    scene.record(0);
-    insta::assert_snapshot!(scene.told());
-    scene.project.edit(SUITE, "approval: [order]", "approval: [odrer]");
-    scene.replay("run").exits(2).says("has no tool `odrer`; it has count, order, crash");
-    scene.project.edit(SUITE, "odrer", "order").edit(SUITE, "mcp:", "tools: [{ name: order }]\nmcp:");
-    scene.replay("run").exits(2).says("already has a tool of that name");
+    let scripted = stock(&[("order", "{}"), ("crash", "{}")]);
+    scripted.project.edit(SUITE, "env:", "only: [order], approval: [order], env:");
+    scripted.record(0);
+    insta::assert_snapshot!(scripted.told());
+    scripted.project.edit(SUITE, "approval: [order]", "approval: [odrer]");
+    scripted.replay("run").exits(2).says("has no tool `odrer`; it has count, order, crash");
+    scripted.project.edit(SUITE, "odrer", "order").edit(SUITE, "mcp:", "tools: [{ name: order }]\nmcp:");
+    scripted.replay("run").exits(2).says("already has a tool of that name");
 }
 
 #[test]
 fn a_server_that_cannot_start_buys_nothing() {
-    let scene = stock(&[]);
-    scene.project.write("suites/server.sh", "echo no database >&2; exit 1");
-    scene.project.run("run --record").exits(3).says("cannot use the MCP server `stock`: no database");
-    assert_eq!(scene.server.count(), 0);
+    let scripted = stock(&[]);
+    scripted.project.write("suites/server.sh", "echo no database >&2; exit 1");
+    scripted.project.run("run --record").exits(3).says("cannot use the MCP server `stock`: no database");
+    assert_eq!(scripted.server.count(), 0);
 }
 
 fn over_http(seen: &Seen) -> Answer {
@@ -81,12 +81,12 @@ fn over_http(seen: &Seen) -> Answer {
 #[test]
 fn an_http_server_gets_its_key_and_the_trace_does_not() {
     let suite = format!("mcp: {{ remote: {{ url: $SERVER/mcp, api_key_env: PASS }} }}\n{CASE}");
-    let scene = LoopContext::with_others(&suite, &[("whoami", "{}")], over_http);
-    scene.project.run("run --record").exits(3).says("PASS is not set");
-    scene.project.run_with("run --record", &[("PASS", "made-up-01234567")]).exits(0);
-    assert_eq!(scene.results(), ["Bearer made-up-01234567"]);
-    scene.replay("run").exits(0);
-    scene.replay("show last").says("Bearer [secret:PASS]").never_says("made-up");
+    let scripted = ScriptedCalls::with_others(&suite, &[("whoami", "{}")], over_http);
+    scripted.project.run("run --record").exits(3).says("PASS is not set");
+    scripted.project.run_with("run --record", &[("PASS", "made-up-01234567")]).exits(0);
+    assert_eq!(scripted.results(), ["Bearer made-up-01234567"]);
+    scripted.replay("run").exits(0);
+    scripted.replay("show last").says("Bearer [secret:PASS]").never_says("made-up");
 }
 
 #[test]
@@ -105,8 +105,8 @@ cases: [{{ name: c, input: Go., expect: [{{ file: new/b.txt, equals: 乙 }}, {{ 
         ("read_text_file", r#"{"path": "absent.txt"}"#),
         ("list_allowed_directories", "{}"),
     ];
-    let scene = LoopContext::new(&suite, &calls);
-    scene.record(0);
-    insta::assert_snapshot!(scene.told());
-    scene.project.run("run --live-tools").exits(0).never_says("differs");
+    let scripted = ScriptedCalls::new(&suite, &calls);
+    scripted.record(0);
+    insta::assert_snapshot!(scripted.told());
+    scripted.project.run("run --live-tools").exits(0).never_says("differs");
 }

@@ -8,5 +8,5 @@ mod examples;
 mod faults;
 #[cfg(unix)]
 mod mcp;
-mod scene;
+mod scripted;
 mod workspace;

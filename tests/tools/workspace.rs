@@ -1,14 +1,14 @@
-use crate::tools::scene::{CASE, LoopContext, SUITE};
+use crate::tools::scripted::{CASE, SUITE, ScriptedCalls};
 
 const FILES: &str = "
 workspace: ../fixtures/w
 tools: [{ builtin: list_files }, { builtin: read_file }, { builtin: write_file }]
 ";
 
-fn scene(suite: &str, calls: &[(&str, &str)]) -> LoopContext {
-    let scene = LoopContext::new(suite, calls);
-    scene.project.write("fixtures/w/a.txt", "甲\n").write("fixtures/w/in/b.bin", [0xff, 0]);
-    scene
+fn scripted(suite: &str, calls: &[(&str, &str)]) -> ScriptedCalls {
+    let scripted = ScriptedCalls::new(suite, calls);
+    scripted.project.write("fixtures/w/a.txt", "甲\n").write("fixtures/w/in/b.bin", [0xff, 0]);
+    scripted
 }
 
 #[test]
@@ -25,10 +25,10 @@ fn the_file_tools_cannot_leave_the_workspace() {
         ("write_file", r#"{"path": "in", "content": ""}"#),
         ("list_files", r#"{"path": "/"}"#),
     ];
-    let scene = scene(&format!("{FILES}{CASE}"), &calls);
-    scene.record(0);
-    insta::assert_snapshot!(scene.told());
-    assert_eq!(scene.project.files().keys().filter(|name| name.starts_with("fixtures/")).count(), 2);
+    let scripted = scripted(&format!("{FILES}{CASE}"), &calls);
+    scripted.record(0);
+    insta::assert_snapshot!(scripted.told());
+    assert_eq!(scripted.project.files().keys().filter(|name| name.starts_with("fixtures/")).count(), 2);
 }
 
 #[test]
@@ -52,20 +52,20 @@ cases:
         ("write_file", r#"{"path": "n.json", "content": "{\"kg\": 2}"}"#),
         ("write_file", r#"{"path": "a.txt", "content": ""}"#),
     ];
-    insta::assert_snapshot!(scene(&format!("{FILES}{cases}"), &calls).record(1).shown());
+    insta::assert_snapshot!(scripted(&format!("{FILES}{cases}"), &calls).record(1).shown());
 }
 
 #[test]
 fn other_starting_files_are_stale_and_other_line_ends_are_not() {
-    let scene = scene(&format!("{FILES}{CASE}"), &[("read_file", r#"{"path": "a.txt"}"#)]);
-    scene.record(0);
-    scene.project.write("fixtures/w/a.txt", "甲\r\n").write("fixtures/w/.DS_Store", "");
-    scene.replay("run").exits(0);
-    scene.project.write("fixtures/w/c.txt", "");
-    scene.replay("run").exits(3).says("the tool `read_file`");
-    scene.server.take();
-    scene.project.run("run --record").exits(0);
-    assert_eq!(scene.server.count(), 0);
+    let scripted = scripted(&format!("{FILES}{CASE}"), &[("read_file", r#"{"path": "a.txt"}"#)]);
+    scripted.record(0);
+    scripted.project.write("fixtures/w/a.txt", "甲\r\n").write("fixtures/w/.DS_Store", "");
+    scripted.replay("run").exits(0);
+    scripted.project.write("fixtures/w/c.txt", "");
+    scripted.replay("run").exits(3).says("the tool `read_file`");
+    scripted.server.take();
+    scripted.project.run("run --record").exits(0);
+    assert_eq!(scripted.server.count(), 0);
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn mistakes_are_refused_with_their_place() {
         format!("mcp: {{ x: {{ timeout: 1 }} }}\n{CASE}"),
     ];
     let first_lines = suites
-        .map(|suite| scene(&suite, &[]).replay("run").exits(2).shown().lines().nth(1).unwrap().to_owned());
+        .map(|suite| scripted(&suite, &[]).replay("run").exits(2).shown().lines().nth(1).unwrap().to_owned());
     insta::assert_snapshot!(first_lines.join("\n"));
 }
 
@@ -93,7 +93,7 @@ mod commands {
     const KEY: (&str, &str) = ("SHOP_API_KEY", "made-up-value-0123456789");
 
     /// `make` changes the workspace, and `look` reads it.
-    fn scripts(make: &str, look: &str) -> LoopContext {
+    fn scripts(make: &str, look: &str) -> ScriptedCalls {
         let tools = "
 workspace: ../fixtures/w
 tools:
@@ -102,70 +102,71 @@ tools:
   - builtin: read_file
 ";
         let calls = [("make", "{}"), ("look", "{}"), ("read_file", r#"{"path": "link"}"#)];
-        let scene = scene(&format!("{tools}{CASE}"), &calls);
-        scene.project.write("suites/make.sh", format!("echo >>../made.log; cd \"$1\"\n{make}\n"));
-        scene.project.write("suites/look.sh", format!("cd \"$EVALHARNESS_WORKSPACE\"\n{look}\n"));
-        scene
+        let scripted = scripted(&format!("{tools}{CASE}"), &calls);
+        scripted.project.write("suites/make.sh", format!("echo >>../made.log; cd \"$1\"\n{make}\n"));
+        scripted.project.write("suites/look.sh", format!("cd \"$EVALHARNESS_WORKSPACE\"\n{look}\n"));
+        scripted
     }
 
     #[test]
     fn going_live_lays_out_what_the_played_calls_did() {
         let make = "rm -r in; mkdir empty; echo 'echo ran' >in; chmod +x in; ln -s \"$1/a.txt\" link; printf '\\377' >raw";
-        let scene = scripts(make, "true");
-        scene.record(0);
-        scene.project.edit("suites/look.sh", "true", "pwd; ls -F; ./in; cat link; od -An -tx1 raw");
-        scene.record(0);
-        insta::assert_snapshot!(scene.told());
-        assert_eq!(scene.project.read("made.log"), "\n");
+        let scripted = scripts(make, "true");
+        scripted.record(0);
+        scripted.project.edit("suites/look.sh", "true", "pwd; ls -F; ./in; cat link; od -An -tx1 raw");
+        scripted.record(0);
+        insta::assert_snapshot!(scripted.told());
+        assert_eq!(scripted.project.read("made.log"), "\n");
     }
 
     #[test]
     fn a_call_that_leaves_other_files_makes_later_ones_run_again() {
-        let scene = scripts("echo one >n", "cat n");
-        scene.record(0);
-        scene.project.edit("suites/make.sh", "one", "two");
-        scene.record(0);
-        assert_eq!(scene.results()[1], "two");
+        let scripted = scripts("echo one >n", "cat n");
+        scripted.record(0);
+        scripted.project.edit("suites/make.sh", "one", "two");
+        scripted.record(0);
+        assert_eq!(scripted.results()[1], "two");
     }
 
     #[test]
     fn a_secret_in_a_file_is_masked_and_then_restored_or_refused() {
-        let scene = scripts("printf %s \"$SHOP_API_KEY\" >key", "true");
-        scene.project.run_with("run --record", &[KEY]).exits(0);
-        scene.project.edit(SUITE, "{ contains: done }", "{ file: key, equals: x }");
-        scene.replay("run").exits(1).says("[secret:SHOP_API_KEY]").never_says(KEY.1);
-        scene.project.edit("suites/look.sh", "true", "wc -c <key");
-        scene.project.run("run --record").exits(3).says("the environment does not have the value");
-        scene.project.run_with("run --record", &[KEY]).exits(1);
-        assert_eq!(scene.results()[1].trim(), KEY.1.len().to_string());
+        let scripted = scripts("printf %s \"$SHOP_API_KEY\" >key", "true");
+        scripted.project.run_with("run --record", &[KEY]).exits(0);
+        scripted.project.edit(SUITE, "{ contains: done }", "{ file: key, equals: x }");
+        scripted.replay("run").exits(1).says("[secret:SHOP_API_KEY]").never_says(KEY.1);
+        scripted.project.edit("suites/look.sh", "true", "wc -c <key");
+        scripted.project.run("run --record").exits(3).says("the environment does not have the value");
+        scripted.project.run_with("run --record", &[KEY]).exits(1);
+        assert_eq!(scripted.results()[1].trim(), KEY.1.len().to_string());
     }
 
     #[test]
     fn changes_past_the_limit_are_undone() {
-        let scene = scripts("rm a.txt; head -c 34000000 /dev/zero >big", "ls");
-        scene.record(0);
-        insta::assert_snapshot!(scene.told());
+        let scripted = scripts("rm a.txt; head -c 34000000 /dev/zero >big", "ls");
+        scripted.record(0);
+        insta::assert_snapshot!(scripted.told());
     }
 
     #[test]
     fn live_tools_show_other_changes_and_the_suggested_command_records_them() {
-        let scene = scripts("echo \"$WORD\" >n", "true");
-        scene.project.run_with("run --record", &[("WORD", "one")]).exits(0);
-        scene.project.edit(SUITE, "{ contains: done }", "{ file: n, equals: two }");
-        insta::assert_snapshot!(scene.project.run_with("run --live-tools", &[("WORD", "two")]).shown());
-        scene.replay("run").exits(1);
-        scene
+        let scripted = scripts("echo \"$WORD\" >n", "true");
+        scripted.project.run_with("run --record", &[("WORD", "one")]).exits(0);
+        scripted.project.edit(SUITE, "{ contains: done }", "{ file: n, equals: two }");
+        insta::assert_snapshot!(scripted.project.run_with("run --live-tools", &[("WORD", "two")]).shown());
+        scripted.replay("run").exits(1);
+        scripted
             .project
             .run_with("run --record --live-tools", &[("WORD", "two")])
             .exits(0)
             .says("new result was recorded");
-        scene.replay("run").exits(0);
+        scripted.replay("run").exits(0);
     }
 
     #[test]
     fn a_link_among_the_starting_files_is_refused() {
-        let scene = scene(&format!("{FILES}{CASE}"), &[]);
-        std::os::unix::fs::symlink(scene.project.path(SUITE), scene.project.path("fixtures/w/out")).unwrap();
-        scene.project.run("run").exits(2).says("out is a link");
+        let scripted = scripted(&format!("{FILES}{CASE}"), &[]);
+        std::os::unix::fs::symlink(scripted.project.path(SUITE), scripted.project.path("fixtures/w/out"))
+            .unwrap();
+        scripted.project.run("run").exits(2).says("out is a link");
     }
 }

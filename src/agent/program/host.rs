@@ -16,7 +16,7 @@ use crate::upstream::{Endpoints, Environment};
 pub struct Host {
     /// Bound on first use, so that a run with no program opens no port.
     proxy: OnceLock<Result<Proxy, String>>,
-    idle: Mutex<Vec<Idle>>,
+    idle: Mutex<Vec<IdleWorker>>,
 }
 
 /// A program with all that decides how it starts.
@@ -29,7 +29,7 @@ pub struct Launch<'a> {
     pub endpoints: &'a Endpoints,
 }
 
-struct Idle {
+struct IdleWorker {
     variant: (usize, usize),
     env: Variables,
     worker: Worker,
@@ -40,7 +40,7 @@ impl Host {
     /// Lets every worker finish.
     pub async fn close(&self) {
         let idle = std::mem::take(&mut *self.idle());
-        join_all(idle.into_iter().map(Idle::dismiss)).await;
+        join_all(idle.into_iter().map(IdleWorker::dismiss)).await;
     }
 
     pub(super) fn address(&self, launch: &Launch<'_>, services: &Services) -> Result<Address, Halt> {
@@ -54,10 +54,10 @@ impl Host {
         }))
     }
 
-    /// A worker that was started the same way. Otherwise another makes room, so that there are never
-    /// more workers than jobs.
+    /// A worker that was started the same way. If there is none, another idle worker is ended, so that
+    /// there are never more workers than jobs.
     pub(super) async fn take(&self, launch: &Launch<'_>) -> Option<(Worker, Address)> {
-        let fits = |idle: &Idle| idle.variant == launch.variant && idle.env == *launch.env;
+        let fits = |idle: &IdleWorker| idle.variant == launch.variant && idle.env == *launch.env;
         let taken = {
             let mut idle = self.idle();
             let index = idle.iter().rposition(fits).or((!idle.is_empty()).then_some(0))?;
@@ -71,15 +71,15 @@ impl Host {
     }
 
     pub(super) fn keep(&self, launch: &Launch<'_>, worker: Worker, address: Address) {
-        self.idle().push(Idle { variant: launch.variant, env: launch.env.clone(), worker, address });
+        self.idle().push(IdleWorker { variant: launch.variant, env: launch.env.clone(), worker, address });
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
+    fn idle(&self) -> MutexGuard<'_, Vec<IdleWorker>> {
         self.idle.lock().expect("listing does not panic")
     }
 }
 
-impl Idle {
+impl IdleWorker {
     async fn dismiss(self) {
         self.worker.dismiss().await;
     }

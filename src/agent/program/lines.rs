@@ -7,7 +7,7 @@ use crate::chat::{Message, Role};
 
 /// One user turn.
 #[derive(Serialize)]
-pub(super) struct Question<'a> {
+pub(super) struct InputLine<'a> {
     pub trial: &'a str,
     /// From 1.
     pub turn: usize,
@@ -22,7 +22,7 @@ pub(super) enum Answer {
     Error(String),
 }
 
-impl Question<'_> {
+impl InputLine<'_> {
     pub fn line(&self) -> Vec<u8> {
         let mut line = serde_json::to_vec(self).expect("text and JSON values serialise");
         line.push(b'\n');

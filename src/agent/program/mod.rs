@@ -38,7 +38,7 @@ pub async fn run(
         answered.map(|round| round.request.model().clone()).collect()
     });
     let outcome = match (spoken, halt) {
-        // Calls that broke off as the program was ended are the timeout's doing.
+        // Calls that failed because the timeout ended the program are not errors of their own.
         (Ok(outcome), Some(Halt::Error(_))) if outcome.timeout_ms.is_some() => outcome,
         (_, Some(Halt::Brake(ending))) | (Err(Halt::Brake(ending)), None) => {
             Outcome { ending, ..Outcome::default() }
@@ -64,7 +64,7 @@ pub async fn run(
     Ok(outcome)
 }
 
-/// Whatever a program that called no model did, nothing vouches for it.
+/// If no call came through the proxy, the program's answer is not recorded and cannot be scored.
 fn unheard(outcome: Outcome, limit: Duration) -> Outcome {
     let message = match outcome.ending {
         Ending::Crashed => "the program failed before any model call through the proxy".into(),

@@ -6,11 +6,11 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::lines::{Answer, Question, chat_messages};
+use super::lines::{Answer, InputLine, chat_messages};
 use super::worker::Worker;
 use super::{Host, Io, Launch};
 use crate::agent::Task;
-use crate::agent::conversation::Speaker;
+use crate::agent::conversation::Respond;
 use crate::chat::Message;
 use crate::proxy::{Address, Closed, Session};
 use crate::runtime::{Halt, Runtime};
@@ -33,7 +33,7 @@ pub(super) struct ProgramTrial<'a> {
     runtime: &'a Runtime,
     address: Address,
     session: Arc<Session>,
-    /// Only one that is ready for a question.
+    /// The worker, while it is ready for the next turn.
     worker: Option<Worker>,
     trial: String,
     turn: usize,
@@ -91,7 +91,7 @@ impl<'a> ProgramTrial<'a> {
                 None => Worker::start(self.launch.process(self.runtime.services(), &self.address))
                     .map_err(unstarted)?,
             };
-            let question = Question { trial: &self.trial, turn: self.turn, input, history: &self.history };
+            let question = InputLine { trial: &self.trial, turn: self.turn, input, history: &self.history };
             let heard = tokio::select! {
                 biased;
                 halt = self.halted() => return Err(halt),
@@ -114,7 +114,7 @@ impl<'a> ProgramTrial<'a> {
                 }
                 Some(Err(exit)) => exit,
             };
-            // One that left after an earlier trial is no fault of this one.
+            // A worker that exited after an earlier trial does not fail this one.
             if !has_served || self.has_acted() {
                 let what = exit.map_or("closed its stdout".into(), |exit| exit.describe(self.limits()));
                 return Ok(crashed(log, &format!("The worker {what} before it answered.")));
@@ -171,7 +171,7 @@ impl<'a> ProgramTrial<'a> {
     }
 }
 
-impl Speaker for ProgramTrial<'_> {
+impl Respond for ProgramTrial<'_> {
     async fn respond(&mut self, input: Option<&str>) -> Result<Outcome, Halt> {
         self.turn += 1;
         let mut outcome = match (self.launch.program.io, input) {
@@ -180,7 +180,7 @@ impl Speaker for ProgramTrial<'_> {
             _ => return Err(Halt::Error("this program cannot be given such a case".into())),
         };
         if outcome.timeout_ms.is_none() {
-            // Whatever it made of a refused call is no answer.
+            // What the program printed after a refused call is not scored.
             self.session.halt().map_or(Ok(()), Err)?;
             self.runtime.check_recorded_timeout()?;
         }

@@ -8,14 +8,14 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::timeout;
 
-use super::lines::{Answer, Question};
+use super::lines::{Answer, InputLine};
 use crate::tool::process::{Exit, Group, Pipes, Program, Tail};
 use crate::tool::{StartError, Tool};
 
 /// How long it gets to exit once one of its streams has closed.
 const PARTING: Duration = Duration::from_secs(2);
 
-/// How long its last words may go on arriving after it has exited.
+/// How long its output may go on arriving after it has exited.
 const LINGER: Duration = Duration::from_millis(250);
 
 /// Dropping it kills the program and all that it started.
@@ -45,7 +45,7 @@ impl Worker {
     }
 
     /// An error means that it can answer no more; it holds the exit, if there was one.
-    pub async fn ask(&mut self, question: &Question<'_>) -> Result<Answer, Option<Exit>> {
+    pub async fn ask(&mut self, question: &InputLine<'_>) -> Result<Answer, Option<Exit>> {
         let Self { group, stdin, stdout, stderr, logged } = self;
         // What it printed before it was asked cannot be the answer.
         while let Some(Ok(line)) = stdout.next().now_or_never() {
@@ -56,7 +56,7 @@ impl Worker {
             std::future::pending().await
         };
         let feed = async {
-            // A broken pipe shows as its exit.
+            // If the pipe is broken, the worker has exited, and that is reported instead.
             _ = stdin.write_all(&question.line()).await;
             _ = stdin.flush().await;
             std::future::pending().await

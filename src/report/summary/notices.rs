@@ -20,22 +20,26 @@ pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
     blocks.extend(skipped(suite));
     let mut worth_accepting = !suite.removed_variants.is_empty();
     for (variant, score) in suite.variants() {
-        let news =
-            News { subject: phrases::subject(suite, variant), variant, score, is_overview: is_overview(run) };
-        blocks.extend(news.notes(&phrases::command("run", run, suite)));
-        if !news.is_overview || score.verdict != Verdict::Pass {
-            blocks.extend(news.brakes());
+        let notices = VariantNotices {
+            subject: phrases::subject(suite, variant),
+            variant,
+            score,
+            is_overview: is_overview(run),
+        };
+        blocks.extend(notices.notes(&phrases::command("run", run, suite)));
+        if !notices.is_overview || score.verdict != Verdict::Pass {
+            blocks.extend(notices.brakes());
         }
         if run.gate {
-            blocks.extend(news.tolerated());
+            blocks.extend(notices.tolerated());
         } else {
-            blocks.extend(news.flaky_by_name());
+            blocks.extend(notices.flaky_by_name());
         }
         if let Some(since) = &score.baseline {
             let before = blocks.len();
-            blocks.extend(news.to_accept(since));
+            blocks.extend(notices.to_accept(since));
             worth_accepting |= blocks.len() > before;
-            blocks.extend(news.changed(since));
+            blocks.extend(notices.changed(since));
         } else {
             worth_accepting |= run.gate && score.counts.total() > 0;
         }
@@ -76,17 +80,17 @@ fn skipped(suite: &SuiteScore) -> Option<Block> {
     (count > 0).then(|| Block::new("SKIPPED", WARN, heading).list(reasons, 5 * LINES, line))
 }
 
-struct News<'a> {
+struct VariantNotices<'a> {
     subject: String,
     variant: &'a VariantResult,
     score: &'a VariantScore,
     is_overview: bool,
 }
 
-type Case<'a> = (&'a CaseResult, &'a CaseScore);
+type ScoredCase<'a> = (&'a CaseResult, &'a CaseScore);
 
-impl<'a> News<'a> {
-    fn cases(&self, wanted: impl Fn(Case<'_>) -> bool) -> Vec<Case<'a>> {
+impl<'a> VariantNotices<'a> {
+    fn cases(&self, wanted: impl Fn(ScoredCase<'_>) -> bool) -> Vec<ScoredCase<'a>> {
         self.variant.cases.iter().zip(&self.score.cases).filter(|case| wanted(*case)).collect()
     }
 
@@ -173,11 +177,12 @@ impl<'a> News<'a> {
     }
 
     fn to_accept(&self, since: &SinceBaseline) -> Vec<Block> {
-        let names = |cases: Vec<Case<'_>>| some_of(cases.iter().map(|(case, _)| &case.name));
+        let names = |cases: Vec<ScoredCase<'_>>| some_of(cases.iter().map(|(case, _)| &case.name));
         let renamed = self.variant.cases.iter().zip(&self.score.cases).filter_map(|(case, score)| {
             Some(format!("{} → {}", one_line(score.renamed_from.as_ref()?, 34), one_line(&case.name, 34)))
         });
-        let is_new = |(_, score): Case<'_>| score.before.is_none() && score.standing == Standing::Passed;
+        let is_new =
+            |(_, score): ScoredCase<'_>| score.before.is_none() && score.standing == Standing::Passed;
         let lists = [
             ("IMPROVED", GOOD, names(self.cases(|(_, score)| score.standing == Standing::Improved))),
             ("NEW", ACCENT, names(self.cases(is_new))),
@@ -210,7 +215,7 @@ impl<'a> News<'a> {
     }
 }
 
-fn is_known((case, score): Case<'_>) -> bool {
+fn is_known((case, score): ScoredCase<'_>) -> bool {
     score.standing == Standing::KnownFailure && !is_mixed(case)
 }
 
@@ -218,7 +223,7 @@ fn is_mixed(case: &CaseResult) -> bool {
     case.passes().is_some_and(Passes::is_mixed)
 }
 
-fn briefly((case, score): Case<'_>) -> String {
+fn briefly((case, score): ScoredCase<'_>) -> String {
     let passes = case.passes().filter(|passes| passes.trials > 1).map(|now| match score.before {
         Some(before) if before != now => format!(" ({before} → {now})"),
         _ => format!(" ({now})"),

@@ -1,4 +1,4 @@
-//! Stale, missing and erring trials: one block for each cause, however many cases it touches.
+//! Trials that are stale, missing or in error: one block for each cause, however many cases it touches.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ const CAUSES: usize = 8;
 pub const DIFF_LINES: usize = 24;
 
 #[derive(Clone, Copy)]
-struct Hit<'a> {
+struct Affected<'a> {
     suite: &'a SuiteScore,
     variant: &'a VariantResult,
     case: &'a CaseResult,
@@ -45,11 +45,11 @@ pub fn add(run: &RunScore, blocks: &mut Vec<Block>) {
     blocks.append(&mut errors);
 }
 
-fn hits(suite: &SuiteScore, status: Status) -> impl Iterator<Item = Hit<'_>> {
+fn hits(suite: &SuiteScore, status: Status) -> impl Iterator<Item = Affected<'_>> {
     suite.result.variants.iter().flat_map(move |variant| {
         variant.cases.iter().enumerate().flat_map(move |(at, case)| {
             let trials = case.samples().filter(move |trial| trial.status == status);
-            trials.map(move |trial| Hit { suite, variant, case, at, trial })
+            trials.map(move |trial| Affected { suite, variant, case, at, trial })
         })
     })
 }
@@ -57,8 +57,8 @@ fn hits(suite: &SuiteScore, status: Status) -> impl Iterator<Item = Hit<'_>> {
 /// A block for each of the widest causes, and one that counts the rest.
 fn capped<'a, K>(
     label: &'static str,
-    mut causes: Vec<(K, Vec<Hit<'a>>)>,
-    block: impl Fn((K, Vec<Hit<'a>>)) -> Block,
+    mut causes: Vec<(K, Vec<Affected<'a>>)>,
+    block: impl Fn((K, Vec<Affected<'a>>)) -> Block,
 ) -> Vec<Block> {
     causes.sort_by_key(|(_, hits)| std::cmp::Reverse(hits.len()));
     let rest = causes.split_off(CAUSES.min(causes.len()));
@@ -72,8 +72,8 @@ fn capped<'a, K>(
 }
 
 /// A block that starts "parcel: 9 of 10 cases", and names them unless they are most of the suite.
-fn about(label: &'static str, hits: &[Hit<'_>], rest: &str, mut lines: Vec<String>) -> Block {
-    let Hit { suite, variant, .. } = hits[0];
+fn about(label: &'static str, hits: &[Affected<'_>], rest: &str, mut lines: Vec<String>) -> Block {
+    let Affected { suite, variant, .. } = hits[0];
     let one_variant = hits.iter().all(|hit| std::ptr::eq(hit.variant, variant));
     let subject = if one_variant { phrases::subject(suite, variant) } else { name(&suite.result.name) };
     let cases: BTreeMap<_, _> = hits.iter().map(|hit| (hit.at, &hit.case.name)).collect();
@@ -164,7 +164,7 @@ fn estimate(suite: &SuiteScore) -> String {
     }
 }
 
-fn error(message: &str, hits: &[Hit<'_>]) -> Block {
+fn error(message: &str, hits: &[Affected<'_>]) -> Block {
     let mut suites: Vec<_> = hits.iter().map(|hit| &hit.suite.result.name).collect();
     suites.dedup();
     let first = hits[0].trial;

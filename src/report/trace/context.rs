@@ -6,7 +6,7 @@ use crate::chat::SentHistories;
 use crate::trace::{Call, ModelCall, Trace};
 use crate::wire::{self, Prompt};
 
-pub(super) struct Context<'a> {
+pub(super) struct RoundInContext<'a> {
     pub round: &'a ModelCall,
     pub total: usize,
     pub prompt: Prompt,
@@ -16,7 +16,7 @@ pub(super) struct Context<'a> {
     pub calls: Vec<Call<'a>>,
 }
 
-impl<'a> Context<'a> {
+impl<'a> RoundInContext<'a> {
     pub fn of(trace: &'a Trace, number: usize) -> io::Result<Self> {
         let rounds: Vec<&ModelCall> = trace.rounds().map(|round| &**round).collect();
         let round =

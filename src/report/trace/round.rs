@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::context::Context;
+use super::context::RoundInContext;
 use super::labels::{self, SEPARATOR};
 use crate::chat::{Body, Message, Part, Role};
 use crate::report::text::{ACCENT, BAD, BOLD, DIM, WARN, count, duration, one_line, plural, safe};
@@ -15,7 +15,7 @@ const TITLE_WIDTH: usize = 200;
 
 /// Round `number`, from 1, uncut. One that the trace lacks is an `InvalidInput` error, worded for the user.
 pub fn trace_round(trace: &Trace, number: usize, out: &mut dyn Write) -> io::Result<()> {
-    let context = Context::of(trace, number)?;
+    let context = RoundInContext::of(trace, number)?;
     let round = context.round;
     let mut about = vec![format!("trace {}", trace.id()), round.request.model().to_string()];
     about.extend((round.purpose != Purpose::Agent).then(|| round.purpose.to_string()));
@@ -42,7 +42,7 @@ pub fn trace_round(trace: &Trace, number: usize, out: &mut dyn Write) -> io::Res
     Ok(())
 }
 
-fn sent(context: &Context<'_>, out: &mut dyn Write) -> io::Result<()> {
+fn sent(context: &RoundInContext<'_>, out: &mut dyn Write) -> io::Result<()> {
     let (prompt, head) = (&context.prompt, context.round.request.head());
     let before = context.previous.map(|previous| wire::decode_request(&previous.request));
     let setting =

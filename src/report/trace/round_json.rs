@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::context::Context;
+use super::context::RoundInContext;
 use crate::chat::{Body, Json, Message, Protocol, Response, ToolSchema};
 use crate::trace::{RoundView, Trace};
 
@@ -43,7 +43,7 @@ struct ResponseJson<'a> {
 
 /// The round as `show --json` has it, with its `request` and `response`. Fails as [`super::trace_round`] does.
 pub fn trace_round_json(trace: &Trace, number: usize, out: &mut dyn Write) -> io::Result<()> {
-    let Context { round, prompt, resent, calls, .. } = Context::of(trace, number)?;
+    let RoundInContext { round, prompt, resent, calls, .. } = RoundInContext::of(trace, number)?;
     let head = round.request.head();
     let request = RequestJson {
         protocol: head.model.protocol,

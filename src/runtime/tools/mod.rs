@@ -11,8 +11,8 @@ use self::workspace::HeldWorkspace;
 use super::{Begun, Call, Halt, Lease, Runtime};
 use crate::chat::{Digest, Digester, Json, ToolCall, ToolResult, ToolSchema};
 use crate::tool::{
-    Backend, Disk, Fault, McpServer, Output, Repaired, Sessions, Setting, Site, StartError, Tool, Toolbox,
-    Transport, Unrepairable, repair,
+    Backend, Disk, Fault, McpConnections, McpServer, Output, Repaired, Setting, StartError, Tool,
+    ToolContext, Toolbox, Transport, Unrepairable, repair,
 };
 use crate::trace::{Approval, FileChange, Step, StepId, ToolList, ToolOrigin, ToolRun};
 
@@ -27,7 +27,7 @@ pub(super) struct ToolState {
     calls: Occurrences,
     responses: Occurrences,
     /// Before `disk`, so that servers end before their folder goes.
-    sessions: Sessions,
+    sessions: McpConnections,
     disk: tokio::sync::Mutex<Option<Disk>>,
 }
 
@@ -118,8 +118,10 @@ impl<'a> Tools<'a> {
             Begun::Live(lease) => {
                 let mut held = self.hold_workspace(&Backend::Mcp(Arc::clone(server))).await;
                 let disk = held.as_mut().map(HeldWorkspace::lay_out).transpose()?;
-                let mut list =
-                    server.list(self.site(disk.as_deref())).await.map_err(|error| Halt::Error(error.0))?;
+                let mut list = server
+                    .list(self.tool_context(disk.as_deref()))
+                    .await
+                    .map_err(|error| Halt::Error(error.0))?;
                 if let Some(disk) = disk {
                     list.tools
                         .iter_mut()
@@ -248,7 +250,7 @@ impl<'a> Tools<'a> {
         if tool.has_lasting_effects() {
             self.runtime.note_tool_start(lease)?;
         }
-        let ran = tool.run(&arguments, self.site(disk.as_deref())).await;
+        let ran = tool.run(&arguments, self.tool_context(disk.as_deref())).await;
         let Some(disk) = disk else { return Ok(ran.map(|output| (output, Vec::new()))) };
         Ok(match (ran, disk.changes()) {
             (Err(error), _) => Err(StartError(disk.without_path(&error.0))),
@@ -268,12 +270,12 @@ impl<'a> Tools<'a> {
         Some(HeldWorkspace { runtime: self.runtime, workspace, disk: self.state.disk.lock().await })
     }
 
-    fn site<'b>(self, disk: Option<&'b Disk>) -> Site<'b>
+    fn tool_context<'b>(self, disk: Option<&'b Disk>) -> ToolContext<'b>
     where
         'a: 'b,
     {
         let (environment, sessions) = (&self.runtime.services.environment, &self.state.sessions);
-        Site { environment, workspace: disk.map(Disk::path), sessions }
+        ToolContext { environment, workspace: disk.map(Disk::path), sessions }
     }
 
     /// The first canned answer that fits and is not used up.

@@ -10,7 +10,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::process::{Exit, Limits, Program};
-use super::{Output, Site, StartError};
+use super::{Output, StartError, ToolContext};
 use crate::chat::{Json, ToolSchema};
 
 /// Within what Linux allows for one argument.
@@ -30,10 +30,10 @@ pub fn schema() -> ToolSchema {
 pub(super) async fn run(
     arguments: &Value,
     is_confined: bool,
-    site: Site<'_>,
+    context: ToolContext<'_>,
     limits: Limits,
 ) -> Result<Output, StartError> {
-    let workspace = site.workspace.ok_or_else(|| StartError("`bash` needs a workspace".into()))?;
+    let workspace = context.workspace.ok_or_else(|| StartError("`bash` needs a workspace".into()))?;
     let command = arguments["command"].as_str().unwrap_or_default();
     if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
         return Ok(Output::failure(
@@ -43,8 +43,8 @@ pub(super) async fn run(
     }
     let script = format!("exec 2>&1; {command}");
     // Not looked for in the workspace, where the model could put a program of that name.
-    let mut program = Program::new(&["bash", "-c", &script], Path::new("/"), site.environment);
-    let path = site.environment.get("PATH").filter(|_| !is_confined).unwrap_or(SYSTEM_PATH);
+    let mut program = Program::new(&["bash", "-c", &script], Path::new("/"), context.environment);
+    let path = context.environment.get("PATH").filter(|_| !is_confined).unwrap_or(SYSTEM_PATH);
     let shell = program.command().current_dir(workspace).env_clear();
     shell.envs([("HOME", workspace), ("TMPDIR", workspace)]).envs([
         ("PATH", path),
@@ -52,7 +52,7 @@ pub(super) async fn run(
         ("TZ", "UTC"),
     ]);
     if is_confined {
-        confine(shell, workspace, site.environment).map_err(|why| {
+        confine(shell, workspace, context.environment).map_err(|why| {
             StartError(format!(
                 "`bash` cannot be confined here: {why}. Record on Linux 6.2 or later with Landlock on, or set \
                  `sandbox: false` on the tool to run the model's commands with all of your rights"

@@ -15,7 +15,7 @@ use tokio::process::Command;
 use super::syscalls;
 use crate::upstream::Environment;
 
-/// The first that keeps a file from being truncated.
+/// The first Landlock version that keeps a file from being truncated.
 const NEEDED: ABI = ABI::V3;
 
 /// Keeps a runaway command from filling the disk before its time is up.
@@ -65,7 +65,7 @@ pub(super) fn confine(
 }
 
 fn restrict(ruleset: Option<RulesetCreated>, filter: seccompiler::BpfProgramRef<'_>) -> Option<()> {
-    // With no new privileges to be had, even root gets none of them back.
+    // With `no_new_privs` set, even root cannot regain the dropped capabilities.
     caps::clear(None, CapSet::Permitted).ok()?;
     for (resource, bytes) in [(libc::RLIMIT_FSIZE, MAX_FILE_BYTES), (libc::RLIMIT_CORE, 0)] {
         // SAFETY: the limit outlives the call. It fails only where the limit is lower already.

@@ -6,7 +6,7 @@ use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::tree::{Entry, MAX_BYTES, Tree};
+use super::tree::{MAX_BYTES, Tree, TreeEntry};
 use crate::trace::{FileChange, FileKind};
 
 /// Dropping it removes the folder.
@@ -113,7 +113,7 @@ pub(super) fn scan(root: &Path) -> io::Result<Tree> {
     Ok(tree)
 }
 
-fn read(found: &fs::DirEntry, root: &Path) -> io::Result<Option<Entry>> {
+fn read(found: &fs::DirEntry, root: &Path) -> io::Result<Option<TreeEntry>> {
     let (metadata, path, mut content) = (found.metadata()?, found.path(), Vec::new());
     let kind = if metadata.is_dir() {
         FileKind::Folder
@@ -129,11 +129,11 @@ fn read(found: &fs::DirEntry, root: &Path) -> io::Result<Option<Entry>> {
         File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut content)?;
         #[cfg(unix)]
         if std::os::unix::fs::MetadataExt::mode(&metadata) & 0o100 != 0 {
-            return Ok(Some(Entry { kind: FileKind::Executable, content: content.into() }));
+            return Ok(Some(TreeEntry { kind: FileKind::Executable, content: content.into() }));
         }
         FileKind::Plain
     } else {
         return Ok(None);
     };
-    Ok(Some(Entry { kind, content: content.into() }))
+    Ok(Some(TreeEntry { kind, content: content.into() }))
 }

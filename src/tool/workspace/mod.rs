@@ -62,7 +62,7 @@ impl Workspace {
         &self.start
     }
 
-    /// Stands for the files after `steps`.
+    /// A digest of the files after `steps`.
     pub fn digest(&self, steps: &[Step]) -> Digest {
         changes(steps).fold(self.digest, |all, FileChange { path, content, kind }| {
             let change =

@@ -14,12 +14,12 @@ const MAX_PATH_BYTES: usize = 800;
 /// Every path is tidy, within the limits, and has only folders above it. So none leads outside.
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
-    entries: BTreeMap<String, Entry>,
+    entries: BTreeMap<String, TreeEntry>,
     bytes: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Entry {
+pub(super) struct TreeEntry {
     pub kind: FileKind,
     pub content: Arc<[u8]>,
 }
@@ -47,12 +47,12 @@ pub fn tidy_path(path: &str) -> io::Result<String> {
 }
 
 impl Tree {
-    pub(super) fn get(&self, path: &str) -> Option<&Entry> {
+    pub(super) fn get(&self, path: &str) -> Option<&TreeEntry> {
         self.entries.get(path)
     }
 
     /// A folder comes before what it holds.
-    pub(super) fn entries(&self) -> impl DoubleEndedIterator<Item = (&str, &Entry)> {
+    pub(super) fn entries(&self) -> impl DoubleEndedIterator<Item = (&str, &TreeEntry)> {
         self.entries.iter().map(|(path, entry)| (path.as_str(), entry))
     }
 
@@ -62,12 +62,12 @@ impl Tree {
     }
 
     /// Adds or replaces an entry, and makes the folders above it.
-    pub(super) fn put(&mut self, path: &str, entry: Entry) -> io::Result<()> {
+    pub(super) fn put(&mut self, path: &str, entry: TreeEntry) -> io::Result<()> {
         if path.is_empty() || tidy_path(path)? != path {
             return Err(io::Error::other(format!("`{path}` is not the path of a file")));
         }
         for (end, _) in path.match_indices('/') {
-            let folder = || Entry { kind: FileKind::Folder, content: Arc::default() };
+            let folder = || TreeEntry { kind: FileKind::Folder, content: Arc::default() };
             if self.entries.entry(path[..end].into()).or_insert_with(folder).kind != FileKind::Folder {
                 return Err(io::Error::other(format!("`{}` is not a folder", &path[..end])));
             }
@@ -91,7 +91,7 @@ impl Tree {
             Some(FileKind::Executable) => FileKind::Executable,
             _ => FileKind::Plain,
         };
-        self.put(path, Entry { kind, content: text.as_bytes().into() })
+        self.put(path, TreeEntry { kind, content: text.as_bytes().into() })
     }
 
     fn remove(&mut self, path: &str) {
@@ -103,7 +103,7 @@ impl Tree {
 
     pub(super) fn apply(&mut self, FileChange { path, content, kind }: &FileChange) -> io::Result<()> {
         match content {
-            Some(body) => self.put(path, Entry { kind: *kind, content: body.bytes().into() })?,
+            Some(body) => self.put(path, TreeEntry { kind: *kind, content: body.bytes().into() })?,
             None => self.remove(path),
         }
         Ok(())
@@ -115,7 +115,7 @@ impl Tree {
         let removed =
             removed.map(|(path, _)| FileChange { path: path.into(), content: None, kind: FileKind::Plain });
         let written = after.entries().filter(|(path, entry)| self.get(path) != Some(entry));
-        let written = written.map(|(path, Entry { kind, content })| FileChange {
+        let written = written.map(|(path, TreeEntry { kind, content })| FileChange {
             path: path.into(),
             content: Some(content.to_vec().into()),
             kind: *kind,

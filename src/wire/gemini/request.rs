@@ -13,18 +13,18 @@ const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
 #[derive(Serialize)]
 struct Item<'a> {
     role: &'a str,
-    parts: Vec<Piece<'a>>,
+    parts: Vec<WirePart<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-enum Piece<'a> {
+enum WirePart<'a> {
     Text(&'a str),
     FunctionResponse {
         #[serde(skip_serializing_if = "str::is_empty")]
         id: &'a str,
         name: &'a str,
-        response: Outcome<'a>,
+        response: FunctionResult<'a>,
     },
     #[serde(untagged)]
     Built(Value),
@@ -32,7 +32,7 @@ enum Piece<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-enum Outcome<'a> {
+enum FunctionResult<'a> {
     Output(&'a str),
     Error(&'a str),
 }
@@ -117,9 +117,9 @@ impl Requests for Gemini {
     }
 }
 
-fn encode_part(part: &Part) -> Option<Piece<'_>> {
+fn encode_part(part: &Part) -> Option<WirePart<'_>> {
     Some(match part {
-        Part::Image(url) => Piece::Built(match content::split_data_url(url) {
+        Part::Image(url) => WirePart::Built(match content::split_data_url(url) {
             Some((media_type, data)) => json!({"inlineData": {"mimeType": media_type, "data": data}}),
             None => json!({"fileData": {"mimeType": image_type(url), "fileUri": url}}),
         }),
@@ -128,17 +128,17 @@ fn encode_part(part: &Part) -> Option<Piece<'_>> {
             if !call.id.is_empty() {
                 function["id"] = call.id.as_str().into();
             }
-            Piece::Built(json!({"functionCall": function, "thoughtSignature": FOREIGN_SIGNATURE}))
+            WirePart::Built(json!({"functionCall": function, "thoughtSignature": FOREIGN_SIGNATURE}))
         }
         Part::ToolResult(result) => {
             let response = if result.is_error {
-                Outcome::Error(&result.content)
+                FunctionResult::Error(&result.content)
             } else {
-                Outcome::Output(&result.content)
+                FunctionResult::Output(&result.content)
             };
-            Piece::FunctionResponse { id: &result.id, name: &result.name, response }
+            WirePart::FunctionResponse { id: &result.id, name: &result.name, response }
         }
-        other => Piece::Text(content::spoken(other).filter(|text| !text.is_empty())?),
+        other => WirePart::Text(content::spoken(other).filter(|text| !text.is_empty())?),
     })
 }
 

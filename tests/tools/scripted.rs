@@ -9,12 +9,12 @@ pub const SUITE: &str = "suites/s.yaml";
 /// A case that passes once the model has made its calls.
 pub const CASE: &str = "cases: [{ name: c, input: Go., expect: [{ contains: done }] }]\n";
 
-pub struct LoopContext {
+pub struct ScriptedCalls {
     pub project: Project,
     pub server: Server,
 }
 
-impl LoopContext {
+impl ScriptedCalls {
     pub fn new(suite: &str, calls: &[(&str, &str)]) -> Self {
         Self::with_others(suite, calls, |_| Answer::raw(404, ""))
     }

@@ -2,7 +2,7 @@
 
 use futures_util::future::BoxFuture;
 
-use super::conversation::Speaker;
+use super::conversation::Respond;
 use super::loop_context::LoopContext;
 use super::memory::Memory;
 use super::{Style, plan, reflect, router, text, tools};
@@ -10,42 +10,44 @@ use crate::chat::Message;
 use crate::runtime::Halt;
 use crate::trace::Outcome;
 
-pub(super) struct Session<'a> {
+pub(super) struct RunningLoop<'a> {
     pub context: LoopContext<'a>,
-    past: Past,
+    remembered: Remembered,
 }
 
-enum Past {
+enum Remembered {
     /// A loop that calls tools remembers its rounds.
     Rounds(Memory),
-    /// A loop of loops remembers what was asked and answered.
+    /// A loop that runs other loops remembers what was asked and answered.
     Turns(Vec<Message>),
 }
 
-impl<'a> Session<'a> {
+impl<'a> RunningLoop<'a> {
     pub fn new(context: LoopContext<'a>) -> Result<Self, Halt> {
-        let past = match context.spec.style {
-            Style::Tools => Past::Rounds(tools::open(&context)?),
-            Style::Action | Style::React => Past::Rounds(text::open(&context)?),
-            Style::Plan(_) | Style::Reflect(_) | Style::Router(_) => Past::Turns(context.history.to_vec()),
+        let remembered = match context.spec.style {
+            Style::Tools => Remembered::Rounds(tools::open(&context)?),
+            Style::Action | Style::React => Remembered::Rounds(text::open(&context)?),
+            Style::Plan(_) | Style::Reflect(_) | Style::Router(_) => {
+                Remembered::Turns(context.history.to_vec())
+            }
         };
-        Ok(Self { context, past })
+        Ok(Self { context, remembered })
     }
 
     /// The tool calls that it made, and their results, as text.
     pub fn findings(&self) -> String {
-        match &self.past {
-            Past::Rounds(memory) => memory.findings(),
-            Past::Turns(_) => String::new(),
+        match &self.remembered {
+            Remembered::Rounds(memory) => memory.findings(),
+            Remembered::Turns(_) => String::new(),
         }
     }
 }
 
-impl Speaker for Session<'_> {
+impl Respond for RunningLoop<'_> {
     async fn respond(&mut self, input: Option<&str>) -> Result<Outcome, Halt> {
         let context = &self.context;
-        match &mut self.past {
-            Past::Rounds(memory) => {
+        match &mut self.remembered {
+            Remembered::Rounds(memory) => {
                 input.inspect(|input| memory.hear(input));
                 let result = match context.spec.style {
                     Style::Tools => tools::turn(context, memory).await,
@@ -56,7 +58,7 @@ impl Speaker for Session<'_> {
                     finished => finished,
                 }
             }
-            Past::Turns(said) => {
+            Remembered::Turns(said) => {
                 let Some(input) = input.filter(|_| !context.one_round) else {
                     let reason = "a case of one round needs the `tools`, `action` or `react` loop";
                     return Err(Halt::Error(reason.into()));
@@ -70,7 +72,7 @@ impl Speaker for Session<'_> {
     }
 }
 
-/// Boxed, because these loops start sessions of their own.
+/// Boxed, because these loops run further loops.
 fn delegate<'a>(context: LoopContext<'a>, input: &'a str) -> BoxFuture<'a, Result<Outcome, Halt>> {
     match &context.spec.style {
         Style::Plan(spec) => Box::pin(plan::turn(context, spec, input)),
@@ -83,8 +85,8 @@ fn delegate<'a>(context: LoopContext<'a>, input: &'a str) -> BoxFuture<'a, Resul
 async fn wrap_up(context: &LoopContext<'_>, memory: &mut Memory, halt: Halt) -> Result<Outcome, Halt> {
     let ending = context.brake_to_wrap_up(halt)?;
     let output = match context.spec.style {
-        Style::Tools => tools::last_word(context, memory).await?,
-        _ => text::last_word(context, memory).await?,
+        Style::Tools => tools::final_answer(context, memory).await?,
+        _ => text::final_answer(context, memory).await?,
     };
     Ok(Outcome { ending, output, ..Outcome::default() })
 }

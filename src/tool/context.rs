@@ -1,8 +1,8 @@
-//! Where a tool runs for real.
+//! What a tool needs in order to run for real.
 
 use std::path::Path;
 
-use super::Sessions;
+use super::McpConnections;
 use super::process::Program;
 use crate::upstream::Environment;
 
@@ -14,14 +14,14 @@ pub(super) fn names_workspace(argv: &[String]) -> bool {
 }
 
 #[derive(Clone, Copy)]
-pub struct Site<'a> {
+pub struct ToolContext<'a> {
     pub environment: &'a Environment,
     /// The folder of the trial's workspace, if it has one.
     pub workspace: Option<&'a Path>,
-    pub sessions: &'a Sessions,
+    pub sessions: &'a McpConnections,
 }
 
-impl Site<'_> {
+impl ToolContext<'_> {
     /// A user's program, told where the workspace is.
     pub(super) fn program(&self, argv: &[String], folder: &Path) -> Program {
         let Some(workspace) = self.workspace else { return Program::new(argv, folder, self.environment) };
