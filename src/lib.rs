@@ -1,49 +1,81 @@
-//! Record, replay and score LLM agent loops.
-//!
-//! Each module imports only from those listed before it in the source.
-//!
 #![doc = include_str!("../docs/library.md")]
+// Much of the lower modules serves only the higher ones, which these builds leave out.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+/// Exports names that are no part of the API. With `internals`, tests and benchmarks can reach them.
+macro_rules! internal_use {
+    ($names:tt) => {
+        #[cfg(feature = "internals")]
+        pub use $names;
+        #[cfg(not(feature = "internals"))]
+        #[allow(unused_imports)]
+        pub(crate) use $names;
+    };
+}
+
+// The API.
 pub mod chat;
+pub mod matching;
+#[cfg(feature = "suites")]
+pub mod project;
+pub mod provider;
+#[cfg(feature = "suites")]
+pub mod run;
+#[cfg(feature = "suites")]
+pub mod score;
+#[cfg(feature = "suites")]
+pub mod suite;
 pub mod trace;
-
-mod yaml;
-
 pub mod wire;
 
-pub mod matching;
-
+// Private, except to tests and benchmarks.
+#[cfg(all(feature = "suites", not(feature = "internals")))]
+mod agent;
+#[cfg(feature = "internals")]
+pub mod agent;
+#[cfg(all(feature = "suites", not(feature = "internals")))]
+mod check;
+#[cfg(feature = "internals")]
+pub mod check;
+#[cfg(all(feature = "cli", not(feature = "internals")))]
+mod import;
+#[cfg(feature = "internals")]
+pub mod import;
+#[cfg(all(feature = "suites", not(feature = "internals")))]
+mod proxy;
+#[cfg(feature = "internals")]
+pub mod proxy;
+#[cfg(all(feature = "cli", not(feature = "internals")))]
+mod report;
+#[cfg(feature = "internals")]
+pub mod report;
+#[cfg(not(feature = "internals"))]
+mod runtime;
+#[cfg(feature = "internals")]
+pub mod runtime;
+#[cfg(not(feature = "internals"))]
+mod store;
+#[cfg(feature = "internals")]
 pub mod store;
-
+#[cfg(all(feature = "suites", not(feature = "internals")))]
+mod tool;
+#[cfg(feature = "internals")]
+pub mod tool;
+#[cfg(not(feature = "internals"))]
+mod upstream;
+#[cfg(feature = "internals")]
 pub mod upstream;
 
-pub mod tool;
+// Private.
+#[cfg(feature = "cli")]
+mod cli;
+#[cfg(feature = "cli")]
+mod experiment;
+#[cfg(feature = "cli")]
+mod view;
+#[cfg(feature = "suites")]
+mod yaml;
 
-pub mod import;
-
-pub mod runtime;
-
-pub mod provider;
-
-pub mod proxy;
-
-pub mod agent;
-
-pub mod check;
-
-pub mod suite;
-
-pub mod score;
-
-pub mod run;
-
-pub mod project;
-
-pub mod experiment;
-
-pub mod report;
-
-pub mod view;
-
+#[cfg(feature = "cli")]
 #[doc(hidden)]
-pub mod cli;
+pub use cli::main;

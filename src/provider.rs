@@ -8,9 +8,10 @@ use async_trait::async_trait;
 use crate::chat::{Digester, Exchange, Failure, FailureKind, Request, ToolCall, ToolResult};
 use crate::matching::Rules;
 use crate::runtime::{Ask, Begun, Halt, Recordings, Runtime, Setup};
-use crate::store::{Recorder, Samples, Store, StoreError};
+pub use crate::store::StoreError;
+use crate::store::{Recorder, Samples, Store};
 use crate::trace::{Ending, Header, Outcome, Purpose, Sample, Source, Step, ToolRun, Trace};
-pub use crate::upstream::{Endpoints, Environment, HttpProvider, Provider};
+pub use crate::upstream::{Endpoint, Endpoints, EnvFileError, Environment, HttpProvider, Provider};
 
 /// A trace file, opened once for many recordings. It holds what the file held then.
 #[derive(Clone)]

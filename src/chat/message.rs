@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{Json, Protocol, is_default};
 
+/// Who a message is from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -18,6 +19,7 @@ pub enum Role {
     Tool,
 }
 
+/// One message of a conversation, in no particular protocol.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     pub role: Role,
@@ -34,8 +36,10 @@ pub struct Native {
     pub items: Vec<Json>,
 }
 
+/// A piece of a message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Part {
     Text(String),
     /// A `data:` URL or a remote one.
@@ -58,6 +62,7 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
+/// What a tool gave for one call.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolResult {
     pub id: String,

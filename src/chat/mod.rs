@@ -12,18 +12,24 @@ mod sent;
 mod subset;
 mod usage;
 
-pub use digest::{Digest, Digester};
-pub use history::History;
 pub use json::Json;
 pub(crate) use message::excerpt;
-pub use message::{Message, Native, Part, Role, ToolCall, ToolResult, ToolSchema, spoken};
+pub use message::{Message, Part, Role, ToolCall, ToolResult, ToolSchema};
 pub use model::{Model, Protocol};
-pub use price::{Price, Prices, Rates, Usd};
+pub use price::Usd;
 pub use reply::{Attempt, Body, Exchange, Failure, FailureKind, Reply, Response, Stop};
-pub use request::{Head, Request};
-pub use sent::{Addition, SentHistories};
-pub use subset::holds;
-pub use usage::{Surcharges, Usage};
+pub use request::Request;
+pub use usage::Usage;
+internal_use!({
+    digest::{Digest, Digester},
+    history::History,
+    message::{Native, spoken},
+    price::{Price, Prices, Rates},
+    request::Head,
+    sent::{Addition, SentHistories},
+    subset::holds,
+    usage::Surcharges,
+});
 
 /// Lets serde leave out a field that holds its default.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

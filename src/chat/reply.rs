@@ -10,6 +10,7 @@ use super::{Message, Surcharges, Usage, Usd, is_default};
 /// Why the model stopped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Stop {
     #[default]
     Finished,
@@ -21,6 +22,7 @@ pub enum Stop {
     Paused,
 }
 
+/// What a model answered, and what that took.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reply {
@@ -45,8 +47,10 @@ pub struct Reply {
     pub id: Option<String>,
 }
 
+/// The kinds of failure that callers treat differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum FailureKind {
     RateLimit,
     Overloaded,
@@ -81,6 +85,7 @@ impl FailureKind {
     }
 }
 
+/// Why a call gave no reply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {

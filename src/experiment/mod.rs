@@ -10,9 +10,9 @@ mod resend;
 mod transcript;
 
 pub use action::{Action, ActionKind, Invocation};
-pub use alignment::{AlignedRound, Alignment, Change, Delta, Pair, Side, Stage};
+pub use alignment::{AlignedRound, Alignment, Pair, Side, Stage};
 pub use error::ExperimentError;
 pub use fork::{Document, Fork, ForkOptions, ForkSample, Forked, Group};
-pub use promote::{Personal, PromoteOptions, Promotion, Replacement};
+pub use promote::{Personal, PromoteOptions, Promotion};
 pub use replay::{Replay, replay};
 pub use resend::{addressed, own_model};

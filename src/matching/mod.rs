@@ -4,19 +4,22 @@ mod compare;
 mod difference;
 mod key;
 mod masks;
-pub mod meaning;
+pub(crate) mod meaning;
 mod rewrite;
 mod rules;
 mod secrets;
 mod volatile;
 mod words;
 
-pub use difference::{Difference, Line, Subject};
-pub use key::Keys;
-pub use masks::{Masks, Unrestorable};
-pub use meaning::Likeness;
-pub use rewrite::{Edit, Openings, Rewrite, Target, Unrewritable};
 pub use rules::Rules;
-pub use secrets::{Masker, placeholder};
-pub use volatile::Swallowed;
-pub use words::changed_lines;
+pub use secrets::Masker;
+internal_use!({
+    difference::{Difference, Line, Subject},
+    key::Keys,
+    masks::{Masks, Unrestorable},
+    meaning::Likeness,
+    rewrite::{Edit, Openings, Rewrite, Target, Unrewritable},
+    secrets::placeholder,
+    volatile::Swallowed,
+    words::changed_lines,
+});

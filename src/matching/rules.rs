@@ -12,6 +12,7 @@ use crate::chat::Digest;
 /// Enough for every distinct cause in a suite, and a bound when each trial has its own.
 const REMEMBERED_DIFFERENCES: usize = 1024;
 
+/// What is masked in a recording, and what is ignored when matching it.
 #[derive(Default)]
 pub struct Rules {
     pub(super) masker: Masker,

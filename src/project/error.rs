@@ -9,6 +9,7 @@ use crate::store::StoreError;
 use crate::suite::SuiteError;
 use crate::upstream::EnvFileError;
 
+/// Why work on a project could not be done.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ProjectError {

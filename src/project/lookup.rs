@@ -14,6 +14,7 @@ use crate::upstream::Environment;
 /// Forks of forks are followed this far back, which also ends a circle in a damaged file.
 const MOST_ANCESTORS: usize = 64;
 
+/// The trace that a name means.
 #[non_exhaustive]
 pub struct Located {
     pub trace: Trace,
@@ -23,6 +24,7 @@ pub struct Located {
     pub remark: Option<String>,
 }
 
+/// A name means no trace, or several.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum LookupError {

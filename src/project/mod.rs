@@ -17,9 +17,13 @@ pub use baselines::{Accepted, read_baseline, read_baseline_at};
 pub use error::ProjectError;
 pub(crate) use files::write_file;
 pub use init::init;
-pub use lookup::{Located, LookupError, every_trace, locate, locate_all};
-pub use merge::{GitMerge, merge_for_git, merge_reports, merge_traces};
-pub use overview::{Overview, ReplayScope, Replayed};
+pub use lookup::{Located, LookupError, locate};
+pub use merge::{merge_reports, merge_traces};
 pub use prune::Unused;
 pub use suites::Suites;
 pub use traces::TraceFiles;
+internal_use!({
+    lookup::{every_trace, locate_all},
+    merge::{GitMerge, merge_for_git},
+    overview::{Overview, ReplayScope, Replayed},
+});

@@ -23,7 +23,9 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use claims::claim;
 pub(crate) use scheduler::{Batch, Control, Sampler, schedule};
 pub use selection::Selection;
-pub use trial_runner::{Acted, Pick, TrialRunner};
+internal_use!({
+    trial_runner::{Acted, Pick, TrialRunner},
+});
 
 use self::generation::NewGeneration;
 use self::sampler::TrialSampler;
@@ -36,7 +38,9 @@ use crate::suite::Suite;
 use crate::trace::Key;
 use crate::upstream::Environment;
 
+/// Whether a run may buy calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub enum Mode {
     #[default]
     Replay,
@@ -46,6 +50,7 @@ pub enum Mode {
     Rerecord,
 }
 
+/// How to run. Fill in the rest with `..Options::default()`, since fields may be added.
 #[derive(Clone, Default)]
 pub struct Options {
     pub mode: Mode,
@@ -74,6 +79,7 @@ pub struct TrialName<'a> {
     pub number: u32,
 }
 
+/// Something that happened during a run.
 #[non_exhaustive]
 pub enum Event<'a> {
     /// This many more trials are to come.
@@ -89,10 +95,12 @@ pub enum Event<'a> {
     Notice(String),
 }
 
+/// Is told of each event, from whichever thread it happens on.
 pub type Observer = Arc<dyn Fn(Event<'_>) + Send + Sync>;
 
 /// What was bought before it is kept.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum RunError {
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -102,12 +110,15 @@ pub enum RunError {
     Interrupted,
 }
 
+/// What a run measured and spent.
+#[non_exhaustive]
 pub struct Run {
     /// Each suite's results, with the baseline that it came with.
     pub suites: Vec<(SuiteResult, Option<Baseline>)>,
     pub spending: Spending,
 }
 
+/// Runs the trials of the suites. A baseline tells where more samples are needed.
 pub async fn run(
     suites: Vec<(Suite, Option<Baseline>)>,
     options: &Options,

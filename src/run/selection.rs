@@ -7,6 +7,7 @@ use crate::chat::{Digest, Digester};
 use crate::score::Shard;
 use crate::suite::Suite;
 
+/// Which cases to run. By default, all.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// Part of `suite/case`.

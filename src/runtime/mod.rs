@@ -11,6 +11,7 @@ mod rewriter;
 mod services;
 mod spend_limit;
 mod tape;
+#[cfg(feature = "suites")]
 mod tools;
 
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -21,10 +22,11 @@ use futures_util::future::join_all;
 pub use budget::Budget;
 pub use call::{Answered, Ask, Begun, Call, Lease};
 pub use halt::{Halt, Stale};
-pub use rewriter::{Moved, Reversal, Rewriter};
+pub use rewriter::{Reversal, Rewriter};
 pub use services::{Person, Services};
 pub use spend_limit::{SpendLimit, check_priced};
 pub use tape::Recordings;
+#[cfg(feature = "suites")]
 pub use tools::Tools;
 
 use self::budget::Used;
@@ -60,6 +62,7 @@ pub struct Runtime {
     services: Arc<Services>,
     budget: Budget,
     used: Mutex<Used>,
+    #[cfg(feature = "suites")]
     tool_state: tools::ToolState,
     rewriter: Option<Arc<Rewriter>>,
 }
@@ -79,7 +82,15 @@ impl Runtime {
         let Setup { header, recordings, rules, recorder, services, budget, rewriter } = setup;
         let tape = Mutex::new(Tape::new(header, recordings, &rules, recorder));
         let budget = budget.unwrap_or(Budget::UNLIMITED);
-        Self { tape, services, budget, used: Mutex::default(), tool_state: Default::default(), rewriter }
+        Self {
+            tape,
+            services,
+            budget,
+            used: Mutex::default(),
+            #[cfg(feature = "suites")]
+            tool_state: Default::default(),
+            rewriter,
+        }
     }
 
     /// Plays the call if a recording holds it. Otherwise it may be made for real, or is missed.
@@ -373,11 +384,13 @@ impl Runtime {
     }
 
     /// Gives the runtime a case's tools.
+    #[cfg(feature = "suites")]
     #[must_use]
     pub fn with_tools(self, toolbox: Arc<crate::tool::Toolbox>) -> Self {
         Self { tool_state: tools::ToolState::of(toolbox), ..self }
     }
 
+    #[cfg(feature = "suites")]
     pub fn tools(&self) -> Tools<'_> {
         Tools::of(self)
     }

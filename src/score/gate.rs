@@ -12,7 +12,9 @@ use super::standing::{CaseScore, Regression, Standing, comparable_passes, stratu
 use super::stats::{self, Fall, Passes};
 use super::{Baseline, CaseResult, Counts, Metrics, SuiteResult, VariantResult, Verdict};
 
+/// One variant's figures and verdict.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct VariantScore {
     pub verdict: Verdict,
     /// Confirming samples are not among them.

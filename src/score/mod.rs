@@ -11,17 +11,20 @@ mod standing;
 mod stats;
 mod verdict;
 
-pub use baseline::{Baseline, BaselineError, NotMeasured};
-pub use comparison::{Comparison, Rank};
-pub use drift::{Drift, Figure};
-pub use gate::{SinceBaseline, VariantScore, VersionChange};
+pub use baseline::{Baseline, BaselineError};
+pub use gate::VariantScore;
 pub use metrics::{Counts, Metrics};
-pub use results::{
-    AcceptedAgent, CaseResult, CheckId, Problem, Shard, Spending, Status, SuiteResult, Trial, VariantResult,
-    Want, Wanted,
-};
+pub use results::{CaseResult, Spending, Status, SuiteResult, Trial, VariantResult};
 pub(crate) use shards::ShardData;
-pub use shards::{MergeError, merge};
-pub use standing::{CaseScore, Regression, Standing};
-pub use stats::Passes;
+pub use standing::{CaseScore, Standing};
 pub use verdict::{RunScore, SuiteScore, Verdict};
+internal_use!({
+    baseline::NotMeasured,
+    comparison::{Comparison, Rank},
+    drift::{Drift, Figure},
+    gate::{SinceBaseline, VersionChange},
+    results::{AcceptedAgent, CheckId, Problem, Shard, Want, Wanted},
+    shards::{MergeError, merge},
+    standing::Regression,
+    stats::Passes,
+});

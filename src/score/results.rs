@@ -13,6 +13,7 @@ use crate::matching::Difference;
 use crate::suite::{Case, ConfigDigests, Tolerance};
 use crate::trace::{Ending, Figures, Note, Tally};
 
+/// Whether a trial passed, failed or was not measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -38,6 +39,7 @@ pub enum Problem {
     Error(String),
 }
 
+/// The summary of one run of one case.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     /// From 1.
@@ -73,6 +75,7 @@ pub struct CheckId {
     pub digest: Digest,
 }
 
+/// The trials of one case under one variant.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CaseResult {
     pub name: Arc<str>,
@@ -123,6 +126,7 @@ pub enum Want {
     Rerun(u32),
 }
 
+/// The cases of one variant.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VariantResult {
     pub name: String,
@@ -132,6 +136,7 @@ pub struct VariantResult {
     pub cases: Vec<CaseResult>,
 }
 
+/// What one suite gave, before the gate has seen it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SuiteResult {
     pub name: String,

@@ -7,7 +7,9 @@ use super::baseline::{Entry, Paired};
 use super::stats::{Passes, Stratum};
 use super::{CaseResult, Counts, Status, Trial};
 
+/// What the gate makes of one case.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Standing {
     Skipped,
     /// Something is stale, missing or in error, and the rest shows no regression.
@@ -68,7 +70,9 @@ impl Regression {
     }
 }
 
+/// How one case stands against its baseline.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct CaseScore {
     pub standing: Standing,
     /// Its score in the baseline.

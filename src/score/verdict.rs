@@ -25,7 +25,9 @@ impl Verdict {
     }
 }
 
+/// The verdict on a whole run, with the scores that it rests on.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct RunScore {
     pub verdict: Verdict,
     pub suites: Vec<SuiteScore>,
@@ -36,7 +38,9 @@ pub struct RunScore {
     pub flags: Vec<String>,
 }
 
+/// One suite's results, with a score for each variant.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct SuiteScore {
     pub result: SuiteResult,
     pub baseline: Option<Baseline>,

@@ -32,7 +32,10 @@ use std::path::Path;
 pub use error::SuiteError;
 pub use layout::discover;
 pub(crate) use layout::{project_root, recorded_in, shown};
-pub use plan::{Case, ConfigDigests, Overrides, Suite, Tolerance, Variant};
+pub use plan::{Overrides, Suite};
+internal_use!({
+    plan::{Case, ConfigDigests, Tolerance, Variant},
+});
 
 use crate::yaml;
 
@@ -62,7 +65,7 @@ pub(crate) fn read_yaml<T: serde::de::DeserializeOwned>(origin: &str, text: &str
 }
 
 /// Where the suite at `path` keeps its recordings. It reads no file.
-pub fn traces_path(path: &Path) -> Result<std::path::PathBuf, SuiteError> {
+pub(crate) fn traces_path(path: &Path) -> Result<std::path::PathBuf, SuiteError> {
     Ok(layout::Layout::of(path)?.traces())
 }
 

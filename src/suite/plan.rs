@@ -13,7 +13,9 @@ use crate::check::{Check, Place};
 use crate::tool::Toolbox;
 use crate::upstream::Endpoints;
 
+/// A suite that has been read and checked.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Suite {
     /// Its path under `suites/`, without the extension: `parcel`, `billing/refunds`.
     pub name: String,

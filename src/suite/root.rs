@@ -87,6 +87,7 @@ struct ToleranceEntry {
     cost: Option<Share>,
 }
 
+/// Reads a suite with the files that it names. The error gives the place and the cause.
 pub fn load(path: &Path, layout: &Layout, sources: &mut Sources, overrides: &Overrides) -> Result<Suite> {
     if let Some(trials) = overrides.trials {
         let trials = trials.try_into().map_err(|_| Problem::new("--trials must be at least 1"))?;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::{Fit, PendingCalls, Step, StepId, ToolRun};
 use crate::chat::ToolCall;
 
+/// A tool call that the agent asked for, with its result if it has one.
 #[derive(Clone, Copy, Debug)]
 pub struct Call<'a> {
     /// The number of the round that asked, from 1; 0 for a call made before any round.

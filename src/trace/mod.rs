@@ -17,24 +17,28 @@ mod view;
 
 use std::sync::Arc;
 
-pub use agents::{AGENT_HEADER, derived_agent_name, given_agent_name};
-pub use assembler::{Assembler, Shown};
-pub use attempts::{Failures, take_retried};
-pub use calls::{Call, calls_in};
+pub use calls::Call;
 pub use ending::Ending;
-pub use figures::{Figures, ModelUse, Summary, Tally, add_known};
-pub use input::{Input, Place, user_words};
-pub use origin::{Gap, Header, Key, Parent, Sample, Source, new_trace_id, now_ms};
+pub use figures::Tally;
+pub use origin::Header;
 pub use outcome::Outcome;
-pub use pending_calls::{Fit, PendingCalls, Wanted, pairs_in};
-pub use repeats::{Cycle, call_identity, closing_cycle};
-pub use step::{
-    AgentName, Approval, FileChange, FileKind, Masked, ModelCall, Note, Purpose, Step, StepId, ToolList,
-    ToolOrigin, ToolRun,
-};
-pub use turns::{Turns, insert_steps};
-pub use view::{RoundView, SummaryView, TraceView};
+pub use step::{ModelCall, Purpose, Step, ToolRun};
+internal_use!({
+    agents::{AGENT_HEADER, derived_agent_name, given_agent_name},
+    assembler::{Assembler, Shown},
+    attempts::{Failures, take_retried},
+    calls::calls_in,
+    figures::{Figures, ModelUse, Summary, add_known},
+    input::{Input, Place, user_words},
+    origin::{Gap, Key, Parent, Sample, Source, new_trace_id, now_ms},
+    pending_calls::{Fit, PendingCalls, Wanted, pairs_in},
+    repeats::{Cycle, call_identity, closing_cycle},
+    step::{AgentName, Approval, FileChange, FileKind, Masked, Note, StepId, ToolList, ToolOrigin},
+    turns::{Turns, insert_steps},
+    view::{RoundView, SummaryView, TraceView},
+});
 
+/// One run of an agent.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trace {
     pub header: Header,
@@ -43,6 +47,7 @@ pub struct Trace {
     pub outcome: Option<Outcome>,
 }
 
+/// A round was asked for that the trace does not have.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("trace {id} has no round {number}: it has {held} round{}, counted from 1", if *held == 1 { "" } else { "s" })]
 pub struct NoSuchRound {

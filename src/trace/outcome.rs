@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Ending, ModelCall};
 use crate::chat::{FailureKind, Reply, Stop};
 
+/// A run's ending and final answer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Outcome {

@@ -19,6 +19,7 @@ pub type AgentName = Arc<str>;
 /// `R` is the request's form; the store keeps only what a request adds to earlier ones.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Step<R = Request> {
     /// The user's message that opens a turn.
     Turn(String),
@@ -73,6 +74,7 @@ impl Step {
 /// Why a model was called.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Purpose {
     #[default]
     Agent,

@@ -10,6 +10,7 @@ use super::vendors::{VENDORS, Vendor};
 use crate::chat::{Failure, FailureKind, Model, Protocol};
 use crate::matching::Masker;
 
+/// Where one provider is, and how it takes its key.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Endpoint {
     pub name: String,

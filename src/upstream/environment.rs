@@ -13,6 +13,7 @@ pub struct Environment {
 
 /// Never quotes the file, whose lines hold keys.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum EnvFileError {
     #[error("cannot read {}: {cause}", path.display())]
     Unreadable { path: PathBuf, cause: io::Error },

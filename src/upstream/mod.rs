@@ -13,7 +13,8 @@ mod vendors;
 
 use async_trait::async_trait;
 
-pub use catalogue::{Quote, quote};
+pub use catalogue::quote;
+internal_use!({ catalogue::Quote });
 pub use clients::Clients;
 pub(crate) use clients::is_loopback;
 pub use endpoint::{Endpoint, Endpoints};

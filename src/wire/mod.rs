@@ -24,17 +24,18 @@ mod response;
 mod rewrite;
 
 pub use codec::Opening;
-pub use credentials::credentials;
 pub use dialog::Dialog;
-pub use fields::{BOOKKEEPING_FIELDS, is_opaque_key, is_payload_key};
-pub use parse::{conversation_protocol, parse_request, previous_response_id};
 pub(crate) use prompt::decode_item;
-pub use prompt::{Prompt, agent_name, decode_items, decode_request, decode_tools, input, is_streamed, turns};
+pub use prompt::{Prompt, decode_request};
 pub(crate) use response::decode_reply;
-pub use response::{
-    StreamWatcher, decode_answer, decode_response, decode_usage, encode_error, encode_response,
-};
-pub use rewrite::{with_model, with_system};
+internal_use!({
+    credentials::credentials,
+    fields::{BOOKKEEPING_FIELDS, is_opaque_key, is_payload_key},
+    parse::{conversation_protocol, parse_request, previous_response_id},
+    prompt::{agent_name, decode_items, decode_tools, input, is_streamed, turns},
+    response::{StreamWatcher, decode_answer, decode_response, decode_usage, encode_error, encode_response},
+    rewrite::{with_model, with_system},
+});
 
 use crate::chat::Protocol;
 

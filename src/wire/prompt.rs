@@ -18,6 +18,7 @@ pub struct Prompt {
     pub messages: Vec<Message>,
 }
 
+/// Reads what a request asks, whichever protocol it is in.
 pub fn decode_request(request: &Request) -> Prompt {
     let protocol = request.model().protocol;
     let layout = codec_of(protocol).layout();

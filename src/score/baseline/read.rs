@@ -17,6 +17,7 @@ use crate::suite::Tolerance;
 
 const REMEDY: &str = "restore the file from git, or delete it and run `evalharness accept`";
 
+/// A baseline could not be read.
 #[derive(Debug, thiserror::Error)]
 #[error("{origin}:{line}: {fault}")]
 pub struct BaselineError {
