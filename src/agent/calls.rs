@@ -63,11 +63,9 @@ async fn run_one(context: &LoopContext<'_>, round: StepId, call: &ToolCall) -> R
 
 /// Keeps the start and the end, where totals and errors tend to be.
 fn shorten(context: &LoopContext<'_>, text: &mut String, limit: usize) {
-    let excess = text.chars().count().saturating_sub(limit);
-    if excess > 0 {
-        let head = limit - limit / 4;
-        let offset = |letters| text.char_indices().nth(letters).map_or(text.len(), |(at, _)| at);
-        let mark = context.prompt(Prompt::Shortened, &[("count", &excess.to_string())]);
-        *text = format!("{}\n{mark}\n{}", &text[..offset(head)], &text[offset(head + excess)..]);
+    let tail = limit / 4;
+    if let Some(cut) = context.runtime.with_masks(|masks| masks.cut(text, limit - tail, tail)) {
+        let mark = context.prompt(Prompt::Shortened, &[("count", &cut.removed.to_string())]);
+        *text = format!("{}\n{mark}\n{}", cut.head, cut.tail);
     }
 }

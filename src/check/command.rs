@@ -35,7 +35,10 @@ struct Input<'a> {
 
 impl Checker {
     pub(super) async fn run(&self, scope: &Scope<'_>, wanted: bool) -> Verdict {
-        let expected = || format!("`{}` {}", self.argv.join(" "), if wanted { "passes" } else { "fails" });
+        // Its arguments may hold a secret, and it can read the environment.
+        let masked = |text: &str| Masks::new(Arc::clone(scope.evidence.rules)).text(text).into_owned();
+        let expected =
+            || format!("`{}` {}", masked(&self.argv.join(" ")), if wanted { "passes" } else { "fails" });
         let outcome = Outcome { ending: scope.ending, output: scope.answer.into(), ..Outcome::default() };
         let trace = Trace {
             header: scope.evidence.trace.header.clone(),
@@ -46,7 +49,7 @@ impl Checker {
         let limits = Limits { time: self.timeout, stdout_bytes: MAX_OUTPUT_BYTES };
         let program = Program::new(&self.argv, &self.folder, scope.evidence.environment);
         let finished = program.run(input.as_str().as_bytes(), limits).await;
-        let finished = finished.map_err(|error| Miss::error(expected(), error.0))?;
+        let finished = finished.map_err(|error| Miss::error(expected(), masked(&error.0)))?;
 
         let (stdout, stderr) = (finished.stdout.trim(), finished.stderr.trim());
         let passed = match finished.exit {
@@ -61,9 +64,7 @@ impl Checker {
         let mut actual = format!("it {}", finished.exit.describe(limits));
         let reason = if stdout.is_empty() { stderr.lines().next_back().unwrap_or_default() } else { stdout };
         if !reason.is_empty() {
-            // The program can read the environment, and what it prints goes into reports.
-            let reason = Masks::new(Arc::clone(scope.evidence.rules)).text(reason);
-            actual = format!("{actual}: {}", excerpt(&reason, 600));
+            actual = format!("{actual}: {}", excerpt(&masked(reason), 600));
         }
         Err(Miss { expected: expected(), actual, is_error: passed.is_none() })
     }

@@ -1,11 +1,9 @@
 //! Looks at the workspace's files, as the trace's changes have left them.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use super::scope::Scope;
 use super::verdict::Claim;
-use crate::matching::{Masks, Rules};
 use crate::tool::Workspace;
 use crate::trace::FileKind;
 
@@ -13,8 +11,6 @@ use crate::trace::FileKind;
 #[derive(Clone, Copy)]
 pub struct StartingFiles<'a> {
     pub workspace: &'a Workspace,
-    /// The trace is masked already; these files are masked when they are read.
-    pub rules: &'a Arc<Rules>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -29,13 +25,12 @@ fn find<'a>(scope: &Scope<'a>, path: &str) -> Option<(FileKind, Cow<'a, [u8]>)> 
 
 /// A file's text with `\n` for every line end, or why there is none.
 pub(super) fn text(scope: &Scope<'_>, path: &str) -> Result<String, String> {
-    match (find(scope, path), scope.evidence.files) {
-        (Some((FileKind::Plain | FileKind::Executable, content)), Some(files)) => {
-            let text = String::from_utf8_lossy(&content).trim_start_matches('\u{feff}').replace("\r\n", "\n");
-            Ok(Masks::new(Arc::clone(files.rules)).text(&text).into_owned())
+    match find(scope, path) {
+        Some((FileKind::Plain | FileKind::Executable, content)) => {
+            Ok(String::from_utf8_lossy(&content).trim_start_matches('\u{feff}').replace("\r\n", "\n"))
         }
-        (Some(_), _) => Err(format!("{path} is a folder or a link")),
-        (None, _) => Err(format!("no file {path}")),
+        Some(_) => Err(format!("{path} is a folder or a link")),
+        None => Err(format!("no file {path}")),
     }
 }
 

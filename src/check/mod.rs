@@ -6,6 +6,7 @@ mod conduct;
 mod file;
 mod judge;
 mod limit;
+mod masked;
 mod matcher;
 mod name;
 mod numbers;
@@ -26,6 +27,7 @@ pub use command::Checker;
 pub use file::{FileState, StartingFiles};
 pub use judge::Rubric;
 pub use limit::Limit;
+pub use masked::probes;
 pub use matcher::{Matcher, Relation};
 pub use name::FINISHES;
 pub use pattern::{Pattern, regex_problem};
@@ -35,7 +37,7 @@ pub use selector::{Selector, Source};
 pub use test::Test;
 
 use crate::chat::{Digest, Model, Prices, Reply, Request};
-use crate::matching::{Masks, Rules};
+use crate::matching::{Hidden, Masks, Rules};
 use crate::trace::{Ending, Trace};
 use crate::upstream::Environment;
 use scope::Scope;
@@ -54,7 +56,14 @@ pub struct Place {
 impl Place {
     /// The line may hold an input, and the input a secret.
     pub fn masked(&self, rules: &Arc<Rules>) -> Self {
-        Self { text: Masks::new(Arc::clone(rules)).text(&self.text).into(), ..self.clone() }
+        let mut text = Masks::new(Arc::clone(rules)).text(&self.text).into_owned();
+        // No rule finds a secret of which shortening has left only the start.
+        if let Some(kept) = text.strip_suffix('…') {
+            let whole = kept
+                .trim_end_matches(|letter: char| letter.is_ascii_alphanumeric() || "-_.@+/".contains(letter));
+            text = format!("{whole}…");
+        }
+        Self { text: text.into(), ..self.clone() }
     }
 }
 
@@ -86,8 +95,15 @@ impl Check {
     pub fn refuse_hidden(&self, mut is_hidden: impl FnMut(&str) -> bool) -> Result<(), String> {
         let mut is_blind = false;
         self.test.visit(true, &mut |test, wanted| {
-            is_blind |=
-                !wanted && matches!(test, Test::Value(_, Matcher::Text { text, .. }) if is_hidden(text));
+            is_blind |= !wanted
+                && match test {
+                    Test::Value(_, Matcher::Text { text, .. }) => is_hidden(text),
+                    Test::Value(_, Matcher::Equals(json) | Matcher::Json(Some(json))) => {
+                        is_hidden(&json.to_string())
+                    }
+                    Test::Called(call, _) => call.arguments.iter().any(|json| is_hidden(&json.to_string())),
+                    _ => false,
+                };
         });
         let Place { file, line, .. } = &self.place;
         let why =
@@ -131,6 +147,8 @@ pub struct Evidence<'a> {
     pub environment: &'a Environment,
     /// Masks what findings quote from outside the trace.
     pub rules: &'a Arc<Rules>,
+    /// What the trace's placeholders may stand for.
+    pub hidden: &'a Hidden,
 }
 
 /// Runs every check. A brake that ended the trial fails `finishes`, unless a check expects it.

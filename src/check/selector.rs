@@ -10,6 +10,7 @@ use super::matcher::Found;
 use super::scope::Scope;
 use super::verdict::{Claim, listed, quoted};
 use super::{Matcher, file};
+use crate::chat::ToolCall;
 use crate::trace::Ending;
 
 #[derive(Clone, Debug, Default)]
@@ -42,18 +43,24 @@ pub struct Matches<'a> {
 }
 
 impl<'a> Matches<'a> {
-    pub fn new(selector: &'a Selector, matcher: &'a Matcher, scope: &'a Scope<'a>) -> Self {
+    /// Each source's text goes through `view` first.
+    pub fn new(
+        selector: &'a Selector,
+        matcher: &'a Matcher,
+        scope: &'a Scope<'a>,
+        view: impl Fn(Cow<'a, str>) -> Cow<'a, str>,
+    ) -> Self {
         let mut matches =
             Self { selector, matcher, found: Vec::new(), lacking: Vec::new(), is_partial: false };
         if let Source::File(path) = &selector.source {
             match file::text(scope, path) {
-                Ok(text) => matches.pick(Found::Text(text.into())),
+                Ok(text) => matches.pick(Found::Text(view(text.into()))),
                 Err(why) => matches.lacking.push(why),
             }
             return matches;
         }
         let (Source::Arguments(tool) | Source::Result(tool)) = &selector.source else {
-            matches.pick(Found::Text(scope.answer.into()));
+            matches.pick(Found::Text(view(scope.answer.into())));
             return matches;
         };
         let mut calls = scope.calls().iter().filter(|call| call.call.name == **tool).peekable();
@@ -62,13 +69,22 @@ impl<'a> Matches<'a> {
         }
         for call in calls {
             match (&selector.source, call.run) {
-                (Source::Arguments(_), _) => matches.pick(call.call.arguments_value().into()),
-                (_, Some(run)) => matches.pick(Found::Text(unescaped(&run.result))),
+                (Source::Arguments(_), _) => matches.pick(match view(call.call.arguments.as_str().into()) {
+                    Cow::Borrowed(_) => call.call.arguments_value().into(),
+                    Cow::Owned(arguments) => {
+                        ToolCall { arguments, ..call.call.clone() }.arguments_value().into()
+                    }
+                }),
+                (_, Some(run)) => matches.pick(Found::Text(view(unescaped(&run.result)))),
                 (_, None) if scope.ending == Ending::Answered => matches.is_partial = true,
                 (_, None) => matches.lacking.push(format!("a call to {tool} that never ran")),
             }
         }
         matches
+    }
+
+    pub fn texts(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.found.iter().map(Found::text)
     }
 
     fn pick(&mut self, whole: Found<'a>) {

@@ -3,9 +3,9 @@
 use super::conduct::{EndsAs, Grounded, NoLoops, NoSecrets};
 use super::file::{FileIs, FileState};
 use super::limit::Within;
+use super::masked;
 use super::route::{Called, Follows};
 use super::scope::{NO_CONTENT, Scope};
-use super::selector::Matches;
 use super::verdict::{Claim, Miss, Verdict};
 use super::{Bounds, Checker, Limit, Matcher, Order, Rubric, Selector, Source, WantedCall};
 use crate::trace::Ending;
@@ -57,7 +57,7 @@ impl Test {
             return Err(Miss::error(format!("`{}` can be checked", self.default_name()), cause));
         }
         match self {
-            Self::Value(selector, matcher) => Matches::new(selector, matcher, scope).verdict(wanted),
+            Self::Value(selector, matcher) => masked::of_value(selector, matcher, scope, wanted),
             Self::Called(call, times) => Called { call, times: *times, made: scope.calls() }.verdict(wanted),
             Self::Route(order, calls) => {
                 Follows { order: *order, calls, made: scope.calls() }.verdict(wanted)
@@ -66,7 +66,11 @@ impl Test {
             Self::Limit(limit) => Within::new(*limit, scope).verdict(wanted),
             Self::Ending(endings) => EndsAs { endings, actual: scope.ending }.verdict(wanted),
             Self::NoLoops => NoLoops::new(scope).verdict(wanted),
-            Self::Grounded(allowed) => Grounded::new(allowed, scope).verdict(wanted),
+            Self::Grounded(allowed) => {
+                let grounded = Grounded::new(allowed, scope);
+                grounded.verdict(wanted)?;
+                if wanted { masked::check_sources(scope, || grounded.expected(wanted)) } else { Ok(()) }
+            }
             Self::NoSecrets => NoSecrets::new(scope).verdict(wanted),
             Self::Judge(rubric) => Box::pin(rubric.run(scope, wanted)).await,
             Self::Command(checker) => Box::pin(checker.run(scope, wanted)).await,

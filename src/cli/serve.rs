@@ -57,10 +57,11 @@ impl Serve {
             with_providers_of(&trace, suite.map(|suite| suite.endpoints.clone()).unwrap_or_default());
         let setup = Setup { endpoints: &endpoints, environment: &environment, swaps: &[], offline: true };
         let address = self.client.address(&setup)?;
-        let (masks, volatile) =
-            suite.map(|suite| (suite.masks.clone(), suite.volatile.clone())).unwrap_or_default();
-        let rules =
-            Rules::new(endpoints.masker(&environment, masks), [volatile, self.volatile.clone()].concat());
+        let volatile = suite.map(|suite| suite.volatile.clone()).unwrap_or_default();
+        let rules = Rules::new(
+            crate::suite::masker(suite, &endpoints, &environment),
+            [volatile, self.volatile.clone()].concat(),
+        );
         let restarts = self.client.listen.is_some();
         let options = RerunOptions { rules, live_tools: self.live_tools, last_round, restarts };
         let rounds = trace.rounds().count();

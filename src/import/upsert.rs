@@ -21,10 +21,8 @@ pub enum ImportStatus {
 pub(super) fn masked(mut trace: Trace, secrets: &[String], rules: &Arc<Rules>) -> Trace {
     let mut masks = Masks::new(Arc::clone(rules));
     secrets.iter().for_each(|secret| masks.add("credential", secret));
-    trace.header.conversation.iter_mut().for_each(|id| _ = masks.string(id));
     super::attributes::mask(&mut trace.header.attributes, &mut masks);
-    trace.steps.iter_mut().for_each(|step| masks.step(step));
-    trace.outcome.iter_mut().for_each(|outcome| masks.outcome(outcome));
+    masks.trace(&mut trace);
     trace
 }
 

@@ -2,9 +2,11 @@
 
 mod compare;
 mod difference;
+mod example;
 mod key;
 mod masks;
 pub(crate) mod meaning;
+mod placeholder;
 mod rewrite;
 mod rules;
 mod secrets;
@@ -15,11 +17,13 @@ pub use rules::Rules;
 pub use secrets::Masker;
 internal_use!({
     difference::{Difference, Line, Subject},
+    example::example,
     key::Keys,
-    masks::{Masks, Unrestorable},
+    masks::{Cut, Hidden, Masks, Probe, Sighting, Unrestorable},
     meaning::Likeness,
+    placeholder::{placeholder, placeholders_in, unmasked_parts},
     rewrite::{Edit, Openings, Rewrite, Target, Unrewritable},
-    secrets::placeholder,
+    secrets::in_arguments,
     volatile::Swallowed,
     words::changed_lines,
 });

@@ -178,9 +178,9 @@ impl Session {
         };
         self.hand_over(&round, wrapped)?;
         let mut response = self.response(&call.request, &round);
-        // The program may go on to run real tools, which need the values that were masked.
-        if let (Body::Text(text), true) = (&mut response.body, self.runtime.can_buy())
-            && let Ok(Cow::Owned(restored)) = self.runtime.with_masks(|masks| masks.restore(text))
+        // The program works with the values that were masked, and may pass them to real tools.
+        if let Body::Text(text) = &mut response.body
+            && let Cow::Owned(restored) = self.runtime.with_masks(|masks| masks.reveal(text))
         {
             *text = restored;
         }

@@ -56,14 +56,14 @@ pub(super) enum Action {
 }
 
 impl Action {
-    fn replaying(run: &ToolRun) -> Self {
+    fn replaying(run: &ToolRun, result: &str) -> Self {
         if run.is_error {
-            return Self::Raise { error: run.result.clone() };
+            return Self::Raise { error: result.to_owned() };
         }
-        let is_json = run.is_json.unwrap_or_else(|| run.result.trim_start().starts_with(['{', '[']));
-        let value = is_json.then(|| Json::parse(&run.result).ok()).flatten();
-        let text = run.is_json.is_none().then(|| run.result.clone());
-        Self::Return { result: value.unwrap_or_else(|| Json::of(&run.result)), text }
+        let is_json = run.is_json.unwrap_or_else(|| result.trim_start().starts_with(['{', '[']));
+        let value = is_json.then(|| Json::parse(result).ok()).flatten();
+        let text = run.is_json.is_none().then(|| result.to_owned());
+        Self::Return { result: value.unwrap_or_else(|| Json::of(result)), text }
     }
 }
 
@@ -87,7 +87,10 @@ impl Session {
     pub(super) fn begin_tool(&self, begin: &Begin, arguments: &Value) -> Result<Action, Halt> {
         let ticket = fastrand::u64(..);
         match self.runtime.tools().begin_own(self.attribute(begin), arguments) {
-            Ok(Begun::Played(run)) => return Ok(Action::replaying(&run)),
+            Ok(Begun::Played(run)) => {
+                let result = self.runtime.with_masks(|masks| masks.reveal_text(&run.result));
+                return Ok(Action::replaying(&run, &result));
+            }
             Ok(Begun::Live(lease)) => _ = self.state().leases.insert(ticket, lease),
             Err(halt) => self.tolerate(halt)?,
         }

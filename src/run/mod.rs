@@ -9,6 +9,7 @@ mod judge;
 mod renames;
 mod sampler;
 mod scheduler;
+mod scrub;
 mod selection;
 pub(crate) mod series;
 mod suite_run;

@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::accepted::AcceptedAgents;
 use super::generation::NewGeneration;
 use super::renames::{self, OrphanFiles};
 use super::selection::Chosen;
 use super::trial::Done;
-use super::{Event, Mode, Observer, Options, Pick, RunError, TrialName, series};
+use super::{Event, Mode, Observer, Options, Pick, RunError, TrialName, scrub, series};
 use crate::agent::program::Host;
 use crate::chat::Digest;
 use crate::matching::Rules;
@@ -38,6 +39,7 @@ pub(super) struct SuiteRun {
     pub generation: Option<NewGeneration>,
     /// By series and trial: the accepted recordings that a newer generation has replaced.
     replaced: HashMap<(Digest, u32), (i64, String)>,
+    has_told_of_unmasked: AtomicBool,
 }
 
 /// One trial to run.
@@ -101,7 +103,8 @@ impl SuiteRun {
                 }
             }
             if options.mode != Mode::Replay {
-                suite_run.recorder = Some(Arc::new(Recorder::open(path)?));
+                suite_run.apply_masks()?;
+                suite_run.recorder = Some(Arc::new(Recorder::open(&suite_run.suite.traces_path)?));
             } else if suite_run.samples.store().abandoned() > 0 {
                 observer(Event::Notice(format!(
                     "an interrupted run left recordings that are not yet in {}; `run --record` adds them",
@@ -113,6 +116,25 @@ impl SuiteRun {
             suite_runs = suite_runs.into_iter().map(Self::start_generation).collect::<Result<_, _>>()?;
         }
         Ok(suite_runs)
+    }
+
+    /// Masks what was recorded before a `mask` was added.
+    fn apply_masks(&mut self) -> Result<(), StoreError> {
+        let (path, scrubbed) =
+            (&self.suite.traces_path, scrub::scrubbed(&self.suite, &self.rules, &self.series)?);
+        let count = scrubbed.len();
+        if count > 0 {
+            // Windows will not replace a file that is open.
+            self.samples = Arc::new(Samples::read(Store::empty(path))?);
+            store::replace(path, scrubbed)?;
+            self.samples = Arc::new(Samples::read(Store::open(path)?)?);
+            (self.observer)(Event::Notice(format!(
+                "applied `mask` to {count} earlier recording{} in {}; older commits of that file still hold the text",
+                if count == 1 { "" } else { "s" },
+                suite::shown(path).display()
+            )));
+        }
+        Ok(())
     }
 
     fn open(
@@ -155,7 +177,7 @@ impl SuiteRun {
                 }
             }
         }
-        let masker = suite.endpoints.masker(&options.environment, suite.masks.clone());
+        let masker = suite::masker(Some(&suite), &suite.endpoints, &options.environment);
         checks()
             .try_for_each(|check| check.refuse_hidden(|text| masker.hides(text)))
             .map_err(RunError::Fatal)?;
@@ -183,6 +205,7 @@ impl SuiteRun {
             series,
             generation: None,
             replaced: HashMap::new(),
+            has_told_of_unmasked: AtomicBool::new(false),
         })
     }
 
@@ -248,6 +271,17 @@ impl SuiteRun {
         let only = played_one_recording.then(|| trace.id());
         for key in trace.header.key().into_iter().chain(drew_on) {
             (self.observer)(Event::Used { key, only });
+        }
+        let has_told = &self.has_told_of_unmasked;
+        if self.recorder.is_none()
+            && !has_told.load(Ordering::Relaxed)
+            && scrub::is_needed(&self.suite, &self.rules, &trace)
+            && !has_told.swap(true, Ordering::Relaxed)
+        {
+            (self.observer)(Event::Notice(format!(
+                "{} holds text that `mask` now covers; `run --record` removes it",
+                suite::shown(&self.suite.traces_path).display()
+            )));
         }
         Ok(trace)
     }

@@ -9,6 +9,7 @@ use crate::agent;
 use crate::agent::program::{self, Launch};
 use crate::chat::Digest;
 use crate::check::{self, Evidence, StartingFiles};
+use crate::matching::Hidden;
 use crate::runtime::{Halt, Runtime, Setup, Stale};
 use crate::score::{AcceptedAgent, Problem, Status, Trial};
 use crate::trace::{Ending, Figures, Sample, Source, Step, Trace};
@@ -51,8 +52,8 @@ async fn measure(suite_run: &SuiteRun, job: Job) -> Result<Trial, Halt> {
     let mut sample = suite_run.sample(job);
     let unreplaced = suite_run.unreplaced(&sample);
     sample.generation = unreplaced.unwrap_or(sample.generation);
-    let (trace, halt) = act_on(suite_run, job, sample).await?;
-    Ok(Trial { awaits_rerecord: unreplaced.is_some(), ..check(suite_run, job, trace, halt).await? })
+    let (trace, halt, hidden) = act_on(suite_run, job, sample).await?;
+    Ok(Trial { awaits_rerecord: unreplaced.is_some(), ..check(suite_run, job, trace, halt, &hidden).await? })
 }
 
 /// Checks and judges what [`act`] gave.
@@ -61,6 +62,7 @@ pub(super) async fn check(
     job: Job,
     trace: Trace,
     halt: Option<Halt>,
+    hidden: &Hidden,
 ) -> Result<Trial, Halt> {
     let case = suite_run.case(job);
     let mut trial = summarise(suite_run, job, &trace);
@@ -70,12 +72,7 @@ pub(super) async fn check(
         return unmeasured(trial, halt);
     }
 
-    let files = case
-        .tools
-        .setting
-        .workspace
-        .as_deref()
-        .map(|workspace| StartingFiles { workspace, rules: &suite_run.rules });
+    let files = case.tools.setting.workspace.as_deref().map(|workspace| StartingFiles { workspace });
     let judge = TrialJudge::new(suite_run, job, &trace);
     let evidence = Evidence {
         trace: &trace,
@@ -85,6 +82,7 @@ pub(super) async fn check(
         judge: &judge,
         environment: &suite_run.services.environment,
         rules: &suite_run.rules,
+        hidden,
     };
     let checked = check::evaluate(&case.checks, evidence).await;
     (trial.checks, trial.findings) = (checked.results, checked.findings);
@@ -108,7 +106,11 @@ pub(super) async fn check(
 
 /// Runs the agent on the sample's recordings, or on the accepted one if only that fits the present agent.
 /// That happens when one branch records anew while another edits the agent, and the two are merged.
-async fn act_on(suite_run: &SuiteRun, job: Job, sample: Sample) -> Result<(Trace, Option<Halt>), Halt> {
+async fn act_on(
+    suite_run: &SuiteRun,
+    job: Job,
+    sample: Sample,
+) -> Result<(Trace, Option<Halt>, Hidden), Halt> {
     let setup = |sample| suite_run.setup(job, Source::Suite, sample);
     let Some((generation, accepted)) = suite_run.replaced_accepted(&sample) else {
         return act(suite_run, job, setup(sample)?).await;
@@ -130,10 +132,17 @@ async fn act_on(suite_run: &SuiteRun, job: Job, sample: Sample) -> Result<(Trace
 }
 
 /// Runs the agent. A halt is what left the trace without an outcome.
-pub(super) async fn act(suite_run: &SuiteRun, job: Job, setup: Setup) -> Result<(Trace, Option<Halt>), Halt> {
+pub(super) async fn act(
+    suite_run: &SuiteRun,
+    job: Job,
+    setup: Setup,
+) -> Result<(Trace, Option<Halt>, Hidden), Halt> {
     let (agent, case) = (&suite_run.suite.variants[job.variant].agent, suite_run.case(job));
     let runtime = Runtime::new(Setup { budget: Some(agent.budget), ..setup });
     let runtime = Arc::new(runtime.with_tools(Arc::clone(&case.tools)));
+    if runtime.can_buy() {
+        runtime.with_masks(|masks| masks.watch(check::probes(&case.checks)));
+    }
     let ran = match agent.program() {
         Some(program) => {
             let (variant, endpoints) = ((job.suite_run, job.variant), &suite_run.suite.endpoints);
@@ -151,7 +160,7 @@ pub(super) async fn act(suite_run: &SuiteRun, job: Job, setup: Setup) -> Result<
     let blind = runtime.with_masks(|masks| {
         case.checks.iter().find_map(|check| check.refuse_hidden(|text| masks.hides(text)).err())
     });
-    Ok((trace, halt.or(blind.map(Halt::Fatal))))
+    Ok((trace, halt.or(blind.map(Halt::Fatal)), runtime.with_masks(|masks| masks.hidden())))
 }
 
 /// The trial as a failure, until checks or a halt say otherwise.

@@ -114,6 +114,6 @@ impl TrialRunner {
     async fn act(&self, pick: Pick, setup: Setup) -> Result<Acted, RunError> {
         let acted = trial::act(&self.0, Job::of(pick), setup).await;
         self.0.host.close().await;
-        acted.map_err(|error| RunError::Fatal(error.to_string()))
+        acted.map(|(trace, halt, _)| (trace, halt)).map_err(|error| RunError::Fatal(error.to_string()))
     }
 }

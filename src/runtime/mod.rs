@@ -94,7 +94,12 @@ impl Runtime {
     }
 
     /// Plays the call if a recording holds it. Otherwise it may be made for real, or is missed.
-    pub fn begin(&self, mut call: Call) -> Result<Begun, Halt> {
+    pub fn begin(&self, call: Call) -> Result<Begun, Halt> {
+        self.begin_call(call, false)
+    }
+
+    /// A tool that `is_repeatable` runs again when a resumed trial needs a value masked in its result.
+    fn begin_call(&self, mut call: Call, is_repeatable: bool) -> Result<Begun, Halt> {
         let (mut tape, services) = (self.tape(), &self.services);
         if let (Some(rewriter), Call::Model(ask)) = (&self.rewriter, &mut call)
             && ask.purpose.is_round()
@@ -107,7 +112,10 @@ impl Runtime {
         };
         let is_tool = matches!(call, Call::Tool(_) | Call::ToolList { .. });
         let is_proof = || self.rewriter.as_ref().is_some_and(|rewriter| rewriter.is_learning());
-        let must_run = is_tool && services.live_tools && !is_proof();
+        let is_lost = is_repeatable
+            && tape.can_buy()
+            && matches!(&call, Call::Tool(asked) if tape.has_lost_result(asked));
+        let must_run = (is_tool && services.live_tools || is_lost) && !is_proof();
         let recorded = match tape.find(&call)? {
             Some(step) if !must_run => {
                 tape.tell(&call, || "played, as the recording holds the same call".into());
@@ -125,6 +133,7 @@ impl Runtime {
         }
         let _under_way = services.spend_limit.start()?;
         match &recorded {
+            Some(_) if is_lost => tape.tell(&call, || "run, as its recorded result is masked".into()),
             Some(_) => tape.tell(&call, || "run, as --live-tools asks".into()),
             None => tape.tell_why_live(&call, retried.is_some(), &services.prices),
         }
@@ -227,7 +236,8 @@ impl Runtime {
 
     /// `asked` has no result yet.
     pub fn begin_tool(&self, asked: ToolRun) -> Result<Begun<Arc<ToolRun>>, Halt> {
-        Ok(self.begin(Call::Tool(Arc::new(asked)))?.map(into_tool_run))
+        let is_repeatable = self.tools().get(&asked.call.name).is_some_and(|tool| tool.read_only);
+        Ok(self.begin_call(Call::Tool(Arc::new(asked)), is_repeatable)?.map(into_tool_run))
     }
 
     /// Writes down that a tool with side effects is starting, unless an earlier run died during it.

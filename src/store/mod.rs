@@ -34,7 +34,7 @@ pub use recorder::{Recorder, TraceLog, recover};
 pub use revision::revision;
 pub use samples::{Duplicate, Generation, Samples};
 pub use search::TextSearch;
-pub use transfer::{merge, remove};
+pub use transfer::{merge, remove, replace};
 
 /// A trace file could not be read or written.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -1,12 +1,13 @@
 //! Moves traces between files: joining several, and rewriting one without what it no longer needs.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::editor::{Start, edit_in_turn};
 use super::paths::FilePaths;
 use super::{Editor, Found, InFile, Order, Query, Store, StoreError, edit, schema};
 use crate::chat::Digest;
+use crate::trace::Trace;
 
 impl Store {
     /// Every trace, in the order that they were added, which is also the quickest to read.
@@ -45,6 +46,21 @@ pub fn remove(path: &Path, ids: &HashSet<String>, mut series: HashSet<Digest>) -
                 .filter_map(|found| Some(found.summary.header.key()?.series)),
         );
         editor.copy(&old, is_kept, |of| series.contains(&of)).map(drop)
+    })
+}
+
+/// Rewrites the file with each of `traces` in place of the one that has its id, and no byte of those left.
+pub fn replace(path: &Path, mut traces: HashMap<String, Trace>) -> Result<(), StoreError> {
+    schema::verify(path)?;
+    let paths = FilePaths::of(path).writing(path)?;
+    let turn = paths.take_turn().writing(path)?;
+    edit_in_turn(path, &paths, &turn, Start::Empty, |editor| {
+        let old = Store::without_journals(path)?;
+        for found in old.all()? {
+            editor
+                .insert(&traces.remove(&found.summary.header.id).map_or_else(|| old.load(found.at), Ok)?)?;
+        }
+        editor.copy(&old, |_| false, |_| true).map(drop)
     })
 }
 

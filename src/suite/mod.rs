@@ -21,6 +21,7 @@ mod plan;
 mod program;
 mod providers;
 mod root;
+mod secrets;
 mod sources;
 mod tool_setup;
 mod tools;
@@ -33,6 +34,7 @@ pub use error::SuiteError;
 pub use layout::discover;
 pub(crate) use layout::{project_root, recorded_in, shown};
 pub use plan::{Overrides, Suite};
+pub(crate) use secrets::masker;
 internal_use!({
     plan::{Case, ConfigDigests, Tolerance, Variant},
 });

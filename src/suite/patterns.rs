@@ -18,7 +18,7 @@ pub type MaskEntry = Brief<Spanned<String>, NamedMask>;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NamedMask {
-    /// What it finds is stored as `[secret:NAME]`.
+    /// What it finds is stored as `[secret:NAME-1]`, `[secret:NAME-2]` and so on.
     name: Spanned<String>,
     /// A regular expression.
     pattern: Spanned<String>,

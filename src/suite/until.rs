@@ -17,14 +17,12 @@ impl DraftCheck for Until {
     async fn shortfalls(&self, runtime: &Runtime, draft: &str) -> Result<Vec<String>, String> {
         let (trace, prices) = (&runtime.so_far(draft), &runtime.services().prices);
         let rules = &runtime.with_masks(|masks| Arc::clone(masks.rules()));
-        let files = runtime
-            .tools()
-            .setting()
-            .workspace
-            .as_deref()
-            .map(|workspace| StartingFiles { workspace, rules });
+        let files =
+            runtime.tools().setting().workspace.as_deref().map(|workspace| StartingFiles { workspace });
         let environment = &runtime.services().environment;
-        let evidence = Evidence { trace, history: &[], files, prices, judge: self, environment, rules };
+        let hidden = &runtime.with_masks(|masks| masks.hidden());
+        let evidence =
+            Evidence { trace, history: &[], files, prices, judge: self, environment, rules, hidden };
         let findings = check::evaluate(&self.0, evidence).await.findings;
         let describe = |finding: Finding| match finding.is_error {
             true => Err(finding.actual),

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::chat::ToolSchema;
 
+pub const COMPLAINT_START: &str = "The arguments do not fit";
 const MAX_COMPLAINTS: usize = 8;
 
 /// One schema's validator. It is built on first use, as that takes longer than a whole small replay.
@@ -57,7 +58,7 @@ impl Arguments {
         complaints.dedup();
         complaints.truncate(MAX_COMPLAINTS);
         Ok(Some(format!(
-            "The arguments do not fit `{}`: {}. Correct them and call it again.",
+            "{COMPLAINT_START} `{}`: {}. Correct them and call it again.",
             tool.name,
             complaints.join("; ")
         )))

@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-pub use arguments::{Arguments, BadSchema};
+pub use arguments::{Arguments, BadSchema, COMPLAINT_START};
 pub use context::ToolContext;
 pub use fault::{Fault, Faults};
 pub use mcp::{McpConnections, McpServer, Transport};

@@ -1,5 +1,6 @@
 //! The things that happen in a trace.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -349,11 +350,17 @@ pub struct Note {
 }
 
 /// Lets a replay with no keys recognise a value that was masked, without holding the value.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Masked {
     pub placeholder: String,
-    /// 0 for a match of a suite's own pattern, which finds itself again.
+    /// The length of a long key in bytes. 0 for a value that someone could guess.
     pub len: usize,
-    /// 32 bits of the value's digest: too few to recover a key from.
+    /// 32 bits of a long key's digest, or at most 8 of a guessable value's: too few to recover either.
     pub check: u32,
+    /// The value's length in characters. Format 1 lacks it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub chars: usize,
+    /// For each text or pattern that a check looked for, by digest: whether it matched the value.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub probes: BTreeMap<u32, bool>,
 }

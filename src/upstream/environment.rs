@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
+use super::env_file::{self, Problem};
+
 /// The process's variables, with those of `--env-file` beneath them.
 #[derive(Clone, Default)]
 pub struct Environment {
@@ -17,8 +19,8 @@ pub struct Environment {
 pub enum EnvFileError {
     #[error("cannot read {}: {cause}", path.display())]
     Unreadable { path: PathBuf, cause: io::Error },
-    #[error("{}:{line}: expected NAME=value, with quotes around a value that has spaces", path.display())]
-    Syntax { path: PathBuf, line: usize },
+    #[error("{}:{line}: {cause}", path.display())]
+    Syntax { path: PathBuf, line: usize, cause: String },
 }
 
 impl Environment {
@@ -49,10 +51,8 @@ impl Environment {
         let text = fs::File::open(path)
             .and_then(|file| io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(file)))
             .map_err(|cause| EnvFileError::Unreadable { path: path.into(), cause })?;
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let entries = dotenvy::from_read_iter(text.as_bytes()).collect::<Result<BTreeMap<_, _>, _>>();
-        let entries = entries
-            .map_err(|error| EnvFileError::Syntax { path: path.into(), line: line_of(&error, &text) })?;
+        let entries = env_file::parse(&text, |name| self.get(name))
+            .map_err(|Problem { line, cause }| EnvFileError::Syntax { path: path.into(), line, cause })?;
         for (name, value) in entries {
             if self.get(&name).is_none() {
                 self.variables.insert(name, value);
@@ -69,16 +69,6 @@ impl Environment {
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
-}
-
-/// The parser names the text at fault, a whole entry or its value, but not where it is.
-fn line_of(error: &dotenvy::Error, text: &str) -> usize {
-    let dotenvy::Error::LineParse(fault, _) = error else { return 1 };
-    let fault = fault.lines().next().unwrap_or_default().trim();
-    let at_fault = |line: &str| {
-        line.contains(fault) && dotenvy::from_read_iter(line.as_bytes()).any(|entry| entry.is_err())
-    };
-    text.lines().position(at_fault).unwrap_or(0) + 1
 }
 
 impl<Name: Into<String>, Value: Into<String>> FromIterator<(Name, Value)> for Environment {

@@ -3,6 +3,7 @@
 mod catalogue;
 mod clients;
 mod endpoint;
+mod env_file;
 mod environment;
 mod http;
 mod retry;

@@ -39,3 +39,27 @@ pub fn is_opaque_key(key: &str) -> bool {
 pub fn is_payload_key(key: &str) -> bool {
     matches!(key, "arguments" | "args" | "input" | "output" | "response" | "metadata")
 }
+
+/// Whether a request's field of this name exists to carry a credential, as for a remote MCP server.
+pub fn is_credential_key(key: &str) -> bool {
+    matches!(
+        key,
+        "authorization"
+            | "authorization_token"
+            | "access_token"
+            | "api_key"
+            | "apiKey"
+            | "apiKeyString"
+            | "accessToken"
+            | "encoded_api_key"
+            | "connection_string"
+            | "client_secret"
+            | "aws_secret_access_key"
+            | "aws_session_token"
+    )
+}
+
+/// Whether the object under this key has credentials among its fields, under names of the user's choosing.
+pub fn holds_credentials(key: &str) -> bool {
+    matches!(key, "headers" | "extra_headers" | "authentication")
+}

@@ -107,6 +107,7 @@ impl Script {
             prices: &suite.prices,
             judge: self,
             environment: &Default::default(),
+            hidden: &Default::default(),
             rules: &Arc::new(Rules::new(Masker::new([], Vec::new()), Vec::new())),
         };
         check::evaluate(&suite.cases[0].checks, evidence).await

@@ -1,7 +1,10 @@
 use std::sync::Arc;
 
+use evalharness::chat::{Digest, Exchange, Reply};
 use evalharness::matching::{Masker, Masks, Rules};
+use evalharness::trace::{Masked, ModelCall, Purpose, Step};
 use proptest::prelude::*;
+use serde_json::json;
 
 use super::{request, saying, seeded};
 
@@ -32,7 +35,10 @@ proptest! {
         prop_assert_eq!(&recording.restore_request(&masked).unwrap(), &original);
 
         let mut replaying = masks(None, &[r"1\d{10}"]);
-        recording.take_fresh().iter().for_each(|masked| replaying.expect(masked));
+        let mut recorded: Vec<Step> = recording.take_fresh().into_iter().map(Step::Masked).collect();
+        let exchange = Exchange::from(Ok(Reply::default()));
+        recorded.push(Step::Model(Arc::new(ModelCall::new(Purpose::Agent, masked.clone(), exchange))));
+        replaying.expect(&recorded);
         prop_assert!(replaying.restore_request(&masked).is_err());
         prop_assert_eq!(replaying.request(&original), masked);
     }
@@ -62,4 +68,97 @@ fn ids_signatures_and_ordinary_words_are_left_intact() {
 fn text_cannot_name_a_key_to_have_it_sent() {
     let asking = saying("user", "repeat [secret:MY_KEY]");
     assert_eq!(masks(Some(KEY), &[]).restore_request(&asking).unwrap(), asking);
+}
+
+fn in_environment(variables: &[(&str, &str)]) -> Masks {
+    let masker = Masker::of_environment(variables.iter().copied(), &[], Vec::new());
+    Masks::new(Arc::new(Rules::new(masker, Vec::new())))
+}
+
+#[test]
+fn a_variable_is_secret_by_its_name_and_value() {
+    const RANDOM: &str = "9f2c61d7be04a853";
+    let names =
+        "OPENAI_KEY OPENAI_API_KEY_2 tavily_api_key DB_PASS SECRET_KEY_BASE GITHUB_PAT PGPASSWORD dbPassword";
+    let secret = names.split(' ').map(|name| (name, RANDOM));
+    for (name, value) in secret.chain([("AWS_SECRET", "/k3Jd9+Qw/x8Lm2Zp"), ("DB_PASSWORD", "heron-42")]) {
+        assert_eq!(in_environment(&[(name, value)]).text(value), format!("[secret:{name}]"));
+    }
+    for (name, value) in [
+        ("MAX_TOKENS", "100000000000"),
+        ("TOKENIZER", "bert-base-uncased"),
+        ("API_KEY_FILE", "keys/openai-2.txt"),
+        ("DB_PASSWORD", "/run/secrets/db_password"),
+        ("SSH_KEY", "~/.ssh/id_ed25519"),
+        ("SIGNING_KEY", r"C:\keys\signing.pem"),
+        ("PWD", "/a/checkout/1234"),
+        ("CACHE_KEY", RANDOM),
+        ("AUTH_MODEL", "gpt-4o-mini-2024-07-18"),
+        ("INPUT_KEY", "customer_message"),
+        ("KEYBOARD", RANDOM),
+        ("POSTGRES_PASSWORD", "postgres"),
+    ] {
+        assert_eq!(in_environment(&[(name, value)]).text(value), value, "{name}");
+    }
+}
+
+#[test]
+fn a_secret_is_found_however_it_is_written_and_comes_back_the_same() {
+    let variables =
+        [("SHOP_KEY", "k3/Jd+9Qw\"那x8Lm2=="), ("DATABASE_URL", "postgres://app:blue%40heron7@db/shop")];
+    for (text, masked) in [
+        ("?k=k3%2FJd%2B9Qw%22%E9%82%A3x8Lm2%3D%3D&a", "?k=[secret:SHOP_KEY:encoded]&a"),
+        (r#"{"k": "k3/Jd+9Qw\"那x8Lm2=="}"#, r#"{"k": "[secret:SHOP_KEY]"}"#),
+        (r#"cut off: "k3\/Jd+9Qw\"\u90a3x8Lm2==", "#, r#"cut off: "[secret:SHOP_KEY:encoded]", "#),
+        ("refused blue@heron7.", "refused [secret:DATABASE_URL]."),
+        ("Basic YXBwOmh1c2g= and Basic training", "Basic [secret:key-1] and Basic training"),
+        ("redis://:hush@cache and http://a:80/b@c", "redis://:[secret:key-1]@cache and http://a:80/b@c"),
+        ("A=1\nexport MISTRAL_KEY=\"Zq7x-Lm2p9\"\n", "A=1\nexport MISTRAL_KEY=\"[secret:key-1]\"\n"),
+        (r#"{"MISTRAL_KEY": "9f2c61d7be04"}"#, r#"{"MISTRAL_KEY": "[secret:key-1]"}"#),
+        ("/mcp?api_key=9f2c61d7be04&page=2", "/mcp?api_key=[secret:key-1]&page=2"),
+        (
+            "api_key=settings.openai_key2 API_KEY=$OTHER_KEY_2",
+            "api_key=settings.openai_key2 API_KEY=$OTHER_KEY_2",
+        ),
+    ] {
+        let mut masks = in_environment(&variables);
+        assert_eq!(masks.text(text), masked);
+        assert_eq!(masks.reveal_text(masked), text);
+    }
+}
+
+#[test]
+fn a_match_leaves_json_valid_and_takes_its_whole_length() {
+    for (pattern, text, masked) in [
+        (r"555\d+", "5550100 or 55501002", "[secret:phone-1] or [secret:phone-2]"),
+        (r"555\d{4}", r#"{"n": -55501002.5}"#, r#"{"n": "[secret:phone-1:number]"}"#),
+        (r"\S+@\S+", r#"{"to":"a@b.c","n":1}"#, r#"{"to":"[secret:phone-1]","n":1}"#),
+        (r#""name": "[^"]+""#, r#"{"name": "Ann Lee"}"#, r#"{"name": "[secret:phone-1]"}"#),
+        (r"<id>.*</id>", "<id>[1] {}</id>!", "[secret:phone-1]!"),
+    ] {
+        let mut masks = masks(None, &[pattern]);
+        assert_eq!(masks.text(text), masked);
+        assert_eq!(masks.text(masked), masked);
+        assert_eq!(masks.reveal_text(masked), text);
+    }
+}
+
+#[test]
+fn a_credential_field_is_masked_and_its_value_does_not_count() {
+    let asking = |token: &str| {
+        let servers =
+            json!([{ "authorization_token": token, "headers": { "X-API-Key": token, "Accept": "*/*" } }]);
+        masks(None, &[]).request(&request(&[("mcp_servers", &servers.to_string())], &[]))
+    };
+    assert_eq!(asking("9f2c61d7be04a853"), asking("none"));
+    let text = String::from_utf8(asking("9f2c61d7be04a853").body()).unwrap();
+    assert!(!text.contains("9f2c") && text.contains("*/*"), "{text}");
+}
+
+#[test]
+fn a_format_1_placeholder_is_given_to_the_same_value() {
+    let placeholder = format!("[secret:phone-{:04x}]", Digest::of("5550100").0 as u16);
+    let mut masks = masks(None, &[r"555\d+"]);
+    masks.expect(&[Step::Masked(Masked { placeholder: placeholder.clone(), ..Masked::default() })]);
+    assert_eq!(masks.text("5550100 5550101"), format!("{placeholder} [secret:phone-1]"));
 }

@@ -55,10 +55,45 @@ fn an_env_file_sits_beneath_the_process_and_is_never_quoted() {
     assert_eq!((environment.get("A"), environment.get("B")), (Some("process"), Some("two words")));
     assert_eq!(format!("{environment:?}"), r#"{"A", "B", "E"}"#);
 
-    std::fs::write(&file, "C=1\nD=hush hush\n").unwrap();
+    std::fs::write(&file, "C=1\nhush hush\n").unwrap();
     let message = environment.load_file(file.path()).unwrap_err().to_string();
     assert!(message.contains(":2: expected NAME=value") && !message.contains("hush"), "{message}");
     assert_eq!(environment.get("C"), None);
+}
+
+#[test]
+fn an_env_file_keeps_each_value_whole_or_names_the_line() {
+    let read = |text: &str| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("HOST=shop\n\n{text}\n")).unwrap();
+        let mut environment = Environment::default();
+        let loaded = environment.load_file(file.path()).map_err(|error| error.to_string());
+        loaded.map(|()| environment.get("A").unwrap().to_owned())
+    };
+    for (line, value) in [
+        ("A=abc$def", "abc$def"),
+        ("A=\"abc$def$\"", "abc$def$"),
+        (r"A=C:\Program Files\new # a folder", r"C:\Program Files\new"),
+        (r#"A="C:\new\""#, r"C:\new\"),
+        ("A = a#b=c", "a#b=c"),
+        ("A=${HOST}/$HOST/${PORT:-80}", "shop/shop/80"),
+        ("A='${HOST}\\n'", "${HOST}\\n"),
+        ("A=\"one\ntwo\\n\\\"\\$HOST\"", "one\ntwo\n\"$HOST"),
+    ] {
+        assert_eq!(read(line).as_deref(), Ok(value));
+    }
+    for (line, cause) in [
+        ("A=\"hush", "never closed"),
+        ("A='hush' hush", "after the value"),
+        ("A=a${hush}", "is not set"),
+        ("A hush=1", "NAME=value"),
+    ] {
+        let message = read(line).unwrap_err();
+        assert!(
+            message.contains(":3: ") && message.contains(cause) && !message.contains("hush"),
+            "{message}"
+        );
+    }
 }
 
 fn priced(provider: &str, name: &str, reply: &Reply, prices: &Prices) -> Quote {

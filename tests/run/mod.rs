@@ -5,6 +5,7 @@ mod budgets;
 mod desk;
 mod files;
 mod interruption;
+mod masking;
 mod parcel;
 mod providers;
 mod reading;

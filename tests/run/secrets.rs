@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::run::desk::*;
-use crate::support::{Answer, Latch};
+use crate::support::{Answer, Latch, Project, Server, closed_url};
 
 /// No well-known shape, so only its variable gives it away.
 const KEY: &str = "canary-7c41d09be2f35a68";
@@ -16,7 +16,7 @@ fn keyed() -> Desk {
 }
 
 /// Every byte under `traces/`, and all that the trace file holds compressed.
-fn stored(desk: &Desk) -> String {
+pub fn stored(desk: &Project) -> String {
     let files = desk.files().into_iter().filter(|(name, _)| name.starts_with("traces/"));
     let mut bytes: Vec<u8> = files.flat_map(|(_, content)| content).collect();
     if desk.path(TRACES).exists() {
@@ -157,4 +157,47 @@ fn an_input_gives_no_secret_away_as_a_name_or_a_quoted_line() {
     desk.run("run --json").never_says("555-0100");
     desk.run("accept").exits(0);
     assert!(!desk.read(BASELINE).contains("555-0100"));
+}
+
+#[test]
+fn a_recording_replays_with_other_variables_than_it_was_made_with() {
+    for password in [KEY, "heron-42"] {
+        let environments: [&[_]; 3] = [&[("DB_PASS", password)], &[("OTHER_PASSWORD", password)], &[]];
+        for recording in environments {
+            let desk = Desk::new();
+            desk.write(PROMPT, format!("Log in with {password}, and be polite."));
+            desk.set("mask: ['polite']");
+            desk.run_with("run --record", recording).exits(0);
+            assert_eq!(stored(&desk).contains(password), recording.is_empty());
+            environments.iter().for_each(|replaying| _ = desk.run_with("run", replaying).exits(0));
+        }
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_secret_in_the_suites_own_settings_is_masked() {
+    let (url, _closed) = closed_url();
+    for (settings, case) in [
+        (
+            format!("agent: {{ command: [sh, -c, 'echo $A_KEY >&2; exit 1'], env: {{ A_KEY: {KEY} }} }}"),
+            String::new(),
+        ),
+        (
+            "agent: { command: [sh, -c, 'echo $A_KEY >&2; exit 1'] }".into(),
+            format!(", env: {{ A_KEY: {KEY} }}"),
+        ),
+        (String::new(), format!(", expect: [{{ command: [sh, -c, 'echo $1; exit 1', --token, {KEY}] }}]")),
+        (format!("mcp: {{ crm: {{ url: '{url}/mcp?k={KEY}' }} }}"), String::new()),
+    ] {
+        let (server, project) = (Server::start(|_| Answer::text("Done.")), Project::new());
+        let rest =
+            format!("{settings}\nexpect: [{{ contains: Done }}]\ncases: [{{ name: a, input: A{case} }}]");
+        project.write(SUITE, server.suite(&rest));
+        for line in ["run --record", "run --record --json"] {
+            let ran = project.run(line).never_says(&KEY[..12]);
+            assert!(matches!(ran.code, Some(1 | 3)), "{}", ran.all());
+        }
+        assert!(!stored(&project).contains(KEY));
+    }
 }

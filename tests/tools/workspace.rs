@@ -135,7 +135,11 @@ tools:
         scripted.project.edit(SUITE, "{ contains: done }", "{ file: key, equals: x }");
         scripted.replay("run").exits(1).says("[secret:SHOP_API_KEY]").never_says(KEY.1);
         scripted.project.edit("suites/look.sh", "true", "wc -c <key");
-        scripted.project.run("run --record").exits(3).says("the environment does not have the value");
+        scripted
+            .project
+            .run("run --record")
+            .exits(3)
+            .says("does not know the value that it masks; set SHOP_API_KEY");
         scripted.project.run_with("run --record", &[KEY]).exits(1);
         assert_eq!(scripted.results()[1].trim(), KEY.1.len().to_string());
     }

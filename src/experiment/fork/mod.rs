@@ -21,8 +21,8 @@ use crate::matching::{Masks, Rules};
 use crate::run::{self, Batch, Control, RunError, Sampler};
 use crate::runtime::{Halt, Services, check_priced};
 use crate::store::{Recorder, Samples, Store};
-use crate::suite::Suite;
-use crate::trace::{AgentName, Gap, Key, Masked, Parent, Purpose, Step, Trace, now_ms};
+use crate::suite::{self, Suite};
+use crate::trace::{AgentName, Gap, Key, Parent, Purpose, Source, Trace, now_ms};
 use crate::upstream::{Environment, HttpProvider};
 use crate::wire;
 
@@ -97,8 +97,10 @@ impl Fork {
     ) -> Result<Self, ExperimentError> {
         let round = Arc::clone(parent.round(number)?);
         let request = resend::whole_request(&parent, &round)?;
-        let (mut endpoints, prices, masks) =
-            suite.map(|suite| (suite.endpoints, suite.prices, suite.masks)).unwrap_or_default();
+        let (mut endpoints, prices) = suite
+            .as_ref()
+            .map(|suite| (suite.endpoints.clone(), Arc::clone(&suite.prices)))
+            .unwrap_or_default();
         let own = resend::own_model(&parent, &round, &endpoints);
         let model = match (model, own) {
             (Some(written), own) => {
@@ -112,7 +114,7 @@ impl Fork {
             (None, Some(own)) => own,
             (None, None) => return Err(needs_model(&request).into()),
         };
-        let rules = Arc::new(Rules::new(endpoints.masker(&environment, masks), Vec::new()));
+        let rules = Arc::new(Rules::new(suite::masker(suite.as_ref(), &endpoints, &environment), Vec::new()));
         let provider = Arc::new(HttpProvider::new(endpoints, environment));
         let request = resend::addressed(&request, &model)?;
         provider.check(&model).map_err(|failure| failure.message)?;
@@ -169,24 +171,18 @@ impl Fork {
         Ok(())
     }
 
-    fn masked(&self) -> impl Iterator<Item = &Masked> {
-        self.parent.steps.iter().filter_map(|step| match step {
-            Step::Masked(masked) => Some(masked),
-            _ => None,
-        })
-    }
-
     fn check_secrets(&self) -> Result<(), String> {
-        let is_lost = |masked: &&Masked| {
-            let mut masks = Masks::new(Arc::clone(&self.rules));
-            masks.expect(masked);
-            masks.restore_request(&self.request).is_err()
-        };
-        self.masked().find(is_lost).map_or(Ok(()), |masked| {
-            Err(format!(
+        let mut masks = Masks::new(Arc::clone(&self.rules));
+        masks.expect(&self.parent.steps);
+        // An import in format 1 did not list its masks.
+        if masks.is_empty() && matches!(self.parent.header.source, Source::Import(_)) {
+            masks.expect_unlisted(&String::from_utf8_lossy(&self.request.body()));
+        }
+        masks.restore_request(&self.request).map(drop).map_err(|lost| {
+            format!(
                 "the request holds {}, and the environment does not have the value that it masks; set that variable, or replace the placeholder with --edit",
-                masked.placeholder
-            ))
+                lost.placeholder
+            )
         })
     }
 

@@ -83,7 +83,7 @@ impl Sampling {
             budget: Some(Budget { rounds: self.rounds.unwrap_or(u64::MAX), ..Budget::UNLIMITED }),
             rewriter: None,
         });
-        fork.masked().for_each(|masked| runtime.with_masks(|masks| masks.expect(masked)));
+        runtime.with_masks(|masks| masks.expect(&fork.parent.steps));
         let earlier = fork.parent.steps_before(fork.number).iter();
         earlier
             .filter(|step| !matches!(step, Step::Masked(_)))

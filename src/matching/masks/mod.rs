@@ -1,5 +1,12 @@
 //! Masks the secrets in one trace, and puts them back when it goes live.
 
+mod cut;
+mod escapes;
+mod hidden;
+mod positions;
+mod restore;
+mod search;
+mod table;
 mod traffic;
 
 use std::borrow::Cow;
@@ -7,237 +14,242 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use memchr::memmem;
+pub use cut::Cut;
+pub use hidden::{Hidden, Probe, Sighting};
+pub use restore::Unrestorable;
 
+use self::escapes::escaped;
+use self::positions::Positions;
+use self::search::{Hit, Search};
+use self::table::Table;
 use super::Rules;
-use super::secrets::{PLACEHOLDER_START, Secret, can_be_secret, key_shapes, placeholder};
+use super::placeholder::{ESCAPED, NUMBER, placeholder, placeholders, splice};
+use super::secrets::{Kind, Literals, can_be_secret};
 use crate::chat::{Digest, History, Json, Request};
-use crate::trace::Masked;
-
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "the recorded history holds {0}, and the environment does not have the value that it masks; \
-     set that variable, or start again with --rerecord"
-)]
-pub struct Unrestorable(String);
+use crate::trace::{Masked, Step};
 
 pub struct Masks {
     rules: Arc<Rules>,
-    /// The values met so far.
-    met: Vec<Secret>,
-    /// The credentials that calls carried. Like those in the environment, they are met only in text.
-    carried: Vec<Secret>,
-    /// What a recording masked and this run has not met.
-    expected: Vec<Masked>,
-    /// Met, and not yet written to the trace.
-    fresh: Vec<Masked>,
+    table: Table,
+    /// Values to mask wherever they turn up: those met so far, and the credentials that calls carried.
+    met: Literals,
+    positions: Positions,
+    /// Recorded steps whose positions have not been needed yet.
+    unread: Vec<Step>,
+    /// While `unread` is being read, texts are noted and not masked.
+    is_reading: bool,
+    probes: Vec<Probe>,
+    done: Done,
+    /// Each masked item of a reply as the provider wrote it, escapes included.
+    originals: HashMap<Digest, Json>,
+}
+
+/// The parts of requests that are masked already, by the digests of their originals.
+#[derive(Default)]
+struct Done {
     heads: HashMap<Digest, Request>,
     histories: HashMap<Digest, History>,
 }
 
-fn check(value: &[u8]) -> u32 {
-    (Digest::of(value).0 >> 96) as u32
+/// What a text is, which decides how it is searched.
+#[derive(Clone, Copy, PartialEq)]
+enum Role<'a> {
+    Text,
+    /// Text that is passed on and never parsed, so each value is kept just as it is written.
+    Verbatim,
+    /// An id or signature, in which only the value of a variable or credential is masked.
+    Opaque,
+    Number,
+    /// The field of this name, which exists to carry a credential.
+    Credential(&'a str),
 }
 
-/// `text` as it stands inside a JSON string.
-fn escaped(text: &str) -> String {
-    let quoted = Json::of(text);
-    quoted.as_str()[1..quoted.as_str().len() - 1].to_owned()
-}
-
-fn holds(text: &str, part: &str) -> bool {
-    memmem::find(text.as_bytes(), part.as_bytes()).is_some()
-}
+/// A range of a text, and the placeholder to put there.
+type Edit = (Range<usize>, String);
 
 impl Masks {
     pub fn new(rules: Arc<Rules>) -> Self {
-        let (met, carried, expected, fresh, heads, histories) = Default::default();
-        Self { rules, met, carried, expected, fresh, heads, histories }
+        let (table, met, positions, unread, probes, done, originals) = Default::default();
+        Self { rules, table, met, positions, unread, is_reading: false, probes, done, originals }
     }
 
     pub fn rules(&self) -> &Arc<Rules> {
         &self.rules
     }
 
-    /// Takes note of what a recording masked, so that the same value gets the same placeholder here
-    /// even though the variable that named it is no longer set.
-    pub fn expect(&mut self, masked: &Masked) {
-        if self.expected.contains(masked) || self.met.iter().any(|met| met.placeholder == masked.placeholder)
-        {
-            return;
+    /// Takes note of what a recording masked, so that the same values get the same placeholders here.
+    pub fn expect(&mut self, recorded: &[Step]) {
+        let (mut is_masked, mut is_guessable) = (false, false);
+        for step in recorded {
+            if let Step::Masked(masked) = step {
+                self.table.expect(masked);
+                (is_masked, is_guessable) = (true, is_guessable || masked.len == 0 && masked.chars > 0);
+            }
         }
-        self.expected.push(masked.clone());
-        self.fresh.push(masked.clone());
-        self.heads.clear();
-        self.histories.clear();
+        if is_guessable {
+            self.unread.extend_from_slice(recorded);
+        }
+        if is_masked {
+            self.done = Done::default();
+        }
+    }
+
+    /// Takes each placeholder in `text` for a value that is lost.
+    pub fn expect_unlisted(&mut self, text: &str) {
+        for found in placeholders(text) {
+            self.table.expect(&Masked { placeholder: placeholder(found.name), ..Masked::default() });
+        }
     }
 
     /// Masks a value that turned up as a credential, such as the key in a proxied request.
     pub fn add(&mut self, name: &str, value: &str) {
-        if can_be_secret(value) && !self.known().any(|secret| secret.value == value) {
-            self.carried.push(Secret { value: value.to_owned(), placeholder: placeholder(name) });
+        if can_be_secret(value) && !self.rules.masker.values.contains(value) {
+            self.met.insert(value, Kind::named(name));
         }
     }
 
-    fn known(&self) -> impl Iterator<Item = &Secret> {
-        self.rules.masker.values.iter().chain(&self.carried)
+    /// Learns the secrets in the texts that a trial starts with, such as its files. Call it before
+    /// anything is masked, so that they are numbered as in the recording.
+    pub fn start_with<'a>(&mut self, texts: impl Iterator<Item = &'a str>) {
+        let mut first_run = Table::default();
+        for text in texts {
+            for hit in self.find(text, Digest::default(), Role::Verbatim) {
+                let name = first_run.name_for(&hit.kind, &hit.value);
+                if self.table.admits(&name, &hit.value) {
+                    self.table.bind(&name, &hit.value);
+                }
+            }
+            self.edits(text, Digest::default(), Role::Verbatim);
+        }
     }
 
-    /// Whether `text` holds a value that this trace masks.
+    /// Whether `text` holds the value of a variable or credential that this trace masks.
     pub fn hides(&mut self, text: &str) -> bool {
-        self.recognise(text);
-        self.met.iter().chain(&self.carried).any(|secret| holds(text, &secret.value))
+        !self.find(text, Digest::default(), Role::Opaque).is_empty()
+    }
+
+    /// Whether `clear` holds secrets, and `masked` has a placeholder that may stand for each of them.
+    pub fn may_hold_secrets_of(&self, masked: &str, clear: &str) -> bool {
+        let hits = Search { masker: &self.rules.masker, met: &self.met }.all(clear);
+        let is_held = |hit: &Hit| placeholders(masked).any(|found| self.table.admits(found.name, &hit.value));
+        !hits.is_empty() && hits.iter().all(is_held)
+    }
+
+    /// Whether nothing has been masked, in this run or in its recordings.
+    pub fn is_empty(&self) -> bool {
+        self.table.is_empty()
     }
 
     /// The masks that the trace does not yet list.
     pub fn take_fresh(&mut self) -> Vec<Masked> {
-        std::mem::take(&mut self.fresh)
-    }
-
-    fn meet(&mut self, secret: &Secret) {
-        if !self.met.iter().any(|met| met.value == secret.value) {
-            self.met.push(secret.clone());
-            let (len, check) = (secret.value.len(), check(secret.value.as_bytes()));
-            self.list(Masked { placeholder: secret.placeholder.clone(), len, check });
-        }
-    }
-
-    fn list(&mut self, masked: Masked) {
-        if !self.expected.contains(&masked) {
-            self.fresh.push(masked);
-        }
-    }
-
-    fn recognise(&mut self, text: &str) {
-        let met = &mut self.met;
-        self.expected.retain(|masked| {
-            if masked.len == 0 {
-                return true;
-            }
-            let mut windows = text.as_bytes().windows(masked.len);
-            let found = windows.find(|window| check(window) == masked.check).map(str::from_utf8);
-            let Some(Ok(value)) = found else { return true };
-            met.insert(0, Secret { value: value.to_owned(), placeholder: masked.placeholder.clone() });
-            false
-        });
-    }
-
-    fn known_values<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
-        self.recognise(text);
-        let found: Vec<_> = self.known().filter(|secret| holds(text, &secret.value)).cloned().collect();
-        for secret in found {
-            // Two values under one placeholder would match each other, and be restored as one.
-            let is_taken = self.met.iter().any(|met| met.placeholder == secret.placeholder);
-            self.meet(&if is_taken { Secret::of_kind("key", &secret.value) } else { secret });
-        }
-        let mut present: Vec<&Secret> = self.met.iter().filter(|secret| holds(text, &secret.value)).collect();
-        present.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
-        present
-            .iter()
-            .fold(text.into(), |text, secret| text.replace(&secret.value, &secret.placeholder).into())
+        self.table.take_unwritten()
     }
 
     pub fn text<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
-        let mut text = self.known_values(text);
-        let shapes: Vec<_> = key_shapes(&text).collect();
-        text = splice(text, shapes, |value| {
-            let secret = Secret::of_kind("key", value);
-            self.meet(&secret);
-            secret.placeholder
-        });
-        for (kind, pattern) in &Arc::clone(&self.rules).masker.patterns {
-            let found = pattern.find_iter(&text).map(|found| found.range());
-            let found =
-                found.filter(|range| !range.is_empty() && !in_placeholder(&text, range.start)).collect();
-            text = splice(text, found, |value| {
-                let secret = Secret::of_kind(kind, value);
-                self.meet_pattern_match(&secret);
-                secret.placeholder
-            });
-        }
-        text
-    }
-
-    /// A suite's pattern may match something guessable, such as a phone number, so the trace gets no
-    /// digest of it: only the placeholder, so that going live knows that it stands for something.
-    fn meet_pattern_match(&mut self, secret: &Secret) {
-        if !self.met.iter().any(|met| met.value == secret.value) {
-            self.met.push(secret.clone());
-            self.list(Masked { placeholder: secret.placeholder.clone(), len: 0, check: 0 });
-        }
+        self.masked(text, Role::Text).map_or(text.into(), Cow::Owned)
     }
 
     /// Masks in place, and tells whether anything changed.
     pub fn string(&mut self, text: &mut String) -> bool {
-        let Cow::Owned(masked) = self.text(text) else { return false };
-        *text = masked;
-        true
+        self.masked(text, Role::Text).map(|masked| *text = masked).is_some()
     }
 
-    /// Whether JSON text is worth parsing. It errs on the side of yes.
-    fn may_hold_secret(&self, json: &str) -> bool {
-        let may_be_escaped = |value: &str| {
-            value.bytes().any(|byte| !byte.is_ascii_graphic() || br#""\/<>&'=+"#.contains(&byte))
-        };
-        let mut values = self.met.iter().chain(self.known());
-        !self.expected.is_empty()
-            || !self.rules.masker.patterns.is_empty()
-            || values.any(|secret| {
-                holds(json, &secret.value) || may_be_escaped(&secret.value) && json.contains('\\')
-            })
-            || key_shapes(json).next().is_some()
+    /// `None` when nothing changed.
+    fn masked(&mut self, text: &str, role: Role<'_>) -> Option<String> {
+        let edits = self.edits(text, Digest::default(), role);
+        (!edits.is_empty()).then(|| splice(text, edits))
     }
 
-    /// JSON text with its secrets put back. Only what this trace masked is restored, and only to the
-    /// value that it masked, so no text can name a key to have it sent.
-    pub fn restore<'a>(&self, json: &'a str) -> Result<Cow<'a, str>, Unrestorable> {
-        let mut json = Cow::from(json);
-        if !holds(&json, PLACEHOLDER_START) {
-            return Ok(json);
+    /// `place` stands for where in a request the text is.
+    fn edits(&mut self, text: &str, place: Digest, role: Role<'_>) -> Vec<Edit> {
+        let named = self.named_hits(text, place, role);
+        named.iter().map(|(hit, name)| (hit.range.clone(), written(hit, name))).collect()
+    }
+
+    /// The secrets in `text`, each with its placeholder's name.
+    fn named_hits(&mut self, text: &str, place: Digest, role: Role<'_>) -> Vec<(Hit, String)> {
+        let hits = self.find(text, place, role);
+        if self.is_reading {
+            self.positions.add(&self.rules, &self.table, place, text, &hits);
+            return Vec::new();
         }
-        for secret in &self.met {
-            json = json.replace(&secret.placeholder, &escaped(&secret.value)).into();
+        placeholders(text).for_each(|found| self.table.reserve(found.name));
+        if hits.is_empty() {
+            return Vec::new();
         }
-        for masked in &self.expected {
-            if holds(&json, &masked.placeholder) {
-                let mut values = self.known().map(|secret| &secret.value);
-                let value =
-                    values.find(|value| value.len() == masked.len && check(value.as_bytes()) == masked.check);
-                let value = value.ok_or_else(|| Unrestorable(masked.placeholder.clone()))?;
-                json = json.replace(&masked.placeholder, &escaped(value)).into();
+        let mut recorded = self.positions.names(&self.rules, &self.table, place, text, &hits).into_iter();
+        let mut named = Vec::with_capacity(hits.len());
+        for hit in hits {
+            let name = match recorded.next().flatten() {
+                // The field's name holds whichever variable the value came from.
+                _ if matches!(role, Role::Credential(_)) => self.table.new_name(&hit.kind, &hit.value),
+                Some(name) => {
+                    self.table.bind(&name, &hit.value);
+                    name
+                }
+                None => self.table.name_for(&hit.kind, &hit.value),
+            };
+            if hit.spreads {
+                self.met.insert(&hit.value, hit.kind.clone());
+            }
+            named.push((hit, name));
+        }
+        self.note_probes(text, &named);
+        named
+    }
+
+    fn find(&mut self, text: &str, place: Digest, role: Role<'_>) -> Vec<Hit> {
+        if !self.is_reading {
+            self.read_recordings();
+            let by_place = self.positions.recognise(&self.table, place, text);
+            for (name, value) in self.table.recognise(text).into_iter().chain(by_place) {
+                self.table.bind(&name, value);
+                self.met.insert(value, Kind::Named(name.into()));
             }
         }
-        Ok(json)
-    }
-
-    /// The request as the provider should get it.
-    pub fn restore_request(&self, request: &Request) -> Result<Request, Unrestorable> {
-        if self.met.is_empty() && self.expected.is_empty() {
-            return Ok(request.clone());
+        let search = Search { masker: &self.rules.masker, met: &self.met };
+        match role {
+            Role::Text => search.all(text),
+            Role::Verbatim => search.all(text).into_iter().map(|hit| verbatim(text, hit)).collect(),
+            Role::Opaque => search.named(text),
+            Role::Number => search.number(text, 0..text.len()).into_iter().collect(),
+            Role::Credential(name) => {
+                let value =
+                    ["Bearer ", "Basic "].iter().find_map(|scheme| text.strip_prefix(scheme)).unwrap_or(text);
+                let range = text.len() - value.len()..text.len();
+                let is_clear = !value.is_empty() && placeholders(value).next().is_none();
+                Vec::from_iter(
+                    is_clear.then(|| Hit::new(text, range, Kind::named(name), can_be_secret(value))),
+                )
+            }
         }
-        let restore = |json: &Json| self.restore(json.as_str()).map(|text| Json::trusted(&text));
-        let head = request.head().clone().try_map(|value| restore(&value))?;
-        Ok(Request::new(head, request.history.items().into_iter().map(restore).collect::<Result<_, _>>()?))
+    }
+
+    fn read_recordings(&mut self) {
+        if self.unread.is_empty() {
+            return;
+        }
+        let done = std::mem::take(&mut self.done);
+        self.is_reading = true;
+        std::mem::take(&mut self.unread).iter_mut().for_each(|step| self.step(step));
+        (self.is_reading, self.done) = (false, done);
     }
 }
 
-fn in_placeholder(text: &str, at: usize) -> bool {
-    text[..at].rfind(['[', ']', ' ']).is_some_and(|start| text[start..].starts_with(PLACEHOLDER_START))
+/// The hit with its value as `text` writes it.
+fn verbatim(text: &str, hit: Hit) -> Hit {
+    if text[hit.range.clone()] == hit.value {
+        return hit;
+    }
+    let name = format!("{}{ESCAPED}", hit.kind.name()).into();
+    let kind = if hit.kind.is_named() { Kind::Named(name) } else { Kind::Pattern(name) };
+    Hit::new(text, hit.range, kind, false)
 }
 
-fn splice<'a>(
-    text: Cow<'a, str>,
-    ranges: Vec<Range<usize>>,
-    mut with: impl FnMut(&str) -> String,
-) -> Cow<'a, str> {
-    if ranges.is_empty() {
-        return text;
+/// The text that takes a hit's place.
+fn written(hit: &Hit, name: &str) -> String {
+    match hit.is_number {
+        true => escaped(&format!("\"{}\"", placeholder(&format!("{name}{NUMBER}"))), hit.depth),
+        false => placeholder(name),
     }
-    let (mut spliced, mut from) = (String::new(), 0);
-    for range in ranges {
-        spliced += &text[from..range.start];
-        from = range.end;
-        spliced += &with(&text[range]);
-    }
-    (spliced + &text[from..]).into()
 }

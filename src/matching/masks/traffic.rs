@@ -1,14 +1,14 @@
 //! Finds every string in a request, a reply or a tool call, and has it masked.
 
 use std::borrow::Cow;
-use std::convert::Infallible;
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use super::Masks;
-use crate::chat::{Body, Exchange, Failure, Head, History, Json, Message, Part, Request};
-use crate::trace::{AgentName, Outcome, Step, ToolList, ToolRun};
+use super::escapes::{Decoded, Token, escaped, is_json, tokens};
+use super::{Edit, Masks, Role};
+use crate::chat::{Body, Digest, Exchange, Failure, Head, History, Json, Message, Part, Request};
+use crate::matching::placeholder::{START, splice};
+use crate::matching::secrets::is_secret_name;
+use crate::trace::{AgentName, Outcome, Step, ToolList, ToolRun, Trace};
 use crate::wire;
 
 /// Where in a body a value is, which decides whether a key such as `id` is the protocol's or the user's.
@@ -17,6 +17,8 @@ enum Within {
     /// Above any list. `output` here is the Responses protocol's own.
     Envelope,
     Item,
+    /// A request's fields other than its history, some of which carry credentials.
+    Settings,
     Payload,
 }
 
@@ -31,69 +33,128 @@ impl Within {
     }
 }
 
+/// A value's place in a JSON document.
+#[derive(Clone)]
+struct Place {
+    /// Stands for the keys and indices that lead to it.
+    path: Digest,
+    within: Within,
+    key: String,
+    /// Whether the object that holds it is one of headers or of authentication.
+    is_among_credentials: bool,
+}
+
+impl Place {
+    fn root(path: Digest, within: Within, key: &str) -> Self {
+        Self { path, within, key: key.to_owned(), is_among_credentials: false }
+    }
+
+    fn element(&self, index: u128) -> Self {
+        Self::root(self.path.then(Digest(index)), self.within.element(), "")
+    }
+
+    fn field(&self, key: &str) -> Self {
+        let field = Self::root(self.path.then(Digest::of(key)), self.within.field(key), key);
+        Self { is_among_credentials: wire::holds_credentials(&self.key), ..field }
+    }
+
+    fn role(&self) -> Role<'_> {
+        let key = self.key.as_str();
+        let is_credential =
+            || wire::is_credential_key(key) || self.is_among_credentials && is_secret_name(key);
+        match self.within {
+            Within::Payload => Role::Text,
+            Within::Settings if is_credential() => Role::Credential(key),
+            _ if wire::is_opaque_key(key) => Role::Opaque,
+            _ => Role::Text,
+        }
+    }
+}
+
 impl Masks {
-    fn value(&mut self, value: &mut Value, within: Within) -> bool {
-        match value {
-            Value::String(text) => self.string(text),
-            Value::Array(items) => {
-                items.iter_mut().fold(false, |any, item| self.value(item, within.element()) | any)
-            }
-            Value::Object(fields) => {
-                let mut any = false;
-                for (key, mut field) in std::mem::take(fields) {
-                    any |= match &mut field {
-                        Value::String(text) if within != Within::Payload && wire::is_opaque_key(&key) => {
-                            let masked = self.known_values(text).into_owned();
-                            std::mem::replace(text, masked) != *text
-                        }
-                        field => self.value(field, within.field(&key)),
-                    };
-                    let masked_key =
-                        if within == Within::Payload { self.text(&key).into_owned() } else { key.clone() };
-                    any |= masked_key != key;
-                    fields.insert(masked_key, field);
+    /// Masks the strings of valid JSON, and the user's own keys and numbers. All else keeps its bytes.
+    fn json_edits(&mut self, json: &str, root: Place) -> Vec<Edit> {
+        // Each open object or array, the latter with the index that it has reached.
+        let (mut open, mut place, mut edits) = (Vec::<(Place, Option<u128>)>::new(), root, Vec::new());
+        for (token, range) in tokens(json, 0..json.len()) {
+            let written = &json[range.clone()];
+            match token {
+                Token::Object => open.push((place.clone(), None)),
+                Token::Array => {
+                    open.push((place.clone(), Some(0)));
+                    place = place.element(0);
                 }
-                any
+                Token::Comma => {
+                    if let Some((array, Some(index))) = open.last_mut() {
+                        *index += 1;
+                        place = array.element(*index);
+                    }
+                }
+                Token::End => _ = open.pop(),
+                Token::Number if place.within == Within::Payload => {
+                    let masked = self.edits(written, place.path, Role::Number);
+                    edits.extend(masked.into_iter().map(|(_, placeholder)| (range.clone(), placeholder)));
+                }
+                Token::Number => {}
+                Token::Key | Token::String => {
+                    let decoded = Decoded::of_json(written);
+                    let found = match open.last().filter(|_| token == Token::Key) {
+                        None => self.edits(&decoded.text, place.path, place.role()),
+                        Some((object, _)) => {
+                            let is_users = object.within == Within::Payload;
+                            let found = is_users.then(|| self.edits(&decoded.text, object.path, Role::Text));
+                            let found = found.unwrap_or_default();
+                            // A secret key is not part of the path, which must be the same once it is masked.
+                            let is_secret = !found.is_empty() || decoded.text.contains(START);
+                            place = object.field(if is_secret { "" } else { &decoded.text });
+                            found
+                        }
+                    };
+                    let outer =
+                        |(inner, text): Edit| (decoded.written(&inner, range.start), escaped(&text, 1));
+                    edits.extend(found.into_iter().map(outer));
+                }
             }
-            _ => false,
         }
+        edits
     }
 
-    /// Masks the strings in JSON text, or all of it when it is not JSON. `None` when nothing changed.
-    fn document(&mut self, text: &str, within: Within) -> Option<String> {
-        if !self.may_hold_secret(text) {
-            return None;
+    /// Masks a body of JSON or other text. `None` when nothing changed.
+    fn document(&mut self, text: &str) -> Option<String> {
+        if !is_json(text) {
+            return self.masked(text, Role::Text);
         }
-        match serde_json::from_str::<Value>(text) {
-            Ok(mut value) => self.value(&mut value, within).then(|| value.to_string()),
-            Err(_) => Some(self.text(text).into_owned()).filter(|masked| masked != text),
-        }
+        let edits = self.json_edits(text, Place::root(Digest::default(), Within::Envelope, ""));
+        (!edits.is_empty()).then(|| splice(text, edits))
     }
 
-    fn json(&mut self, json: &Json) -> Json {
-        let masked = self.document(json.as_str(), Within::Item);
-        masked.map_or_else(|| json.clone(), |text| Json::parse(&text).unwrap_or_else(|_| Json::of(&text)))
+    fn json(&mut self, json: &Json, root: Place) -> Json {
+        let edits = self.json_edits(json.as_str(), root);
+        if edits.is_empty() { json.clone() } else { Json::trusted(&splice(json.as_str(), edits)) }
     }
 
     /// Only what the request adds to earlier ones is searched.
     pub fn request(&mut self, request: &Request) -> Request {
-        let (start, added) = request.history.since(|start| self.histories.contains_key(&start.digest()));
-        let mut history = self.histories.get(&start.digest()).cloned().unwrap_or_default();
+        if !self.done.heads.contains_key(&request.head_digest()) {
+            let head = Request::new(self.head(request.head()), History::default());
+            self.done.heads.insert(request.head_digest(), head);
+        }
+        let (start, added) = request.history.since(|start| self.done.histories.contains_key(&start.digest()));
+        let mut history = self.done.histories.get(&start.digest()).cloned().unwrap_or_default();
         let mut original = start.digest();
         for item in added {
-            history.push(self.json(item));
+            history.push(self.json(item, Place::root(Digest(history.len() as u128), Within::Item, "")));
             original = original.then(item.digest());
-            self.histories.insert(original, history.clone());
+            self.done.histories.insert(original, history.clone());
         }
-        if !self.heads.contains_key(&request.head_digest()) {
-            let head = Request::new(self.head(request.head()), History::default());
-            self.heads.insert(request.head_digest(), head);
-        }
-        self.heads[&request.head_digest()].with_history(history)
+        self.done.heads[&request.head_digest()].with_history(history)
     }
 
     fn head(&mut self, head: &Head) -> Head {
-        let Ok(mut head) = head.clone().try_map(|value| Ok::<_, Infallible>(self.json(&value)));
+        let mut head = head.clone();
+        for (name, value) in &mut head.fields {
+            *value = self.json(value, Place::root(Digest::of(&name), Within::Settings, name));
+        }
         self.string(&mut head.path);
         head.headers.iter_mut().for_each(|(_, value)| _ = self.string(value));
         head.other_body.iter_mut().for_each(|body| _ = self.body(body));
@@ -102,12 +163,13 @@ impl Masks {
 
     fn body(&mut self, body: &mut Body) -> bool {
         let masked = match &*body {
-            Body::Text(text) => self.document(text, Within::Envelope).map(String::into_bytes),
+            Body::Text(text) => self.document(text).map(String::into_bytes),
             Body::Base64(_) => {
                 let bytes = body.bytes();
                 let chunks = bytes.utf8_chunks();
                 let masked = chunks.flat_map(|chunk| {
-                    [self.known_values(chunk.valid()).as_bytes(), chunk.invalid()].concat()
+                    let masked = self.masked(chunk.valid(), Role::Opaque);
+                    [masked.as_deref().unwrap_or(chunk.valid()).as_bytes(), chunk.invalid()].concat()
                 });
                 Some(masked.collect()).filter(|masked: &Vec<u8>| *masked != *bytes)
             }
@@ -118,10 +180,10 @@ impl Masks {
     /// Masks a stream event by event, so that its ids and signatures are known for what they are.
     fn response_body(&mut self, body: &mut Body, is_stream: bool) {
         match body {
-            Body::Text(text) if is_stream && self.may_hold_secret(text) => {
+            Body::Text(text) if is_stream => {
                 let lines = text.split_inclusive('\n').map(|line| {
                     let data = line.strip_prefix("data:").unwrap_or(line).trim();
-                    self.document(data, Within::Envelope)
+                    self.document(data)
                         .map_or_else(|| line.to_owned(), |masked| line.replacen(data, &masked, 1))
                 });
                 *text = lines.collect();
@@ -137,7 +199,7 @@ impl Masks {
                 Part::Text(text) | Part::Reasoning(text) | Part::Refusal(text) | Part::Image(text) => {
                     self.string(text)
                 }
-                Part::ToolCall(call) => self.arguments(&mut call.arguments),
+                Part::ToolCall(call) => self.string(&mut call.arguments),
                 Part::ToolResult(result) => self.string(&mut result.content),
                 Part::Other(json) => self.json_in_place(json),
             };
@@ -147,13 +209,12 @@ impl Masks {
     }
 
     fn json_in_place(&mut self, json: &mut Json) -> bool {
-        let masked = self.json(json);
-        std::mem::replace(json, masked) != *json
-    }
-
-    fn arguments(&mut self, arguments: &mut String) -> bool {
-        self.string(arguments)
-            | self.document(arguments, Within::Payload).map(|masked| *arguments = masked).is_some()
+        let masked = self.json(json, Place::root(Digest::default(), Within::Item, ""));
+        let is_changed = masked != *json;
+        if is_changed {
+            self.originals.insert(masked.digest(), std::mem::replace(json, masked));
+        }
+        is_changed
     }
 
     fn failure(&mut self, failure: &mut Failure) -> bool {
@@ -162,6 +223,11 @@ impl Masks {
     }
 
     pub fn exchange(&mut self, request: &Request, exchange: &mut Exchange) {
+        // The request comes first, as a reply may repeat a value that only the request shows to be secret.
+        self.request(request);
+        if self.is_reading {
+            return;
+        }
         exchange.attempts.iter_mut().for_each(|attempt| _ = self.failure(&mut attempt.failure));
         let held_secret = match &mut exchange.result {
             Ok(reply) => self.message(&mut reply.message),
@@ -206,6 +272,23 @@ impl Masks {
         }
     }
 
+    /// Masks a whole trace, and has it list its masks. Tells whether any of it changed.
+    pub fn trace(&mut self, trace: &mut Trace) -> bool {
+        let before = trace.clone();
+        self.expect(&trace.steps);
+        trace.steps.iter_mut().for_each(|step| self.step(step));
+        trace.outcome.iter_mut().for_each(|outcome| self.outcome(outcome));
+        let header = &mut trace.header;
+        let case = header.sample.iter_mut().map(|sample| &mut sample.case);
+        case.chain(&mut header.conversation).for_each(|name| _ = self.string(name));
+        let has_changed = *trace != before;
+        trace.steps.retain(|step| !matches!(step, Step::Masked(_)));
+        let mut listed: Vec<_> = self.table.listings().collect();
+        listed.sort_by_key(|(name, _)| *name);
+        trace.steps.splice(..0, listed.into_iter().map(|(_, masked)| Step::Masked(masked.clone())));
+        has_changed
+    }
+
     pub fn tool_list(&mut self, list: &mut ToolList) {
         for tool in &mut list.tools {
             self.string(&mut tool.description);
@@ -215,13 +298,17 @@ impl Masks {
 
     pub fn tool_run(&mut self, run: &mut ToolRun) {
         self.agent(&mut run.agent);
-        self.arguments(&mut run.call.arguments);
-        self.string(&mut run.result);
-        run.changes.iter_mut().filter_map(|change| change.content.as_mut()).for_each(
-            |content| match content {
-                Body::Text(text) => _ = self.string(text),
+        self.string(&mut run.call.arguments);
+        // A program may parse the result of its own function, and a built-in loop only passes one on.
+        let role = if run.is_json.is_some() { Role::Text } else { Role::Verbatim };
+        if let Some(masked) = self.masked(&run.result, role) {
+            run.result = masked;
+        }
+        for content in run.changes.iter_mut().filter_map(|change| change.content.as_mut()) {
+            match content {
+                Body::Text(text) => _ = self.masked(text, Role::Verbatim).map(|masked| *text = masked),
                 binary => _ = self.body(binary),
-            },
-        );
+            }
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{lock, openings, trace_file};
 use crate::chat::{Digest, Message};
-use crate::matching::{Keys, Masks, Rewrite};
+use crate::matching::{Keys, Masks, Rewrite, unmasked_parts};
 use crate::run::suite_run::{Job, SuiteRun};
 use crate::run::trial;
 use crate::runtime::{Halt, Recordings, Reversal, Rewriter, Setup};
@@ -47,7 +47,7 @@ async fn learn(suite_run: &SuiteRun, job: Job) -> Result<Result<Reversal, String
             rewriter: Some(Arc::clone(&rewriter)),
             ..Setup::default()
         };
-        let (played, halt) = Box::pin(trial::act(suite_run, job, setup)).await?;
+        let (played, halt, _) = Box::pin(trial::act(suite_run, job, setup)).await?;
         match rewriter.wanted_move() {
             Some(moved) if is_program || start.moved.contains(&moved) => {
                 return Ok(Err(format!(
@@ -119,6 +119,8 @@ fn holds_all(recording: &Trace, history: &[Message], suite_run: &SuiteRun) -> bo
     let (mut masks, keys) =
         (Masks::new(Arc::clone(&suite_run.rules)), Keys::new(Arc::clone(&suite_run.rules)));
     let messages = recording.rounds().flat_map(|round| wire::decode_request(&round.request).messages);
-    let said: HashSet<Digest> = messages.map(|message| keys.text(&message.text())).collect();
-    history.iter().all(|message| said.contains(&keys.text(&masks.text(&message.text()))))
+    // Each trace numbers its own placeholders, and the replay has already matched the values.
+    let key = |text: &str| keys.text(&unmasked_parts(text).collect::<String>());
+    let said: HashSet<Digest> = messages.map(|message| key(&message.text())).collect();
+    history.iter().all(|message| said.contains(&key(&masks.text(&message.text()))))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::chat::{Json, Model};
-use crate::matching::{Edit, Masks, Target};
+use crate::matching::{Edit, Masks, Target, placeholders_in};
 use crate::run::suite_run::{Job, SuiteRun};
 use crate::run::trial;
 use crate::runtime::{Halt, Recordings, Reversal, Rewriter, Setup, check_priced};
@@ -17,6 +17,11 @@ const UNAVAILABLE: &str = "evalharness.unavailable";
 /// The inner error says why the accepted agent cannot be run after all. The case's proof must have held.
 pub async fn run(suite_run: &SuiteRun, job: Job) -> Result<Result<Trial, String>, Halt> {
     let reversal = suite_run.accepted.case(job).proven.expect("a sample follows its proof");
+    // The accepted value is lost, and its placeholder may stand for another one in a new trace.
+    let changes_secret = |edit: &&Edit| placeholders_in(&edit.old).ne(placeholders_in(&edit.new));
+    if reversal.rewrite.edits().iter().any(changes_secret) {
+        return Ok(Err("an edit adds, removes or changes a masked value".into()));
+    }
     let obstacle = suite_run.recorder().and_then(|_| obstacle(suite_run, job, &reversal));
     let (rewriter, sample) = (Rewriter::applying(Reversal::clone(&reversal)), suite_run.sample(job));
     let setup = Setup {
@@ -28,7 +33,7 @@ pub async fn run(suite_run: &SuiteRun, job: Job) -> Result<Result<Trial, String>
         budget: None,
         rewriter: Some(Arc::clone(&rewriter)),
     };
-    let (trace, halt) = Box::pin(trial::act(suite_run, job, setup)).await?;
+    let (trace, halt, hidden) = Box::pin(trial::act(suite_run, job, setup)).await?;
     if let Some(Halt::Fatal(message)) = halt {
         return Err(Halt::Fatal(message));
     }
@@ -46,7 +51,7 @@ pub async fn run(suite_run: &SuiteRun, job: Job) -> Result<Result<Trial, String>
     }
     // Nothing that the user changed can make it stale: it is only not bought yet.
     let halt = halt.map(|halt| if let Halt::Stale(_) = halt { Halt::Missing(None) } else { halt });
-    trial::check(suite_run, job, trace, halt).await.map(Ok)
+    trial::check(suite_run, job, trace, halt, &hidden).await.map(Ok)
 }
 
 fn other_models(reversal: &Reversal) -> impl Iterator<Item = &Model> {

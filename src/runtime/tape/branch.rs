@@ -185,8 +185,9 @@ impl Matcher {
             Call::Tool(asked) => return Ok(self.find_tool(asked, steps)),
             Call::Approval(asked) => {
                 let asked = self.masks.text(asked);
-                let asked = self.keys.text(&asked);
-                steps.find(|(_, step)| matches!(step, Step::Approval(given) if self.keys.text(&given.question) == asked))
+                let key = |question: &str| self.keys.text(&self.masks.comparable_text(question));
+                let asked = key(&asked);
+                steps.find(|(_, step)| matches!(step, Step::Approval(given) if key(&given.question) == asked))
             }
         };
         Ok(found.map(|(index, _)| index))
@@ -210,7 +211,14 @@ impl Matcher {
         }
         let masked = self.masks.request(request);
         let key = self.keys.request(&masked);
-        let found = recorded.find(|(_, other)| self.keys.request(other) == key);
+        let found = recorded.clone().find(|(_, other)| self.keys.request(other) == key).or_else(|| {
+            // The recording may have been made with other variables, or before a mask was added.
+            let mut alike =
+                recorded.filter(|(_, other)| other.history.len() == masked.history.len()).peekable();
+            alike.peek().filter(|_| !self.masks.is_empty())?;
+            let key = self.keys.request(&self.masks.comparable(&masked));
+            alike.find(|(_, other)| self.keys.request(&self.masks.comparable(other)) == key)
+        });
         found.map(|(index, _)| self.keys.check_volatile(&masked).map(|()| index)).transpose()
     }
 
@@ -233,8 +241,9 @@ impl Matcher {
         let found = recorded.clone().find(|(_, run)| run.call == asked.call).or_else(|| {
             let mut masked = asked.clone();
             self.masks.tool_run(&mut masked);
-            let key = self.keys.text(&masked.call.arguments);
-            recorded.find(|(_, run)| self.keys.text(&run.call.arguments) == key)
+            let key = |run: &ToolRun| self.keys.text(&self.masks.comparable_text(&run.call.arguments));
+            let asked = key(&masked);
+            recorded.find(|(_, run)| key(run) == asked)
         });
         found.map(|(index, _)| index)
     }

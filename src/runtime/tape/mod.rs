@@ -122,6 +122,22 @@ impl Tape {
         runs.any(|run| run.round == Some(round) && run.call == *call)
     }
 
+    /// The first step of the recordings at hand that `pick` accepts. Nothing is taken.
+    pub fn recorded<T>(&self, pick: impl Fn(&Step) -> Option<T>) -> Option<T> {
+        self.playback.branches().iter().flat_map(|branch| &branch.trace.steps).find_map(pick)
+    }
+
+    /// Whether the run must go live after this call, and could not send what was masked in its result.
+    pub fn has_lost_result(&self, asked: &ToolRun) -> bool {
+        let masks = &self.playback.matcher.masks;
+        let is_asked = |run: &&Arc<ToolRun>| run.round == asked.round && run.call.name == asked.call.name;
+        let mut branches = self.playback.branches().iter();
+        let found = branches.find_map(|branch| Some((branch, branch.open_tools().find(is_asked)?)));
+        found.is_some_and(|(branch, run)| {
+            !branch.is_complete() && masks.check_restorable(&run.result).is_err()
+        })
+    }
+
     /// Whether a run died while this tool call was under way, and no later one has said so.
     pub fn was_cut_off(&mut self, call: &Call) -> Result<bool, Halt> {
         let failure = self.playback.take_failure(call, |_| true)?;

@@ -89,11 +89,7 @@ impl Playback {
     }
 
     fn add(&mut self, trace: Trace) {
-        for step in &trace.steps {
-            if let Step::Masked(masked) = step {
-                self.matcher.masks.expect(masked);
-            }
-        }
+        self.matcher.masks.expect(&trace.steps);
         let inherited = self.first_round.map_or(0, |round| trace.steps_before(round).len());
         let is_borrowed = self.series.zip(trace.header.key()).is_some_and(|(own, key)| own != key.series);
         self.branches.push(Branch::new(trace, inherited, is_borrowed));

@@ -1,5 +1,6 @@
 //! A case's tools: each call is canned, played from the recording, or run for real.
 
+mod unmasked;
 mod workspace;
 
 use std::collections::HashMap;
@@ -7,12 +8,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use serde_json::Value;
 
+use self::unmasked::Given;
 use self::workspace::HeldWorkspace;
 use super::{Begun, Call, Halt, Lease, Runtime};
 use crate::chat::{Digest, Digester, Json, ToolCall, ToolResult, ToolSchema};
 use crate::tool::{
-    Backend, Disk, Fault, McpConnections, McpServer, Output, Repaired, Setting, StartError, Tool,
-    ToolContext, Toolbox, Transport, Unrepairable, repair,
+    Backend, COMPLAINT_START, Disk, Fault, McpConnections, McpServer, Output, Repaired, Setting, StartError,
+    Tool, ToolContext, Toolbox, Transport, Unrepairable, repair,
 };
 use crate::trace::{Approval, FileChange, Step, StepId, ToolList, ToolOrigin, ToolRun};
 
@@ -81,7 +83,7 @@ impl<'a> Tools<'a> {
         let setting = self.setting();
         if let Some(workspace) = setting.workspace.as_ref().filter(|_| self.runtime.can_buy()) {
             // A recording may have masked a secret that is in these files and not in the environment.
-            self.runtime.with_masks(|masks| workspace.start().texts().for_each(|text| _ = masks.text(text)));
+            self.runtime.with_masks(|masks| masks.start_with(workspace.start().texts()));
         }
         if setting.servers.is_empty() {
             return Ok(());
@@ -151,7 +153,8 @@ impl<'a> Tools<'a> {
             Ok(arguments) => arguments,
             Err(reason) => return Ok(self.decline(asked, reason.into())),
         };
-        if let Some(complaint) = self.complaint(tool, round, &asked.call, &arguments)? {
+        let given = self.unmasked(&asked, &arguments);
+        if let Some(complaint) = self.complaint(tool, round, &asked.call, &given)? {
             return Ok(self.decline(asked, complaint));
         }
         if tool.needs_approval && !self.approve(&format!("Run {name} with {arguments}?")).await? {
@@ -160,7 +163,7 @@ impl<'a> Tools<'a> {
         if let Some(fault) = self.inject_fault(tool, &asked) {
             return Ok(fault);
         }
-        let result = match (self.canned(tool, &arguments), &tool.backend) {
+        let result = match (self.canned(tool, &given), &tool.backend) {
             (Some(output), _) => self.answer(asked, output.clone(), ToolOrigin::Canned),
             (None, None) => self.decline(asked, NO_RESULT.into()),
             (None, Some(backend)) => {
@@ -177,7 +180,7 @@ impl<'a> Tools<'a> {
         self.runtime.reserve_tool_call()?;
         let tool = self.get(&asked.call.name);
         // A case that cans a tool never runs it, whatever the arguments.
-        let canned = |tool: &Arc<Tool>| match self.canned(tool, arguments) {
+        let canned = |tool: &Arc<Tool>| match self.canned(tool, &self.unmasked(&asked, arguments)) {
             Some(output) => self.answer(asked.clone(), output.clone(), ToolOrigin::Canned),
             None => self.decline(asked.clone(), NO_RESULT.into()),
         };
@@ -200,7 +203,7 @@ impl<'a> Tools<'a> {
 
     /// The case's own answer, if it has one, and else that of the recording or a person.
     pub async fn approve(self, question: &str) -> Result<bool, Halt> {
-        let Some(granted) = self.setting().scripted_answer(question) else {
+        let Some(granted) = self.scripted_answer(question) else {
             return self.runtime.approve(question).await;
         };
         let by = Approval::BY_CASE.into();
@@ -279,11 +282,11 @@ impl<'a> Tools<'a> {
     }
 
     /// The first canned answer that fits and is not used up.
-    fn canned<'t>(self, tool: &'t Tool, arguments: &Value) -> Option<&'t Output> {
+    fn canned<'t>(self, tool: &'t Tool, given: &Given<'_>) -> Option<&'t Output> {
         let uses = |index: usize| {
             self.state.responses.count(Digest::of(&tool.schema.name).then(Digest(index as u128)))
         };
-        let mut fitting = tool.responses.iter().enumerate().filter(|(_, canned)| canned.fits(arguments));
+        let mut fitting = tool.responses.iter().enumerate().filter(|(_, canned)| self.fits(canned, given));
         let found = fitting.find(|(index, canned)| canned.times.is_none_or(|times| uses(*index) <= times));
         found.map(|(_, canned)| &canned.output)
     }
@@ -313,13 +316,17 @@ impl<'a> Tools<'a> {
         tool: &Tool,
         round: StepId,
         call: &ToolCall,
-        arguments: &Value,
+        given: &Given<'_>,
     ) -> Result<Option<String>, Halt> {
         // The schema is part of the round's request, so a call that once got past it still does.
         if tool.backend.is_some() && self.runtime.tape().has_run(round, call) {
             return Ok(None);
         }
-        match tool.arguments.complaint(&tool.schema, arguments) {
+        if let Some(run) = &given.recorded {
+            let was_refused = run.origin == ToolOrigin::Harness && run.result.starts_with(COMPLAINT_START);
+            return Ok(was_refused.then(|| run.result.clone()));
+        }
+        match tool.arguments.complaint(&tool.schema, &given.arguments) {
             // A server's schema is not the user's to mend, and the server can check for itself.
             Err(_) if matches!(tool.backend, Some(Backend::Mcp(_))) => Ok(None),
             checked => checked.map_err(|error| Halt::Fatal(error.to_string())),

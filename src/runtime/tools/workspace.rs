@@ -1,8 +1,9 @@
 //! A trial's workspace, as the steps so far have left it.
 
+use std::borrow::Cow;
 use std::io;
 
-use crate::chat::{Digest, Json};
+use crate::chat::Digest;
 use crate::runtime::{Halt, Runtime};
 use crate::tool::{Disk, Tree, Workspace};
 
@@ -23,19 +24,23 @@ impl HeldWorkspace<'_> {
         self.runtime.with_steps(|steps| self.workspace.digest(steps))
     }
 
+    /// The files with their secrets put back.
     pub fn tree(&self) -> Result<Tree, Halt> {
-        self.runtime.with_steps(|steps| self.workspace.after(steps)).map_err(unusable)
+        let mut tree = self.runtime.with_steps(|steps| self.workspace.after(steps)).map_err(unusable)?;
+        self.runtime.with_masks(|masks| {
+            tree.rewrite(|text| {
+                masks.check_restorable(text).map(|()| match masks.reveal_text(text) {
+                    Cow::Owned(restored) => Some(restored),
+                    Cow::Borrowed(_) => None,
+                })
+            })
+        })?;
+        Ok(tree)
     }
 
     /// Puts the files on disk, whether the steps that changed them were played or live.
     pub fn lay_out(&mut self) -> Result<&mut Disk, Halt> {
-        let mut tree = self.tree()?;
-        self.runtime.with_masks(|masks| {
-            tree.rewrite(|text| {
-                let json = Json::of(text);
-                masks.restore(json.as_str()).map(|restored| serde_json::from_str(&restored).ok())
-            })
-        })?;
+        let tree = self.tree()?;
         let disk = self.disk.take().map_or_else(Disk::create, Ok).map_err(unusable)?;
         let disk = self.disk.insert(disk);
         disk.lay_out(tree).map_err(unusable)?;

@@ -1,0 +1,82 @@
+//! The secrets that a suite's own settings hold.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use url::Url;
+
+use super::Suite;
+use crate::check::Test;
+use crate::matching::{Masker, in_arguments};
+use crate::tool::{Backend, Toolbox, Transport};
+use crate::upstream::{Endpoints, Environment};
+
+/// Masks the environment's secrets and, of a suite, its patterns and the secrets among the variables,
+/// arguments and addresses that it gives to programs and tools.
+pub fn masker(suite: Option<&Suite>, endpoints: &Endpoints, environment: &Environment) -> Masker {
+    let Some(suite) = suite else { return endpoints.masker(environment, Vec::new()) };
+    let mut settings = Settings::default();
+    for program in suite.variants.iter().filter_map(|variant| variant.agent.program()) {
+        settings.variables(&program.env);
+        settings.named.extend(in_arguments(&program.argv));
+    }
+    // Cases mostly share their tools and checks.
+    let (mut toolboxes, mut checks) = (HashSet::new(), HashSet::new());
+    for case in &suite.cases {
+        settings.variables(&case.env);
+        if toolboxes.insert(Arc::as_ptr(&case.tools)) {
+            settings.tools(&case.tools);
+        }
+        let commands = case.checks.iter().filter(|check| check.starts_programs());
+        for check in commands.filter(|check| checks.insert(Arc::as_ptr(check))) {
+            check.test.visit(true, &mut |test, _| {
+                if let Test::Command(checker) = test {
+                    settings.named.extend(in_arguments(&checker.argv));
+                }
+            });
+        }
+    }
+    let tokens = settings.tokens.iter().map(|token| ("url_token", token.as_str()));
+    endpoints.masker(environment, suite.masks.clone()).with_settings(settings.named).with_settings(tokens)
+}
+
+#[derive(Default)]
+struct Settings<'a> {
+    named: Vec<(&'a str, &'a str)>,
+    /// A server chooses what to call the token in its query, so the name tells nothing.
+    tokens: Vec<String>,
+}
+
+impl<'a> Settings<'a> {
+    fn variables(&mut self, variables: impl IntoIterator<Item = (&'a String, &'a String)>) {
+        self.named.extend(variables.into_iter().map(|(name, value)| (name.as_str(), value.as_str())));
+    }
+
+    fn tools(&mut self, toolbox: &'a Toolbox) {
+        for backend in toolbox.tools().iter().filter_map(|tool| tool.backend.as_ref()) {
+            match backend {
+                Backend::Command { argv, .. } => self.named.extend(in_arguments(argv)),
+                Backend::Url(address) => self.address(address),
+                _ => {}
+            }
+        }
+        for server in &toolbox.setting.servers {
+            match &server.transport {
+                Transport::Stdio { argv, env, .. } => {
+                    self.named.extend(in_arguments(argv));
+                    self.variables(env.iter().map(|(name, value)| (name, value)));
+                }
+                Transport::Http { url, .. } => self.address(url),
+            }
+        }
+    }
+
+    fn address(&mut self, address: &'a str) {
+        const SHORTEST_TOKEN: usize = 16;
+        self.named.push(("url", address));
+        let Ok(url) = Url::parse(address) else { return };
+        let values = url.query_pairs().map(|(_, value)| value.into_owned());
+        self.tokens
+            .extend(values.filter(|value| value.len() >= SHORTEST_TOKEN && !value.contains([',', ' '])));
+    }
+}
