@@ -5,7 +5,7 @@ use super::output::print;
 use super::suites::{SuiteFlags, with_progress};
 use crate::project::{Accepted, ProjectError};
 use crate::report::text::{plural, safe};
-use crate::report::{self, Format};
+use crate::report::{self, Format, weakening};
 
 #[derive(clap::Args)]
 #[command(
@@ -28,10 +28,15 @@ pub(super) fn run(args: &Args) -> Exit {
             return Err(Refusal { code: INCOMPLETE, message: cause.to_string() });
         }
     };
-    for Accepted { path, changed, passed, trials } in accepted {
+    for Accepted { path, changed, passed, trials, score } in accepted {
         let (verb, trials) = (if changed { "Accepted" } else { "Unchanged" }, plural(trials as u64, "trial"));
         print(|out| {
-            writeln!(out, "{verb} {}: {passed} of {trials} passed", safe(&path.display().to_string()))
+            writeln!(out, "{verb} {}: {passed} of {trials} passed", safe(&path.display().to_string()))?;
+            let lowered = if changed { weakening::lowered(&score) } else { Vec::new() };
+            if !lowered.is_empty() {
+                writeln!(out, "This lowers the baseline:")?;
+            }
+            lowered.iter().try_for_each(|line| writeln!(out, "  · {line}"))
         })?;
     }
     Ok(0)

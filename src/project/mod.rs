@@ -3,6 +3,7 @@
 //! The command line does nothing to these files that is not a call to this module.
 
 mod baselines;
+mod committed;
 mod error;
 mod files;
 mod init;
@@ -13,7 +14,7 @@ mod prune;
 mod suites;
 mod traces;
 
-pub use baselines::{Accepted, read_baseline, read_baseline_at};
+pub use baselines::{Accepted, read_baseline};
 pub use error::ProjectError;
 pub(crate) use files::write_file;
 pub use init::init;

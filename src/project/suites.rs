@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::ProjectError;
-use super::baselines::{Accepted, read_baseline, read_baseline_at, write_baseline};
+use super::baselines::{Accepted, read_baseline, write_baseline};
+use super::committed::Committed;
 use super::prune::{Unused, Uses};
 use crate::run::{self, Event, Mode, Observer, Options, Run, Selection};
-use crate::score::{Baseline, RunScore, SuiteResult};
+use crate::score::{Baseline, RunScore, SuiteResult, SuiteScore};
 use crate::store;
 use crate::suite::{self, Overrides, Suite};
 use crate::upstream::Environment;
@@ -88,46 +89,45 @@ impl Suites {
 
     /// Runs the suites and holds them to their baselines, as `evalharness run` does.
     pub async fn gate(&self) -> Result<RunScore, ProjectError> {
-        let run = self
-            .run(|suite| match &self.baseline_ref {
-                Some(revision) => read_baseline_at(suite, revision),
-                None => read_baseline(suite),
-            })
-            .await?;
-        Ok(self.score(run, true))
+        let Some(revision) = &self.baseline_ref else {
+            return Ok(self.score(self.run(self.load()?, read_baseline).await?, true));
+        };
+        let suites = self.load()?;
+        let mut committed =
+            Committed::read(revision, &suites, &self.paths, !self.overrides.models.is_empty())?;
+        let run = self.run(suites, |suite| Ok(committed.baselines.remove(&suite.path))).await?;
+        let score = self.score(run, true).with_lost_suites(committed.lost_suites);
+        Ok(RunScore { baseline_ref: Some(revision.clone()), ..score })
     }
 
     /// Runs the suites and ranks their variants, as `evalharness compare` does.
     pub async fn compare(&self) -> Result<RunScore, ProjectError> {
-        Ok(self.score(self.run(|_| Ok(None)).await?, false))
+        Ok(self.score(self.run(self.load()?, |_| Ok(None)).await?, false))
     }
 
     /// Runs the suites and writes their baselines, as `evalharness accept` does. If any trial is not
     /// measured, none is written.
     pub async fn accept(&self) -> Result<Vec<Accepted>, ProjectError> {
-        let mut previous = HashMap::new();
-        let run = self
-            .run(|suite| {
-                // A baseline must not rest on recordings that git does not see.
-                store::recover(&suite.traces_path)?;
-                previous.insert(suite.path.clone(), (suite.baseline_path.clone(), read_baseline(suite)?));
-                // With no baseline to differ from, no confirming samples are wanted.
-                Ok(None)
-            })
-            .await?;
+        let suites = self.load()?;
+        let paths: HashMap<_, _> =
+            suites.iter().map(|suite| (suite.path.clone(), suite.baseline_path.clone())).collect();
+        let previous = |suite: &Suite| {
+            // A baseline must not rest on recordings that git does not see.
+            store::recover(&suite.traces_path)?;
+            read_baseline(suite)
+        };
+        let run = self.run(suites, previous).await?;
         let accept =
-            |(result, _): &(SuiteResult, _)| Baseline::accept(previous[&result.path].1.as_ref(), result);
+            |(result, previous): &(SuiteResult, Option<_>)| Baseline::accept(previous.as_ref(), result);
         let baselines = match run.suites.iter().map(accept).collect::<Result<Vec<_>, _>>() {
             Ok(baselines) => baselines,
             Err(cause) => {
                 return Err(ProjectError::NotMeasured { cause, score: self.score(run, false).into() });
             }
         };
-        let write = |((result, _), next): (&(SuiteResult, _), Baseline)| {
-            let (path, previous) = &previous[&result.path];
-            write_baseline(path, previous.as_ref(), &next, result)
-        };
-        run.suites.iter().zip(baselines).map(write).collect()
+        let write =
+            |(score, next): (SuiteScore, Baseline)| write_baseline(&paths[&score.result.path], &next, score);
+        self.score(run, true).suites.into_iter().zip(baselines).map(write).collect()
     }
 
     /// For each trace file, the recordings that neither its suite nor its baseline uses. No file changes.
@@ -153,9 +153,14 @@ impl Suites {
             let (uses, mut found) = (Arc::new(Uses::default()), None);
             for overrides in &kept {
                 let mut suite = suite::load(&path, overrides)?;
-                // A skipped case is expected back.
-                suite.cases.iter_mut().for_each(|case| case.skip = None);
                 let baseline = read_baseline(&suite)?;
+                for case in &mut suite.cases {
+                    // A skipped case is expected back.
+                    case.skip = None;
+                    // The samples that settled an accepted run settle it against an older baseline too.
+                    case.trials +=
+                        baseline.as_ref().map_or(0, |baseline| baseline.extra_samples(&case.name)) as u32;
+                }
                 found = Some((suite.traces_path.clone(), baseline.clone()));
                 run::run(vec![(suite, baseline)], &options, uses.observer(Arc::clone(&self.observer)))
                     .await?;
@@ -166,15 +171,17 @@ impl Suites {
         Ok(files)
     }
 
-    /// Every suite is loaded before any baseline is asked for.
+    fn load(&self) -> Result<Vec<Suite>, ProjectError> {
+        let paths = suite::discover(&self.paths)?;
+        Ok(paths.iter().map(|path| suite::load(path, &self.overrides)).collect::<Result<_, _>>()?)
+    }
+
     async fn run(
         &self,
+        suites: Vec<Suite>,
         mut baseline_of: impl FnMut(&Suite) -> Result<Option<Baseline>, ProjectError>,
     ) -> Result<Run, ProjectError> {
         let options = self.options()?;
-        let paths = suite::discover(&self.paths)?;
-        let loaded = paths.iter().map(|path| suite::load(path, &self.overrides));
-        let suites = loaded.collect::<Result<Vec<_>, _>>()?;
         let suites = suites.into_iter().map(|suite| baseline_of(&suite).map(|baseline| (suite, baseline)));
         let suites = suites.collect::<Result<_, _>>()?;
         Ok(run::run(suites, &options, Arc::clone(&self.observer)).await?)

@@ -5,6 +5,7 @@ use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
 
 use super::phrases::{self, NOTHING_RAN};
 use super::text::safe;
+use super::{settling, weakening};
 use crate::check::Place;
 use crate::score::{RunScore, Standing, Status, SuiteScore};
 
@@ -24,13 +25,29 @@ pub fn github_annotations(run: &RunScore, out: &mut dyn Write) -> io::Result<()>
         title: "evalharness".into(),
         message: NOTHING_RAN.into(),
     });
-    for Annotation { at, title, message } in
-        nothing.into_iter().chain(run.suites.iter().flat_map(of_suite)).take(MOST)
-    {
+    let (fatal, lost): (Vec<_>, Vec<_>) =
+        run.lost_suites.iter().partition(|suite| !suite.critical.is_empty());
+    let of_lost =
+        |suite| Annotation { at: None, title: "evalharness".into(), message: weakening::lost_suite(suite) };
+    let errors =
+        nothing.into_iter().chain(fatal.into_iter().map(of_lost)).chain(run.suites.iter().flat_map(of_suite));
+    let warnings = lost.into_iter().map(of_lost).chain(run.suites.iter().flat_map(weakenings));
+    let all = errors.map(|error| ("error", error)).chain(warnings.map(|warning| ("warning", warning)));
+    for (level, Annotation { at, title, message }) in all.take(MOST) {
         let at = at.map(|(file, line)| format!("file={},line={},", property(&file), line.max(1)));
-        writeln!(out, "::error {}title={}::{}", at.unwrap_or_default(), property(&title), data(&message))?;
+        writeln!(out, "::{level} {}title={}::{}", at.unwrap_or_default(), property(&title), data(&message))?;
     }
     Ok(())
+}
+
+fn weakenings(suite: &SuiteScore) -> impl Iterator<Item = Annotation> {
+    suite.variants().flat_map(move |(variant, score)| {
+        score.baseline.iter().flat_map(weakening::removed_or_weakened).map(move |message| Annotation {
+            at: Some((slashed(&suite.result.path), 1)),
+            title: phrases::subject(suite, variant),
+            message,
+        })
+    })
 }
 
 fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
@@ -54,6 +71,7 @@ fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
         for message in whole
             .chain(since.and_then(phrases::lacking))
             .chain(phrases::unfinished_rerecord(variant))
+            .chain(settling::doubts(score))
             .chain(incomplete)
         {
             annotations.push(Annotation { at: Some((slashed(path), 1)), title: subject.clone(), message });

@@ -11,8 +11,8 @@ use crate::chat::{Usage, Usd};
 use crate::check::{CheckResult, Finding};
 use crate::matching::Difference;
 use crate::score::{
-    CaseResult, CaseScore, Counts, Passes, Problem, Rank, Regression, RunScore, ShardData, SinceBaseline,
-    Standing, Status, SuiteScore, Trial, Verdict,
+    CaseResult, CaseScore, Counts, Learnt, LostSuite, Passes, Problem, Rank, Regression, RunScore, ShardData,
+    SinceBaseline, Standing, Status, SuiteScore, Trial, Verdict,
 };
 use crate::trace::{Ending, Note, Tally};
 
@@ -24,6 +24,7 @@ pub fn write(run: &RunScore, out: &mut impl Write) -> io::Result<()> {
         live_calls: run.spending.bought.calls,
         spent: run.spending.bought.into(),
         stopped_at_max_spend: run.spending.capped,
+        lost_suites: &run.lost_suites,
         results: Each(results),
         shard: ShardData::of(run),
     };
@@ -37,6 +38,8 @@ struct Report<'a, R> {
     live_calls: u64,
     spent: Calls,
     stopped_at_max_spend: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    lost_suites: &'a [LostSuite],
     results: R,
     #[serde(skip_serializing_if = "Option::is_none")]
     shard: Option<ShardData<'a>>,
@@ -78,6 +81,8 @@ struct VariantRow<'a, C, T, A> {
     cases: C,
     trials: T,
     confirmations: A,
+    reruns: A,
+    settling: Calls,
 }
 
 fn result(suite: &SuiteScore, at: usize) -> impl Serialize {
@@ -91,7 +96,8 @@ fn result(suite: &SuiteScore, at: usize) -> impl Serialize {
                 .flat_map(move |case| of(case).iter().map(move |trial| TrialRow::new(case, trial))),
         )
     };
-    let samples = variant.cases.iter().flat_map(CaseResult::samples);
+    let extra = variant.cases.iter().flat_map(CaseResult::extra_samples);
+    let samples = variant.trials().chain(extra.clone());
     VariantRow {
         suite: &suite.result.name,
         variant: &variant.name,
@@ -114,6 +120,8 @@ fn result(suite: &SuiteScore, at: usize) -> impl Serialize {
         cases: Each(variant.cases.iter().zip(&score.cases).map(|(case, score)| CaseRow::new(case, score))),
         trials: rows(|case| &case.trials),
         confirmations: rows(|case| &case.confirmations),
+        reruns: rows(|case| &case.reruns),
+        settling: extra.fold(Tally::default(), |sum, trial| sum + trial.figures.rounds).into(),
     }
 }
 
@@ -123,6 +131,12 @@ struct CaseRow<'a> {
     standing: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    why: Option<String>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    new_failures: &'a [Arc<str>],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    settling: Option<&'a Learnt>,
     score: Option<Passes>,
     baseline: Option<Passes>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -137,6 +151,9 @@ impl<'a> CaseRow<'a> {
             case: &case.name,
             standing: score.standing.name(),
             reason: score.regression().map(Regression::name),
+            why: phrases::standing(case, score),
+            new_failures: &score.new_failures,
+            settling: score.learnt.as_deref(),
             score: case.passes(),
             baseline: score.before,
             renamed_from: score.renamed_from.as_deref(),

@@ -8,7 +8,10 @@ use std::io::{self, Write};
 
 use super::phrases::{self, NOTHING_RAN};
 use super::text::safe;
-use crate::score::{CaseResult, CaseScore, RunScore, Standing, Status, VariantResult, VariantScore};
+use super::{settling, weakening};
+use crate::score::{
+    CaseResult, CaseScore, LostSuite, RunScore, Standing, Status, VariantResult, VariantScore,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 enum TestResult {
@@ -71,6 +74,13 @@ pub fn write(run: &RunScore, out: &mut impl Write) -> io::Result<()> {
             suites.push((name, tests(variant, score)));
         }
     }
+    if !run.lost_suites.is_empty() {
+        let test = |suite: &LostSuite| {
+            let outcome = if suite.critical.is_empty() { TestResult::Skipped } else { TestResult::Failure };
+            TestCase::of_gate(&suite.path, outcome, weakening::lost_suite(suite))
+        };
+        suites.push(("evalharness".into(), run.lost_suites.iter().map(test).collect()));
+    }
     if run.ran_nothing() {
         suites.push((
             "evalharness".into(),
@@ -106,6 +116,14 @@ fn tests(variant: &VariantResult, score: &VariantScore) -> Vec<TestCase> {
                 .map(|(what, why)| TestCase::of_gate(what, TestResult::Failure, why)),
         );
         tests.extend(phrases::lacking(since).map(|why| TestCase::of_gate("figures", TestResult::Error, why)));
+        let notes = [
+            ("doubt", TestResult::Error, settling::doubts(score)),
+            ("weaker", TestResult::Skipped, weakening::removed_or_weakened(since)),
+        ];
+        let notes = notes.into_iter().filter(|(.., sentences)| !sentences.is_empty());
+        tests.extend(
+            notes.map(|(what, outcome, sentences)| TestCase::of_gate(what, outcome, sentences.join("; "))),
+        );
     }
     tests.extend(
         phrases::unfinished_rerecord(variant).map(|why| TestCase::of_gate("samples", TestResult::Error, why)),

@@ -22,7 +22,7 @@ pub fn write(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
     let mut blocks: Vec<&Block> = summary.blocks.iter().collect();
     blocks.sort_by_key(|block| match block.label {
         "FAIL" => 0,
-        "ERROR" | "STALE" | "MISSING" | "UNKNOWN" => 1,
+        "ERROR" | "STALE" | "MISSING" | "UNKNOWN" | "DOUBT" | "WEAKER" | "REMOVED" => 1,
         _ => 2,
     });
     let mut written = head.len();

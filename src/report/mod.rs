@@ -9,10 +9,12 @@ mod junit;
 mod markdown;
 mod otlp;
 pub(crate) mod phrases;
+pub(crate) mod settling;
 pub(crate) mod summary;
 mod terminal;
 pub mod text;
 mod trace;
+pub(crate) mod weakening;
 
 pub use format::{Format, write};
 pub use github::github_annotations;

@@ -1,5 +1,9 @@
 //! The sentences that every format uses for a score. Users' text in them is safe and on one line.
 
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::Arc;
+
 use unicode_width::UnicodeWidthStr;
 
 use super::text::{self, one_line};
@@ -34,6 +38,10 @@ pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
         0 => shown.join(", "),
         more => format!("{} and {} more", shown.join(", "), text::count(more as u64)),
     }
+}
+
+pub fn checks(names: &[Arc<str>]) -> String {
+    some_of(names.iter().map(|check| format!("`{}`", one_line(check, 60))))
 }
 
 /// The suite, with the variant where there are several.
@@ -83,6 +91,15 @@ pub fn command(verb: &str, run: &RunScore, suite: &SuiteScore) -> String {
     format!("evalharness {verb} {}", text::safe(&words.join(" ")).replace('\n', "\\n"))
 }
 
+/// The `run` that gave this score, against the same baseline.
+pub fn rerun_command(run: &RunScore, suite: &SuiteScore) -> String {
+    let revision = run
+        .baseline_ref
+        .as_ref()
+        .map(|revision| format!(" --baseline-ref {}", text::safe(&text::quoted(revision))));
+    command("run", run, suite) + &revision.unwrap_or_default()
+}
+
 /// Why a case has the standing that it has; `None` when there is nothing to say.
 pub fn standing(case: &CaseResult, score: &CaseScore) -> Option<String> {
     let measured = case.trials.iter().filter(|trial| trial.status.is_measured());
@@ -93,27 +110,39 @@ pub fn standing(case: &CaseResult, score: &CaseScore) -> Option<String> {
         trials => format!("fails {} of {trials} trials", now.trials - now.passes),
     };
     let then_and_now = format!("passed {before} in the baseline, {now} now");
+    if let Some(sentence) =
+        score.learnt.as_ref().and_then(|learnt| super::settling::learnt(case, score, learnt))
+    {
+        return Some(sentence);
+    }
+    let others = || checks(&score.new_failures);
     Some(match score.standing {
         Standing::Passed => return None,
         Standing::Skipped => {
             format!("skipped: {}", one_line(case.skip.as_deref().unwrap_or("no trials"), 200))
         }
         Standing::Unmeasured => case.samples().find_map(problem)?,
-        Standing::Improved | Standing::Lower => then_and_now,
+        Standing::Improved | Standing::Lower | Standing::Flaky | Standing::Drifted => then_and_now,
+        Standing::KnownFailure if !score.new_failures.is_empty() => {
+            format!("{fails}, as in the baseline, and this time also {}", others())
+        }
         Standing::KnownFailure => format!("{fails}, as in the baseline"),
-        Standing::Flaky => "failed, then passed a confirming sample".into(),
         Standing::Failed => fails,
         Standing::Regressed(Regression::New) => format!("{fails}, and no baseline accepts that"),
         Standing::Regressed(Regression::Critical) => format!("{fails}, and is critical"),
         Standing::Regressed(Regression::SameSample) => {
             format!("{fails} on a recording that passed in the baseline")
         }
-        Standing::Regressed(Regression::Flipped) => match case.confirmations.len() {
-            0 => format!("passed in the baseline, {fails} now"),
-            again => {
-                format!("passed in the baseline, fails now and in {}", plural(again, "confirming sample"))
-            }
-        },
+        Standing::Regressed(Regression::Flipped) => format!("passed in the baseline, {fails} now"),
+        Standing::Regressed(Regression::WithSuite) => {
+            format!("passed in the baseline, {fails} now, and the suite fell with it")
+        }
+        Standing::Regressed(Regression::NewCheck) => {
+            format!("fails {}, which the baseline does not accept", others())
+        }
+        Standing::Regressed(Regression::SkippedCritical) => {
+            "is skipped, and the baseline has it as critical".into()
+        }
         Standing::Regressed(Regression::Collapsed(p)) => format!("{then_and_now} ({})", p_value(p)),
     })
 }
@@ -165,7 +194,11 @@ pub fn suite_failures(since: &SinceBaseline) -> impl Iterator<Item = (&'static s
         let (before, after, p) = (percent(before), percent(after), p_value(p));
         ("pass rate", format!("the pass rate fell from {before} to {after}, more than noise explains ({p})"))
     });
-    fall.into_iter().chain(since.risen().map(|drift| (figure(drift.figure), rise(drift))))
+    let removed = (!since.removed_critical.is_empty()).then(|| {
+        let names = some_of(&since.removed_critical);
+        ("critical cases", format!("the baseline has {names} as critical, and the suite has no such case"))
+    });
+    fall.into_iter().chain(since.risen().map(|drift| (figure(drift.figure), rise(drift)))).chain(removed)
 }
 
 /// A figure's mean for one trial.
@@ -177,16 +210,35 @@ pub fn mean(figure: Figure, value: f64) -> String {
     }
 }
 
+/// "from 1,000 to 1,250 (+25%)"
+pub fn from_to(figure: Figure, [before, after]: [f64; 2]) -> String {
+    let relative =
+        if before > 0.0 { format!(" ({})", change(after / before - 1.0, "%")) } else { String::new() };
+    format!("from {} to {}{relative}", mean(figure, before), mean(figure, after))
+}
+
+pub fn share(fraction: f64) -> String {
+    format!("{}%", tenths(fraction * 100.0))
+}
+
 fn rise(drift: &Drift) -> String {
-    let show = |value| mean(drift.figure, value);
     format!(
-        "mean {} rose from {} to {}{}, past the tolerance of {}%",
+        "mean {} rose {}{}, past the tolerance of {}",
         figure(drift.figure),
-        show(drift.before),
-        show(drift.after),
-        drift.change().map(|fraction| format!(" ({})", change(fraction, "%"))).unwrap_or_default(),
-        tenths(drift.tolerance * 100.0),
+        from_to(drift.figure, drift.settled.unwrap_or([drift.before, drift.after])),
+        if drift.settled.is_some() { " with extra samples counted" } else { "" },
+        share(drift.tolerance),
     )
+}
+
+/// What to put after a change that covers fewer cases than the figure beside it.
+pub fn coverage(variant: &VariantResult, since: &SinceBaseline) -> String {
+    let run = variant.cases.iter().filter(|case| !case.trials.is_empty()).count();
+    if since.compared < run {
+        format!(" on {} of {}", since.compared, plural(run, "case"))
+    } else {
+        String::new()
+    }
 }
 
 pub fn lacking(since: &SinceBaseline) -> Option<String> {
@@ -199,4 +251,18 @@ pub fn unfinished_rerecord(variant: &VariantResult) -> Option<String> {
     let waiting = variant.trials().filter(|trial| trial.awaits_rerecord).count();
     (waiting > 0)
         .then(|| format!("--rerecord has not yet replaced the old sample of {}", plural(waiting, "trial")))
+}
+
+/// The values under each key, with the keys in the order first seen.
+pub fn grouped<K: Hash + Eq + Clone, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
+    let mut places = HashMap::new();
+    let mut groups: Vec<(K, Vec<V>)> = Vec::new();
+    for (key, value) in pairs {
+        let place = *places.entry(key.clone()).or_insert_with(|| {
+            groups.push((key, Vec::new()));
+            groups.len() - 1
+        });
+        groups[place].1.push(value);
+    }
+    groups
 }

@@ -9,7 +9,7 @@ use super::suite_run::{Job, SuiteRun};
 use crate::chat::{Exchange, Failure, FailureKind, Reply, Request};
 use crate::check::Judge;
 use crate::matching::{Difference, Subject};
-use crate::runtime::{Answered, Ask, Halt, Runtime, Stale};
+use crate::runtime::{Answered, Ask, Halt, Runtime, Setup, Stale};
 use crate::trace::{Figures, Outcome, Purpose, Sample, Source, Tally, Trace};
 use crate::upstream::Provider;
 
@@ -18,6 +18,7 @@ pub(super) struct TrialJudge<'a> {
     job: Job,
     /// That of the trace which is judged.
     generation: i64,
+    may_buy: bool,
     /// Most trials have no judge, so it is made on first use.
     runtime: OnceLock<Result<Box<Runtime>, Halt>>,
     /// Why a question went unanswered; the first reason is kept.
@@ -27,7 +28,12 @@ pub(super) struct TrialJudge<'a> {
 impl<'a> TrialJudge<'a> {
     pub fn new(suite_run: &'a SuiteRun, job: Job, judged: &Trace) -> Self {
         let generation = judged.header.key().unwrap_or_default().generation;
-        Self { suite_run, job, generation, runtime: OnceLock::new(), halt: Mutex::default() }
+        Self { suite_run, job, generation, may_buy: true, runtime: OnceLock::new(), halt: Mutex::default() }
+    }
+
+    /// Makes it answer only from what is recorded.
+    pub fn offline(self) -> Self {
+        Self { may_buy: false, ..self }
     }
 
     /// What the judge took, and why it could not answer, if so.
@@ -49,7 +55,8 @@ impl<'a> TrialJudge<'a> {
             let sample = suite_run.sample(self.job);
             let sample =
                 Sample { series: series::of_judge(sample.series), generation: self.generation, ..sample };
-            Ok(Box::new(Runtime::new(suite_run.setup(self.job, Source::Judge, sample)?)))
+            let setup = suite_run.setup(self.job, Source::Judge, sample)?;
+            Ok(Box::new(Runtime::new(Setup { recorder: setup.recorder.filter(|_| self.may_buy), ..setup })))
         });
         let provider =
             suite_run.services.provider.as_deref().map(|provider| NeedsVerdict { provider, has_verdict });

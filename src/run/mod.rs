@@ -7,6 +7,7 @@ mod claims;
 mod generation;
 mod judge;
 mod renames;
+mod rerolls;
 mod sampler;
 mod scheduler;
 mod scrub;

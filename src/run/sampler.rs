@@ -4,7 +4,7 @@ use super::scheduler::{Batch, Sampler};
 use super::suite_run::{Job, JobKind, SuiteRun};
 use super::trial::Done;
 use super::{Event, Mode, Observer, Options};
-use crate::score::{Baseline, SuiteResult};
+use crate::score::{self, Baseline, SuiteResult, Wanted};
 
 const LIVE_JOBS: usize = 4;
 /// Each is a process with its own memory, and a worker's start is paid for each.
@@ -18,7 +18,8 @@ pub(super) struct TrialSampler<'a> {
     observer: &'a Observer,
     /// One for each of `suite_runs`.
     pub results: Vec<(SuiteResult, Option<Baseline>)>,
-    has_begun: bool,
+    /// How many batches have been handed out.
+    batches: usize,
 }
 
 impl<'a> TrialSampler<'a> {
@@ -29,7 +30,18 @@ impl<'a> TrialSampler<'a> {
         observer: &'a Observer,
     ) -> Self {
         let results = suite_runs.iter().map(SuiteRun::blank_result).zip(baselines).collect();
-        Self { suite_runs, options, observer, results, has_begun: false }
+        Self { suite_runs, options, observer, results, batches: 0 }
+    }
+
+    /// What settling wants next of one suite.
+    fn wanted(&self, result: &SuiteResult, baseline: &Baseline) -> Vec<Wanted> {
+        let mut wanted = score::wanted(result, baseline);
+        if result.shard.is_some() && self.options.mode == Mode::Replay {
+            wanted.extend(score::stored_samples(result, baseline));
+            wanted.sort_unstable();
+            wanted.dedup();
+        }
+        wanted
     }
 
     /// Puts jobs in the order that is quickest to run.
@@ -64,16 +76,23 @@ impl Sampler for TrialSampler<'_> {
         let mut jobs = Vec::new();
         for (index, (suite_run, (result, baseline))) in self.suite_runs.iter().zip(&self.results).enumerate()
         {
-            match self.has_begun {
-                false => jobs.extend(suite_run.first_jobs(index)),
-                true => jobs.extend(suite_run.confirming_jobs(index, result, baseline.as_ref())),
+            if self.batches == 0 {
+                jobs.extend(suite_run.first_jobs(index));
+            } else if let Some(baseline) = baseline {
+                if self.batches == 1 {
+                    jobs.extend(suite_run.reroll_jobs(index, result, baseline));
+                }
+                let wanted = self.wanted(result, baseline).into_iter();
+                jobs.extend(wanted.map(|wanted| suite_run.job(index, wanted, result, baseline)));
             }
         }
-        self.has_begun = true;
+        self.batches += 1;
         if jobs.is_empty() {
             return Batch { jobs, workers: 1, stride: 1 };
         }
-        (self.observer)(Event::Planned(jobs.iter().filter(|job| job.kind != JobKind::Proof).count()));
+        (self.observer)(Event::Planned(
+            jobs.iter().filter(|job| matches!(job.kind, JobKind::Trial | JobKind::Rerun)).count(),
+        ));
         self.arrange(jobs)
     }
 

@@ -14,7 +14,7 @@ use crate::agent::program::Host;
 use crate::chat::Digest;
 use crate::matching::Rules;
 use crate::runtime::{Finished, Halt, Recordings, Runtime, Services, Setup, SpendLimit, check_priced};
-use crate::score::{Baseline, CaseResult, Shard, SuiteResult, VariantResult, Want, Wanted};
+use crate::score::{Baseline, CaseResult, Shard, Status, SuiteResult, VariantResult, Want, Wanted};
 use crate::store::{self, Locator, Recorder, Samples, Store, StoreError};
 use crate::suite::{self, Case, Suite};
 use crate::trace::{Header, Key, Outcome, Sample, Source, Trace};
@@ -61,6 +61,8 @@ pub(super) enum JobKind {
     Proof,
     /// A sample of the accepted agent.
     Rerun,
+    /// Looks at the samples that a passing trial replaced.
+    Rerolls,
 }
 
 impl Job {
@@ -253,7 +255,7 @@ impl SuiteRun {
         let series = self.series_of(job);
         let earlier = move || match job.kind {
             JobKind::Trial => renames::earlier_recordings(&suite, &samples, pick, series, of),
-            JobKind::Proof | JobKind::Rerun => Ok(Vec::new()),
+            JobKind::Proof | JobKind::Rerun | JobKind::Rerolls => Ok(Vec::new()),
         };
         Ok(Setup {
             recordings: Recordings::stored(&self.samples, sample.key())?.or_borrow(earlier)?,
@@ -339,25 +341,23 @@ impl SuiteRun {
         })
     }
 
-    /// One more sample for each case whose failure is not yet confirmed.
-    pub fn confirming_jobs(
-        &self,
-        suite_run: usize,
-        result: &SuiteResult,
-        baseline: Option<&Baseline>,
-    ) -> Vec<Job> {
-        let Some(baseline) = baseline.filter(|_| self.suite.confirm > 0) else { return Vec::new() };
-        let mut jobs = Vec::new();
-        for (variant, results) in result.variants.iter().enumerate() {
-            for (chosen, case) in results.cases.iter().enumerate() {
-                let has_room = case.confirmations.len() < self.suite.confirm as usize;
-                if has_room && baseline.wants_confirmation(result.variants.len() == 1, &results.name, case) {
-                    let want = Want::Confirmation(case.samples().count() as u32 + 1);
-                    jobs.push(self.job(suite_run, Wanted { variant, case: chosen, want }, result, baseline));
-                }
-            }
-        }
-        jobs
+    /// A job for each passing trial that is new since the baseline and replaced earlier samples.
+    pub fn reroll_jobs(&self, suite_run: usize, result: &SuiteResult, baseline: &Baseline) -> Vec<Job> {
+        let is_suspect = |job: &Job| {
+            let series = self.series_of(*job);
+            let key = Key { series, trial: job.trial, generation: self.generation_of(series) };
+            let variant = &result.variants[job.variant];
+            let case = &variant.cases[job.chosen];
+            let trial = &case.trials[job.trial as usize - 1];
+            let accepted = || baseline.trace_of(result.variants.len() == 1, &variant.name, case, job.trial);
+            trial.status == Status::Pass
+                && key.generation > 0
+                && self.samples.replaced_by(key).next().is_some()
+                && accepted().is_some_and(|id| trial.trace.as_deref() != Some(id))
+        };
+        let jobs =
+            self.first_jobs(suite_run).filter(is_suspect).map(|job| Job { kind: JobKind::Rerolls, ..job });
+        jobs.inspect(|job| self.accepted.look_up(*job, result, baseline)).collect()
     }
 
     /// The job that gets what settling wants.
@@ -392,6 +392,7 @@ impl SuiteRun {
             partial: self.chosen.len() < suite.cases.len(),
             models_overridden: suite.models_overridden,
             shard: self.shard,
+            settled_in_shards: false,
             variants: variants.collect(),
         }
     }
@@ -402,6 +403,7 @@ impl SuiteRun {
         let trial = match done {
             Done::Trial(trial) => *trial,
             Done::Accepted(answer) => return case.accepted_agent = answer,
+            Done::Rerolls(count) => return case.rerolls += count,
         };
         let trials = self.case(job).trials;
         if !trial.findings.is_empty() {

@@ -8,7 +8,7 @@ use super::{Event, accepted};
 use crate::agent;
 use crate::agent::program::{self, Launch};
 use crate::chat::Digest;
-use crate::check::{self, Evidence, StartingFiles};
+use crate::check::{self, Checked, Evidence, StartingFiles};
 use crate::matching::Hidden;
 use crate::runtime::{Halt, Runtime, Setup, Stale};
 use crate::score::{AcceptedAgent, Problem, Status, Trial};
@@ -18,6 +18,7 @@ pub(super) enum Done {
     Trial(Box<Trial>),
     /// From a proof, or from a sample of the accepted agent that could not be had.
     Accepted(AcceptedAgent),
+    Rerolls(u32),
 }
 
 /// An error is one that must end the whole run.
@@ -27,6 +28,10 @@ pub(super) async fn run(suite_run: &SuiteRun, job: Job) -> Result<Done, String> 
         JobKind::Proof => {
             let answer = Box::pin(accepted::prove(suite_run, job)).await;
             return answer.map(Done::Accepted).map_err(|halt| halt.to_string());
+        }
+        JobKind::Rerolls => {
+            let count = Box::pin(super::rerolls::count(suite_run, job)).await;
+            return count.map(Done::Rerolls).map_err(|halt| halt.to_string());
         }
         JobKind::Trial => {
             (suite_run.observer)(Event::Started(name));
@@ -64,7 +69,6 @@ pub(super) async fn check(
     halt: Option<Halt>,
     hidden: &Hidden,
 ) -> Result<Trial, Halt> {
-    let case = suite_run.case(job);
     let mut trial = summarise(suite_run, job, &trace);
     // The stored message is the masked one.
     let error = trace.outcome.as_ref().and_then(|outcome| outcome.error.clone());
@@ -72,19 +76,8 @@ pub(super) async fn check(
         return unmeasured(trial, halt);
     }
 
-    let files = case.tools.setting.workspace.as_deref().map(|workspace| StartingFiles { workspace });
     let judge = TrialJudge::new(suite_run, job, &trace);
-    let evidence = Evidence {
-        trace: &trace,
-        history: &case.task.history,
-        files,
-        prices: &suite_run.suite.prices,
-        judge: &judge,
-        environment: &suite_run.services.environment,
-        rules: &suite_run.rules,
-        hidden,
-    };
-    let checked = check::evaluate(&case.checks, evidence).await;
+    let checked = evaluate(suite_run, job, &trace, &judge, hidden).await;
     (trial.checks, trial.findings) = (checked.results, checked.findings);
     let (judged, halt) = judge.finish()?;
     trial.figures.overhead = trial.figures.overhead + judged;
@@ -129,6 +122,28 @@ async fn act_on(
         true => Ok(newest),
         false => Box::pin(act(suite_run, job, setup(sample)?)).await,
     }
+}
+
+pub(super) async fn evaluate(
+    suite_run: &SuiteRun,
+    job: Job,
+    trace: &Trace,
+    judge: &TrialJudge<'_>,
+    hidden: &Hidden,
+) -> Checked {
+    let case = suite_run.case(job);
+    let files = case.tools.setting.workspace.as_deref().map(|workspace| StartingFiles { workspace });
+    let evidence = Evidence {
+        trace,
+        history: &case.task.history,
+        files,
+        prices: &suite_run.suite.prices,
+        judge,
+        environment: &suite_run.services.environment,
+        rules: &suite_run.rules,
+        hidden,
+    };
+    check::evaluate(&case.checks, evidence).await
 }
 
 /// Runs the agent. A halt is what left the trace without an outcome.

@@ -1,16 +1,11 @@
 //! Rounds, tokens and cost against the baseline, over the cases that both sides have.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
-use super::CaseResult;
-use super::baseline::{Accepted, Entry};
-use super::results::{ModelSeen, ModelSpend, spend_by_model};
+use super::matched::{Matched, TrialFigures};
+use super::settle::{RiseFinding, allowed_ratio};
 use super::standing::is_replayed;
 use super::stats::{Mean, Rise};
-use crate::chat::{Rates, Usage};
-use crate::suite::Tolerance;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,9 +23,20 @@ pub struct Drift {
     pub after: f64,
     pub tolerance: f64,
     pub regressed: bool,
+    /// Both means with the extra samples, where settling looked at a rise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settled: Option<[f64; 2]>,
+    /// Settling wants samples that are not recorded.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub in_doubt: bool,
 }
 
 impl Drift {
+    /// Whether the trials alone are past the tolerance, by noise or not.
+    pub fn is_past_tolerance(&self) -> bool {
+        self.after > self.before * allowed_ratio(self.tolerance)
+    }
+
     /// As a fraction of the baseline; `None` for a rise from nothing.
     pub fn change(&self) -> Option<f64> {
         if self.before > 0.0 {
@@ -48,65 +54,44 @@ struct Sum {
     lacking: bool,
 }
 
-/// Adds up the three figures, case by case.
-pub(super) struct Drifts<'a> {
-    accepted: &'a Accepted,
-    models: &'a BTreeMap<String, ModelSeen<'a>>,
+/// The three figures, added up case by case.
+pub(super) struct Drifts {
     sums: [Sum; 3],
+    tolerances: [f64; 3],
 }
 
-const FIGURES: [Figure; 3] = [Figure::Rounds, Figure::Tokens, Figure::Cost];
+pub(super) const FIGURES: [Figure; 3] = [Figure::Rounds, Figure::Tokens, Figure::Cost];
 
-impl<'a> Drifts<'a> {
-    pub fn new(accepted: &'a Accepted, models: &'a BTreeMap<String, ModelSeen<'a>>) -> Self {
-        Self { accepted, models, sums: Default::default() }
-    }
+pub(super) fn means(trials: &[TrialFigures]) -> [Option<Mean>; 3] {
+    [0, 1, 2].map(|at| Mean::of(trials.iter().map(|figures| figures[at])))
+}
 
+impl Drifts {
     /// A case that is not measured counts as unchanged, so the few that are cannot speak for the suite.
-    pub fn add(&mut self, case: &CaseResult, entry: &Entry) {
-        let before = self.means(entry.trials.iter().map(|trial| (trial.rounds, trial.tokens)), &entry.usage);
-        let is_measured = case.passes().is_some();
-        let tallies = || case.trials.iter().map(|trial| trial.figures.rounds);
-        let after = if is_measured && !is_replayed(case, entry) {
-            let trials = tallies().map(|tally| (tally.calls, tally.usage.map(Usage::total)));
-            Some(self.means(trials, &spend_by_model(&case.trials)))
-        } else {
-            None
-        };
-        for (at, sum) in self.sums.iter_mut().enumerate() {
-            match (before[at], after.map(|after| after[at])) {
-                (Some(before), None) => sum.rise.add_unchanged(before.value),
-                (Some(before), Some(Some(after))) => sum.rise.add(before, after),
-                _ => continue,
+    pub fn of(matched: &Matched<'_>) -> Self {
+        let mut sums = [Sum::default(); 3];
+        for (_, case, entry) in matched.cases() {
+            let before = means(&matched.figures_before(entry));
+            let is_measured = case.passes().is_some();
+            let after = (is_measured && !is_replayed(case, entry)).then(|| {
+                means(&case.trials.iter().map(|trial| matched.figures_now(trial)).collect::<Vec<_>>())
+            });
+            for (at, sum) in sums.iter_mut().enumerate() {
+                match (before[at], after.map(|after| after[at])) {
+                    (Some(before), None) => sum.rise.add_unchanged(before.value),
+                    (Some(before), Some(Some(after))) => sum.rise.add(before, after),
+                    _ => continue,
+                }
+                sum.cases += 1;
             }
-            sum.cases += 1;
+            if is_measured {
+                let tallies = || case.trials.iter().map(|trial| trial.figures.rounds);
+                let [_, tokens, cost] = &mut sums;
+                tokens.lacking |= before[1].is_some() && tallies().any(|tally| tally.usage.is_none());
+                cost.lacking |= tallies().any(|tally| tally.cost.is_none()) && matched.had_cost(entry);
+            }
         }
-        if is_measured {
-            let [_, tokens, cost] = &mut self.sums;
-            tokens.lacking |= before[1].is_some() && tallies().any(|tally| tally.usage.is_none());
-            cost.lacking |= tallies().any(|tally| tally.cost.is_none())
-                && !entry.usage.is_empty()
-                && priced(&entry.usage, |model| self.accepted.rates.get(model).copied()).is_some();
-        }
-    }
-
-    /// In the order of `FIGURES`, from each trial's rounds and tokens and the usage of them all.
-    fn means(
-        &self,
-        trials: impl Iterator<Item = (u64, Option<u64>)> + Clone,
-        usage: &[ModelSpend],
-    ) -> [Option<Mean>; 3] {
-        let rounds = Mean::of(trials.clone().map(|(rounds, _)| Some(rounds)));
-        let tokens = Mean::of(trials.map(|(_, tokens)| tokens));
-        let rates = |model: &str| {
-            self.models
-                .get(model)
-                .and_then(|seen| seen.rates)
-                .or_else(|| self.accepted.rates.get(model).copied())
-        };
-        let cost =
-            tokens.zip(priced(usage, rates)).map(|(tokens, cost)| tokens.scaled_to(cost / tokens.count()));
-        [rounds, tokens, cost]
+        Self { sums, tolerances: matched.suite.tolerance.each() }
     }
 
     /// The figures that the baseline has and the run lacks.
@@ -114,26 +99,24 @@ impl<'a> Drifts<'a> {
         FIGURES.into_iter().zip(&self.sums).filter(|(_, sum)| sum.lacking).map(|(figure, _)| figure).collect()
     }
 
-    pub fn against(&self, tolerance: Tolerance) -> Vec<Drift> {
-        let tolerances = [tolerance.rounds, tolerance.tokens, tolerance.cost];
-        let compared = FIGURES.into_iter().zip(tolerances).zip(self.sums).filter(|(_, sum)| sum.cases > 0);
-        compared
-            .map(|((figure, tolerance), Sum { rise, cases, .. })| Drift {
-                figure,
-                before: rise.before / cases as f64,
-                after: rise.after / cases as f64,
-                tolerance,
-                // The margin keeps rounding from failing a rise of exactly the tolerance.
-                regressed: rise.after > rise.before * (1.0 + tolerance + 1e-9) && rise.is_beyond_noise(),
-            })
-            .collect()
+    /// With settling's findings, or else judged on the trials alone.
+    pub fn judged(&self, findings: Option<[RiseFinding; 3]>) -> Vec<Drift> {
+        let drift = |at: usize| {
+            let (Sum { rise, cases, .. }, tolerance) = (self.sums[at], self.tolerances[at]);
+            let per_case = |totals: [f64; 2]| totals.map(|total| total / cases as f64);
+            let [before, after] = per_case([rise.before, rise.after]);
+            let finding = findings.map(|findings| findings[at]);
+            let regressed = match finding {
+                Some(finding) => matches!(finding, RiseFinding::Rose { .. }),
+                None => after > before * allowed_ratio(tolerance) && rise.is_beyond_noise(),
+            };
+            let settled = match finding {
+                Some(RiseFinding::Noise { totals } | RiseFinding::Rose { totals }) => totals.map(per_case),
+                _ => None,
+            };
+            let in_doubt = finding == Some(RiseFinding::InDoubt);
+            Drift { figure: FIGURES[at], before, after, tolerance, regressed, settled, in_doubt }
+        };
+        (0..FIGURES.len()).filter(|at| self.sums[*at].cases > 0).map(drift).collect()
     }
-}
-
-fn priced(usage: &[ModelSpend], rates: impl Fn(&str) -> Option<Rates>) -> Option<f64> {
-    let cost = |ModelSpend { model, usage, .. }: &ModelSpend| match (*usage)? {
-        usage if usage.total() == 0 => Some(0.0),
-        usage => Some(rates(model)?.cost(usage).dollars()),
-    };
-    usage.iter().map(cost).sum()
 }

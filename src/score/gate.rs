@@ -7,9 +7,13 @@ use serde::Serialize;
 
 use super::baseline::{Accepted, INGREDIENTS, Paired, marks};
 use super::drift::{Drift, Drifts, Figure};
+use super::matched::Matched;
 use super::results::ModelSeen;
-use super::standing::{CaseScore, Regression, Standing, comparable_passes, stratum};
+use super::settle::FallFinding;
+use super::settling::{Settling, why_no_reruns};
+use super::standing::{CaseScore, Regression, Standing, comparable_passes, is_replayed, unshared};
 use super::stats::{self, Fall, Passes};
+use super::weakening::{self, Weakening};
 use super::{Baseline, CaseResult, Counts, Metrics, SuiteResult, VariantResult, Verdict};
 
 /// One variant's figures and verdict.
@@ -17,7 +21,7 @@ use super::{Baseline, CaseResult, Counts, Metrics, SuiteResult, VariantResult, V
 #[non_exhaustive]
 pub struct VariantScore {
     pub verdict: Verdict,
-    /// Confirming samples are not among them.
+    /// Extra samples are not among them.
     pub counts: Counts,
     pub metrics: Option<Metrics>,
     /// One for each case of the result, in its order.
@@ -31,10 +35,16 @@ pub struct VariantScore {
 pub struct SinceBaseline {
     /// The variant's name in the baseline.
     pub variant: Arc<str>,
+    /// How many measured cases both sides have.
+    pub compared: usize,
     /// Before and after, over those cases that are measured.
     pub pass_rates: Option<[f64; 2]>,
     /// The p-value of a fall across the suite that noise does not explain.
     pub fall_p: Option<f64>,
+    /// The pass rate fell, and the samples that would tell why are not recorded.
+    pub fall_in_doubt: bool,
+    /// The pass rate fell, and the accepted agent's has too.
+    pub has_drifted: bool,
     /// Roughly the smallest fall in pass rate that the gate would catch.
     pub detectable_fall: Option<f64>,
     pub figures: Vec<Drift>,
@@ -44,6 +54,9 @@ pub struct SinceBaseline {
     pub changed: Vec<&'static str>,
     pub versions: Vec<VersionChange>,
     pub removed: Vec<Arc<str>>,
+    /// Those of them that a committed baseline has as critical. They fail the gate.
+    pub removed_critical: Vec<Arc<str>>,
+    pub weakened: Vec<Weakening>,
 }
 
 /// A provider reports another version of a model than it did.
@@ -60,49 +73,53 @@ impl VariantScore {
     }
 
     pub(super) fn gated(suite: &SuiteResult, variant: &VariantResult, baseline: Option<&Baseline>) -> Self {
-        let found = baseline.and_then(|baseline| baseline.variant(suite.variants.len() == 1, &variant.name));
-        let Some((name, accepted)) = found else {
-            let cases = variant.cases.iter().map(|case| CaseScore::of(case, None, suite.confirm));
-            return Self::new(variant, cases.collect(), None);
+        let Some(matched) = baseline.and_then(|baseline| Matched::of(suite, variant, baseline)) else {
+            return Self::new(variant, variant.cases.iter().map(CaseScore::without_entry).collect(), None);
         };
-        let pairs = accepted.pair(&variant.cases);
-        let sides = || variant.cases.iter().zip(&pairs);
-        let mut cases: Vec<_> =
-            sides().map(|(case, pair)| CaseScore::of(case, *pair, suite.confirm)).collect();
+        let Matched { name, accepted, pairs, is_committed, .. } = &matched;
+        let score = |(case, pair): (&CaseResult, &Option<Paired>)| {
+            pair.map_or_else(
+                || CaseScore::without_entry(case),
+                |pair| CaseScore::of(case, pair, *is_committed),
+            )
+        };
+        let mut cases: Vec<_> = variant.cases.iter().zip(pairs).map(score).collect();
+        let settling = Settling::of(&matched);
+        let fall = match &settling {
+            Some(settling) => apply_settling(&matched, settling, &mut cases),
+            None => judge_unconfirmed(&matched, &mut cases),
+        };
 
-        let models = variant.models();
-        let mut drifts = Drifts::new(accepted, &models);
-        let (mut before, mut after, mut tested, mut strata) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (at, (case, pair)) in sides().enumerate() {
-            let Some(Paired { entry, .. }) = pair.filter(|_| !case.trials.is_empty()) else { continue };
-            drifts.add(case, entry);
-            let Some(now) = case.passes() else { continue };
-            before.push(comparable_passes(case, entry));
-            after.push(now);
-            if let Some(stratum) = stratum(case, entry, suite.confirm) {
-                tested.push(at);
-                strata.push(stratum);
-            }
-        }
-        let fall = Fall::of(&strata);
-        for &(index, p) in &fall.collapsed {
-            let score = &mut cases[tested[index]];
-            if score.standing == Standing::Lower {
-                score.standing = Standing::Regressed(Regression::Collapsed(p));
-            }
-        }
-        let since = SinceBaseline {
-            variant: name.clone(),
+        let measured = matched
+            .cases()
+            .filter_map(|(_, case, entry)| Some((comparable_passes(case, entry), case.passes()?)));
+        let (before, after): (Vec<_>, Vec<_>) = measured.unzip();
+        let drifts = Drifts::of(&matched);
+        let removed = if suite.partial { Vec::new() } else { removed(accepted, &variant.cases, pairs) };
+        let critical = removed.iter().filter(|name| *is_committed && accepted.cases[*name].critical);
+        let mut since = SinceBaseline {
+            variant: Arc::clone(name),
+            compared: after.len(),
             pass_rates: (!after.is_empty()).then(|| [stats::pass_rate(&before), stats::pass_rate(&after)]),
-            fall_p: fall.across_suite,
-            detectable_fall: detectable_fall(&before),
-            figures: drifts.against(suite.tolerance),
+            fall_p: if let FallFinding::Fell { p } = fall { Some(p) } else { None },
+            fall_in_doubt: fall == FallFinding::InDoubt,
+            has_drifted: fall == FallFinding::Drifted,
+            detectable_fall: detectable_fall(&matched, &cases),
+            figures: drifts.judged(settling.map(|settling| settling.settled.rises)),
             lacking: drifts.lacking(),
-            changed: changed(name, accepted, variant, &pairs),
-            versions: version_changes(accepted, &models),
-            removed: if suite.partial { Vec::new() } else { removed(accepted, &variant.cases, &pairs) },
+            changed: changed(name, accepted, variant, pairs),
+            versions: version_changes(accepted, &matched.models),
+            removed_critical: critical.cloned().collect(),
+            removed,
+            weakened: weakening::find(&matched),
         };
+        // A shard leaves doubts about the whole suite to `merge`, and trials that are not measured come first.
+        if suite.shard.is_some_and(|shard| shard.count > 1)
+            || variant.trials().any(|trial| !trial.status.is_measured())
+        {
+            since.fall_in_doubt = false;
+            since.figures.iter_mut().for_each(|drift| drift.in_doubt = false);
+        }
         Self::new(variant, cases, Some(since))
     }
 
@@ -110,11 +127,12 @@ impl VariantScore {
         let counts = Counts::of(variant.trials());
         let since = baseline.as_ref();
         let verdict = if cases.iter().any(|case| case.regression().is_some())
-            || since.is_some_and(|since| since.fall_p.is_some() || since.risen().next().is_some())
-        {
+            || since.is_some_and(|since| {
+                since.fall_p.is_some() || since.risen().next().is_some() || !since.removed_critical.is_empty()
+            }) {
             Verdict::Fail
         } else if cases.iter().any(|case| case.standing == Standing::Unmeasured)
-            || since.is_some_and(|since| !since.lacking.is_empty())
+            || since.is_some_and(|since| !since.lacking.is_empty() || since.is_in_doubt())
             || variant.trials().any(|trial| trial.awaits_rerecord)
         {
             Verdict::Incomplete
@@ -126,17 +144,77 @@ impl VariantScore {
 }
 
 impl SinceBaseline {
+    /// Whether a doubt about the whole suite is open.
+    pub fn is_in_doubt(&self) -> bool {
+        self.fall_in_doubt || self.figures.iter().any(|drift| drift.in_doubt)
+    }
+
     /// The figures that fail the gate.
     pub fn risen(&self) -> impl Iterator<Item = &Drift> {
         self.figures.iter().filter(|drift| drift.regressed)
     }
 }
 
-fn detectable_fall(cases: &[Passes]) -> Option<f64> {
-    if cases.iter().any(|case| case.trials > 1) {
-        return stats::detectable_fall(cases);
+fn apply_settling(matched: &Matched<'_>, settling: &Settling, scores: &mut [CaseScore]) -> FallFinding {
+    let fall = settling.settled.fall;
+    for (at, finding) in settling.findings() {
+        let (case, Some(Paired { entry, .. })) = (&matched.variant.cases[at], matched.pairs[at]) else {
+            continue;
+        };
+        scores[at].settle(
+            case,
+            entry,
+            finding,
+            why_no_reruns(case, entry),
+            matches!(fall, FallFinding::Fell { .. }),
+        );
     }
-    cases.iter().any(|case| case.passes > 0).then(|| 1.0 / cases.len() as f64)
+    fall
+}
+
+/// Under `confirm: 0` there are no extra samples, so several trials face tests of a fixed size.
+fn judge_unconfirmed(matched: &Matched<'_>, scores: &mut [CaseScore]) -> FallFinding {
+    let (mut tested, mut strata) = (Vec::new(), Vec::new());
+    for (at, case, entry) in matched.cases() {
+        scores[at].judge_unconfirmed(case, entry, matched.is_committed);
+        if case.passes().is_some() && !is_replayed(case, entry) && case.trials.len() + entry.trials.len() > 2
+        {
+            tested.push(at);
+            strata.push(unshared(case, entry));
+        }
+    }
+    let fall = Fall::of(&strata);
+    for (index, p) in fall.collapsed {
+        let score = &mut scores[tested[index]];
+        if score.standing == Standing::Lower {
+            score.standing = Standing::Regressed(Regression::Collapsed(p));
+        }
+    }
+    fall.across_suite.map_or(FallFinding::Steady, |p| FallFinding::Fell { p })
+}
+
+fn detectable_fall(matched: &Matched<'_>, scores: &[CaseScore]) -> Option<f64> {
+    // Where it matters, settling's looks are worth about one more trial on each side.
+    let extra = usize::from(matched.suite.confirm != Some(0));
+    let measured = matched.cases().filter(|(_, case, _)| case.passes().is_some());
+    let known = measured.map(|(at, case, entry)| {
+        // The fall of a case that broke, or may have, says nothing about noise.
+        let has_changed =
+            matches!(scores[at].standing, Standing::Regressed(_) | Standing::Drifted | Standing::Unmeasured);
+        let new = if has_changed || is_replayed(case, entry) {
+            Passes::default()
+        } else {
+            unshared(case, entry).after
+        };
+        let more = if extra > 0 { entry.earlier_outcomes() + new } else { Passes::default() };
+        (entry.outcomes() + more, entry.trials.len() + extra)
+    });
+    let cases: Vec<_> = known.collect();
+    // One case that breaks is caught. With no sign of noise, that is the smallest fall there is.
+    if cases.iter().all(|(known, samples)| !known.is_mixed() && (extra > 0 || *samples == 1)) {
+        return cases.iter().any(|(known, _)| known.passes > 0).then(|| 1.0 / cases.len() as f64);
+    }
+    stats::detectable_fall(&cases)
 }
 
 fn changed(

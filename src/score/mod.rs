@@ -1,15 +1,20 @@
 //! From trials to figures, a baseline and a verdict.
 
+mod accept;
 mod baseline;
 mod comparison;
 mod drift;
 mod gate;
+mod matched;
 mod metrics;
 mod results;
+mod settle;
+mod settling;
 mod shards;
 mod standing;
 mod stats;
 mod verdict;
+mod weakening;
 
 pub use baseline::{Baseline, BaselineError};
 pub use gate::VariantScore;
@@ -19,12 +24,15 @@ pub(crate) use shards::ShardData;
 pub use standing::{CaseScore, Standing};
 pub use verdict::{RunScore, SuiteScore, Verdict};
 internal_use!({
-    baseline::NotMeasured,
+    accept::NotMeasured,
     comparison::{Comparison, Rank},
     drift::{Drift, Figure},
     gate::{SinceBaseline, VersionChange},
     results::{AcceptedAgent, CheckId, Problem, Shard, Want, Wanted},
+    settling::{ceiling, stored_samples, wanted},
     shards::{MergeError, merge},
-    standing::Regression,
+    standing::{Learnt, Regression},
     stats::Passes,
+    verdict::LostSuite,
+    weakening::Weakening,
 });

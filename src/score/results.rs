@@ -92,6 +92,8 @@ pub struct CaseResult {
     /// New samples of the accepted agent, under today's checks, numbered from 1.
     pub reruns: Vec<Trial>,
     pub accepted_agent: AcceptedAgent,
+    /// How many failing samples of the same request `--rerecord` has replaced since the baseline.
+    pub rerolls: u32,
 }
 
 /// Whether the agent that a case was accepted with can be run again.
@@ -137,17 +139,20 @@ pub struct VariantResult {
 }
 
 /// What one suite gave, before the gate has seen it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SuiteResult {
     pub name: String,
     pub path: PathBuf,
     pub tolerance: Tolerance,
-    pub confirm: u32,
+    /// The most extra samples of a case; `None` leaves that to settling.
+    pub confirm: Option<u32>,
     /// A filter or a shard left some cases out.
     pub partial: bool,
     /// `--model` chose the variants, so the suite may have others.
     pub models_overridden: bool,
     pub shard: Option<Shard>,
+    /// It is merged from shards that each settled their own doubts, so it is judged on their samples.
+    pub settled_in_shards: bool,
     pub variants: Vec<VariantResult>,
 }
 
@@ -233,7 +238,12 @@ impl CaseResult {
             .then(|| self.trials.iter().map(|trial| trial.status == Status::Pass).collect())
     }
 
-    /// Its trials, then its confirming samples.
+    /// The samples that settling took, of both agents.
+    pub fn extra_samples(&self) -> impl Iterator<Item = &Trial> + Clone {
+        self.confirmations.iter().chain(&self.reruns)
+    }
+
+    /// The present agent's samples: its trials, then the extra ones.
     pub fn samples(&self) -> impl Iterator<Item = &Trial> + Clone {
         self.trials.iter().chain(&self.confirmations)
     }
@@ -248,7 +258,7 @@ pub(super) struct ModelSeen<'a> {
 }
 
 impl VariantResult {
-    /// Without confirming samples.
+    /// Without extra samples.
     pub fn trials(&self) -> impl Iterator<Item = &Trial> + Clone {
         self.cases.iter().flat_map(|case| &case.trials)
     }

@@ -6,13 +6,16 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Baseline, BaselineError, RunScore, Shard, Spending, SuiteResult};
+use super::settling::is_settled;
+use super::{Baseline, BaselineError, LostSuite, RunScore, Shard, Spending, SuiteResult};
 
 /// What a shard's JSON report carries under `shard`, so that merging needs no checkout.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ShardData<'a> {
     gate: bool,
     flags: Vec<String>,
+    baseline_ref: Option<String>,
+    lost_suites: Vec<LostSuite>,
     spending: Spending,
     suites: Vec<Part<'a>>,
 }
@@ -21,6 +24,8 @@ pub(crate) struct ShardData<'a> {
 struct Part<'a> {
     result: Cow<'a, SuiteResult>,
     baseline: Option<String>,
+    /// The shard has all the samples that its own doubts called for.
+    is_settled: bool,
 }
 
 impl<'a> ShardData<'a> {
@@ -30,8 +35,19 @@ impl<'a> ShardData<'a> {
             let parts = run.suites.iter().map(|suite| Part {
                 result: Cow::Borrowed(&suite.result),
                 baseline: suite.baseline.as_ref().map(Baseline::to_string),
+                is_settled: suite
+                    .baseline
+                    .as_ref()
+                    .is_none_or(|baseline| is_settled(&suite.result, baseline)),
             });
-            Self { gate: run.gate, flags: run.flags.clone(), spending: run.spending, suites: parts.collect() }
+            Self {
+                gate: run.gate,
+                flags: run.flags.clone(),
+                baseline_ref: run.baseline_ref.clone(),
+                lost_suites: run.lost_suites.clone(),
+                spending: run.spending,
+                suites: parts.collect(),
+            }
         })
     }
 }
@@ -72,6 +88,8 @@ pub fn merge(reports: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<RunScore,
     check_all_present(&reports)?;
 
     let (gate, flags) = (reports[0].data.gate, reports[0].data.flags.clone());
+    let (baseline_ref, lost_suites) =
+        (reports[0].data.baseline_ref.clone(), reports[0].data.lost_suites.clone());
     let mut spending = Spending::default();
     let mut suites: Vec<(&str, Part)> = Vec::new();
     let mut places = BTreeMap::<PathBuf, usize>::new();
@@ -87,6 +105,7 @@ pub fn merge(reports: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<RunScore,
             if let Some(what) = difference(whole, &part) {
                 return Err(mismatch(first, origin, format!("the {what} of {}", part.result.name)));
             }
+            whole.is_settled &= part.is_settled;
             for (whole, part) in
                 whole.result.to_mut().variants.iter_mut().zip(part.result.into_owned().variants)
             {
@@ -94,8 +113,9 @@ pub fn merge(reports: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<RunScore,
             }
         }
     }
-    let suites = suites.into_iter().map(|(origin, part)| finish(origin, part));
-    Ok(RunScore { flags, ..RunScore::new(suites.collect::<Result<_, _>>()?, spending, gate) })
+    let suites = suites.into_iter().map(|(origin, part)| finish(origin, part, baseline_ref.is_some()));
+    let run = RunScore::new(suites.collect::<Result<_, _>>()?, spending, gate).with_lost_suites(lost_suites);
+    Ok(RunScore { flags, baseline_ref, ..run })
 }
 
 fn read<'a>(origin: &'a str, text: &str) -> Result<Report<'a>, MergeError> {
@@ -119,6 +139,9 @@ fn check_all_present(sorted: &[Report<'_>]) -> Result<(), MergeError> {
         }
         if next.data.gate != one.data.gate {
             return Err(mismatch(one.origin, next.origin, "the command, `run` or `compare`".into()));
+        }
+        if next.data.baseline_ref.is_some() != one.data.baseline_ref.is_some() {
+            return Err(mismatch(one.origin, next.origin, "--baseline-ref".into()));
         }
         if next.shard.index == one.shard.index {
             let (first, second) = (one.origin.into(), next.origin.into());
@@ -152,10 +175,15 @@ fn difference(one: &Part<'_>, other: &Part<'_>) -> Option<&'static str> {
     differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
 }
 
-fn finish(origin: &str, part: Part<'_>) -> Result<(SuiteResult, Option<Baseline>), MergeError> {
+fn finish(
+    origin: &str,
+    part: Part<'_>,
+    is_committed: bool,
+) -> Result<(SuiteResult, Option<Baseline>), MergeError> {
     let mut result = part.result.into_owned();
     let shard = result.shard.take().ok_or_else(|| MergeError::NotAShard(origin.into()))?;
     result.partial = shard.filtered;
+    result.settled_in_shards = part.is_settled;
     for variant in &mut result.variants {
         variant.cases.sort_by_key(|case| case.position);
         if variant.cases.len() != shard.selected
@@ -165,5 +193,5 @@ fn finish(origin: &str, part: Part<'_>) -> Result<(SuiteResult, Option<Baseline>
         }
     }
     let baseline = part.baseline.map(|text| Baseline::parse(&text, &format!("the baseline in {origin}")));
-    Ok((result, baseline.transpose()?))
+    Ok((result, baseline.transpose()?.map(|baseline| Baseline { is_committed, ..baseline })))
 }

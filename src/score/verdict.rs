@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Baseline, Comparison, Spending, SuiteResult, VariantResult, VariantScore};
+use super::settling::measured;
+use super::{Baseline, Comparison, Spending, Status, SuiteResult, VariantResult, VariantScore};
 
 /// In rising order of weight: a measured failure outweighs what is not measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -36,6 +37,20 @@ pub struct RunScore {
     pub gate: bool,
     /// The words of the command line that chose cases, models and trials, for suggested commands to repeat.
     pub flags: Vec<String>,
+    /// The git revision that the baselines come from, unless that is the working tree.
+    pub baseline_ref: Option<String>,
+    pub lost_suites: Vec<LostSuite>,
+}
+
+/// A suite that has a baseline at `--baseline-ref`, and is no longer where it was.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LostSuite {
+    /// Its file at that revision.
+    pub path: String,
+    /// The suite that has its cases now, and was held to its baseline.
+    pub moved_to: Option<String>,
+    /// Its critical cases, unless it moved. They fail the gate.
+    pub critical: Vec<String>,
 }
 
 /// One suite's results, with a score for each variant.
@@ -61,10 +76,20 @@ impl RunScore {
             spending,
             gate,
             flags: Vec::new(),
+            baseline_ref: None,
+            lost_suites: Vec::new(),
         };
         let worst = run.suites.iter().flat_map(|suite| &suite.scores).map(|score| score.verdict).max();
-        run.verdict = worst.filter(|_| !run.ran_nothing()).unwrap_or(Verdict::Incomplete);
+        run.verdict = worst
+            .filter(|worst| *worst == Verdict::Fail || !run.ran_nothing())
+            .unwrap_or(Verdict::Incomplete);
         run
+    }
+
+    #[must_use]
+    pub fn with_lost_suites(self, lost_suites: Vec<LostSuite>) -> Self {
+        let has_critical = lost_suites.iter().any(|suite| !suite.critical.is_empty());
+        Self { verdict: if has_critical { Verdict::Fail } else { self.verdict }, lost_suites, ..self }
     }
 
     /// Whether no case was selected, or every one is skipped.
@@ -74,7 +99,7 @@ impl RunScore {
 }
 
 impl SuiteScore {
-    fn new(result: SuiteResult, baseline: Option<Baseline>, gate: bool) -> Self {
+    fn new(mut result: SuiteResult, baseline: Option<Baseline>, gate: bool) -> Self {
         let score = |variant| {
             if gate {
                 VariantScore::gated(&result, variant, baseline.as_ref())
@@ -83,6 +108,9 @@ impl SuiteScore {
             }
         };
         let scores: Vec<_> = result.variants.iter().map(score).collect();
+        for (variant, score) in result.variants.iter_mut().zip(&scores) {
+            drop_unmeasured_extras(variant, score.verdict);
+        }
         let is_compared = |name: &Arc<str>| {
             scores.iter().any(|score| score.baseline.as_ref().is_some_and(|since| since.variant == *name))
         };
@@ -94,5 +122,16 @@ impl SuiteScore {
 
     pub fn variants(&self) -> impl Iterator<Item = (&VariantResult, &VariantScore)> + Clone {
         self.result.variants.iter().zip(&self.scores)
+    }
+}
+
+/// An extra sample that is not recorded is reported as a doubt. One in error matters only while it keeps
+/// the run from a verdict.
+fn drop_unmeasured_extras(variant: &mut VariantResult, verdict: Verdict) {
+    for case in &mut variant.cases {
+        let kept = measured(&case.confirmations).len();
+        let is_error = case.confirmations.get(kept).is_some_and(|next| next.status == Status::Error);
+        case.confirmations.truncate(kept + usize::from(is_error && verdict == Verdict::Incomplete));
+        case.reruns.retain(|rerun| !matches!(rerun.status, Status::Stale | Status::Missing));
     }
 }

@@ -149,6 +149,17 @@ impl Samples {
         Ok(&self.labels()?.variants)
     }
 
+    /// The complete recordings that a later generation has replaced, newest first.
+    pub fn replaced_by(&self, key: Key) -> impl Iterator<Item = Locator> {
+        let wanted = (key.series, key.trial, Reverse(key.generation));
+        let first =
+            self.entries.partition_point(|entry| (entry.series, entry.trial, entry.generation) <= wanted);
+        let older = self.entries[first..]
+            .iter()
+            .take_while(move |entry| (entry.series, entry.trial) == (key.series, key.trial));
+        older.filter(|entry| !entry.is_incomplete).map(|entry| entry.at.0)
+    }
+
     pub fn duplicate(&self, series: Digest) -> Result<Option<Duplicate>, StoreError> {
         Ok(self.labels()?.by_series.get(&series).copied())
     }

@@ -33,8 +33,8 @@ pub struct Suite {
     pub masks: Vec<(String, Regex)>,
     pub volatile: Vec<Regex>,
     pub tolerance: Tolerance,
-    /// How many more samples a case that newly fails may get.
-    pub confirm: u32,
+    /// The most extra samples of a case; `None` leaves that to settling.
+    pub confirm: Option<u32>,
 }
 
 impl Suite {
@@ -88,6 +88,13 @@ pub struct Tolerance {
     pub rounds: f64,
     pub tokens: f64,
     pub cost: f64,
+}
+
+impl Tolerance {
+    /// For rounds, tokens and cost.
+    pub fn each(self) -> [f64; 3] {
+        [self.rounds, self.tokens, self.cost]
+    }
 }
 
 impl Default for Tolerance {

@@ -65,8 +65,9 @@ pub struct SuiteFile {
     expect: Vec<Expectation>,
     /// How many samples to take of each case. The default is 1.
     trials: Option<Trials>,
-    /// How many more samples a case that newly fails may get before it counts as a regression.
-    confirm: u32,
+    /// The most extra samples that a case may get; one that fails them all is a regression. By default a
+    /// case in doubt is sampled until the verdict is clear. With 0, one failing sample is a regression.
+    confirm: Option<u32>,
     tolerance: ToleranceEntry,
     /// Providers of your own, and changes to the built-in ones.
     providers: BTreeMap<String, Spanned<ProviderEntry>>,

@@ -8,6 +8,7 @@ use crate::check::Finding;
 use crate::report::phrases::{self, change, percent};
 use crate::report::summary::{Grid, Summary, footnotes, tables};
 use crate::report::text::or_unknown;
+use crate::report::weakening;
 use crate::score::{
     CaseResult, CaseScore, Counts, Figure, Metrics, Problem, RunScore, SinceBaseline, Status, SuiteScore,
     Trial, VariantResult, VariantScore, Verdict,
@@ -75,7 +76,7 @@ struct CaseView<'a> {
     name: &'a str,
     standing: &'static str,
     why: Option<String>,
-    /// Then the confirming samples.
+    /// Then the extra samples of the present agent.
     trials: Vec<TrialView<'a>>,
 }
 
@@ -99,7 +100,13 @@ struct TrialView<'a> {
 impl<'a> Scores<'a> {
     pub fn of(run: &'a RunScore) -> Self {
         let summary = if run.gate { Summary::of_gate(run) } else { Summary::of_comparison(run) };
-        let blocks = summary.blocks.into_iter().rev().filter(|block| !IN_THE_GRID.contains(&block.label));
+        let is_lost_suite =
+            |heading: &str| run.lost_suites.iter().any(|suite| weakening::lost_suite(suite) == heading);
+        let blocks = summary
+            .blocks
+            .into_iter()
+            .rev()
+            .filter(|block| !IN_THE_GRID.contains(&block.label) || is_lost_suite(&block.heading));
         let mut notices: Vec<_> = blocks
             .map(|block| Notice { label: block.label, heading: block.heading, lines: block.lines })
             .collect();
@@ -135,7 +142,7 @@ impl<'a> SuiteView<'a> {
             name: &variant.name,
             verdict: score.verdict,
             counts: score.counts,
-            figures: figures(score),
+            figures: figures(variant, score),
             failures: score
                 .baseline
                 .iter()
@@ -185,7 +192,7 @@ impl<'a> CaseView<'a> {
     }
 }
 
-fn figures(score: &VariantScore) -> Vec<FigureView> {
+fn figures(variant: &VariantResult, score: &VariantScore) -> Vec<FigureView> {
     let Some(metrics) = &score.metrics else { return Vec::new() };
     let since = score.baseline.as_ref();
     let means = [
@@ -194,7 +201,10 @@ fn figures(score: &VariantScore) -> Vec<FigureView> {
         ("Tokens per task", Figure::Tokens, metrics.tokens_per_task),
     ];
     let means = means.map(|(name, figure, value)| mean(name, figure, value, since));
-    std::iter::once(pass_rate(score, metrics, since)).chain(means).collect()
+    let coverage = since.map(|since| phrases::coverage(variant, since)).unwrap_or_default();
+    let covered =
+        |figure: FigureView| FigureView { change: figure.change.map(|change| change + &coverage), ..figure };
+    std::iter::once(pass_rate(score, metrics, since)).chain(means).map(covered).collect()
 }
 
 fn pass_rate(score: &VariantScore, metrics: &Metrics, since: Option<&SinceBaseline>) -> FigureView {

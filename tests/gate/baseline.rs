@@ -6,7 +6,7 @@ use crate::support::Project;
 
 fn sample() -> String {
     let mut result =
-        suite(vec![case("改地址", 1, "+"), case("unknown order", 1, "+-+"), case("lookup", 1, "-")]);
+        settling(vec![case("改地址", 1, "+"), case("unknown order", 1, "+-+"), case("lookup", 1, "-")]);
     result.variants[0].cases[2].trials[0].figures = figures("large", 2, None, None);
     let earlier = accept(None, &suite(vec![case("lookup", 0, "+"), case("改地址", 0, "-+")]));
     let cases = &mut result.variants[0].cases;

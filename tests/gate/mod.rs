@@ -1,8 +1,11 @@
-//! The baseline, the gate and the reports, on scripted results.
+//! The baseline, the gate and the reports, on scripted results and through the binary.
 
 mod baseline;
+mod branches;
+mod noisy;
 mod reports;
 mod rules;
 mod scripted;
+mod settling;
 mod shards;
 mod simulation;

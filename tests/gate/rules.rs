@@ -81,40 +81,6 @@ fn a_critical_case_must_pass_whatever_the_baseline_says() {
     assert_eq!(standings(&gate(&result.clone(), result)), [Standing::Regressed(Regression::Critical)]);
 }
 
-fn confirming(generation: u32, first: &str, again: &str) -> SuiteResult {
-    let mut result = SuiteResult { confirm: 3, ..suite(cases(generation, first)) };
-    for case in &mut result.variants[0].cases {
-        case.confirmations = trials("again", again);
-    }
-    result
-}
-
-#[test]
-fn confirming_samples_tell_flaky_from_broken() {
-    let baseline = accept(None, &suite(cases(1, "+")));
-    let wants = |result: SuiteResult| baseline.wants_confirmation(true, "any", &result.variants[0].cases[0]);
-    assert_eq!(
-        ["", "-", "-+", "m"].map(|again| wants(confirming(2, "-", again))),
-        [true, true, false, false]
-    );
-    assert!(!wants(confirming(2, "+", "")) && !wants(confirming(2, "--", "")));
-    assert!(!wants(confirming(1, "-", "")), "a changed check needs no new sample");
-
-    let verdicts = ["-+", "---", "-m"].map(|again| score(Some(&baseline), confirming(2, "-", again)).verdict);
-    assert_eq!(verdicts, [Pass, Fail, Incomplete]);
-    let all_flaky = gate(&suite(cases(1, &"+ ".repeat(6))), confirming(2, &"- ".repeat(6), "+"));
-    assert_eq!((all_flaky.verdict, standings(&all_flaky)[0]), (Fail, Standing::Flaky));
-}
-
-#[test]
-fn accepting_a_flaky_failure_keeps_the_case_guarded() {
-    let once = accept(None, &confirming(2, "-", "+"));
-    let twice = accept(Some(&once), &confirming(2, "-", ""));
-    assert_eq!(once.to_string(), twice.to_string());
-    assert_eq!(score(Some(&twice), confirming(2, "-", "")).verdict, Pass);
-    assert_eq!(score(Some(&twice), confirming(3, "-", "---")).verdict, Fail);
-}
-
 #[test]
 fn samples_identify_a_renamed_case() {
     let renamed = |outcomes, names: [&str; 2]| {

@@ -7,7 +7,8 @@ use evalharness::check::{CheckResult, CheckStatus, Finding, Place};
 use evalharness::matching::{Difference, Line, Subject};
 use evalharness::report::{self, Format};
 use evalharness::score::{
-    Baseline, CaseResult, CheckId, Problem, RunScore, Spending, Status, SuiteResult, Trial, VariantResult,
+    self, AcceptedAgent, Baseline, CaseResult, CheckId, Problem, RunScore, Spending, Status, SuiteResult,
+    Trial, VariantResult, Want, Wanted,
 };
 use evalharness::trace::{Ending, Figures, ModelUse, Tally};
 
@@ -122,16 +123,42 @@ pub fn variant(name: &str, mut cases: Vec<CaseResult>) -> VariantResult {
     VariantResult { name: name.into(), prompt_file, ingredients: Default::default(), cases }
 }
 
+/// Under `confirm: 0`, so that its trials are all that counts.
 pub fn suite(cases: Vec<CaseResult>) -> SuiteResult {
     SuiteResult {
         name: "parcel".into(),
         path: "suites/parcel.yaml".into(),
-        tolerance: Default::default(),
-        confirm: 0,
-        partial: false,
-        models_overridden: false,
-        shard: None,
+        confirm: Some(0),
         variants: vec![variant("local/small", cases)],
+        ..SuiteResult::default()
+    }
+}
+
+/// With the default settings.
+pub fn settling(cases: Vec<CaseResult>) -> SuiteResult {
+    SuiteResult { confirm: None, ..suite(cases) }
+}
+
+/// Takes samples as a recording run does. `draw` gives one of the case at a position: of the accepted
+/// agent if its second argument is true.
+pub fn settle(
+    result: &mut SuiteResult,
+    baseline: &Baseline,
+    can_rerun: bool,
+    mut draw: impl FnMut(usize, bool) -> Trial,
+) {
+    while let batch @ [_, ..] = &score::wanted(result, baseline)[..] {
+        for &Wanted { variant, case, want } in batch {
+            let case = &mut result.variants[variant].cases[case];
+            match want {
+                Want::Proof if can_rerun => case.accepted_agent = AcceptedAgent::Runs,
+                Want::Proof => case.accepted_agent = AcceptedAgent::CannotRun("its code changed".into()),
+                Want::Confirmation(number) => {
+                    case.confirmations.push(Trial { number, ..draw(case.position, false) })
+                }
+                Want::Rerun(number) => case.reruns.push(Trial { number, ..draw(case.position, true) }),
+            }
+        }
     }
 }
 

@@ -1,145 +1,223 @@
-//! How often the gate fails simulated suites, with and without a real change.
+//! How often the real sampler and gate fail simulated suites, with and without a real change.
 
-use evalharness::score::{Baseline, RunScore, Spending, SuiteResult, Verdict};
+use std::sync::{Arc, Mutex};
+
+use evalharness::chat::Digest;
+use evalharness::score::{Baseline, CaseResult, RunScore, Status, SuiteResult, Trial, Verdict};
 use fastrand::Rng;
 
+use crate::gate::noisy::{Change, Draw, Kind, Task};
 use crate::gate::scripted::*;
+use crate::support::{Answer, Project, Server};
 
+const CHANGES: [Change; 5] = [
+    Change::Nothing,
+    Change::OneBroken,
+    Change::PointsDown(10),
+    Change::PointsDown(20),
+    Change::TokensUpByHalf,
+];
+
+/// A row of the table in `docs/gate.md`.
 #[derive(Clone, Copy, Debug)]
-enum Chances {
-    /// From Beta(0.64, 0.88).
-    Spread,
-    /// 85% of cases at 0.98, and the rest as `Spread`.
-    MostlySolid,
-    /// All at 0.98.
-    Solid,
-}
-
-#[derive(Clone, Copy)]
-enum Change {
-    Nothing,
-    /// The three cases most likely to pass now never do.
-    ThreeBroken,
-    /// Every chance shrinks by one factor, which takes ten points off their mean.
-    TenPoints,
-}
-
-#[derive(Clone, Copy)]
 struct Setting {
-    chances: Chances,
+    kind: Kind,
     cases: usize,
-    trials: usize,
-    confirm: u32,
+    can_rerun: bool,
+    accepted_runs: usize,
 }
 
-/// Jöhnk's method.
-fn beta(rng: &mut Rng) -> f64 {
-    loop {
-        let (x, y) = (rng.f64().powf(1.0 / 0.64), rng.f64().powf(1.0 / 0.88));
-        if x + y <= 1.0 {
-            return x / (x + y);
-        }
+const FLAKY: Setting = Setting { kind: Kind::Flaky, cases: 50, can_rerun: true, accepted_runs: 1 };
+
+fn trial(Draw { passed, rounds, tokens }: Draw, sample: u128) -> Trial {
+    Trial {
+        number: 1,
+        status: if passed { Status::Pass } else { Status::Fail },
+        ending: None,
+        trace: None,
+        output: String::new(),
+        figures: figures("small", rounds, Some(tokens), Some(RATES)),
+        tools: Vec::new(),
+        sample: Digest(sample),
+        checks: Vec::new(),
+        findings: Vec::new(),
+        problem: None,
+        awaits_rerecord: false,
+        notes: Vec::new(),
+        stderr: String::new(),
     }
 }
 
-fn outcomes(rng: &mut Rng, chance: f64, trials: usize) -> String {
-    (0..trials).map(|_| if rng.f64() < chance { '+' } else { '-' }).collect()
+/// One run of `tasks`, settled against the baseline that `accepted` gave. `draw` samples the task at a
+/// position, and is told whether for the accepted agent.
+fn run(
+    cases: usize,
+    baseline: Option<&Baseline>,
+    can_rerun: bool,
+    mut draw: impl FnMut(usize, bool) -> Trial,
+) -> SuiteResult {
+    let case = |at| CaseResult {
+        name: format!("c{at}").into(),
+        trials: vec![draw(at, false)],
+        ..CaseResult::default()
+    };
+    let mut result = settling((0..cases).map(case).collect());
+    if let Some(baseline) = baseline {
+        settle(&mut result, baseline, can_rerun, draw);
+    }
+    result
+}
+
+fn samples(result: &SuiteResult) -> usize {
+    result.variants[0].cases.iter().map(|case| case.trials.len() + case.extra_samples().count()).sum()
 }
 
 impl Setting {
-    fn sample(self, rng: &mut Rng, chances: &[f64], generation: u32) -> SuiteResult {
-        let outcomes: Vec<_> = chances.iter().map(|&chance| outcomes(rng, chance, self.trials)).collect();
-        let mut result =
-            SuiteResult { confirm: self.confirm, ..suite(cases(generation, &outcomes.join(" "))) };
-        for trial in result.variants[0].cases.iter_mut().flat_map(|case| &mut case.trials) {
-            let rounds = rng.u64(2..=4);
-            trial.figures = figures("small", rounds, Some(rounds * rng.u64(300..500)), Some(RATES));
-        }
-        result
-    }
-
-    /// Whether the gate failed, and how many trials the run took.
-    fn once(self, rng: &mut Rng, change: Change) -> (bool, usize) {
-        let solid = match self.chances {
-            Chances::Spread => 0,
-            Chances::MostlySolid => self.cases * 85 / 100,
-            Chances::Solid => self.cases,
+    /// One suite, accepted once and then run under each of `changes`.
+    fn once(self, seed: u64, changes: &[Change]) -> Vec<RunScore> {
+        let rng = &mut Rng::with_seed(seed);
+        let before = self.kind.tasks(rng, self.cases);
+        let sample = |rng: &mut Rng, now: &[Task], baseline: Option<&Baseline>| {
+            run(self.cases, baseline, self.can_rerun, |at, is_accepted| {
+                trial(if is_accepted { &before } else { now }[at].draw(rng), rng.u128(..))
+            })
         };
-        let mut chances: Vec<f64> =
-            (0..self.cases).map(|at| if at < solid { 0.98 } else { beta(rng) }).collect();
-        chances.sort_by(|one, other| other.total_cmp(one));
-        let baseline = Baseline::accept(None, &self.sample(rng, &chances, 1)).unwrap();
-        let kept = 1.0 - 0.1 * self.cases as f64 / chances.iter().sum::<f64>();
-        match change {
-            Change::Nothing => {}
-            Change::ThreeBroken => chances[..3].fill(0.0),
-            Change::TenPoints => chances.iter_mut().for_each(|chance| *chance *= kept),
+        let mut baseline = None;
+        for _ in 0..self.accepted_runs {
+            let result = sample(rng, &before, baseline.as_ref());
+            baseline = Some(Baseline::accept(baseline.as_ref(), &result).unwrap());
         }
-        let mut result = self.sample(rng, &chances, 2);
-        let mut taken = self.cases * self.trials;
-        for (case, &chance) in result.variants[0].cases.iter_mut().zip(&chances) {
-            while case.confirmations.len() < self.confirm as usize
-                && baseline.wants_confirmation(true, "", case)
-            {
-                case.confirmations.extend(trials("again", &outcomes(rng, chance, 1)));
-                taken += 1;
-            }
+        let changed = changes.iter().map(|change| {
+            let now = change.apply(rng, &before);
+            score(baseline.as_ref(), sample(rng, &now, baseline.as_ref()))
+        });
+        changed.collect()
+    }
+
+    /// The percentage of red runs under each of `CHANGES`, and the samples a case of an unchanged run.
+    fn simulate(self, runs: u64) -> ([f64; 5], f64) {
+        let (mut red, mut taken) = ([0; 5], 0);
+        for seed in 0..runs {
+            let scores = self.once(seed, &CHANGES);
+            assert!(scores.iter().all(|score| score.verdict != Verdict::Incomplete));
+            assert!(scores.iter().all(|score| samples(&score.suites[0].result) <= 5 * self.cases + 30));
+            red.iter_mut()
+                .zip(&scores)
+                .for_each(|(red, score)| *red += u32::from(score.verdict == Verdict::Fail));
+            taken += samples(&scores[0].suites[0].result);
         }
-        let run = RunScore::new(vec![(result, Some(baseline))], Spending::default(), true);
-        (run.verdict == Verdict::Fail, taken)
+        (red.map(|red| f64::from(red) * 100.0 / runs as f64), taken as f64 / runs as f64 / self.cases as f64)
     }
 
-    /// The share of `runs` that failed, and the mean number of trials for a case.
-    fn simulate(self, change: Change, runs: usize) -> (f64, f64) {
-        let mut rng = Rng::with_seed(1);
-        let (failed, taken) = (0..runs)
-            .map(|_| self.once(&mut rng, change))
-            .fold((0, 0), |sum, (failed, taken)| (sum.0 + usize::from(failed), sum.1 + taken));
-        (failed as f64 / runs as f64, taken as f64 / (runs * self.cases) as f64)
+    /// `least` has the percentage for each real change. `EVALHARNESS_RUNS` sets the number of runs.
+    #[track_caller]
+    fn meets(self, most_alarms: f64, least: [f64; 4], most_samples: f64) {
+        let runs = std::env::var("EVALHARNESS_RUNS").map_or(200, |runs| runs.parse().unwrap());
+        let (red, samples) = self.simulate(runs);
+        let cells = red.map(|percent| format!("{percent:.1}%")).join(" | ");
+        println!("| {self:?} | {cells} | {samples:.2} |");
+        assert!(red[0] <= most_alarms && samples <= most_samples);
+        assert!(red[1..].iter().zip(least).all(|(red, least)| *red >= least));
     }
 }
 
-const USUAL: Setting = Setting { chances: Chances::Spread, cases: 50, trials: 5, confirm: 0 };
-
 #[test]
-fn noise_seldom_fails_and_real_changes_mostly_do() {
-    // The bounds leave room for the error of so few runs.
-    assert!(USUAL.simulate(Change::Nothing, 100).0 <= 0.1);
-    assert!(USUAL.simulate(Change::ThreeBroken, 50).0 >= 0.88);
-    assert!(USUAL.simulate(Change::TenPoints, 50).0 >= 0.68);
+fn table_flaky_50() {
+    FLAKY.meets(5.0, [95.0, 55.0, 95.0, 95.0], 1.6);
 }
 
 #[test]
-fn the_stated_detectable_fall_is_what_simulation_finds() {
-    let mut rng = Rng::with_seed(1);
-    let chances: Vec<f64> = (0..USUAL.cases).map(|_| beta(&mut rng)).collect();
-    let result = USUAL.sample(&mut rng, &chances, 1);
-    let run = gate(&result.clone(), result);
-    let stated = run.suites[0].scores[0].baseline.as_ref().unwrap().detectable_fall.unwrap();
-    assert!((0.08..0.11).contains(&stated), "{stated}");
+fn table_flaky_127() {
+    Setting { cases: 127, ..FLAKY }.meets(5.0, [95.0, 80.0, 99.0, 95.0], 1.4);
 }
 
 #[test]
-#[ignore = "takes minutes; prints the table in docs/gate.md"]
-fn the_gate_meets_its_targets() {
-    let mut settings = Vec::new();
-    for chances in [Chances::Spread, Chances::MostlySolid] {
-        let sizes = [(50, 2), (50, 3), (50, 5), (50, 10), (200, 5)];
-        settings.extend(sizes.map(|(cases, trials)| Setting { chances, cases, trials, confirm: 0 }));
+fn table_mostly_solid_50() {
+    Setting { kind: Kind::MostlySolid, ..FLAKY }.meets(5.0, [95.0, 60.0, 95.0, 95.0], 1.8);
+}
+
+#[test]
+fn table_deterministic_50() {
+    Setting { kind: Kind::Deterministic, ..FLAKY }.meets(0.0, [100.0, 95.0, 100.0, 100.0], 1.0);
+}
+
+#[test]
+fn table_flaky_50_on_its_record() {
+    Setting { can_rerun: false, accepted_runs: 3, ..FLAKY }.meets(5.0, [93.0, 0.0, 75.0, 95.0], 1.6);
+}
+
+#[test]
+#[ignore = "prints the row of docs/gate.md that shows the limit of a thin record"]
+fn table_flaky_50_on_a_record_of_one_run() {
+    Setting { can_rerun: false, ..FLAKY }.meets(13.0, [95.0, 0.0, 75.0, 95.0], 1.8);
+}
+
+#[test]
+fn the_stated_detectable_fall_is_caught_about_four_times_in_five() {
+    let stated =
+        |seed| FLAKY.once(seed, &[Change::Nothing])[0].suites[0].scores[0].baseline.as_ref()?.detectable_fall;
+    let points = ((0..20).map(|seed| stated(seed).unwrap()).sum::<f64>() * 5.0).round() as u8;
+    let is_red = |seed: &u64| FLAKY.once(*seed, &[Change::PointsDown(points)])[0].verdict == Verdict::Fail;
+    let caught = (0..100).filter(is_red).count();
+    assert!((70..=92).contains(&caught), "{points} points are caught in {caught} of 100 runs");
+}
+
+/// Each case and prompt has its own stream of draws, so the order of requests cannot change them.
+struct Streams {
+    tasks: [Vec<Task>; 2],
+    rngs: Vec<Rng>,
+}
+
+impl Streams {
+    fn new(seed: u64, cases: usize, change: Change) -> Self {
+        let rng = &mut Rng::with_seed(seed);
+        let before = Kind::Flaky.tasks(rng, cases);
+        let now = change.apply(rng, &before);
+        Self { tasks: [now, before], rngs: (0..2 * cases).map(|_| rng.fork()).collect() }
     }
-    settings.push(Setting { chances: Chances::Solid, cases: 300, trials: 1, confirm: 3 });
-    let mut met = true;
-    for setting @ Setting { chances, cases, trials, confirm } in settings {
-        let [(alarms, taken), (broken, _), (fall, _)] =
-            [Change::Nothing, Change::ThreeBroken, Change::TenPoints]
-                .map(|change| setting.simulate(change, 2000));
-        let shares = [alarms, broken, fall].map(|share| format!("{:.1}%", share * 100.0)).join(" | ");
-        println!("| {chances:?} | {cases} | {taken:.2} | {shares} |");
-        met &= alarms <= 0.06;
-        met &= (cases, trials) != (50, 5) || (broken >= 0.95 && fall >= 0.8);
-        met &= confirm == 0 || (broken >= 0.95 && taken <= 1.1);
+
+    fn draw(&mut self, at: usize, is_accepted: bool) -> Draw {
+        let side = usize::from(is_accepted);
+        Draw { rounds: 1, ..self.tasks[side][at].draw(&mut self.rngs[2 * at + side]) }
     }
-    assert!(met);
+}
+
+#[test]
+fn the_binary_takes_the_same_samples_and_comes_to_the_same_verdict() {
+    const CASES: usize = 30;
+    let mut verdicts = Vec::new();
+    for (seed, change) in (1..).zip(CHANGES) {
+        let (mut streams, mut id) = (Streams::new(seed, CASES, change), 0..);
+        let mut draw = |at, is_accepted| trial(streams.draw(at, is_accepted), id.next().unwrap());
+        let baseline = accept(None, &run(CASES, None, true, |at, _| draw(at, true)));
+        let expected = score(Some(&baseline), run(CASES, Some(&baseline), true, draw));
+
+        let streams = Arc::new(Mutex::new(Streams::new(seed, CASES, change)));
+        let server = Server::start(move |seen| {
+            let at = seen.input().parse().unwrap();
+            let Draw { passed, tokens, .. } = streams.lock().unwrap().draw(at, seen.system() == "Be brief.");
+            Answer::text(if passed { "done" } else { "no" }).usage(tokens - tokens / 10, tokens / 10)
+        });
+        let cases: String = (0..CASES).map(|at| format!("  - {{ name: c{at}, input: '{at}' }}\n")).collect();
+        let suite =
+            format!("agent: {{ system: Be brief. }}\nexpect: [{{ contains: done }}]\ncases:\n{cases}");
+        let project = Project::new();
+        project.write("suites/s.yaml", server.suite(&suite)).run("run --record");
+        project.run("accept").exits(0);
+        project.edit("suites/s.yaml", "Be brief.", "Be kind.");
+        let code = i32::from(expected.verdict.exit_code());
+        let recorded = project.run("run --record --json --jobs 1").exits(code).json();
+        assert_eq!(recorded["live_calls"], samples(&expected.suites[0].result), "{change:?}");
+        let replayed = project.run("run --json --jobs 7").exits(code).json();
+        assert_eq!((&replayed["results"], &replayed["live_calls"]), (&recorded["results"], &0.into()));
+
+        for shard in 1..=3 {
+            project.run(&format!("run --shard {shard}/3 -o {shard}.json"));
+        }
+        project.run("merge 1.json 2.json 3.json").exits(code);
+        verdicts.push(expected.verdict);
+    }
+    assert!(verdicts.contains(&Verdict::Pass) && verdicts.contains(&Verdict::Fail));
 }
 
 #[test]

@@ -44,6 +44,7 @@ fn cases_with_the_same_input_are_samples_of_their_own() {
 #[test]
 fn only_the_newest_generation_answers() {
     let desk = Desk::recorded();
+    desk.edit(SUITE, "cases:", "confirm: 0\ncases:");
     desk.answer("B3", || Answer::text("No."));
     desk.run("run --rerecord").exits(1);
     assert_eq!(desk.bought(), EVERYTHING);
@@ -81,7 +82,7 @@ fn a_suite_that_a_filter_leaves_out_lends_no_other_its_baseline() {
         desk.server.suite("cases: [{ name: other, input: C, expect: [{ contains: x }] }]"),
     );
     desk.answer("B3", || Answer::text("No."));
-    desk.run("run --rerecord --filter desk/").exits(1).says("passed in the baseline");
+    desk.run("run --rerecord --filter desk/").exits(1).says("1 of 1 in its record");
 }
 
 #[test]

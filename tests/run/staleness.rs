@@ -21,7 +21,8 @@ fn one_word_gives_one_diff_and_undoing_it_finds_the_old_branch() {
     insta::assert_snapshot!("one_word", desk.run("run").exits(3).shown());
 
     insta::assert_snapshot!("worse_prompt", desk.run("run --record").exits(1).shown());
-    assert_eq!(desk.bought(), EVERYTHING);
+    // Four more samples of the case that broke, with each prompt.
+    assert_eq!(desk.bought(), format!("{EVERYTHING}{}", " B1 B2 B-book B3".repeat(8)));
     desk.replay(1, "pass fail");
 
     desk.edit(PROMPT, "rude", "polite");

@@ -10,12 +10,14 @@
 //! ```
 
 mod answer;
+mod git;
 mod project;
 mod server;
 
 use std::time::{Duration, Instant};
 
 pub use answer::{Answer, Latch};
+pub use git::{commit, git, git_init};
 pub use project::{Project, Ran, Running, steady};
 pub use server::{Seen, Server, closed_url};
 

@@ -1,29 +1,11 @@
-use std::process::Command;
-
-use crate::support::Project;
+use crate::support::{Project, commit, git, git_init};
 use crate::teams::{model, write_suite};
-
-#[track_caller]
-fn git(project: &Project, arguments: &[&str]) -> String {
-    let mut command = Command::new("git");
-    command.args(arguments).current_dir(project.path("")).env("GIT_CONFIG_GLOBAL", project.path("none"));
-    let output = command.env("GIT_CONFIG_NOSYSTEM", "1").output().unwrap();
-    assert!(output.status.success(), "git {arguments:?}: {output:?}");
-    String::from_utf8(output.stdout).unwrap()
-}
-
-fn commit(project: &Project) {
-    git(project, &["add", "-A"]);
-    git(project, &["commit", "-qm", "change"]);
-}
 
 /// Set up as `init` tells users to.
 fn repository() -> Project {
     let (project, binary) = (Project::new(), env!("CARGO_BIN_EXE_evalharness"));
     project.run("init").exits(0);
-    git(&project, &["init", "-qb", "main"]);
-    git(&project, &["config", "user.name", "test"]);
-    git(&project, &["config", "user.email", "test@example.com"]);
+    git_init(&project);
     git(&project, &["config", "merge.evalharness.driver", &format!("'{binary}' merge --git %O %A %B")]);
     git(&project, &["config", "diff.evalharness.textconv", &format!("'{binary}' dump")]);
     project

@@ -2,9 +2,11 @@
 
 use super::Block;
 use crate::report::phrases::{self, name, plural, some_of};
-use crate::report::text::{BAD, DIM, WARN, one_line};
+use crate::report::text::{ACCENT, BAD, DIM, WARN, one_line};
+use crate::report::weakening;
 use crate::score::{
-    CaseResult, CaseScore, Regression, RunScore, Standing, Status, SuiteScore, Trial, VariantResult, Verdict,
+    CaseResult, CaseScore, LostSuite, Regression, RunScore, Standing, Status, SuiteScore, Trial,
+    VariantResult, Verdict,
 };
 
 const CASES_IN_FULL: usize = 10;
@@ -50,6 +52,15 @@ pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
     blocks.extend(ways_out(run, suite));
 }
 
+pub fn lost_suite(suite: &LostSuite) -> Block {
+    let (label, style) = match (&suite.moved_to, suite.critical.is_empty()) {
+        (Some(_), _) => ("MOVED", ACCENT),
+        (None, true) => ("REMOVED", WARN),
+        (None, false) => ("FAIL", BAD),
+    };
+    Block::new(label, style, weakening::lost_suite(suite))
+}
+
 fn in_full(suite: &SuiteScore, variant: &VariantResult, case: &CaseResult, score: &CaseScore) -> Block {
     let renamed = score.renamed_from.as_ref().map(|old| format!(" (was {})", name(old))).unwrap_or_default();
     let why = phrases::standing(case, score).unwrap_or_default();
@@ -59,7 +70,10 @@ fn in_full(suite: &SuiteScore, variant: &VariantResult, case: &CaseResult, score
     let field =
         |key: &str, value: &str| format!("  {DIM}{key:<8}{DIM:#}  {}", phrases::verbatim(value, WIDTH));
 
-    for finding in trial.findings.iter().take(FINDINGS) {
+    // Beside known failures, the new ones come first.
+    let mut findings: Vec<_> = trial.findings.iter().collect();
+    findings.sort_by_key(|finding| !score.new_failures.contains(&finding.check));
+    for finding in findings.into_iter().take(FINDINGS) {
         let place = finding.place.as_ref().unwrap_or(&case.place);
         let source = one_line(&place.text, 100);
         block.lines.push(format!("{DIM}{}:{} │{DIM:#} {source}", one_line(&place.file, WIDTH), place.line));
@@ -106,16 +120,25 @@ fn ways_out(run: &RunScore, suite: &SuiteScore) -> Option<Block> {
     }
     let cases = || suite.variants().flat_map(|(variant, score)| variant.cases.iter().zip(&score.cases));
     let mut lines = Vec::new();
-    let flipped = |(case, score): (&CaseResult, &CaseScore)| {
+    let is_flipped = |(case, score): (&CaseResult, &CaseScore)| {
         score.regression() == Some(Regression::Flipped) && case.trials.len() == 1
     };
-    if suite.result.confirm == 0 && cases().any(flipped) {
-        lines.push(
-            "one sample may fail by chance; `confirm: 3` in the suite samples such a case again".into(),
-        );
+    if suite.result.confirm == Some(0) && cases().any(is_flipped) {
+        lines
+            .push("one sample may fail by chance; without `confirm: 0`, such a case is sampled again".into());
     }
-    if cases().any(|(case, score)| case.critical && score.regression().is_some()) {
+    let is_critical = |(_, score): (&CaseResult, &CaseScore)| {
+        matches!(score.regression(), Some(Regression::Critical | Regression::SkippedCritical))
+    };
+    let has_removed =
+        suite.scores.iter().flat_map(|score| &score.baseline).any(|since| !since.removed_critical.is_empty());
+    if cases().any(|(case, score)| case.critical && !case.trials.is_empty() && score.regression().is_some()) {
         lines.push("a critical case must pass whatever the baseline says".into());
+    } else if has_removed || cases().any(is_critical) {
+        lines.push(
+            "to retire a critical case, first merge a change that only drops its `critical`, and accept that"
+                .into(),
+        );
     } else if suite.scores.iter().all(|score| score.counts.unmeasured() == 0) {
         let lead = if suite.baseline.is_some() {
             "if this is intended"

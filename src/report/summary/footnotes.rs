@@ -6,7 +6,7 @@ use super::is_overview;
 use super::tables::interval;
 use crate::report::phrases::{self, percent, points, some_of};
 use crate::report::text::{self, one_line};
-use crate::score::{CaseResult, Metrics, RunScore, Trial};
+use crate::score::{CaseResult, Metrics, RunScore};
 use crate::trace::Tally;
 
 /// How sure each pass rate is, and how small a fall the gate can see.
@@ -28,11 +28,14 @@ pub fn on_noise(run: &RunScore) -> Vec<String> {
             }
             if let Some(since) = score.baseline.as_ref().filter(|since| since.pass_rates.is_some()) {
                 parts.push(match since.detectable_fall {
-                    Some(fall) if variant.cases.iter().all(|case| case.trials.len() < 2) => {
+                    Some(fall) if fall == 1.0 / since.compared as f64 => {
                         format!("smallest detectable fall {} (one case)", points(fall))
                     }
                     Some(fall) => {
                         format!("smallest detectable fall about {}", points((fall * 100.0).ceil() / 100.0))
+                    }
+                    None if suite.result.confirm != Some(0) && metrics.pass_rate > 0.0 => {
+                        "too few cases to detect less than a broken one".into()
                     }
                     None => "too few passes to detect a fall reliably".into(),
                 });
@@ -41,6 +44,19 @@ pub fn on_noise(run: &RunScore) -> Vec<String> {
         }
     }
     remarks
+}
+
+/// Says so where the changes in the table cover fewer cases than its figures.
+pub fn on_coverage(run: &RunScore) -> impl Iterator<Item = String> {
+    let variants = run.suites.iter().flat_map(|suite| suite.variants().map(move |variant| (suite, variant)));
+    variants.filter_map(|(suite, (variant, score))| {
+        let since = score.baseline.as_ref().filter(|_| score.metrics.is_some())?;
+        let ([before, after], coverage) = (since.pass_rates?.map(percent), phrases::coverage(variant, since));
+        (!coverage.is_empty()).then(|| {
+            let subject = phrases::subject(suite, variant);
+            format!("{subject}: every change is{coverage}, those that the baseline has. They passed {before}, and now {after}.")
+        })
+    })
 }
 
 /// For each suite, that of its least sensitive variant.
@@ -100,9 +116,14 @@ pub fn on_money(run: &RunScore) -> Vec<String> {
             some_of(uncounted.iter().map(full_name))
         ));
     }
-    let apart = cases().flat_map(CaseResult::samples).map(|trial| trial.figures.overhead);
-    let confirming = cases().flat_map(|case| &case.confirmations).map(|trial: &Trial| trial.figures.rounds);
-    let others = [("judges and simulated users", total(apart)), ("confirming samples", total(confirming))];
+    let extra = cases().flat_map(CaseResult::extra_samples);
+    let apart =
+        cases().flat_map(|case| &case.trials).chain(extra.clone()).map(|trial| trial.figures.overhead);
+    let settling = format!("settling's {}", phrases::plural(extra.clone().count(), "extra sample"));
+    let others = [
+        ("judges and simulated users", total(apart)),
+        (&settling, total(extra.map(|trial| trial.figures.rounds))),
+    ];
     for (what, tally) in others.into_iter().filter(|(_, tally)| tally.calls > 0) {
         remarks.push(format!("Not in the table, {what}: {}.", in_words(tally, "call")));
     }

@@ -6,14 +6,11 @@ mod notices;
 pub mod tables;
 mod unmeasured;
 
-use std::collections::HashMap;
-use std::hash::Hash;
-
 use anstyle::Style;
 
-use super::phrases::{self, NOTHING_RAN, plural};
+use super::phrases::{self, NOTHING_RAN, grouped, plural};
 use super::text::{self, DIM};
-use crate::score::{Counts, RunScore, Standing, Verdict};
+use crate::score::{CaseScore, Counts, RunScore, SinceBaseline, Standing, Verdict};
 
 pub struct Summary {
     pub verdict: Verdict,
@@ -47,7 +44,7 @@ pub struct Grid {
 impl Summary {
     pub fn of_gate(run: &RunScore) -> Self {
         let mut summary = Self::new(run, vec![tables::against_baseline(run)]);
-        summary.remarks.splice(0..0, footnotes::on_noise(run));
+        summary.remarks.splice(0..0, footnotes::on_coverage(run).chain(footnotes::on_noise(run)));
         summary
     }
 
@@ -68,6 +65,7 @@ impl Summary {
         for suite in &run.suites {
             failures::add(run, suite, &mut blocks);
         }
+        blocks.extend(run.lost_suites.iter().map(failures::lost_suite));
         unmeasured::add(run, &mut blocks);
         let label = match run.verdict {
             Verdict::Pass if run.gate => "PASS",
@@ -86,7 +84,7 @@ fn is_overview(run: &RunScore) -> bool {
 }
 
 fn headline(run: &RunScore) -> String {
-    if run.ran_nothing() {
+    if run.ran_nothing() && run.verdict != Verdict::Fail {
         return NOTHING_RAN.into();
     }
     let variants = || run.suites.iter().flat_map(|suite| suite.variants());
@@ -117,8 +115,12 @@ fn headline(run: &RunScore) -> String {
     } else {
         parts.push(passed);
     }
-    if counts.unmeasured() == 0 && cases().any(|case| case.standing == Standing::Unmeasured) {
-        parts.push("a confirming sample is not measured".into());
+    let is_in_doubt = cases().any(CaseScore::is_in_doubt) || baselines().any(SinceBaseline::is_in_doubt);
+    if run.verdict == Verdict::Incomplete && is_in_doubt {
+        parts.push("the verdict needs more samples".into());
+    }
+    if run.lost_suites.iter().any(|suite| !suite.critical.is_empty()) {
+        parts.push("a suite with critical cases is gone".into());
     }
     if baselines().any(|since| !since.lacking.is_empty()) {
         parts.push("a figure of the baseline is unknown".into());
@@ -155,18 +157,4 @@ impl Block {
         }
         self
     }
-}
-
-/// The values under each key, with the keys in the order first seen.
-fn grouped<K: Hash + Eq + Clone, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
-    let mut places = HashMap::new();
-    let mut groups: Vec<(K, Vec<V>)> = Vec::new();
-    for (key, value) in pairs {
-        let place = *places.entry(key.clone()).or_insert_with(|| {
-            groups.push((key, Vec::new()));
-            groups.len() - 1
-        });
-        groups[place].1.push(value);
-    }
-    groups
 }

@@ -6,6 +6,7 @@ use super::unmeasured::DIFF_LINES;
 use super::{Block, grouped, is_overview};
 use crate::report::phrases::{self, name, plural, some_of};
 use crate::report::text::{ACCENT, DIM, GOOD, WARN, one_line, safe};
+use crate::report::{settling, weakening};
 use crate::score::{
     CaseResult, CaseScore, Passes, RunScore, SinceBaseline, Standing, Status, SuiteScore, Trial,
     VariantResult, VariantScore, Verdict,
@@ -38,7 +39,9 @@ pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
         if let Some(since) = &score.baseline {
             let before = blocks.len();
             blocks.extend(notices.to_accept(since));
+            blocks.extend(notices.weakened(since));
             worth_accepting |= blocks.len() > before;
+            blocks.extend(notices.cleared(since));
             blocks.extend(notices.changed(since));
         } else {
             worth_accepting |= run.gate && score.counts.total() > 0;
@@ -150,13 +153,19 @@ impl<'a> VariantNotices<'a> {
         let known = self.cases(|case| is_known(case) && !self.is_overview);
         let lower = self.cases(|(_, score)| score.standing == Standing::Lower && !fell);
         let flaky = self.cases(|(case, score)| match score.standing {
-            Standing::Lower | Standing::Regressed(_) => false,
+            Standing::Lower | Standing::Regressed(_) | Standing::Unmeasured => false,
             standing => standing == Standing::Flaky || is_mixed(case),
         });
         let lists = [
             ("KNOWN", DIM, "failing as in the baseline", known),
             ("FLAKY", WARN, "passing on some samples only", flaky),
             ("LOWER", WARN, "passing less often, within noise", lower),
+            (
+                "DRIFTED",
+                WARN,
+                "no longer passing, whatever the prompt",
+                self.cases(|(_, score)| score.standing == Standing::Drifted),
+            ),
         ];
         lists.into_iter().filter(|(.., cases)| !cases.is_empty()).map(|(label, style, what, cases)| {
             let heading = format!("{}: {} {what}", self.subject, plural(cases.len(), "case"));
@@ -193,6 +202,22 @@ impl<'a> VariantNotices<'a> {
         lists.into_iter().filter(|(.., names)| !names.is_empty()).map(block).collect()
     }
 
+    fn weakened(&self, since: &SinceBaseline) -> Option<Block> {
+        let heading = format!("{}: the gate may ask less than it did", self.subject);
+        let block =
+            Block::new("WEAKER", WARN, heading).list(weakening::weakened(since), 5 * LINES, |line| line);
+        (!block.lines.is_empty()).then_some(block)
+    }
+
+    fn cleared(&self, since: &SinceBaseline) -> impl Iterator<Item = Block> {
+        // A rise that was never put to the test is not known to be noise.
+        let sentences =
+            if self.score.verdict == Verdict::Pass { settling::cleared(since) } else { Vec::new() };
+        sentences
+            .into_iter()
+            .map(|sentence| Block::new("NOTE", ACCENT, format!("{}: {sentence}", self.subject)))
+    }
+
     fn changed(&self, since: &SinceBaseline) -> Option<Block> {
         let mut parts: Vec<String> = Vec::new();
         for &what in &since.changed {
@@ -224,11 +249,15 @@ fn is_mixed(case: &CaseResult) -> bool {
 }
 
 fn briefly((case, score): ScoredCase<'_>) -> String {
+    let learnt = score.learnt.as_ref().and_then(|learnt| settling::learnt(case, score, learnt));
     let passes = case.passes().filter(|passes| passes.trials > 1).map(|now| match score.before {
         Some(before) if before != now => format!(" ({before} → {now})"),
         _ => format!(" ({now})"),
     });
-    let finding = case.trials.iter().find_map(|trial| trial.findings.first());
+    let passes = learnt.map(|sentence| format!(" ({sentence})")).or(passes);
+    let findings = || case.trials.iter().flat_map(|trial| &trial.findings);
+    let finding =
+        findings().find(|finding| score.new_failures.contains(&finding.check)).or(findings().next());
     let expected =
         finding.map(|finding| format!("{DIM}: expected {}{DIM:#}", one_line(&finding.expected, 80)));
     format!("{}{}{}", name(&case.name), passes.unwrap_or_default(), expected.unwrap_or_default())

@@ -49,8 +49,8 @@ pub fn against_baseline(run: &RunScore) -> Grid {
         for (variant, score) in suite.variants() {
             let since = score.baseline.as_ref().filter(|_| score.metrics.is_some());
             let rate = since
-                .and_then(|since| since.pass_rates)
-                .map(|[before, after]| change(after - before, " pts"));
+                .and_then(|since| Some((since.pass_rates?, phrases::coverage(variant, since))))
+                .map(|([before, after], coverage)| change(after - before, " pts") + &coverage);
             let bracketed =
                 |change: Option<String>| change.map(|change| format!("({change})")).unwrap_or_default();
             let drift = |figure: Figure| {

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::{Block, grouped};
+use crate::chat::Usd;
 use crate::matching::{Difference, Line, Subject};
 use crate::report::phrases::{self, name, plural, some_of};
+use crate::report::settling;
 use crate::report::text::{self, BAD, DIM, WARN, diff_line, one_line};
-use crate::score::{CaseResult, Problem, RunScore, Status, SuiteScore, Trial, VariantResult};
+use crate::score::{CaseResult, Problem, RunScore, Status, SuiteScore, Trial, VariantResult, Verdict};
 use crate::trace::Tally;
 
 const CAUSES: usize = 8;
+const DOUBTS: usize = 12;
 pub const DIFF_LINES: usize = 24;
 
 #[derive(Clone, Copy)]
@@ -28,13 +31,21 @@ pub fn add(run: &RunScore, blocks: &mut Vec<Block>) {
         own.extend(missing(suite));
         if let Some(last) = own.last_mut() {
             let is_comparison = !run.gate && suite.scores.len() > 1;
-            let command = phrases::command(if is_comparison { "compare" } else { "run" }, run, suite);
+            let command = match is_comparison {
+                true => phrases::command("compare", run, suite),
+                false => phrases::rerun_command(run, suite),
+            };
             // Without the flag, the recorded result would answer again.
             let mut notes = hits(suite, Status::Stale).flat_map(|hit| &hit.trial.notes);
             let live = if notes.any(|note| note.kind == "live-tool") { " --live-tools" } else { "" };
             last.lines.push(format!("To record them{}: {command} --record{live}", estimate(suite)));
         }
+        let is_recorded = own.is_empty();
         blocks.append(&mut own);
+        blocks.extend(doubts(suite).map(|mut block| {
+            block.lines.extend(is_recorded.then(|| settling::remedy(run, suite)));
+            block
+        }));
     }
     let errors = run.suites.iter().flat_map(|suite| hits(suite, Status::Error));
     let causes = grouped(errors.map(|hit| (phrases::error(hit.trial), hit)));
@@ -43,6 +54,24 @@ pub fn add(run: &RunScore, blocks: &mut Vec<Block>) {
         last.lines.push("Finished calls are kept, and --record tries the rest again.".into());
     }
     blocks.append(&mut errors);
+}
+
+/// What `--record` would buy more samples to settle.
+fn doubts(suite: &SuiteScore) -> impl Iterator<Item = Block> {
+    suite.variants().filter_map(|(variant, score)| {
+        let cases = variant.cases.iter().zip(&score.cases).filter(|(_, score)| score.is_in_doubt());
+        let cases = cases.map(|(case, score)| {
+            format!("{}: {}", name(&case.name), phrases::standing(case, score).unwrap_or_default())
+        });
+        let lines: Vec<_> = settling::doubts(score).into_iter().chain(cases).collect();
+        let what = if score.verdict == Verdict::Fail {
+            "more may have regressed"
+        } else {
+            "the verdict needs more samples"
+        };
+        let heading = format!("{}: {what}", phrases::subject(suite, variant));
+        (!lines.is_empty()).then(|| Block::new("DOUBT", WARN, heading).list(lines, DOUBTS, |line| line))
+    })
 }
 
 fn hits(suite: &SuiteScore, status: Status) -> impl Iterator<Item = Affected<'_>> {
@@ -125,11 +154,14 @@ fn missing(suite: &SuiteScore) -> Vec<Block> {
         _ => (None, hit),
     });
     capped("MISSING", grouped(with_reason), |(why, hits)| {
-        let only_confirming = hits.iter().all(|hit| hit.case.passes().is_some());
-        let plain = if only_confirming { "a confirming sample is not recorded" } else { "not recorded" };
         let several = hits.iter().any(|hit| hit.case.trials.len() > 1);
         let trials = if several { format!(" ({})", plural(hits.len(), "trial")) } else { String::new() };
-        about("MISSING", &hits, &format!("{trials}: {}", one_line(why.unwrap_or(plain), 300)), Vec::new())
+        about(
+            "MISSING",
+            &hits,
+            &format!("{trials}: {}", one_line(why.unwrap_or("not recorded"), 300)),
+            Vec::new(),
+        )
     })
 }
 
@@ -160,8 +192,32 @@ fn estimate(suite: &SuiteScore) -> String {
     if total.calls == 0 {
         String::new()
     } else {
-        format!(" (about {}, {cost})", text::plural(total.calls, "call"))
+        format!(" (about {}, {cost}{})", text::plural(total.calls, "call"), settling_estimate(suite))
     }
+}
+
+/// The ceiling, at what a whole trial of the suite last cost.
+fn settling_estimate(suite: &SuiteScore) -> String {
+    let samples = settling::room(suite);
+    if samples == 0 {
+        return String::new();
+    }
+    let trials = suite
+        .result
+        .variants
+        .iter()
+        .flat_map(VariantResult::trials)
+        .filter(|trial| trial.status != Status::Missing);
+    let whole = trials.clone().map(|trial| {
+        trial.figures.rounds
+            + trial.figures.overhead
+            + staleness(trial).map_or_else(Tally::default, |(.., rest)| rest)
+    });
+    let cost = whole.fold(Tally::default(), |sum, trial| sum + trial).cost;
+    let cost = cost.map(|cost| {
+        format!(", {}", Usd::from(cost.dollars() * samples as f64 / trials.count().max(1) as f64))
+    });
+    format!("; settling a doubt adds at most {}{}", plural(samples, "sample"), cost.unwrap_or_default())
 }
 
 fn error(message: &str, hits: &[Affected<'_>]) -> Block {

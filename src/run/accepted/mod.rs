@@ -58,6 +58,11 @@ impl AcceptedAgents {
         });
     }
 
+    /// The id of the case's accepted recording.
+    pub fn recording(&self, job: Job) -> Option<String> {
+        self.case(job).recording
+    }
+
     /// The series of the accepted agent's samples.
     pub fn series(&self, job: Job) -> Digest {
         series::of_accepted(&self.case(job).recording.unwrap_or_default())

@@ -31,7 +31,7 @@ impl Baseline {
                 variants.insert(name.clone(), merged);
             }
         }
-        Some(Self { variants })
+        Some(Self { variants, is_committed: false })
     }
 }
 

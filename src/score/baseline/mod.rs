@@ -1,6 +1,5 @@
 //! The accepted scores of a suite.
 
-mod accept;
 mod merge;
 mod pairing;
 mod read;
@@ -10,13 +9,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-pub use accept::NotMeasured;
 pub(super) use pairing::Paired;
 pub use read::BaselineError;
 
 use super::results::ModelSpend;
-use super::{CaseResult, Passes, Status, Trial};
+use super::{CaseResult, Passes, Trial};
 use crate::chat::{Digest, Rates, Usd};
+use crate::check::FINISHES;
 use crate::suite::{ConfigDigests, Tolerance};
 
 const FORMAT: u32 = 2;
@@ -25,6 +24,8 @@ const FORMAT: u32 = 2;
 #[derive(Clone, Debug, Default)]
 pub struct Baseline {
     pub(super) variants: BTreeMap<Arc<str>, Accepted>,
+    /// It comes from another git revision, so the suite beside it may have been changed to get past it.
+    pub(super) is_committed: bool,
 }
 
 /// The scores of one variant.
@@ -39,7 +40,7 @@ pub(super) struct Accepted {
     pub versions: BTreeMap<String, BTreeSet<String>>,
     pub cases: BTreeMap<Arc<str>, Entry>,
     /// The case that each sample belongs to; `None` when several share it.
-    owners: OnceLock<HashMap<ShortDigest, Option<Arc<str>>>>,
+    pub owners: OnceLock<HashMap<ShortDigest, Option<Arc<str>>>>,
 }
 
 /// How strict the gate was when the scores were accepted.
@@ -129,6 +130,14 @@ impl Entry {
         self.trials.iter().filter(|trial| trial.passed).count()
     }
 
+    pub fn outcomes(&self) -> Passes {
+        self.trials.iter().map(|trial| trial.passed).collect()
+    }
+
+    pub fn earlier_outcomes(&self) -> Passes {
+        self.earlier.iter().copied().collect()
+    }
+
     pub fn always_passed(&self) -> bool {
         self.trials.iter().all(|trial| trial.passed)
     }
@@ -139,10 +148,23 @@ impl Entry {
         (accepted.sample == trial.sample.into()).then_some(accepted)
     }
 
-    /// Whether `case` has one trial, which failed on a new sample where a pass was expected.
-    pub fn is_put_in_doubt_by(&self, case: &CaseResult) -> bool {
-        matches!(&case.trials[..], [only] if only.status == Status::Fail && self.same_sample(only).is_none())
-            && (self.flaky || self.always_passed())
+    /// The checks that `trial` failed and no accepted trial did. None where that is not known.
+    pub fn new_failures<'a>(
+        &self,
+        case: &CaseResult,
+        trial: &'a Trial,
+    ) -> impl Iterator<Item = &'a Arc<str>> {
+        // A check keeps its digest when it is renamed, and its name when it is edited.
+        let accepted_as = |name: &str| {
+            let digest = case.checks.iter().find(|check| *check.name == *name)?.digest.into();
+            let twins = || self.checks.iter().filter(move |check| check.digest == digest);
+            twins().find(|check| *check.name == *name).or(twins().next()).map(|check| &*check.name)
+        };
+        let is_known = move |name: &str| {
+            let name = if name == FINISHES { name } else { accepted_as(name).unwrap_or(name) };
+            self.failed.iter().any(|failed| **failed == *name)
+        };
+        trial.failed_checks().filter(move |name| !self.checks.is_empty() && !is_known(name))
     }
 }
 
@@ -160,13 +182,33 @@ impl Baseline {
         Some(accepted.by_sample(case).or_else(|| accepted.by_name(case))?.entry)
     }
 
-    /// Whether `case` needs one more confirming sample: it newly fails, and none has passed so far.
-    pub fn wants_confirmation(&self, result_has_one_variant: bool, variant: &str, case: &CaseResult) -> bool {
-        !case.critical
-            && case.samples().all(|trial| trial.status == Status::Fail)
-            && self
-                .entry(result_has_one_variant, variant, case)
-                .is_some_and(|entry| entry.is_put_in_doubt_by(case))
+    /// Marks it as read from another git revision, for a suite that now has these variants. Each that it
+    /// does not know is held to a variant that the suite no longer has, so renaming one hides nothing.
+    #[must_use]
+    pub fn committed(mut self, variants: &[&str]) -> Self {
+        let gone = self.variants.iter().find(|(name, _)| !variants.contains(&&***name));
+        if let Some((gone, accepted)) = gone.filter(|_| variants.len() > 1 || self.variants.len() > 1) {
+            let (gone, accepted, count) = (gone.clone(), accepted.clone(), self.variants.len());
+            for name in variants {
+                self.variants.entry((*name).into()).or_insert_with(|| accepted.clone());
+            }
+            if self.variants.len() > count {
+                self.variants.remove(&gone);
+            }
+        }
+        Self { is_committed: true, ..self }
+    }
+
+    /// Each case's name, with whether it is critical, once for each variant.
+    pub fn cases(&self) -> impl Iterator<Item = (&str, bool)> {
+        let cases = self.variants.values().flat_map(|accepted| &accepted.cases);
+        cases.map(|(name, entry)| (&**name, entry.critical))
+    }
+
+    /// The most extra samples that a case of this name was accepted with.
+    pub fn extra_samples(&self, case: &str) -> usize {
+        let entries = self.variants.values().filter_map(|accepted| accepted.cases.get(case));
+        entries.map(|entry| entry.extra.trials).max().unwrap_or(0)
     }
 
     /// The ids of every accepted trace.

@@ -70,6 +70,32 @@ pub fn p_of_fall(strata: &[Stratum]) -> f64 {
     Shuffles::of(strata).p_of_total(strata)
 }
 
+/// The one-sided p-value of Fisher's exact test.
+pub fn p_of_one_fall(stratum: Stratum) -> f64 {
+    Kind::new(Margins::of(&stratum)).at_most.get(excess(&stratum)).copied().unwrap_or(1.0)
+}
+
+/// How far the passes after lie below what shuffling gives on average.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shortfall {
+    pub passes: f64,
+    /// The same in standard deviations.
+    pub z: f64,
+}
+
+impl Shortfall {
+    pub fn of(strata: &[Stratum]) -> Self {
+        let (mut passes, mut variance) = (0.0, 0.0);
+        for Stratum { before, after } in strata {
+            let all = *before + *after;
+            let (rate, trials) = (all.rate(), all.trials as f64);
+            passes += rate * after.trials as f64 - after.passes as f64;
+            variance += rate * (1.0 - rate) * (before.trials * after.trials) as f64 / (trials - 1.0);
+        }
+        Self { passes, z: if variance > 0.0 { passes / f64::sqrt(variance) } else { 0.0 } }
+    }
+}
+
 /// What shuffling keeps fixed: the trials on each side and the passes on both.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Margins {
@@ -184,15 +210,16 @@ fn convolve(chances: &mut [f64], added: &[f64]) {
     }
 }
 
-/// Roughly the smallest fall in pass rate, spread over all cases, that a new sample of the same
-/// size reveals four times in five. `None` when not even a fall to nothing would be.
-pub fn detectable_fall(cases: &[Passes]) -> Option<f64> {
+/// Roughly the smallest fall in pass rate, spread over all cases, that is revealed four times in five.
+/// Each case comes with its known outcomes, and the samples that a test has of it on each side.
+/// `None` when not even a fall to nothing would be.
+pub fn detectable_fall(cases: &[(Passes, usize)]) -> Option<f64> {
     // The normal quantiles of the suite test's usual level (4%) and of that power.
     const Z: f64 = 1.751 + 0.842;
     let (mut rates, mut chances, mut squares, mut step) = (0.0, 0.0, 0.0, 0.0);
-    for case in cases {
-        let (passes, trials) = (case.passes as f64, case.trials as f64);
-        let square = if case.trials > 1 { case.rate() * (passes - 1.0) / (trials - 1.0) } else { passes };
+    for (case, samples) in cases {
+        let (passes, known, trials) = (case.passes as f64, case.trials as f64, *samples as f64);
+        let square = if case.trials > 1 { case.rate() * (passes - 1.0) / (known - 1.0) } else { passes };
         rates += case.rate();
         chances += 2.0 * case.rate() / trials;
         squares += 2.0 * square / trials;

@@ -1,11 +1,13 @@
 //! Statistics on plain numbers.
 
+mod change;
 mod fall;
 mod rate;
 mod rise;
 #[cfg(test)]
 mod tests;
 
-pub use fall::{Fall, Stratum, detectable_fall, p_of_fall};
-pub use rate::{Passes, interval, pass_at_k, pass_hat_k, pass_rate, percentile};
+pub use change::{Change, Changes, Typical};
+pub use fall::{Fall, Shortfall, Stratum, detectable_fall, p_of_fall, p_of_one_fall};
+pub use rate::{Chances, Passes, interval, pass_at_k, pass_hat_k, pass_rate, percentile};
 pub use rise::{Mean, Rise};

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Add;
 
 use serde::Serialize;
+use statrs::function::factorial::ln_binomial;
 
 /// The 97.5th percentile of the normal distribution.
 const Z_95: f64 = 1.959_963_984_540_054;
@@ -22,6 +24,34 @@ impl Passes {
 
     pub fn is_mixed(self) -> bool {
         self.passes > 0 && self.passes < self.trials
+    }
+
+    /// In how many orders these outcomes can come.
+    pub(crate) fn orders(self) -> f64 {
+        ln_binomial(self.trials as u64, self.passes as u64).exp()
+    }
+}
+
+impl Add for Passes {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { passes: self.passes + other.passes, trials: self.trials + other.trials }
+    }
+}
+
+/// A Beta law for the chances with which cases pass.
+#[derive(Clone, Copy, Debug)]
+pub struct Chances(pub f64, pub f64);
+
+impl Chances {
+    /// How likely such a case is to give these outcomes in one given order.
+    pub fn of(self, Passes { passes, trials }: Passes) -> f64 {
+        let next = |seen: usize| {
+            let alike = if seen < passes { self.0 + seen as f64 } else { self.1 + (seen - passes) as f64 };
+            alike / (self.0 + self.1 + seen as f64)
+        };
+        (0..trials).map(next).product()
     }
 }
 

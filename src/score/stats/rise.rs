@@ -16,26 +16,16 @@ pub struct Mean {
 
 impl Mean {
     /// `None` when any value is unknown.
-    pub fn of(values: impl Iterator<Item = Option<u64>>) -> Option<Self> {
+    pub fn of(values: impl Iterator<Item = Option<f64>>) -> Option<Self> {
         let (mut count, mut mean, mut squares) = (0.0, 0.0, 0.0);
         for value in values {
-            let value = value? as f64;
+            let value = value?;
             let off = value - mean;
             count += 1.0;
             mean += off / count;
             squares += off * (value - mean);
         }
         Some(Self { value: mean, count, variance: (count > 1.0).then(|| squares / (count - 1.0)) })
-    }
-
-    /// The same spread, in proportion, around another mean.
-    pub fn scaled_to(self, value: f64) -> Self {
-        let factor = if self.value > 0.0 { value / self.value } else { 0.0 };
-        Self { value, count: self.count, variance: self.variance.map(|variance| variance * factor * factor) }
-    }
-
-    pub fn count(self) -> f64 {
-        self.count
     }
 }
 

@@ -100,7 +100,7 @@ fn false_alarms_stay_within_their_limit_for_any_margins() {
 #[test]
 fn a_rise_in_one_case_is_welchs_test() {
     // ttest_ind(after, before, equal_var=False, alternative="greater")
-    let mean = |values: &[u64]| Mean::of(values.iter().copied().map(Some)).unwrap();
+    let mean = |values: &[u64]| Mean::of(values.iter().map(|&value| Some(value as f64))).unwrap();
     let mut rise = Rise::default();
     rise.add(mean(&[100, 110, 90]), mean(&[130, 170, 150, 190]));
     assert_close(&[rise.p().unwrap()], &[0.006_358_797_233]);

@@ -38,7 +38,7 @@ function cellChip({ standing, trials }) {
   const score = counted.length > 1 ? ` ${counted.filter(({ status }) => status === "pass").length}/${counted.length}` : "";
   switch (standing) {
     case "regressed": return h("span.chip.bad.solid", `regressed${score}`);
-    case "unmeasured": return chip("warn", trials.find(({ status }) => toneOf(status) === "warn")?.status ?? standing);
+    case "unmeasured": return chip("warn", trials.find(({ status }) => toneOf(status) === "warn")?.status ?? "in doubt");
     case "passed": return chip("good", `pass${score}`);
     case "improved": return chip("good", `improved${score}`);
     case "failed": return chip("bad", `fail${score}`);
@@ -80,10 +80,10 @@ function trialBlock(trial, title, source) {
 function rowDetails({ cells }, names, source) {
   return cells.map(({ why, trials, standing }, column) => {
     const blocks = trials.map((trial, at) => {
-      const which = trial.confirms ? "confirming sample" : trials.length > 1 && `trial ${at + 1}`;
+      const which = trial.confirms ? "extra sample" : trials.length > 1 && `trial ${at + 1}`;
       return trialBlock(trial, [names.length > 1 && names[column], which].filter(Boolean).join(", "), source);
     });
-    const saysMore = why && standing !== "unmeasured" && standing !== "failed";
+    const saysMore = why && standing !== "failed" && trials.every(({ problem }) => !problem);
     return h(".variant-trials", saysMore && h("p.why", why), blocks);
   });
 }

@@ -3,10 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Accepted, AcceptedCheck, Baseline, Entry, Scored, Settings, marks};
+use super::baseline::{Accepted, AcceptedCheck, Entry, Scored, Settings, marks};
+use super::results::spend_by_model;
+use super::{
+    Baseline, CaseResult, CaseScore, Counts, Standing, Status, SuiteResult, Trial, VariantResult,
+    VariantScore,
+};
 use crate::chat::Usage;
-use crate::score::results::spend_by_model;
-use crate::score::{CaseResult, Counts, Status, SuiteResult, Trial, VariantResult};
 
 /// How many earlier outcomes a case keeps. Older ones say little about today's agent.
 const EARLIER_OUTCOMES: usize = 8;
@@ -31,11 +34,10 @@ impl Baseline {
         let takes_over = result.variants.len() == 1 && !result.models_overridden;
         for variant in &result.variants {
             let before = previous.and_then(|previous| previous.variant(takes_over, &variant.name));
-            let mut accepted = accept_variant(before.map(|(_, before)| before), variant, result.partial);
-            accepted.settings = Some(Settings {
-                tolerance: result.tolerance,
-                confirm: Some(result.confirm).filter(|count| *count > 0),
-            });
+            let score = VariantScore::gated(result, variant, previous);
+            let mut accepted =
+                accept_variant(before.map(|(_, before)| before), variant, &score, result.partial);
+            accepted.settings = Some(Settings { tolerance: result.tolerance, confirm: result.confirm });
             next.variants.insert(variant.name.as_str().into(), accepted);
         }
         if let Some(previous) = previous.filter(|_| result.partial) {
@@ -48,7 +50,12 @@ impl Baseline {
     }
 }
 
-fn accept_variant(before: Option<&Accepted>, variant: &VariantResult, partial: bool) -> Accepted {
+fn accept_variant(
+    before: Option<&Accepted>,
+    variant: &VariantResult,
+    score: &VariantScore,
+    partial: bool,
+) -> Accepted {
     let nothing = Accepted::default();
     let before = before.unwrap_or(&nothing);
     let pairs = before.pair(&variant.cases);
@@ -72,10 +79,19 @@ fn accept_variant(before: Option<&Accepted>, variant: &VariantResult, partial: b
         next.rates.extend(seen.rates.map(|rates| (model.clone(), rates)));
         next.versions.entry(model).or_default().extend(seen.versions.into_iter().map(String::from));
     }
-    for (case, pair) in variant.cases.iter().zip(&pairs).filter(|(case, _)| !case.trials.is_empty()) {
-        next.cases.insert(case.name.clone(), entry(case, pair.map(|pair| pair.entry)));
+    let has_fallen = score.baseline.as_ref().is_some_and(|since| since.fall_p.is_some() || since.has_drifted);
+    for ((case, pair), score) in variant.cases.iter().zip(&pairs).zip(&score.cases) {
+        if !case.trials.is_empty() {
+            let before = pair.map(|pair| pair.entry).filter(|_| !has_fallen && !is_given_up(score));
+            next.cases.insert(case.name.clone(), entry(case, before));
+        }
     }
     next
+}
+
+/// Accepting such a case says that it is worse for good. Its old record would fail it again in the next run.
+fn is_given_up(score: &CaseScore) -> bool {
+    matches!(score.standing, Standing::Regressed(_) | Standing::Drifted | Standing::Unmeasured)
 }
 
 fn entry(case: &CaseResult, before: Option<&Entry>) -> Entry {

@@ -1,0 +1,40 @@
+//! Counts the failing samples that `--rerecord` replaced before a trial passed.
+
+use std::sync::Arc;
+
+use super::judge::TrialJudge;
+use super::suite_run::{Job, SuiteRun};
+use super::trial;
+use crate::matching::{Hidden, Keys};
+use crate::runtime::Halt;
+use crate::trace::Trace;
+
+/// Only samples that began with the same request count, and only those since the accepted one.
+/// It buys nothing: a judge answers from its own replaced recording.
+pub(super) async fn count(suite_run: &SuiteRun, job: Job) -> Result<u32, Halt> {
+    let (samples, accepted) = (&suite_run.samples, suite_run.accepted.recording(job));
+    let Some(present) = suite_run.locate(job) else { return Ok(0) };
+    let opening = |trace: &Trace| {
+        trace.rounds().next().map(|round| Keys::new(Arc::clone(&suite_run.rules)).request(&round.request))
+    };
+    let asked = opening(&samples.store().load(present)?);
+    let mut failures = 0;
+    for at in samples.replaced_by(suite_run.sample(job).key()) {
+        let trace = samples.store().load(at)?;
+        if accepted.as_deref() == Some(trace.id()) {
+            break;
+        }
+        if opening(&trace) == asked {
+            let checked = trial::evaluate(
+                suite_run,
+                job,
+                &trace,
+                &TrialJudge::new(suite_run, job, &trace).offline(),
+                &Hidden::default(),
+            )
+            .await;
+            failures += u32::from(checked.findings.iter().any(|finding| !finding.is_error));
+        }
+    }
+    Ok(failures)
+}

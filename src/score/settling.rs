@@ -1,0 +1,179 @@
+//! Puts a run's results before the settling rules, and says which samples they want next.
+
+use super::baseline::Entry;
+use super::drift::means;
+use super::matched::Matched;
+pub use super::settle::ceiling;
+use super::settle::{self, CaseFinding, Evidence, Need, Sample, Settled, Terms};
+use super::standing::{is_replayed, strict_regression, unshared};
+use super::{AcceptedAgent, Baseline, CaseResult, Passes, Status, SuiteResult, Trial, Want, Wanted};
+
+/// Each shard tests its own cases and `merge` tests them all, so the shards together get this share.
+const SHARE_OF_SHARDS: f64 = 0.25;
+
+/// What the rules make of one variant.
+pub(super) struct Settling {
+    /// The index of each case that the rules were given.
+    pub cases: Vec<usize>,
+    pub settled: Settled,
+    /// How many more samples the ceiling allows.
+    room: usize,
+}
+
+/// The next batch of a run whose trials are done. It is empty when nothing more is needed or can be had.
+pub fn wanted(result: &SuiteResult, baseline: &Baseline) -> Vec<Wanted> {
+    let mut wanted = Vec::new();
+    for (variant, cases, settling) in settlings(result, baseline) {
+        let mut room = settling.room;
+        for (&case, need) in settling.cases.iter().zip(&settling.settled.needs) {
+            for want in wants(&cases[case], *need) {
+                if want == Want::Proof || room > 0 {
+                    room -= usize::from(want != Want::Proof);
+                    wanted.push(Wanted { variant, case, want });
+                }
+            }
+        }
+    }
+    wanted
+}
+
+/// The next sample of each case on each side. A shard cannot know which of them `merge` will want, so a
+/// replay reads on for as long as they are recorded.
+pub fn stored_samples(result: &SuiteResult, baseline: &Baseline) -> Vec<Wanted> {
+    let mut wanted = Vec::new();
+    for (variant, cases, settling) in settlings(result, baseline) {
+        for case in settling.cases {
+            let own = &cases[case];
+            let reruns = if own.accepted_agent == AcceptedAgent::Runs { own.reruns.len() + 1 } else { 0 };
+            let need = Need { proof: true, present: own.samples().count() + 1, reruns };
+            wanted.extend(wants(own, need).map(|want| Wanted { variant, case, want }));
+        }
+    }
+    wanted
+}
+
+/// Whether the rules lack nothing.
+pub(super) fn is_settled(result: &SuiteResult, baseline: &Baseline) -> bool {
+    settlings(result, baseline)
+        .all(|(.., settling)| settling.settled.needs.iter().all(|need| *need == Need::default()))
+}
+
+fn settlings<'a>(
+    result: &'a SuiteResult,
+    baseline: &'a Baseline,
+) -> impl Iterator<Item = (usize, &'a [CaseResult], Settling)> {
+    result.variants.iter().enumerate().filter_map(|(at, variant)| {
+        Some((at, &variant.cases[..], Settling::of(&Matched::of(result, variant, baseline)?)?))
+    })
+}
+
+/// A side whose last sample was not measured is not asked again: it is unrecorded, or out of order.
+fn wants(case: &CaseResult, need: Need) -> impl Iterator<Item = Want> {
+    let numbers = |taken: &[Trial], before: usize, needed: usize| {
+        let needed = if measured(taken).len() < taken.len() { 0 } else { needed };
+        (before + taken.len() + 1..=needed).map(|number| number as u32)
+    };
+    let proof = (need.proof && case.accepted_agent == AcceptedAgent::Untried).then_some(Want::Proof);
+    let confirmations = numbers(&case.confirmations, case.trials.len(), need.present).map(Want::Confirmation);
+    proof.into_iter().chain(confirmations).chain(numbers(&case.reruns, 0, need.reruns).map(Want::Rerun))
+}
+
+/// The samples up to the first that is not measured.
+pub(super) fn measured(samples: &[Trial]) -> &[Trial] {
+    &samples[..samples.iter().take_while(|sample| sample.status.is_measured()).count()]
+}
+
+/// Why the accepted agent is no evidence for a case; `None` if it is, or has not been tried.
+pub(super) fn why_no_reruns<'a>(case: &'a CaseResult, entry: &Entry) -> Option<&'a str> {
+    match &case.accepted_agent {
+        // If it failed a new check as well, that would pass for drift.
+        _ if entry.checks_digest != case.checks_digest().into() => Some("the case's checks changed"),
+        AcceptedAgent::CannotRun(why) => Some(why),
+        // Its model may have been retired, which must not keep the run from a verdict.
+        _ if case.reruns.iter().any(|rerun| rerun.status == Status::Error) => Some("it ended in an error"),
+        _ => None,
+    }
+}
+
+impl Settling {
+    /// `None` under `confirm: 0`.
+    pub fn of(matched: &Matched<'_>) -> Option<Self> {
+        let Matched { suite, variant, accepted, .. } = matched;
+        if suite.confirm == Some(0) {
+            return None;
+        }
+        let (new, old): (Vec<_>, Vec<_>) = matched
+            .cases()
+            .partition(|(_, case, entry)| case.passes().is_some() && !is_replayed(case, entry));
+        let mut unchanged = [0.0; 3];
+        for (.., entry) in old.iter().filter(|_| !new.is_empty()) {
+            let means = means(&matched.figures_before(entry));
+            unchanged
+                .iter_mut()
+                .zip(means)
+                .for_each(|(sum, mean)| *sum += mean.map_or(0.0, |mean| mean.value));
+        }
+        let bought = new
+            .iter()
+            .flat_map(|(_, case, _)| case.extra_samples())
+            .filter(|sample| sample.status.is_measured());
+        let room = ceiling(variant.cases.len()).saturating_sub(bought.count());
+        let mixed =
+            accepted.cases.values().filter(|entry| (entry.outcomes() + entry.earlier_outcomes()).is_mixed());
+        let terms = Terms {
+            cases: accepted.cases.len(),
+            is_quiet: mixed.count() <= 1 + accepted.cases.len() / 10,
+            confirm: suite.confirm.map(|most| most as usize),
+            is_closed: room == 0 || suite.settled_in_shards,
+            is_incomplete: variant.trials().any(|trial| !trial.status.is_measured() || trial.awaits_rerecord),
+            share: suite
+                .shard
+                .filter(|shard| shard.count > 1)
+                .map_or(1.0, |shard| SHARE_OF_SHARDS / f64::from(shard.count)),
+            tolerances: suite.tolerance.each(),
+            unchanged,
+        };
+        let evidence: Vec<_> = new.iter().map(|(_, case, entry)| evidence(matched, case, entry)).collect();
+        Some(Self {
+            cases: new.iter().map(|(at, ..)| *at).collect(),
+            settled: settle::settle(&evidence, &terms),
+            room,
+        })
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = (usize, CaseFinding)> {
+        self.cases.iter().copied().zip(self.settled.cases.iter().copied())
+    }
+}
+
+fn evidence(matched: &Matched<'_>, case: &CaseResult, entry: &Entry) -> Evidence {
+    let sample = |trial: &Trial| Sample {
+        passed: trial.status == Status::Pass,
+        fails_nothing_new: entry.new_failures(case, trial).next().is_none(),
+        figures: matched.figures_now(trial),
+    };
+    let accepted = entry.trials.iter().zip(matched.figures_before(entry));
+    let can_rerun = match why_no_reruns(case, entry) {
+        Some(_) => Some(false),
+        None => (case.accepted_agent == AcceptedAgent::Runs).then_some(true),
+    };
+    let reruns = if can_rerun == Some(true) { measured(&case.reruns) } else { &[] };
+    Evidence {
+        accepted: accepted
+            .map(|(trial, figures)| Sample { passed: trial.passed, fails_nothing_new: true, figures })
+            .collect(),
+        earlier: entry.earlier_outcomes(),
+        // Format 1 kept only that an extra sample passed.
+        extra: if entry.flaky && entry.extra.passes == 0 {
+            Passes { passes: 1, trials: 1 }
+        } else {
+            entry.extra
+        },
+        present: case.trials.iter().chain(measured(&case.confirmations)).map(sample).collect(),
+        trials: case.trials.len(),
+        unshared: unshared(case, entry),
+        reruns: reruns.iter().map(sample).collect(),
+        can_rerun,
+        is_decided: strict_regression(case, entry, matched.is_committed).is_some(),
+    }
+}
