@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::exit::Exit;
 use super::output::print;
-use crate::report;
+use crate::report::{self, text::safe};
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -23,8 +23,12 @@ pub(super) fn run(args: &Args) -> Exit {
     let all = store.all()?;
     print(|out| {
         all.iter().try_for_each(|found| {
-            let trace =
-                store.load(found.at).map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
+            let trace = store.load_or_marker(found);
+            let trace = trace.map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
+            if trace.header.is_lost {
+                let label = trace.header.label();
+                return writeln!(out, "{} ({}) is lost to damage\n", safe(trace.id()), safe(&label));
+            }
             report::trace_timeline(&trace, out)?;
             writeln!(out)
         })

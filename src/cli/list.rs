@@ -4,7 +4,7 @@ use jiff::{Span, Timestamp, civil, tz::TimeZone};
 
 use super::exit::Exit;
 use super::output::{print, print_json};
-use super::traces::Traces;
+use super::traces::{Traces, exit_code};
 use crate::report;
 use crate::store::{Order, Query};
 use crate::trace::{Ending, SummaryView};
@@ -102,15 +102,18 @@ pub(super) fn run(args: &Args) -> Exit {
         limit: limit.map(|limit| limit + 1),
         ..Query::default()
     };
-    let listed = args.traces.open()?.find(&query)?;
+    let archive = args.traces.open()?;
+    let listed = archive.find(&query)?;
     let surplus = limit.map_or(0, |limit| listed.len().saturating_sub(limit));
+    archive.warn_of_lost(&listed[surplus..])?;
+    let code = exit_code(&archive, false);
     let mut summaries: Vec<_> = listed.into_iter().skip(surplus).map(|listed| listed.found.summary).collect();
     if args.sort.is_some() {
         summaries.reverse();
     }
     if args.json {
         print_json(&summaries.iter().map(SummaryView::of).collect::<Vec<_>>())?;
-        return Ok(0);
+        return Ok(code);
     }
     print(|out| {
         report::trace_list(&summaries, out)?;
@@ -120,5 +123,5 @@ pub(super) fn run(args: &Args) -> Exit {
         }
         Ok(())
     })?;
-    Ok(0)
+    Ok(code)
 }

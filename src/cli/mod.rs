@@ -99,9 +99,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let Cli { command, verbose } = Cli::parse();
-    if verbose {
-        verbose::start();
-    }
+    verbose::start(verbose);
     exit::report(match command {
         Command::Init(args) => init::run(&args),
         Command::Run(args) => run::run(&args),

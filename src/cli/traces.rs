@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::exit::Refusal;
+use super::exit::{INCOMPLETE, Refusal};
 use crate::project::TraceFiles;
 use crate::store::Archive;
 
@@ -12,6 +12,11 @@ pub(super) struct Traces {
     /// The trace file [default: those in the project's traces/ folder; new traces go to traces/local/]
     #[arg(long, value_name = "FILE")]
     pub db: Option<PathBuf>,
+}
+
+/// The exit code of a command that showed what it could.
+pub(super) fn exit_code(archive: &Archive, has_lost: bool) -> u8 {
+    if has_lost || !archive.left_out().is_empty() { INCOMPLETE } else { 0 }
 }
 
 impl Traces {

@@ -1,8 +1,14 @@
-//! `-v`: prints the library's log on stderr.
+//! Prints the library's log on stderr: its warnings always, and the rest with `-v`.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
-use super::exit::detail;
+use super::exit::{detail, note};
+
+/// A file may be read many times, and its damage is told once.
+static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 struct Stderr;
 
@@ -13,16 +19,22 @@ impl Log for Stderr {
     }
 
     fn log(&self, record: &Record<'_>) {
-        if self.enabled(record.metadata()) {
-            detail(&record.args().to_string());
+        if !self.enabled(record.metadata()) {
+            return;
+        }
+        let message = record.args().to_string();
+        if record.level() == Level::Info {
+            detail(&message);
+        } else if WARNED.lock().is_ok_and(|mut warned| warned.insert(message.clone())) {
+            note(&message);
         }
     }
 
     fn flush(&self) {}
 }
 
-pub(super) fn start() {
+pub(super) fn start(is_verbose: bool) {
     if log::set_logger(&Stderr).is_ok() {
-        log::set_max_level(LevelFilter::Info);
+        log::set_max_level(if is_verbose { LevelFilter::Info } else { LevelFilter::Warn });
     }
 }

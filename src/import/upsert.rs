@@ -100,6 +100,9 @@ impl<'a, 'file> Upserter<'a, 'file> {
             return Ok(changed.clone());
         }
         let found = self.before.find(&Query { id_prefix: Some(id.to_owned()), ..Query::default() })?;
-        found.first().map(|found| self.before.load(found.at).map(|trace| Extent::of(&trace))).transpose()
+        found
+            .first()
+            .map(|found| self.before.load_or_marker(found).map(|trace| Extent::of(&trace)))
+            .transpose()
     }
 }

@@ -68,7 +68,8 @@ pub async fn locate_all(archive: &Archive, name: &str) -> Result<Vec<Located>, L
     }
 }
 
-/// Each trace once, in the order that they were added. Each is read only when it is reached.
+/// Each trace once, in the order that they were added. Each is read only when it is reached, and a
+/// lost one is its marker.
 pub fn every_trace(
     archive: &Archive,
 ) -> Result<impl Iterator<Item = Result<Trace, StoreError>>, LookupError> {
@@ -76,7 +77,7 @@ pub fn every_trace(
     if all.is_empty() {
         return Err(LookupError::Empty);
     }
-    Ok(all.into_iter().map(|listed| archive.load(&listed)))
+    Ok(all.into_iter().map(|listed| archive.load_or_marker(&listed)))
 }
 
 /// A name is tried as `last`, a whole id, a suite's case, a conversation, the case that a trace is labelled

@@ -71,10 +71,11 @@ impl Overview {
                 path.display()
             )));
         }
+        // Read for every scope, so that a trace file that cannot be used leaves out only its own suite.
+        let models = Store::open(&suite.traces_path)?.recorded_models()?;
         if scope == ReplayScope::Gate {
             return read_baseline(&suite).map(|baseline| (suite, baseline));
         }
-        let models = Store::open(&suite.traces_path)?.recorded_models()?;
         if suite.variants.len() > 1 || models.len() < 2 {
             return Ok((suite, None));
         }

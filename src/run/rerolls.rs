@@ -20,7 +20,7 @@ pub(super) async fn count(suite_run: &SuiteRun, job: Job) -> Result<u32, Halt> {
     let asked = opening(&samples.store().load(present)?);
     let mut failures = 0;
     for at in samples.replaced_by(suite_run.sample(job).key()) {
-        let trace = samples.store().load(at)?;
+        let Some(trace) = samples.store().load_if_intact(at)? else { continue };
         if accepted.as_deref() == Some(trace.id()) {
             break;
         }

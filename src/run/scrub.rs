@@ -58,7 +58,7 @@ pub(super) fn scrubbed(
     }
     let mut changed = HashMap::new();
     for ((series, _), found) in samples {
-        let traces = found.iter().map(|found| store.load(found.at)).collect::<Result<Vec<_>, _>>()?;
+        let traces = found.iter().map(|found| store.load_or_marker(found)).collect::<Result<Vec<_>, _>>()?;
         let (judges, agents): (Vec<_>, Vec<_>) =
             traces.into_iter().partition(|trace| trace.header.source == Source::Judge);
         let mut masks = Masks::new(Arc::clone(rules));

@@ -240,7 +240,8 @@ impl Runtime {
         Ok(self.begin_call(Call::Tool(Arc::new(asked)), is_repeatable)?.map(into_tool_run))
     }
 
-    /// Writes down that a tool with side effects is starting, unless an earlier run died during it.
+    /// Writes down that a tool with side effects is starting, unless an earlier run started it and got
+    /// no result.
     pub fn note_tool_start(&self, lease: &Lease) -> Result<(), Halt> {
         if lease.recorded.is_some() {
             return Ok(());
@@ -248,7 +249,7 @@ impl Runtime {
         let asked = lease.tool();
         if self.tape().was_cut_off(&lease.call)? {
             let message = format!(
-                "an earlier run died while `{}` was running with {}, so it may or may not have taken \
+                "an earlier run started `{}` with {} and got no result, so it may or may not have taken \
                  effect; check, then record again to run it anew",
                 asked.call.name, asked.call.arguments
             );

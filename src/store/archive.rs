@@ -1,8 +1,11 @@
 //! Several trace files read as one.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::{fs, io};
 
+use super::error::if_intact;
 use super::{Found, InFile, Query, Store, StoreError, paths};
 use crate::trace::Trace;
 
@@ -10,6 +13,8 @@ const EXTENSION: &str = "db";
 
 pub struct Archive {
     stores: Vec<Store>,
+    /// Why each file that is left out cannot be read.
+    unreadable: Mutex<BTreeMap<PathBuf, StoreError>>,
 }
 
 #[derive(Clone, Debug)]
@@ -21,7 +26,7 @@ pub struct Listed {
 
 impl Archive {
     pub fn of_file(path: &Path) -> Result<Self, StoreError> {
-        Ok(Self { stores: vec![Store::open(path)?] })
+        Self::of_files(&[path.to_owned()])
     }
 
     /// Every trace file under the folder, those that so far have only a journal included.
@@ -29,8 +34,29 @@ impl Archive {
         Self::of_files(&Self::files_in(folder)?)
     }
 
+    /// A file that cannot be read is left out with a warning, unless there is no other.
     pub fn of_files(paths: &[PathBuf]) -> Result<Self, StoreError> {
-        Ok(Self { stores: paths.iter().map(|path| Store::open(path)).collect::<Result<_, _>>()? })
+        let mut archive = Self { stores: Vec::new(), unreadable: Mutex::default() };
+        for path in paths {
+            match Store::open(path) {
+                Ok(store) => archive.stores.push(store),
+                Err(error) if paths.len() == 1 => return Err(error),
+                Err(error) => archive.leave_out(path, error),
+            }
+        }
+        Ok(archive)
+    }
+
+    fn leave_out(&self, path: &Path, error: StoreError) {
+        log::warn!("{error}; this file is left out");
+        self.unreadable.lock().expect("listing does not panic").insert(path.to_owned(), error);
+    }
+
+    /// What may be missing from the results so far, a sentence for each file.
+    pub fn left_out(&self) -> Vec<String> {
+        let unreadable = self.unreadable.lock().expect("listing does not panic");
+        let doubts = self.stores.iter().filter_map(|store| store.refuse_unknown_loss().err());
+        unreadable.values().cloned().chain(doubts).map(|error| error.to_string()).collect()
     }
 
     /// The files that [`Self::of_folder`] opens.
@@ -47,20 +73,56 @@ impl Archive {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.stores.iter().all(Store::is_absent)
+        self.stores.iter().all(Store::is_absent) && self.left_out().is_empty()
     }
 
     pub fn find(&self, query: &Query) -> Result<Vec<Listed>, StoreError> {
         let mut listed = Vec::new();
         for (index, store) in self.stores.iter().enumerate() {
-            listed.extend(store.find(query)?.into_iter().map(|found| Listed { store: index, found }));
+            match store.find(query) {
+                Ok(all) => listed.extend(all.into_iter().map(|found| Listed { store: index, found })),
+                Err(error) if self.stores.len() == 1 => return Err(error),
+                Err(error) => self.leave_out(store.path(), error),
+            }
         }
         query.arrange(&mut listed, |listed| &listed.found);
         Ok(listed)
     }
 
     pub fn load(&self, listed: &Listed) -> Result<Trace, StoreError> {
-        self.stores[listed.store].load(listed.found.at)
+        let store = &self.stores[listed.store];
+        store.load_if_intact(listed.found.at)?.map_or_else(|| store.load(self.checked(listed)?.at), Ok)
+    }
+
+    /// As [`Store::load_or_marker`].
+    pub fn load_or_marker(&self, listed: &Listed) -> Result<Trace, StoreError> {
+        let store = &self.stores[listed.store];
+        store
+            .load_if_intact(listed.found.at)?
+            .map_or_else(|| store.load_or_marker(&self.checked(listed)?), Ok)
+    }
+
+    /// A listing does not check its rows, so a trace that seems lost may only have a damaged one.
+    fn checked(&self, listed: &Listed) -> Result<Found, StoreError> {
+        let store = &self.stores[listed.store];
+        store.check_index()?;
+        let with_start =
+            store.find(&Query { id_prefix: Some(listed.id().to_owned()), ..Query::default() })?;
+        let found = with_start.into_iter().rfind(|found| found.summary.header.id == listed.id());
+        Ok(found.unwrap_or_else(|| listed.found.clone()))
+    }
+
+    /// Warns of each listed trace that is in a damaged pack or is a marker. It is quicker than loading them.
+    pub fn warn_of_lost(&self, listed: &[Listed]) -> Result<(), StoreError> {
+        let mut in_order: Vec<&Listed> = listed.iter().collect();
+        in_order.sort_by_key(|listed| (listed.store, listed.found.at));
+        for listed in in_order {
+            let (store, Found { summary, at, .. }) = (&self.stores[listed.store], &listed.found);
+            if summary.rounds.calls == 0 || if_intact(store.pack(at.part, at.pack))?.is_none() {
+                self.load_or_marker(listed)?;
+            }
+        }
+        Ok(())
     }
 
     /// The trace with exactly this id.
@@ -72,7 +134,9 @@ impl Archive {
     /// Whether `path` is one of its files, under whatever name.
     pub fn has_file(&self, path: &Path) -> bool {
         let Ok(file) = path.canonicalize() else { return false };
-        self.stores.iter().any(|store| store.path().canonicalize().is_ok_and(|own| own == file))
+        let unreadable = self.unreadable.lock().expect("listing does not panic");
+        let mut own = self.stores.iter().map(Store::path).chain(unreadable.keys().map(PathBuf::as_path));
+        own.any(|own| own.canonicalize().is_ok_and(|own| own == file))
     }
 }
 

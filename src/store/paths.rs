@@ -44,8 +44,17 @@ impl FilePaths {
     }
 
     pub fn scratch_files(&self, extension: &str) -> io::Result<Vec<PathBuf>> {
-        let files = scratch_files(&self.scratch, extension)?.into_iter();
-        Ok(files.filter(|(key, _)| *key == self.key).map(|(_, path)| path).collect())
+        let files = scratch_files(&self.scratch, extension, |key| key == self.key)?;
+        Ok(files.into_iter().map(|(_, path)| path).collect())
+    }
+
+    /// The scratch files of every trace file that shares this one's folder for them.
+    pub fn all_scratch_files(&self, extension: &str) -> io::Result<Vec<PathBuf>> {
+        Ok(scratch_files(&self.scratch, extension, |_| true)?.into_iter().map(|(_, path)| path).collect())
+    }
+
+    pub fn scratch_folder(&self) -> &Path {
+        &self.scratch
     }
 
     /// Waits for other writers, and makes the folders.
@@ -78,7 +87,7 @@ impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let FilePaths { root, scratch, .. } = self.paths;
         // A folder that holds only its own ignore file is not worth leaving behind.
-        if scratch != root && fs::read_dir(scratch).is_ok_and(|entries| entries.count() == 1) {
+        if scratch != root && fs::read_dir(scratch).is_ok_and(|entries| entries.take(2).count() == 1) {
             _ = fs::remove_file(scratch.join(IGNORE_FILE)).and_then(|()| fs::remove_dir(scratch));
         }
         // Closing alone would leave the lock with any child that is between fork and exec.
@@ -91,14 +100,18 @@ pub(super) fn journalled_files(traces: &Path) -> io::Result<Vec<PathBuf>> {
     let path_of = |key: &str| {
         key.split('+').map(|part| part.replace("%2B", "+").replace("%25", "%")).collect::<PathBuf>()
     };
-    Ok(scratch_files(&traces.join(root::LOCAL), journal::EXTENSION)?
+    Ok(scratch_files(&traces.join(root::LOCAL), journal::EXTENSION, |_| true)?
         .iter()
         .map(|(key, _)| traces.join(path_of(key)))
         .collect())
 }
 
 /// The files named `.KEY.RANDOM.EXTENSION`, each with its key.
-fn scratch_files(folder: &Path, extension: &str) -> io::Result<Vec<(String, PathBuf)>> {
+fn scratch_files(
+    folder: &Path,
+    extension: &str,
+    is_wanted: impl Fn(&str) -> bool,
+) -> io::Result<Vec<(String, PathBuf)>> {
     let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries?,
@@ -109,8 +122,9 @@ fn scratch_files(folder: &Path, extension: &str) -> io::Result<Vec<(String, Path
         let name = entry.file_name();
         let stem =
             name.to_str().and_then(|name| name.strip_prefix('.')?.strip_suffix(extension)?.strip_suffix('.'));
-        if let Some((key, _)) =
-            stem.and_then(|stem| stem.rsplit_once('.')).filter(|(_, random)| random.len() == 12)
+        if let Some((key, _)) = stem
+            .and_then(|stem| stem.rsplit_once('.'))
+            .filter(|(key, random)| random.len() == 12 && is_wanted(key))
         {
             files.push((key.to_owned(), entry.path()));
         }

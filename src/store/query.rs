@@ -98,7 +98,7 @@ impl Store {
             candidates.retain(|found| searched.insert(found.at));
             candidates.sort_by_key(|found| found.at);
             for found in candidates {
-                if search.is_in(&self.load(found.at)?) {
+                if search.is_in(&self.load_or_marker(&found)?) {
                     results.push(found);
                 }
             }
@@ -112,7 +112,21 @@ impl Store {
         Ok(results)
     }
 
+    /// The rows are checked unless an index gave all that was wanted, since a check reads every one.
     fn find_rows(&self, query: &Query) -> Result<Vec<Found>, StoreError> {
+        let find = || self.listing(|| self.select_rows(query));
+        let is_named = query.id_prefix.is_some() || query.conversation.is_some();
+        let Some(enough) = is_named.then_some(1).or(query.limit) else {
+            return self.check_index().and_then(|_| find());
+        };
+        let found = find()?;
+        if found.len() < enough && self.check_index().map(|_| self.rebuilt.get().is_some())? {
+            return find();
+        }
+        Ok(found)
+    }
+
+    fn select_rows(&self, query: &Query) -> Result<Vec<Found>, StoreError> {
         let ending = query.ending.map(|ending| ending.to_string());
         // `instr` on the stored text rules most rows out before their JSON is parsed.
         let conditions = [
@@ -143,16 +157,20 @@ impl Store {
         let flags =
             [(query.unfinished, " AND ending IS NULL"), (query.without_judges, " AND source != 'judge'")];
         filter.extend(flags.into_iter().filter_map(|(is_set, condition)| is_set.then_some(condition)));
+        // With no limit the rows are read as their checksum read them, and none is looked up by number.
+        if let Some(limit) = query.limit.and_then(|limit| i64::try_from(limit).ok()) {
+            let order = query.order.column();
+            filter = format!(
+                "n IN (SELECT n FROM traces WHERE {filter} ORDER BY {order} DESC, n DESC LIMIT {limit})"
+            );
+        }
         let sql = format!(
-            "SELECT {}, {}, (SELECT added_ms FROM packs WHERE packs.id = pack) FROM traces \
-             WHERE n IN (SELECT n FROM traces WHERE {filter} ORDER BY {} DESC, n DESC LIMIT {}) ORDER BY n",
+            "SELECT {}, {}, (SELECT added_ms FROM packs WHERE packs.id = pack) FROM traces WHERE {filter} ORDER BY n",
             row::SUMMARY_COLUMNS,
             Locator::COLUMNS,
-            query.order.column(),
-            query.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1),
         );
         let mut results = Vec::new();
-        self.select(&sql, &params, |part, row| {
+        self.select_unchecked(&sql, &params, |part, row| {
             let (summary, at) = (row::summary(row)?, Locator::read(part, row, 24)?);
             results.push(Found { summary, at, added_ms: row.get(27)? });
             Ok(())

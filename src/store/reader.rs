@@ -1,53 +1,51 @@
 //! Reads traces. It never writes, so it works on a read-only checkout.
 
-use std::collections::{HashMap, VecDeque};
-use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use rusqlite::{Connection, Row};
+use rusqlite::{Connection, Row, ToSql};
 
+use super::checksums::Rows;
+use super::error::if_intact;
+use super::open_file::OpenFile;
+use super::pack::{self, Cache, Pack};
 use super::paths::FilePaths;
-use super::{Editor, FlatTrace, InFile, StoreError, journal, row, schema};
-use crate::chat::{Digest, Json};
+use super::salvage::RebuiltIndex;
+use super::{Damage, Editor, FlatTrace, Found, InFile, StoreError, journal, repeats, schema};
 use crate::trace::Trace;
-
-const CACHED_PACKS: usize = 24;
-const CACHED_SHARED_PIECES: usize = 256;
-/// The most that one pack, and so one trace, may unpack to.
-const LARGEST_PACK: usize = 2 << 30;
 
 /// A trace file as it was when opened, with what its journals then held.
 pub struct Store {
     path: PathBuf,
-    /// The file, and a database in memory for the journals; either may be absent.
-    parts: Vec<Mutex<Connection>>,
+    pub(super) file: Option<Arc<OpenFile>>,
+    /// A database in memory.
+    journals: Option<(Mutex<Connection>, Cache)>,
     abandoned: usize,
-    /// Most recently used first.
-    packs: Mutex<VecDeque<Arc<Pack>>>,
-    shared: Mutex<HashMap<Digest, Json>>,
+    pub(super) checked: OnceLock<Result<Rows, StoreError>>,
+    pub(super) rebuilt: OnceLock<Result<RebuiltIndex, StoreError>>,
 }
 
-struct Pack {
-    part: usize,
-    id: i64,
-    bytes: OnceLock<Result<Vec<u8>, StoreError>>,
-}
-
-/// Where a trace is in its store. Reading in this order unpacks each pack once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// Where a trace is in its store. A later one was added later, and reading in this order is quickest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Locator {
-    part: usize,
-    pack: i64,
-    start: u32,
-    length: u32,
+    pub(super) part: usize,
+    pub(super) pack: i64,
+    pub(super) start: u32,
+    pub(super) length: u32,
 }
 
 impl Locator {
     pub(super) const COLUMNS: &str = "pack, start, length";
+    pub(super) const FILE: usize = 0;
+    const JOURNALS: usize = 1;
 
     pub(super) fn read(part: usize, row: &Row<'_>, first: usize) -> rusqlite::Result<Self> {
         Ok(Self { part, pack: row.get(first)?, start: row.get(first + 1)?, length: row.get(first + 2)? })
+    }
+
+    pub(super) fn span(self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.length as usize
     }
 }
 
@@ -55,45 +53,48 @@ impl Store {
     /// A file that does not exist is an empty store.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         // Journals first: one that is packed meanwhile is then seen twice rather than not at all.
-        let (mut journalled, mut abandoned) = (Vec::new(), 0);
-        for file in
-            FilePaths::of(path).and_then(|home| home.scratch_files(journal::EXTENSION)).reading(path)?
-        {
-            let Ok(bytes) = fs::read(&file) else { continue };
-            let traces = journal::parse(&bytes).reading(&file)?.traces;
-            abandoned += if journal::is_in_use(&file) { 0 } else { traces.len() };
-            journalled.extend(traces);
-        }
-        let mut parts = Vec::from_iter(schema::open(path)?);
-        if let Some(file) = parts.first().filter(|_| !journalled.is_empty()) {
-            let mut packed = file.prepare("SELECT 1 FROM traces WHERE id = ?").reading(path)?;
-            journalled.retain(|trace| !packed.exists([trace.id()]).unwrap_or(false));
-        }
-        if !journalled.is_empty() {
-            let memory = Connection::open_in_memory().reading(path)?;
-            schema::migrate(&memory).reading(path)?;
-            Editor::apply(path, &memory, |editor| {
-                journalled.iter().try_for_each(|trace| editor.insert(trace).map(drop))
+        let (mut memory, mut abandoned, mut ids) = (None, 0, Vec::new());
+        for file in FilePaths::of(path).and_then(|paths| journal::list(&paths)).reading(path)? {
+            let Some(contents) = journal::Contents::open(&file)?.filter(|contents| !contents.is_empty())
+            else {
+                continue;
+            };
+            let memory = match &mut memory {
+                Some(memory) => memory,
+                none => none.insert(schema::in_memory().reading(path)?),
+            };
+            let (is_abandoned, before) = (!journal::is_in_use(&file), ids.len());
+            Editor::apply(path, memory, |editor| {
+                contents.read(|trace| editor.insert(trace).map(|_| ids.push(trace.id().to_owned())))
             })?;
-            parts.push(memory);
+            abandoned += if is_abandoned { ids.len() - before } else { 0 };
         }
-        Ok(Self { parts: parts.into_iter().map(Mutex::new).collect(), abandoned, ..Self::empty(path) })
+        let store = Self::without_journals(path)?;
+        if let (Some(file), Some(memory)) = (&store.file, &memory) {
+            for id in &ids {
+                let sql = "SELECT 1 FROM traces WHERE id = ?";
+                if if_intact(file.read(|file| file.prepare_cached(sql)?.exists([id])))? == Some(true) {
+                    super::row::delete(memory, id).reading(path)?;
+                }
+            }
+        }
+        Ok(Self { journals: memory.map(|memory| (Mutex::new(memory), Cache::default())), abandoned, ..store })
     }
 
     /// The file alone, as git sees it.
     pub fn without_journals(path: &Path) -> Result<Self, StoreError> {
-        Ok(Self { parts: schema::open(path)?.into_iter().map(Mutex::new).collect(), ..Self::empty(path) })
+        Ok(Self { file: OpenFile::open(path)?, ..Self::empty(path) })
     }
 
     /// A store that holds nothing, whatever is at `path`.
     pub fn empty(path: &Path) -> Self {
-        let (parts, packs, shared) = Default::default();
-        Self { path: path.to_owned(), parts, abandoned: 0, packs, shared }
+        let (file, journals, abandoned, checked, rebuilt) = Default::default();
+        Self { path: path.to_owned(), file, journals, abandoned, checked, rebuilt }
     }
 
     /// Whether there is neither a file nor a journal.
     pub fn is_absent(&self) -> bool {
-        self.parts.is_empty()
+        self.file.is_none() && self.journals.is_none()
     }
 
     pub fn path(&self) -> &Path {
@@ -105,71 +106,116 @@ impl Store {
         self.abandoned
     }
 
+    /// If the error [is damage](StoreError::is_damage), this trace is lost and others may be intact.
     pub fn load(&self, at: Locator) -> Result<Trace, StoreError> {
-        let pack = self.cached_pack(at);
-        let pack =
-            pack.bytes.get_or_init(|| self.unpack(at.part, "SELECT data FROM packs WHERE id = ?", at.pack));
-        let span = at.start as usize..at.start as usize + at.length as usize;
-        let bytes = pack.as_ref().map_err(Clone::clone)?.get(span);
-        let bytes = bytes.ok_or("a trace lies outside its pack").reading(&self.path)?;
-        let flat: FlatTrace = rmp_serde::from_slice(bytes).reading(&self.path)?;
-        flat.rebuild(&|digest| self.shared_piece(at.part, digest)).reading(&self.path)
+        let trace = self.load_stored(at)?;
+        if trace.header.is_lost {
+            return Err(StoreError::damage(&self.path, "the recording was lost to earlier damage"));
+        }
+        Ok(trace)
     }
 
-    /// Runs a query on each part, the file first. `read` gets the part's number and a row.
+    /// `None` if the trace is lost to damage.
+    pub fn load_if_intact(&self, at: Locator) -> Result<Option<Trace>, StoreError> {
+        if_intact(self.load(at))
+    }
+
+    /// The trace, or else the marker that keeps its place, with a warning that names it.
+    pub fn load_or_marker(&self, found: &Found) -> Result<Trace, StoreError> {
+        let (header, ending) = (&found.summary.header, found.summary.ending);
+        Ok(self.load_if_intact(found.at)?.unwrap_or_else(|| {
+            log::warn!("{}: trace {} ({}) is lost to damage", self.path.display(), header.id, header.label());
+            Trace::lost(header.clone(), ending)
+        }))
+    }
+
+    /// What lies there, a marker too.
+    pub(super) fn load_stored(&self, at: Locator) -> Result<Trace, StoreError> {
+        let (path, pack) = (&self.path, self.pack(at.part, at.pack)?);
+        let stored = pack.get(at.span()).ok_or("a trace lies outside its pack").or_damaged(path)?;
+        let bytes = repeats::expand(path, stored, |id| self.pack(at.part, id))?;
+        let flat: FlatTrace = rmp_serde::from_slice(&bytes).or_damaged(path)?;
+        let failure = OnceLock::new();
+        let trace = flat.rebuild(&|digest| {
+            let select = || self.read_part(at.part, |part| pack::select_shared(part, digest));
+            let piece = self.cache(at.part).shared(path, digest, select);
+            piece.map_err(|error| failure.get_or_init(|| error).to_string())
+        });
+        failure.into_inner().map_or_else(|| trace.or_damaged(path), Err)
+    }
+
+    pub(super) fn pack(&self, part: usize, id: i64) -> Result<Pack, StoreError> {
+        self.cache(part).pack(&self.path, id, || self.read_part(part, |part| pack::select_pack(part, id)))
+    }
+
+    fn cache(&self, part: usize) -> &Cache {
+        match &self.journals {
+            Some((_, cache)) if part == Locator::JOURNALS => cache,
+            _ => &self.file.as_ref().expect("a locator belongs to its store").cache,
+        }
+    }
+
+    fn read_part<T>(
+        &self,
+        part: usize,
+        read: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
+        match &self.journals {
+            Some((memory, _)) if part == Locator::JOURNALS => {
+                read(&memory.lock().expect("reading does not panic")).reading(&self.path)
+            }
+            _ => self.read_file(read),
+        }
+    }
+
+    pub(super) fn read_file<T>(
+        &self,
+        read: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
+        self.file.as_ref().expect("the store has a file").read(read)
+    }
+
+    /// Runs a query on rows that can be trusted, the file's first. `read` gets the part's number and a row.
     pub(super) fn select(
         &self,
         sql: &str,
-        params: &[&dyn rusqlite::ToSql],
+        params: &[&dyn ToSql],
+        read: impl FnMut(usize, &Row<'_>) -> rusqlite::Result<()>,
+    ) -> Result<(), StoreError> {
+        self.check_index()?;
+        self.refuse_unknown_loss()?;
+        self.select_unchecked(sql, params, read)
+    }
+
+    /// For listings, which decide nothing and must be quick in a large file.
+    pub(super) fn select_unchecked(
+        &self,
+        sql: &str,
+        params: &[&dyn ToSql],
         mut read: impl FnMut(usize, &Row<'_>) -> rusqlite::Result<()>,
     ) -> Result<(), StoreError> {
-        for (part, connection) in self.parts.iter().enumerate() {
-            let connection = connection.lock().expect("reading does not panic");
-            let mut statement = connection.prepare_cached(sql).reading(&self.path)?;
-            let mut rows = statement.query(params).reading(&self.path)?;
-            while let Some(row) = rows.next().reading(&self.path)? {
-                read(part, row).reading(&self.path)?;
+        let mut select = |part, connection: &Connection| {
+            let mut statement = connection.prepare_cached(sql)?;
+            let mut rows = statement.query(params)?;
+            while let Some(row) = rows.next()? {
+                read(part, row)?;
             }
+            Ok(())
+        };
+        if let Some(index) = self.rebuilt.get() {
+            let index = index.as_ref().map_err(Clone::clone)?.connection.lock();
+            select(Locator::FILE, &index.expect("reading does not panic")).reading(&self.path)?;
+        } else if let Some(file) = &self.file {
+            file.read(|file| select(Locator::FILE, file))?;
+        }
+        if self.journals.is_some() {
+            self.read_part(Locator::JOURNALS, |memory| select(Locator::JOURNALS, memory))?;
         }
         Ok(())
     }
 
-    fn cached_pack(&self, at: Locator) -> Arc<Pack> {
-        let mut packs = self.packs.lock().expect("reading does not panic");
-        let cached = packs.iter().position(|pack| (pack.part, pack.id) == (at.part, at.pack));
-        let pack = cached.and_then(|index| packs.remove(index));
-        let pack =
-            pack.unwrap_or_else(|| Arc::new(Pack { part: at.part, id: at.pack, bytes: OnceLock::new() }));
-        packs.truncate(CACHED_PACKS - 1);
-        packs.push_front(Arc::clone(&pack));
-        pack
-    }
-
-    fn unpack(&self, part: usize, sql: &str, key: impl rusqlite::ToSql) -> Result<Vec<u8>, StoreError> {
-        let connection = self.parts[part].lock().expect("reading does not panic");
-        let data: rusqlite::Result<Vec<u8>> =
-            connection.prepare_cached(sql).and_then(|mut sql| sql.query_row([key], |row| row.get(0)));
-        drop(connection);
-        let data = data.reading(&self.path)?;
-        let size = zstd::zstd_safe::get_frame_content_size(&data).ok().flatten();
-        let size = size.and_then(|size| usize::try_from(size).ok()).filter(|size| *size <= LARGEST_PACK);
-        let size = size.ok_or("a pack has no valid size").reading(&self.path)?;
-        zstd::bulk::decompress(&data, size).reading(&self.path)
-    }
-
-    fn shared_piece(&self, part: usize, digest: Digest) -> Result<Json, String> {
-        if let Some(json) = self.shared.lock().expect("reading does not panic").get(&digest) {
-            return Ok(json.clone());
-        }
-        let bytes = self.unpack(part, "SELECT data FROM shared WHERE digest = ?", row::blob(digest));
-        let text = bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok());
-        let json = text.map(|text| Json::trusted(&text)).filter(|json| json.digest() == digest);
-        let json = json.ok_or("a shared prompt or tool list is missing or altered")?;
-        let mut shared = self.shared.lock().expect("reading does not panic");
-        if shared.len() >= CACHED_SHARED_PIECES {
-            shared.clear();
-        }
-        shared.insert(digest, json.clone());
-        Ok(json)
+    /// Runs `list`, and again on rebuilt rows if damage stops it.
+    pub(super) fn listing<T>(&self, list: impl Fn() -> Result<T, StoreError>) -> Result<T, StoreError> {
+        if_intact(list())?.map_or_else(|| self.rebuild_index(self.check_index()?).and_then(|()| list()), Ok)
     }
 }

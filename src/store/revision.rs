@@ -25,12 +25,14 @@ pub fn revision(files: &[PathBuf]) -> Result<Digest, StoreError> {
 
 impl Store {
     pub fn count(&self) -> Result<usize, StoreError> {
-        let mut count = 0;
-        self.select("SELECT count(*) FROM traces", &[], |_, row| {
-            count += row.get::<_, usize>(0)?;
-            Ok(())
-        })?;
-        Ok(count)
+        self.listing(|| {
+            let mut count = 0;
+            self.select_unchecked("SELECT count(*) FROM traces", &[], |_, row| {
+                count += row.get::<_, usize>(0)?;
+                Ok(())
+            })?;
+            Ok(count)
+        })
     }
 
     /// The models that a suite was recorded with, as `--model` takes them.

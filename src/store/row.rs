@@ -7,11 +7,14 @@ use rusqlite::{Connection, Row, params};
 use serde_json::{Value, json};
 
 use crate::chat::{Digest, Prices, Usage, Usd};
-use crate::trace::{Header, Key, ModelCall, Parent, Purpose, Sample, Source, Summary, Tally, Trace};
+use crate::trace::{Ending, Header, Key, ModelCall, Parent, Purpose, Sample, Source, Summary, Tally, Trace};
 
 pub(super) const SUMMARY_COLUMNS: &str = "id, series, trial, generation, ending, setup, suite, variant, case_name, \
      source, started_ms, conversation, parent, parent_round, model, rounds, tool_calls, \
      input, cache_read, cache_write, output, reasoning, cost_usd, latency_ms";
+
+/// What decides whether a trace answers, and where it lies. It starts as [`SUMMARY_COLUMNS`] does.
+pub(super) const KEY_COLUMNS: &str = "id, series, trial, generation, ending, setup, suite, variant, case_name, source, pack, start, length, rounds, output";
 
 pub(super) fn blob(digest: Digest) -> [u8; 16] {
     digest.0.to_be_bytes()
@@ -85,6 +88,15 @@ pub(super) fn insert(
     Ok(())
 }
 
+pub(super) fn delete(connection: &Connection, id: &str) -> rusqlite::Result<()> {
+    let statements = [
+        "DELETE FROM figures WHERE trace IN (SELECT n FROM traces WHERE id = ?)",
+        "DELETE FROM attribute_values WHERE trace IN (SELECT n FROM traces WHERE id = ?)",
+        "DELETE FROM traces WHERE id = ?",
+    ];
+    statements.into_iter().try_for_each(|sql| connection.prepare_cached(sql)?.execute([id]).map(drop))
+}
+
 /// An array for each round, in the order that the `round_times` view reads.
 fn times(trace: &Trace) -> String {
     let of_round = |round: &Arc<ModelCall>| {
@@ -124,8 +136,8 @@ fn figures(trace: &Trace, first_model: &str) -> String {
     Value::from_iter(rounds).to_string()
 }
 
-/// Reads a row that holds [`SUMMARY_COLUMNS`] first.
-pub(super) fn summary(row: &Row<'_>) -> rusqlite::Result<Summary> {
+/// Reads the columns that [`KEY_COLUMNS`] and [`SUMMARY_COLUMNS`] start with.
+pub(super) fn key(row: &Row<'_>) -> rusqlite::Result<(Header, Option<Ending>)> {
     let key = match row.get(2)? {
         Some(trial) => Some(Key { series: digest(row, 1)?, trial, generation: row.get(3)? }),
         None => None,
@@ -139,6 +151,14 @@ pub(super) fn summary(row: &Row<'_>) -> rusqlite::Result<Summary> {
         }
         None => None,
     };
+    let (id, source, probe) = (row.get(0)?, Source::named(row.get(9)?), key.filter(|_| is_probe));
+    let ending = row.get::<_, Option<String>>(4)?.and_then(|name| name.parse().ok());
+    Ok((Header { id, source, sample, probe, ..Header::default() }, ending))
+}
+
+/// Reads a row that holds [`SUMMARY_COLUMNS`] first.
+pub(super) fn summary(row: &Row<'_>) -> rusqlite::Result<Summary> {
+    let (header, ending) = key(row)?;
     let parent = row.get::<_, Option<String>>(12)?.zip(row.get(13)?).map(|(id, round)| Parent { id, round });
     let usage = row.get::<_, Option<u64>>(17)?.map(|input| {
         let (cache_read, cache_write, output, reasoning) =
@@ -146,17 +166,8 @@ pub(super) fn summary(row: &Row<'_>) -> rusqlite::Result<Summary> {
         Ok::<_, rusqlite::Error>(Usage { input, cache_read, cache_write, output, reasoning })
     });
     Ok(Summary {
-        header: Header {
-            id: row.get(0)?,
-            source: Source::named(row.get(9)?),
-            started_ms: row.get(10)?,
-            sample,
-            probe: key.filter(|_| is_probe),
-            conversation: row.get(11)?,
-            parent,
-            ..Header::default()
-        },
-        ending: row.get::<_, Option<String>>(4)?.and_then(|name| name.parse().ok()),
+        header: Header { started_ms: row.get(10)?, conversation: row.get(11)?, parent, ..header },
+        ending,
         model: row.get(14)?,
         rounds: Tally {
             calls: row.get(15)?,

@@ -23,6 +23,8 @@ pub struct ProviderEntry {
     timeout: Option<Seconds>,
     /// The longest silence within a reply, in seconds.
     stall_timeout: Option<Seconds>,
+    /// The most times that a failed call is sent again. By default it depends on the failure.
+    retries: Option<u32>,
 }
 
 /// US dollars per million tokens.
@@ -80,6 +82,7 @@ pub fn endpoints(entries: BTreeMap<String, Spanned<ProviderEntry>>) -> Result<En
         }
         endpoint.timeout = entry.timeout.map(|seconds| seconds.0);
         endpoint.stall_timeout = entry.stall_timeout.map(|seconds| seconds.0);
+        endpoint.retries = entry.retries;
         endpoints.insert(endpoint);
     }
     Ok(endpoints)

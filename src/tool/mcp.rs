@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ResourceContents};
 use rmcp::service::{RoleClient, RunningService, ServiceError, ServiceExt};
-use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
+use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport};
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use super::process::{Exit, Group, Limits, Pipes, Tail};
-use super::{Backend, Faults, Output, StartError, Tool, ToolContext, url};
+use super::{Backend, Faults, Outage, Output, StartError, Tool, ToolContext, url};
 use crate::chat::{Digest, Json, ToolSchema};
 use crate::trace::ToolList;
 
@@ -107,25 +107,24 @@ impl McpServer {
         arguments: &Value,
         context: ToolContext<'_>,
         limits: Limits,
-    ) -> Result<Output, StartError> {
+    ) -> Result<Output, Outage> {
         let session = self.session(context).await?;
         let mut request = CallToolRequestParams::new(tool.to_owned());
         request.arguments = arguments.as_object().cloned();
-        let failure = match timeout(limits.time, session.client.call_tool(request)).await {
+        let (what_it_did, may_have_run) = match timeout(limits.time, session.client.call_tool(request)).await
+        {
             Ok(Ok(result)) => match output(result) {
                 output if output.content.len() <= limits.stdout_bytes => return Ok(output),
                 _ => return Ok(Output::failure(&Exit::TooMuchOutput.describe(limits), "")),
             },
             Ok(Err(ServiceError::McpError(error))) => return Ok(Output::failure("failed", &error.message)),
-            Ok(Err(ServiceError::TransportSend(_))) => {
-                return Err(self.failed("the call could not be delivered"));
-            }
-            Ok(Err(_)) => "broke off before its answer was whole".into(),
-            Err(_) => Exit::TimedOut.describe(limits),
+            Ok(Err(ServiceError::TransportSend(error))) => undelivered(&error),
+            Ok(Err(_)) => (url::BROKE_OFF.into(), true),
+            Err(_) => (Exit::TimedOut.describe(limits), true),
         };
         // The next call gets a new server, and this one makes no late change to the workspace.
         context.sessions.0.lock().await.remove(&self.name);
-        Ok(Output::failure(&failure, ""))
+        Err(Outage { cause: format!("the MCP server `{}` {what_it_did}", self.name), may_have_run })
     }
 
     async fn session(&self, context: ToolContext<'_>) -> Result<Arc<McpConnection>, StartError> {
@@ -183,6 +182,18 @@ impl McpServer {
 
     fn failed(&self, cause: &str) -> StartError {
         StartError(format!("cannot use the MCP server `{}`: {cause}", self.name))
+    }
+}
+
+/// What a server did with a call whose sending failed, and whether it may have run it.
+fn undelivered(error: &DynamicTransportError) -> (String, bool) {
+    match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+        Some(StreamableHttpError::HttpStatus(error)) => {
+            (url::answered_with(error.status), url::outage(error.status).unwrap_or(true))
+        }
+        Some(StreamableHttpError::Client(error)) if error.is_connect() => ("cannot be reached".into(), false),
+        Some(_) => ("did not answer the call".into(), true),
+        None => ("had ended before the call".into(), false),
     }
 }
 

@@ -124,6 +124,21 @@ pub struct Tool {
 #[error("{0}")]
 pub struct StartError(pub String);
 
+/// Why a call has no result. The model is not told, and the trial is not measured.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct Outage {
+    pub cause: String,
+    /// The call was sent and not turned away, so it may have taken effect.
+    pub may_have_run: bool,
+}
+
+impl From<StartError> for Outage {
+    fn from(StartError(cause): StartError) -> Self {
+        Self { cause, may_have_run: false }
+    }
+}
+
 impl Tool {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -156,22 +171,25 @@ impl Tool {
 
     /// Runs the backend. Dropping the future ends any process that it started.
     ///
-    /// A tool that fails, times out or prints without end gives an error for the model to read.
-    pub async fn run(&self, arguments: &Value, context: ToolContext<'_>) -> Result<Output, StartError> {
+    /// A tool that fails or prints without end gives an error for the model to read, as does a command
+    /// that times out.
+    pub async fn run(&self, arguments: &Value, context: ToolContext<'_>) -> Result<Output, Outage> {
         let limits = process::Limits { time: self.timeout, stdout_bytes: Self::MAX_OUTPUT_BYTES };
         // Boxed, so that a trial that only replays does not carry room for these futures.
         match &self.backend {
             Some(Backend::Command { argv, folder }) => {
-                Box::pin(command::run(argv, folder, arguments, context, limits)).await
+                Ok(Box::pin(command::run(argv, folder, arguments, context, limits)).await?)
             }
             Some(Backend::Url(address)) => Box::pin(url::post(address, arguments, limits)).await,
             Some(Backend::Bash { is_confined }) => {
-                Box::pin(bash::run(arguments, *is_confined, context, limits)).await
+                Ok(Box::pin(bash::run(arguments, *is_confined, context, limits)).await?)
             }
             Some(Backend::Mcp(server)) => {
                 Box::pin(server.call(&self.schema.name, arguments, context, limits)).await
             }
-            Some(Backend::Files(_)) => Err(StartError("a file tool runs on a workspace's tree".into())),
+            Some(Backend::Files(_)) => {
+                Err(StartError("a file tool runs on a workspace's tree".into()).into())
+            }
             None => Ok(Output::failure("has no result for these arguments", "")),
         }
     }

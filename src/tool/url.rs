@@ -8,8 +8,10 @@ use serde_json::Value;
 use url::Url;
 
 use super::process::{Exit, Limits};
-use super::{Output, StartError};
+use super::{Outage, Output, StartError};
 use crate::upstream::Clients;
+
+pub(super) const BROKE_OFF: &str = "broke off before its answer was whole";
 
 static CLIENTS: LazyLock<Clients> = LazyLock::new(Clients::default);
 
@@ -19,34 +21,57 @@ pub(super) fn client_for(address: &str) -> Result<(&'static Client, Url), StartE
     Ok((CLIENTS.for_url(&url).map_err(|failure| StartError(failure.message))?, url))
 }
 
-pub(super) async fn post(address: &str, arguments: &Value, limits: Limits) -> Result<Output, StartError> {
-    let (client, url) = client_for(address)?;
-    // The rest of a URL may hold a token.
-    let origin = url.origin().ascii_serialization();
-    match exchange(client, url, arguments, limits).await {
-        Ok(output) => Ok(output),
-        Err(error) if error.is_connect() || error.is_builder() => {
-            let error = error.without_url();
-            let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
-            Err(StartError(format!("cannot reach {origin}: {}", cause.unwrap_or(&error))))
-        }
-        Err(error) if error.is_timeout() => Ok(Output::failure(&Exit::TimedOut.describe(limits), "")),
-        Err(_) => Ok(Output::failure("broke off before its answer was whole", "")),
+/// For a status that says the server is down or busy: whether the call may have run all the same.
+pub(super) fn outage(status: u16) -> Option<bool> {
+    match status {
+        408 | 429 | 503 => Some(false),
+        502 | 504 => Some(true),
+        _ => None,
     }
 }
 
-async fn exchange(client: &Client, url: Url, arguments: &Value, limits: Limits) -> reqwest::Result<Output> {
+pub(super) async fn post(address: &str, arguments: &Value, limits: Limits) -> Result<Output, Outage> {
+    let (client, url) = client_for(address)?;
+    // The rest of a URL may hold a token.
+    let origin = url.origin().ascii_serialization();
+    let (what_it_did, may_have_run) = match exchange(client, url, arguments, limits).await {
+        Ok((status, output)) => match outage(status) {
+            None => return Ok(output),
+            Some(may_have_run) => (answered_with(status), may_have_run),
+        },
+        Err(error) if error.is_connect() || error.is_builder() => {
+            let error = error.without_url();
+            let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
+            return Err(StartError(format!("cannot reach {origin}: {}", cause.unwrap_or(&error))).into());
+        }
+        Err(error) if error.is_timeout() => (Exit::TimedOut.describe(limits), true),
+        Err(_) => (BROKE_OFF.into(), true),
+    };
+    Err(Outage { cause: format!("the tool at {origin} {what_it_did}"), may_have_run })
+}
+
+pub(super) fn answered_with(status: u16) -> String {
+    format!("answered with HTTP {status}")
+}
+
+async fn exchange(
+    client: &Client,
+    url: Url,
+    arguments: &Value,
+    limits: Limits,
+) -> reqwest::Result<(u16, Output)> {
     let mut response = client.post(url).json(arguments).timeout(limits.time).send().await?;
-    let mut body = Vec::new();
+    let (status, mut body) = (response.status().as_u16(), Vec::new());
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > limits.stdout_bytes {
-            return Ok(Output::failure(&Exit::TooMuchOutput.describe(limits), ""));
+            return Ok((status, Output::failure(&Exit::TooMuchOutput.describe(limits), "")));
         }
         body.extend_from_slice(&chunk);
     }
     let content = String::from_utf8_lossy(&body).into_owned();
-    Ok(match response.status() {
-        status if status.is_success() => Output { content, is_error: false },
-        status => Output::failure(&format!("answered with HTTP {}", status.as_u16()), &content),
-    })
+    let output = match response.status().is_success() {
+        true => Output { content, is_error: false },
+        false => Output::failure(&answered_with(status), &content),
+    };
+    Ok((status, output))
 }

@@ -57,6 +57,15 @@ pub struct NoSuchRound {
 }
 
 impl Trace {
+    /// The marker of a trace that damage took.
+    pub fn lost(header: Header, ending: Option<Ending>) -> Self {
+        Self {
+            header: Header { is_lost: true, ..header },
+            steps: Vec::new(),
+            outcome: ending.map(Outcome::from),
+        }
+    }
+
     pub fn id(&self) -> &str {
         &self.header.id
     }

@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::chat::{Digest, Json};
+use crate::chat::{Digest, Json, is_default};
 
 /// Names a trace, and says where it came from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,6 +32,9 @@ pub struct Header {
     /// What its source says about the whole trace, such as a user, a release or a reward.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub attributes: BTreeMap<String, Json>,
+    /// Damage took its steps. It is kept as a marker, so that no older recording answers in its place.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_lost: bool,
 }
 
 impl Header {

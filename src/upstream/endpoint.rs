@@ -30,6 +30,8 @@ pub struct Endpoint {
     pub timeout: Option<Duration>,
     /// The longest silence within a reply.
     pub stall_timeout: Option<Duration>,
+    /// How often one call is tried again, where the kind of failure is not to decide.
+    pub retries: Option<u32>,
 }
 
 impl Endpoint {

@@ -81,7 +81,7 @@ impl HttpProvider {
     async fn call(&self, request: &Request, attempts: &mut Vec<Attempt>) -> Result<Exchange, Failure> {
         let (endpoint, route) = self.route(request.head())?;
         let (client, throttle) = (self.clients.for_url(&route.url)?, &self.throttles[&endpoint.name]);
-        let mut retries = Retries::default();
+        let mut retries = Retries::up_to(endpoint.retries);
         loop {
             throttle.enter().await?;
             let started = Instant::now();

@@ -62,6 +62,8 @@ pub(super) enum Next {
 /// The failed attempts of one call.
 #[derive(Default)]
 pub(super) struct Retries {
+    /// What is left of the provider's `retries`, which replace the limit for each kind of failure.
+    left: Option<u32>,
     rate_limited: u32,
     unconnected: u32,
     turned_away: u32,
@@ -69,6 +71,10 @@ pub(super) struct Retries {
 }
 
 impl Retries {
+    pub fn up_to(most: Option<u32>) -> Self {
+        Self { left: most, ..Self::default() }
+    }
+
     pub fn after(&mut self, failure: &Failure, reach: Reach, advice: RetryHint) -> Next {
         let (count, most, at_last) = match (failure.kind, reach) {
             (FailureKind::Auth | FailureKind::Quota, _) => return Next::Halt,
@@ -82,10 +88,13 @@ impl Retries {
             (FailureKind::RateLimit, _) => (&mut self.rate_limited, 8, Next::GiveUp),
             (_, Reach::TurnedAway) => (&mut self.turned_away, 3, Next::GiveUp),
         };
-        if *count == most {
+        if self.left.map_or(*count == most, |left| left == 0) {
             return at_last;
         }
-        let backoff = (FIRST_WAIT * (1 << *count)).min(LONGEST_BACKOFF).mul_f64(1.0 - fastrand::f64() / 4.0);
+        self.left = self.left.map(|left| left - 1);
+        let backoff = (FIRST_WAIT * 2_u32.saturating_pow(*count))
+            .min(LONGEST_BACKOFF)
+            .mul_f64(1.0 - fastrand::f64() / 4.0);
         *count += 1;
         Next::Retry(advice.wait.unwrap_or(backoff))
     }

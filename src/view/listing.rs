@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::heading::Heading;
 use crate::chat::excerpt;
-use crate::store::{Archive, Query, Store, StoreError, TextSearch};
+use crate::store::{Archive, Query, StoreError, TextSearch};
 use crate::trace::{Step, Summary, SummaryView, Trace};
 use crate::wire;
 
@@ -20,6 +20,8 @@ pub struct Page {
     more: bool,
     /// Of all the traces, matching or not.
     total: usize,
+    /// Why some files are not listed.
+    left_out: Vec<String>,
 }
 
 /// A trace's line in the list.
@@ -44,10 +46,10 @@ pub fn page(
     if words.is_empty() {
         candidates.truncate(candidates.len().saturating_sub(std::mem::take(&mut earlier)));
     }
-    let total = archive.stores().iter().map(Store::count).sum::<Result<_, _>>()?;
-    let mut page = Page { rows: Vec::new(), more: false, total };
+    let total = archive.stores().iter().filter_map(|store| store.count().ok()).sum();
+    let mut page = Page { rows: Vec::new(), more: false, total, left_out: archive.left_out() };
     for listed in candidates.iter().rev().take_while(|_| !unwanted.is_cancelled()) {
-        let (summary, trace) = (&listed.found.summary, archive.load(listed)?);
+        let (summary, trace) = (&listed.found.summary, archive.load_or_marker(listed)?);
         if !words.iter().all(|word| is_labelled(summary, word) || word.is_in(&trace)) {
             continue;
         }
@@ -65,6 +67,9 @@ pub fn page(
 
 /// What the user asked first.
 fn opening(trace: &Trace) -> String {
+    if trace.header.is_lost {
+        return "This trace is lost: its file is damaged.".into();
+    }
     let asked = trace.steps.iter().find_map(|step| match step {
         Step::Turn(input) => Some(input.clone()),
         Step::Model(round) => wire::input(&round.request).latest_question().map(|(_, words)| words),

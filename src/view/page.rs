@@ -18,9 +18,9 @@ const MODULES: [&str; 16] = [
     include_str!("page/round.js"),
     include_str!("page/trace.js"),
     include_str!("page/diff.js"),
-    include_str!("page/list.js"),
     include_str!("page/grid.js"),
     include_str!("page/run.js"),
+    include_str!("page/list.js"),
     include_str!("page/compare.js"),
     include_str!("page/main.js"),
 ];

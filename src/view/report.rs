@@ -140,7 +140,11 @@ impl EmbeddedTraces {
             self.manifest.not_found += usize::from(is_new);
             return Ok(None);
         };
-        let trace = archive.load(&listed).map_err(io::Error::other)?;
+        let trace = archive.load_or_marker(&listed).map_err(io::Error::other)?;
+        if trace.header.is_lost {
+            self.manifest.not_found += usize::from(is_new);
+            return Ok(None);
+        }
         if is_new {
             self.open.add(id.into(), &Content::of(&trace, &mut self.manifest.prompts))?;
             self.open.rows.push(listing::row(&Summary::of(&trace), &trace));

@@ -103,6 +103,18 @@ fn a_full_disk_stops_the_run_and_keeps_what_was_written() {
 }
 
 #[test]
+fn more_suites_than_open_files_are_recorded_and_replayed() {
+    let (project, server) = desk(1);
+    let suite = project.read("suites/a.yaml");
+    (1..120).for_each(|n| _ = project.write(&format!("suites/a{n}.yaml"), &suite));
+    for line in ["run --record", "run --record", "run -o report.html", "list --all"] {
+        limited(&project, "ulimit -n 100", line).exits(0);
+    }
+    assert_eq!(server.count(), 120 * 7);
+    limited(&project, "ulimit -n 24", "run").exits(2).says("Too many open files").never_says("damaged");
+}
+
+#[test]
 fn a_read_only_folder_replays_and_refuses_to_record_before_any_call() {
     let (project, server) = desk(2);
     project.run("run --record --filter c0").exits(0);

@@ -54,7 +54,7 @@ fn a_file_that_is_no_trace_file_is_named_and_untouched() {
     newer[60..64].copy_from_slice(&99_u32.to_be_bytes());
     for (content, cause) in [
         (b"not a database at all".to_vec(), ""),
-        (whole[..whole.len() / 2].to_vec(), "damaged"),
+        (whole[..50].to_vec(), "damaged"),
         (desk.files().remove("foreign.db").unwrap(), ""),
         (pointer.into_bytes(), "LFS"),
         (newer, "format 99"),

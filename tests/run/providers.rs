@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::run::desk::*;
-use crate::support::{Answer, closed_url};
+use crate::support::{Answer, Project, Server, closed_url};
 
 fn needs_key(desk: &Desk) {
     desk.edit(SUITE, "protocol: openai-chat", "protocol: openai-chat, api_key_env: DESK_KEY");
@@ -133,4 +133,16 @@ fn a_streamed_loop_records_and_replays() {
     let recorded = desk.record(EVERYTHING);
     assert_eq!(desk.replay(0, "pass pass").json()["results"], recorded.json()["results"]);
     assert!(desk.run("show last --json").json()["rounds"][2]["first_token_ms"].is_u64());
+}
+
+#[test]
+fn retries_sets_how_often_a_call_is_sent_again() {
+    for (retries, status, sent) in [(0, 429, 1), (5, 503, 6), (2, 400, 1)] {
+        let server = Server::start(move |_| Answer::error(status, "no").header("retry-after-ms", "1"));
+        let project = Project::new();
+        let suite = server.suite("cases: [{ input: a, expect: [{ contains: b }] }]");
+        project.write("suites/a.yaml", suite.replace("base_url", &format!("retries: {retries}, base_url")));
+        project.run("run --record").exits(3);
+        assert_eq!(server.count(), sent);
+    }
 }

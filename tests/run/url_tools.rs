@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use evalharness::tool::{Backend, Output, StartError, Tool, ToolContext};
+use evalharness::tool::{Backend, Outage, Output, Tool, ToolContext};
 use evalharness::upstream::Environment;
 use serde_json::json;
 
 use crate::support::{Answer, Latch, Server, closed_url};
 
-async fn call(url: String, timeout: Duration) -> Result<Output, StartError> {
+async fn call(url: String, timeout: Duration) -> Result<Output, Outage> {
     let tool = Tool { backend: Some(Backend::Url(url)), timeout, ..Tool::named("look") };
     let context =
         ToolContext { environment: &Environment::default(), workspace: None, sessions: &Default::default() };
@@ -41,14 +41,14 @@ async fn the_body_is_the_result_and_a_fault_is_told_to_the_model() {
 #[tokio::test]
 async fn a_server_that_stalls_times_out() {
     let server = Server::start(|_| Answer::raw(200, "late").held(&Latch::default()));
-    let output = call(server.url("/"), Duration::from_millis(50)).await.unwrap();
-    assert_eq!(output, Output { content: "The tool timed out after 0.05 s.".into(), is_error: true });
+    let outage = call(server.url("/"), Duration::from_millis(50)).await.unwrap_err();
+    assert!(outage.may_have_run && outage.cause.ends_with("timed out after 0.05 s"), "{outage}");
 }
 
 #[tokio::test]
 async fn a_server_that_is_down_is_no_result() {
     let (url, _socket) = closed_url();
-    let StartError(message) = call(format!("{url}/?token=private"), Tool::DEFAULT_TIMEOUT).await.unwrap_err();
+    let message = call(format!("{url}/?token=private"), Tool::DEFAULT_TIMEOUT).await.unwrap_err().cause;
     assert!(
         message.starts_with(&format!("cannot reach {url}: ")) && !message.contains("private"),
         "{message}"

@@ -1,5 +1,9 @@
 //! The store through the library: whatever goes in comes out, whenever its writer stops.
 
+mod commands;
+mod damage;
+mod growth;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -51,6 +55,12 @@ fn trace_of(moves: Vec<Move>) -> Trace {
         steps,
         outcome: Some(Outcome::default()),
     }
+}
+
+/// Text that does not compress.
+fn noise(seed: u64, length: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    std::iter::repeat_with(|| random.alphanumeric()).take(length).collect()
 }
 
 fn plain_trace() -> Trace {
@@ -118,18 +128,6 @@ proptest! {
             prop_assert!(written.steps.starts_with(&read.steps));
             prop_assert!(read.outcome.is_none() || read == written);
         }
-    }
-
-    #[test]
-    fn a_flipped_byte_never_alters_a_trace_unnoticed(at in any::<prop::sample::Index>()) {
-        let folder = tempfile::tempdir().unwrap();
-        let (path, trace) = (folder.path().join("t.db"), plain_trace());
-        insert(&path, std::slice::from_ref(&trace));
-        let mut bytes = fs::read(&path).unwrap();
-        let used: Vec<usize> = (0..bytes.len()).filter(|index| bytes[*index] != 0).collect();
-        bytes[*at.get(&used)] ^= 0x55;
-        fs::write(&path, bytes).unwrap();
-        prop_assert!(read_all(&path).unwrap_or_default().iter().all(|read| *read == trace));
     }
 }
 

@@ -17,11 +17,11 @@ fn stock(calls: &[(&str, &str)]) -> ScriptedCalls {
 #[test]
 fn a_stdio_server_is_recorded_and_ended_and_a_replay_starts_none() {
     let count = ("count", r#"{"item": "tea"}"#);
-    let scripted = stock(&[("count", "{}"), count, ("order", "{}"), ("crash", "{}"), count]);
+    let scripted = stock(&[("count", "{}"), count, ("order", "{}"), count]);
     scripted.record(0);
     insta::assert_snapshot!(scripted.told());
     let started = scripted.project.read("started.log");
-    assert_eq!(started.lines().count(), 2);
+    assert_eq!(started.lines().count(), 1);
     for id in started.lines() {
         let is_zombie =
             || std::fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|stat| stat.contains(") Z "));
@@ -31,6 +31,13 @@ fn a_stdio_server_is_recorded_and_ended_and_a_replay_starts_none() {
     }
     scripted.project.run("run --record").exits(0);
     assert_eq!(scripted.project.read("started.log"), started);
+}
+
+#[test]
+fn a_server_that_dies_in_a_call_gives_no_result() {
+    let scripted = stock(&[("crash", "{}")]);
+    scripted.record(3).says("the MCP server `stock` broke off before its answer was whole");
+    assert_eq!(scripted.server.count(), 1);
 }
 
 #[test]
@@ -64,14 +71,14 @@ fn a_server_that_cannot_start_buys_nothing() {
     assert_eq!(scripted.server.count(), 0);
 }
 
-fn over_http(seen: &Seen) -> Answer {
+pub fn over_http(seen: &Seen) -> Answer {
     let result = match seen.body["method"].as_str() {
         Some("initialize") => json!({
             "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": { "name": "s", "version": "1" },
         }),
         Some("tools/list") => json!({ "tools": [{ "name": "whoami", "inputSchema": { "type": "object" } }] }),
         Some("tools/call") => {
-            json!({ "content": [{ "type": "text", "text": seen.header("authorization") }] })
+            json!({ "content": [{ "type": "text", "text": seen.header("authorization").unwrap_or("nobody") }] })
         }
         _ => return Answer::raw(202, ""),
     };

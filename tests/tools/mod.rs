@@ -8,5 +8,6 @@ mod examples;
 mod faults;
 #[cfg(unix)]
 mod mcp;
+mod outages;
 mod scripted;
 mod workspace;

@@ -95,7 +95,8 @@ fn openings(suite_run: &SuiteRun, job: Job) -> Result<Arc<Openings>, StoreError>
         places.sort();
         for at in places {
             let mut keys = Keys::new(Arc::clone(&suite_run.rules));
-            store.load(*at)?.rounds().for_each(|round| openings.add(&round.request, &mut keys));
+            let Some(trace) = store.load_if_intact(*at)? else { continue };
+            trace.rounds().for_each(|round| openings.add(&round.request, &mut keys));
         }
         Ok(Arc::new(openings))
     };

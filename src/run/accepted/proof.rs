@@ -34,7 +34,9 @@ async fn learn(suite_run: &SuiteRun, job: Job) -> Result<Result<Reversal, String
     let Some(at) = suite_run.accepted.case(job).recording.and_then(|id| file.by_id.get(&id)) else {
         return Ok(Err("its recording is not in the trace file".into()));
     };
-    let recording = file.store.load(*at)?;
+    let Some(recording) = file.store.load_if_intact(*at)? else {
+        return Ok(Err("its recording is lost to damage".into()));
+    };
     let is_program = suite_run.suite.variants[job.variant].agent.program().is_some();
     let mut start = Reversal { rewrite: Rewrite::new(openings(suite_run, job)?), moved: Vec::new() };
     loop {

@@ -87,7 +87,7 @@ fn unavailable(suite_run: &SuiteRun, job: Job, reason: Option<String>) -> Result
     let (sample, samples) = (suite_run.sample(job), &suite_run.samples);
     let mut stored = None;
     for at in samples.branches(sample.key()) {
-        let trace = samples.store().load(at)?;
+        let Some(trace) = samples.store().load_if_intact(at)? else { break };
         if trace.header.attributes.contains_key(UNAVAILABLE) {
             stored = trace.outcome.and_then(|outcome| outcome.error);
             break;

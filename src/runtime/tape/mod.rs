@@ -138,7 +138,7 @@ impl Tape {
         })
     }
 
-    /// Whether a run died while this tool call was under way, and no later one has said so.
+    /// Whether a run started this tool call and got no result, and no later one has said so.
     pub fn was_cut_off(&mut self, call: &Call) -> Result<bool, Halt> {
         let failure = self.playback.take_failure(call, |_| true)?;
         self.playback.forget_failure();
@@ -163,14 +163,19 @@ impl Tape {
         let Some(failed) = self.playback.take_failure(call, |_| true)? else {
             return Ok(self.explain(call, prices));
         };
-        let Some(message) = failed.error().map(str::to_owned) else { return Ok(Halt::Missing(None)) };
+        let Some(message) = failed.error().map(str::to_owned) else {
+            return Ok(self.playback.last_error().map_or(Halt::Missing(None), Halt::Error));
+        };
         self.keep(failed);
         Ok(Halt::Error(message))
     }
 
     fn explain(&mut self, call: &Call, prices: &Prices) -> Halt {
         let rounds = self.rounds();
-        self.playback.explain(call, rounds, &self.header, prices)
+        match self.playback.explain(call, rounds, &self.header, prices) {
+            Halt::Missing(None) => Halt::Missing(self.playback.loss().map(ToString::to_string)),
+            halt => halt,
+        }
     }
 
     fn rounds(&self) -> usize {
@@ -287,6 +292,7 @@ impl Tape {
     /// Writes the steps that are not yet on disk, then `extra`, which is for the disk alone.
     fn write(&mut self, extra: Option<Step>) -> Result<(), StoreError> {
         let Some(recorder) = &self.recorder else { return Ok(()) };
+        let loss = self.playback.loss().filter(|_| self.log.is_none()).cloned();
         let masks = &mut self.playback.matcher.masks;
         let log = match &mut self.log {
             Some(log) => log,
@@ -297,6 +303,9 @@ impl Tape {
                 // An unnamed case is called after its input.
                 let names = self.header.sample.iter_mut().map(|sample| &mut sample.case);
                 names.chain(&mut self.header.conversation).for_each(|name| _ = masks.string(name));
+                if let Some(loss) = loss {
+                    log::warn!("{} is recorded again: {loss}", self.header.label());
+                }
                 self.log.insert(recorder.begin(self.header.clone())?)
             }
         };

@@ -18,36 +18,62 @@ use crate::trace::{Header, Key, Step, Tally, ToolRun, Trace};
 pub struct Recordings {
     /// It is read at once, so that its masks apply from the first step.
     first: Option<Trace>,
-    /// Last to be read first.
-    unread: Vec<Locator>,
+    unread: Unread,
     samples: Option<Arc<Samples>>,
-    borrow: Option<Borrow>,
     pub(super) adopts: bool,
 }
 
 /// Finds recordings that were made under other keys, the likeliest first.
 type Borrow = Box<dyn FnOnce() -> Result<Vec<Locator>, StoreError> + Send>;
 
+#[derive(Default)]
+struct Unread {
+    /// Last to be read first.
+    places: Vec<Locator>,
+    borrow: Option<Borrow>,
+    is_borrowed: bool,
+    /// The damage that took one of them.
+    loss: Option<StoreError>,
+}
+
+impl Unread {
+    /// A lost recording might have answered any call, so no older or borrowed one answers in its place.
+    fn next(&mut self, samples: &Samples) -> Result<Option<Trace>, StoreError> {
+        loop {
+            if let Some(borrow) = self.borrow.take_if(|_| self.places.is_empty() && self.loss.is_none()) {
+                (self.places, self.is_borrowed) = (borrow()?.into_iter().rev().collect(), true);
+            }
+            let Some(at) = self.places.pop() else { return Ok(None) };
+            match samples.store().load(at) {
+                Err(error) if error.is_damage() => {
+                    self.places.retain(|other| *other > at && !self.is_borrowed);
+                    self.loss = Some(error);
+                }
+                loaded => return loaded.map(Some),
+            }
+        }
+    }
+}
+
 impl Recordings {
     /// Those stored under a key.
     pub fn stored(samples: &Arc<Samples>, key: Key) -> Result<Self, StoreError> {
-        let mut unread: Vec<_> = samples.branches(key).collect();
-        unread.reverse();
-        let first = unread.pop().map(|at| samples.store().load(at)).transpose()?;
+        let mut unread = Unread { places: samples.branches(key).collect(), ..Unread::default() };
+        unread.places.reverse();
+        let first = unread.next(samples)?;
         Ok(Self { first, unread, samples: Some(Arc::clone(samples)), ..Self::default() })
     }
 
     /// Adds recordings of other keys, which are looked for only when these have no answer.
     pub fn or_borrow(
-        self,
+        mut self,
         borrow: impl FnOnce() -> Result<Vec<Locator>, StoreError> + Send + 'static,
     ) -> Result<Self, StoreError> {
-        let (None, Some(samples)) = (&self.first, &self.samples) else {
-            return Ok(Self { borrow: Some(Box::new(borrow)), ..self });
-        };
-        let mut unread = borrow()?;
-        unread.reverse();
-        Ok(Self { first: unread.pop().map(|at| samples.store().load(at)).transpose()?, unread, ..self })
+        self.unread.borrow = Some(Box::new(borrow));
+        if let (None, Some(samples)) = (&self.first, &self.samples) {
+            self.first = self.unread.next(samples)?;
+        }
+        Ok(self)
     }
 
     pub fn only(trace: Trace) -> Self {
@@ -63,9 +89,8 @@ impl Recordings {
 pub(super) struct Playback {
     pub matcher: Matcher,
     branches: Vec<Branch>,
-    unread: Vec<Locator>,
+    unread: Unread,
     samples: Option<Arc<Samples>>,
-    borrow: Option<Borrow>,
     /// The series that this run records for.
     series: Option<Digest>,
     /// A fork's first round. It inherits the steps before it, so they answer nothing.
@@ -77,13 +102,13 @@ pub(super) struct Playback {
 
 impl Playback {
     pub fn new(recordings: Recordings, rules: &Arc<Rules>, header: &Header) -> Self {
-        let Recordings { first, unread, samples, borrow, .. } = recordings;
+        let Recordings { first, unread, samples, .. } = recordings;
         let matcher = Matcher { masks: Masks::new(Arc::clone(rules)), keys: Keys::new(Arc::clone(rules)) };
         let (branches, calls, first_round) =
             (Vec::new(), Vec::new(), header.parent.as_ref().map(|parent| parent.round));
         let series = header.key().map(|key| key.series);
         let mut playback =
-            Self { matcher, branches, unread, samples, borrow, series, first_round, calls, failed: None };
+            Self { matcher, branches, unread, samples, series, first_round, calls, failed: None };
         first.into_iter().for_each(|trace| playback.add(trace));
         playback
     }
@@ -97,14 +122,10 @@ impl Playback {
 
     /// Whether there is a branch at `index`, reading it if need be.
     fn reach(&mut self, index: usize) -> Result<bool, StoreError> {
-        if let Some(borrow) = self.borrow.take_if(|_| index == self.branches.len() && self.unread.is_empty())
-        {
-            self.unread.extend(borrow()?.into_iter().rev());
-        }
         if let (true, Some(samples)) = (index == self.branches.len(), &self.samples)
-            && let Some(at) = self.unread.pop()
+            && let Some(trace) = self.unread.next(samples)?
         {
-            self.add(samples.store().load(at)?);
+            self.add(trace);
         }
         Ok(index < self.branches.len())
     }
@@ -147,6 +168,16 @@ impl Playback {
             index += 1;
         }
         Ok(None)
+    }
+
+    /// The damage that took a recording which this run came to.
+    pub fn loss(&self) -> Option<&StoreError> {
+        self.unread.loss.as_ref()
+    }
+
+    /// How the recording ended whose failure was last taken.
+    pub fn last_error(&self) -> Option<String> {
+        self.branches[self.failed?].trace.outcome.as_ref()?.error.clone()
     }
 
     /// The recordings read so far.

@@ -13,7 +13,7 @@ use self::workspace::HeldWorkspace;
 use super::{Begun, Call, Halt, Lease, Runtime};
 use crate::chat::{Digest, Digester, Json, ToolCall, ToolResult, ToolSchema};
 use crate::tool::{
-    Backend, COMPLAINT_START, Disk, Fault, McpConnections, McpServer, Output, Repaired, Setting, StartError,
+    Backend, COMPLAINT_START, Disk, Fault, McpConnections, McpServer, Outage, Output, Repaired, Setting,
     Tool, ToolContext, Toolbox, Transport, Unrepairable, repair,
 };
 use crate::trace::{Approval, FileChange, Step, StepId, ToolList, ToolOrigin, ToolRun};
@@ -230,7 +230,11 @@ impl<'a> Tools<'a> {
             Ok((Output { content: result, is_error }, changes)) => {
                 self.runtime.finish_tool(&lease, ToolRun { result, is_error, changes, ..asked })
             }
-            Err(StartError(cause)) => Err(self.runtime.fail_tool(asked, cause)),
+            // Its start stays on record with no result, which keeps the next run from repeating it.
+            Err(Outage { cause, may_have_run: true }) if tool.has_lasting_effects() => Err(Halt::Error(
+                format!("{cause}, so `{}` may or may not have taken effect", asked.call.name),
+            )),
+            Err(Outage { cause, .. }) => Err(self.runtime.fail_tool(asked, cause)),
         }
     }
 
@@ -241,7 +245,7 @@ impl<'a> Tools<'a> {
         lease: &Lease,
         arguments: &Value,
         held: Option<&mut HeldWorkspace<'_>>,
-    ) -> Result<Result<(Output, Vec<FileChange>), StartError>, Halt> {
+    ) -> Result<Result<(Output, Vec<FileChange>), Outage>, Halt> {
         let arguments = Json::of(arguments);
         let arguments = self.runtime.with_masks(|masks| masks.restore(arguments.as_str()))?;
         let arguments = Json::trusted(&arguments).value();
@@ -256,7 +260,7 @@ impl<'a> Tools<'a> {
         let ran = tool.run(&arguments, self.tool_context(disk.as_deref())).await;
         let Some(disk) = disk else { return Ok(ran.map(|output| (output, Vec::new()))) };
         Ok(match (ran, disk.changes()) {
-            (Err(error), _) => Err(StartError(disk.without_path(&error.0))),
+            (Err(error), _) => Err(Outage { cause: disk.without_path(&error.cause), ..error }),
             (Ok(output), Ok(changes)) => {
                 Ok((Output { content: disk.without_path(&output.content), ..output }, changes))
             }

@@ -3,6 +3,7 @@
 import { button, emptyState, fill, h, link, searchBox, set } from "./dom.js";
 import { count, endingChip, moment, plural } from "./format.js";
 import { rememberQuery, traceLink } from "./links.js";
+import { noticeList } from "./run.js";
 import { PAGE_ROWS } from "./source.js";
 /** @import { Row, Source, View } from "./shapes.js" */
 
@@ -55,7 +56,7 @@ export async function listView(source, query) {
   async function load() {
     request.abort();
     request = new AbortController();
-    const { rows, more, total: all } = await source.list(search, page, request.signal);
+    const { rows, more, total: all, left_out } = await source.list(search, page, request.signal);
     const focused = results.querySelector(":focus")?.getAttribute("href");
     /** @param {string} label @param {number} by */
     const turner = (label, by) => button("", () => turnTo(search, page + by).then(() => scrollTo(0, 0)), label);
@@ -64,7 +65,8 @@ export async function listView(source, query) {
     const lines = rows.map(listRow);
     const nothing = () => (all === 0 ? noTraces(source) : emptyState("No trace matches", "A trace must hold every word of the search."));
     fill(total, all > 0 && plural(all, "trace"));
-    fill(results, rows.length > 0 ? h(".card.table", listHeader(), lines) : nothing(), pager);
+    const unread = noticeList(left_out.map((heading) => ({ label: "NOT READ", heading, lines: [] })), []);
+    fill(results, unread, rows.length > 0 ? h(".card.table", listHeader(), lines) : nothing(), pager);
     box.hidden = all === 0;
     results.removeAttribute("aria-busy");
     lines.find((line) => line.getAttribute("href") === focused)?.focus({ preventScroll: true });

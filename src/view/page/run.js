@@ -21,7 +21,7 @@ export function noticeList(notices, leftOut) {
   ];
   /** @param {Notice} notice */
   const block = ({ label, heading, lines }) => {
-    const tone = label === "IMPROVED" ? "good" : [...UNMEASURED, "NOT REPLAYED", "STOPPED"].includes(label) ? "warn" : "plain";
+    const tone = label === "IMPROVED" ? "good" : [...UNMEASURED, "NOT REPLAYED", "NOT READ", "STOPPED"].includes(label) ? "warn" : "plain";
     return h(".notice", h("span", chip(tone, label.toLowerCase())), h("", h("p", sentence(heading)), lines.length > 0 && h(".terminal", lines.map(terminalLine))));
   };
   return all.length > 0 && h(".notices.card", all.map(block));

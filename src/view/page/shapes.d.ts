@@ -14,7 +14,7 @@ export interface Labels {
   conversation: string | null; parent: { id: string; round: number } | null;
 }
 export interface Row extends Labels, Totals { model: string; opening: string }
-export interface Listing { rows: Row[]; more: boolean; total: number }
+export interface Listing { rows: Row[]; more: boolean; total: number; left_out: string[] }
 
 export interface Piece { kind: string; text: string; name?: string; id?: string }
 export interface Said { role: string; parts: Piece[] }

@@ -106,7 +106,7 @@ async function fileSource() {
         hasEveryWord([row.id, row.heading.subject, row.variant, row.model, row.ending, row.opening].join(" "), search),
       );
       const end = (page + 1) * PAGE_ROWS;
-      return { rows: rows.slice(end - PAGE_ROWS, end), more: rows.length > end, total: index.rows.length };
+      return { rows: rows.slice(end - PAGE_ROWS, end), more: rows.length > end, total: index.rows.length, left_out: [] };
     },
     trace: async (id) => linked(await entry(id), index.prompts),
     alignment: (a, b) => entry(`${a} ${b}`),
