@@ -11,7 +11,7 @@ use super::prune::{Unused, Uses};
 use crate::run::{self, Event, Mode, Observer, Options, Run, Selection};
 use crate::score::{Baseline, RunScore, SuiteResult, SuiteScore};
 use crate::store;
-use crate::suite::{self, Overrides, Suite};
+use crate::suite::{self, Case, Overrides, Suite};
 use crate::upstream::Environment;
 
 /// Some suites, and how to run them. By default that is an offline replay of every case.
@@ -152,18 +152,28 @@ impl Suites {
         for path in suite::discover(&self.paths)? {
             let (uses, mut found) = (Arc::new(Uses::default()), None);
             for overrides in &kept {
-                let mut suite = suite::load(&path, overrides)?;
-                let baseline = read_baseline(&suite)?;
-                for case in &mut suite.cases {
+                let load = || {
+                    let mut suite = suite::load(&path, overrides)?;
                     // A skipped case is expected back.
-                    case.skip = None;
-                    // The samples that settled an accepted run settle it against an older baseline too.
-                    case.trials +=
-                        baseline.as_ref().map_or(0, |baseline| baseline.extra_samples(&case.name)) as u32;
-                }
+                    suite.cases.iter_mut().for_each(|case| case.skip = None);
+                    Ok::<_, ProjectError>(suite)
+                };
+                let suite = load()?;
+                let baseline = read_baseline(&suite)?;
                 found = Some((suite.traces_path.clone(), baseline.clone()));
-                run::run(vec![(suite, baseline)], &options, uses.observer(Arc::clone(&self.observer)))
-                    .await?;
+                // The samples that settled an accepted run are wanted again against an older baseline.
+                let extra =
+                    |case: &Case| baseline.as_ref().map_or(0, |all| all.extra_samples(&case.name)) as u32;
+                let mut runs = Vec::new();
+                if suite.cases.iter().any(|case| extra(case) > 0) {
+                    let mut settled = load()?;
+                    settled.cases.iter_mut().for_each(|case| case.trials += extra(case));
+                    runs.push((settled, None));
+                }
+                runs.push((suite, baseline));
+                for one in runs {
+                    run::run(vec![one], &options, uses.observer(Arc::clone(&self.observer))).await?;
+                }
             }
             files.extend(found.map(|(file, baseline)| uses.unused(file, baseline.as_ref())).transpose()?);
         }

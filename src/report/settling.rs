@@ -73,6 +73,12 @@ pub fn doubts(score: &VariantScore) -> Vec<String> {
 
 /// The changes of the whole variant that look like regressions and are not.
 pub fn cleared(since: &SinceBaseline) -> Vec<String> {
+    if since.is_left_to_merge {
+        return vec![
+            "this shard did worse than its baseline, which may be noise; `merge` judges the whole suite"
+                .into(),
+        ];
+    }
     let drift = since
         .has_drifted
         .then(|| "the pass rate fell with the accepted prompt too, so the model has drifted".to_owned());

@@ -45,6 +45,9 @@ pub struct SinceBaseline {
     pub fall_in_doubt: bool,
     /// The pass rate fell, and the accepted agent's has too.
     pub has_drifted: bool,
+    /// A shard has a doubt about the whole suite, which only `merge` can judge.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_left_to_merge: bool,
     /// Roughly the smallest fall in pass rate that the gate would catch.
     pub detectable_fall: Option<f64>,
     pub figures: Vec<Drift>,
@@ -104,6 +107,7 @@ impl VariantScore {
             fall_p: if let FallFinding::Fell { p } = fall { Some(p) } else { None },
             fall_in_doubt: fall == FallFinding::InDoubt,
             has_drifted: fall == FallFinding::Drifted,
+            is_left_to_merge: false,
             detectable_fall: detectable_fall(&matched, &cases),
             figures: drifts.judged(settling.map(|settling| settling.settled.rises)),
             lacking: drifts.lacking(),
@@ -113,10 +117,9 @@ impl VariantScore {
             removed,
             weakened: weakening::find(&matched),
         };
-        // A shard leaves doubts about the whole suite to `merge`, and trials that are not measured come first.
-        if suite.shard.is_some_and(|shard| shard.count > 1)
-            || variant.trials().any(|trial| !trial.status.is_measured())
-        {
+        since.is_left_to_merge = since.is_in_doubt() && suite.shard.is_some_and(|shard| shard.count > 1);
+        // Trials that are not measured may remove a doubt, so they come first.
+        if since.is_left_to_merge || variant.trials().any(|trial| !trial.status.is_measured()) {
             since.fall_in_doubt = false;
             since.figures.iter_mut().for_each(|drift| drift.in_doubt = false);
         }

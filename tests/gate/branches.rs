@@ -1,4 +1,4 @@
-//! A branch cannot approve itself, through the binary and git.
+//! Settling, and that a branch cannot approve itself, through the binary and git.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -114,6 +114,29 @@ fn a_moved_suite_is_held_to_its_baseline_and_a_deleted_one_is_missed() {
         .says("suites/s.yaml is gone, with the critical c0");
     assert!(project.read("r.xml").contains("<failure"));
     project.run("run suites/t.yaml --baseline-ref main").exits(0);
+}
+
+#[test]
+fn settling_stops_at_the_spending_limit_and_goes_on_from_there() {
+    let (project, server) = on_main(usize::MAX);
+    project.edit(SUITE, ", critical: true", "").edit(SUITE, "Be brief.", "Be terse.");
+    server.take();
+    project.run("run --record --max-spend 0.001 --jobs 1").exits(3).says("c0: in doubt");
+    assert!(server.count() <= 6);
+    project.run("run").exits(3).says("evalharness run suites/s.yaml --record");
+    project.run("run --record").exits(1).says("broken: 0 of 5 now, 4 of 4 with the accepted prompt");
+    assert_eq!(server.count(), 3 + 8, "no sample is bought twice");
+}
+
+#[test]
+fn a_flaky_failure_is_accepted_as_flaky_and_its_samples_survive_pruning() {
+    let (project, _server) = on_main(1);
+    project.edit(SUITE, ", critical: true", "").run("accept").exits(0);
+    project.edit(SUITE, "Be brief.", "Be terse.").run("run --record").exits(0).says("flaky: 1 of 2 now");
+    project.run("accept").exits(0).says("1/1 → 0/1, and stays guarded as flaky: c0");
+    assert!(project.read("suites/s.snap").contains("flaky=true"));
+    project.run("prune --yes").exits(0);
+    project.run("run --trials 2 --filter c0").exits(0);
 }
 
 #[test]
