@@ -1,4 +1,4 @@
-use evalharness::score::{Baseline, SuiteResult, Verdict};
+use evalharness::score::{AcceptedAgent, Baseline, SuiteResult, Verdict};
 use proptest::prelude::*;
 
 use crate::gate::scripted::*;
@@ -13,6 +13,7 @@ fn sample() -> String {
     cases[0].critical = true;
     cases[1].trials[0].checks[0].score = Some(0.75);
     cases[2].confirmations = trials("again", "-+");
+    cases[2].accepted_agent = AcceptedAgent::Runs;
     accept(Some(&earlier), &result).to_string()
 }
 

@@ -18,6 +18,8 @@ const CHANGES: [Change; 5] = [
     Change::TokensUpByHalf,
 ];
 
+const QUICK_RUNS: u32 = 50;
+
 /// A row of the table in `docs/gate.md`.
 #[derive(Clone, Copy, Debug)]
 struct Setting {
@@ -95,10 +97,10 @@ impl Setting {
     }
 
     /// The percentage of red runs under each of `CHANGES`, and the samples a case of an unchanged run.
-    fn simulate(self, runs: u64) -> ([f64; 5], f64) {
+    fn simulate(self, unchanged_runs: u32, changed_runs: u32) -> ([f64; 5], f64) {
         let (mut red, mut taken) = ([0; 5], 0);
-        for seed in 0..runs {
-            let scores = self.once(seed, &CHANGES);
+        for seed in 0..unchanged_runs {
+            let scores = self.once(seed.into(), if seed < changed_runs { &CHANGES } else { &CHANGES[..1] });
             assert!(scores.iter().all(|score| score.verdict != Verdict::Incomplete));
             assert!(scores.iter().all(|score| samples(&score.suites[0].result) <= 5 * self.cases + 30));
             red.iter_mut()
@@ -106,18 +108,26 @@ impl Setting {
                 .for_each(|(red, score)| *red += u32::from(score.verdict == Verdict::Fail));
             taken += samples(&scores[0].suites[0].result);
         }
-        (red.map(|red| f64::from(red) * 100.0 / runs as f64), taken as f64 / runs as f64 / self.cases as f64)
+        let runs = |at| f64::from(if at == 0 { unchanged_runs } else { changed_runs });
+        (
+            std::array::from_fn(|at| f64::from(red[at]) * 100.0 / runs(at)),
+            taken as f64 / runs(0) / self.cases as f64,
+        )
     }
 
-    /// `least` has the percentage for each real change. `EVALHARNESS_RUNS` sets the number of runs.
+    /// `least` has the percentage for each real change. With `EVALHARNESS_RUNS`, each cell has that many
+    /// runs and every limit is exact. Without it there are few, to be quick: the limit on false alarms is
+    /// still exact, and the others allow for about two standard errors.
     #[track_caller]
     fn meets(self, most_alarms: f64, least: [f64; 4], most_samples: f64) {
-        let runs = std::env::var("EVALHARNESS_RUNS").map_or(200, |runs| runs.parse().unwrap());
-        let (red, samples) = self.simulate(runs);
+        let runs: Option<u32> = std::env::var("EVALHARNESS_RUNS").ok().map(|runs| runs.parse().unwrap());
+        let (red, samples) = self.simulate(runs.unwrap_or(200), runs.unwrap_or(QUICK_RUNS));
         let cells = red.map(|percent| format!("{percent:.1}%")).join(" | ");
         println!("| {self:?} | {cells} | {samples:.2} |");
-        assert!(red[0] <= most_alarms && samples <= most_samples);
-        assert!(red[1..].iter().zip(least).all(|(red, least)| *red >= least));
+        let errors = if runs.is_some() { 0.0 } else { 2.0 };
+        let lowest = |least: f64| least - errors * (least * (100.0 - least) / f64::from(QUICK_RUNS)).sqrt();
+        assert!(red[0] <= most_alarms && samples <= most_samples + errors * 0.08 * (most_samples - 1.0));
+        assert!(red[1..].iter().zip(least).all(|(red, least)| *red >= lowest(least)));
     }
 }
 
