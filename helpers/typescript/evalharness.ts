@@ -36,11 +36,14 @@ export function tool<Args extends unknown[], Result>(
 ): (...args: Args) => Result {
   if (!process.env.EVALHARNESS_URL) return run;
   post("wrapped", { names: [name] });
+  // Spacing differs with line ends and with how types were stripped.
+  const code = run.toString().replace(/\s+/g, " ");
 
   function call(this: unknown, ...args: Args): unknown {
     const [first] = args;
     const isNamed = typeof first === "object" && first !== null && !Array.isArray(first);
-    const order = post("begin", { name, arguments: isNamed ? first : args.length > 0 ? { args } : {} }) as Order;
+    const given = isNamed ? first : args.length > 0 ? { args } : {};
+    const order = post("begin", { name, arguments: given, code }) as Order;
     if (order.action !== "run") return outcome(order);
 
     // Goes by what was recorded even while recording, so that a replay takes the same path.

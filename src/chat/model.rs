@@ -1,5 +1,6 @@
 //! Which model is asked, and in which protocol.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -47,6 +48,13 @@ pub struct Model {
 impl Model {
     pub fn new(provider: impl Into<String>, name: impl Into<String>, protocol: Protocol) -> Self {
         Self { provider: provider.into(), name: name.into(), protocol }
+    }
+
+    /// The model as it is priced: at a special service tier, that is `name@tier`.
+    pub fn at_tier(&self, tier: Option<&str>) -> Cow<'_, Self> {
+        tier.map_or(Cow::Borrowed(self), |tier| {
+            Cow::Owned(Self { name: format!("{}@{tier}", self.name), ..self.clone() })
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use std::ops::Add;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Model, Usage};
+use super::{Model, Surcharges, Usage};
 
 const PICO: f64 = 1e12;
 
@@ -18,6 +18,11 @@ pub struct Usd(u64);
 impl Usd {
     pub fn dollars(self) -> f64 {
         self.0 as f64 / PICO
+    }
+
+    #[must_use]
+    pub fn saturating_sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
     }
 }
 
@@ -58,9 +63,21 @@ pub struct Rates {
     pub cache_read: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache_write: Option<f64>,
+    /// Per thousand web searches. Without it, their cost is unknown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<f64>,
+    /// Per thousand searches of files. A missing one is the rate of `search`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file_search: Option<f64>,
 }
 
 impl Rates {
+    /// The earlier rates if there are any. Only a call that searched has a rate for that.
+    pub fn first_known(earlier: Option<Self>, later: Option<Self>) -> Option<Self> {
+        let search = earlier.into_iter().chain(later).find_map(|rates| rates.search);
+        earlier.or(later).map(|rates| Self { search, ..rates })
+    }
+
     pub fn cost(&self, usage: Usage) -> Usd {
         let uncached = usage.input.saturating_sub(usage.cache_read).saturating_sub(usage.cache_write);
         let per_million = uncached as f64 * self.input
@@ -69,6 +86,21 @@ impl Rates {
             + usage.output as f64 * self.output;
         Usd::from(per_million / 1e6)
     }
+
+    pub fn cost_of_searches(&self, count: u64) -> Option<Usd> {
+        per_thousand(self.search, count)
+    }
+
+    /// What the calls of the provider's own tools cost.
+    pub fn cost_of_tools(&self, surcharges: &Surcharges) -> Option<Usd> {
+        let of_files = per_thousand(self.file_search.or(self.search), surcharges.file_searches)?;
+        Some(self.cost_of_searches(surcharges.web_searches)? + of_files)
+            .filter(|_| surcharges.unpriced_calls == 0)
+    }
+}
+
+fn per_thousand(rate: Option<f64>, count: u64) -> Option<Usd> {
+    rate.or((count == 0).then_some(0.0)).map(|rate| Usd::from(rate * count as f64 / 1e3))
 }
 
 /// A model's rates, which may rise with the size of the request.
@@ -96,5 +128,28 @@ impl Prices {
             return None;
         }
         self.0.get(&model.to_string()).or_else(|| self.0.get(&model.name))
+    }
+
+    /// A reply's rates and cost, if these prices name its model. They stand for the ordinary service tier,
+    /// and `listed` gives the search rates that they leave out.
+    pub fn quote(
+        &self,
+        model: &Model,
+        usage: Option<Usage>,
+        surcharges: &Surcharges,
+        listed: Option<Rates>,
+    ) -> Option<(Rates, Option<Usd>)> {
+        let of_tier = self.get(&model.at_tier(surcharges.service_tier.as_deref()));
+        let own = surcharges.own_part(usage.unwrap_or_default());
+        let mut rates = of_tier.or_else(|| self.get(model))?.rates(own);
+        let listed = listed.unwrap_or_default();
+        (rates.search, rates.file_search) = (rates.search.or(listed.search), listed.file_search);
+        let advice = surcharges.advisors.iter().try_fold(Usd::default(), |sum, (name, usage)| {
+            Some(sum + self.get(&Model { name: name.clone(), ..model.clone() })?.rates(*usage).cost(*usage))
+        });
+        // A model that is free costs nothing even where it reports no usage.
+        let is_known = of_tier.is_some() && (usage.is_some() || rates.input == 0.0 && rates.output == 0.0);
+        let cost = rates.cost_of_tools(surcharges).zip(advice).filter(|_| is_known);
+        Some((rates, cost.map(|(tools, advice)| rates.cost(own) + tools + advice)))
     }
 }

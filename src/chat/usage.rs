@@ -44,6 +44,11 @@ pub struct Surcharges {
     /// The part of `input` that is audio.
     pub audio_input: u64,
     pub web_searches: u64,
+    pub file_searches: u64,
+    /// Calls of the provider's own tools whose price the reply gives no way to work out.
+    pub unpriced_calls: u64,
+    /// The parts of the usage that other models, by name, spent as advisors.
+    pub advisors: Vec<(String, Usage)>,
     /// A tier with its own rates, such as `flex` or `priority`.
     pub service_tier: Option<String>,
 }
@@ -52,6 +57,19 @@ impl Surcharges {
     /// A service tier as a provider names it, unless it is the ordinary one.
     pub(crate) fn special_tier(name: &str) -> Option<String> {
         let name = name.to_ascii_lowercase();
-        (!matches!(name.as_str(), "" | "default" | "auto" | "standard" | "on_demand")).then_some(name)
+        let name = name.trim_start_matches("service_tier_").trim_start_matches("on_demand_");
+        let is_ordinary = matches!(name, "" | "default" | "auto" | "standard" | "on_demand");
+        (!is_ordinary && !name.ends_with("unspecified")).then(|| name.to_owned())
+    }
+
+    /// `usage` without what advisors spent.
+    pub fn own_part(&self, usage: Usage) -> Usage {
+        self.advisors.iter().fold(usage, |rest, (_, part)| Usage {
+            input: rest.input.saturating_sub(part.input),
+            cache_read: rest.cache_read.saturating_sub(part.cache_read),
+            cache_write: rest.cache_write.saturating_sub(part.cache_write),
+            output: rest.output.saturating_sub(part.output),
+            reasoning: rest.reasoning.saturating_sub(part.reasoning),
+        })
     }
 }

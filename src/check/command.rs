@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::crash::uncaught_error;
 use super::scope::Scope;
 use super::verdict::{Miss, Verdict};
 use crate::chat::{Json, excerpt};
@@ -52,9 +53,11 @@ impl Checker {
         let finished = finished.map_err(|error| Miss::error(expected(), masked(&error.0)))?;
 
         let (stdout, stderr) = (finished.stdout.trim(), finished.stderr.trim());
+        let crash = uncaught_error(stderr).filter(|_| !finished.exit.success());
         let passed = match finished.exit {
             exit if exit.success() => Some(true),
-            // A script that crashes also exits with 1, and that must not pass under `not`.
+            _ if crash.is_some() => None,
+            // A crash of a kind that is not recognised must not pass under `not`.
             Exit::Status(status) if status.code() == Some(1) && (wanted || stderr.is_empty()) => Some(false),
             _ => None,
         };
@@ -63,6 +66,7 @@ impl Checker {
         }
         let mut actual = format!("it {}", finished.exit.describe(limits));
         let reason = if stdout.is_empty() { stderr.lines().next_back().unwrap_or_default() } else { stdout };
+        let reason = crash.as_deref().unwrap_or(reason);
         if !reason.is_empty() {
             actual = format!("{actual}: {}", excerpt(&masked(reason), 600));
         }

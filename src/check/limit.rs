@@ -51,15 +51,15 @@ impl Within {
             }
             Limit::ToolCalls(_) => Ok(Limit::ToolCalls(scope.calls().len() as u64)),
             Limit::Tokens(_) => figures()
-                .rounds
+                .spent()
                 .usage
                 .map(|usage| Limit::Tokens(usage.total()))
                 .ok_or("the provider did not report its usage"),
             Limit::Cost(_) => figures()
-                .rounds
+                .spent()
                 .cost
                 .map(Limit::Cost)
-                .ok_or("the cost is unknown: a round has no usage, or its model is not in `prices`"),
+                .ok_or("the cost is unknown: a call has no usage, or its model, service tier or searches are not in `prices`"),
             Limit::Latency(_) => figures()
                 .latency_ms
                 .map(|ms| Limit::Latency(Duration::from_millis(ms)))

@@ -3,6 +3,7 @@
 mod command;
 mod composed;
 mod conduct;
+mod crash;
 mod file;
 mod judge;
 mod limit;

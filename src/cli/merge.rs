@@ -47,7 +47,7 @@ pub(super) fn run(args: &Args) -> Exit {
             Ok(0)
         }
         (None, files) => {
-            args.reports.check()?;
+            args.reports.prepare(files)?;
             let score = project::merge_reports(files)?;
             args.reports.deliver(&score, if score.gate { Format::Table } else { Format::Compare })
         }

@@ -98,7 +98,12 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, verbose } = Cli::parse();
+    let Cli { command, verbose } = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() {
+            report_flags::remove_named_reports(std::env::args_os());
+        }
+        error.exit()
+    });
     verbose::start(verbose);
     exit::report(match command {
         Command::Init(args) => init::run(&args),

@@ -1,6 +1,7 @@
 //! The flags that choose a scored run's reports, and the exit code that follows from it.
 
-use std::fs::File;
+use std::ffi::OsString;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use super::exit::{Exit, Refusal, note};
@@ -25,9 +26,42 @@ fn is_page(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html"))
 }
 
+/// Removes an earlier run's report, so that a run which ends without one leaves no old verdict in its place.
+fn remove_report(path: &Path) -> Result<(), Refusal> {
+    if !(path.is_file() && (is_page(path) || Format::of_path(path).is_ok())) {
+        return Ok(());
+    }
+    // A link's file is only emptied, since the next report is written through it.
+    let removed = if path.is_symlink() { fs::write(path, "") } else { fs::remove_file(path) };
+    removed.map_err(|error| format!("cannot replace {}: {error}", path.display()).into())
+}
+
+/// The same, for a command line that could not be parsed.
+pub(super) fn remove_named_reports(arguments: impl Iterator<Item = OsString>) {
+    let words: Vec<String> = arguments.skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let command = words.iter().find(|word| !word.starts_with('-'));
+    if !command.is_some_and(|command| ["run", "compare", "merge"].contains(&command.as_str())) {
+        return;
+    }
+    for (at, word) in words.iter().enumerate() {
+        let path = match word.as_str() {
+            "-o" | "--output" => words.get(at + 1).map(String::as_str),
+            word => ["--output=", "-o=", "-o"].into_iter().find_map(|flag| word.strip_prefix(flag)),
+        };
+        // A file that is named twice may be an input too.
+        if let Some(path) = path.filter(|path| words.iter().filter(|word| word == path).count() < 2) {
+            _ = remove_report(Path::new(path));
+        }
+    }
+}
+
 impl ReportFlags {
-    /// Refuses a file that no format goes with, before anything is bought.
-    pub fn check(&self) -> Result<(), Refusal> {
+    /// Removes the old reports, less any among `inputs`. Refuses a file that no format goes with, before
+    /// anything is bought.
+    pub fn prepare(&self, inputs: &[PathBuf]) -> Result<(), Refusal> {
+        let inputs: Vec<_> = inputs.iter().map(|input| input.canonicalize().ok()).collect();
+        let mut old = self.outputs.iter().filter(|path| !inputs.contains(&path.canonicalize().ok()));
+        old.try_for_each(|path| remove_report(path))?;
         Ok(self
             .outputs
             .iter()

@@ -58,7 +58,7 @@ pub(super) fn compare(args: &Args) -> Exit {
 
 impl Args {
     fn suites(&self) -> Result<project::Suites, Refusal> {
-        self.reports.check()?;
+        self.reports.prepare(&[])?;
         let mode = match (self.rerecord, self.record) {
             (true, _) => Mode::Rerecord,
             (_, true) => Mode::Record,

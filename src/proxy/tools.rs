@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Session;
 use super::session::Mode;
-use crate::chat::{Json, ToolCall};
+use crate::chat::{Digest, Json, ToolCall};
 use crate::runtime::{Begun, Halt};
 use crate::tool::Output;
 use crate::trace::{Fit, ToolRun, call_identity};
@@ -22,6 +22,8 @@ pub(super) struct Begin {
     pub name: String,
     #[serde(default = "no_arguments")]
     pub arguments: Json,
+    /// Any text that changes when the function does.
+    code: Option<String>,
 }
 
 fn no_arguments() -> Json {
@@ -86,7 +88,10 @@ impl End {
 impl Session {
     pub(super) fn begin_tool(&self, begin: &Begin, arguments: &Value) -> Result<Action, Halt> {
         let ticket = fastrand::u64(..);
-        match self.runtime.tools().begin_own(self.attribute(begin), arguments) {
+        // Someone who is debugging a recording is likely to have edited the function.
+        let code = begin.code.as_ref().filter(|_| !matches!(self.mode, Mode::Replay { .. }));
+        let asked = ToolRun { code: code.map(Digest::of).unwrap_or_default(), ..self.attribute(begin) };
+        match self.runtime.tools().begin_own(asked, arguments) {
             Ok(Begun::Played(run)) => {
                 let result = self.runtime.with_masks(|masks| masks.reveal_text(&run.result));
                 return Ok(Action::replaying(&run, &result));

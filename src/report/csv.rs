@@ -67,7 +67,7 @@ pub fn write(run: &RunScore, out: &mut impl Write) -> io::Result<()> {
 
 fn row<'a>(of_case: Row<'a>, trial: &'a Trial) -> Row<'a> {
     let figures = trial.status.is_measured().then_some(&trial.figures);
-    let tokens = |count: fn(Usage) -> u64| figures?.rounds.usage.map(count);
+    let tokens = |count: fn(Usage) -> u64| figures?.spent().usage.map(count);
     let findings = || trial.findings.iter().map(phrases::finding).collect::<Vec<_>>().join("\n");
     Row {
         trial: Some(trial.number),
@@ -80,7 +80,7 @@ fn row<'a>(of_case: Row<'a>, trial: &'a Trial) -> Row<'a> {
         cache_write_tokens: tokens(|usage| usage.cache_write),
         output_tokens: tokens(|usage| usage.output),
         reasoning_tokens: tokens(|usage| usage.reasoning),
-        cost_usd: figures.and_then(|figures| figures.rounds.cost).map(|cost| cost.dollars().to_string()),
+        cost_usd: figures.and_then(|figures| figures.spent().cost).map(|cost| cost.dollars().to_string()),
         latency_ms: figures.and_then(|figures| figures.latency_ms),
         trace: trial.trace.as_deref(),
         output: cell(&trial.output),

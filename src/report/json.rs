@@ -121,7 +121,7 @@ fn result(suite: &SuiteScore, at: usize) -> impl Serialize {
         trials: rows(|case| &case.trials),
         confirmations: rows(|case| &case.confirmations),
         reruns: rows(|case| &case.reruns),
-        settling: extra.fold(Tally::default(), |sum, trial| sum + trial.figures.rounds).into(),
+        settling: extra.fold(Tally::default(), |sum, trial| sum + trial.figures.spent()).into(),
     }
 }
 
@@ -211,8 +211,8 @@ impl<'a> TrialRow<'a> {
             rounds: trial.figures.rounds.calls,
             output: &trial.output,
             tools: &trial.tools,
-            usage: figures.and_then(|figures| figures.rounds.usage),
-            cost_usd: figures.and_then(|figures| figures.rounds.cost),
+            usage: figures.and_then(|figures| figures.spent().usage),
+            cost_usd: figures.and_then(|figures| figures.spent().cost),
             latency_ms: figures.and_then(|figures| figures.latency_ms),
             checks: &trial.checks,
             findings: &trial.findings,

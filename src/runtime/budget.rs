@@ -3,7 +3,7 @@
 use super::Halt;
 use super::spend_limit::unpriced;
 use crate::chat::{Prices, Usage, Usd};
-use crate::trace::{Ending, ModelCall};
+use crate::trace::{Ending, ModelCall, Purpose};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Budget {
@@ -59,7 +59,7 @@ impl Budget {
         let limits = [
             (Ending::Rounds, used.rounds >= self.rounds),
             (Ending::Tokens, used.tokens >= self.tokens),
-            (Ending::Usd, self.usd.is_some_and(|limit| used.usd >= limit)),
+            (Ending::Usd, self.is_out_of_money(used)),
             (Ending::Seconds, self.is_out_of_time(used)),
         ];
         if let Some((ending, _)) = limits.into_iter().find(|(_, is_reached)| *is_reached) {
@@ -79,19 +79,32 @@ impl Budget {
 
     /// Counts what a finished call took.
     pub(super) fn charge(&self, used: &mut Used, call: &ModelCall, prices: &Prices) -> Result<(), Halt> {
-        if !call.purpose.is_round() {
-            return Ok(());
+        if call.purpose.is_round() {
+            used.tokens = used.tokens.saturating_add(call.usage().map_or(0, Usage::total));
+            used.take_time(call.exchange.latency_ms.unwrap_or(0));
         }
-        used.tokens = used.tokens.saturating_add(call.usage().map_or(0, Usage::total));
-        used.take_time(call.exchange.latency_ms.unwrap_or(0));
-        if self.usd.is_some() && call.reply().is_some() {
+        let is_own = call.purpose.is_round() || call.purpose == Purpose::Auxiliary;
+        if self.usd.is_some() && is_own && call.reply().is_some() {
             let cost = call.priced(prices).1.ok_or_else(|| match call.usage() {
-                Some(_) => unpriced(call.request.model()),
+                Some(_) => {
+                    let reply = call.reply().map(|reply| &reply.surcharges);
+                    let model = call.request.model().at_tier(reply.and_then(|reply| reply.service_tier.as_deref()));
+                    match reply.zip(call.priced(prices).0) {
+                        Some((surcharges, rates)) if rates.cost_of_tools(surcharges).is_none() => Halt::Error(format!(
+                            "{model} ran a tool of its provider's that has no price, so the dollar budget cannot be kept"
+                        )),
+                        _ => unpriced(&model),
+                    }
+                }
                 None => Halt::Error("the reply has no usage, so the dollar budget cannot be kept".into()),
             })?;
             used.usd = used.usd + cost;
         }
         Ok(())
+    }
+
+    pub(super) fn is_out_of_money(&self, used: &Used) -> bool {
+        self.usd.is_some_and(|limit| used.usd >= limit)
     }
 
     pub(super) fn is_out_of_time(&self, used: &Used) -> bool {

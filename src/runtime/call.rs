@@ -19,6 +19,7 @@ pub enum Call {
     ToolList {
         server: String,
         definition: Digest,
+        code: Digest,
     },
 }
 

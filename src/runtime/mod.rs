@@ -35,8 +35,8 @@ use crate::chat::{FailureKind, Model, Request};
 use crate::matching::{Keys, Masks, Rules};
 use crate::store::Recorder;
 use crate::trace::{
-    Approval, Header, Key, ModelCall, Note, Outcome, Purpose, Step, StepId, ToolOrigin, ToolRun, Trace,
-    now_ms,
+    Approval, Ending, Header, Key, ModelCall, Note, Outcome, Purpose, Step, StepId, ToolOrigin, ToolRun,
+    Trace, now_ms,
 };
 use crate::upstream::{Provider, quote};
 use crate::wire::{Dialog, Opening};
@@ -155,6 +155,10 @@ impl Runtime {
         let retried = tape.failures.claim(&ask.request);
         if ask.purpose.is_round() && ask.purpose != Purpose::WrapUp && !ask.is_fallback && retried.is_none() {
             self.budget.take_round(&mut self.used())?;
+        }
+        if ask.purpose == Purpose::Auxiliary && retried.is_none() && self.budget.is_out_of_money(&self.used())
+        {
+            return Err(Halt::Brake(Ending::Usd));
         }
         Ok(retried)
     }

@@ -99,7 +99,7 @@ fn entry(case: &CaseResult, before: Option<&Entry>) -> Entry {
         passed: trial.status == Status::Pass,
         rounds: trial.figures.rounds.calls,
         tokens: trial.figures.rounds.usage.map(Usage::total),
-        cost: trial.figures.rounds.cost.filter(|_| case.trials.len() > 1),
+        cost: trial.figures.spent().cost.filter(|_| case.trials.len() > 1),
         trace: trial.trace.clone(),
         sample: trial.sample.into(),
     });

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::matched::{Matched, TrialFigures};
 use super::settle::{RiseFinding, allowed_ratio};
-use super::standing::is_replayed;
+use super::standing::has_same_figures;
 use super::stats::{Mean, Rise};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -73,8 +73,8 @@ impl Drifts {
         for (_, case, entry) in matched.cases() {
             let before = means(&matched.figures_before(entry));
             let is_measured = case.passes().is_some();
-            let after = (is_measured && !is_replayed(case, entry)).then(|| {
-                means(&case.trials.iter().map(|trial| matched.figures_now(trial)).collect::<Vec<_>>())
+            let after = (is_measured && !has_same_figures(case, entry)).then(|| {
+                means(&case.trials.iter().map(|trial| matched.figures_now(trial, entry)).collect::<Vec<_>>())
             });
             for (at, sum) in sums.iter_mut().enumerate() {
                 match (before[at], after.map(|after| after[at])) {
@@ -84,11 +84,9 @@ impl Drifts {
                 }
                 sum.cases += 1;
             }
-            if is_measured {
-                let tallies = || case.trials.iter().map(|trial| trial.figures.rounds);
-                let [_, tokens, cost] = &mut sums;
-                tokens.lacking |= before[1].is_some() && tallies().any(|tally| tally.usage.is_none());
-                cost.lacking |= tallies().any(|tally| tally.cost.is_none()) && matched.had_cost(entry);
+            for trial in case.trials.iter().filter(|_| is_measured) {
+                let lacks = matched.lacks(trial, entry);
+                sums[1..].iter_mut().zip(lacks).for_each(|(sum, lacks)| sum.lacking |= lacks);
             }
         }
         Self { sums, tolerances: matched.suite.tolerance.each() }

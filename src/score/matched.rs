@@ -7,6 +7,7 @@ use super::baseline::{Accepted, Entry, Paired};
 use super::results::{ModelSeen, ModelSpend, spend_by_model};
 use super::{Baseline, CaseResult, SuiteResult, Trial, VariantResult};
 use crate::chat::{Rates, Usage, Usd};
+use crate::trace::{BeyondTokens, ModelUse};
 
 /// Rounds, tokens and dollars of one trial.
 pub(super) type TrialFigures = [Option<f64>; 3];
@@ -39,10 +40,23 @@ impl<'a> Matched<'a> {
         })
     }
 
-    pub fn figures_now(&self, trial: &Trial) -> TrialFigures {
-        let rounds = trial.figures.rounds;
-        let tokens = rounds.usage.map(|usage| Usage::total(usage) as f64);
-        [Some(rounds.calls as f64), tokens, self.cost(&spend_by_model([trial]))]
+    /// The trial's figures, as far as `entry` has the like.
+    pub fn figures_now(&self, trial: &Trial, entry: &Entry) -> TrialFigures {
+        let tally = if entry.has_all_tokens() { trial.figures.spent() } else { trial.figures.rounds };
+        let cost = match entry.has_whole_cost() {
+            true => self.whole_cost(&spend_by_model([trial]), entry),
+            false => {
+                let rounds = trial.figures.models.iter().filter(|used| !used.is_auxiliary);
+                let cost = |used: &ModelUse| {
+                    // Format 1 knows no service tiers.
+                    let ordinary =
+                        entry.holds_only_rounds.then(|| self.rates(&used.model.to_string())).flatten();
+                    of_tokens(used.tally.usage, ordinary.or_else(|| self.rates(&used.priced_as())))
+                };
+                rounds.map(cost).sum()
+            }
+        };
+        [Some(tally.calls as f64), tally.usage.map(|usage| usage.total() as f64), cost]
     }
 
     /// One for each accepted trial.
@@ -51,7 +65,12 @@ impl<'a> Matched<'a> {
         let costs: Option<Vec<f64>> = entry.trials.iter().map(|trial| trial.cost.map(Usd::dollars)).collect();
         let parts = costs.or_else(|| entry.trials.iter().map(|trial| Some(trial.tokens? as f64)).collect());
         let whole: f64 = parts.iter().flatten().sum();
-        let cost = self.cost(&entry.usage);
+        let cost = match entry.has_whole_cost() {
+            true => self.whole_cost(&entry.usage, entry),
+            false => cost_of_rounds(entry, |model| self.rates(model)),
+        };
+        let auxiliary = entry.usage.iter().filter(|spend| spend.is_auxiliary && entry.has_all_tokens());
+        let auxiliary: f64 = auxiliary.filter_map(|spend| Some(spend.usage?.total() as f64)).sum();
         let figures = entry.trials.iter().enumerate().map(|(at, trial)| {
             let part = match &parts {
                 Some(parts) if whole > 0.0 => parts[at] / whole,
@@ -59,7 +78,7 @@ impl<'a> Matched<'a> {
             };
             [
                 Some(trial.rounds as f64),
-                trial.tokens.map(|tokens| tokens as f64),
+                trial.tokens.map(|tokens| tokens as f64 + auxiliary * part),
                 cost.map(|cost| cost * part),
             ]
         });
@@ -67,22 +86,51 @@ impl<'a> Matched<'a> {
     }
 
     /// Both sides are priced at the run's rates, so that a change of price is no change of cost.
-    fn cost(&self, spend: &[ModelSpend]) -> Option<f64> {
-        let accepted = |model: &str| self.accepted.rates.get(model).copied();
-        priced(spend, |model| self.models.get(model).and_then(|seen| seen.rates).or_else(|| accepted(model)))
+    fn rates(&self, model: &str) -> Option<Rates> {
+        let now = self.models.get(model).and_then(|seen| seen.rates);
+        Rates::first_known(now, self.accepted.rates.get(model).copied())
     }
 
-    /// Whether the case had a known cost when it was accepted.
-    pub fn had_cost(&self, entry: &Entry) -> bool {
-        !entry.usage.is_empty()
-            && priced(&entry.usage, |model| self.accepted.rates.get(model).copied()).is_some()
+    /// A provider's own charge stands, unless the other side was priced by rates.
+    fn whole_cost(&self, spend: &[ModelSpend], entry: &Entry) -> Option<f64> {
+        let cost = |ModelSpend { model, usage, cost, beyond_tokens, .. }: &ModelSpend| {
+            let (cost, BeyondTokens { searches, extra, is_billed }) = ((*cost)?, *beyond_tokens);
+            let is_billed_throughout = is_billed
+                && self.models.get(model).is_none_or(|seen| seen.is_billed)
+                && entry.usage.iter().all(|other| other.model != *model || other.beyond_tokens.is_billed);
+            let rated = || {
+                let rates = self.rates(model).filter(|_| !is_billed_throughout)?;
+                Some(rates.cost((*usage)?) + rates.cost_of_searches(searches)? + extra)
+            };
+            Some(rated().unwrap_or(cost).dollars())
+        };
+        spend.iter().map(cost).sum()
+    }
+
+    /// Whether the trial lacks the tokens, and the cost, that `entry` has.
+    pub fn lacks(&self, trial: &Trial, entry: &Entry) -> [bool; 2] {
+        let [_, tokens, cost] = self.figures_now(trial, entry);
+        let had_cost = entry.has_whole_cost()
+            || !entry.usage.is_empty()
+                && cost_of_rounds(entry, |model| self.accepted.rates.get(model).copied()).is_some();
+        let mut rounds = trial.figures.models.iter().filter(|used| !used.is_auxiliary);
+        let lost_price = rounds.any(|used| used.rates.is_none() && used.tally.cost.is_none());
+        [
+            tokens.is_none() && entry.trials.iter().all(|trial| trial.tokens.is_some()),
+            had_cost && (cost.is_none() || lost_price),
+        ]
     }
 }
 
-fn priced(spend: &[ModelSpend], rates: impl Fn(&str) -> Option<Rates>) -> Option<f64> {
-    let cost = |ModelSpend { model, usage, .. }: &ModelSpend| match (*usage)? {
+/// Where the baseline has no figure for the rest, the gate still holds the rounds' own tokens to theirs.
+fn cost_of_rounds(entry: &Entry, rates: impl Fn(&str) -> Option<Rates>) -> Option<f64> {
+    let rounds = entry.usage.iter().filter(|spend| !spend.is_auxiliary);
+    rounds.map(|spend| of_tokens(spend.usage, rates(&spend.model))).sum()
+}
+
+fn of_tokens(usage: Option<Usage>, rates: Option<Rates>) -> Option<f64> {
+    match usage? {
         usage if usage.total() == 0 => Some(0.0),
-        usage => Some(rates(model)?.cost(usage).dollars()),
-    };
-    spend.iter().map(cost).sum()
+        usage => Some(rates?.cost(usage).dollars()),
+    }
 }

@@ -74,7 +74,7 @@ impl Metrics {
             return None;
         }
         let cases: Vec<Passes> = variant.cases.iter().filter_map(CaseResult::passes).collect();
-        let total = variant.trials().fold(Tally::default(), |sum, trial| sum + trial.figures.rounds);
+        let total = variant.trials().fold(Tally::default(), |sum, trial| sum + trial.figures.spent());
         let latencies: Option<Vec<u64>> = variant.trials().map(|trial| trial.figures.latency_ms).collect();
         let mut latencies = latencies.unwrap_or_default();
         latencies.sort_unstable();

@@ -11,7 +11,7 @@ use crate::chat::{Digest, Digester, Model, Rates, Usage, Usd};
 use crate::check::{CheckResult, CheckStatus, Finding, Place};
 use crate::matching::Difference;
 use crate::suite::{Case, ConfigDigests, Tolerance};
-use crate::trace::{Ending, Figures, Note, Tally};
+use crate::trace::{BeyondTokens, Ending, Figures, Note, Tally};
 
 /// Whether a trial passed, failed or was not measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -192,23 +192,31 @@ impl Trial {
 /// What one model's calls took. An unknown part makes the total unknown.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct ModelSpend {
+    /// With its service tier, if that is a special one.
     pub model: String,
+    /// The calls are no rounds.
+    pub is_auxiliary: bool,
     pub usage: Option<Usage>,
     /// All that was charged, which can be more than the tokens at the model's rates.
     pub cost: Option<Usd>,
+    pub beyond_tokens: BeyondTokens,
 }
 
 /// Totals over `trials`, sorted by the model's name.
 pub(super) fn spend_by_model<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> Vec<ModelSpend> {
-    let mut totals = BTreeMap::<String, Tally>::new();
+    let mut totals = BTreeMap::<(String, bool), (Tally, BeyondTokens)>::new();
     for used in trials.into_iter().flat_map(|trial| &trial.figures.models) {
-        let total = totals.entry(used.model.to_string()).or_default();
-        *total = *total + used.tally;
+        let total = totals.entry((used.priced_as(), used.is_auxiliary)).or_default();
+        *total = (total.0 + used.tally, total.1 + used.beyond_tokens);
     }
-    totals
-        .into_iter()
-        .map(|(model, tally)| ModelSpend { model, usage: tally.usage, cost: tally.cost })
-        .collect()
+    let spend = |((model, is_auxiliary), (Tally { usage, cost, .. }, beyond_tokens))| ModelSpend {
+        model,
+        is_auxiliary,
+        usage,
+        cost,
+        beyond_tokens,
+    };
+    totals.into_iter().map(spend).collect()
 }
 
 impl CaseResult {
@@ -254,6 +262,8 @@ impl CaseResult {
 pub(super) struct ModelSeen<'a> {
     /// The first that a trial was priced at.
     pub rates: Option<Rates>,
+    /// Its provider reported what it charged.
+    pub is_billed: bool,
     pub versions: BTreeSet<&'a str>,
 }
 
@@ -264,16 +274,17 @@ impl VariantResult {
     }
 
     pub(super) fn models(&self) -> BTreeMap<String, ModelSeen<'_>> {
-        let mut names = HashMap::<&Model, String>::new();
+        let mut names = HashMap::<(&Model, &Option<String>), String>::new();
         let mut models = BTreeMap::<String, ModelSeen>::new();
         let measured = self.trials().filter(|trial| trial.status.is_measured());
         for used in measured.flat_map(|trial| &trial.figures.models) {
-            let name = names.entry(&used.model).or_insert_with(|| used.model.to_string());
+            let name = names.entry((&used.model, &used.tier)).or_insert_with(|| used.priced_as());
             let seen = match models.get_mut(name) {
                 Some(seen) => seen,
                 None => models.entry(name.clone()).or_default(),
             };
-            seen.rates = seen.rates.or(used.rates);
+            seen.rates = Rates::first_known(seen.rates, used.rates);
+            seen.is_billed |= used.beyond_tokens.is_billed;
             seen.versions.extend(used.version.as_deref());
         }
         models

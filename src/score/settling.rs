@@ -5,7 +5,8 @@ use super::drift::means;
 use super::matched::Matched;
 pub use super::settle::ceiling;
 use super::settle::{self, CaseFinding, Evidence, Need, Sample, Settled, Terms};
-use super::standing::{is_replayed, strict_regression, unshared};
+use super::standing::{has_same_figures, is_replayed, strict_regression, unshared};
+use super::stats::Stratum;
 use super::{AcceptedAgent, Baseline, CaseResult, Passes, Status, SuiteResult, Trial, Want, Wanted};
 
 /// Each shard tests its own cases and `merge` tests them all, so the shards together get this share.
@@ -104,7 +105,7 @@ impl Settling {
         }
         let (new, old): (Vec<_>, Vec<_>) = matched
             .cases()
-            .partition(|(_, case, entry)| case.passes().is_some() && !is_replayed(case, entry));
+            .partition(|(_, case, entry)| case.passes().is_some() && !has_same_figures(case, entry));
         let mut unchanged = [0.0; 3];
         for (.., entry) in old.iter().filter(|_| !new.is_empty()) {
             let means = means(&matched.figures_before(entry));
@@ -150,7 +151,7 @@ fn evidence(matched: &Matched<'_>, case: &CaseResult, entry: &Entry) -> Evidence
     let sample = |trial: &Trial| Sample {
         passed: trial.status == Status::Pass,
         fails_nothing_new: entry.new_failures(case, trial).next().is_none(),
-        figures: matched.figures_now(trial),
+        figures: matched.figures_now(trial, entry),
     };
     let accepted = entry.trials.iter().zip(matched.figures_before(entry));
     let can_rerun = match why_no_reruns(case, entry) {
@@ -171,7 +172,11 @@ fn evidence(matched: &Matched<'_>, case: &CaseResult, entry: &Entry) -> Evidence
         },
         present: case.trials.iter().chain(measured(&case.confirmations)).map(sample).collect(),
         trials: case.trials.len(),
-        unshared: unshared(case, entry),
+        // A replayed case is here for its figures alone, and shows no change in passes.
+        unshared: match case.passes().filter(|_| is_replayed(case, entry)) {
+            Some(same) => Stratum { before: same, after: same },
+            None => unshared(case, entry),
+        },
         reruns: reruns.iter().map(sample).collect(),
         can_rerun,
         is_decided: strict_regression(case, entry, matched.is_committed).is_some(),

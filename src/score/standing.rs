@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::baseline::{Entry, Paired};
+use super::results::{ModelSpend, spend_by_model};
 use super::settle::{CaseFinding, Question};
 use super::stats::{Passes, Stratum, p_of_one_fall};
 use super::{CaseResult, Status, Trial};
@@ -295,6 +296,20 @@ pub(super) fn strict_regression(case: &CaseResult, entry: &Entry, is_committed: 
 /// Whether the baseline holds every sample of `case`.
 pub(super) fn is_replayed(case: &CaseResult, entry: &Entry) -> bool {
     case.trials.iter().all(|trial| entry.same_sample(trial).is_some())
+}
+
+/// Whether its figures are the accepted ones. A program can embed more and still ask the same rounds.
+pub(super) fn has_same_figures(case: &CaseResult, entry: &Entry) -> bool {
+    let auxiliary = |spend: &[ModelSpend]| -> Vec<_> {
+        spend
+            .iter()
+            .filter(|spend| spend.is_auxiliary)
+            .map(|spend| (spend.model.clone(), spend.usage))
+            .collect()
+    };
+    let is_comparable = !entry.holds_only_rounds && case.trials.len() == entry.trials.len();
+    is_replayed(case, entry)
+        && (!is_comparable || auxiliary(&spend_by_model(&case.trials)) == auxiliary(&entry.usage))
 }
 
 /// The baseline's score; for a run that replays only some of its samples, the score of those.

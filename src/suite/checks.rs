@@ -7,7 +7,7 @@ use super::expectation::{
 };
 use super::loader::Loader;
 use super::matchers::{file_path, take_matchers, take_selector};
-use super::tools::{Argv, backend_digest, tool_names, typed_arguments, words};
+use super::tools::{Argv, backend_digests, tool_names, typed_arguments, words};
 use crate::chat::Digest;
 use crate::check::{
     Bounds, Check, Checker, FINISHES, FileState, Limit, Matcher, Order, Rubric, Selector, Source, Test,
@@ -307,8 +307,8 @@ fn build_command_check(loader: &mut Loader<'_>, entry: Brief<Argv, CommandEntry>
     };
     let (span, folder) = (run.span, loader.sources.folder(run.span).to_owned());
     let argv = words(run)?;
-    let files =
-        backend_digest(loader, span, &Backend::Command { argv: argv.clone(), folder: folder.clone() })?;
+    let (files, _) =
+        backend_digests(loader, span, &Backend::Command { argv: argv.clone(), folder: folder.clone() })?;
     loader.sources.note(files);
     let timeout = timeout.map_or(Tool::DEFAULT_TIMEOUT, |timeout| timeout.0);
     Ok(Test::Command(Checker { argv, folder, timeout, with }.into()))

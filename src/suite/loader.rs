@@ -24,8 +24,8 @@ pub struct Loader<'a> {
     pub compiled: Compiled,
     /// The checks of a dataset's previous row, to be shared where the next row's read the same.
     pub last_row: HashMap<Span, (Digest, Arc<Check>)>,
-    /// The digest of each tool backend, by where it is written.
-    pub definitions: HashMap<Span, Digest>,
+    /// The digests of each tool backend and of the modules that it imports, by where it is written.
+    pub definitions: HashMap<Span, (Digest, Digest)>,
     /// Each folder that a workspace is copied from.
     pub fixtures: HashMap<PathBuf, Arc<Workspace>>,
 }

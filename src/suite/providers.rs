@@ -37,6 +37,8 @@ pub struct PriceEntry {
     cache_read: Option<Amount>,
     /// The default is the input rate.
     cache_write: Option<Amount>,
+    /// US dollars per thousand searches that the provider runs. The default is the list price.
+    search: Option<Amount>,
     /// Other rates for large requests.
     #[serde(default)]
     tiers: Vec<Tier>,
@@ -111,7 +113,14 @@ impl PriceEntry {
     fn price(mut self) -> Price {
         let rate = |amount: Option<Amount>| amount.map(|amount| amount.0);
         let (cache_read, cache_write) = (rate(self.cache_read), rate(self.cache_write));
-        let base = Rates { input: self.input.0, output: self.output.0, cache_read, cache_write };
+        let base = Rates {
+            input: self.input.0,
+            output: self.output.0,
+            cache_read,
+            cache_write,
+            search: rate(self.search),
+            file_search: None,
+        };
         self.tiers.sort_by_key(|tier| tier.above);
         let tiers = self.tiers.iter().scan(base, |rates, tier| {
             *rates = Rates {
@@ -119,6 +128,7 @@ impl PriceEntry {
                 output: rate(tier.output).unwrap_or(rates.output),
                 cache_read: rate(tier.cache_read).or(rates.cache_read),
                 cache_write: rate(tier.cache_write).or(rates.cache_write),
+                ..*rates
             };
             Some((tier.above, *rates))
         });

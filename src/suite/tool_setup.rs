@@ -11,7 +11,7 @@ use super::layout::unreadable;
 use super::loader::Loader;
 use super::providers::check_address;
 use super::sources::Text;
-use super::tools::{Argv, FaultsEntry, backend_digest, words};
+use super::tools::{Argv, FaultsEntry, backend_digests, words};
 use crate::chat::{Digest, Json};
 use crate::tool::{Backend, McpServer, ScriptedAnswer, Tool, Transport, Workspace};
 use crate::yaml::{Authored, Brief, OneOrMany, Result, Seconds, Spanned};
@@ -102,22 +102,22 @@ pub fn build_server(
     name: String,
     Spanned { span, value: entry }: Spanned<ServerEntry>,
 ) -> Result<Arc<McpServer>> {
-    let (transport, definition) = match (entry.command, entry.url) {
+    let (transport, definition, code) = match (entry.command, entry.url) {
         (Some(argv), None) if entry.api_key_env.is_none() => {
             let (folder, argv) = (loader.sources.folder(argv.span).to_owned(), words(argv)?);
             let env: Vec<_> = entry.env.into_iter().map(|(name, Authored(value))| (name, value)).collect();
-            let command = backend_digest(
+            let (command, code) = backend_digests(
                 loader,
                 span,
                 &Backend::Command { argv: argv.clone(), folder: folder.clone() },
             )?;
             let definition = command.then(Json::of(&env).digest());
-            (Transport::Stdio { argv, folder, env }, definition)
+            (Transport::Stdio { argv, folder, env }, definition, code)
         }
         (None, Some(Spanned { span, value: Authored(url) })) if entry.env.is_empty() => {
             check_address(&url).map_err(|why| span.problem(why))?;
             let (definition, key_variable) = (Digest::of(&url), entry.api_key_env.map(|variable| variable.0));
-            (Transport::Http { url, key_variable }, definition)
+            (Transport::Http { url, key_variable }, definition, Digest::default())
         }
         _ => {
             return Err(span.problem(
@@ -129,6 +129,7 @@ pub fn build_server(
         name,
         transport,
         definition,
+        code,
         timeout: entry.timeout.map_or(Tool::DEFAULT_TIMEOUT, |timeout| timeout.0),
         only: entry.only,
         approval: entry.approval,

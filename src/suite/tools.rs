@@ -154,7 +154,7 @@ fn build_tool(loader: &mut Loader<'_>, mut tool: Tool, entry: ToolEntry) -> Resu
         tool.schema = ToolSchema { name: tool.schema.name, ..schema };
         tool.arguments = Arc::default();
         tool.read_only = matches!(backend, Backend::Files(FileTool::List | FileTool::Read));
-        tool.definition = backend_digest(loader, builtin.span, &backend)?;
+        (tool.definition, tool.code) = backend_digests(loader, builtin.span, &backend)?;
         tool.backend = Some(backend);
     }
     if let Some(description) = entry.description {
@@ -185,7 +185,7 @@ fn build_tool(loader: &mut Loader<'_>, mut tool: Tool, entry: ToolEntry) -> Resu
         (Some(sandbox), ..) => return Err(sandbox.span.problem("only `builtin: bash` has a `sandbox`")),
     };
     if let Some((span, backend)) = backend {
-        tool.definition = backend_digest(loader, span, &backend)?;
+        (tool.definition, tool.code) = backend_digests(loader, span, &backend)?;
         tool.backend = Some(backend);
     }
     tool.timeout = entry.timeout.map_or(tool.timeout, |timeout| timeout.0);
@@ -203,7 +203,7 @@ fn build_command(loader: &Loader<'_>, argv: Argv) -> Result<Backend> {
 }
 
 /// Reads a backend's files once, however many of a dataset's rows share it.
-pub fn backend_digest(loader: &mut Loader<'_>, span: Span, backend: &Backend) -> Result<Digest> {
+pub fn backend_digests(loader: &mut Loader<'_>, span: Span, backend: &Backend) -> Result<(Digest, Digest)> {
     if let (Backend::Command { .. }, Some(known)) = (backend, loader.definitions.get(&span)) {
         return Ok(*known);
     }
@@ -213,9 +213,10 @@ pub fn backend_digest(loader: &mut Loader<'_>, span: Span, backend: &Backend) ->
         // The interpreter would start, and the model would be paid to read its complaint.
         script.metadata().map_err(|error| unreadable(&script, &error).or_at(span))?;
     }
-    let digest = backend.digest().map_err(|error| span.problem(error.to_string()))?;
-    loader.definitions.insert(span, digest);
-    Ok(digest)
+    let digests = backend.digest().and_then(|definition| Ok((definition, backend.code()?)));
+    let digests = digests.map_err(|error| span.problem(error.to_string()))?;
+    loader.definitions.insert(span, digests);
+    Ok(digests)
 }
 
 fn build_canned(

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::Backend;
+use super::{Backend, imports};
 use crate::chat::{Digest, Digester};
 
 /// What comes before a file that a command writes.
@@ -26,7 +26,7 @@ impl Backend {
     ///   after `>`, `>>`, `tee`, `touch`, `--log`, `--log-file`, `--out` or `--output`;
     /// - an installed program: an absolute path to an `.exe` or into a `bin` folder, and anything
     ///   in `.venv`, `venv` or `node_modules`;
-    /// - a file that a script opens or imports without the command naming it.
+    /// - a file that a script opens without the command naming it. For imports, see [`Self::code`].
     pub fn digest(&self) -> io::Result<Digest> {
         let (argv, folder) = match self {
             Self::Url(url) => return Ok(Digester::default().text("url").text(url).finish()),
@@ -49,6 +49,16 @@ impl Backend {
             }
         }
         Ok(digester.finish())
+    }
+
+    /// Stands for the modules that a command's files import. It is apart from [`Self::digest`] because
+    /// recordings in format 1 lack it.
+    pub fn code(&self) -> io::Result<Digest> {
+        let Self::Command { argv, folder } = self else { return Ok(Digest::default()) };
+        let files = inputs(argv).into_iter().map(|name| folder.join(name)).filter(|path| path.is_file());
+        imports::digest(files.collect(), folder).map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot read a module that it imports: {error}"))
+        })
     }
 }
 
@@ -91,7 +101,7 @@ fn words(argument: &str) -> Vec<&str> {
     words
 }
 
-fn is_installed(path: &Path) -> bool {
+pub(super) fn is_installed(path: &Path) -> bool {
     let is_program = path.parent().is_some_and(|folder| folder.ends_with("bin") || folder.ends_with("sbin"))
         || path.extension().is_some_and(|extension| extension == "exe");
     (path.has_root() && is_program) || path.iter().any(|part| INSTALLED_IN.iter().any(|name| part == *name))

@@ -27,6 +27,8 @@ pub struct McpServer {
     pub transport: Transport,
     /// A digest of `transport` and the files that it names.
     pub definition: Digest,
+    /// Stands for the modules that those files import.
+    pub code: Digest,
     /// For starting, and for each call.
     pub timeout: Duration,
     /// The tools to offer, where not all of them.
@@ -69,6 +71,7 @@ impl McpServer {
         Ok(ToolList {
             server: self.name.clone(),
             definition: self.definition,
+            code: self.code,
             tools: tools.collect(),
             read_only: read_only.map(|tool| tool.name.to_string()).collect(),
         })
@@ -96,6 +99,7 @@ impl McpServer {
             needs_approval: self.approval.contains(&schema.name),
             faults: self.faults,
             definition: self.definition,
+            code: self.code,
             ..Tool::named("")
         };
         Ok(offered.map(tool).map(Arc::new).collect())

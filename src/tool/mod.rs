@@ -6,6 +6,7 @@ mod command;
 mod context;
 mod definition;
 mod fault;
+mod imports;
 mod mcp;
 pub mod process;
 mod repair;
@@ -117,6 +118,8 @@ pub struct Tool {
     pub faults: Option<Faults>,
     /// A digest of the backend and the files that it names. Set it from [`Backend::digest`].
     pub definition: Digest,
+    /// Stands for the modules that those files import. Set it from [`Backend::code`].
+    pub code: Digest,
 }
 
 /// The tool could not start, so nothing was measured.
@@ -160,6 +163,7 @@ impl Tool {
             returns_json: false,
             faults: None,
             definition: Digest::default(),
+            code: Digest::default(),
         }
     }
 

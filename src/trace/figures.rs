@@ -4,7 +4,7 @@ use std::ops::Add;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Header, ModelCall, Step, Trace, calls_in};
+use super::{Ending, Header, ModelCall, Purpose, Step, Trace, calls_in};
 use crate::chat::{Model, Prices, Rates, Usage, Usd};
 
 /// The sum, or `None` when either part is unknown.
@@ -44,22 +44,76 @@ impl Tally {
     }
 }
 
-/// The rounds of one model.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The agent's rounds with one model at one service tier, or its auxiliary calls to it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ModelUse {
     pub model: Model,
+    /// A service tier with rates of its own.
+    pub tier: Option<String>,
+    pub is_auxiliary: bool,
     pub tally: Tally,
-    /// Those of its first priced round.
+    /// Those of its first priced call.
     pub rates: Option<Rates>,
+    pub beyond_tokens: BeyondTokens,
     /// The version that the provider reported last.
     pub version: Option<String>,
+}
+
+/// What a cost holds beside tokens at their rates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct BeyondTokens {
+    /// The web searches that have a rate.
+    pub searches: u64,
+    /// All else that has a list price, such as audio or an advisor.
+    pub extra: Usd,
+    /// The cost is the provider's own figure, whatever the rates say.
+    pub is_billed: bool,
+}
+
+impl Add for BeyondTokens {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            searches: self.searches.saturating_add(other.searches),
+            extra: self.extra + other.extra,
+            is_billed: self.is_billed || other.is_billed,
+        }
+    }
+}
+
+impl BeyondTokens {
+    fn of(call: &ModelCall, rates: Option<Rates>, cost: Option<Usd>) -> Self {
+        let Some(reply) = call.exchange.received().filter(|_| cost.is_some()) else { return Self::default() };
+        let (Some(rates), false) = (rates, reply.billed == cost) else {
+            return Self { is_billed: reply.billed.is_some(), ..Self::default() };
+        };
+        let searches = if rates.search.is_some() { reply.surcharges.web_searches } else { 0 };
+        let rated = rates.cost(reply.usage.unwrap_or_default())
+            + rates.cost_of_searches(searches).unwrap_or_default();
+        // The catalogue rounds differently.
+        let extra =
+            Some(cost.unwrap_or_default().saturating_sub(rated)).filter(|extra| extra.dollars() >= 1e-9);
+        Self { searches, extra: extra.unwrap_or_default(), is_billed: false }
+    }
+}
+
+impl ModelUse {
+    /// The name that it is priced under.
+    pub fn priced_as(&self) -> String {
+        self.model.at_tier(self.tier.as_deref()).to_string()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Figures {
     /// The agent's rounds.
     pub rounds: Tally,
-    /// Judge, simulated-user and auxiliary calls.
+    /// Its other calls that providers bill, such as for embeddings or compaction.
+    #[serde(default)]
+    pub auxiliary: Tally,
+    /// Judge and simulated-user calls.
     pub overhead: Tally,
     pub tool_calls: u64,
     /// Recorded model and tool time, added up.
@@ -72,10 +126,12 @@ impl Figures {
     pub fn of(steps: &[Step], prices: &Prices) -> Self {
         let mut figures = Self { latency_ms: Some(0), ..Self::default() };
         for round in steps.iter().filter_map(Step::model_call) {
-            if round.purpose.is_round() {
-                figures.add_round(round, prices);
-            } else {
-                figures.overhead = figures.overhead + Tally::of(round, prices);
+            match round.purpose {
+                Purpose::Judge | Purpose::SimulatedUser => {
+                    figures.overhead = figures.overhead + Tally::of(round, prices)
+                }
+                _ if round.is_free() => {}
+                _ => figures.add_own(round, prices),
             }
         }
         let tool_ms = steps.iter().filter_map(|step| step.tool()?.latency_ms).sum();
@@ -87,24 +143,33 @@ impl Figures {
         figures
     }
 
-    fn add_round(&mut self, round: &ModelCall, prices: &Prices) {
+    /// The number of the agent's rounds, with the tokens and cost of all its calls.
+    pub fn spent(&self) -> Tally {
+        Tally { calls: self.rounds.calls, ..self.rounds + self.auxiliary }
+    }
+
+    fn add_own(&mut self, round: &ModelCall, prices: &Prices) {
         let (rates, cost) = round.priced(prices);
-        let tally = Tally { calls: 1, usage: round.usage(), cost };
-        self.rounds = self.rounds + tally;
-        self.latency_ms = add_known(self.latency_ms, round.exchange.latency_ms);
+        let (tally, is_auxiliary) =
+            (Tally { calls: 1, usage: round.usage(), cost }, !round.purpose.is_round());
+        if is_auxiliary {
+            self.auxiliary = self.auxiliary + tally;
+        } else {
+            self.rounds = self.rounds + tally;
+            self.latency_ms = add_known(self.latency_ms, round.exchange.latency_ms);
+        }
         let model = round.request.model();
-        let index = self.models.iter().position(|used| used.model == *model).unwrap_or_else(|| {
-            self.models.push(ModelUse {
-                model: model.clone(),
-                tally: Tally::default(),
-                rates,
-                version: None,
-            });
+        let tier = round.exchange.received().and_then(|reply| reply.surcharges.service_tier.clone());
+        let is_it =
+            |used: &ModelUse| used.model == *model && used.tier == tier && used.is_auxiliary == is_auxiliary;
+        let index = self.models.iter().position(is_it).unwrap_or_else(|| {
+            self.models.push(ModelUse { model: model.clone(), tier, is_auxiliary, ..ModelUse::default() });
             self.models.len() - 1
         });
         let used = &mut self.models[index];
         used.tally = used.tally + tally;
-        used.rates = used.rates.or(rates);
+        used.rates = Rates::first_known(used.rates, rates);
+        used.beyond_tokens = used.beyond_tokens + BeyondTokens::of(round, rates, cost);
         if let Some(version @ Some(_)) = round.reply().map(|reply| &reply.model) {
             used.version.clone_from(version);
         }
@@ -136,7 +201,7 @@ impl Summary {
                 .next()
                 .map(|round| round.request.model().to_string())
                 .unwrap_or_default(),
-            rounds: figures.rounds,
+            rounds: figures.spent(),
             tool_calls: figures.tool_calls,
             latency_ms: figures.latency_ms,
         }

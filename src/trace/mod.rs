@@ -28,7 +28,7 @@ internal_use!({
     assembler::{Assembler, Shown},
     attempts::{Failures, take_retried},
     calls::calls_in,
-    figures::{Figures, ModelUse, Summary, add_known},
+    figures::{BeyondTokens, Figures, ModelUse, Summary, add_known},
     input::{Input, Place, user_words},
     origin::{Gap, Key, Parent, Sample, Source, new_trace_id, now_ms},
     pending_calls::{Fit, PendingCalls, Wanted, pairs_in},

@@ -7,9 +7,25 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::chat::{
-    Body, Digest, Exchange, Failure, FailureKind, Prices, Rates, Reply, Request, ToolCall, ToolSchema, Usage,
-    Usd, is_default,
+    Body, Digest, Exchange, Failure, FailureKind, Prices, Rates, Reply, Request, Surcharges, ToolCall,
+    ToolSchema, Usage, Usd, is_default,
 };
+
+/// Parts of the paths that count tokens, moderate, or keep files and conversations.
+const FREE_ENDPOINTS: &[&str] = &[
+    "count_tokens",
+    "countTokens",
+    "input_tokens",
+    "tokenize",
+    "detokenize",
+    "moderations",
+    "files",
+    "uploads",
+    "vector_stores",
+    "conversations",
+    "cancel",
+    "show",
+];
 
 /// Tells one paid call from another, and stays with it when a branch copies it.
 pub type StepId = u32;
@@ -216,10 +232,24 @@ impl ModelCall {
         })
     }
 
+    /// Whether it is of a kind that providers do not bill. A call to an endpoint not known here may be.
+    pub fn is_free(&self) -> bool {
+        let head = self.request.head();
+        let is_free_part = |part| FREE_ENDPOINTS.contains(&part);
+        let route = || head.path.split('?').next().unwrap_or_default().split(['/', ':']);
+        match self.purpose {
+            Purpose::Http => true,
+            Purpose::Auxiliary => {
+                head.method != "POST" || route().any(is_free_part) && route().next_back() != Some("search")
+            }
+            _ => false,
+        }
+    }
+
     /// `None` means unknown.
     pub fn usage(&self) -> Option<Usage> {
         match self.exchange.received() {
-            _ if self.purpose == Purpose::Http => Some(Usage::default()),
+            _ if self.is_free() => Some(Usage::default()),
             Some(reply) => reply.usage,
             None => self.was_declined().then(Usage::default),
         }
@@ -227,13 +257,14 @@ impl ModelCall {
 
     /// The rates and cost at the user's own `prices` where they name this model, else as bought.
     pub fn priced(&self, prices: &Prices) -> (Option<Rates>, Option<Usd>) {
-        match (prices.get(self.request.model()), self.usage()) {
-            (Some(price), Some(usage)) => {
-                let rates = price.rates(usage);
-                (Some(rates), Some(rates.cost(usage)))
-            }
-            _ if self.was_declined() || self.purpose == Purpose::Http => (None, Some(Usd::default())),
-            _ => (self.rates, self.cost),
+        if self.was_declined() || self.is_free() {
+            return (None, Some(Usd::default()));
+        }
+        let (reply, ordinary) = (self.exchange.received(), Surcharges::default());
+        let surcharges = reply.map_or(&ordinary, |reply| &reply.surcharges);
+        match prices.quote(self.request.model(), self.usage(), surcharges, self.rates) {
+            Some((rates, cost)) => (Some(rates), cost.or_else(|| reply?.billed)),
+            None => (self.rates, self.cost),
         }
     }
 }
@@ -280,6 +311,9 @@ pub struct ToolRun {
     /// Stands for the tool's definition, its files and the starting workspace.
     #[serde(skip_serializing_if = "is_default")]
     pub definition: Digest,
+    /// Stands for the modules that its script imports, or the source of a wrapped function.
+    #[serde(skip_serializing_if = "is_default")]
+    pub code: Digest,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at_ms: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -288,7 +322,17 @@ pub struct ToolRun {
     pub changes: Vec<FileChange>,
 }
 
+/// Code that either side does not know, as in format 1, cannot be told apart.
+fn is_same_code(recorded: Digest, present: Digest) -> bool {
+    recorded == present || [recorded, present].contains(&Digest::default())
+}
+
 impl ToolRun {
+    /// Whether the tool that ran is the one that `asked` would run.
+    pub fn has_same_tool(&self, asked: &Self) -> bool {
+        self.definition == asked.definition && is_same_code(self.code, asked.code)
+    }
+
     pub fn ended_ms(&self) -> Option<u64> {
         self.at_ms?.checked_add(self.latency_ms?)
     }
@@ -323,9 +367,18 @@ pub struct ToolList {
     pub server: String,
     /// Stands for the server's command and files, or its address.
     pub definition: Digest,
+    /// Stands for the modules that its files import.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub code: Digest,
     pub tools: Vec<ToolSchema>,
     /// The names of those that it calls free of side effects.
     pub read_only: Vec<String>,
+}
+
+impl ToolList {
+    pub fn is_of(&self, server: &str, definition: Digest, code: Digest) -> bool {
+        self.server == server && self.definition == definition && is_same_code(self.code, code)
+    }
 }
 
 /// A person's or a script's yes or no.

@@ -17,32 +17,42 @@ pub struct Quote {
 /// Prices a reply bought at `at_ms`: the user's `prices` first, then the provider's own charge,
 /// then the catalogue. The catalogue is slow to load, so replay should keep the quote it stored.
 pub fn quote(model: &Model, reply: &Reply, prices: &Prices, at_ms: i64) -> Quote {
-    let usage = reply.usage.unwrap_or_default();
-    let version = || Some(Model { name: reply.model.clone()?, ..model.clone() });
-    if let Some(price) = prices.get(model).or_else(|| prices.get(&version()?)) {
-        let rates = price.rates(usage);
-        return Quote {
-            rates: Some(rates),
-            cost: reply.usage.map(|usage| rates.cost(usage)).or(reply.billed),
-        };
+    let Reply { usage, surcharges, .. } = reply;
+    let version = reply.model.clone().map(|name| Model { name, ..model.clone() });
+    let has_searched = surcharges.web_searches + surcharges.file_searches > 0;
+    let of_searches = has_searched.then(|| listed(model, reply, prices, at_ms).rates).flatten();
+    let mut names = [model].into_iter().chain(&version);
+    if let Some((rates, cost)) = names.find_map(|model| prices.quote(model, *usage, surcharges, of_searches))
+    {
+        return Quote { rates: Some(rates), cost: cost.or(reply.billed) };
     }
-    // The reported version comes first: an alias or a deployment may be named after another model.
-    let listed = reply.model.iter().chain([&model.name]).find_map(|name| {
-        if let Some(tier) = Tier::find(&model.provider, name, usage.input) {
-            return Some(Quote {
-                rates: Some(tier.rates()),
-                cost: reply.usage.map(|usage| tier.cost(usage)),
-            });
-        }
-        let listing =
-            Listing { provider: catalogue_id(&model.provider)?, name, at_ms, surcharges: &reply.surcharges };
-        Some(Quote {
-            rates: Some(listing.rates(usage.input)?),
-            cost: reply.usage.and_then(|usage| listing.cost(usage)),
-        })
-    });
-    let listed = listed.unwrap_or_default();
+    let listed = listed(model, reply, prices, at_ms);
     Quote { cost: reply.billed.or(listed.cost), ..listed }
+}
+
+fn listed(model: &Model, reply: &Reply, prices: &Prices, at_ms: i64) -> Quote {
+    let surcharges = &reply.surcharges;
+    let own = surcharges.own_part(reply.usage.unwrap_or_default());
+    // The reported version comes first: an alias or a deployment may be named after another model.
+    let found = reply.model.iter().chain([&model.name]).find_map(|name| {
+        if let Some(tier) = Tier::find(&model.provider, name, own.input) {
+            return Some((tier.rates(), surcharges.service_tier.is_none().then(|| tier.cost(own))));
+        }
+        let listing = Listing { provider: catalogue_id(&model.provider)?, name, at_ms, surcharges };
+        let rates = listing.rates(own.input)?;
+        // The catalogue gives the ordinary rates for a service tier that it does not know.
+        let ordinary = Surcharges { service_tier: None, ..surcharges.clone() };
+        let knows_tier = surcharges.service_tier.is_none()
+            || Listing { surcharges: &ordinary, ..listing }.rates(own.input) != Some(rates);
+        Some((rates, listing.cost_of_tokens(own).filter(|_| knows_tier)))
+    });
+    let Some((rates, of_tokens)) = found else { return Quote::default() };
+    let advice = surcharges.advisors.iter().try_fold(Usd::default(), |sum, (name, usage)| {
+        let advisor = Model { name: name.clone(), ..model.clone() };
+        Some(sum + quote(&advisor, &Reply { usage: Some(*usage), ..Reply::default() }, prices, at_ms).cost?)
+    });
+    let cost = || Some(reply.usage.and(of_tokens)? + rates.cost_of_tools(surcharges)? + advice?);
+    Quote { rates: Some(rates), cost: cost() }
 }
 
 /// `None` for a provider with no list prices, and empty for one that is not known.
@@ -77,7 +87,7 @@ impl Listing<'_> {
         genai_prices::calculate(&request).ok()
     }
 
-    fn cost(&self, usage: Usage) -> Option<Usd> {
+    fn cost_of_tokens(&self, usage: Usage) -> Option<Usd> {
         let price = self.calculate(&[
             (UsageKey::INPUT_TOKENS, usage.input),
             (UsageKey::CACHE_READ_TOKENS, usage.cache_read),
@@ -86,7 +96,6 @@ impl Listing<'_> {
             (UsageKey::INPUT_AUDIO_TOKENS, self.surcharges.audio_input),
             (UsageKey::OUTPUT_TOKENS, usage.output),
             (UsageKey::OUTPUT_REASONING_TOKENS, usage.reasoning),
-            (UsageKey::WEB_SEARCHES, self.surcharges.web_searches),
         ]);
         price.map(|price| price.total_price.into())
     }
@@ -101,11 +110,19 @@ impl Listing<'_> {
         let input = per_million(plain.input_price);
         let cached =
             |kind| all_of(kind).map(|price| per_million(price.input_price)).filter(|rate| *rate != input);
+        let per_thousand = |kind, count: u64| {
+            let with = (count > 0).then(|| self.calculate(&[(kind, 1000)]))??;
+            // Some models have a price for each request as well.
+            let rate = with.total_price - self.calculate(&[])?.total_price;
+            (rate > 0.0).then(|| (rate * 1e9).round() / 1e9)
+        };
         Some(Rates {
             input,
             output: per_million(plain.output_price),
             cache_read: cached(UsageKey::CACHE_READ_TOKENS),
             cache_write: cached(UsageKey::CACHE_WRITE_TOKENS),
+            search: per_thousand(UsageKey::WEB_SEARCHES, self.surcharges.web_searches),
+            file_search: per_thousand(UsageKey::STORAGE_SEARCHES, self.surcharges.file_searches),
         })
     }
 }

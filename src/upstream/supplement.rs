@@ -33,7 +33,7 @@ impl Tier {
 
     pub fn rates(&self) -> Rates {
         let Self { input, output, cache_read, cache_write, .. } = *self;
-        Rates { input, output, cache_read, cache_write }
+        Rates { input, output, cache_read, cache_write, ..Rates::default() }
     }
 
     pub fn cost(&self, usage: Usage) -> Usd {

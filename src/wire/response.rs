@@ -6,7 +6,7 @@ use super::codec::{Assembled, Codec};
 use super::failure::{classify, excerpt, is_error};
 use super::lenient::{Lenient, elements};
 use super::prompt::is_streamed;
-use super::{codec_of, sse};
+use super::{codec_of, openai, sse};
 use crate::chat::{Body, Failure, FailureKind, Json, Part, Protocol, Reply, Request, Response, Stop, Usage};
 
 const JSON: &str = "application/json";
@@ -120,10 +120,15 @@ pub fn decode_answer(request: &Request, response: &Response) -> Result<Reply, Fa
     // Fetching a stored reply shows its usage again, but is not billed again.
     let body = if head.method == "POST" { serde_json::from_slice(&response.body.bytes()).ok() } else { None };
     let body: Value = body.unwrap_or_default();
+    let usage = body.either(&["usage", "usageMetadata"]);
+    // Ollama, Voyage and others count only what they embedded or ranked.
+    let input = [&usage["total_tokens"], &usage["prompt_tokens"], &body["prompt_eval_count"]];
+    let only_input = input.into_iter().find_map(Lenient::number).filter(|count| *count > 0);
+    let only_input =
+        only_input.map(|input| Usage { input, output: body["eval_count"].count(), ..Usage::default() });
     Ok(Reply {
-        usage: decode_usage(protocol, body.either(&["usage", "usageMetadata"])),
-        model: body["model"].word(),
-        ..Reply::default()
+        usage: decode_usage(protocol, usage).or(only_input),
+        ..openai::with_billing(Reply::default(), &body, usage)
     })
 }
 

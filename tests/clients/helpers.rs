@@ -54,9 +54,67 @@ fn tools_just_run_outside_the_harness(file: &str) {
     assert_eq!(project.read("ledger"), "refund A1\n");
 }
 
+/// `edits` are replacements in the program, each with the exit code of a replay after it.
+fn edits_make_calls_stale(file: &str, source: &str, edits: &[(&str, &str, i32)]) {
+    let (project, server) = (Project::new(), Server::start(|seen| Answer::text(seen.input())));
+    let path = format!("suites/{file}");
+    let mut argv: Vec<String> = serde_json::from_str(&command(file)).unwrap();
+    *argv.last_mut().unwrap() = file.into();
+    let env = format!("{{ PYTHONPATH: '{ROOT}/helpers/python' }}");
+    let cases = "cases: [{ name: a, input: hi, expect: [{ equals: in transit }] }]";
+    project.write(
+        "suites/tools.yaml",
+        server.suite(&format!("agent: {{ command: {argv:?}, env: {env} }}\n{cases}")),
+    );
+    project.write("suites/package.json", r#"{"type": "module"}"#);
+    project.write(&path, source.replace("$ROOT", ROOT)).run("run --record").exits(0);
+    for (old, new, code) in edits {
+        project.write(&path, source.replace("$ROOT", ROOT)).edit(&path, old, new).run("run").exits(*code);
+    }
+}
+
+const PYTHON: &str = r#"
+import json, os, urllib.request
+import evalharness
+
+@evalharness.tool
+def look():
+    """Finds an order."""
+    # The one order.
+    return status()
+
+def status():
+    return "in transit"
+
+def unused():
+    return 1
+
+body = json.dumps({"model": "model", "messages": [{"role": "user", "content": "hi"}]})
+urllib.request.urlopen(os.environ["SCRIPTED_BASE_URL"] + "/chat/completions", body.encode())
+print(look())
+"#;
+
+const TYPESCRIPT: &str = r#"
+import { tool } from "$ROOT/helpers/typescript/evalharness.ts";
+
+const look = tool("look", (): string => "in transit");
+const unused = 1;
+const body = JSON.stringify({ model: "model", messages: [{ role: "user", content: "hi" }] });
+void fetch(`${process.env.SCRIPTED_BASE_URL}/chat/completions`, { method: "POST", body }).then(() => console.log(look()));
+"#;
+
 #[test]
 #[ignore = "needs Python"]
 fn python() {
+    let edits = [
+        ("return status()", "return status(1)", 3),
+        ("in transit", "lost", 3),
+        ("Finds an", "Looks up\n    an", 0),
+        ("The one", "One", 0),
+        ("return 1", "return 2", 0),
+        ("\n", "\r\n", 0),
+    ];
+    edits_make_calls_stale("edited.py", PYTHON, &edits);
     tools_run_only_while_recording("wrapped.py");
     tools_just_run_outside_the_harness("wrapped.py");
 }
@@ -64,6 +122,7 @@ fn python() {
 #[test]
 #[ignore = "needs Node and tsx"]
 fn typescript() {
+    edits_make_calls_stale("edited.ts", TYPESCRIPT, &[("in transit", "lost", 3), ("= 1", "= 2", 0)]);
     tools_run_only_while_recording("wrapped.ts");
     tools_just_run_outside_the_harness("wrapped.ts");
 }

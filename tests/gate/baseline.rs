@@ -37,7 +37,8 @@ fn format_1_is_left_alone_by_a_run_and_migrated_by_accept() {
     let (project, path) = (Project::new(), "fixtures/format-1/suites/protocols.snap");
     let released = project.copy("fixtures/format-1").read(path);
     let rewritten = Baseline::parse(&released, "").unwrap().to_string();
-    assert_eq!(rewritten, released.replace("format 1", "format 2"));
+    let marked = released.replace("format 1", "format 2").replace(" rounds=", " only_rounds=true rounds=");
+    assert_eq!(rewritten, marked);
 
     let before = project.run("run fixtures/format-1/suites --json").exits(0).json();
     assert_eq!(project.read(path), released);

@@ -1,5 +1,6 @@
 //! The baseline, the gate and the reports, on scripted results and through the binary.
 
+mod accepted_agent;
 mod baseline;
 mod branches;
 mod noisy;
@@ -9,3 +10,4 @@ mod scripted;
 mod settling;
 mod shards;
 mod simulation;
+mod spend;

@@ -12,7 +12,8 @@ use evalharness::score::{
 };
 use evalharness::trace::{Ending, Figures, ModelUse, Tally};
 
-pub const RATES: Rates = Rates { input: 0.1, output: 0.4, cache_read: None, cache_write: None };
+pub const RATES: Rates =
+    Rates { input: 0.1, output: 0.4, cache_read: None, cache_write: None, search: None, file_search: None };
 
 pub fn figures(model: &str, rounds: u64, tokens: Option<u64>, rates: Option<Rates>) -> Figures {
     let usage =
@@ -20,7 +21,7 @@ pub fn figures(model: &str, rounds: u64, tokens: Option<u64>, rates: Option<Rate
     let tally =
         Tally { calls: rounds, usage, cost: rates.zip(usage).map(|(rates, usage)| rates.cost(usage)) };
     let model = Model::new("local", model, Protocol::OpenaiChat);
-    let models = vec![ModelUse { model, tally, rates, version: Some("v1".into()) }];
+    let models = vec![ModelUse { model, tally, rates, version: Some("v1".into()), ..ModelUse::default() }];
     Figures { rounds: tally, tool_calls: 1, latency_ms: Some(400 * rounds), models, ..Figures::default() }
 }
 

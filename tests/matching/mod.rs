@@ -2,6 +2,7 @@
 
 mod keys;
 mod masks;
+mod rewrite;
 
 use evalharness::chat::{Head, Json, Request};
 use proptest::test_runner::{Config, RngSeed};

@@ -2,7 +2,7 @@
 #![cfg(unix)]
 
 mod client;
-mod shop;
+pub mod shop;
 
 mod canary;
 mod limits;

@@ -105,7 +105,7 @@ fn own_prices_come_before_the_charge_and_the_charge_before_the_catalogue() {
     let usage = Usage { input: 2000, cache_read: 1000, output: 100, reasoning: 40, ..Usage::default() };
     let mut reply = Reply { usage: Some(usage), ..Reply::default() };
     let mut prices = Prices::default();
-    let rates = Rates { input: 0.15, output: 0.6, cache_read: Some(0.075), cache_write: None };
+    let rates = Rates { input: 0.15, output: 0.6, cache_read: Some(0.075), ..Rates::default() };
     assert_eq!(
         priced("openai", "gpt-4o-mini", &reply, &prices),
         Quote { rates: Some(rates), cost: Some(0.000285.into()) }

@@ -1,6 +1,7 @@
 //! `run`, `accept`, `list` and `show`, through the real binary against a scripted model.
 
 mod bad_input;
+mod broken_code;
 mod budgets;
 mod desk;
 mod files;

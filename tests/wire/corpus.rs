@@ -105,6 +105,7 @@ fn corpus_costs_match_at_plain_rates() {
             output: rate("output").unwrap_or_default(),
             cache_read: rate("cache_read"),
             cache_write: rate("cache_write"),
+            ..Rates::default()
         };
         let cost = rates.cost(reply.usage.unwrap_or_default()).dollars();
         assert!((cost - it.expect["cost_usd"].as_f64().unwrap()).abs() < 1e-9, "{}: {cost}", it.name);

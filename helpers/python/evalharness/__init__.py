@@ -5,6 +5,7 @@ One file with no dependencies, for Python 3.10 and later. Outside the harness `t
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import contextvars
 import dataclasses
@@ -17,6 +18,7 @@ import inspect
 import json
 import os
 import sys
+import textwrap
 import traceback
 import typing
 import urllib.parse
@@ -124,6 +126,13 @@ class _Tool:
     name: str
     ignored: set[str]
 
+    @functools.cached_property
+    def code(self) -> str | None:
+        """Its source and that of the project's functions that it uses. Read late, once all are defined."""
+        sources: dict[Any, str] = {}
+        _collect(inspect.unwrap(self.function), sources, None)
+        return "\n".join(sorted(sources.values())) or None
+
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         signature = inspect.signature(self.function)
         arguments: dict[str, Any] = {}
@@ -132,7 +141,7 @@ class _Tool:
             arguments.update(value if is_rest else {key: value})
         kept = {key: value for key, value in arguments.items() if key not in self.ignored}
         try:
-            return _post("begin", {"name": self.name, "arguments": kept})
+            return _post("begin", {"name": self.name, "arguments": kept, "code": self.code})
         except TypeError as error:
             raise TypeError(f"{error}; leave it out of `{self.name}` with @tool(ignore=[...])") from None
 
@@ -148,6 +157,34 @@ class _Tool:
         if declared in (str, "str") and "text" in order:
             return order["text"]
         return _restored(order.get("result"), declared)
+
+
+def _collect(function: Any, sources: dict[Any, str], folder: str | None) -> None:
+    """Adds the source of a function or class in `folder`, and of those that it names."""
+    try:
+        file = os.path.abspath(inspect.getfile(function))
+        is_own = folder is None or (file.startswith(folder) and "-packages" not in file[len(folder) :])
+        if function in sources or not is_own or file == os.path.abspath(__file__):
+            return
+        source = sources[function] = textwrap.dedent(inspect.getsource(function))
+        tree = ast.parse(source).body[0]
+    except (OSError, TypeError, SyntaxError):
+        return
+    # Decorators, the docstring and comments describe a tool, and do not change what it does.
+    lines = dict(enumerate(source.split("\n")[tree.lineno - 1 :], tree.lineno))
+    if isinstance(tree, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        tree.decorator_list = []
+        if ast.get_docstring(tree) is not None and (doc := tree.body[0]).lineno > tree.lineno:
+            lines = {at: line for at, line in lines.items() if not doc.lineno <= at <= (doc.end_lineno or 0)}
+    sources[function] = "\n".join(line.rstrip() for line in lines.values() if line.strip()[:1] not in ("", "#"))
+    names = getattr(function, "__globals__", None) or vars(sys.modules[function.__module__])
+    for node in ast.walk(tree):
+        used = names.get(node.id) if isinstance(node, ast.Name) else None
+        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            owner = names.get(node.value.id)
+            used = vars(owner).get(node.attr) if inspect.ismodule(owner) else None
+        if inspect.isfunction(used) or inspect.isclass(used):
+            _collect(inspect.unwrap(used), sources, folder or os.path.join(os.path.dirname(file), ""))
 
 
 @contextlib.contextmanager

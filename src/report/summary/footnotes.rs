@@ -96,24 +96,20 @@ pub fn on_money(run: &RunScore) -> Vec<String> {
     let (mut unpriced, mut uncounted) = (BTreeSet::new(), BTreeSet::new());
     for used in measured.flat_map(|trial| &trial.figures.models).filter(|used| used.tally.cost.is_none()) {
         let models = if used.tally.usage.is_some() { &mut unpriced } else { &mut uncounted };
-        models.insert((&used.model.provider, &used.model.name));
+        models.insert(used.priced_as());
     }
-    let full_name = |(provider, name): &(&String, &String)| match provider.as_str() {
-        "" => name.to_string(),
-        provider => format!("{provider}/{name}"),
-    };
     let mut remarks = Vec::new();
     if let Some(first) = unpriced.first() {
         remarks.push(format!(
             "No price is known for {}. Add it to the suite in USD per million tokens: `prices: {{ {:?}: {{ input: 0.10, output: 0.40 }} }}`",
-            some_of(unpriced.iter().map(full_name)),
-            one_line(&full_name(first), 200),
+            some_of(unpriced.iter().cloned()),
+            one_line(first, 200),
         ));
     }
     if !uncounted.is_empty() {
         remarks.push(format!(
             "No token usage was reported for some calls to {}.",
-            some_of(uncounted.iter().map(full_name))
+            some_of(uncounted.iter().cloned())
         ));
     }
     let extra = cases().flat_map(CaseResult::extra_samples);
@@ -122,7 +118,7 @@ pub fn on_money(run: &RunScore) -> Vec<String> {
     let settling = format!("settling's {}", phrases::plural(extra.clone().count(), "extra sample"));
     let others = [
         ("judges and simulated users", total(apart)),
-        (&settling, total(extra.map(|trial| trial.figures.rounds))),
+        (&settling, total(extra.map(|trial| trial.figures.spent()))),
     ];
     for (what, tally) in others.into_iter().filter(|(_, tally)| tally.calls > 0) {
         remarks.push(format!("Not in the table, {what}: {}.", in_words(tally, "call")));

@@ -182,8 +182,8 @@ fn estimate(suite: &SuiteScore) -> String {
             (_, 0) => return String::new(),
             (missing, measured) => missing as f64 / measured as f64,
         };
-        let known =
-            measured.fold(Tally::default(), |sum, trial| sum + trial.figures.rounds + trial.figures.overhead);
+        let known = measured
+            .fold(Tally::default(), |sum, trial| sum + trial.figures.spent() + trial.figures.overhead);
         let calls = (known.calls as f64 * share).ceil() as u64;
         total = total
             + Tally { calls, usage: None, cost: known.cost.map(|cost| (cost.dollars() * share).into()) };
@@ -209,7 +209,7 @@ fn settling_estimate(suite: &SuiteScore) -> String {
         .flat_map(VariantResult::trials)
         .filter(|trial| trial.status != Status::Missing);
     let whole = trials.clone().map(|trial| {
-        trial.figures.rounds
+        trial.figures.spent()
             + trial.figures.overhead
             + staleness(trial).map_or_else(Tally::default, |(.., rest)| rest)
     });

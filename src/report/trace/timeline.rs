@@ -58,13 +58,13 @@ fn heading(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
         write!(out, "{SEPARATOR}{}", one_line(part, 2 * WIDTH))?;
     }
     let figures = Figures::of(&trace.steps, &Prices::default());
-    let mut totals: Vec<_> =
-        figures.models.iter().map(|used| one_line(&used.model.to_string(), WIDTH)).collect();
+    let mut totals: Vec<_> = figures.models.iter().map(|used| one_line(&used.priced_as(), WIDTH)).collect();
+    totals.dedup();
     totals.retain(|model| !model.is_empty());
     totals.extend([
         plural(figures.rounds.calls, "round"),
         plural(figures.tool_calls, "tool call"),
-        spent(figures.rounds),
+        spent(figures.spent()),
     ]);
     totals.extend(figures.latency_ms.map(duration));
     writeln!(out, "\n{}", totals.join(SEPARATOR))?;

@@ -234,9 +234,7 @@ impl Matcher {
                 _ => None,
             })
             .filter(|(_, run)| {
-                run.round == asked.round
-                    && run.definition == asked.definition
-                    && run.call.name == asked.call.name
+                run.round == asked.round && run.has_same_tool(asked) && run.call.name == asked.call.name
             });
         let found = recorded.clone().find(|(_, run)| run.call == asked.call).or_else(|| {
             let mut masked = asked.clone();

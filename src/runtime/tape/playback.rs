@@ -142,8 +142,8 @@ impl Playback {
 
     pub fn answer(&mut self, call: &Call) -> Result<Option<Step>, Halt> {
         // A server offers the same tools however often it is asked, so a list is never used up.
-        if let Call::ToolList { server, definition } = call {
-            return self.tool_list(server, *definition);
+        if let Call::ToolList { server, definition, code } = call {
+            return self.tool_list(server, *definition, *code);
         }
         self.calls.push(call.clone());
         let mut index = 0;
@@ -158,8 +158,9 @@ impl Playback {
         Ok(None)
     }
 
-    fn tool_list(&mut self, server: &str, definition: Digest) -> Result<Option<Step>, Halt> {
-        let is_it = |step: &&Step| matches!(step, Step::ToolList(list) if list.server == server && list.definition == definition);
+    fn tool_list(&mut self, server: &str, definition: Digest, code: Digest) -> Result<Option<Step>, Halt> {
+        let is_it =
+            |step: &&Step| matches!(step, Step::ToolList(list) if list.is_of(server, definition, code));
         let mut index = 0;
         while self.reach(index)? {
             if let Some(list) = self.branches[index].trace.steps.iter().find(is_it) {
@@ -322,6 +323,7 @@ fn tool_difference(branch: &Branch, asked: &ToolRun, matcher: &mut Matcher) -> O
         Some(run) if run.definition != asked.definition => {
             without_lines(format!("the tool `{name}` (its definition or its files)"))
         }
+        Some(run) if !run.has_same_tool(&asked) => without_lines(format!("the code of the tool `{name}`")),
         _ if !branch.is_complete() => return None,
         Some(run) if run.round == asked.round => {
             let subject = format!("the arguments of `{name}`");

@@ -114,7 +114,8 @@ impl<'a> Tools<'a> {
         {
             runtime.with_masks(|masks| masks.add(variable, key));
         }
-        let call = Call::ToolList { server: server.name.clone(), definition: server.definition };
+        let call =
+            Call::ToolList { server: server.name.clone(), definition: server.definition, code: server.code };
         let step = match runtime.begin(call)? {
             Begun::Played(step) => step,
             Begun::Live(lease) => {
@@ -221,6 +222,7 @@ impl<'a> Tools<'a> {
         let mut held = self.hold_workspace(backend).await;
         // An earlier call that now leaves other files, even with the same result, changes this one's question.
         asked.definition = held.as_ref().map_or(tool.definition, |held| tool.definition.then(held.digest()));
+        asked.code = tool.code;
         let lease = match self.runtime.begin_tool(asked)? {
             Begun::Played(run) => return Ok(run),
             Begun::Live(lease) => lease,

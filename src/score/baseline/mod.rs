@@ -70,6 +70,8 @@ pub(super) struct Entry {
     pub scores: Vec<(Arc<str>, Vec<Option<f64>>)>,
     /// Totals over the trials.
     pub usage: Vec<ModelSpend>,
+    /// It comes from format 1, which counted only the tokens of rounds.
+    pub holds_only_rounds: bool,
     /// Each once, in the order first called.
     pub tools: Vec<Arc<str>>,
     pub checks_digest: ShortDigest,
@@ -126,6 +128,17 @@ pub(super) fn marks(ingredients: &ConfigDigests) -> [ShortDigest; 4] {
 }
 
 impl Entry {
+    /// Whether it knows the tokens of the calls that are no rounds.
+    pub fn has_all_tokens(&self) -> bool {
+        !self.holds_only_rounds && self.usage.iter().all(|spend| !spend.is_auxiliary || spend.usage.is_some())
+    }
+
+    pub fn has_whole_cost(&self) -> bool {
+        !self.holds_only_rounds
+            && !self.usage.is_empty()
+            && self.usage.iter().all(|spend| spend.cost.is_some())
+    }
+
     pub fn passes(&self) -> usize {
         self.trials.iter().filter(|trial| trial.passed).count()
     }

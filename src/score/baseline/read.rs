@@ -14,6 +14,7 @@ use crate::check::FINISHES;
 use crate::score::Passes;
 use crate::score::results::ModelSpend;
 use crate::suite::Tolerance;
+use crate::trace::BeyondTokens;
 
 const REMEDY: &str = "restore the file from git, or delete it and run `evalharness accept`";
 
@@ -99,7 +100,8 @@ impl<'a> Reader<'a> {
     }
 
     fn baseline(&mut self) -> Parsed<Baseline> {
-        match parse(self.require("format")?.0)? {
+        let format = parse(self.require("format")?.0)?;
+        match format {
             // Each format only adds lines and fields that may be absent.
             1..=FORMAT => {}
             0 => return damaged("there is no format 0"),
@@ -108,7 +110,8 @@ impl<'a> Reader<'a> {
         let mut baseline = Baseline::default();
         while let Some(words) = self.take("variant") {
             let slot = vacant(&mut baseline.variants, words)?;
-            slot.insert(self.variant()?);
+            let entries = slot.insert(self.variant()?).cases.values_mut();
+            entries.for_each(|entry| entry.holds_only_rounds |= format == 1);
         }
         match self.peek() {
             Some(_) => self.unexpected("`case` or `variant`"),
@@ -139,6 +142,8 @@ impl<'a> Reader<'a> {
                 output: words.amount("output")?,
                 cache_read: words.field("cache_read").map(amount).transpose()?,
                 cache_write: words.field("cache_write").map(amount).transpose()?,
+                search: words.field("search").map(amount).transpose()?,
+                file_search: None,
             };
             words.end()?;
             accepted.rates.insert(model, rates);
@@ -237,6 +242,7 @@ fn scores(mut words: Words<'_>) -> Parsed<Entry> {
     }
     entry.flaky = words.optional("flaky")?.unwrap_or(false);
     entry.critical = words.optional("critical")?.unwrap_or(false);
+    entry.holds_only_rounds = words.optional("only_rounds")?.unwrap_or(false);
     words.each("rounds", &mut entry.trials, |trial, rounds| {
         parse(rounds).map(|rounds| trial.rounds = rounds)
     })?;
@@ -267,8 +273,14 @@ fn usage(mut words: Words<'_>) -> Parsed<ModelSpend> {
         })
     };
     let cost = words.field("cost").map(dollars).transpose()?;
+    let beyond_tokens = BeyondTokens {
+        searches: words.optional("searches")?.unwrap_or(0),
+        extra: words.field("extra").map(dollars).transpose()?.unwrap_or_default(),
+        is_billed: words.optional("billed")?.unwrap_or(false),
+    };
+    let is_auxiliary = words.optional("auxiliary")?.unwrap_or(false);
     words.end()?;
-    Ok(ModelSpend { model, usage, cost })
+    Ok(ModelSpend { model, is_auxiliary, usage, cost, beyond_tokens })
 }
 
 /// What is left of a line.

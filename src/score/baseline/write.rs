@@ -7,6 +7,7 @@ use super::{Accepted, Baseline, Entry, FORMAT, INGREDIENTS, Scored, Settings};
 use crate::chat::Usd;
 use crate::score::results::ModelSpend;
 use crate::suite::Tolerance;
+use crate::trace::BeyondTokens;
 
 impl Display for Baseline {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -35,7 +36,10 @@ fn write_header(f: &mut Formatter<'_>, accepted: &Accepted) -> fmt::Result {
     }
     for (model, rates) in &accepted.rates {
         write!(f, "  rates {} input={} output={}", Word(model), rates.input, rates.output)?;
-        write_optional(f, [("cache_read", rates.cache_read), ("cache_write", rates.cache_write)])?;
+        write_optional(
+            f,
+            [("cache_read", rates.cache_read), ("cache_write", rates.cache_write), ("search", rates.search)],
+        )?;
     }
     for (model, versions) in &accepted.versions {
         for version in versions {
@@ -56,6 +60,9 @@ fn write_entry(f: &mut Formatter<'_>, entry: &Entry) -> fmt::Result {
     }
     if entry.critical {
         f.write_str(" critical=true")?;
+    }
+    if entry.holds_only_rounds {
+        f.write_str(" only_rounds=true")?;
     }
     write_each(f, "rounds", entry, |trial| Some(trial.rounds))?;
     write_each(f, "tokens", entry, |trial| trial.tokens)?;
@@ -101,7 +108,8 @@ fn write_names(f: &mut Formatter<'_>, keyword: &str, names: &[Arc<str>]) -> fmt:
     writeln!(f)
 }
 
-fn write_spend(f: &mut Formatter<'_>, ModelSpend { model, usage, cost }: &ModelSpend) -> fmt::Result {
+fn write_spend(f: &mut Formatter<'_>, spend: &ModelSpend) -> fmt::Result {
+    let ModelSpend { model, is_auxiliary, usage, cost, beyond_tokens } = spend;
     write!(f, "  usage {}", Word(model))?;
     if let Some(usage) = usage {
         write!(f, " input={} output={}", usage.input, usage.output)?;
@@ -117,7 +125,15 @@ fn write_spend(f: &mut Formatter<'_>, ModelSpend { model, usage, cost }: &ModelS
     } else {
         f.write_str(" unknown")?;
     }
-    write_optional(f, [("cost", cost.map(Usd::dollars))])
+    let BeyondTokens { searches, extra, is_billed } = *beyond_tokens;
+    let fields = [
+        ("cost", cost.map(|cost| cost.dollars().to_string())),
+        ("searches", (searches > 0).then(|| searches.to_string())),
+        ("extra", (extra > Usd::default()).then(|| extra.dollars().to_string())),
+        ("billed", is_billed.then(|| "true".into())),
+        ("auxiliary", is_auxiliary.then(|| "true".into())),
+    ];
+    write_optional(f, fields)
 }
 
 /// Ends a line with those of `fields` that have a value.

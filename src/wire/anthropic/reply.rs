@@ -28,7 +28,10 @@ impl Replies for Anthropic {
             surcharges: Surcharges {
                 cache_write_1h: usage["cache_creation"]["ephemeral_1h_input_tokens"].count(),
                 web_searches: usage["server_tool_use"]["web_search_requests"].count(),
-                service_tier: Surcharges::special_tier(usage["service_tier"].text()),
+                advisors: usage["iterations"].list().iter().filter_map(advice).collect(),
+                service_tier: ["speed", "service_tier"]
+                    .into_iter()
+                    .find_map(|field| Surcharges::special_tier(usage[field].text())),
                 ..Surcharges::default()
             },
             billed: openai::charge(usage),
@@ -92,6 +95,10 @@ impl Replies for Anthropic {
         };
         json!({"type": "error", "error": {"type": kind, "message": message}})
     }
+}
+
+fn advice(step: &Value) -> Option<(String, Usage)> {
+    Some((step["model"].word().filter(|_| step["type"].text().starts_with("advisor"))?, counts(step)))
 }
 
 fn counts(usage: &Value) -> Usage {

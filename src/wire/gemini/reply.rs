@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::Gemini;
@@ -6,6 +8,13 @@ use crate::wire::codec::{self, Replies, Requests};
 use crate::wire::lenient::Lenient;
 
 const REFUSALS: &[&str] = &["SAFETY", "PROHIBITED_CONTENT", "RECITATION", "BLOCKLIST", "SPII", "MODEL_ARMOR"];
+
+/// Each distinct query is billed, but before Gemini 3 only the prompt that led to them was.
+fn billed_searches(grounding: &Value, model: &str) -> u64 {
+    let queries = grounding["webSearchQueries"].list().iter().map(Lenient::text);
+    let count = queries.filter(|query| !query.is_empty()).collect::<HashSet<_>>().len() as u64;
+    if model.contains("gemini-1") || model.contains("gemini-2") { count.min(1) } else { count }
+}
 
 impl Replies for Gemini {
     fn decode_reply(&self, body: &Value) -> Option<Reply> {
@@ -36,8 +45,8 @@ impl Replies for Gemini {
             usage: self.decode_usage(usage).filter(is_counted),
             surcharges: Surcharges {
                 audio_input: audio.map_or(0, |detail| detail["tokenCount"].count()),
-                web_searches: candidate["groundingMetadata"]["webSearchQueries"].list().len() as u64,
-                service_tier: Surcharges::special_tier(usage["serviceTier"].text()),
+                web_searches: billed_searches(&candidate["groundingMetadata"], body["modelVersion"].text()),
+                service_tier: Surcharges::special_tier(usage.either(&["serviceTier", "trafficType"]).text()),
                 ..Surcharges::default()
             },
             model: body["modelVersion"].word(),

@@ -29,6 +29,9 @@ impl Replies for OpenaiResponses {
             item["type"] == "web_search_call" && matches!(item["action"]["type"].text(), "search" | "")
         };
         reply.surcharges.web_searches = output.iter().filter(is_search).count() as u64;
+        let count = |kind: &str| output.iter().filter(|item| item["type"] == kind).count() as u64;
+        reply.surcharges.file_searches = count("file_search_call");
+        reply.surcharges.unpriced_calls = count("image_generation_call") + count("code_interpreter_call");
         Some(Reply { stop_reason: reason, ..openai::with_billing(reply, body, &body["usage"]) })
     }
 
