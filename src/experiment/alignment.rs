@@ -8,7 +8,7 @@ use serde::Serialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::{Action, ActionKind};
-use crate::chat::{Digest, Prices, Request, SentHistories, Usage, Usd};
+use crate::chat::{Digest, History, Prices, Request, SentHistories, Usage, Usd};
 use crate::matching::meaning::{self, Said};
 use crate::matching::{Line, changed_lines};
 use crate::trace::{Call, Ending, ModelCall, Summary, Tally, Trace};
@@ -226,8 +226,8 @@ fn in_order(mut a: Range<usize>, mut b: Range<usize>) -> Vec<Indices> {
 struct Comparer {
     /// What each side sent in the pairs so far.
     sent: [SentHistories; 2],
-    /// The length of both histories in each of those pairs.
-    lengths: Vec<[usize; 2]>,
+    /// For each of those pairs, the lengths of both histories and their preambles.
+    compared: Vec<([usize; 2], [History; 2])>,
     /// The pairs of heads and preambles that have been compared.
     openings: HashSet<[Digest; 2]>,
     reported_settings: HashSet<(Said, Said)>,
@@ -240,8 +240,9 @@ impl Comparer {
         let mut changes = Vec::new();
         if let (Some(a), Some(b)) = (a, b) {
             let requests = [&a.asked.request, &b.asked.request];
-            self.compare_settings(requests, &mut changes);
-            changes.extend(self.compare_messages(requests));
+            let (compared, preambles) = self.already_compared(requests);
+            self.compare_settings(requests, &preambles, &mut changes);
+            changes.extend(self.compare_messages(requests, compared));
             changes.extend(compare_outcomes(a, b));
         }
         let [left, right] = [a, b].map(|round| round.into_iter().flat_map(Round::contribution).collect());
@@ -250,9 +251,16 @@ impl Comparer {
         Pair { a, b, changes }
     }
 
-    fn compare_settings(&mut self, requests: [&Request; 2], changes: &mut Vec<Change>) {
-        let opening = |request: &Request| request.head_digest().then(meaning::preamble(request).digest());
-        if !self.openings.insert(requests.map(opening)) {
+    fn compare_settings(
+        &mut self,
+        requests: [&Request; 2],
+        preambles: &[History; 2],
+        changes: &mut Vec<Change>,
+    ) {
+        if !self
+            .openings
+            .insert([0, 1].map(|side| requests[side].head_digest().then(preambles[side].digest())))
+        {
             return;
         }
         let [a, b] = requests.map(meaning::settings);
@@ -263,17 +271,24 @@ impl Comparer {
     }
 
     /// How many items of each request need no comparing: those of a pair that both requests go on from.
-    fn already_compared(&mut self, requests: [&Request; 2]) -> [usize; 2] {
+    /// That pair also has their preambles, which would otherwise take a walk through the whole history.
+    fn already_compared(&mut self, requests: [&Request; 2]) -> ([usize; 2], [History; 2]) {
         let [a, b] = [0, 1].map(|side| self.sent[side].add(&requests[side].history));
         let resent = [a.resent.len(), b.resent.len()];
         let continued = a.first_sent.zip(b.first_sent).filter(|(a, b)| a.history == b.history);
-        let is_whole = continued.is_some_and(|(first, _)| self.lengths[first.history] == resent);
-        self.lengths.push(requests.map(|request| request.history.len()));
-        if is_whole { resent } else { [0, 0] }
+        let earlier = continued
+            .map(|(first, _)| &self.compared[first.history])
+            .filter(|(lengths, _)| *lengths == resent);
+        let preambles = [0, 1].map(|side| match earlier {
+            Some((lengths, preambles)) if preambles[side].len() < lengths[side] => preambles[side].clone(),
+            _ => meaning::preamble(requests[side]).clone(),
+        });
+        let skipped = if earlier.is_some() { resent } else { [0, 0] };
+        self.compared.push((requests.map(|request| request.history.len()), preambles.clone()));
+        (skipped, preambles)
     }
 
-    fn compare_messages(&mut self, requests: [&Request; 2]) -> Option<Change> {
-        let compared = self.already_compared(requests);
+    fn compare_messages(&mut self, requests: [&Request; 2], compared: [usize; 2]) -> Option<Change> {
         let [a, b] = [0, 1].map(|side| meaning::said_since(requests[side], compared[side]));
         let alone = |own: &[Said], other: &[Said]| -> Vec<Said> {
             let other: HashSet<&Said> = other.iter().collect();

@@ -7,7 +7,7 @@ use super::suite_run::{Job, JobKind, SuiteRun};
 use super::{Event, accepted};
 use crate::agent;
 use crate::agent::program::{self, Launch};
-use crate::chat::Digest;
+use crate::chat::{Digest, Json};
 use crate::check::{self, Checked, Evidence, StartingFiles};
 use crate::matching::Hidden;
 use crate::runtime::{Halt, Runtime, Setup, Stale};
@@ -156,7 +156,13 @@ pub(super) async fn act(
     let runtime = Runtime::new(Setup { budget: Some(agent.budget), ..setup });
     let runtime = Arc::new(runtime.with_tools(Arc::clone(&case.tools)));
     if runtime.can_buy() {
-        runtime.with_masks(|masks| masks.watch(check::probes(&case.checks)));
+        runtime.with_masks(|masks| {
+            masks.watch(check::probes(&case.checks));
+            let canned = case.tools.tools().iter().flat_map(|tool| &tool.responses);
+            let texts = canned.map(|canned| &canned.output.content).chain(&case.task.turns);
+            texts.for_each(|text| masks.reserve(text));
+            masks.reserve(Json::of(&case.task.history).as_str());
+        });
     }
     let ran = match agent.program() {
         Some(program) => {

@@ -140,6 +140,16 @@ fn a_placeholder_says_nothing_of_its_value_and_an_edit_is_still_noticed() {
 }
 
 #[test]
+fn a_placeholder_that_a_case_holds_as_text_is_given_to_no_value() {
+    let server = looks_once("{}", "", "Done.");
+    let tools = "tools: [{ name: look, description: Look., responses: [{ result: '[secret:MASK-1]' }] }]";
+    let project = project(&server, "I am ann@shop.example.", &format!("{MASKS}\n{tools}"));
+    project.run("run --record").exits(0);
+    assert_eq!(server.take()[1].result(), Some("[secret:MASK-1]"));
+    project.run("run").exits(0);
+}
+
+#[test]
 fn a_schema_a_canned_answer_and_an_approval_go_by_the_real_value() {
     let settings = format!(
         "{MASKS}

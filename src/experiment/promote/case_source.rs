@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use crate::chat::{Digest, Message, Request, ToolCall, ToolResult};
 use crate::experiment::{ExperimentError, resend};
-use crate::matching::Masks;
 use crate::trace::{
     Ending, ModelCall, Purpose, Source, Step, ToolOrigin, Trace, call_identity, pairs_in, user_words,
 };
@@ -62,15 +61,6 @@ impl CaseSource {
             answer: round.reply().map(|reply| reply.message.text()).unwrap_or_default(),
             rounds: vec![round],
         })
-    }
-
-    /// Masks all that a case would hold.
-    pub fn mask(&mut self, masks: &mut Masks) {
-        self.history.iter_mut().for_each(|message| _ = masks.message(message));
-        let calls = self.calls.iter_mut().flat_map(|Called { call, result }| {
-            result.iter_mut().map(|result| &mut result.content).chain([&mut call.arguments])
-        });
-        self.turns.iter_mut().chain([&mut self.answer]).chain(calls).for_each(|text| _ = masks.string(text));
     }
 
     /// `traces` are one conversation's, oldest first.

@@ -62,12 +62,12 @@ impl Promotion {
         if !options.keep_personal {
             traces = traces.into_iter().map(|trace| stand_ins.trace(trace)).collect::<Result<_, _>>()?;
         }
-        let (mut observed, default_name, origin) = choose(&traces, options.round)?;
         let before = existing.as_ref().and_then(|_| suite::load(path, &Overrides::default()).ok());
-        if let Some(suite) = &before {
-            let rules = Rules::new(Masker::new([], suite.masks.clone()), Vec::new());
-            observed.mask(&mut Masks::new(Arc::new(rules)));
-        }
+        // A trace may be older than a rule that finds one of its secrets.
+        let patterns = before.as_ref().map(|suite| suite.masks.clone()).unwrap_or_default();
+        let mut masks = Masks::new(Arc::new(Rules::new(Masker::new([], patterns), Vec::new())));
+        traces.iter_mut().for_each(|trace| _ = masks.trace(trace));
+        let (observed, default_name, origin) = choose(&traces, options.round)?;
         let name = options.name.map_or(default_name, |name| name.trim().to_owned());
         let is_rebuilt = traces.iter().any(|trace| trace.header.gaps.contains(&Gap::WireForm));
         let draft = |declared| CaseDraft::of(&observed, &name, &origin, &declared);

@@ -101,6 +101,11 @@ impl Masks {
         }
     }
 
+    /// Gives no value a placeholder that `text` holds as plain text, as a promoted case does.
+    pub fn reserve(&mut self, text: &str) {
+        placeholders(text).for_each(|found| self.table.reserve(found.name));
+    }
+
     /// Masks a value that turned up as a credential, such as the key in a proxied request.
     pub fn add(&mut self, name: &str, value: &str) {
         if can_be_secret(value) && !self.rules.masker.values.contains(value) {
@@ -173,7 +178,7 @@ impl Masks {
             self.positions.add(&self.rules, &self.table, place, text, &hits);
             return Vec::new();
         }
-        placeholders(text).for_each(|found| self.table.reserve(found.name));
+        self.reserve(text);
         if hits.is_empty() {
             return Vec::new();
         }

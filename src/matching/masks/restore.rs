@@ -8,7 +8,6 @@ use super::Masks;
 use super::escapes::{DEEPEST, Decoded, Token, escaped, json_ranges, tokens};
 use crate::chat::{Body, Json, Request};
 use crate::matching::placeholder::{self, ESCAPED, NUMBER, Placeholder, START, placeholders, splice};
-use crate::matching::secrets::Kind;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the recorded history holds {placeholder}, and this run does not know the value that it masks; {}", self.cure())]
@@ -94,10 +93,10 @@ impl Masks {
         }
         // A short value's few bits fit many values, so its name must agree too.
         let is_short = self.table.listing(name)?.len == 0;
-        let fits = |(value, kind): &(&str, &Kind)| {
-            kind.is_named() && (!is_short || kind.name() == name) && self.table.admits(name, value)
-        };
-        self.rules.masker.values.iter().chain(self.met.iter()).find(fits).map(|(value, _)| value)
+        let mut known = self.rules.masker.values.named().chain(self.met.named());
+        known
+            .find(|(value, own)| (!is_short || *own == name) && self.table.admits(name, value))
+            .map(|(value, _)| value)
     }
 
     /// The request as the provider should get it.

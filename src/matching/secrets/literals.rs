@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Kind;
 
@@ -11,6 +12,7 @@ const START: usize = 4;
 #[derive(Default)]
 pub struct Literals {
     kinds: HashMap<Box<str>, Kind>,
+    named: Vec<(Box<str>, Arc<str>)>,
     /// The lengths of the values that start so, in rising order.
     lengths: HashMap<[u8; START], Vec<usize>>,
     /// Whether any value starts with a pair of bytes, which rules out most places without hashing.
@@ -38,6 +40,9 @@ impl Literals {
         self.pairs[word] |= bit;
         self.has_escapable |=
             !value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        if let Kind::Named(name) = &kind {
+            self.named.push((value.into(), Arc::clone(name)));
+        }
         self.kinds.insert(value.into(), kind);
     }
 
@@ -50,8 +55,9 @@ impl Literals {
         self.has_escapable
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &Kind)> {
-        self.kinds.iter().map(|(value, kind)| (&**value, kind))
+    /// The values of variables and credentials, each with its name.
+    pub fn named(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.named.iter().map(|(value, name)| (&**value, &**name))
     }
 
     /// The longest value that starts at each place. They may overlap.

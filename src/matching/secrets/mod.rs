@@ -118,7 +118,7 @@ impl Masker {
     pub fn hides(&self, text: &str) -> bool {
         KEY_STARTS.contains(&text)
             || self.values.find(text).next().is_some()
-            || text.len() >= TELLING_PART && self.values.iter().any(|(value, _)| value.contains(text))
+            || text.len() >= TELLING_PART && self.values.named().any(|(value, _)| value.contains(text))
     }
 
     /// Whether any of `text` would be masked.
