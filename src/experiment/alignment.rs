@@ -5,16 +5,12 @@ use std::hash::Hash;
 use std::ops::Range;
 
 use serde::Serialize;
-use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::{Action, ActionKind};
 use crate::chat::{Digest, History, Prices, Request, SentHistories, Usage, Usd};
 use crate::matching::meaning::{self, Said};
-use crate::matching::{Line, changed_lines};
+use crate::matching::{Line, Run, changed_lines, common_runs};
 use crate::trace::{Call, Ending, ModelCall, Summary, Tally, Trace};
-
-/// Longer runs of rounds are paired in order: the search is quadratic at worst.
-const MOST_SEARCHED: usize = 4000;
 
 #[derive(Debug, Serialize)]
 pub struct Alignment {
@@ -202,19 +198,13 @@ fn pair_up<Key: Hash + Ord>(
     b: Range<usize>,
     rest: &dyn Fn(Range<usize>, Range<usize>) -> Vec<Indices>,
 ) -> Vec<Indices> {
-    if a.len().min(b.len()) > MOST_SEARCHED {
-        return in_order(a, b);
-    }
     let (mut pairs, mut next) = (Vec::new(), (a.start, b.start));
-    for operation in capture_diff_slices(Algorithm::Myers, &keys[0][a.clone()], &keys[1][b.clone()]) {
-        if let (DiffTag::Equal, old, new) = operation.as_tag_tuple() {
-            let (i, j) = (a.start + old.start, b.start + new.start);
-            pairs.extend(rest(next.0..i, next.1..j));
-            next = (i + old.len(), j + new.len());
-            pairs.extend(in_order(i..next.0, j..next.1));
-        }
+    for Run { old, new, len } in common_runs(&keys[0][a.clone()], &keys[1][b.clone()]) {
+        let (i, j) = (a.start + old, b.start + new);
+        pairs.extend(rest(next.0..i, next.1..j));
+        next = (i + len, j + len);
+        pairs.extend(in_order(i..next.0, j..next.1));
     }
-    pairs.extend(rest(next.0..a.end, next.1..b.end));
     pairs
 }
 

@@ -9,6 +9,7 @@ pub(crate) mod meaning;
 mod placeholder;
 mod rewrite;
 mod rules;
+mod runs;
 mod secrets;
 mod volatile;
 mod words;
@@ -23,6 +24,7 @@ internal_use!({
     meaning::Likeness,
     placeholder::{placeholder, placeholders_in, unmasked_parts},
     rewrite::{Edit, Openings, Rewrite, Target, Unrewritable},
+    runs::{Run, common_runs},
     secrets::in_arguments,
     volatile::Swallowed,
     words::changed_lines,

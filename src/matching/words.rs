@@ -1,24 +1,22 @@
 //! A diff of two texts, down to the word even inside a very long line.
 
-use similar::{Algorithm, DiffOp, capture_diff_slices};
+use std::ops::Range;
 
 use super::Line;
+use super::runs::common_runs;
 
 const MOST_LINES: usize = 12;
 /// Characters kept on each side of a change.
 const CONTEXT: usize = 40;
 const LONGEST_CHANGE: usize = 200;
 const MOST_SPANS: usize = 24;
-/// Past this many differing tokens, all of them count as changed: the diff is quadratic at worst.
-const MOST_TOKENS: usize = 4000;
 
 /// The lines that differ, removed before added, shortened around their changes.
 pub fn changed_lines(before: &str, after: &str) -> Vec<Line> {
     let (old, new) = (lines_of(before), lines_of(after));
     let mut lines = Vec::new();
-    for change in changes(&old, &new) {
-        let (removed, added) = (change.old_range(), change.new_range());
-        let counterpart = |lines: &[&'_ str], range: &std::ops::Range<usize>, offset: usize| {
+    for (removed, added) in changes(&old, &new) {
+        let counterpart = |lines: &[&'_ str], range: &Range<usize>, offset: usize| {
             range.clone().nth(offset).map(|index| lines[index].to_owned())
         };
         for (offset, index) in removed.clone().enumerate().take(MOST_LINES / 2) {
@@ -40,17 +38,17 @@ fn lines_of(text: &str) -> Vec<&str> {
     if text.is_empty() { Vec::new() } else { text.split('\n').collect() }
 }
 
-pub(super) fn changes(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
-    let same_start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let ends = old[same_start..].iter().rev().zip(new[same_start..].iter().rev());
-    let same_end = ends.take_while(|(a, b)| a == b).count();
-    let (old_len, new_len) = (old.len() - same_start - same_end, new.len() - same_start - same_end);
-    if old_len + new_len > MOST_TOKENS {
-        return vec![DiffOp::Replace { old_index: same_start, old_len, new_index: same_start, new_len }];
-    }
-    let mut operations = capture_diff_slices(Algorithm::Myers, old, new);
-    operations.retain(|operation| !matches!(operation, DiffOp::Equal { .. }));
-    operations
+/// Each stretch that differs: where it is in `old`, and where in `new`.
+pub(super) fn changes<'a>(
+    old: &'a [&str],
+    new: &'a [&str],
+) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+    let mut from = (0, 0);
+    let stretches = common_runs(old, new).map(move |run| {
+        let (a, b) = std::mem::replace(&mut from, (run.old + run.len, run.new + run.len));
+        (a..run.old, b..run.new)
+    });
+    stretches.filter(|(removed, added)| !removed.is_empty() || !added.is_empty())
 }
 
 /// Words of alphabetic scripts, and single characters of those that put no space between words.
@@ -69,12 +67,10 @@ pub(super) fn tokens(line: &str) -> Vec<&str> {
 fn spans(line: &str, counterpart: Option<&str>, added: bool) -> Vec<(bool, String)> {
     let Some(counterpart) = counterpart else { return vec![(true, visible_change(line))] };
     let (own, other) = (tokens(line), tokens(counterpart));
-    let changed = match added {
-        true => changes(&other, &own).iter().map(DiffOp::new_range).collect::<Vec<_>>(),
-        false => changes(&own, &other).iter().map(DiffOp::old_range).collect(),
-    };
+    let (old, new) = if added { (&other, &own) } else { (&own, &other) };
+    let changed = changes(old, new).map(|(in_old, in_new)| if added { in_new } else { in_old });
     let (mut spans, mut from) = (Vec::new(), 0);
-    for range in changed.into_iter().take(MOST_SPANS / 2) {
+    for range in changed.take(MOST_SPANS / 2) {
         let head = if from == 0 { 0 } else { CONTEXT };
         spans.push((false, shorten(&own[from..range.start].concat(), head, CONTEXT)));
         from = range.end;

@@ -145,16 +145,7 @@ fn differing(new: &[&str], old: &[&str], volatile: &Volatile) -> Vec<(Range<usiz
     let blanked =
         [new, old].map(|pieces| pieces.iter().map(|piece| volatile.blank(piece)).collect::<Vec<_>>());
     let [new, old] = blanked.each_ref().map(|pieces| pieces.iter().map(AsRef::as_ref).collect::<Vec<&str>>());
-    // Counted here, since a diff's own index for the side that has no pieces need not be exact.
-    let (mut runs, mut ends) = (Vec::new(), (0, 0));
-    for change in changes(&new, &old) {
-        let (in_new, in_old) = (change.old_range(), change.new_range());
-        let same = if in_new.is_empty() { in_old.start - ends.1 } else { in_new.start - ends.0 };
-        let from = (ends.0 + same, ends.1 + same);
-        ends = (from.0 + in_new.len(), from.1 + in_old.len());
-        runs.push((from.0..ends.0, from.1..ends.1));
-    }
-    runs
+    changes(&new, &old).collect()
 }
 
 /// The bytes of `new` that differ, each with what `old` has there.
