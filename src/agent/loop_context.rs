@@ -88,7 +88,18 @@ impl<'a> LoopContext<'a> {
     }
 }
 
-/// What a reply says, without the model's thinking.
+/// What a reply says, without the model's reasoning. A loop decides by this.
 pub(super) fn words(round: &Answered) -> String {
-    crate::chat::spoken(&round.reply().message.text()).to_owned()
+    crate::chat::spoken(&round.reply().message.text()).trim().to_owned()
+}
+
+/// A reply as a loop writes it into a later request, where only a leading `<think>` block is left out.
+/// A change here makes recordings stale.
+pub(super) fn as_sent_on(round: &Answered) -> String {
+    let text = round.reply().message.text();
+    let thought = text.trim_start().strip_prefix("<think>");
+    thought
+        .map_or(&*text, |thought| thought.split_once("</think>").map_or("", |(_, rest)| rest))
+        .trim()
+        .to_owned()
 }

@@ -1,6 +1,6 @@
 //! What a tool loop remembers, and the policies by which it forgets.
 
-use super::loop_context::{LoopContext, words};
+use super::loop_context::{LoopContext, as_sent_on};
 use super::prompts::or_none;
 use super::{Prompt, transcript};
 use crate::chat::{Message, Part, Request, Stop};
@@ -103,7 +103,7 @@ impl Memory {
             let past = transcript::of(self.summary.iter().chain(older.iter().map(MemoryItem::message)));
             let question = context.prompt(Prompt::Summary, &[("transcript", &past)]);
             let round = context.consult(Purpose::Summary, &summary.writer, None, &question).await?;
-            let written = words(&round);
+            let written = as_sent_on(&round);
             if written.is_empty() || round.reply().stop == Stop::Refused {
                 context.runtime.note("summary", "no summary came back, so its rounds were kept".into());
                 return Ok(());

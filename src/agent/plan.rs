@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::conversation::Respond;
-use super::loop_context::{LoopContext, MOST_UNUSABLE_REPLIES, words};
+use super::loop_context::{LoopContext, MOST_UNUSABLE_REPLIES, as_sent_on, words};
 use super::prompts::or_none;
 use super::running_loop::RunningLoop;
 use super::{Helper, Plan, Prompt, reply_parser, transcript};
-use crate::chat::{Message, Stop};
+use crate::chat::{Message, Stop, spoken};
 use crate::runtime::Halt;
 use crate::tool::repair;
 use crate::trace::{Ending, Outcome, Purpose};
@@ -21,6 +21,11 @@ struct PlanRun<'a> {
 }
 
 pub(super) async fn turn(context: LoopContext<'_>, spec: &Plan, input: &str) -> Result<Outcome, Halt> {
+    if context.history.iter().any(|message| crate::wire::content::has_image(&message.parts)) {
+        return Err(Halt::Error(
+            "the `plan` loop reads `history` as text, so no model would see its image".into(),
+        ));
+    }
     let mut work =
         PlanRun { context, spec, task: transcript::task(context.history, input), results: Vec::new() };
     match work.carry_out().await {
@@ -86,7 +91,7 @@ impl PlanRun<'_> {
             if matches!(round.reply().stop, Stop::CutOff | Stop::Refused) {
                 return Ok(Err(Outcome::of_answer(round.reply()).ending));
             }
-            dialog.push(&Message::assistant(or_none(&said)));
+            dialog.push(&Message::assistant(or_none(&as_sent_on(&round))));
             dialog.push(&Message::user(context.prompt(Prompt::BadPlan, &[("max_steps", &max_steps)])));
         }
         Ok(Err(Ending::Unanswered))
@@ -115,7 +120,7 @@ impl PlanRun<'_> {
             Err(_) => String::new(),
         };
         self.results.push(format!("{}. {step}\n{}", self.results.len() + 1, report.trim()));
-        result.map(|_| !reply_parser::admits_failure(&report))
+        result.map(|_| !reply_parser::admits_failure(&spoken(&report)))
     }
 
     async fn merge(&self, purpose: Purpose) -> Result<Outcome, Halt> {

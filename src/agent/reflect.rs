@@ -1,12 +1,12 @@
 //! The `reflect` loop: write a draft, have it criticised, and rewrite it.
 
 use super::conversation::Respond;
-use super::loop_context::{LoopContext, words};
+use super::loop_context::{LoopContext, as_sent_on};
 use super::prompts::or_none;
 use super::running_loop::RunningLoop;
 use super::stall_detector::Plateau;
 use super::{Prompt, Reflect, reply_parser, transcript};
-use crate::chat::Message;
+use crate::chat::{Message, spoken};
 use crate::runtime::Halt;
 use crate::trace::{Ending, Outcome, Purpose};
 
@@ -43,12 +43,12 @@ async fn improve(
         }
         let task = format!("{}\n{}", transcript::task(context.history, input), writer.findings());
         let review = review(&context, spec, task.trim_end(), draft).await?;
-        let problems = match (is_approval(&review), shortfalls) {
+        let problems = match (is_approval(&spoken(&review)), shortfalls) {
             (true, None) => return Ok(Ending::Answered),
             (true, Some(shortfalls)) => shortfalls.join("\n"),
             (false, _) => review,
         };
-        if reply_parser::score(&problems).is_some_and(|score| scores.rises(score)) {
+        if reply_parser::score(&spoken(&problems)).is_some_and(|score| scores.rises(score)) {
             best.clone_from(draft);
         } else if scores.is_flat() {
             context.runtime.note("reflect", "the score stopped rising, so the best draft stands".into());
@@ -77,8 +77,8 @@ async fn review(context: &LoopContext<'_>, spec: &Reflect, task: &str, draft: &s
     let system = context.prompt(Prompt::Critic, &[]);
     let question = context.prompt(Prompt::Review, &[("task", task), ("draft", draft)]);
     let round = context.consult(Purpose::Critic, &spec.critic, Some(&system), &question).await?;
-    match (words(&round), Outcome::of_answer(round.reply()).ending) {
-        (said, ending) if said.is_empty() && ending.is_brake() => Err(Halt::Brake(ending)),
+    match (as_sent_on(&round), Outcome::of_answer(round.reply()).ending) {
+        (said, ending) if spoken(&said).is_empty() && ending.is_brake() => Err(Halt::Brake(ending)),
         (said, _) => Ok(said),
     }
 }

@@ -1,7 +1,7 @@
 //! Picks the agent for a message, or none: by rule if one fits, else by a model's label.
 
 use super::conversation::Respond;
-use super::loop_context::{LoopContext, words};
+use super::loop_context::{LoopContext, as_sent_on, words};
 use super::prompts::or_none;
 use super::running_loop::RunningLoop;
 use super::{Prompt, Route, Router, reply_parser, transcript};
@@ -38,11 +38,11 @@ async fn classify(context: &LoopContext<'_>, spec: &Router, input: &str) -> Resu
     let mut dialog =
         context.approach(&spec.classifier, Some(&system), &transcript::task(context.history, input));
     for _ in 0..if spec.default.is_some() { 1 } else { 2 } {
-        let said = words(&context.ask(Purpose::Router, dialog.request()).await?);
-        if let Some(index) = reply_parser::label(&said, labels.iter().copied()) {
+        let round = context.ask(Purpose::Router, dialog.request()).await?;
+        if let Some(index) = reply_parser::label(&words(&round), labels.iter().copied()) {
             return Ok(Some(index));
         }
-        dialog.push(&Message::assistant(or_none(&said)));
+        dialog.push(&Message::assistant(or_none(&as_sent_on(&round))));
         dialog.push(&Message::user(context.prompt(Prompt::BadLabel, &[("labels", &labels.join(", "))])));
     }
     Ok(None)

@@ -1,7 +1,7 @@
 //! The `action` and `react` loops, for models that call tools by writing text.
 
 use super::action_parser::{self, ParsedReply};
-use super::loop_context::{LoopContext, MOST_UNUSABLE_REPLIES, words};
+use super::loop_context::{LoopContext, MOST_UNUSABLE_REPLIES, as_sent_on, words};
 use super::memory::Memory;
 use super::stall_detector::StallDetector;
 use super::{Prompt, Style, calls, transcript};
@@ -37,6 +37,10 @@ pub(super) async fn turn(context: &LoopContext<'_>, memory: &mut Memory) -> Resu
         // A native call, which this loop does not run, is no answer either.
         let is_native_call = said.is_empty() && reply.stop == Stop::ToolCalls;
         let (kept, next) = if is_native_call { ("", ParsedReply::Unreadable) } else { read(context, &said) };
+        let whole = as_sent_on(&round);
+        // `kept` is the start of `said`, and any reasoning before that is sent back with it.
+        let reasoning = whole.strip_suffix(&said).unwrap_or_default();
+        let kept = if kept == said && !is_native_call { &whole } else { &format!("{reasoning}{kept}") };
         memory.keep_words(kept);
         let call = match next {
             _ if reply.stop == Stop::Refused => return Ok(Outcome::of_answer(reply)),
@@ -46,7 +50,8 @@ pub(super) async fn turn(context: &LoopContext<'_>, memory: &mut Memory) -> Resu
             // Its arguments are whole, even if the reply was cut off after them.
             ParsedReply::Call(call) => call,
             ParsedReply::Answer(answer) => {
-                return Ok(Outcome { output: answer.into(), ..Outcome::of_answer(reply) });
+                let output = if answer == said { whole } else { answer.into() };
+                return Ok(Outcome { output, ..Outcome::of_answer(reply) });
             }
             ParsedReply::Unreadable if reply.stop == Stop::CutOff => return Ok(Ending::CutOff.into()),
             ParsedReply::Unreadable if context.one_round || unreadable + 1 == MOST_UNUSABLE_REPLIES => {

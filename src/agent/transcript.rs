@@ -16,6 +16,7 @@ pub(super) fn of<'a>(messages: impl IntoIterator<Item = &'a Message>) -> String 
         };
         lines.extend(message.parts.iter().filter_map(|part| match part {
             Part::Text(text) if !text.trim().is_empty() => Some(format!("{speaker}: {text}")),
+            Part::Image(_) => Some(format!("{speaker} shows an image.")),
             Part::ToolCall(call) => Some(format!("Assistant calls {} {}", call.name, call.arguments)),
             Part::ToolResult(result) if result.is_error => Some(format!("Error: {}", result.content)),
             Part::ToolResult(result) => Some(format!("Result: {}", result.content)),

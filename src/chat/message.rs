@@ -153,12 +153,6 @@ impl ToolCall {
     }
 }
 
-/// The text without the thinking that some local models put first.
-pub fn spoken(text: &str) -> &str {
-    let thought = text.trim_start().strip_prefix("<think>");
-    thought.map_or(text, |thought| thought.split_once("</think>").map_or("", |(_, rest)| rest)).trim()
-}
-
 /// The first `limit` characters, followed by `…` if there were more.
 pub fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
     match text.char_indices().nth(limit) {

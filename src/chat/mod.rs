@@ -6,6 +6,7 @@ mod json;
 mod message;
 mod model;
 mod price;
+mod reasoning;
 mod reply;
 mod request;
 mod sent;
@@ -23,8 +24,9 @@ pub use usage::Usage;
 internal_use!({
     digest::{Digest, Digester},
     history::History,
-    message::{Native, spoken},
+    message::Native,
     price::{Price, Prices, Rates},
+    reasoning::spoken,
     request::Head,
     sent::{Addition, SentHistories},
     subset::holds,

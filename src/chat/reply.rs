@@ -65,6 +65,8 @@ pub enum FailureKind {
     Auth,
     Quota,
     ContextOverflow,
+    /// The provider's content filter refused the request, or what the model wrote.
+    Filtered,
     /// The provider rejected this request.
     Rejected,
     /// Nothing was sent: no key is set, or the address is not valid.

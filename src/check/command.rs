@@ -40,7 +40,8 @@ impl Checker {
         let masked = |text: &str| Masks::new(Arc::clone(scope.evidence.rules)).text(text).into_owned();
         let expected =
             || format!("`{}` {}", masked(&self.argv.join(" ")), if wanted { "passes" } else { "fails" });
-        let outcome = Outcome { ending: scope.ending, output: scope.answer.into(), ..Outcome::default() };
+        let outcome =
+            Outcome { ending: scope.ending, output: scope.answer.to_string(), ..Outcome::default() };
         let trace = Trace {
             header: scope.evidence.trace.header.clone(),
             steps: scope.steps.to_vec(),

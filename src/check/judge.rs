@@ -34,7 +34,7 @@ impl Rubric {
         let reply = scope.evidence.judge.ask(&self.request(scope), |reply| verdict(reply).is_some()).await;
         let reply = reply.map_err(|cause| Miss::error(expected(), cause))?;
         let reasons =
-            || excerpt(spoken(&reply.message.text()), 600).split_whitespace().collect::<Vec<_>>().join(" ");
+            || excerpt(&spoken(&reply.message.text()), 600).split_whitespace().collect::<Vec<_>>().join(" ");
         match verdict(&reply) {
             Some(met) if met == wanted => Ok(()),
             Some(_) => Err(Miss::failure(expected(), reasons())),
@@ -57,7 +57,8 @@ impl Rubric {
 fn transcript(scope: &Scope<'_>) -> Vec<Value> {
     let mut entries = Vec::new();
     for message in scope.evidence.history {
-        entries.extend(message.parts.iter().filter_map(|part| match part {
+        entries.extend(message.with_reasoning_apart().parts.iter().filter_map(|part| match part {
+            Part::Image(_) => Some(json!({ "from": message.role, "image": "not shown here" })),
             Part::Text(text) => Some(json!({ "from": message.role, "text": text })),
             Part::ToolCall(call) => Some(json!({ "tool": call.name, "arguments": call.arguments_value() })),
             Part::ToolResult(result) => Some(json!({ "tool": result.name, "result": result.content })),
@@ -67,7 +68,7 @@ fn transcript(scope: &Scope<'_>) -> Vec<Value> {
     let last_turn = scope.so_far.iter().rposition(|step| matches!(step, Step::Turn(_))).unwrap_or(0);
     entries.extend(scope.so_far.iter().enumerate().filter_map(|(index, step)| match step {
         Step::Turn(text) => Some(json!({ "from": "user", "text": text })),
-        Step::Answer(text) if index < last_turn => Some(json!({ "from": "assistant", "text": text })),
+        Step::Answer(text) if index < last_turn => Some(json!({ "from": "assistant", "text": spoken(text) })),
         Step::Tool(run) => {
             let outcome = if run.is_error { "error" } else { "result" };
             Some(json!({ "tool": run.call.name, "arguments": run.call.arguments_value(), outcome: run.result }))
@@ -81,7 +82,8 @@ fn transcript(scope: &Scope<'_>) -> Vec<Value> {
 /// A verdict is clear if it has the first or last line to itself, and no other line says otherwise.
 fn verdict(reply: &Reply) -> Option<bool> {
     let text = reply.message.text();
-    let text = unfenced(spoken(&text)).trim();
+    let text = spoken(&text);
+    let text = unfenced(&text).trim();
     if reply.stop != Stop::Finished {
         return None;
     }

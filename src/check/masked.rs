@@ -114,7 +114,7 @@ pub(super) fn check_sources(scope: &Scope<'_>, expected: impl FnOnce() -> String
             _ => None,
         });
     let sources = steps.chain(history);
-    let unsourced = hidden.in_text(scope.answer).find(|placeholder| {
+    let unsourced = hidden.in_text(&scope.answer).find(|placeholder| {
         !sources.clone().any(|source| hidden.is_in(placeholder, source))
             && hidden.sighting(placeholder, &digits()) != Sighting::No
     });

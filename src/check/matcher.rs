@@ -75,13 +75,16 @@ impl Found<'_> {
     /// A number itself, or the last one in a text.
     fn number(&self) -> Option<f64> {
         match self {
-            Self::Text(text) => text
-                .trim()
-                .parse()
-                .ok()
-                .filter(|number: &f64| number.is_finite())
-                .or_else(|| numbers::find(text).last()?.value()),
+            Self::Text(text) => numbers::last(text).map(|figure| figure.value()),
             Self::Json(value) => value.as_f64(),
+        }
+    }
+
+    /// Whether its number `fits`. An error when that depends on how the number is read.
+    fn has_number(&self, fits: impl Fn(f64) -> bool) -> Result<bool, String> {
+        match self {
+            Self::Text(text) => numbers::last(text).map_or(Ok(false), |figure| figure.fits(fits)),
+            Self::Json(value) => Ok(value.as_f64().is_some_and(fits)),
         }
     }
 }
@@ -136,9 +139,9 @@ impl Matcher {
             (Self::Near { number, within }, _) => {
                 // Allows for binary rounding, which puts 1.1 a hair more than 0.1 away from 1.
                 let slack = if *within > 0.0 { (number.abs() + within) * f64::EPSILON * 2.0 } else { 0.0 };
-                found.number().is_some_and(|actual| (actual - number).abs() <= within + slack)
+                found.has_number(|actual| (actual - number).abs() <= within + slack)?
             }
-            (Self::Between(bounds), _) => found.number().is_some_and(|actual| bounds.contain(actual)),
+            (Self::Between(bounds), _) => found.has_number(|actual| bounds.contain(actual))?,
             (Self::Json(wanted), _) => {
                 found.json().is_ok_and(|value| wanted.as_ref().is_none_or(|wanted| holds(&value, wanted)))
             }

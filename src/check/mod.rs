@@ -31,6 +31,7 @@ pub use limit::Limit;
 pub use masked::probes;
 pub use matcher::{Matcher, Relation};
 pub use name::FINISHES;
+pub use numbers::read_number;
 pub use pattern::{Pattern, regex_problem};
 pub use result::{CheckResult, CheckStatus, Checked, Finding};
 pub use route::{Bounds, Order, WantedCall};

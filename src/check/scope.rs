@@ -1,6 +1,9 @@
 //! The part of a trace that a check looks at.
 
+use std::borrow::Cow;
+
 use super::Evidence;
+use crate::chat::spoken;
 use crate::trace::{Call, Ending, Gap, Outcome, Step, calls_in};
 
 pub const NO_CONTENT: &str = "the trace does not hold the content of its messages";
@@ -10,7 +13,8 @@ pub struct Scope<'a> {
     pub steps: &'a [Step],
     /// Its own steps, after all those that came before them.
     pub so_far: &'a [Step],
-    pub answer: &'a str,
+    /// Without the model's reasoning.
+    pub answer: Cow<'a, str>,
     pub ending: Ending,
     calls: Vec<Call<'a>>,
 }
@@ -22,7 +26,7 @@ impl<'a> Scope<'a> {
             evidence,
             steps,
             so_far: steps,
-            answer: &outcome.output,
+            answer: outcome.answer(),
             ending: outcome.ending,
             calls: calls_in(steps),
         }
@@ -36,10 +40,10 @@ impl<'a> Scope<'a> {
         let so_far = &self.steps[..next.unwrap_or(self.steps.len())];
         let steps = &so_far[start..];
         let answer = steps.iter().find_map(|step| match step {
-            Step::Answer(answer) => Some(answer.as_str()),
+            Step::Answer(answer) => Some(spoken(answer)),
             _ => None,
         });
-        let answer = answer.unwrap_or(if next.is_none() { self.answer } else { "" });
+        let answer = answer.or_else(|| next.is_none().then(|| self.answer.clone())).unwrap_or_default();
         let ending = if next.is_none() { self.ending } else { Ending::Answered };
         Some(Self { evidence: self.evidence, steps, so_far, answer, ending, calls: calls_in(steps) })
     }

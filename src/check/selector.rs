@@ -60,7 +60,7 @@ impl<'a> Matches<'a> {
             return matches;
         }
         let (Source::Arguments(tool) | Source::Result(tool)) = &selector.source else {
-            matches.pick(Found::Text(view(scope.answer.into())));
+            matches.pick(Found::Text(view(Cow::Borrowed(&scope.answer))));
             return matches;
         };
         let mut calls = scope.calls().iter().filter(|call| call.call.name == **tool).peekable();

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::chat::ToolCall;
+use crate::chat::{ToolCall, spoken};
 use crate::trace::{Call, Ending, ModelCall, Outcome};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -54,7 +54,8 @@ impl Action {
                 return Self { kind: ActionKind::Error, calls: Vec::new(), text: failure.message.clone() };
             }
         };
-        let Outcome { ending, output: text, .. } = Outcome::of_answer(reply);
+        let Outcome { ending, output, .. } = Outcome::of_answer(reply);
+        let text = spoken(&output).into_owned();
         let kind = match ending {
             Ending::CutOff => ActionKind::CutOff,
             Ending::Refused => ActionKind::Refusal,

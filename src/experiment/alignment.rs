@@ -121,7 +121,7 @@ impl Alignment {
 impl Side {
     fn of(trace: &Trace) -> Self {
         let Summary { header, ending, rounds, tool_calls, latency_ms, .. } = Summary::of(trace);
-        let output = trace.outcome.as_ref().map(|outcome| outcome.output.clone());
+        let output = trace.outcome.as_ref().map(|outcome| outcome.answer().into_owned());
         let Tally { calls: rounds, usage, cost: cost_usd } = rounds;
         Self { id: header.id, ending, output, rounds, tool_calls, usage, cost_usd, latency_ms }
     }

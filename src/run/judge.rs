@@ -64,6 +64,9 @@ impl<'a> TrialJudge<'a> {
         let runtime = runtime.as_ref().map_err(Clone::clone)?;
         match runtime.obtain(Ask::new(Purpose::Judge, request), provider).await.and_then(Answered::of) {
             Ok(round) => Ok(round.reply().clone()),
+            Err(Halt::Brake(crate::trace::Ending::Refused)) => {
+                Err(Halt::Error("the content filter of the judge's provider refused the question".into()))
+            }
             Err(Halt::Brake(_)) => {
                 Err(Halt::Error("the question is too long for the judge's context".into()))
             }

@@ -199,7 +199,7 @@ fn summarise(suite_run: &SuiteRun, job: Job, trace: &Trace) -> Trial {
         status: Status::Fail,
         ending: outcome.map(|outcome| outcome.ending).filter(|ending| *ending != Ending::Error),
         trace: Some(trace.id().to_owned()).filter(|id| !id.is_empty() && outcome.is_some()),
-        output: outcome.map(|outcome| outcome.output.clone()).unwrap_or_default(),
+        output: outcome.map(|outcome| outcome.answer().into_owned()).unwrap_or_default(),
         figures: Figures::of(&trace.steps, &suite_run.suite.prices),
         tools: calls.iter().map(|call| call.call.name.as_str().into()).collect(),
         sample: round_ids.into_iter().fold(Digest::default(), |all, id| all.then(Digest(id.into()))),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Halt;
 use super::spend_limit::UnderWay;
 use crate::chat::{Digest, Reply, Request};
-use crate::trace::{AgentName, Ending, ModelCall, Purpose, Step, StepId, ToolRun};
+use crate::trace::{AgentName, ModelCall, Purpose, Step, StepId, ToolRun};
 
 /// Something that a recording may answer. Its text is not yet masked.
 #[derive(Clone)]
@@ -87,8 +87,7 @@ impl Answered {
     pub fn of(call: Arc<ModelCall>) -> Result<Self, Halt> {
         match call.failure() {
             None => Ok(Self(call)),
-            Some(_) if call.replays() => Err(Halt::Brake(Ending::ContextOverflow)),
-            Some(failure) => Err(failure.into()),
+            Some(failure) => Err(call.brake().map_or_else(|| failure.into(), Halt::Brake)),
         }
     }
 

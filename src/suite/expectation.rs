@@ -63,7 +63,7 @@ pub struct CheckEntry {
     /// Matches this regular expression somewhere.
     pub regex: Option<Spanned<String>>,
     /// This number, or one in a range. In text, the last number counts.
-    pub number: Option<Brief<f64, Range<f64>>>,
+    pub number: Option<Brief<Number, Range<Number>>>,
     /// `true` for any valid JSON, or a value that the JSON must at least hold.
     pub json: Option<Literal>,
     /// Valid against this JSON Schema, or the one in `{ file: schema.json }`.
@@ -110,6 +110,20 @@ pub struct CheckEntry {
 }
 
 /// Both ends are included.
+/// A number, read as one in an answer is.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(inline, description = "", extend("type" = ["number", "string"]))]
+pub struct Number(pub f64);
+
+impl TryFrom<String> for Number {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        crate::check::read_number(&text).map(Self)
+    }
+}
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(inline)]

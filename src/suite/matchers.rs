@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::expectation::{CheckEntry, Range};
+use super::expectation::{CheckEntry, Number, Range};
 use super::loader::Loader;
 use crate::check::{Bounds, Matcher, Relation, Selector, Source};
 use crate::tool::tidy_path;
@@ -74,11 +74,14 @@ pub fn take_matchers(loader: &mut Loader<'_>, entry: &mut CheckEntry, span: Span
     }
     entry.ignore_case &= matchers.is_empty();
     match entry.number.take() {
-        Some(Brief::Short(number)) => {
+        Some(Brief::Short(Number(number))) => {
             matchers
                 .push(Matcher::Near { number, within: entry.within.take().map_or(0.0, |within| within.0) });
         }
-        Some(Brief::Full(range)) => matchers.push(Matcher::Between(range.bounds()?)),
+        Some(Brief::Full(range)) => {
+            let Bounds { min, max } = range.bounds()?;
+            matchers.push(Matcher::Between(Bounds { min: min.map(|min| min.0), max: max.map(|max| max.0) }));
+        }
         None => {}
     }
     if let Some(wanted) = entry.json.take() {

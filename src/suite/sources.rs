@@ -41,6 +41,13 @@ pub struct Payload {
     reference: MaybeFile,
 }
 
+impl Payload {
+    /// The value as it is written, with no file read.
+    pub fn value(&self) -> &Value {
+        &self.literal.value
+    }
+}
+
 /// Holds something only for a map whose one key is `file`.
 #[derive(Deserialize)]
 #[serde(rename = "$MaybeFile")]

@@ -1,16 +1,18 @@
 //! How a run ended, and what a model's reply says about that.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Ending, ModelCall};
-use crate::chat::{FailureKind, Reply, Stop};
+use crate::chat::{Reply, Stop, spoken};
 
 /// A run's ending and final answer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Outcome {
     pub ending: Ending,
-    /// The final answer. Never the text of an error.
+    /// The final answer as it was written; see [`Self::answer`]. Never the text of an error.
     pub output: String,
     /// Why the ending is `error`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -24,6 +26,11 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// The output without any reasoning in `<think>` tags. It is what checks score and reports show.
+    pub fn answer(&self) -> Cow<'_, str> {
+        spoken(&self.output)
+    }
+
     /// Something outside the agent stopped the measurement.
     pub fn error(message: String) -> Self {
         Self { ending: Ending::Error, error: Some(message), ..Self::default() }
@@ -54,8 +61,7 @@ impl Outcome {
     pub fn of_last_call(call: &ModelCall) -> Self {
         match &call.exchange.result {
             Ok(reply) => Self::of_reply(reply).unwrap_or_else(|| Ending::Unanswered.into()),
-            Err(failure) if failure.kind == FailureKind::ContextOverflow => Ending::ContextOverflow.into(),
-            Err(failure) => Self::error(failure.message.clone()),
+            Err(failure) => call.brake().map_or_else(|| Self::error(failure.message.clone()), Self::from),
         }
     }
 }

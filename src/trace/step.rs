@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Ending;
 use crate::chat::{
     Body, Digest, Exchange, Failure, FailureKind, Prices, Rates, Reply, Request, Surcharges, ToolCall,
     ToolSchema, Usage, Usd, is_default,
@@ -215,7 +216,16 @@ impl ModelCall {
 
     /// What the agent saw and lived with replays. What stopped the measurement does not.
     pub fn replays(&self) -> bool {
-        self.exchange.result.as_ref().err().is_none_or(|failure| failure.kind == FailureKind::ContextOverflow)
+        self.failure().is_none() || self.brake().is_some()
+    }
+
+    /// The ending that its failure stands for, if that is the provider's answer to what was asked.
+    pub(crate) fn brake(&self) -> Option<Ending> {
+        match self.failure()?.kind {
+            FailureKind::ContextOverflow => Some(Ending::ContextOverflow),
+            FailureKind::Filtered => Some(Ending::Refused),
+            _ => None,
+        }
     }
 
     /// Whether the provider turned the call down or never got it, and so billed nothing.

@@ -1,5 +1,6 @@
 //! Traces in the JSON shapes of `show --json` and `list --json`. Unknown is `null`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -9,7 +10,7 @@ use super::{
     Approval, Call, Ending, Figures, Gap, Header, ModelCall, Note, Parent, Purpose, Source, Step, Summary,
     ToolOrigin, ToolRun, Trace,
 };
-use crate::chat::{FailureKind, Part, Prices, Stop, Usage, Usd};
+use crate::chat::{FailureKind, Part, Prices, Stop, Usage, Usd, spoken};
 
 #[derive(Debug, Serialize)]
 pub struct SummaryView<'a> {
@@ -29,7 +30,7 @@ pub struct TraceView<'a> {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     attributes: BTreeMap<&'a str, Value>,
     ending: Option<Ending>,
-    output: Option<&'a str>,
+    output: Option<Cow<'a, str>>,
     error: Option<&'a str>,
     #[serde(skip_serializing_if = "str::is_empty")]
     stderr: &'a str,
@@ -72,7 +73,7 @@ struct Totals {
 struct Turn<'a> {
     first_round: usize,
     input: Option<&'a str>,
-    answer: Option<&'a str>,
+    answer: Option<Cow<'a, str>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -175,7 +176,7 @@ impl<'a> TraceView<'a> {
                 .map(|(name, value)| (name.as_str(), value.value()))
                 .collect(),
             ending: outcome.map(|outcome| outcome.ending),
-            output: outcome.map(|outcome| outcome.output.as_str()),
+            output: outcome.map(|outcome| outcome.answer()),
             error: outcome.and_then(|outcome| outcome.error.as_deref()),
             stderr: outcome.map_or("", |outcome| &outcome.stderr),
             totals: Totals {
@@ -216,8 +217,8 @@ impl<'a> TraceView<'a> {
                 self.turns.push(Turn { first_round: next, input: Some(input), answer: None })
             }
             Step::Answer(answer) => match self.turns.last_mut() {
-                Some(turn) => turn.answer = Some(answer),
-                None => self.turns.push(Turn { first_round: 1, input: None, answer: Some(answer) }),
+                Some(turn) => turn.answer = Some(spoken(answer)),
+                None => self.turns.push(Turn { first_round: 1, input: None, answer: Some(spoken(answer)) }),
             },
             Step::Note(event) => self.notes.push(After { after_round, event }),
             Step::Approval(event) => self.approvals.push(After { after_round, event }),
@@ -257,9 +258,10 @@ impl<'a> RoundView<'a> {
     pub fn of(round: &'a ModelCall, number: Option<usize>, calls: &[Call<'a>]) -> Self {
         let exchange = &round.exchange;
         let (received, failure) = (exchange.received(), exchange.result.as_ref().err());
-        let parts = received.iter().flat_map(|reply| &reply.message.parts);
+        let message = received.map(|reply| reply.message.with_reasoning_apart());
+        let parts = message.iter().flat_map(|message| &message.parts);
         let reasoning = parts.filter_map(|part| match part {
-            Part::Reasoning(text) => Some(text.as_str()),
+            Part::Reasoning(text) => Some(text.clone()),
             _ => None,
         });
         let attempts = exchange.attempts.iter().map(|attempt| AttemptView {
@@ -274,7 +276,7 @@ impl<'a> RoundView<'a> {
             agent: None,
             model: round.request.model().to_string(),
             model_version: received.and_then(|reply| reply.model.as_deref()),
-            text: received.map(|reply| reply.message.text()),
+            text: message.as_ref().map(|message| message.text()),
             reasoning: reasoning.collect(),
             refusal: received.and_then(|reply| reply.message.refusal()),
             stop: round.reply().map(|reply| reply.stop),

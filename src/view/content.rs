@@ -232,6 +232,10 @@ fn place<T>(
 
 impl From<Message> for MessageView {
     fn from(message: Message) -> Self {
+        let message = match message.with_reasoning_apart() {
+            std::borrow::Cow::Owned(apart) => apart,
+            std::borrow::Cow::Borrowed(_) => message,
+        };
         Self { role: message.role, parts: message.parts.into_iter().map(PartView::from).collect() }
     }
 }

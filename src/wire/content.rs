@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::lenient::Lenient;
 use crate::chat::{Json, Part, Role, ToolCall, ToolResult};
@@ -88,12 +88,20 @@ pub(super) fn spoken(part: &Part) -> Option<&str> {
 }
 
 /// The parts' visible text, or `None` when none of them is text.
-pub(super) fn speech(parts: &[Part]) -> Option<Cow<'_, str>> {
+pub(crate) fn speech(parts: &[Part]) -> Option<Cow<'_, str>> {
     parts.iter().filter_map(spoken).map(Cow::from).reduce(|said, more| said + more)
 }
 
-pub(super) fn has_image(parts: &[Part]) -> bool {
+pub(crate) fn has_image(parts: &[Part]) -> bool {
     parts.iter().any(|part| matches!(part, Part::Image(_)))
+}
+
+/// Text or an image as a content part of Chat Completions.
+pub(crate) fn chat_part(part: &Part) -> Option<Value> {
+    match part {
+        Part::Image(url) => Some(json!({"type": "image_url", "image_url": {"url": url}})),
+        other => spoken(other).map(|text| json!({"type": "text", "text": text})),
+    }
 }
 
 /// The media type and the content of a base64 `data:` URL.

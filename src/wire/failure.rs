@@ -53,7 +53,32 @@ const OVERFLOW: &[&str] = &[
     "prompt exceeds max length",
     "range of input length",
     "reduce the length of the messages",
+    "prompt_too_long",
+    "context length exceeded",
+    "maximum context limit",
+    "maximum input length",
+    "maximum allowed input length",
+    "input tokens exceed the configured limit",
+    "longer than the model's context length",
+    "greater than the context length",
+    "larger than the max context size",
+    "context window exceeds limit",
+    "exceeds model context window",
+    "`inputs` tokens + `max_new_tokens` must be",
+    "input tokens, limit is",
+    "prompt token count of",
 ];
+/// The codes with which Azure, OpenAI, Kimi, Qwen and GLM say that their content filter refused a call.
+const FILTER_CODES: &[&str] = &[
+    "content_filter",
+    "responsibleaipolicyviolation",
+    "content_policy_violation",
+    "data_inspection_failed",
+    "datainspectionfailed",
+    "1301",
+];
+/// How Doubao and DeepSeek say it.
+const FILTER_WORDS: &[&str] = &["sensitivecontentdetected", "content exists risk"];
 /// A 403 for one request's content says nothing about the key.
 const MODERATED: &[&str] = &["moderation", "flagged", "content_policy", "guardrail", "violates usage"];
 const TOO_FAST: &[&str] = &["rate_limit", "rate limit", "resource_exhausted", "too_many_requests"];
@@ -94,7 +119,13 @@ pub(super) fn classify(status: u16, body: &Value) -> Failure {
     let failed = !(200..300).contains(&status);
     let inner = error.either(&["status_code", "code"]).number().filter(|code| (400..600).contains(code));
     let code = if failed { Some(status.into()) } else { inner };
-    let kind = if is_daily_quota(error) { FailureKind::Quota } else { kind(code, &clues) };
+    let is_filtered = labels.to_lowercase().split(' ').any(|label| FILTER_CODES.contains(&label))
+        || FILTER_WORDS.iter().any(|words| clues.contains(words));
+    let kind = match code {
+        _ if is_daily_quota(error) => FailureKind::Quota,
+        None | Some(400 | 403 | 451) if is_filtered => FailureKind::Filtered,
+        _ => kind(code, &clues),
+    };
     let said = excerpt(&said);
     let message = match (failed, said.is_empty()) {
         (true, true) => format!("HTTP {status}"),
@@ -108,6 +139,8 @@ fn kind(status: Option<u64>, clues: &str) -> FailureKind {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| clues.contains(phrase));
     match status {
         Some(402) => FailureKind::Quota,
+        // Qwen words its limit of tokens per minute as a spent quota; only its link tells them apart.
+        _ if says(&["error-code#token-limit"]) && !says(&["free allocated quota"]) => FailureKind::RateLimit,
         _ if says(NO_CREDIT) => FailureKind::Quota,
         Some(429) => FailureKind::RateLimit,
         Some(401 | 407) => FailureKind::Auth,

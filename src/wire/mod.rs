@@ -8,6 +8,7 @@ mod failure;
 mod fields;
 pub(crate) mod lenient;
 mod params;
+pub(crate) mod stop;
 
 mod codec;
 mod openai;

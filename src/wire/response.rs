@@ -6,14 +6,10 @@ use super::codec::{Assembled, Codec};
 use super::failure::{classify, excerpt, is_error};
 use super::lenient::{Lenient, elements};
 use super::prompt::is_streamed;
-use super::{codec_of, openai, sse};
+use super::{codec_of, openai, sse, stop};
 use crate::chat::{Body, Failure, FailureKind, Json, Part, Protocol, Reply, Request, Response, Stop, Usage};
 
 const JSON: &str = "application/json";
-
-/// Reasons for stopping that blame the provider, so that what came before is no answer.
-const BROKEN_OFF: &[&str] =
-    &["error", "failed", "cancelled", "network_error", "insufficient_system_resource", "abort"];
 
 /// Decodes the response of a conversation endpoint. What arrived before a failure is its `partial`.
 pub fn decode_response(protocol: Protocol, response: &Response) -> Result<Reply, Failure> {
@@ -71,8 +67,15 @@ fn broken_off(reply: &Reply) -> Option<Failure> {
     let is_blank = reply.stop == Stop::Finished
         && reply.message.parts.iter().all(|part| matches!(part, Part::Text(text) if text.is_empty()));
     let message = match reply.stop_reason.as_deref() {
-        Some(reason) if BROKEN_OFF.contains(&reason) => {
+        Some(reason) if stop::is_broken_off(reason) => {
             format!("the provider broke off its reply ({reason})")
+        }
+        Some(reason) if reply.stop == Stop::CutOff && stop::known(reason).is_none() => {
+            let message = format!(
+                "the reply stopped for an unknown reason ({}), so it may not be whole",
+                excerpt(reason)
+            );
+            return Some(Failure::new(FailureKind::Malformed, message));
         }
         Some("tool_calls" | "tool_use") if is_blank => {
             "the reply announces a tool call and holds none".into()

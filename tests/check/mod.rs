@@ -70,6 +70,31 @@ fn selectors_pair_with_matchers() {
 }
 
 #[test]
+fn figures_are_read_whole_or_named_as_ambiguous() {
+    let mut shown = String::new();
+    for (answer, wanted, check) in [
+        ("3,50 €", "fail", "{ number: 50 }"),
+        ("3,50 €", "pass", "{ number: 3.5 }"),
+        ("It is 2125.", "pass", "{ number: '2,125' }"),
+        ("70 000", "pass", "{ number: { min: '$69,999.50' } }"),
+        ("About 0.75", "pass", "{ number: 3/4 }"),
+        ("1.234 €", "error", "{ number: 1234 }"),
+        ("1.234 €", "fail", "{ number: 7 }"),
+        ("At 10:30", "error", "{ number: 30 }"),
+        ("You owe 1.234,50 €, at -5 degrees.", "pass", "grounded"),
+        ("It is 5 degrees.", "fail", "grounded"),
+        ("You owe -1,234.50.", "fail", "grounded"),
+        ("12/500 are done.", "pass", "grounded"),
+        ("12 500 are done.", "error", "grounded"),
+    ] {
+        let result = r#"{"due": 1234.5, "degrees": -5, "done": 12, "of": 500}"#;
+        let script = Script::asked("Well?").call("find", "{}", result).answer(answer);
+        shown += &format!("{answer}: {}", verdicts(&script, &[(wanted, check)]));
+    }
+    insta::assert_snapshot!(shown);
+}
+
+#[test]
 fn the_path_taken_and_its_limits() {
     insta::assert_snapshot!(verdicts(
         &parcel(),

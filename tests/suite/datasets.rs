@@ -45,6 +45,46 @@ fn every_way_of_saving_rows_gives_the_same_cases() {
 }
 
 #[test]
+fn quotes_and_bars_never_join_or_split_rows() {
+    let inputs = |file, rows| {
+        let suite = with_rows(file, rows, "    input: '{{ a }}'\n    expect: [json]")?;
+        Ok::<_, String>(suite.cases.iter().map(|case| case.task.turns.concat()).collect::<Vec<_>>())
+    };
+    for (file, rows, expected) in [
+        ("a.csv", "q,A\nIs |A| 2?,|A| is\n", &["|A| is"][..]),
+        ("a.csv", "a\n|a| or |a|?\n", &["|a| or |a|?"]),
+        ("a.csv", "id,a\n1,12\" wide\n2,\"12\"\" tall\" \n", &["12\" wide", "12\" tall"]),
+        ("a.csv", "id,a\n1,\"Hello\nWell, bye\"\n", &["Hello\nWell, bye"]),
+        ("a.csv", "id,a\n\"1\",\"Sum\n2,3\"\n", &["Sum\n2,3"]),
+        ("a.tsv", "id\ta\n1\t\"Dune\" is out\n2\tb\n", &["\"Dune\" is out", "b"]),
+    ] {
+        assert_eq!(inputs(file, rows).unwrap(), expected, "{rows}");
+    }
+    for (file, rows, cause) in [
+        ("a.tsv", "a\tid\n\"Big\t1\nIs the 12\" in?\t2\n", "line 2: a cell starts with a quote"),
+        ("a.csv", "id,a\n1,b\n\n2,\"Dune\" is out\n", "line 4: a cell starts with a quote"),
+        ("a.csv", "id,a\n1,\"Big\n2,b\n3,Size 12\"\n", "line 2: a quote opens, and the lines"),
+        ("a.csv", "id,a\n1,b\n\"", "line 3: a quote opens and never closes"),
+    ] {
+        let error = inputs(file, rows).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn an_expected_number_is_one_figure_with_one_meaning() {
+    let entry = "    input: Sum?\n    expect: [{ number: '{{ n }}' }]";
+    for (cell, cause) in [
+        ("1.234 €", "could mean 1.234 or 1234"),
+        ("3 or 4", "expected a number"),
+        ("10:30", "expected a number"),
+    ] {
+        let error = with_rows("a.csv", format!("n\n{cell}\n"), entry).map(|_| ()).unwrap_err();
+        assert!(error.contains(cause) && error.contains("line 2"), "{error}");
+    }
+}
+
+#[test]
 fn a_lone_placeholder_may_be_a_number_a_list_or_nothing() {
     let rows = r#"{"chat": {"said": ["a", "b"]}, "n": 3, "past": [{"role": "user", "content": {"file": "x"}}]}
 {"chat": {"said": ["a"]}, "n": null, "why": "flaky"}"#;

@@ -27,6 +27,22 @@ fn errors_fall_into_classes() {
         (OpenaiChat, 200, r#"{"error":{"code":429,"message":"busy"}}"#, RateLimit),
         (OpenaiChat, 403, r#"{"error":{"message":"Input was flagged"}}"#, Rejected),
         (OpenaiChat, 200, r#"{"choices":[{"message":{},"finish_reason":"error"}]}"#, Incomplete),
+        (OpenaiChat, 400, r#"{"error":{"code":"data_inspection_failed"}}"#, Filtered),
+        (OpenaiChat, 400, r#"{"error":{"message":"Content Exists Risk"}}"#, Filtered),
+        (OpenaiChat, 400, r#"{"error":{"message":"Unknown parameter: content_filter"}}"#, Rejected),
+        (
+            OpenaiChat,
+            429,
+            r#"{"error":{"code":"insufficient_quota","message":"error-code#token-limit"}}"#,
+            RateLimit,
+        ),
+        (OpenaiChat, 429, r#"{"error":{"code":"insufficient_quota"}}"#, Quota),
+        (OpenaiChat, 400, r#"{"type":"invalid_request_prompt_too_long"}"#, ContextOverflow),
+        (OpenaiChat, 422, r#"{"error":"`inputs` tokens + `max_new_tokens` must be <= 9"}"#, ContextOverflow),
+        (Anthropic, 200, r#"{"content":[],"stop_reason":"new"}"#, Malformed),
+        (Anthropic, 200, r#"{"content":[],"stop_reason":"server_timeout"}"#, Incomplete),
+        (Gemini, 200, r#"{"candidates":[{"finishReason":"OTHER"}]}"#, Malformed),
+        (OpenaiResponses, 200, r#"{"output":[],"status":"new"}"#, Malformed),
         (OpenaiChat, 200, "data: {oops\n\ndata: [DONE]\n\n", Malformed),
         (
             OpenaiResponses,
@@ -96,6 +112,26 @@ fn a_parsed_request_loses_its_credentials_and_can_be_rewritten() {
 
 fn stream(events: &[Value]) -> String {
     events.iter().map(|event| format!("data: {event}\n\n")).collect()
+}
+
+#[test]
+fn streamed_calls_that_share_an_index_stay_apart() {
+    let (one, two) = (r#"{"q":1}"#, r#"{"q":2}"#);
+    for (id, pieces, expected) in [
+        ("", &[("a", one), ("a", two)][..], &[one, two][..]),
+        ("same", &[("a", one), ("b", two)], &[one, two]),
+        ("", &[("a", ""), ("", one), ("a", ""), ("", two)], &[one, two]),
+        ("", &[("a", r#"{"q""#), ("a", ":1}"), ("a", "")], &[one]),
+        ("same", &[("a", one), ("a", one)], &[one]),
+    ] {
+        let chunk = |(name, arguments): &(&str, &str)| {
+            let call = json!({"index": 0, "id": id, "function": {"name": name, "arguments": arguments}});
+            json!({"choices": [{"delta": {"tool_calls": [call]}}]})
+        };
+        let body = stream(&pieces.iter().map(chunk).collect::<Vec<_>>()) + "data: [DONE]\n\n";
+        let reply = decode(OpenaiChat, 200, &body).unwrap();
+        assert_eq!(reply.message.tool_calls().map(|call| &call.arguments).collect::<Vec<_>>(), expected);
+    }
 }
 
 #[test]

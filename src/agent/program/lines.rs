@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::chat::{Message, Role};
+use crate::wire::content;
 
 /// One user turn.
 #[derive(Serialize)]
@@ -66,6 +67,9 @@ pub(super) fn chat_messages(message: &Message) -> Vec<Value> {
             .collect();
     }
     let mut chat = json!({ "role": message.role, "content": message.text() });
+    if content::has_image(&message.parts) {
+        chat["content"] = message.parts.iter().filter_map(content::chat_part).collect();
+    }
     let calls = message.tool_calls().map(|call| {
         json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": call.arguments } })
     });

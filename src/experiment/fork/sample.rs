@@ -143,7 +143,7 @@ impl Fork {
             action: continued.remove(0),
             continued,
             ending: outcome.map(|outcome| outcome.ending),
-            output: outcome.map(|outcome| outcome.output.clone()),
+            output: outcome.map(|outcome| outcome.answer().into_owned()),
             error: outcome.and_then(|outcome| outcome.error.clone()),
             unanswered,
             was_replayed,

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value, json};
 
 use super::case_source::{Called, CaseSource};
-use crate::chat::{Message, Part, ToolResult, ToolSchema};
+use crate::chat::{Message, Part, ToolResult, ToolSchema, spoken};
 use crate::experiment::transcript;
 use crate::trace::Ending;
 use crate::wire;
@@ -144,8 +144,9 @@ impl CaseDraft {
         let is_the_agents =
             |ending: &Ending| ending.is_brake() && !matches!(ending, Ending::Error | Ending::Unanswered);
         self.checks.extend(observed.ending.filter(is_the_agents).map(|ending| json!({ "ending": ending })));
-        if !observed.answer.trim().is_empty() {
-            let answer = crate::chat::excerpt(observed.answer.trim(), LONGEST_QUOTED_ANSWER);
+        let answer = spoken(&observed.answer);
+        if !answer.trim().is_empty() {
+            let answer = crate::chat::excerpt(answer.trim(), LONGEST_QUOTED_ANSWER);
             self.comments.push(format!("It said: {}", flow(&answer.as_ref().into())));
         }
     }

@@ -96,10 +96,12 @@ impl Dialogs {
 
 fn exchange(call: &Call) -> Exchange {
     let message = call.output.clone().unwrap_or_default();
-    let stop = match call.reply.stop_reason.as_deref().unwrap_or_default().to_ascii_lowercase().as_str() {
+    let reason = call.reply.stop_reason.as_deref().unwrap_or_default().to_ascii_lowercase();
+    let unusual = crate::wire::stop::known(&reason.replace('-', "_"));
+    let unusual = unusual.filter(|stop| matches!(stop, Stop::CutOff | Stop::Refused));
+    let stop = match reason.as_str() {
         _ if call.reply.stop != Stop::Finished => call.reply.stop,
-        "length" | "max_tokens" => Stop::CutOff,
-        "content_filter" | "content-filter" | "refusal" | "safety" => Stop::Refused,
+        _ if unusual.is_some() => unusual.unwrap_or_default(),
         _ if message.refusal().is_some() => Stop::Refused,
         _ if message.tool_calls().next().is_some() => Stop::ToolCalls,
         "tool_call" | "tool_calls" | "tool_use" if call.output.is_none() => Stop::ToolCalls,

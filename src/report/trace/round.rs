@@ -117,6 +117,7 @@ fn message(message: &Message, out: &mut dyn Write) -> io::Result<()> {
         Role::Assistant => "assistant",
         Role::Tool => "tool",
     };
+    let message = message.with_reasoning_apart();
     if message.parts.is_empty() {
         return block(ACCENT, &format!("{role} (empty)"), "", out);
     }

@@ -7,7 +7,7 @@ use anstyle::Style;
 use serde_json::Value;
 
 use super::labels::{self, SEPARATOR};
-use crate::chat::{Model, Part, Prices};
+use crate::chat::{Model, Part, Prices, spoken};
 use crate::report::text::{self, ACCENT, BAD, BOLD, DIM, WARN, duration, one_line, plural, safe};
 use crate::trace::{
     AgentName, Call, Figures, ModelCall, Outcome, Purpose, Step, Tally, ToolOrigin, Trace, insert_steps,
@@ -134,6 +134,7 @@ impl<'a> Timeline<'a> {
     }
 
     fn answer(&mut self, answer: &str) -> io::Result<()> {
+        let answer = &*spoken(answer);
         if answer.is_empty() || answer.trim() == self.said.trim() {
             return Ok(());
         }
@@ -178,7 +179,7 @@ impl<'a> Timeline<'a> {
                 &remark(DIM, &duration(attempt.latency_ms)),
             )?;
         }
-        let message = round.exchange.received().map(|reply| &reply.message);
+        let message = round.exchange.received().map(|reply| reply.message.with_reasoning_apart());
         for part in message.iter().flat_map(|message| &message.parts) {
             match part {
                 Part::Reasoning(thought) if !thought.trim().is_empty() => {

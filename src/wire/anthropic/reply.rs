@@ -4,7 +4,7 @@ use super::Anthropic;
 use crate::chat::{Message, Protocol, Reply, Role, Stop, Surcharges, Usage};
 use crate::wire::codec::{self, Replies};
 use crate::wire::lenient::Lenient;
-use crate::wire::{content, openai};
+use crate::wire::{content, openai, stop};
 
 impl Replies for Anthropic {
     fn decode_reply(&self, body: &Value) -> Option<Reply> {
@@ -14,12 +14,7 @@ impl Replies for Anthropic {
         let blocks: Vec<_> = body["content"].list().iter().filter_map(history_block).collect();
         let items =
             Vec::from_iter((!blocks.is_empty()).then(|| json!({"role": "assistant", "content": blocks})));
-        let stop = match body["stop_reason"].text() {
-            "max_tokens" | "model_context_window_exceeded" => Stop::CutOff,
-            "refusal" => Stop::Refused,
-            "pause_turn" | "compaction" => Stop::Paused,
-            _ => Stop::Finished,
-        };
+        let stop = stop::read(body["stop_reason"].text());
         let (message, usage) =
             (Message::new(Role::Assistant, content::decode(&body["content"])), &body["usage"]);
         Some(Reply {

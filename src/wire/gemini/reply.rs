@@ -6,8 +6,7 @@ use super::Gemini;
 use crate::chat::{Protocol, Reply, Stop, Surcharges, Usage};
 use crate::wire::codec::{self, Replies, Requests};
 use crate::wire::lenient::Lenient;
-
-const REFUSALS: &[&str] = &["SAFETY", "PROHIBITED_CONTENT", "RECITATION", "BLOCKLIST", "SPII", "MODEL_ARMOR"];
+use crate::wire::stop;
 
 /// Each distinct query is billed, but before Gemini 3 only the prompt that led to them was.
 fn billed_searches(grounding: &Value, model: &str) -> u64 {
@@ -22,14 +21,8 @@ impl Replies for Gemini {
         if !candidate.is_object() && blocked.is_none() {
             return None;
         }
-        let stop = match candidate["finishReason"].text() {
-            reason if blocked.is_some() || REFUSALS.iter().any(|refusal| reason.ends_with(refusal)) => {
-                Stop::Refused
-            }
-            "" | "STOP" | "FINISH_REASON_UNSPECIFIED" => Stop::Finished,
-            // Such as `MALFORMED_FUNCTION_CALL`: the model was stopped short of an answer.
-            _ => Stop::CutOff,
-        };
+        let stop =
+            if blocked.is_some() { Stop::Refused } else { stop::read(candidate["finishReason"].text()) };
         let parts = candidate["content"]["parts"].list().iter().filter(|part| **part != json!({"text": ""}));
         let item = json!({"role": "model", "parts": parts.collect::<Vec<_>>()});
         // A turn without parts may not be sent back.

@@ -4,19 +4,14 @@ use super::OpenaiChat;
 use crate::chat::{Protocol, Reply, Stop, Usage};
 use crate::wire::codec::{self, Replies, Requests};
 use crate::wire::lenient::Lenient;
-use crate::wire::openai;
+use crate::wire::{openai, stop};
 
 impl Replies for OpenaiChat {
     fn decode_reply(&self, body: &Value) -> Option<Reply> {
         let choice = &body["choices"][0];
         let item = history_item(choice.get("message").filter(|message| message.is_object())?.clone());
         let reason = &choice["finish_reason"];
-        let stop = match reason.text() {
-            "length" | "model_length" | "max_tokens" | "model_context_window_exceeded" => Stop::CutOff,
-            "sensitive" => Stop::Refused,
-            other if other.starts_with("content_filter") => Stop::Refused,
-            _ => Stop::Finished,
-        };
+        let stop = stop::read(reason.text());
         let reply = codec::reply(self.decode_item(&item), Protocol::OpenaiChat, &[item], stop);
         let places = [&body["usage"], &body["x_groq"]["usage"], &choice["usage"]];
         let usage = places.into_iter().find(|usage| usage.is_object()).unwrap_or(&Value::Null);

@@ -92,9 +92,9 @@ impl Requests for OpenaiChat {
                     tool_calls,
                 }
             }
-            _ if content::has_image(&message.parts) => {
-                Item::User { content: Content::Parts(message.parts.iter().filter_map(encode_part).collect()) }
-            }
+            _ if content::has_image(&message.parts) => Item::User {
+                content: Content::Parts(message.parts.iter().filter_map(content::chat_part).collect()),
+            },
             (Role::Tool, None) => return,
             (_, speech) => Item::User { content: Content::Text(speech.unwrap_or_default()) },
         };
@@ -131,13 +131,6 @@ impl Requests for OpenaiChat {
 fn encode_call(call: &ToolCall) -> Value {
     let arguments = if call.arguments.is_empty() { "{}" } else { &call.arguments };
     json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}})
-}
-
-fn encode_part(part: &Part) -> Option<Value> {
-    match part {
-        Part::Image(url) => Some(json!({"type": "image_url", "image_url": {"url": url}})),
-        other => content::spoken(other).map(|text| json!({"type": "text", "text": text})),
-    }
 }
 
 /// An assistant item whose tool calls have the ids of `calls`.

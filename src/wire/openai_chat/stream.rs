@@ -1,3 +1,4 @@
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::OpenaiChat;
@@ -41,6 +42,9 @@ impl Streams for OpenaiChat {
             body.overlay(event);
         }
         let whole = choice["finish_reason"].is_string();
+        if let Some(Value::Array(calls)) = message.get_mut("tool_calls") {
+            calls.dedup_by(|later, call| only_repeats(later, call));
+        }
         if message.is_object() {
             choice["message"] = message;
             body["choices"] = json!([choice]);
@@ -90,7 +94,7 @@ fn add_delta(target: &mut Value, delta: Value) {
 }
 
 /// Pieces of a call share an index. Some servers give none, or the same one to every call, so a
-/// piece that has a name and an id of its own starts a new call.
+/// piece that has a name starts a new call if it has an id of its own, or follows whole arguments.
 fn add_call(calls: &mut Vec<Value>, piece: Value) {
     let (index, id) = (&piece["index"], piece["id"].text());
     let named = !piece["function"]["name"].text().is_empty();
@@ -99,10 +103,27 @@ fn add_call(calls: &mut Vec<Value>, piece: Value) {
         ("", _) | (_, "") => !(named && index.is_null()),
         (id, known) => id == known || !(named || index.is_null()),
     };
-    match calls.iter_mut().rev().find(continues) {
+    let is_whole = |call: &Value| {
+        let arguments = call["function"]["arguments"].text();
+        arguments.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(arguments).is_ok()
+    };
+    match calls.iter_mut().rev().find(continues).filter(|call| !(named && is_whole(call))) {
         Some(call) => add_delta(call, piece),
         None => calls.push(piece),
     }
+}
+
+/// Whether `later` is no call of its own: some servers end a call by naming it, or sending it, again.
+fn only_repeats(later: &Value, call: &Value) -> bool {
+    let (id, arguments) = (later["id"].text(), later["function"]["arguments"].text());
+    let earlier = call["function"]["arguments"].text();
+    let has_same_id = !id.is_empty() && call["id"] == id;
+    later["index"] == call["index"]
+        && later["function"]["name"] == call["function"]["name"]
+        && match arguments.trim() {
+            "" => !earlier.is_empty() && (id.is_empty() || has_same_id),
+            _ => has_same_id && arguments == earlier,
+        }
 }
 
 /// Adds to a list such as `reasoning_details`, where text continues the entry before it.

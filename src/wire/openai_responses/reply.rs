@@ -4,7 +4,7 @@ use super::OpenaiResponses;
 use crate::chat::{Message, Protocol, Reply, Role, Stop, Usage};
 use crate::wire::codec::{self, Replies, Requests};
 use crate::wire::lenient::Lenient;
-use crate::wire::openai;
+use crate::wire::{openai, stop};
 
 impl Replies for OpenaiResponses {
     fn decode_reply(&self, body: &Value) -> Option<Reply> {
@@ -13,12 +13,7 @@ impl Replies for OpenaiResponses {
         // Reasoning may be sent back only with the item that followed it.
         let kept = output.iter().rposition(|item| item["type"] != "reasoning").map_or(0, |last| last + 1);
         let reason = body["incomplete_details"]["reason"].word().or_else(|| body["status"].word());
-        let stop = match (body["status"].text(), reason.as_deref()) {
-            (_, Some("content_filter")) => Stop::Refused,
-            ("incomplete", _) => Stop::CutOff,
-            ("queued" | "in_progress", _) => Stop::Paused,
-            _ => Stop::Finished,
-        };
+        let stop = stop::read(reason.as_deref().unwrap_or_default());
         let mut reply = codec::reply(
             Message::new(Role::Assistant, parts),
             Protocol::OpenaiResponses,
