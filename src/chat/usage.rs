@@ -51,6 +51,9 @@ pub struct Surcharges {
     pub advisors: Vec<(String, Usage)>,
     /// A tier with its own rates, such as `flex` or `priority`.
     pub service_tier: Option<String>,
+    /// Where the call was sent, if that region has its own prices.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
 }
 
 impl Surcharges {

@@ -35,7 +35,7 @@ fn listed(model: &Model, reply: &Reply, prices: &Prices, at_ms: i64) -> Quote {
     let own = surcharges.own_part(reply.usage.unwrap_or_default());
     // The reported version comes first: an alias or a deployment may be named after another model.
     let found = reply.model.iter().chain([&model.name]).find_map(|name| {
-        if let Some(tier) = Tier::find(&model.provider, name, own.input) {
+        if let Some(tier) = Tier::find(&model.provider, surcharges.region.as_deref(), name, own.input) {
             return Some((tier.rates(), surcharges.service_tier.is_none().then(|| tier.cost(own))));
         }
         let listing = Listing { provider: catalogue_id(&model.provider)?, name, at_ms, surcharges };

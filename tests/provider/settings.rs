@@ -138,9 +138,9 @@ fn qwen_and_doubao_have_list_prices_by_size_and_for_reasoning() {
         let usage = Usage { input, output: 1000, reasoning, ..Usage::default() };
         priced(provider, name, &Reply { usage: Some(usage), ..Reply::default() }, &Prices::default()).cost
     };
-    assert_eq!(cost("qwen", "qwen-plus", 256_000, 0), Some(0.1036.into()));
-    assert_eq!(cost("qwen", "qwen-plus", 300_000, 0), Some(0.3636.into()));
-    assert_eq!(cost("qwen", "qwen-plus", 1000, 500), Some(0.003.into()));
+    assert_eq!(cost("qwen", "qwen-plus", 256_000, 0), Some(0.091188.into()));
+    assert_eq!(cost("qwen", "qwen-plus", 300_000, 0), Some(0.213581.into()));
+    assert_eq!(cost("qwen", "qwen-plus", 1000, 500), Some(0.000832.into()));
     assert_eq!(cost("doubao", "doubao-seed-2-0-pro-260215", 1000, 0), Some(0.00276.into()));
     assert_eq!(
         (cost("qwen", "qwen-unheard-of", 1000, 0), cost("ollama", "qwen-plus", 1000, 0)),

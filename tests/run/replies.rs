@@ -86,3 +86,17 @@ fn a_part_that_no_model_would_see_is_refused_before_any_call() {
     }
     assert!(server.take().is_empty());
 }
+
+#[test]
+fn a_turn_that_fell_back_to_another_model_has_no_known_cost() {
+    for (kind, is_known) in [("message", true), ("fallback_message", false)] {
+        let usage = json!({"input_tokens": 9, "output_tokens": 1, "iterations": [{"type": kind}]});
+        let reply =
+            json!({"content": [{"type": "text", "text": "Hi"}], "stop_reason": "end_turn", "usage": usage});
+        let server = Server::start(move |_| Answer::json(200, reply.clone()));
+        let project = project(&server, "{ contains: Hi }");
+        project.edit("suites/a.yaml", "openai-chat", "anthropic");
+        let report = project.run("run --record --json").json();
+        assert_eq!(report["results"][0]["trials"][0]["cost_usd"].is_number(), is_known, "{report}");
+    }
+}

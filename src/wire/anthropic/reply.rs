@@ -23,6 +23,8 @@ impl Replies for Anthropic {
             surcharges: Surcharges {
                 cache_write_1h: usage["cache_creation"]["ephemeral_1h_input_tokens"].count(),
                 web_searches: usage["server_tool_use"]["web_search_requests"].count(),
+                unpriced_calls: usage["iterations"].list().iter().filter(|step| is_unpriced(step)).count()
+                    as u64,
                 advisors: usage["iterations"].list().iter().filter_map(advice).collect(),
                 service_tier: ["speed", "service_tier"]
                     .into_iter()
@@ -90,6 +92,11 @@ impl Replies for Anthropic {
         };
         json!({"type": "error", "error": {"type": kind, "message": message}})
     }
+}
+
+/// After a fallback, the turn is the work of several models, and the reply does not say what each is paid.
+fn is_unpriced(step: &Value) -> bool {
+    !["message", "compaction", "advisor"].iter().any(|kind| step["type"].text().starts_with(kind))
 }
 
 fn advice(step: &Value) -> Option<(String, Usage)> {
