@@ -126,7 +126,7 @@ fn the_files_of_suite_form_no_circle() {
     // A name is a file's, or is re-exported from one, or else is defined at the top.
     let mut homes: BTreeMap<_, _> = imported.keys().map(|file| (file.clone(), file.clone())).collect();
     let top = fs::read_to_string(repository().join("src/suite").join(TOP)).unwrap();
-    for export in Regex::new(r"use (\w+)::([^;]+);").unwrap().captures_iter(&top) {
+    for export in Regex::new(r"(?m)^(?:pub\S* use|   ) (\w+)::(\{[^}]*\}|\w+)").unwrap().captures_iter(&top) {
         let names = export[2].split([',', '{', '}']).map(|name| name.trim().to_owned());
         homes.extend(names.map(|name| (name, export[1].to_owned())));
     }

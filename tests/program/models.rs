@@ -17,7 +17,8 @@ fn a_swap_changes_every_model_or_the_named_one_and_has_its_own_recordings() {
 
     let compare = "compare --model scripted/new --model large=scripted/new -j 1";
     shop.run(&format!("{compare} --record")).exits(0);
-    assert_eq!(models(&shop), ["new", "new", "small", "new"]);
+    // The call that a swap leaves alone was bought already.
+    assert_eq!(models(&shop), ["new", "new", "new"]);
     let results = shop.run(&format!("{compare} --json")).exits(0).json()["results"].take();
     assert_eq!([&results[0]["variant"], &results[1]["variant"]], ["scripted/new", "large=scripted/new"]);
     shop.run("run").exits(0);
