@@ -1,6 +1,6 @@
 //! Checks on how the agent behaved: its ending, loops, made-up figures and leaked secrets.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -11,6 +11,7 @@ use super::verdict::{Claim, listed};
 use crate::chat::{Part, Role, spoken};
 use crate::matching::{placeholders_in, unmasked_parts};
 use crate::trace::{Call, Ending, Step, call_identity, calls_in, closing_cycle};
+use crate::wire;
 
 fn either(wanted: bool, yes: &str, no: &str) -> String {
     if wanted { yes } else { no }.to_owned()
@@ -48,8 +49,38 @@ impl NoLoops {
             })
         };
         // A user who asks again may fairly cause the same call again.
-        Self(scope.steps.split(|step| matches!(step, Step::Turn(_))).map(calls_in).find_map(first_lap))
+        Self(
+            scope
+                .steps
+                .split(|step| matches!(step, Step::Turn(_)))
+                .flat_map(calls_by_agent)
+                .find_map(first_lap),
+        )
     }
+}
+
+/// A new name in a conversation that is under way is the same agent with another prompt.
+fn calls_by_agent(steps: &[Step]) -> Vec<Vec<Call<'_>>> {
+    let (mut places, mut of_round, mut count) = (HashMap::new(), vec![0], 1);
+    for round in steps.iter().filter_map(Step::round) {
+        let latest = of_round[of_round.len() - 1];
+        let place = *places.entry(&round.agent).or_insert_with(|| {
+            if of_round.len() == 1
+                || wire::decode_request(&round.request)
+                    .messages
+                    .iter()
+                    .any(|message| message.role == Role::Assistant)
+            {
+                return latest;
+            }
+            count += 1;
+            count - 1
+        });
+        of_round.push(place);
+    }
+    let mut groups = vec![Vec::new(); count];
+    calls_in(steps).into_iter().for_each(|call| groups[of_round[call.round]].push(call));
+    groups
 }
 
 impl Claim for NoLoops {

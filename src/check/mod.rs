@@ -17,6 +17,7 @@ mod route;
 mod scope;
 mod selector;
 mod test;
+mod unseen;
 mod verdict;
 
 use std::sync::Arc;

@@ -6,6 +6,7 @@ use super::limit::Within;
 use super::masked;
 use super::route::{Called, Follows};
 use super::scope::{NO_CONTENT, Scope};
+use super::unseen::unseen_calls;
 use super::verdict::{Claim, Miss, Verdict};
 use super::{Bounds, Checker, Limit, Matcher, Order, Rubric, Selector, Source, WantedCall};
 use crate::trace::Ending;
@@ -51,9 +52,25 @@ impl Test {
         }
     }
 
+    /// Why this test may pass only because a tool call went unseen.
+    fn unseen(&self, scope: &Scope<'_>, wanted: bool) -> Option<String> {
+        match self {
+            Self::Called(_, times) if wanted && times.max.is_none() => None,
+            Self::Called(call, _) => unseen_calls(scope, Some(&call.tool)),
+            Self::Value(Selector { source: Source::Arguments(tool) | Source::Result(tool), .. }, _)
+                if !wanted =>
+            {
+                unseen_calls(scope, Some(tool))
+            }
+            Self::Route(order, _) if !wanted || *order == Order::Exactly => unseen_calls(scope, None),
+            Self::Limit(Limit::ToolCalls(_)) if wanted => unseen_calls(scope, None),
+            _ => None,
+        }
+    }
+
     /// Passes when the test comes out as `wanted`. An error is neither true nor false.
     pub(super) async fn run(&self, scope: &Scope<'_>, wanted: bool) -> Verdict {
-        if let Some(cause) = self.lacking(scope) {
+        if let Some(cause) = self.lacking(scope).map(str::to_owned).or_else(|| self.unseen(scope, wanted)) {
             return Err(Miss::error(format!("`{}` can be checked", self.default_name()), cause));
         }
         match self {

@@ -97,10 +97,11 @@ impl Handler {
             self.ask(Incoming::Model(&call.request), label(&call.original.headers), |session| {
                 Ok((session.enter()?, session.begin(&call, &self.wrapped)?))
             })?;
-        let lease = match begun {
-            Begun::Played(response) => return Ok(reply::recorded(response)),
-            Begun::Live(lease) => lease,
-        };
+        let lease =
+            match session.deliver(&call, begun, &self.wrapped).await.map_err(|halt| session.stop(halt))? {
+                Begun::Played(response) => return Ok(reply::recorded(response)),
+                Begun::Live(lease) => lease,
+            };
         let (sender, receiver) = session.sender(&self.wrapped);
         // A task of its own, so that the call is recorded even if its client goes away.
         tokio::spawn(async move {

@@ -12,6 +12,7 @@ mod relay;
 mod request_guard;
 mod response_stream;
 
+mod overlap;
 mod session;
 mod session_router;
 mod tools;

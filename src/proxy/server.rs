@@ -119,6 +119,11 @@ impl Address {
         session
     }
 
+    /// Whether the program has said that it wraps any tool.
+    pub fn has_wrapped_tools(&self) -> bool {
+        !self.handler.wrapped.lock().expect("a set does not panic").is_empty()
+    }
+
     pub(super) fn route_to(&self, router: Arc<dyn SessionRouter>) {
         *self.handler.router.lock().expect("swapping does not panic") = Some(router);
     }

@@ -10,6 +10,7 @@ use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 use tokio_util::sync::CancellationToken;
 
 use super::call::Call;
+use super::overlap::{self, Overlap};
 use super::relay::Relay;
 use super::reply;
 use super::response_stream::{ResponseReceiver, ResponseSender};
@@ -41,6 +42,9 @@ pub(super) enum Mode {
 /// The tools that a program has said it runs through the tool endpoint.
 pub(super) type Wrapped = Mutex<HashSet<String>>;
 
+/// A recorded call, with the response for its client.
+pub(super) type Played = (Arc<ModelCall>, chat::Response);
+
 pub struct Session {
     pub(super) number: u64,
     pub(super) runtime: Arc<Runtime>,
@@ -50,6 +54,7 @@ pub struct Session {
     closing: CancellationToken,
     /// Each call under way holds it for reading.
     busy: Arc<RwLock<()>>,
+    overlap: Overlap,
 }
 
 #[derive(Default)]
@@ -76,9 +81,9 @@ pub struct Closed {
 impl Session {
     pub(super) fn new(runtime: Arc<Runtime>, mode: Mode) -> Arc<Self> {
         static OPENED: AtomicU64 = AtomicU64::new(0);
-        let (state, halted, closing, busy) = Default::default();
+        let (state, halted, closing, busy, overlap) = Default::default();
         let number = OPENED.fetch_add(1, Ordering::Relaxed);
-        Arc::new(Self { number, runtime, mode, state, halted, closing, busy })
+        Arc::new(Self { number, runtime, mode, state, halted, closing, busy, overlap })
     }
 
     /// The first reason that a call was refused, so far.
@@ -164,8 +169,50 @@ impl Session {
     }
 
     /// The recorded response to a call, or a lease to buy one.
-    pub(super) fn begin(&self, call: &Call, wrapped: &Wrapped) -> Result<Begun<chat::Response>, Halt> {
+    pub(super) fn begin(&self, call: &Call, wrapped: &Wrapped) -> Result<Begun<Played>, Halt> {
         self.receive(call)?;
+        self.find(call, wrapped)
+    }
+
+    /// Holds a played answer until its turn. A cancelled call gets none, so if its client is still waiting
+    /// after the recorded time, the call is begun anew.
+    pub(super) async fn deliver(
+        &self,
+        call: &Call,
+        mut begun: Begun<Played>,
+        wrapped: &Wrapped,
+    ) -> Result<Begun<chat::Response>, Halt> {
+        loop {
+            let (round, response) = match begun {
+                Begun::Played(played) => played,
+                Begun::Live(lease) => {
+                    self.overlap.diverge();
+                    return Ok(Begun::Live(lease));
+                }
+            };
+            // Someone who is debugging sets their own pace.
+            if !matches!(self.mode, Mode::Trial { .. }) {
+                return Ok(Begun::Played(response));
+            }
+            let held = async {
+                match round.is_cancelled() {
+                    true => {
+                        self.overlap.wait_turn(&round, &[]).await;
+                        tokio::time::sleep(overlap::patience(&round)).await;
+                    }
+                    false => self.overlap.wait_turn(&round, &self.runtime.overlapping(&round)).await,
+                }
+            };
+            let was_due =
+                self.closing.run_until_cancelled(self.halted.run_until_cancelled(held)).await.flatten();
+            if was_due.is_none() || !round.is_cancelled() {
+                return Ok(Begun::Played(response));
+            }
+            begun = self.find(call, wrapped)?;
+        }
+    }
+
+    fn find(&self, call: &Call, wrapped: &Wrapped) -> Result<Begun<Played>, Halt> {
         // Someone who is debugging wants to see the program meet the recorded failure.
         let survives_failure = matches!(self.mode, Mode::Replay { .. });
         let round = match self.runtime.begin_model(Ask {
@@ -184,7 +231,7 @@ impl Session {
         {
             *text = restored;
         }
-        Ok(Begun::Played(response))
+        Ok(Begun::Played((round, response)))
     }
 
     /// Takes from a request all that it tells.

@@ -58,7 +58,11 @@ fn write_trace(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
     let (mut last_start, mut last_end) = (began, began);
     for (index, step) in trace.steps.iter().enumerate() {
         let (span, at_ms, latency_ms) = match step {
-            Step::Model(round) => (chat(round, names_agents), round.at_ms, round.exchange.latency_ms),
+            Step::Model(round) => {
+                let latency_ms = round.exchange.latency_ms;
+                let last_attempt_ms = round.end_ms.zip(latency_ms).map(|(end, took)| end.saturating_sub(took));
+                (chat(round, names_agents), last_attempt_ms.or(round.at_ms), latency_ms)
+            },
             Step::Tool(run) => (tool(run), run.at_ms, run.latency_ms),
             _ => continue,
         };

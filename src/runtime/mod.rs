@@ -35,7 +35,7 @@ use crate::chat::{FailureKind, Model, Request};
 use crate::matching::{Keys, Masks, Rules};
 use crate::store::Recorder;
 use crate::trace::{
-    Approval, Ending, Header, Key, ModelCall, Note, Outcome, Purpose, Step, StepId, ToolOrigin, ToolRun,
+    Approval, Ending, Gap, Header, Key, ModelCall, Note, Outcome, Purpose, Step, StepId, ToolOrigin, ToolRun,
     Trace, now_ms,
 };
 use crate::upstream::{Provider, quote};
@@ -194,15 +194,15 @@ impl Runtime {
         }
         let reservation = spend_limit.reserve(request, prices).await?;
         let restored = self.with_masks(|masks| masks.restore_request(request))?;
-        let (at_ms, bought_ms) = (self.tape().now_ms(), now_ms());
+        let (sent_ms, bought_ms) = (self.tape().now_ms(), now_ms());
         let mut exchange = provider.send(&restored).await;
         let end_ms = self.tape().now_ms();
-        exchange.latency_ms = exchange.latency_ms.or(Some(end_ms - at_ms));
+        exchange.latency_ms = exchange.latency_ms.or(Some(end_ms - sent_ms));
         let price = exchange.received().map(|reply| quote(request.model(), reply, prices, bought_ms));
         let price = price.unwrap_or_default();
         let made = ModelCall {
             agent: agent.clone(),
-            at_ms: Some(at_ms),
+            at_ms: Some(lease.at_ms),
             end_ms: Some(end_ms),
             rates: price.rates,
             cost: price.cost,
@@ -350,6 +350,28 @@ impl Runtime {
     /// Why a call failed that was bought in this run and has not been sent again with success.
     pub fn unresolved_failure(&self) -> Option<String> {
         self.tape().failures.unresolved().map(|failure| failure.message.clone())
+    }
+
+    /// Why a call failed that its client gave up on and has not sent again.
+    pub fn cancellation(&self) -> Option<String> {
+        self.with_steps(|steps| {
+            let cancelled = steps.iter().filter_map(Step::model_call).find(|call| call.is_cancelled());
+            Some(cancelled?.failure()?.message.clone())
+        })
+    }
+
+    /// The ids of the recorded calls that were under way with a played one, and whether each ended first.
+    pub fn overlapping(&self, played: &Arc<ModelCall>) -> Vec<(StepId, bool)> {
+        self.tape().overlapping(played)
+    }
+
+    pub fn unplayed_rounds(&self) -> usize {
+        self.tape().unplayed_rounds()
+    }
+
+    /// Says what the trace cannot show.
+    pub fn add_gap(&self, gap: Gap) {
+        self.tape().add_gap(gap);
     }
 
     pub fn time_limit(&self) -> Duration {

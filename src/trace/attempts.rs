@@ -67,9 +67,9 @@ impl Failures {
         (call, removed)
     }
 
-    /// The first failure that nothing has made good.
+    /// The first failure that nothing has made good. Cancelling a call is its client's own choice.
     pub fn unresolved(&self) -> Option<&Failure> {
-        self.0.first()?.call.failure()
+        self.0.iter().find(|failed| !failed.call.is_cancelled())?.call.failure()
     }
 }
 

@@ -4,6 +4,7 @@ use std::ops::Add;
 
 use serde::{Deserialize, Serialize};
 
+use super::latency::latency_ms;
 use super::{Ending, Header, ModelCall, Purpose, Step, Trace, calls_in};
 use crate::chat::{Model, Prices, Rates, Usage, Usd};
 
@@ -116,7 +117,7 @@ pub struct Figures {
     /// Judge and simulated-user calls.
     pub overhead: Tally,
     pub tool_calls: u64,
-    /// Recorded model and tool time, added up.
+    /// The recorded time that passed.
     pub latency_ms: Option<u64>,
     /// Sorted by name.
     pub models: Vec<ModelUse>,
@@ -124,7 +125,7 @@ pub struct Figures {
 
 impl Figures {
     pub fn of(steps: &[Step], prices: &Prices) -> Self {
-        let mut figures = Self { latency_ms: Some(0), ..Self::default() };
+        let mut figures = Self { latency_ms: latency_ms(steps), ..Self::default() };
         for round in steps.iter().filter_map(Step::model_call) {
             match round.purpose {
                 Purpose::Judge | Purpose::SimulatedUser => {
@@ -134,8 +135,6 @@ impl Figures {
                 _ => figures.add_own(round, prices),
             }
         }
-        let tool_ms = steps.iter().filter_map(|step| step.tool()?.latency_ms).sum();
-        figures.latency_ms = add_known(figures.latency_ms, Some(tool_ms));
         figures.tool_calls = calls_in(steps).len() as u64;
         figures
             .models
@@ -156,7 +155,6 @@ impl Figures {
             self.auxiliary = self.auxiliary + tally;
         } else {
             self.rounds = self.rounds + tally;
-            self.latency_ms = add_known(self.latency_ms, round.exchange.latency_ms);
         }
         let model = round.request.model();
         let tier = round.exchange.received().and_then(|reply| reply.surcharges.service_tier.clone());

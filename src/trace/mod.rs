@@ -7,6 +7,7 @@ mod calls;
 mod ending;
 mod figures;
 mod input;
+mod latency;
 mod origin;
 mod outcome;
 mod pending_calls;

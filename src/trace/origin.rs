@@ -147,6 +147,8 @@ pub enum Gap {
     SystemPrompt,
     ToolSchemas,
     Usage,
+    /// The program offered no tool and wrapped none, so whatever it ran went unseen.
+    ToolCalls,
     /// Content capture was off.
     Content,
 }

@@ -38,9 +38,10 @@ impl Endpoint {
     /// The variables that override the address. The first one that is set wins.
     pub fn base_url_variables(&self) -> Vec<String> {
         let stem = self.name.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let own = format!("{stem}_BASE_URL");
-        let others = self.url_variables.iter().filter(|name| **name != own).cloned();
-        [own.clone()].into_iter().chain(others).collect()
+        // LiteLLM and LangChain read the second.
+        let own = [format!("{stem}_BASE_URL"), format!("{stem}_API_BASE")];
+        let others = self.url_variables.iter().filter(|name| !own.contains(name)).cloned();
+        [own[0].clone()].into_iter().chain(others).chain([own[1].clone()]).collect()
     }
 
     /// The address in force, as it was written.

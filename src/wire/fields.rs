@@ -7,6 +7,7 @@ pub const BOOKKEEPING_FIELDS: &[&str] = &[
     "user_id",
     "safety_identifier",
     "metadata",
+    "client_metadata",
     "labels",
     "request_id",
     "prompt_cache_key",

@@ -24,6 +24,8 @@ pub fn through(format: &str, project: &Project) -> Vec<Trace> {
 pub fn figures(traces: &[Trace]) -> Vec<String> {
     let figures = traces.iter().map(Summary::of).map(
         |Summary { header, model, rounds, tool_calls, latency_ms, .. }| {
+            // Export moves a start by a hair where two steps share one.
+            let latency_ms = latency_ms.map(|ms| (ms + 25) / 250);
             format!(
                 "{:?}",
                 (header.conversation, model.replace("-responses/", "/"), rounds, tool_calls, latency_ms)

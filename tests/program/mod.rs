@@ -8,6 +8,7 @@ mod canary;
 mod limits;
 mod models;
 mod one_shot;
+mod overlap;
 mod settings;
 mod tools;
 mod workers;

@@ -41,7 +41,7 @@ fn renamed_variants_keep_their_recordings() {
 fn a_renamed_variant_keeps_its_faults_and_its_judge() {
     let desk = Desk::new();
     desk.set("variants: { old: {} }\ntrials: 4");
-    desk.edit(SUITE, "agent:\n", "agent:\n  faults: { error: 50% }\n");
+    desk.edit(SUITE, "a courier.\n", "a courier.\n    faults: { error: 50% }\n");
     desk.edit(SUITE, "- contains: Done", "- judge: { rubric: It is done., model: scripted/model }");
     desk.except(|seen| {
         seen.text.contains("It is done.").then(|| Answer::text(r#"{"reason": "So it is.", "pass": true}"#))

@@ -94,7 +94,18 @@ impl Launch<'_> {
     /// The run's variables, under the agent's, the case's and last the proxy's.
     fn environment(&self, services: &Services, of_proxy: &[(String, String)]) -> Environment {
         let of_proxy = of_proxy.iter().map(|(name, value)| (name, value));
-        let added = self.program.env.iter().chain(self.env).chain(of_proxy);
+        // Python orders a set by chance, and a request that lists one would never replay.
+        let unset = [("PYTHONHASHSEED", "0"), ("PYTHONUTF8", "1")].into_iter();
+        let steady: Vec<(String, String)> = unset
+            .filter(|(name, _)| services.environment.get(name).is_none())
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect();
+        let added = steady
+            .iter()
+            .map(|(name, value)| (name, value))
+            .chain(&self.program.env)
+            .chain(self.env)
+            .chain(of_proxy);
         services.environment.clone().with(added)
     }
 }

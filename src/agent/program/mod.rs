@@ -18,7 +18,7 @@ use super::conversation::converse;
 use crate::chat::Model;
 use crate::proxy::{Closed, Swap};
 use crate::runtime::{Halt, Runtime};
-use crate::trace::{Ending, Outcome, Step};
+use crate::trace::{Ending, Gap, ModelCall, Outcome, Step, calls_in};
 
 /// Runs the program on the task. A brake is an outcome; any other halt leaves the trial unmeasured.
 pub async fn run(
@@ -29,6 +29,7 @@ pub async fn run(
 ) -> Result<Outcome, Halt> {
     let mut visit = ProgramTrial::begin(host, launch, task, runtime).await?;
     let spoken = converse(&mut visit, task, runtime).await;
+    let has_wrapped_tools = visit.has_wrapped_tools();
     let Closed { halt, unwrapped, .. } = visit.end().await;
     if let Some(recorded) = runtime.replay_timeout() {
         return Ok(recorded);
@@ -46,8 +47,23 @@ pub async fn run(
         (_, Some(halt)) | (Err(halt), None) => return Err(halt),
         (Ok(outcome), None) => outcome,
     };
+    // A client that times out cancels its call and then fails, which says nothing about the agent.
+    if let Some(cause) = runtime.cancellation().filter(|_| outcome.ending == Ending::Crashed) {
+        return Ok(Outcome { stderr: outcome.stderr, ..Outcome::error(cause) });
+    }
     if models.is_empty() {
         return Ok(unheard(outcome, runtime.time_limit()));
+    }
+    if !has_wrapped_tools && !runtime.with_steps(shows_tools) {
+        runtime.add_gap(Gap::ToolCalls);
+    }
+    match runtime.unplayed_rounds() {
+        0 => {}
+        _ if outcome.ending.is_budget() => {}
+        1 => runtime.note("unplayed", "the program did not ask for 1 round of its recording".into()),
+        count => {
+            runtime.note("unplayed", format!("the program did not ask for {count} rounds of its recording"))
+        }
     }
     for name in unwrapped {
         runtime.note("unwrapped-tool", format!("`{name}` is not wrapped"));
@@ -77,4 +93,16 @@ fn unheard(outcome: Outcome, limit: Duration) -> Outcome {
             .into(),
     };
     Outcome { stderr: outcome.stderr, ..Outcome::error(message) }
+}
+
+/// Whether a tool was offered to a model, or is known to have been called.
+fn shows_tools(steps: &[Step]) -> bool {
+    let offers = |call: &Arc<ModelCall>| {
+        call.request
+            .head()
+            .fields
+            .iter()
+            .any(|(name, _)| ["tools", "functions", "mcp_servers"].contains(&name.as_str()))
+    };
+    steps.iter().filter_map(Step::model_call).any(offers) || !calls_in(steps).is_empty()
 }

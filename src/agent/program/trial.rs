@@ -59,6 +59,10 @@ impl<'a> ProgramTrial<'a> {
         Ok(Self { host, launch, runtime, address, session, worker, trial, turn: 0, history, deadline })
     }
 
+    pub fn has_wrapped_tools(&self) -> bool {
+        self.address.has_wrapped_tools()
+    }
+
     /// Waits for the calls that are under way, and hands a worker on to the next trial.
     pub async fn end(self) -> Closed {
         let closed = self.session.close().await;

@@ -269,6 +269,7 @@ fn note_heading(kind: &str, trials: &[&Trial]) -> String {
         "live-tool" => format!("a live tool differs from its recording in {count}"),
         "rerecorded-tool" => format!("a tool's new result was recorded in {count}"),
         "unwrapped-tool" => format!("the program ran a tool itself, even on replay, in {count}"),
+        "unplayed" => format!("recorded rounds went unplayed in {count}"),
         "unused-swap" => format!("a model swap changed nothing in {count}"),
         "timeout" => format!("the program ran out of time in {count}"),
         "fallback" => format!("a fallback answered in {count}"),

@@ -18,8 +18,10 @@ pub(super) struct Branch {
     /// It was made under another key.
     pub is_borrowed: bool,
     taken: Vec<bool>,
-    /// The failed calls that were sent again with success and yet stayed rounds. They are played too.
+    /// The calls without an answer that are played too: rejections that were sent again with success, and
+    /// the cancelled calls of a finished run.
     lived_through: Vec<usize>,
+    has_overlap: bool,
     /// No step before this one can still answer.
     first_open: usize,
     last_taken: usize,
@@ -38,7 +40,12 @@ fn replays(step: &Step) -> bool {
     }
 }
 
-fn lived_through(steps: &[Step]) -> Vec<usize> {
+fn is_complete(trace: &Trace) -> bool {
+    trace.outcome.as_ref().is_some_and(|outcome| outcome.ending != Ending::Error)
+}
+
+fn lived_through(trace: &Trace) -> Vec<usize> {
+    let steps = &trace.steps;
     let calls = || steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.model_call()?)));
     if calls().all(|(_, call)| call.replays()) {
         return Vec::new();
@@ -48,7 +55,8 @@ fn lived_through(steps: &[Step]) -> Vec<usize> {
     for (index, call) in calls().rev() {
         if call.replays() {
             answered_later.insert(call.request.digest());
-        } else if answered_later.contains(&call.request.digest()) {
+        } else if answered_later.contains(&call.request.digest()) || call.is_cancelled() && is_complete(trace)
+        {
             found.push(index);
         }
     }
@@ -60,8 +68,11 @@ impl Branch {
     pub fn new(trace: Trace, inherited: usize, is_borrowed: bool) -> Self {
         let mut taken = vec![false; trace.steps.len()];
         taken[..inherited].fill(true);
-        let (lived_through, is_out_of_order) = (lived_through(&trace.steps), false);
+        let (lived_through, is_out_of_order) = (lived_through(&trace), false);
+        let calls = || trace.exchanges().filter_map(|call| call.at_ms.zip(call.end_ms));
+        let has_overlap = calls().zip(calls().skip(1)).any(|((_, end), (next_start, _))| next_start < end);
         Self {
+            has_overlap,
             trace,
             is_borrowed,
             taken,
@@ -79,7 +90,28 @@ impl Branch {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.trace.outcome.as_ref().is_some_and(|outcome| outcome.ending != Ending::Error)
+        is_complete(&self.trace)
+    }
+
+    /// The model calls that were under way together with this step. Format 1 has no times that could be trusted for this.
+    pub fn overlapping(&self, index: usize) -> impl Iterator<Item = (usize, &Arc<ModelCall>)> {
+        let times = |step: &Step| step.model_call().and_then(|call| call.at_ms.zip(call.end_ms));
+        let own = times(&self.trace.steps[index]).filter(|_| self.has_overlap);
+        let steps = self.trace.steps.iter().enumerate().take(if own.is_some() { usize::MAX } else { 0 });
+        steps.filter_map(move |(other, step)| {
+            let ((start, end), (other_start, other_end)) = (own?, times(step)?);
+            (other != index && other_start < end && other_end > start && self.plays(other))
+                .then_some((other, step.model_call()?))
+        })
+    }
+
+    /// Of identical requests that were under way together, the one that was sent first.
+    fn first_sent(&self, index: usize) -> usize {
+        let Some(found) = self.trace.steps[index].model_call() else { return index };
+        let twins = self.overlapping(index).filter(|(other, call)| {
+            !self.taken[*other] && call.at_ms < found.at_ms && call.request.digest() == found.request.digest()
+        });
+        twins.min_by_key(|(_, call)| call.at_ms).map_or(index, |(other, _)| other)
     }
 
     /// Takes the first step that answers, so identical calls are answered in order.
@@ -90,7 +122,9 @@ impl Branch {
         }
         let found =
             matcher.find(call, self.open_from(self.first_open).filter(|(index, _)| self.plays(*index)))?;
-        Ok(found.filter(|index| !self.is_other_provider(*index, call)).map(|index| self.take(index)))
+        Ok(found
+            .filter(|index| !self.is_other_provider(*index, call))
+            .map(|index| self.take(self.first_sent(index))))
     }
 
     /// The same model at another provider is sent the very same request. Its answer does not do if a

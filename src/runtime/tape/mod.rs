@@ -19,7 +19,8 @@ use crate::chat::{Digest, Prices, ToolCall};
 use crate::matching::{Keys, Masks, Rules};
 use crate::store::{Recorder, StoreError, TraceLog};
 use crate::trace::{
-    Ending, Failures, Header, ModelCall, Note, Outcome, Step, StepId, ToolRun, Trace, new_trace_id, now_ms,
+    Ending, Failures, Gap, Header, ModelCall, Note, Outcome, Step, StepId, ToolRun, Trace, new_trace_id,
+    now_ms,
 };
 use crate::wire;
 
@@ -136,6 +137,33 @@ impl Tape {
         found.is_some_and(|(branch, run)| {
             !branch.is_complete() && masks.check_restorable(&run.result).is_err()
         })
+    }
+
+    pub fn overlapping(&self, played: &Arc<ModelCall>) -> Vec<(StepId, bool)> {
+        let is_it = |step: &Step| step.model_call().is_some_and(|call| Arc::ptr_eq(call, played));
+        let mut branches = self.playback.branches().iter();
+        let found = branches.find_map(|branch| Some((branch, branch.trace.steps.iter().position(is_it)?)));
+        let of = |(branch, index): (&Branch, usize)| {
+            branch.overlapping(index).map(|(other, call)| (call.id, other < index)).collect()
+        };
+        found.map(of).unwrap_or_default()
+    }
+
+    /// How many rounds the recording that answered every call still holds.
+    pub fn unplayed_rounds(&self) -> usize {
+        let followed = self
+            .playback
+            .branches()
+            .iter()
+            .filter(|branch| self.playback.followed(branch) && self.log.is_none());
+        let unplayed = |branch: &Branch| {
+            branch.open_rounds().filter(|call| call.purpose.is_round() && call.replays()).count()
+        };
+        followed.filter(|branch| !branch.is_borrowed).map(unplayed).min().unwrap_or(0)
+    }
+
+    pub fn add_gap(&mut self, gap: Gap) {
+        self.header.gaps.push(gap);
     }
 
     /// Whether a run started this tool call and got no result, and no later one has said so.

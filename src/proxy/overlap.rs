@@ -1,0 +1,65 @@
+//! Plays calls that overlapped in their recorded order.
+//!
+//! A recorded answer comes at once, so a program could act on it before doing what it had time for when
+//! it was recorded. The answer is therefore held until the calls made meanwhile have come again.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use crate::trace::{ModelCall, StepId};
+
+/// How much longer than its recorded time an answer is held, since this machine may be slower.
+const SLACK: Duration = Duration::from_secs(2);
+/// Lets the program take in one answer before the next.
+const SPACING: Duration = Duration::from_millis(5);
+
+#[derive(Default)]
+pub(super) struct Overlap(watch::Sender<Played>);
+
+#[derive(Default)]
+struct Played {
+    /// Each call that has come, and whether its answer is still held.
+    is_held: HashMap<StepId, bool>,
+    /// A call was bought, so the rest of the recording may never come.
+    has_diverged: bool,
+}
+
+/// An answer that is being held.
+struct Held<'a>(&'a Overlap, StepId);
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        self.0.0.send_modify(|played| _ = played.is_held.insert(self.1, false));
+    }
+}
+
+/// The longest that a program is left waiting for this call.
+pub(super) fn patience(call: &ModelCall) -> Duration {
+    let took = call.end_ms.zip(call.at_ms).map_or(0, |(end, start)| end.saturating_sub(start));
+    Duration::from_millis(took).saturating_add(SLACK)
+}
+
+impl Overlap {
+    pub fn diverge(&self) {
+        self.0.send_modify(|played| played.has_diverged = true);
+    }
+
+    /// Waits until each of `others` has come, and until those marked as earlier have their answers.
+    pub async fn wait_turn(&self, call: &ModelCall, others: &[(StepId, bool)]) {
+        self.0.send_modify(|played| _ = played.is_held.insert(call.id, true));
+        let _held = Held(self, call.id);
+        let is_due = |played: &Played| {
+            let has_come = |(id, is_earlier): &(StepId, bool)| {
+                played.is_held.get(id).is_some_and(|is_held| !(*is_earlier && *is_held))
+            };
+            played.has_diverged || others.iter().all(has_come)
+        };
+        _ = timeout(patience(call), self.0.subscribe().wait_for(is_due)).await;
+        if others.iter().any(|(_, is_earlier)| *is_earlier) {
+            sleep(SPACING).await;
+        }
+    }
+}
