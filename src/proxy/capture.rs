@@ -108,7 +108,7 @@ impl Capture {
     }
 
     fn sessions(&self) -> MutexGuard<'_, OpenSessions> {
-        self.sessions.lock().expect("the book does not panic")
+        self.sessions.lock().expect("routing does not panic")
     }
 
     fn open(&self, sessions: &mut OpenSessions, label: Option<&str>, is_labelled: bool) -> u64 {

@@ -277,14 +277,14 @@ impl Session {
 
     /// Why the program must not be asked to run this tool.
     fn objection(&self, name: &str, wrapped: &Wrapped) -> Option<Halt> {
-        let stand_ins = self.runtime.tools().get(name).and_then(|tool| match tool.responses.is_empty() {
+        let replacements = self.runtime.tools().get(name).and_then(|tool| match tool.responses.is_empty() {
             false => Some("canned responses"),
             true => tool.faults.map(|_| "faults"),
         });
         let is_wrapped = || wrapped.lock().expect("a set does not panic").contains(name);
-        match (&self.mode, stand_ins) {
-            (Mode::Trial { .. }, Some(stand_ins)) if !is_wrapped() => Some(Halt::Error(format!(
-                "the case has {stand_ins} for `{name}`, but the program has not wrapped that tool, so \
+        match (&self.mode, replacements) {
+            (Mode::Trial { .. }, Some(replacements)) if !is_wrapped() => Some(Halt::Error(format!(
+                "the case has {replacements} for `{name}`, but the program has not wrapped that tool, so \
                  the call was withheld rather than run for real"
             ))),
             (Mode::Replay { live_tools: false, .. }, _) if !is_wrapped() => Some(Halt::Error(format!(

@@ -60,9 +60,10 @@ fn write_trace(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
         let (span, at_ms, latency_ms) = match step {
             Step::Model(round) => {
                 let latency_ms = round.exchange.latency_ms;
-                let last_attempt_ms = round.end_ms.zip(latency_ms).map(|(end, took)| end.saturating_sub(took));
+                let last_attempt_ms =
+                    round.end_ms.zip(latency_ms).map(|(end, took)| end.saturating_sub(took));
                 (chat(round, names_agents), last_attempt_ms.or(round.at_ms), latency_ms)
-            },
+            }
             Step::Tool(run) => (tool(run), run.at_ms, run.latency_ms),
             _ => continue,
         };

@@ -29,7 +29,6 @@ internal_use!({
     trial_runner::{Acted, Pick, TrialRunner},
 });
 
-use self::generation::NewGeneration;
 use self::sampler::TrialSampler;
 use self::suite_run::{Job, SuiteRun};
 use crate::chat::Usd;
@@ -151,7 +150,7 @@ pub async fn run(
     }
     let mut suite_runs = SuiteRun::open_all(chosen, options, &spend_limit, &observer)?;
     for (suite_run, baseline) in suite_runs.iter_mut().zip(&baselines) {
-        baseline.iter().try_for_each(|baseline| suite_run.keep_accepted(baseline))?;
+        suite_run.keep_accepted(baseline.as_ref())?;
     }
     let suite_runs: Arc<[SuiteRun]> = suite_runs.into();
     let generations: Vec<_> =
@@ -175,9 +174,18 @@ pub async fn run(
     drop(suite_runs);
     let packed: Vec<_> = recorders.iter().map(|recorder| recorder.close()).collect();
     packed.into_iter().collect::<Result<(), _>>()?;
-    if !generations.is_empty() && !spend_limit.has_answer() {
-        generations.iter().try_for_each(NewGeneration::withdraw)?;
-        observer(Event::Notice("no model answered, so the old recordings stand".into()));
+    for (generation, (result, _)) in generations.iter().zip(&results) {
+        for (index, variant) in result.variants.iter().enumerate() {
+            // A variant that the run did not reach stays unfinished, unless nothing was bought at all.
+            let was_tried = variant.trials().next().is_some()
+                && variant.trials().all(|trial| trial.status == Status::Error);
+            if (was_tried || !spend_limit.has_answer()) && generation.withdraw_if_unanswered(index)? {
+                let (suite, variant) = (&result.name, &variant.name);
+                observer(Event::Notice(format!(
+                    "no model answered for {suite} [{variant}], so the old recordings stand"
+                )));
+            }
+        }
     }
     drop(claims);
     outcome?;

@@ -12,7 +12,7 @@ use crate::suite::{self, Suite, Variant};
 use crate::trace::Key;
 
 /// How many earlier contents of a case are looked at.
-const NAMESAKES: usize = 4;
+const EARLIER_CONTENTS: usize = 4;
 
 /// The recordings of the same case under a variant that the suite no longer has, and then of the same
 /// name with other content, such as fewer turns. The likeliest come first. `of` turns a case's
@@ -33,11 +33,17 @@ pub(super) fn earlier_recordings(
     let renamed = names.into_iter().flat_map(|name| series::under_name(own, &case.task, own_series, name));
     let mut all: Vec<Digest> = renamed.collect();
     all.extend(
-        samples.namesakes(&own.name, &case.name)?.filter(|series| *series != own_series).take(NAMESAKES),
+        samples
+            .series_named(&own.name, &case.name)?
+            .filter(|series| *series != own_series)
+            .take(EARLIER_CONTENTS),
     );
-    let recordings =
-        |series| samples.branches(Key { series: of(series), trial, generation: samples.generation(series) });
-    Ok(all.into_iter().flat_map(recordings).collect())
+    // A sample that was recorded anew under one name is as outdated under the others.
+    let generation = all.iter().map(|series| samples.generation(*series)).max().unwrap_or(0);
+    Ok(all
+        .into_iter()
+        .flat_map(|series| samples.branches(Key { series: of(series), trial, generation }))
+        .collect())
 }
 
 /// The recorded names that no variant has now, and that this one may have had.
@@ -45,7 +51,8 @@ fn earlier_names<'a>(variants: &[Variant], index: usize, recorded: &'a [String])
     let is_gone = |name: &&String| variants.iter().all(|variant| variant.name != **name);
     let mut names: Vec<&str> = recorded.iter().filter(is_gone).map(String::as_str).collect();
     // Of several variants that were renamed together, the nth is likely the nth of the old ones.
-    let new_before = variants[..index].iter().filter(|other| !recorded.contains(&other.name)).count();
+    let older = &recorded[..recorded.iter().rposition(|name| is_gone(&name)).unwrap_or(0)];
+    let new_before = variants[..index].iter().filter(|other| !older.contains(&other.name)).count();
     let shift = new_before.checked_rem(names.len()).unwrap_or(0);
     names.rotate_left(shift);
     // `cold` becomes `cold@model` when the suite gains a model.

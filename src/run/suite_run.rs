@@ -10,7 +10,7 @@ use super::renames::{self, OrphanFiles};
 use super::selection::Chosen;
 use super::trial::Done;
 use super::{Event, Mode, Observer, Options, Pick, RunError, TrialName, scrub, series};
-use crate::agent::program::Host;
+use crate::agent::program::{Host, Program};
 use crate::chat::Digest;
 use crate::matching::Rules;
 use crate::runtime::{Finished, Halt, Recordings, Runtime, Services, Setup, SpendLimit, check_priced};
@@ -38,8 +38,15 @@ pub(super) struct SuiteRun {
     /// The one that `--rerecord` began.
     pub generation: Option<NewGeneration>,
     /// By series and trial: the accepted recordings that a newer generation has replaced.
-    replaced: HashMap<(Digest, u32), (i64, String)>,
+    replaced: HashMap<(Digest, u32), ReplacedRecording>,
     has_told_of_unmasked: AtomicBool,
+}
+
+/// A recording that the baseline accepted, and that a newer generation has replaced.
+pub(super) struct ReplacedRecording {
+    pub generation: i64,
+    pub id: String,
+    at: Locator,
 }
 
 /// One trial to run.
@@ -213,7 +220,8 @@ impl SuiteRun {
 
     fn start_generation(mut self) -> Result<Self, StoreError> {
         let firsts = self.first_jobs(0).filter(|job| job.trial == 1);
-        let wanted: Vec<_> = firsts.map(|job| (self.series_of(job), self.case(job).trials)).collect();
+        let wanted: Vec<_> =
+            firsts.map(|job| (job.variant, self.series_of(job), self.case(job).trials)).collect();
         let path = &self.suite.traces_path;
         // Nothing old may answer in this run.
         let old = std::mem::replace(&mut self.samples, Arc::new(Samples::read(Store::empty(path))?));
@@ -222,20 +230,28 @@ impl SuiteRun {
     }
 
     /// Lets the baseline's recordings answer where the newest generation was made for another agent.
-    pub fn keep_accepted(&mut self, baseline: &Baseline) -> Result<(), StoreError> {
-        let mut replaced = self.samples.replaced()?;
-        if !replaced.is_empty() {
-            let accepted: HashSet<&str> = baseline.traces().collect();
-            replaced.retain(|(_, id)| accepted.contains(id.as_str()));
+    pub fn keep_accepted(&mut self, baseline: Option<&Baseline>) -> Result<(), StoreError> {
+        let replaced = self.samples.replaced()?;
+        if replaced.is_empty() {
+            return Ok(());
         }
-        self.replaced =
-            replaced.into_iter().map(|(key, id)| ((key.series, key.trial), (key.generation, id))).collect();
+        // A command that gates nothing must still play the same recordings.
+        let stored = || Baseline::parse(&suite::read_text(&self.suite.baseline_path).ok()?, "").ok();
+        let stored = baseline.is_none().then(stored).flatten();
+        let accepted: HashSet<&str> =
+            baseline.or(stored.as_ref()).into_iter().flat_map(Baseline::traces).collect();
+        for (Key { series, trial, generation }, id, at) in replaced {
+            // An unfinished generation must not be made whole from an older one.
+            let newest = Key { series, trial, generation: self.samples.generation(series) };
+            if accepted.contains(id.as_str()) && self.samples.is_complete(newest) {
+                self.replaced.insert((series, trial), ReplacedRecording { generation, id, at });
+            }
+        }
         Ok(())
     }
 
-    /// The generation and id of the trial's accepted recording, if a newer generation has replaced it.
-    pub fn replaced_accepted(&self, sample: &Sample) -> Option<&(i64, String)> {
-        self.replaced.get(&(sample.series, sample.trial))
+    pub fn replaced_accepted(&self, job: Job) -> Option<&ReplacedRecording> {
+        self.replaced.get(&(self.series_of(job), job.trial))
     }
 
     /// In a replay: the older generation that an unfinished `--rerecord` has left this trial on.
@@ -253,9 +269,15 @@ impl SuiteRun {
         let pick = Pick { variant: job.variant, case: self.position(job), trial: job.trial };
         let of = if source == Source::Judge { series::of_judge } else { std::convert::identity };
         let series = self.series_of(job);
-        let earlier = move || match job.kind {
-            JobKind::Trial => renames::earlier_recordings(&suite, &samples, pick, series, of),
-            JobKind::Proof | JobKind::Rerun | JobKind::Rerolls => Ok(Vec::new()),
+        let accepted = self.replaced_accepted(job).map(|accepted| (accepted.generation, accepted.at));
+        let is_judge = source == Source::Judge;
+        let earlier = move || match (job.kind, accepted) {
+            (JobKind::Trial, None) => renames::earlier_recordings(&suite, &samples, pick, series, of),
+            (JobKind::Trial, Some((generation, _))) if is_judge => {
+                Ok(samples.branches(Key { series: of(series), trial: job.trial, generation }).collect())
+            }
+            (JobKind::Trial, Some((_, at))) => Ok(vec![at]),
+            (JobKind::Proof | JobKind::Rerun | JobKind::Rerolls, _) => Ok(Vec::new()),
         };
         Ok(Setup {
             recordings: Recordings::stored(&self.samples, sample.key())?.or_borrow(earlier)?,
@@ -318,6 +340,11 @@ impl SuiteRun {
             // `--rerecord` of a case outdates the samples of its accepted agent too.
             generation: self.generation_of(series).max(self.generation_of(own)),
             setup: case.setup,
+            program: self.suite.variants[job.variant]
+                .agent
+                .program()
+                .map(Program::digest)
+                .unwrap_or_default(),
             seed: None,
             suite: self.suite.name.clone(),
             variant: self.suite.variants[job.variant].name.clone(),
@@ -429,7 +456,9 @@ impl Providers {
         if let Some((_, provider)) = self.0.iter().find(|(endpoints, _)| *endpoints == suite.endpoints) {
             return Arc::clone(provider);
         }
-        let provider = Arc::new(HttpProvider::new(suite.endpoints.clone(), options.environment.clone()));
+        let provider = Arc::new(
+            HttpProvider::new(suite.endpoints.clone(), options.environment.clone()).until(&options.stop),
+        );
         self.0.push((suite.endpoints.clone(), Arc::clone(&provider)));
         provider
     }

@@ -12,7 +12,7 @@ use crate::check::{self, Checked, Evidence, StartingFiles};
 use crate::matching::Hidden;
 use crate::runtime::{Halt, Runtime, Setup, Stale};
 use crate::score::{AcceptedAgent, Problem, Status, Trial};
-use crate::trace::{Ending, Figures, Sample, Source, Step, Trace};
+use crate::trace::{Ending, Figures, Key, Sample, Source, Step, Trace};
 
 pub(super) enum Done {
     Trial(Box<Trial>),
@@ -56,6 +56,9 @@ pub(super) async fn run(suite_run: &SuiteRun, job: Job) -> Result<Done, String> 
 async fn measure(suite_run: &SuiteRun, job: Job) -> Result<Trial, Halt> {
     let mut sample = suite_run.sample(job);
     let unreplaced = suite_run.unreplaced(&sample);
+    if let Some(generation) = suite_run.samples.being_replaced(sample.series, sample.trial) {
+        (suite_run.observer)(Event::Used { key: Key { generation, ..sample.key() }, only: None });
+    }
     sample.generation = unreplaced.unwrap_or(sample.generation);
     let (trace, halt, hidden) = act_on(suite_run, job, sample).await?;
     Ok(Trial { awaits_rerecord: unreplaced.is_some(), ..check(suite_run, job, trace, halt, &hidden).await? })
@@ -105,15 +108,19 @@ async fn act_on(
     sample: Sample,
 ) -> Result<(Trace, Option<Halt>, Hidden), Halt> {
     let setup = |sample| suite_run.setup(job, Source::Suite, sample);
-    let Some((generation, accepted)) = suite_run.replaced_accepted(&sample) else {
+    // The accepted recording is always the last to be asked. Trying it alone, for an edit that shows only
+    // after round 1, runs the agent again, which is harmless only if that starts nothing.
+    let has_effects =
+        suite_run.services.live_tools || suite_run.suite.variants[job.variant].agent.starts_programs();
+    let Some(accepted) = suite_run.replaced_accepted(job).filter(|_| !has_effects) else {
         return act(suite_run, job, setup(sample)?).await;
     };
     let offline =
         |sample| Ok::<_, Halt>(Box::pin(act(suite_run, job, Setup { recorder: None, ..setup(sample)? })));
     let newest = offline(sample.clone())?.await?;
     if let Some(Halt::Stale(_)) = newest.1 {
-        let older = offline(Sample { generation: *generation, ..sample.clone() })?.await?;
-        if older.1.is_none() && older.0.id() == accepted {
+        let older = offline(Sample { generation: accepted.generation, ..sample.clone() })?.await?;
+        if older.1.is_none() && older.0.id() == accepted.id {
             return Ok(older);
         }
     }

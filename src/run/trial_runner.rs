@@ -39,10 +39,11 @@ impl TrialRunner {
     fn in_mode(suite: Suite, environment: &Environment, mode: Mode) -> Result<Self, RunError> {
         let options = Options { mode, environment: environment.clone(), ..Options::default() };
         let observer: Observer = Arc::new(|_| {});
-        Ok(Self(
+        let mut suite_run =
             SuiteRun::open_all(vec![options.selection.choose(suite)], &options, &Arc::default(), &observer)?
-                .remove(0),
-        ))
+                .remove(0);
+        suite_run.keep_accepted(None)?;
+        Ok(Self(suite_run))
     }
 
     /// Gives a trial its recording from a trace made elsewhere, as far as the agent asks what that trace
@@ -74,7 +75,14 @@ impl TrialRunner {
             variants[pick.variant].name == recorded.variant && *cases[pick.case].name == recorded.case
         };
         let has_content = |pick: &Pick| self.0.sample(Job::of(*pick)).series == recorded.series;
-        picks().find(has_content).or_else(|| picks().find(has_names))
+        picks().find(has_content).or_else(|| picks().find(has_names)).or_else(|| {
+            // Its variant has been renamed.
+            let holds_it =
+                |at: &Locator| self.load(*at).is_ok_and(|trace| trace.header.key() == Some(recorded.key()));
+            picks().find(|pick| {
+                *cases[pick.case].name == recorded.case && self.recordings(*pick).iter().any(holds_it)
+            })
+        })
     }
 
     /// The recordings that may answer for the trial, the likeliest first.

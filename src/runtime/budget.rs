@@ -30,6 +30,9 @@ pub(super) struct Used {
     ms: u64,
     /// While calls run side by side: the time of the longest so far, which is not yet in `ms`.
     longest_ms: Option<u64>,
+    /// How many calls are waiting for room under the spending limit, and whether any has.
+    pub waiting: usize,
+    pub has_waited: bool,
 }
 
 impl Used {

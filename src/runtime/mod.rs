@@ -192,7 +192,11 @@ impl Runtime {
         if (spend_limit.is_capped() || self.budget.usd.is_some()) && *purpose != Purpose::Auxiliary {
             check_priced(request.model(), prices)?;
         }
-        let reservation = spend_limit.reserve(request, prices).await?;
+        self.used().waiting += 1;
+        let reservation = spend_limit.reserve(request, prices).await;
+        self.used().waiting -= 1;
+        let reservation = reservation?;
+        self.used().has_waited |= reservation.has_waited;
         let restored = self.with_masks(|masks| masks.restore_request(request))?;
         let (sent_ms, bought_ms) = (self.tape().now_ms(), now_ms());
         let mut exchange = provider.send(&restored).await;
@@ -372,6 +376,12 @@ impl Runtime {
     /// Says what the trace cannot show.
     pub fn add_gap(&self, gap: Gap) {
         self.tape().add_gap(gap);
+    }
+
+    /// Whether a call has had to wait for room under the spending limit.
+    pub fn has_waited_to_spend(&self) -> bool {
+        let used = self.used();
+        used.has_waited || used.waiting > 0
     }
 
     pub fn time_limit(&self) -> Duration {

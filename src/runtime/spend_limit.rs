@@ -8,11 +8,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::Halt;
 use crate::chat::{Failure, Model, Prices, Reply, Request, Usage, Usd};
+use crate::matching::meaning::counted_params;
 use crate::trace::{ModelCall, Purpose, Tally, now_ms};
 use crate::upstream::quote;
+use crate::wire;
 
 /// A Chinese character is about three bytes and one token. English takes more bytes, so this errs high.
 const BYTES_PER_TOKEN: u64 = 3;
+
+/// What a request with no limit of its own may be answered with.
+const LONGEST_ANSWER: u64 = 128_000;
 
 #[derive(Default)]
 pub struct SpendLimit {
@@ -21,6 +26,8 @@ pub struct SpendLimit {
     closed: CancellationToken,
     spent: watch::Sender<Spent>,
     under_way: watch::Sender<usize>,
+    /// Calls that wait for room get it in the order that they came.
+    queue: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -29,7 +36,7 @@ struct Spent {
     /// What is known to be spent, with an estimate for each attempt that may have been billed.
     counted: Usd,
     /// The estimate of each call under way.
-    reserved: Vec<Usd>,
+    reserved: Vec<(Model, Usd)>,
     /// The dearest answer of each model so far.
     dearest: HashMap<Model, Usd>,
     has_answer: bool,
@@ -43,7 +50,8 @@ pub(super) struct UnderWay(Arc<SpendLimit>);
 /// Room under the cap for one call, until it is paid or dropped.
 pub(super) struct Reservation<'a> {
     limit: &'a SpendLimit,
-    estimate: Option<Usd>,
+    reserved: Option<(Model, Usd)>,
+    pub has_waited: bool,
 }
 
 fn stopped() -> Halt {
@@ -99,25 +107,34 @@ impl SpendLimit {
     /// Waits until the call fits under the cap beside those under way. One that may not fit goes alone,
     /// so the cap is passed by at most one call.
     pub(super) async fn reserve(&self, request: &Request, prices: &Prices) -> Result<Reservation<'_>, Halt> {
-        let Some(cap) = self.cap else { return Ok(Reservation { limit: self, estimate: None }) };
-        let (input_cost, mut changes) = (input_cost(request, prices), self.spent.subscribe());
+        let Some(cap) = self.cap else {
+            return Ok(Reservation { limit: self, reserved: None, has_waited: false });
+        };
+        let (model, most) = (request.model(), most_cost(request, prices));
+        let (mut changes, mut has_waited) = (self.spent.subscribe(), self.queue.try_lock().is_err());
+        let _turn = self.while_open(self.queue.lock()).await?;
         loop {
             let mut decided = None;
             self.spent.send_if_modified(|spent| {
-                decided = spent.reserve(cap, request.model(), input_cost);
+                decided = spent.reserve(cap, model, most);
                 false
             });
-            match decided {
-                Some(estimate) => return Ok(Reservation { limit: self, estimate: Some(estimate?) }),
-                None => _ = self.while_open(changes.changed()).await?,
+            if let Some(estimate) = decided {
+                return Ok(Reservation {
+                    limit: self,
+                    reserved: Some((model.clone(), estimate?)),
+                    has_waited,
+                });
             }
+            has_waited = true;
+            _ = self.while_open(changes.changed()).await?;
         }
     }
 }
 
 impl Spent {
     /// `None` while it has to wait.
-    fn reserve(&mut self, cap: Usd, model: &Model, input_cost: Usd) -> Option<Result<Usd, Halt>> {
+    fn reserve(&mut self, cap: Usd, model: &Model, most: Usd) -> Option<Result<Usd, Halt>> {
         if self.counted >= cap || self.has_unpriced_reply {
             self.was_capped = true;
             return Some(Err(Halt::Missing(Some(match self.counted >= cap {
@@ -125,11 +142,13 @@ impl Spent {
                 false => "--max-spend cannot be kept: a reply had no usage or no price".into(),
             }))));
         }
-        // Nothing tells how much a model writes until it has answered once.
-        let estimate = self.dearest.get(model).map_or(cap, |dearest| *dearest + input_cost);
-        let at_most = self.reserved.iter().fold(self.counted + estimate, |sum, other| sum + *other);
-        (self.reserved.is_empty() || at_most <= cap).then(|| {
-            self.reserved.push(estimate);
+        // A provider may add tokens of its own, which shows only once the model has answered.
+        let dearest = self.dearest.get(model);
+        let is_first_under_way = dearest.is_none() && self.reserved.iter().any(|(other, _)| other == model);
+        let estimate = most.max(dearest.copied().unwrap_or_default());
+        let at_most = self.reserved.iter().fold(self.counted + estimate, |sum, (_, other)| sum + *other);
+        (self.reserved.is_empty() || at_most <= cap && !is_first_under_way).then(|| {
+            self.reserved.push((model.clone(), estimate));
             Ok(estimate)
         })
     }
@@ -170,9 +189,9 @@ impl Reservation<'_> {
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        let Some(estimate) = self.estimate else { return };
+        let Some(own) = &self.reserved else { return };
         self.limit.spent.send_modify(|spent| {
-            let index = spent.reserved.iter().position(|other| *other == estimate);
+            let index = spent.reserved.iter().position(|other| other == own);
             index.map(|index| spent.reserved.swap_remove(index));
         });
     }
@@ -184,18 +203,31 @@ impl Drop for UnderWay {
     }
 }
 
-fn cost_of_input(model: &Model, tokens: u64, prices: &Prices) -> Option<Usd> {
-    let reply = Reply { usage: Some(Usage { input: tokens, ..Usage::default() }), ..Reply::default() };
+fn cost_of(model: &Model, input: u64, output: u64, prices: &Prices) -> Option<Usd> {
+    let reply = Reply { usage: Some(Usage { input, output, ..Usage::default() }), ..Reply::default() };
     quote(model, &reply, prices, now_ms()).cost
 }
 
+fn input_tokens(request: &Request) -> u64 {
+    request.body().len() as u64 / BYTES_PER_TOKEN
+}
+
 fn input_cost(request: &Request, prices: &Prices) -> Usd {
-    cost_of_input(request.model(), request.body().len() as u64 / BYTES_PER_TOKEN, prices).unwrap_or_default()
+    cost_of(request.model(), input_tokens(request), 0, prices).unwrap_or_default()
+}
+
+/// With the longest answer that the request allows.
+fn most_cost(request: &Request, prices: &Prices) -> Usd {
+    let params = counted_params(wire::decode_request(&request.with_history(Default::default())).params);
+    let number = |name: &str| params.get(name)?.as_u64();
+    let output = number("max_tokens").unwrap_or(LONGEST_ANSWER).saturating_mul(number("n").unwrap_or(1));
+    let output = if request.head().history_field.is_some() { output } else { 0 };
+    cost_of(request.model(), input_tokens(request), output, prices).unwrap_or_default()
 }
 
 /// Refuses a model on which a dollar limit could not be kept.
 pub fn check_priced(model: &Model, prices: &Prices) -> Result<(), Halt> {
-    cost_of_input(model, 0, prices).map(drop).ok_or_else(|| unpriced(model))
+    cost_of(model, 0, 0, prices).map(drop).ok_or_else(|| unpriced(model))
 }
 
 pub(super) fn unpriced(model: &Model) -> Halt {

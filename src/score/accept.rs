@@ -25,7 +25,9 @@ pub struct NotMeasured {
 impl Baseline {
     /// The baseline after accepting `result`. What the run left out keeps its entry in `previous`.
     pub fn accept(previous: Option<&Baseline>, result: &SuiteResult) -> Result<Baseline, NotMeasured> {
-        let counts = Counts::of(result.variants.iter().flat_map(VariantResult::trials));
+        let trials = || result.variants.iter().flat_map(VariantResult::trials);
+        let mut counts = Counts::of(trials().filter(|trial| !trial.awaits_rerecord));
+        counts.missing += trials().filter(|trial| trial.awaits_rerecord).count();
         if counts.unmeasured() > 0 {
             return Err(NotMeasured { suite: result.name.clone(), counts });
         }

@@ -147,7 +147,7 @@ pub(super) fn key(row: &Row<'_>) -> rusqlite::Result<(Header, Option<Ending>)> {
     let sample = match key.zip(suite) {
         Some((Key { series, trial, generation }, suite)) => {
             let (setup, variant, case) = (digest(row, 5)?, row.get(7)?, row.get(8)?);
-            Some(Sample { series, trial, generation, setup, seed: None, suite, variant, case })
+            Some(Sample { series, trial, generation, setup, suite, variant, case, ..Sample::default() })
         }
         None => None,
     };

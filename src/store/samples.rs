@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use super::{Locator, Store, StoreError, row};
 use crate::chat::{Digest, Digester};
-use crate::trace::Key;
+use crate::trace::{Key, Step};
 
 /// A store with an index of its recordings by sample.
 pub struct Samples {
@@ -35,7 +35,7 @@ struct Recording {
     generation: Reverse<i64>,
     is_incomplete: bool,
     at: Reverse<Locator>,
-    /// A model answered in it.
+    /// A model answered in it. This is worked out only past the first generation.
     has_answer: bool,
 }
 
@@ -63,8 +63,8 @@ impl Samples {
     pub fn read(store: Store) -> Result<Self, StoreError> {
         let mut entries = Vec::new();
         let sql = format!(
-            "SELECT series, trial, generation, coalesce(ending, 'error') = 'error', {}, \
-             rounds > 1 OR coalesce(output, 0) > 0 FROM traces WHERE series IS NOT NULL",
+            "SELECT series, trial, generation, coalesce(ending, 'error') = 'error', {} \
+             FROM traces WHERE series IS NOT NULL",
             Locator::COLUMNS
         );
         store.select(&sql, &[], |part, row| {
@@ -74,10 +74,18 @@ impl Samples {
                 generation: Reverse(row.get(2)?),
                 is_incomplete: row.get(3)?,
                 at: Reverse(Locator::read(part, row, 4)?),
-                has_answer: !row.get(3)? || row.get(7)?,
+                has_answer: true,
             });
             Ok(())
         })?;
+        for entry in entries.iter_mut().filter(|entry| entry.is_incomplete && entry.generation.0 > 0) {
+            // One that is lost to damage may have had an answer.
+            entry.has_answer = store.load_if_intact(entry.at.0)?.is_none_or(|trace| {
+                let inherited =
+                    trace.header.parent.as_ref().map_or(0, |parent| trace.steps_before(parent.round).len());
+                trace.steps[inherited..].iter().filter_map(Step::model_call).any(|call| call.replays())
+            });
+        }
         entries.sort_unstable();
         let mut generations: HashMap<Digest, Generation> = store.generations()?.into_iter().collect();
         for entry in entries.iter().filter(|entry| entry.generation.0 > 0 && entry.has_answer) {
@@ -104,25 +112,50 @@ impl Samples {
 
     /// The older generation that still holds this trial, because `--rerecord` stopped before it got there.
     pub fn unreplaced(&self, series: Digest, trial: u32) -> Option<i64> {
+        self.older(series, trial, |entry| entry.has_answer)
+    }
+
+    /// The older generation that holds this trial while its replacement is not complete.
+    pub fn being_replaced(&self, series: Digest, trial: u32) -> Option<i64> {
+        self.older(series, trial, |entry| !entry.is_incomplete)
+    }
+
+    fn older(&self, series: Digest, trial: u32, counts: fn(&Recording) -> bool) -> Option<i64> {
         let newest = self.generations.get(&series).filter(|newest| trial <= newest.trials)?;
+        let found = self.of_trial(series, trial).find(|entry| counts(entry))?;
+        Some(found.generation.0).filter(|number| *number < newest.number)
+    }
+
+    fn of_trial(&self, series: Digest, trial: u32) -> impl Iterator<Item = &Recording> {
         let first = self.entries.partition_point(|entry| (entry.series, entry.trial) < (series, trial));
-        let mut own =
-            self.entries[first..].iter().take_while(|entry| (entry.series, entry.trial) == (series, trial));
-        Some(own.find(|entry| entry.has_answer)?.generation.0).filter(|number| *number < newest.number)
+        self.entries[first..].iter().take_while(move |entry| (entry.series, entry.trial) == (series, trial))
+    }
+
+    pub fn is_complete(&self, key: Key) -> bool {
+        self.of_trial(key.series, key.trial)
+            .any(|entry| entry.generation.0 == key.generation && !entry.is_incomplete)
+    }
+
+    pub fn has_answer(&self, key: Key) -> bool {
+        self.of_trial(key.series, key.trial)
+            .any(|entry| entry.generation.0 == key.generation && entry.has_answer)
     }
 
     /// The keys of the recordings that a newer generation has replaced, with their ids.
-    pub fn replaced(&self) -> Result<Vec<(Key, String)>, StoreError> {
+    pub fn replaced(&self) -> Result<Vec<(Key, String, Locator)>, StoreError> {
         let mut found = Vec::new();
         if self.entries.iter().any(|entry| entry.generation.0 < self.generation(entry.series)) {
             self.store.select(
-                "SELECT series, trial, generation, id FROM traces WHERE series IS NOT NULL",
+                &format!(
+                    "SELECT series, trial, generation, id, {} FROM traces WHERE series IS NOT NULL",
+                    Locator::COLUMNS
+                ),
                 &[],
-                |_, row| {
+                |part, row| {
                     let key =
                         Key { series: row::digest(row, 0)?, trial: row.get(1)?, generation: row.get(2)? };
                     if key.generation < self.generation(key.series) {
-                        found.push((key, row.get(3)?));
+                        found.push((key, row.get(3)?, Locator::read(part, row, 4)?));
                     }
                     Ok(())
                 },
@@ -140,7 +173,11 @@ impl Samples {
     }
 
     /// The series that were recorded under these names, the newest first.
-    pub fn namesakes(&self, variant: &str, case: &str) -> Result<impl Iterator<Item = Digest>, StoreError> {
+    pub fn series_named(
+        &self,
+        variant: &str,
+        case: &str,
+    ) -> Result<impl Iterator<Item = Digest>, StoreError> {
         Ok(self.labels()?.by_name.get(&name_key(variant, case)).into_iter().flatten().rev().copied())
     }
 
@@ -180,9 +217,9 @@ impl Samples {
                 if !labels.variants.iter().any(|known| known == variant) {
                     labels.variants.push(variant.to_owned());
                 }
-                let namesakes = labels.by_name.entry(name_key(variant, case)).or_default();
-                namesakes.retain(|known| *known != series);
-                namesakes.push(series);
+                let named = labels.by_name.entry(name_key(variant, case)).or_default();
+                named.retain(|known| *known != series);
+                named.push(series);
                 labels
                     .by_series
                     .insert(series, Duplicate { name: Digest::of(case), setup: row::digest(row, 3)? });

@@ -116,6 +116,9 @@ pub struct Sample {
     pub generation: i64,
     /// Stands for the case's own tools and environment, which tell duplicates apart.
     pub setup: Digest,
+    /// Stands for the command and variables of the agent, if that is a program.
+    #[serde(skip_serializing_if = "crate::chat::is_default")]
+    pub program: Digest,
     /// The series that its faults are drawn from, if its first rounds were recorded under another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seed: Option<Digest>,

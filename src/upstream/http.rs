@@ -6,6 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 
 use super::clients::{Clients, is_loopback};
 use super::retry::{Next, Retries};
@@ -30,6 +31,7 @@ pub struct HttpProvider {
     environment: Environment,
     throttles: HashMap<String, Throttle>,
     clients: Clients,
+    stop: CancellationToken,
 }
 
 impl HttpProvider {
@@ -37,7 +39,18 @@ impl HttpProvider {
     pub fn new(endpoints: Endpoints, environment: Environment) -> Self {
         let throttles =
             endpoints.iter().map(|endpoint| (endpoint.name.clone(), Throttle::default())).collect();
-        Self { endpoints, environment, throttles, clients: Clients::default() }
+        Self {
+            endpoints,
+            environment,
+            throttles,
+            clients: Clients::default(),
+            stop: CancellationToken::new(),
+        }
+    }
+
+    /// Once `stop` is cancelled, no further attempt starts.
+    pub(crate) fn until(self, stop: &CancellationToken) -> Self {
+        Self { stop: stop.clone(), ..self }
     }
 
     /// Fails as `Unconfigured` when a call to `model` could not be sent. Sends nothing.
@@ -83,7 +96,8 @@ impl HttpProvider {
         let (client, throttle) = (self.clients.for_url(&route.url)?, &self.throttles[&endpoint.name]);
         let mut retries = Retries::up_to(endpoint.retries);
         loop {
-            throttle.enter().await?;
+            let stopped = || Failure::new(FailureKind::Halted, "the run was stopped");
+            self.stop.run_until_cancelled(throttle.enter()).await.ok_or_else(stopped)??;
             let started = Instant::now();
             let Transfer { mut exchange, reach, advice } = transfer(client, &route, request).await;
             let Err(failure) = &mut exchange.result else {
@@ -105,7 +119,7 @@ impl HttpProvider {
                         throttle.slow_down(wait, started);
                     } else {
                         // The provider may be down, which is slow to find out one call at a time.
-                        sleep(wait).await;
+                        self.stop.run_until_cancelled(sleep(wait)).await;
                     }
                     continue;
                 }

@@ -120,6 +120,19 @@ fn a_hang_up_or_a_request_to_end_ends_the_program_too() {
 }
 
 #[test]
+fn a_rerecord_whose_calls_are_all_refused_leaves_the_old_recording() {
+    let mut calls = 0;
+    let model = move |seen: &_| {
+        calls += 1;
+        if calls <= 2 { echo(seen) } else { Answer::error(401, "expired key") }
+    };
+    let shop = Shop::served_by(model, "", "ask guard >&2 || true; ask hello", HELLO);
+    shop.run("run --record").exits(0);
+    shop.run("run --rerecord").exits(3).says("the old recordings stand");
+    shop.run("run").exits(0);
+}
+
+#[test]
 fn naming_the_model_that_a_program_asks_anyway_buys_nothing() {
     let shop = Shop::new("", "ask hello", HELLO);
     shop.run("run --record").exits(0);

@@ -39,7 +39,9 @@ fn what_happened_during_a_slow_call_happens_again() {
 
 #[test]
 fn identical_requests_in_flight_keep_their_own_answers() {
-    let script = format!("ask same > a & {ASKED}; sleep 1.5; ask same > b; ask go >&2; wait; ask \"$(cat a) $(cat b)\"");
+    let script = format!(
+        "ask same > a & {ASKED}; sleep 1.5; ask same > b; ask go >&2; wait; ask \"$(cat a) $(cat b)\""
+    );
     let cases = "cases: [{ input: hello, expect: [{ contains: re slow }] }]";
     let shop = Shop::served_by(holding("same", "go"), "", &script, cases);
     record(&shop, 0);

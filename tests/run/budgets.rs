@@ -74,6 +74,17 @@ fn max_spend_holds_however_many_jobs_there_are() {
 }
 
 #[test]
+fn max_spend_holds_when_short_replies_come_before_long_ones() {
+    let desk = Desk::new();
+    let cases: String = (0..30).map(|n| format!("  - {{ name: case-{n}, input: C{n} }}\n")).collect();
+    desk.edit(SUITE, CASE_B, &cases);
+    desk.except(|seen| (seen.round() == 2).then(|| Answer::text("Done.").usage(100, 20_000)));
+    let spent =
+        desk.run("run --record -j 30 --max-spend 0.5 --json").exits(3).json()["spent"]["cost_usd"].take();
+    assert!((0.5..0.7).contains(&spent.as_f64().unwrap()), "{spent}");
+}
+
+#[test]
 fn an_attempt_that_may_have_been_billed_counts_and_a_refused_connection_does_not() {
     let desk = Desk::new();
     let mut failures = vec![Answer::error(504, "gateway timeout"), Answer::error(429, "slow down")];

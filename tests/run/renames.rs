@@ -52,6 +52,25 @@ fn a_renamed_variant_keeps_its_faults_and_its_judge() {
 }
 
 #[test]
+fn a_second_rename_does_not_bring_back_samples_that_were_recorded_anew() {
+    let desk = Desk::new();
+    desk.set("variants: { v1: {} }");
+    desk.record(EVERYTHING);
+    desk.answer("B3", || Answer::text("No."));
+    desk.edit(SUITE, "v1:", "v2:").run("run --rerecord").exits(1);
+    desk.edit(SUITE, "v2:", "v3:").run("run").exits(1);
+}
+
+#[test]
+fn recordings_that_were_found_under_an_old_name_become_the_new_names_own() {
+    let desk = with_variants();
+    desk.edit(SUITE, "cold: {}, warm:", "cold:");
+    assert_eq!(recording_takes(&desk, ""), 0);
+    desk.edit(SUITE, "variants: {", "variants: { warm: { params: { temperature: 2 } },");
+    assert_eq!(recording_takes(&desk, ""), 8);
+}
+
+#[test]
 fn a_new_variant_is_a_sample_of_its_own() {
     let desk = with_variants();
     desk.edit(SUITE, "cold: {},", "cold: {}, twin: {},");

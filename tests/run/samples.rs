@@ -123,6 +123,7 @@ fn an_old_sample_stays_until_it_is_replaced_but_does_not_make_the_run_green() {
     let now = trials(&desk.replay(3, "pass pass"));
     assert!(now[0]["trace"] != old[0]["trace"] && now[1]["trace"] == old[1]["trace"]);
     insta::assert_snapshot!(desk.run("run -o junit.xml").exits(3).shown());
+    desk.run("accept").exits(3);
     assert!(desk.read("junit.xml").contains("has not yet replaced"));
     desk.record("B1 B2 B-book B3");
     desk.replay(0, "pass pass");
@@ -143,6 +144,7 @@ fn the_accepted_recordings_answer_after_a_merge_with_a_branch_that_recorded_anew
         desk.server.take();
         desk.run("prune --yes").exits(0);
         desk.replay(0, "pass pass");
+        desk.run("compare").exits(0);
         desk.record("");
         desk.edit(file, new, "changed again");
         desk.run("run").exits(3);

@@ -31,6 +31,11 @@ pub async fn run(
     let spoken = converse(&mut visit, task, runtime).await;
     let has_wrapped_tools = visit.has_wrapped_tools();
     let Closed { halt, unwrapped, .. } = visit.end().await;
+    if spoken.as_ref().is_ok_and(|outcome| outcome.timeout_ms.is_some()) && runtime.has_waited_to_spend() {
+        return Err(Halt::Missing(Some(
+            "it ran out of time while its calls waited under --max-spend".into(),
+        )));
+    }
     if let Some(recorded) = runtime.replay_timeout() {
         return Ok(recorded);
     }

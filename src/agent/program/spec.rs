@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::chat::{Digest, Digester};
 use crate::proxy::Swap;
 
 pub type Variables = BTreeMap<String, String>;
@@ -18,6 +19,14 @@ pub struct Program {
     pub env: Variables,
     /// The model to put in its requests.
     pub swap: Option<Swap>,
+}
+
+impl Program {
+    /// Stands for its command and variables.
+    pub fn digest(&self) -> Digest {
+        let variables = self.env.iter().flat_map(|(name, value)| [name, value]);
+        self.argv.iter().chain(variables).fold(Digester::default(), Digester::text).finish()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]

@@ -203,9 +203,8 @@ impl Fork {
             spend_limit: Arc::clone(&control.spend_limit),
             ..Services::default()
         });
-        // Other edits of the same round share the key, and matching tells their requests apart.
         let series = Digester::default().text("fork").text(self.parent.id()).number(self.number as u64);
-        let series = series.text(self.request.model().to_string()).finish();
+        let series = series.digest(self.request.digest()).finish();
         let _claim = run::claim(path, &HashSet::from([series]), &options.stop, || {
             tell("another process is asking this fork; waiting for it".into())
         })

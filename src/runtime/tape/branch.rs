@@ -20,7 +20,7 @@ pub(super) struct Branch {
     taken: Vec<bool>,
     /// The calls without an answer that are played too: rejections that were sent again with success, and
     /// the cancelled calls of a finished run.
-    lived_through: Vec<usize>,
+    played_failures: Vec<usize>,
     has_overlap: bool,
     /// No step before this one can still answer.
     first_open: usize,
@@ -44,7 +44,7 @@ fn is_complete(trace: &Trace) -> bool {
     trace.outcome.as_ref().is_some_and(|outcome| outcome.ending != Ending::Error)
 }
 
-fn lived_through(trace: &Trace) -> Vec<usize> {
+fn played_failures(trace: &Trace) -> Vec<usize> {
     let steps = &trace.steps;
     let calls = || steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.model_call()?)));
     if calls().all(|(_, call)| call.replays()) {
@@ -68,7 +68,7 @@ impl Branch {
     pub fn new(trace: Trace, inherited: usize, is_borrowed: bool) -> Self {
         let mut taken = vec![false; trace.steps.len()];
         taken[..inherited].fill(true);
-        let (lived_through, is_out_of_order) = (lived_through(&trace), false);
+        let (played_failures, is_out_of_order) = (played_failures(&trace), false);
         let calls = || trace.exchanges().filter_map(|call| call.at_ms.zip(call.end_ms));
         let has_overlap = calls().zip(calls().skip(1)).any(|((_, end), (next_start, _))| next_start < end);
         Self {
@@ -76,7 +76,7 @@ impl Branch {
             trace,
             is_borrowed,
             taken,
-            lived_through,
+            played_failures,
             first_open: 0,
             last_taken: 0,
             heard: 0,
@@ -86,7 +86,7 @@ impl Branch {
     }
 
     fn plays(&self, index: usize) -> bool {
-        replays(&self.trace.steps[index]) || self.lived_through.contains(&index)
+        replays(&self.trace.steps[index]) || self.played_failures.contains(&index)
     }
 
     pub fn is_complete(&self) -> bool {
@@ -156,7 +156,14 @@ impl Branch {
             Step::Tool(run) => run.origin == ToolOrigin::Failed,
             step => matches!(step, Step::ToolStart(_)),
         });
-        matcher.find(call, failed)
+        Ok(matcher.find(call, failed)?.filter(|index| !self.is_other_provider(*index, call)))
+    }
+
+    /// Gives up the tool results and the timeout, which came from another program.
+    pub fn drop_programs_part(&mut self) {
+        let is_tool = |step: &Step| matches!(step, Step::Tool(_) | Step::ToolStart(_));
+        self.trace.steps.iter().zip(&mut self.taken).for_each(|(step, taken)| *taken |= is_tool(step));
+        self.trace.outcome.iter_mut().for_each(|outcome| outcome.timeout_ms = None);
     }
 
     pub fn take_rest(&mut self) {

@@ -51,11 +51,6 @@ impl Tape {
     ) -> Self {
         header.started_ms = header.started_ms.or_else(|| Some(now_ms()));
         let (adopts, playback) = (recordings.adopts, Playback::new(recordings, rules, &header));
-        // The same faults must be drawn for a recording to play, whatever key it has moved to.
-        let first = playback.branches().first().and_then(|branch| branch.trace.header.sample.as_ref());
-        if let Some((sample, first)) = header.sample.as_mut().zip(first) {
-            sample.seed = Some(first.seed.unwrap_or(first.series)).filter(|seed| *seed != sample.series);
-        }
         Self {
             adopts,
             playback,
@@ -104,7 +99,11 @@ impl Tape {
 
     /// Takes the recorded step that answers the call. Pass it to [`Self::play`] to use it.
     pub fn find(&mut self, call: &Call) -> Result<Option<Step>, Halt> {
+        let is_first = !self.playback.was_asked();
         let found = self.playback.answer(call)?;
+        if is_first {
+            self.take_seed();
+        }
         match call {
             // A failure that the recording did not get over is worth trying again.
             Call::Model(ask) if found.is_none() && ask.survives_failure => {
@@ -114,6 +113,16 @@ impl Tape {
             // No model asked for this call, and the world may have changed since the run went live.
             Call::Tool(asked) if asked.round.is_none() && self.has_bought => Ok(None),
             _ => Ok(found),
+        }
+    }
+
+    /// The same faults must be drawn for a recording to play, whatever key it has moved to.
+    fn take_seed(&mut self) {
+        let answering = self.playback.branches().iter().find(|branch| branch.answered > 0);
+        let recorded = answering.and_then(|branch| branch.trace.header.sample.as_ref());
+        if let Some((sample, recorded)) = self.header.sample.as_mut().zip(recorded) {
+            sample.seed =
+                Some(recorded.seed.unwrap_or(recorded.series)).filter(|seed| *seed != sample.series);
         }
     }
 
@@ -351,8 +360,11 @@ impl Tape {
         }
         self.log = None;
         let (header, steps) = (std::mem::take(&mut self.header), std::mem::take(&mut self.steps));
-        let used =
-            self.playback.branches().iter().filter(|branch| !played_one_recording && branch.answered > 0);
+        let used = self
+            .playback
+            .branches()
+            .iter()
+            .filter(|branch| !played_one_recording && (branch.answered > 0 || outcome.is_none()));
         let drew_on = used.filter_map(|branch| branch.trace.header.key()).collect();
         Ok(Finished { trace: Trace { header, steps, outcome }, played_one_recording, drew_on })
     }
@@ -366,12 +378,14 @@ impl Tape {
                 self.steps.iter().filter_map(Step::model_call).map(|call| u64::from(call.id)).sum();
             let played = self.playback.played(call_ids)?;
             let is_whole = played.is_some_and(Branch::is_complete);
-            if is_whole || self.recorder.is_none() || is_error {
-                if let Some(played) = played
-                    && (played.is_out_of_order || order::tools_differ(&self.steps, &played.trace.steps))
-                {
-                    order::as_recorded(&mut self.steps, &played.trace.steps);
-                }
+            if let Some(played) = played
+                && (played.is_out_of_order || order::tools_differ(&self.steps, &played.trace.steps))
+            {
+                order::as_recorded(&mut self.steps, &played.trace.steps);
+            }
+            // One that was made under another key is written under this one, so that it is found for good.
+            let is_own = played.is_some_and(|played| played.trace.header.key() == self.header.key());
+            if is_whole && is_own || self.recorder.is_none() || is_error {
                 let id = |branch: &Branch| branch.trace.id().to_owned();
                 let shown = played.map(id).or_else(|| self.playback.closest().filter(|_| !is_error).map(id));
                 self.header.id = shown.unwrap_or_default();

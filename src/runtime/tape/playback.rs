@@ -93,6 +93,8 @@ pub(super) struct Playback {
     samples: Option<Arc<Samples>>,
     /// The series that this run records for.
     series: Option<Digest>,
+    /// Stands for this run's variant, and for its program.
+    agent: Option<(Digest, Digest)>,
     /// A fork's first round. It inherits the steps before it, so they answer nothing.
     first_round: Option<usize>,
     calls: Vec<Call>,
@@ -107,8 +109,17 @@ impl Playback {
         let (branches, calls, first_round) =
             (Vec::new(), Vec::new(), header.parent.as_ref().map(|parent| parent.round));
         let series = header.key().map(|key| key.series);
-        let mut playback =
-            Self { matcher, branches, unread, samples, series, first_round, calls, failed: None };
+        let mut playback = Self {
+            matcher,
+            branches,
+            unread,
+            samples,
+            series,
+            agent: agent(header),
+            first_round,
+            calls,
+            failed: None,
+        };
         first.into_iter().for_each(|trace| playback.add(trace));
         playback
     }
@@ -117,7 +128,13 @@ impl Playback {
         self.matcher.masks.expect(&trace.steps);
         let inherited = self.first_round.map_or(0, |round| trace.steps_before(round).len());
         let is_borrowed = self.series.zip(trace.header.key()).is_some_and(|(own, key)| own != key.series);
-        self.branches.push(Branch::new(trace, inherited, is_borrowed));
+        let is_other_program =
+            self.agent.zip(agent(&trace.header)).is_some_and(|(own, its)| own.0 != its.0 && own.1 != its.1);
+        let mut branch = Branch::new(trace, inherited, is_borrowed);
+        if is_borrowed && is_other_program {
+            branch.drop_programs_part();
+        }
+        self.branches.push(branch);
     }
 
     /// Whether there is a branch at `index`, reading it if need be.
@@ -267,10 +284,10 @@ impl Playback {
     /// Why no recording holds a call that comes after this many rounds.
     pub fn explain(&mut self, call: &Call, rounds: usize, header: &Header, prices: &Prices) -> Halt {
         // Another key's recording shows what changed only if it is of this variant or has answered something.
-        let is_akin =
+        let is_comparable =
             |branch: &&Branch| branch.answered > 0 || variant(&branch.trace.header) == variant(header);
         let own = closest(self.branches.iter().filter(|branch| !branch.is_borrowed));
-        let Some(branch) = own.or_else(|| closest(self.branches.iter().filter(is_akin))) else {
+        let Some(branch) = own.or_else(|| closest(self.branches.iter().filter(is_comparable))) else {
             return Halt::Missing(None);
         };
         let (round, difference) = match call {
@@ -298,6 +315,10 @@ impl Playback {
 /// The first of the recordings that answered most.
 fn closest<'a>(branches: impl DoubleEndedIterator<Item = &'a Branch>) -> Option<&'a Branch> {
     branches.rev().max_by_key(|branch| branch.answered)
+}
+
+fn agent(header: &Header) -> Option<(Digest, Digest)> {
+    header.sample.as_ref().map(|sample| (Digest::of(&sample.variant), sample.program))
 }
 
 fn variant(header: &Header) -> Option<&str> {
