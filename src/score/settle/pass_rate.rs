@@ -12,7 +12,7 @@ use crate::score::stats::{Passes, Shortfall, Stratum, p_of_fall};
 const LOOKS: [(f64, f64); 4] = [(0.006, 0.92), (0.017, 1.25), (0.02, 1.6), (0.02, f64::INFINITY)];
 /// A fall of one case is for the rule on single cases.
 const LEAST_SHORTFALL: f64 = 0.75;
-/// A large suite can dismiss a fall below this share of its cases, unless the z-score reaches `NOTABLE`.
+/// A noisy suite can dismiss a fall below this share of its cases, unless the z-score reaches `NOTABLE`.
 const SMALL_FALL: f64 = 0.055;
 const NOTABLE: f64 = 1.6;
 /// How many fallen cases the accepted agent must fail as well before the fall is put down to drift.
@@ -58,7 +58,7 @@ pub(super) fn settle(supply: &mut Supply<'_>) -> FallFinding {
             }
             break;
         }
-        let is_small = look == 0 && shortfall.z < NOTABLE && first_fall(cases) < SMALL_FALL;
+        let is_small = look == 0 && shortfall.z < NOTABLE && is_small_amid_noise(cases);
         if is_small || shortfall.z < dismissed || shortfall.passes < LEAST_SHORTFALL {
             if look == 0 {
                 return FallFinding::Steady;
@@ -69,9 +69,11 @@ pub(super) fn settle(supply: &mut Supply<'_>) -> FallFinding {
     if has_drifted { FallFinding::Drifted } else { FallFinding::Noise }
 }
 
-fn first_fall(cases: &[Evidence]) -> f64 {
-    let fall = |case: &Evidence| (case.unshared.before + case.earlier).rate() - case.unshared.after.rate();
-    cases.iter().map(fall).sum::<f64>() / cases.len() as f64
+/// Where no case rose, nothing shows noise, and even a small fall is worth a look.
+fn is_small_amid_noise(cases: &[Evidence]) -> bool {
+    let falls =
+        cases.iter().map(|case| (case.unshared.before + case.earlier).rate() - case.unshared.after.rate());
+    falls.clone().any(|fall| fall < 0.0) && falls.sum::<f64>() < SMALL_FALL * cases.len() as f64
 }
 
 /// Takes each case that could show a fall to `depth` extra samples. `false` while some are wanted.
