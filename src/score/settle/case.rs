@@ -173,10 +173,10 @@ impl Inquiry<'_> {
         };
         let enough = (start + 1..=start.max(MOST_ON_ONE_SIDE)).find(is_unlikely);
         let accepted = self.count(&self.case.accepted);
-        // In a quiet suite, a pass after failures is a fix and not luck.
-        let is_fixed = accepted.passes == accepted.trials && (terms.is_quiet || terms.confirm.is_some());
-        let is_flaky = accepted.passes == 0 && self.case.extra.passes > 0;
-        if enough.is_none() && !is_fixed && !is_flaky && 2 * record.passes <= record.trials {
+        let has_passed_lately = accepted.passes == accepted.trials || self.case.extra.passes > 0;
+        // In a noisy suite some case that seldom passes has always just done so. In a quiet one it was fixed.
+        let is_trusted = has_passed_lately && (terms.is_quiet || terms.confirm.is_some());
+        if enough.is_none() && !is_trusted && 2 * record.passes <= record.trials {
             return CaseFinding::OftenFailed;
         }
         let last = terms.confirm.map_or(enough.unwrap_or(MOST_ON_ONE_SIDE), |extra| start + extra);
