@@ -9,7 +9,7 @@ use crate::score::stats::{Chances, Passes, Stratum, p_of_one_fall};
 
 /// Shared among the cases. Fisher's test on a few samples raises far fewer false alarms than this.
 const FISHER_ALARMS: f64 = 0.015;
-/// Shared among the cases, and among the records that a case can have.
+/// Shared among the cases, and smaller for a long record, which can come out in many more ways.
 const RECORD_ALARMS: f64 = 0.02;
 /// The most samples of one case: on each side, and where the present agent is the only side.
 const MOST_ON_EACH_SIDE: usize = 16;
@@ -167,7 +167,7 @@ impl Inquiry<'_> {
         if self.now(start).passes > 0 {
             return CaseFinding::Steady;
         }
-        let limit = RECORD_ALARMS / (terms.cases * record.trials) as f64;
+        let limit = RECORD_ALARMS / (terms.cases * record.trials.pow(2)) as f64;
         let is_unlikely = |failures: &usize| {
             record.orders() * NOISY.of(record + Passes { passes: 0, trials: *failures }) <= limit
         };

@@ -10,6 +10,7 @@ use crate::score::stats::{Passes, Shortfall, Stratum, p_of_fall};
 /// For each look: the p-value at which the fall is real, and the z-score below which it is dismissed.
 /// The simulation in the tests shows how many false alarms they raise together.
 const LOOKS: [(f64, f64); 4] = [(0.006, 0.92), (0.017, 1.25), (0.02, 1.6), (0.02, f64::INFINITY)];
+const SHARE_ON_RECORDS: f64 = 0.4;
 /// A fall of one case is for the rule on single cases.
 const LEAST_SHORTFALL: f64 = 0.75;
 /// A noisy suite can dismiss a fall below this share of its cases, unless the z-score reaches `NOTABLE`.
@@ -48,7 +49,9 @@ pub(super) fn settle(supply: &mut Supply<'_>) -> FallFinding {
         let shortfall = Shortfall::of(&strata);
         // The exact test takes longer, and no smaller z-score passes it.
         let p = if shortfall.z > 1.5 { p_of_fall(&strata) } else { 1.0 };
-        if p <= real * supply.terms.share {
+        // Cases that are judged on their records raise more false alarms, which leaves fewer for this rule.
+        let is_on_records = look > 0 && cases.iter().all(|case| case.can_rerun != Some(true));
+        if p <= real * supply.terms.share * if is_on_records { SHARE_ON_RECORDS } else { 1.0 } {
             if has_drifted || !is_drift(supply) {
                 return FallFinding::Fell { p };
             }
