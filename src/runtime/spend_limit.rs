@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::Halt;
 use crate::chat::{Failure, Model, Prices, Reply, Request, Usage, Usd};
 use crate::matching::meaning::counted_params;
-use crate::trace::{ModelCall, Purpose, Tally, now_ms};
+use crate::trace::{ModelCall, Tally, now_ms};
 use crate::upstream::quote;
 use crate::wire;
 
@@ -177,7 +177,7 @@ impl Spent {
         self.has_answer |= call.replays();
         self.has_unpriced_reply |= last.is_some_and(|last| last.cost.is_none())
             && call.reply().is_some()
-            && call.purpose != Purpose::Auxiliary;
+            && !call.is_free();
     }
 }
 
