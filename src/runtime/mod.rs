@@ -71,7 +71,7 @@ pub struct Runtime {
 pub struct Finished {
     /// It has the id of the stored trace that shows this run, or an empty one when there is none.
     pub trace: Trace,
-    /// One complete recording had every answer.
+    /// One complete recording of its own key had every answer.
     pub played_one_recording: bool,
     /// Otherwise, the keys of the recordings that had some.
     pub drew_on: Vec<Key>,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::loader::Loader;
-use super::{Case, Variant};
+use super::plan::{Case, Variant};
 use crate::agent::program::{Io, Variables};
 use crate::agent::{Agent, Kind};
 use crate::chat::{Digest, Digester};

@@ -370,7 +370,7 @@ impl Tape {
     }
 
     /// Finds the recording that shows this run, or else writes one. Returns whether one complete
-    /// recording had every answer.
+    /// recording of its own key had every answer.
     fn conclude(&mut self, outcome: &Outcome) -> Result<bool, Halt> {
         let is_error = outcome.ending == Ending::Error;
         if self.log.is_none() && self.playback.was_asked() {
@@ -389,7 +389,7 @@ impl Tape {
                 let id = |branch: &Branch| branch.trace.id().to_owned();
                 let shown = played.map(id).or_else(|| self.playback.closest().filter(|_| !is_error).map(id));
                 self.header.id = shown.unwrap_or_default();
-                return Ok(is_whole);
+                return Ok(is_whole && is_own);
             }
         }
         if self.log.is_some() || self.playback.was_asked() {
