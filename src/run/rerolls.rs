@@ -17,7 +17,8 @@ pub(super) async fn count(suite_run: &SuiteRun, job: Job) -> Result<u32, Halt> {
     let opening = |trace: &Trace| {
         trace.rounds().next().map(|round| Keys::new(Arc::clone(&suite_run.rules)).request(&round.request))
     };
-    let asked = opening(&samples.store().load(present)?);
+    let Some(present) = samples.store().load_if_intact(present)? else { return Ok(0) };
+    let asked = opening(&present);
     let mut failures = 0;
     for at in samples.replaced_by(suite_run.sample(job).key()) {
         let Some(trace) = samples.store().load_if_intact(at)? else { continue };
