@@ -51,7 +51,7 @@ fn blind(expected: String, placeholder: &str) -> Miss {
 pub(super) fn of_value(selector: &Selector, matcher: &Matcher, scope: &Scope<'_>, wanted: bool) -> Verdict {
     let hidden = scope.evidence.hidden;
     let matches = Matches::new(selector, matcher, scope, |text| text);
-    let is_about_placeholders = || matcher.describe(true).contains("secret:");
+    let is_about_placeholders = || matcher.describe(true).contains("[secret:");
     if let Source::File(_) = selector.source {
         // A starting file is not masked, so what is shown of it must be.
         let masks = || Masks::new(Arc::clone(scope.evidence.rules));

@@ -57,6 +57,7 @@ pub(super) fn run(args: &Args) -> Exit {
         name: args.name.as_deref(),
         model: args.model.as_deref(),
         source: source.as_ref(),
+        environment: &crate::upstream::Environment::of_process(),
         keep_personal: args.keep_personal_data,
     };
     let mut promotion = Promotion::draft(traces, &options)?;

@@ -25,7 +25,7 @@ internal_use!({
     placeholder::{placeholder, placeholders_in, unmasked_parts},
     rewrite::{Edit, Openings, Rewrite, Target, Unrewritable},
     runs::{Run, common_runs},
-    secrets::in_arguments,
+    secrets::{in_arguments, is_scrambled},
     volatile::Swallowed,
     words::changed_lines,
 });

@@ -175,9 +175,8 @@ impl Spent {
             (self.bought, self.counted) = (self.bought + tally, self.counted + counted.unwrap_or_default());
         }
         self.has_answer |= call.replays();
-        self.has_unpriced_reply |= last.is_some_and(|last| last.cost.is_none())
-            && call.reply().is_some()
-            && !call.is_free();
+        self.has_unpriced_reply |=
+            last.is_some_and(|last| last.cost.is_none()) && call.reply().is_some() && !call.is_free();
     }
 }
 

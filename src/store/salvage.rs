@@ -167,7 +167,7 @@ fn add_row(index: &Connection, trace: &Trace, at: Locator, added_ms: i64) -> rus
 fn add_generations(index: &Connection, rows: Table) -> rusqlite::Result<()> {
     let Some(width) = rows.first().map(Vec::len) else { return Ok(()) };
     let select = index.prepare("SELECT * FROM generations")?;
-    let columns = Vec::from_iter(select.column_names().into_iter().take(width)).join(", ");
+    let columns = Vec::from_iter(select.column_names().take(width)).join(", ");
     let mut insert = index
         .prepare(&format!("INSERT INTO generations ({columns}) VALUES ({})", vec!["?"; width].join(", ")))?;
     rows.into_iter().try_for_each(|row| insert.execute(params_from_iter(row)).map(drop))

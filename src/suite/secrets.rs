@@ -7,7 +7,7 @@ use url::Url;
 
 use super::Suite;
 use crate::check::Test;
-use crate::matching::{Masker, in_arguments};
+use crate::matching::{Masker, in_arguments, is_scrambled};
 use crate::tool::{Backend, Toolbox, Transport};
 use crate::upstream::{Endpoints, Environment};
 
@@ -76,7 +76,8 @@ impl<'a> Settings<'a> {
         self.named.push(("url", address));
         let Ok(url) = Url::parse(address) else { return };
         let values = url.query_pairs().map(|(_, value)| value.into_owned());
-        self.tokens
-            .extend(values.filter(|value| value.len() >= SHORTEST_TOKEN && !value.contains([',', ' '])));
+        self.tokens.extend(values.filter(|value| {
+            value.len() >= SHORTEST_TOKEN && !value.contains([',', ' ']) && is_scrambled(value)
+        }));
     }
 }

@@ -196,7 +196,9 @@ impl Tail {
     pub fn push(&mut self, bytes: &[u8]) {
         self.0.extend(bytes);
         if let Some(excess @ 1..) = self.0.len().checked_sub(TAIL_BYTES) {
-            self.0.drain(..excess);
+            // Part of a key would no longer be recognised and masked.
+            let word_end = self.0.iter().skip(excess).take(TAIL_BYTES / 2).position(u8::is_ascii_whitespace);
+            self.0.drain(..excess + word_end.unwrap_or(0));
         }
     }
 

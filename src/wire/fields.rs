@@ -54,6 +54,7 @@ pub fn is_credential_key(key: &str) -> bool {
             | "accessToken"
             | "encoded_api_key"
             | "connection_string"
+            | "azure_ad_token"
             | "client_secret"
             | "aws_secret_access_key"
             | "aws_session_token"

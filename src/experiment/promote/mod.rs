@@ -15,11 +15,12 @@ use self::case::{CaseDraft, Declared};
 use self::case_source::CaseSource;
 use self::personal_data::Anonymiser;
 use super::ExperimentError;
-use crate::matching::{Keys, Masker, Masks, Rules};
+use crate::matching::{Keys, Masks, Rules};
 use crate::run::{Pick, TrialRunner};
 use crate::runtime::Halt;
 use crate::suite::{self, Overrides, Suite};
 use crate::trace::{Gap, ModelCall, Step, Trace};
+use crate::upstream::{Endpoints, Environment};
 use crate::yaml;
 
 pub struct PromoteOptions<'a> {
@@ -33,6 +34,8 @@ pub struct PromoteOptions<'a> {
     /// The suite that recorded the trace, for a new suite's provider and price.
     pub source: Option<&'a Suite>,
     pub keep_personal: bool,
+    /// Its secrets are kept out of the suite.
+    pub environment: &'a Environment,
 }
 
 /// A suite's new text, which is known to load. Write it, then [`Self::record`].
@@ -64,8 +67,8 @@ impl Promotion {
         }
         let before = existing.as_ref().and_then(|_| suite::load(path, &Overrides::default()).ok());
         // A trace may be older than a rule that finds one of its secrets.
-        let patterns = before.as_ref().map(|suite| suite.masks.clone()).unwrap_or_default();
-        let mut masks = Masks::new(Arc::new(Rules::new(Masker::new([], patterns), Vec::new())));
+        let masker = suite::masker(before.as_ref(), &Endpoints::default(), options.environment);
+        let mut masks = Masks::new(Arc::new(Rules::new(masker, Vec::new())));
         traces.iter_mut().for_each(|trace| _ = masks.trace(trace));
         let (observed, default_name, origin) = choose(&traces, options.round)?;
         let name = options.name.map_or(default_name, |name| name.trim().to_owned());

@@ -39,6 +39,7 @@ const PAGES: &[&str] = &[
     "conversations",
 ];
 
+#[expect(clippy::large_enum_variant, reason = "each is passed on at once, and none is kept")]
 pub(super) enum Found {
     Run(Run),
     Exported(Trace),

@@ -157,6 +157,8 @@ impl Search<'_> {
 
     fn literals<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Hit> {
         let found = self.masker.values.find(text).chain(self.met.find(text));
+        let found = found
+            .filter(|(range, kind)| !(matches!(kind, Kind::Pattern(_)) && is_within_number(text, range)));
         found.map(|(range, kind)| Hit::new(text, range, kind.clone(), false))
     }
 
@@ -184,6 +186,15 @@ impl Search<'_> {
         }
         hits
     }
+}
+
+/// Whether the range is only part of a longer run of digits. The digits of an escape do not count.
+fn is_within_number(text: &str, range: &Range<usize>) -> bool {
+    let bytes = text.as_bytes();
+    let joins =
+        |at: usize| at > 0 && bytes.get(at - 1..=at).is_some_and(|pair| pair.iter().all(u8::is_ascii_digit));
+    let follows_escape = matches!(bytes[..range.start], [.., b'%', _, _] | [.., b'\\', b'u', _, _, _, _]);
+    joins(range.end) || joins(range.start) && !follows_escape
 }
 
 fn whole_scalar(text: &str, (token, range): &(Token, Range<usize>), kind: &Kind) -> Option<Hit> {

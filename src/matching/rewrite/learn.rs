@@ -60,7 +60,7 @@ impl Asker {
         let mut paired = 0;
         for (new, old) in new.iter().rev().zip(old.iter().rev()) {
             let is_same = keys.json(new) == keys.json(old);
-            if !is_same && !(is_prompt(&new.value()) && have_one_shape(new, old, keys)) {
+            if !(is_same || is_prompt(&new.value()) && have_one_shape(new, old, keys)) {
                 break;
             }
             paired += 1;

@@ -25,9 +25,25 @@ const SECRET_ENDINGS: &[&str] = &[
     "passwd",
     "passphrase",
 ];
-/// These name a secret only as whole words, and also name things that are not.
-const SECRET_WORDS: &[&str] =
-    &["key", "keys", "pass", "pwd", "pw", "pat", "auth", "authorization", "credential", "credentials", "sig"];
+/// These name a secret, and also things that are not.
+const SECRET_WORDS: &[&str] = &[
+    "key",
+    "keys",
+    "pass",
+    "pwd",
+    "pw",
+    "pat",
+    "auth",
+    "authorization",
+    "credential",
+    "credentials",
+    "creds",
+    "sig",
+    "signature",
+    "tokens",
+    "secrets",
+    "cookie",
+];
 /// Before such a word, these make it something else: `CACHE_KEY`, `next_page_token`.
 const HARMLESS_BEFORE: &[&str] = &[
     "public",
@@ -40,7 +56,6 @@ const HARMLESS_BEFORE: &[&str] = &[
     "sort",
     "partition",
     "object",
-    "project",
     "issue",
     "eos",
     "bos",
@@ -67,7 +82,7 @@ const HARMLESS_LAST: &[&str] = &[
     "mode",
     "method",
     "provider",
-    "header",
+    "encoding",
     "prefix",
     "env",
     "var",
@@ -97,33 +112,73 @@ fn ends_like_secret(word: &str) -> bool {
 pub fn is_secret_name(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
     // Most names hold none of the words, and are not worth splitting.
-    if lower == "pwd" || !SECRET_ENDINGS.iter().chain(SECRET_WORDS).any(|word| lower.contains(word)) {
+    if !SECRET_ENDINGS.iter().chain(SECRET_WORDS).any(|word| lower.contains(word)) {
         return false;
     }
     let words = words(name);
     let is_among = |index: usize, list: &[&str]| list.contains(&words[index].as_str());
     (0..words.len()).any(|index| {
-        (ends_like_secret(&words[index]) || is_among(index, SECRET_WORDS))
-            && (index == 0 || !is_among(index - 1, HARMLESS_BEFORE))
+        let word = &words[index];
+        let is_qualified = index > 0 && is_among(index - 1, HARMLESS_BEFORE) && !is_password_word(word);
+        (ends_like_secret(word)
+            || is_among(index, SECRET_WORDS)
+            || word.ends_with("key")
+            || word.ends_with("pass"))
+            && !is_qualified
             && !is_among(words.len() - 1, HARMLESS_LAST)
     })
+}
+
+fn is_password_word(word: &str) -> bool {
+    ["password", "passwd", "passphrase", "secret"].iter().any(|ending| word.ends_with(ending))
+}
+
+/// Whether a name of this form holds nothing but secrets, as `DB_PASS` does and `PRIMARY_KEY` does not.
+pub(super) fn is_certain_name(name: &str) -> bool {
+    let words = words(name);
+    let is_qualified_key =
+        |pair: &[String]| pair[1] == "key" && ["api", "secret", "access", "private"].contains(&&*pair[0]);
+    words.last().is_some_and(|last| ends_like_secret(last) || ["pass", "pwd", "pw", "pat"].contains(&&**last))
+        || words.windows(2).any(is_qualified_key)
 }
 
 pub fn can_be_secret(value: &str) -> bool {
     let is_mixed = value.contains(char::is_alphabetic)
         && value.contains(|letter: char| !letter.is_alphabetic() && !"-_ .".contains(letter));
-    value.len() >= if is_mixed { SHORTEST_PASSWORD } else { SHORTEST_SECRET } && !value.contains(START)
+    let shortest = if is_mixed { SHORTEST_PASSWORD } else { SHORTEST_SECRET };
+    value.chars().nth(shortest - 1).is_some() && !value.contains(START)
 }
 
 pub(super) fn is_secret(name: &str, value: &str) -> bool {
-    if !can_be_secret(value) || !is_secret_name(name) || is_path(value) {
+    if !can_be_secret(value) || !is_secret_name(name) || is_stand_in(value) {
         return false;
     }
-    let words = words(name);
-    let is_certain = words.last().is_some_and(|last| ends_like_secret(last) || last == "pass")
-        || matches!(&words[..], [.., kind, key] if key == "key" && ["api", "secret", "access"].contains(&&**kind));
-    let is_identifier = value.bytes().all(|byte| byte.is_ascii_lowercase() || b"_. ".contains(&byte));
-    is_certain || !is_identifier && !value.contains("://") && value.contains(char::is_alphabetic)
+    // The shell's working folder.
+    if name == "PWD" && std::path::Path::new(value).is_absolute() {
+        return false;
+    }
+    match is_certain_name(name) {
+        // A password may start with `/`, so only a path with a folder in it is taken for one.
+        true => !(is_path(value) && value[1..].contains(['/', '\\', '.']) && !value.contains('+')),
+        false => is_scrambled(value) && !is_path(value) && !value.contains("://"),
+    }
+}
+
+/// Whether digits and letters, or small letters and capitals, alternate as they seldom do in a name.
+pub fn is_scrambled(value: &str) -> bool {
+    let pairs = || value.as_bytes().windows(2).filter(|pair| pair.iter().all(u8::is_ascii_alphanumeric));
+    let humps = pairs().filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()).count();
+    pairs().filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit()).count() >= 3
+        || humps >= 4 && humps * 6 >= value.len()
+}
+
+/// What an example writes where a secret would go.
+pub(super) fn is_stand_in(value: &str) -> bool {
+    const WHOLE: &[&str] = &["password", "passwd", "pass", "pwd", "secret", "mypassword", "mysecretpassword"];
+    let lower = value.to_ascii_lowercase();
+    !is_scrambled(value)
+        && (WHOLE.contains(&lower.as_str())
+            || ["your", "changeme", "placeholder"].iter().any(|start| lower.starts_with(start)))
 }
 
 /// Base64 may start with `/` too, but not with a word and another `/`.
@@ -137,8 +192,20 @@ fn is_path(value: &str) -> bool {
 
 /// The credentials in a URL or a connection string, as the program that reads it gets them.
 pub(super) fn in_address(address: &str) -> Vec<String> {
+    // A whole value may have any sign in its password, no scheme, or a token in place of a login.
+    static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:[\w+.-]+://)?(?:[\w.%-]*:([^\s/]\S*)|(\w+))@[\w\[]").expect("the pattern is valid")
+    });
+    let login = LOGIN.captures(address).and_then(|found| match found.get(1) {
+        Some(password) => Some(password.as_str()).filter(|password| {
+            let is_port = password.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
+            !is_port && !address.starts_with("mailto:") && !is_stand_in(password) && can_be_secret(password)
+        }),
+        None => Some(found.get(2)?.as_str()).filter(|token| address.contains("://") && is_scrambled(token)),
+    });
     let passwords = url_passwords(address).map(|range| &address[range]);
-    let fields = address.split(['?', '&', ';', ' ']).filter_map(|field| field.split_once('='));
+    let passwords = passwords.filter(move |password| Some(*password) != login).chain(login);
+    let fields = address.split(['?', '&', ';', ' ', ',']).filter_map(|field| field.split_once('='));
     let fields = fields.filter(|(name, value)| is_secret(name, value)).map(|(_, value)| value);
     passwords.chain(fields).map(|value| percent_decode_str(value).decode_utf8_lossy().into_owned()).collect()
 }
@@ -154,4 +221,56 @@ pub fn in_arguments(argv: &[String]) -> impl Iterator<Item = (&str, &str)> {
     });
     let named = flagged.chain(labelled).map(|(name, value)| (name.trim_start_matches('-'), value));
     named.chain(argv.iter().map(|argument| ("argument", argument.as_str())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_may_mean_something_else_needs_a_value_that_looks_random() {
+        let random = "Hq7x2Lm9Vb4nZt6w";
+        for name in
+            ["OPENAI_PROJECT_KEY", "OPENAIKEY", "DBPASS", "API_TOKENS", "SESSION_COOKIE", "AUTH_HEADER"]
+        {
+            assert!(is_secret(name, random), "{name}");
+        }
+        for (name, value) in
+            [("CACHE_PASSWORD", "correct-horse-battery"), ("Y_PASSWORD", "/correct-horse-battery")]
+        {
+            assert!(is_secret(name, value), "{name}");
+        }
+        let ordinary = [
+            ("POLICY_KEY", "refunds-allowed-v1"),
+            ("S3_KEY", "reports/2026/q1.csv"),
+            ("GOOGLE_APPLICATION_CREDENTIALS", "config/sa.json"),
+            ("BUILDKITE_STEP_KEY", "agent-evaluation"),
+            ("PRIMARY_KEY", "CustomerNumber"),
+            ("KEY_TOPIC", "退款政策"),
+            ("STRIPE_API_KEY", "your_api_key_here"),
+            ("DB_PASSWORD", "/run/secrets/db"),
+        ];
+        for (name, value) in ordinary {
+            assert!(!is_secret(name, value), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_connection_string_gives_up_its_password_in_any_form() {
+        let forms = [
+            ("Uid=a;Pwd=Hq7x2Lm9Vb4n;", "Hq7x2Lm9Vb4n"),
+            ("postgres://app:Hq7x/2L?m9,V@db/shop", "Hq7x/2L?m9,V"),
+            ("app:Hq7x2Lm9Vb4n@tcp(db)/shop", "Hq7x2Lm9Vb4n"),
+            ("https://Hq7x2Lm9Vb4n@git.example/a", "Hq7x2Lm9Vb4n"),
+            ("cache:6380,password=Hq7x2Lm9Vb4n,ssl=True", "Hq7x2Lm9Vb4n"),
+        ];
+        for (address, password) in forms {
+            assert_eq!(in_address(address), [password]);
+        }
+        for plain in
+            ["postgres://user:password@localhost/db", "registry.example:443/team/app@sha256:0a1b2c3d"]
+        {
+            assert_eq!(in_address(plain), [""; 0], "{plain}");
+        }
+    }
 }

@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use memchr::{memchr2_iter, memmem};
 use regex::Regex;
 
-use super::names::{is_secret, is_secret_name};
+use super::names::{is_certain_name, is_scrambled, is_secret, is_secret_name, is_stand_in};
 
 /// Each shape starts with a literal, which keeps the search fast.
 const SHAPES: &[&str] = &[
@@ -23,6 +23,8 @@ const SHAPES: &[&str] = &[
     r"Bearer [A-Za-z0-9._~+/-]{24,}=*",
     r"Basic [A-Za-z0-9+/]{8,}={0,2}",
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----[ -,.-~\s-]+?-----END [A-Z ]*PRIVATE KEY-----",
+    // One that was cut short.
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\s+[A-Za-z0-9+/=]{40,})+",
 ];
 
 const LONGEST_NAME: usize = 64;
@@ -75,8 +77,8 @@ pub(super) fn url_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
         let (login, _) = rest[..end.unwrap_or(rest.len())].rsplit_once('@')?;
         let (_, password) = login.split_once(':')?;
         let end = at + 3 + login.len();
-        let is_stand_in = password.starts_with('$') || password.bytes().all(|byte| b"*x.".contains(&byte));
-        (!is_stand_in).then(|| end - password.len()..end)
+        let is_pattern = password.starts_with('$') || password.bytes().all(|byte| b"*x.w+S".contains(&byte));
+        (!is_pattern && !is_stand_in(password)).then(|| end - password.len()..end)
     })
 }
 
@@ -87,11 +89,12 @@ fn assignments(text: &str) -> impl Iterator<Item = Range<usize>> {
     memchr2_iter(b'=', b':', text.as_bytes()).filter_map(move |at| {
         let is_field = text[at..].starts_with(':');
         let before = text[..at].strip_suffix(['"', '\'']).filter(|_| is_field).unwrap_or(&text[..at]);
-        let (name, is_variable) = name_before(before.trim_end_matches('\\'))?;
-        if at < next || is_field && !is_variable || !is_secret_name(name) {
+        let (name, is_variable) = name_before(before.trim_end_matches(['\\', ' ']))?;
+        if at < next || !is_secret_name(name) || is_field && !is_variable && !is_certain_name(name) {
             return None;
         }
-        let after = if is_field { text[at + 1..].trim_start_matches(' ') } else { &text[at + 1..] };
+        let is_spaced = is_field || before.ends_with(' ');
+        let after = if is_spaced { text[at + 1..].trim_start_matches(' ') } else { &text[at + 1..] };
         let unquoted = after.trim_start_matches('\\').strip_prefix(['"', '\'']);
         let rest = unquoted.unwrap_or(after);
         let is_end = |letter: char| {
@@ -103,7 +106,7 @@ fn assignments(text: &str) -> impl Iterator<Item = Range<usize>> {
         next = start + value.len();
         let is_code = value.starts_with(['$', '%', '{', '<']) || text[next..].starts_with(['(', '[']);
         // A field or a lower-case name is as likely to be code, where the value is another name.
-        (!is_code && is_secret(name, value) && (is_variable && !is_field || is_scrambled(value)))
+        (!is_code && is_secret(name, value) && (is_variable && !is_spaced || is_scrambled(value)))
             .then_some(start..next)
     })
 }
@@ -116,14 +119,9 @@ fn name_before(before: &str) -> Option<(&str, bool)> {
     };
     let capitals = ending(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
     let is_variable = capitals.contains(|letter: char| letter.is_ascii_uppercase());
-    let name = if is_variable { capitals } else { ending(u8::is_ascii_alphanumeric) };
+    let name =
+        if is_variable { capitals } else { ending(|byte| byte.is_ascii_alphanumeric() || *byte == b'-') };
     (!name.is_empty()).then_some((name, is_variable))
-}
-
-/// Whether digits and letters alternate, as they seldom do in a name.
-fn is_scrambled(value: &str) -> bool {
-    let pairs = value.as_bytes().windows(2).filter(|pair| pair.iter().all(u8::is_ascii_alphanumeric));
-    pairs.filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit()).count() >= 3
 }
 
 /// Rules out `task-…`, and base64 that happens to hold a prefix. An escape ends a word too.
