@@ -49,7 +49,13 @@ impl Uses {
         }
         let accepted: HashSet<&str> = baseline.into_iter().flat_map(Baseline::traces).collect();
         // The accepted agent's samples serve the next edit too, so they stay as long as the baseline does.
-        let reruns = accepted.iter().map(|id| series::of_accepted(id));
+        let all = Store::open(&path)?.all()?;
+        let headers =
+            all.iter().map(|found| &found.summary.header).filter(|header| header.source == Source::Accepted);
+        let variants: HashSet<&str> =
+            headers.filter_map(|header| Some(&*header.sample.as_ref()?.variant)).collect();
+        let reruns =
+            accepted.iter().flat_map(|id| variants.iter().map(|variant| series::of_accepted(id, variant)));
         let reruns: HashSet<Digest> = reruns.flat_map(|series| [series, series::of_judge(series)]).collect();
         let kept: HashSet<&str> = uses.values().flatten().map(String::as_str).chain(accepted).collect();
         let is_unused = |Summary { header, .. }: &Summary| {
@@ -59,7 +65,6 @@ impl Uses {
                     .is_some_and(|key| uses.get(&key) != Some(&None) && !reruns.contains(&key.series))
                 && !kept.contains(header.id.as_str())
         };
-        let all = Store::open(&path)?.all()?;
         let total = all.len();
         let traces: Vec<Summary> = all.into_iter().map(|found| found.summary).filter(is_unused).collect();
         Ok(Unused {

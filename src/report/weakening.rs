@@ -23,6 +23,7 @@ pub fn weakened(since: &SinceBaseline) -> Vec<String> {
             (format!("the check `{}` was edited or removed", name(check)), Some(case))
         }
         Weakening::Check { case, check: None } => ("the checks changed".into(), Some(case)),
+        Weakening::FewerTrials { case } => ("fewer trials than were accepted".into(), Some(case)),
         Weakening::NoLongerCritical { case } => ("no longer critical".into(), Some(case)),
         Weakening::Rerolled { case, failures } => (
             format!("passes after --rerecord replaced {}", plural(*failures as usize, "failing sample")),

@@ -52,8 +52,8 @@ pub fn of_judge(series: Digest) -> Digest {
 }
 
 /// The series of the accepted agent's samples. It lasts as long as the baseline names that recording.
-pub fn of_accepted(recording_id: &str) -> Digest {
-    Digester::default().text("accepted").text(recording_id).finish()
+pub fn of_accepted(recording_id: &str, variant: &str) -> Digest {
+    Digester::default().text("accepted").text(recording_id).finish().then(Digest::of(variant))
 }
 
 fn content(variant: Digester, task: &Task) -> Digest {

@@ -333,7 +333,11 @@ impl SuiteRun {
 
     pub fn sample(&self, job: Job) -> Sample {
         let (own, case) = (self.series_of(job), self.case(job));
-        let series = if job.kind == JobKind::Rerun { self.accepted.series(job) } else { own };
+        let series = if job.kind == JobKind::Rerun {
+            self.accepted.series(job, &self.suite.variants[job.variant].name)
+        } else {
+            own
+        };
         Sample {
             series,
             trial: job.trial,
@@ -419,7 +423,6 @@ impl SuiteRun {
             partial: self.chosen.len() < suite.cases.len(),
             models_overridden: suite.models_overridden,
             shard: self.shard,
-            settled_in_shards: false,
             variants: variants.collect(),
         }
     }

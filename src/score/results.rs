@@ -151,8 +151,6 @@ pub struct SuiteResult {
     /// `--model` chose the variants, so the suite may have others.
     pub models_overridden: bool,
     pub shard: Option<Shard>,
-    /// It is merged from shards that each settled their own doubts, so it is judged on their samples.
-    pub settled_in_shards: bool,
     pub variants: Vec<VariantResult>,
 }
 

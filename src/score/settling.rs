@@ -53,12 +53,6 @@ pub fn stored_samples(result: &SuiteResult, baseline: &Baseline) -> Vec<Wanted> 
     wanted
 }
 
-/// Whether the rules lack nothing.
-pub(super) fn is_settled(result: &SuiteResult, baseline: &Baseline) -> bool {
-    settlings(result, baseline)
-        .all(|(.., settling)| settling.settled.needs.iter().all(|need| *need == Need::default()))
-}
-
 fn settlings<'a>(
     result: &'a SuiteResult,
     baseline: &'a Baseline,
@@ -125,7 +119,7 @@ impl Settling {
             cases: accepted.cases.len(),
             is_quiet: mixed.count() <= 1 + accepted.cases.len() / 10,
             confirm: suite.confirm.map(|most| most as usize),
-            is_closed: room == 0 || suite.settled_in_shards,
+            is_closed: room == 0,
             is_incomplete: variant.trials().any(|trial| !trial.status.is_measured() || trial.awaits_rerecord),
             share: suite
                 .shard

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::settling::is_settled;
 use super::{Baseline, BaselineError, LostSuite, RunScore, Shard, Spending, SuiteResult};
 
 /// What a shard's JSON report carries under `shard`, so that merging needs no checkout.
@@ -24,8 +23,6 @@ pub(crate) struct ShardData<'a> {
 struct Part<'a> {
     result: Cow<'a, SuiteResult>,
     baseline: Option<String>,
-    /// The shard has all the samples that its own doubts called for.
-    is_settled: bool,
 }
 
 impl<'a> ShardData<'a> {
@@ -35,10 +32,6 @@ impl<'a> ShardData<'a> {
             let parts = run.suites.iter().map(|suite| Part {
                 result: Cow::Borrowed(&suite.result),
                 baseline: suite.baseline.as_ref().map(Baseline::to_string),
-                is_settled: suite
-                    .baseline
-                    .as_ref()
-                    .is_none_or(|baseline| is_settled(&suite.result, baseline)),
             });
             Self {
                 gate: run.gate,
@@ -105,7 +98,6 @@ pub fn merge(reports: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<RunScore,
             if let Some(what) = difference(whole, &part) {
                 return Err(mismatch(first, origin, format!("the {what} of {}", part.result.name)));
             }
-            whole.is_settled &= part.is_settled;
             for (whole, part) in
                 whole.result.to_mut().variants.iter_mut().zip(part.result.into_owned().variants)
             {
@@ -183,7 +175,6 @@ fn finish(
     let mut result = part.result.into_owned();
     let shard = result.shard.take().ok_or_else(|| MergeError::NotAShard(origin.into()))?;
     result.partial = shard.filtered;
-    result.settled_in_shards = part.is_settled;
     for variant in &mut result.variants {
         variant.cases.sort_by_key(|case| case.position);
         if variant.cases.len() != shard.selected

@@ -27,6 +27,9 @@ pub enum Weakening {
         case: Arc<str>,
         check: Option<Arc<str>>,
     },
+    FewerTrials {
+        case: Arc<str>,
+    },
     NoLongerCritical {
         case: Arc<str>,
     },
@@ -57,6 +60,11 @@ pub(super) fn find(matched: &Matched<'_>) -> Vec<Weakening> {
                 .extend(gone.map(|check| Weakening::Check { case: case(), check: Some(check.name.clone()) }));
             found.extend(entry.checks.is_empty().then(|| Weakening::Check { case: case(), check: None }));
         }
+        found.extend(
+            (1..entry.trials.len())
+                .contains(&result.trials.len())
+                .then(|| Weakening::FewerTrials { case: case() }),
+        );
         found.extend(
             (entry.critical && !result.critical).then(|| Weakening::NoLongerCritical { case: case() }),
         );

@@ -80,6 +80,24 @@ fn a_loop_is_sampled_as_it_was_accepted_and_no_sample_is_bought_twice() {
 }
 
 #[test]
+fn a_broken_tool_beside_an_edit_does_not_pass_for_drift() {
+    let mut status = ["in transit"].into_iter();
+    let server = Server::start(move |seen| match seen.result() {
+        _ if !seen.is_chat() => Answer::raw(200, status.next().unwrap_or("lost")),
+        Some(result) => Answer::text(result),
+        None => Answer::call("look", "{}"),
+    });
+    let (project, url) = (Project::new(), server.url("/look"));
+    let tools = format!("tools: [{{ name: look, description: Finds., url: '{url}' }}]");
+    project.write(SUITE, server.suite(&format!("agent: {{ system: Be kind. }}\n{tools}\n{CASES}")));
+    accept(&project, &[]);
+    project.edit(SUITE, "Be kind.", "Be nice.");
+    for line in ["run --record", "run"] {
+        project.run(line).exits(1).says("`look` no longer answers as it did").never_says("drifted");
+    }
+}
+
+#[test]
 fn samples_of_the_accepted_agent_stop_at_the_spending_limit() {
     let (project, server) = shop();
     accept(&project, &[]);

@@ -252,7 +252,8 @@ fn shards_that_each_settle_their_own_cases_raise_few_false_alarms() {
         let merged =
             score::merge(&shards.each_ref().map(|run| ("shard", styled(Format::Json, run)))).unwrap();
         let worst = shards.iter().chain([&merged]).map(|run| run.verdict).max().unwrap();
-        assert_ne!(worst, Incomplete);
+        // A doubt about the whole suite is left open, for a run of all its cases to settle.
+        assert!(shards.iter().all(|shard| shard.verdict != Incomplete));
         alarms += u64::from(worst == Fail);
     }
     assert!(alarms * 20 <= runs, "{alarms}");

@@ -63,9 +63,9 @@ impl AcceptedAgents {
         self.case(job).recording
     }
 
-    /// The series of the accepted agent's samples.
-    pub fn series(&self, job: Job) -> Digest {
-        series::of_accepted(&self.case(job).recording.unwrap_or_default())
+    /// The series of the accepted agent's samples. Variants that share a baseline each take their own.
+    pub fn series(&self, job: Job, variant: &str) -> Digest {
+        series::of_accepted(&self.case(job).recording.unwrap_or_default(), variant)
     }
 
     fn case(&self, job: Job) -> Case {

@@ -1,14 +1,18 @@
 //! One new sample of a case's accepted agent.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::chat::{Json, Model};
-use crate::matching::{Edit, Masks, Target, placeholders_in};
+use super::trace_file;
+use crate::chat::{Digest, Json, Model};
+use crate::matching::{Edit, Keys, Masks, Target, placeholders_in};
 use crate::run::suite_run::{Job, SuiteRun};
 use crate::run::trial;
 use crate::runtime::{Halt, Recordings, Reversal, Rewriter, Setup, check_priced};
-use crate::score::Trial;
-use crate::trace::{Header, Outcome, Source, ToolOrigin, Trace, new_trace_id, now_ms};
+use crate::score::{Status, Trial};
+use crate::trace::{
+    Ending, Header, Outcome, Source, Step, ToolOrigin, ToolRun, Trace, call_identity, new_trace_id, now_ms,
+};
 use crate::upstream::HttpProvider;
 
 /// The attribute of an empty trace that says why this sample could not be bought.
@@ -51,7 +55,41 @@ pub async fn run(suite_run: &SuiteRun, job: Job) -> Result<Result<Trial, String>
     }
     // Nothing that the user changed can make it stale: it is only not bought yet.
     let halt = halt.map(|halt| if let Halt::Stale(_) = halt { Halt::Missing(None) } else { halt });
-    trial::check(suite_run, job, trace, halt, &hidden).await.map(Ok)
+    let other_cause = other_cause(suite_run, job, &trace)?;
+    let trial = trial::check(suite_run, job, trace, halt, &hidden).await?;
+    Ok(other_cause.filter(|_| trial.status == Status::Fail).map_or(Ok(trial), Err))
+}
+
+/// Why a failure of this sample may not be the model's. The present tools, program and budget serve the
+/// accepted agent too, so one that is broken would fail both sides and pass for drift.
+fn other_cause(suite_run: &SuiteRun, job: Job, rerun: &Trace) -> Result<Option<String>, Halt> {
+    let file = trace_file(suite_run)?;
+    let Some(at) = suite_run.accepted.recording(job).and_then(|id| file.by_id.get(&id)) else {
+        return Ok(None);
+    };
+    let Some(accepted) = file.store.load_if_intact(*at)? else { return Ok(None) };
+    let ending = |trace: &Trace| trace.outcome.as_ref().map(|outcome| outcome.ending);
+    if let Some(now) = ending(rerun)
+        .filter(|now| (*now == Ending::Crashed || now.is_budget()) && ending(&accepted) != Some(*now))
+    {
+        return Ok(Some(format!(
+            "it ended with `{now}`, which may be the present program's or budget's doing"
+        )));
+    }
+    let keys = Keys::new(Arc::clone(&suite_run.rules));
+    let is_real = |run: &&Arc<ToolRun>| matches!(run.origin, ToolOrigin::Run | ToolOrigin::Observed);
+    let mut before: HashMap<Digest, Vec<Digest>> = HashMap::new();
+    let mut had_error = false;
+    for run in accepted.steps.iter().filter_map(Step::tool).filter(is_real) {
+        before.entry(call_identity(&run.call)).or_default().push(keys.text(&run.result));
+        had_error |= run.is_error;
+    }
+    let differs = |run: &&Arc<ToolRun>| match before.get(&call_identity(&run.call)) {
+        Some(results) => !results.contains(&keys.text(&run.result)),
+        None => run.is_error && !had_error,
+    };
+    let changed = rerun.steps.iter().filter_map(Step::tool).filter(is_real).find(differs);
+    Ok(changed.map(|run| format!("`{}` no longer answers as it did", run.call.name)))
 }
 
 fn other_models(reversal: &Reversal) -> impl Iterator<Item = &Model> {
