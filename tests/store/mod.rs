@@ -217,6 +217,19 @@ fn a_file_of_format_1_is_read_as_it_is_and_migrated_whole_when_it_changes() {
     }
 }
 
+/// It holds the starter's real recordings, and imports of the scripted samples.
+#[test]
+fn the_frozen_file_of_format_2_is_read_whole() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/format-2/traces.db");
+    let outline = |trace: &Trace| {
+        let times: Vec<_> =
+            trace.rounds().map(|round| (round.at_ms, round.end_ms, round.request.digest().short())).collect();
+        let (attributes, output) = (&trace.header.attributes, &trace.outcome.as_ref().unwrap().output);
+        format!("{} {} steps {times:?} {:?} {output}\n", trace.id(), trace.steps.len(), attributes.keys())
+    };
+    insta::assert_snapshot!(read_all(Path::new(path)).unwrap().iter().map(outline).collect::<String>());
+}
+
 #[test]
 fn a_newer_format_is_refused_by_name() {
     let folder = tempfile::tempdir().unwrap();
