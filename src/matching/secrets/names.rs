@@ -194,9 +194,14 @@ fn is_path(value: &str) -> bool {
 pub(super) fn in_address(address: &str) -> Vec<String> {
     // A whole value may have any sign in its password, no scheme, or a token in place of a login.
     static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(?:[\w+.-]+://)?(?:[\w.%-]*:([^\s/]\S*)|(\w+))@[\w\[]").expect("the pattern is valid")
+        Regex::new(
+            r"^(?:[[:word:]+.-]+://)?(?:[[:word:].%-]*:([!-~&&[^/]][!-~]*)|([[:word:]]+))@[[:word:]\[]",
+        )
+        .expect("the pattern is valid")
     });
-    let login = LOGIN.captures(address).and_then(|found| match found.get(1) {
+    // Every run looks at every variable, and few need the pattern compiled.
+    let found = address.contains('@').then(|| LOGIN.captures(address)).flatten();
+    let login = found.and_then(|found| match found.get(1) {
         Some(password) => Some(password.as_str()).filter(|password| {
             let is_port = password.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
             !is_port && !address.starts_with("mailto:") && !is_stand_in(password) && can_be_secret(password)
