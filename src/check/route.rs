@@ -23,6 +23,7 @@ pub struct Bounds<T> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(clippy::enum_variant_names, reason = "they are the words that a suite uses")]
 pub enum Order {
     /// These calls and no others, in this order.
     Exactly,
