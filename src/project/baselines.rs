@@ -23,7 +23,10 @@ pub struct Accepted {
 
 /// The suite's baseline in the working tree, if it has one.
 pub fn read_baseline(suite: &Suite) -> Result<Option<Baseline>, ProjectError> {
-    let path = &suite.baseline_path;
+    read_baseline_file(&suite.baseline_path)
+}
+
+pub(super) fn read_baseline_file(path: &Path) -> Result<Option<Baseline>, ProjectError> {
     let text = read_if_present(path).map_err(|error| ProjectError::file(path, "read the baseline", error))?;
     Ok(text.map(|text| Baseline::parse(&text, &path.display().to_string())).transpose()?)
 }

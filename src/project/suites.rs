@@ -90,7 +90,9 @@ impl Suites {
     /// Runs the suites and holds them to their baselines, as `evalharness run` does.
     pub async fn gate(&self) -> Result<RunScore, ProjectError> {
         let Some(revision) = &self.baseline_ref else {
-            return Ok(self.score(self.run(self.load()?, read_baseline).await?, true));
+            let (suites, baselines) = self.load_with_baselines()?;
+            let mut baselines = baselines.into_iter();
+            return Ok(self.score(self.run(suites, |_| Ok(baselines.next().flatten())).await?, true));
         };
         let suites = self.load()?;
         let mut committed =
@@ -182,8 +184,21 @@ impl Suites {
     }
 
     fn load(&self) -> Result<Vec<Suite>, ProjectError> {
-        let paths = suite::discover(&self.paths)?;
+        self.load_files(&suite::discover(&self.paths)?)
+    }
+
+    fn load_files(&self, paths: &[PathBuf]) -> Result<Vec<Suite>, ProjectError> {
         Ok(paths.iter().map(|path| suite::load(path, &self.overrides)).collect::<Result<_, _>>()?)
+    }
+
+    /// The two are read side by side, since no trial can start before both are.
+    fn load_with_baselines(&self) -> Result<(Vec<Suite>, Vec<Option<Baseline>>), ProjectError> {
+        let paths = suite::discover(&self.paths)?;
+        let read = |path: &PathBuf| super::baselines::read_baseline_file(&suite::baseline_path(path)?);
+        std::thread::scope(|scope| {
+            let baselines = scope.spawn(|| paths.iter().map(read).collect::<Result<_, _>>());
+            Ok((self.load_files(&paths)?, baselines.join().expect("reading does not panic")?))
+        })
     }
 
     async fn run(

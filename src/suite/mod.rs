@@ -66,6 +66,11 @@ pub(crate) fn read_yaml<T: serde::de::DeserializeOwned>(origin: &str, text: &str
     })
 }
 
+/// Where the suite at `path` keeps its baseline, as the user would type it. It reads no file.
+pub(crate) fn baseline_path(path: &Path) -> Result<std::path::PathBuf, SuiteError> {
+    Ok(shown(&layout::Layout::of(path)?.baseline()).into())
+}
+
 /// Where the suite at `path` keeps its recordings. It reads no file.
 pub(crate) fn traces_path(path: &Path) -> Result<std::path::PathBuf, SuiteError> {
     Ok(layout::Layout::of(path)?.traces())
