@@ -127,7 +127,8 @@ impl Session {
                 })
                 .map(|round| round.id)
         });
-        let begun = self.runtime.begin_tool(ToolRun { round, call: call.clone(), ..ToolRun::default() });
+        let begun =
+            self.runtime.begin_tool(ToolRun { round, call: call.clone(), ..ToolRun::default() }, false);
         Ok(begun.map_err(|halt| self.remember(halt))?.map(|run| call.result(&run.result, run.is_error)))
     }
 

@@ -242,9 +242,8 @@ impl Runtime {
         Answered::of(self.obtain(Ask::new(purpose, request), self.services.provider.as_deref()).await?)
     }
 
-    /// `asked` has no result yet.
-    pub fn begin_tool(&self, asked: ToolRun) -> Result<Begun<Arc<ToolRun>>, Halt> {
-        let is_repeatable = self.tools().get(&asked.call.name).is_some_and(|tool| tool.read_only);
+    /// `asked` has no result yet. `is_repeatable` tells that its tool has no side effects.
+    pub fn begin_tool(&self, asked: ToolRun, is_repeatable: bool) -> Result<Begun<Arc<ToolRun>>, Halt> {
         Ok(self.begin_call(Call::Tool(Arc::new(asked)), is_repeatable)?.map(into_tool_run))
     }
 

@@ -190,7 +190,7 @@ impl<'a> Tools<'a> {
             let run = ToolRun { result: given.content, is_error: given.is_error, ..ToolRun::default() };
             return Ok(Begun::Played(Arc::new(run)));
         }
-        let begun = self.runtime.begin_tool(asked)?;
+        let begun = self.runtime.begin_tool(asked, tool.is_some_and(|tool| tool.read_only))?;
         if let (Begun::Live(lease), false) = (&begun, tool.is_some_and(|tool| tool.read_only)) {
             self.runtime.note_tool_start(lease)?;
         }
@@ -223,7 +223,7 @@ impl<'a> Tools<'a> {
         // An earlier call that now leaves other files, even with the same result, changes this one's question.
         asked.definition = held.as_ref().map_or(tool.definition, |held| tool.definition.then(held.digest()));
         asked.code = tool.code;
-        let lease = match self.runtime.begin_tool(asked)? {
+        let lease = match self.runtime.begin_tool(asked, tool.read_only)? {
             Begun::Played(run) => return Ok(run),
             Begun::Live(lease) => lease,
         };
