@@ -30,3 +30,11 @@ pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(3));
     }
 }
+
+/// Under `nohup` a hang-up is ignored, and the binary would rightly inherit that.
+#[cfg(unix)]
+pub fn stop_ignoring_hang_ups() {
+    use nix::sys::signal::{SIGHUP, SigHandler, signal};
+    // SAFETY: the default action runs no code of ours.
+    unsafe { signal(SIGHUP, SigHandler::SigDfl) }.unwrap();
+}
