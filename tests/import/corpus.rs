@@ -6,7 +6,7 @@ use std::process::Command;
 use evalharness::trace::{Summary, Tally};
 use serde_json::{Map, Value, json};
 
-use crate::import::export::{figures, through};
+use crate::import::export::{assert_same_figures, through};
 use crate::import::{stored, traces_in};
 use crate::support::Project;
 
@@ -92,9 +92,7 @@ fn corpus_traces_survive_an_export() {
     project.start(project.command("import").args(files)).wait().exits(0);
     let traces = stored(&project);
     assert!(through("jsonl", &project) == traces);
-    let (before, after) = (figures(&traces), figures(&through("otlp", &project)));
-    assert_eq!(before.len(), after.len());
-    before.iter().zip(&after).for_each(|(before, after)| assert_eq!(before, after));
+    assert_same_figures(&traces, &through("otlp", &project));
 }
 
 #[test]

@@ -21,20 +21,22 @@ pub fn through(format: &str, project: &Project) -> Vec<Trace> {
     stored(&other)
 }
 
-pub fn figures(traces: &[Trace]) -> Vec<String> {
-    let figures = traces.iter().map(Summary::of).map(
-        |Summary { header, model, rounds, tool_calls, latency_ms, .. }| {
-            // Export moves a start by a hair where two steps share one.
-            let latency_ms = latency_ms.map(|ms| (ms + 25) / 250);
-            format!(
-                "{:?}",
-                (header.conversation, model.replace("-responses/", "/"), rounds, tool_calls, latency_ms)
-            )
-        },
-    );
-    let mut figures: Vec<_> = figures.collect();
-    figures.sort();
-    figures
+/// OTLP export moves a start by a hair where two steps share one, so latencies need only be close.
+#[track_caller]
+pub fn assert_same_figures(before: &[Trace], after: &[Trace]) {
+    let figures = |traces: &[Trace]| {
+        let outline = |Summary { header, model, rounds, tool_calls, latency_ms, .. }| {
+            let exact = (header.conversation, model.replace("-responses/", "/"), rounds, tool_calls);
+            (format!("{exact:?} {}", latency_ms.is_some()), latency_ms.unwrap_or(0))
+        };
+        let mut figures: Vec<_> = traces.iter().map(Summary::of).map(outline).collect();
+        figures.sort();
+        figures
+    };
+    assert_eq!(before.len(), after.len());
+    for (before, after) in figures(before).into_iter().zip(figures(after)) {
+        assert!(before.0 == after.0 && before.1.abs_diff(after.1) <= 25, "{before:?} {after:?}");
+    }
 }
 
 #[test]
@@ -47,7 +49,7 @@ fn json_lines_lose_nothing() {
 #[test]
 fn otlp_comes_back_with_the_same_figures() {
     let project = full_project();
-    assert_eq!(figures(&through("otlp", &project)), figures(&stored(&project)));
+    assert_same_figures(&stored(&project), &through("otlp", &project));
 }
 
 #[test]

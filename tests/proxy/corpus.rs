@@ -63,7 +63,12 @@ fn check(file: &Path) {
     for (round, exchange) in trace["rounds"].as_array().unwrap().iter().zip(rounds) {
         let expect = &exchange["expect"];
         assert_eq!(round["error"].is_string(), expect["error"] == true);
-        assert_eq!(round["text"].as_str().unwrap_or_default(), expect["text"].as_str().unwrap_or_default());
+        let [text, said] = [&round["text"], &expect["text"]].map(|text| text.as_str().unwrap_or_default());
+        // What is in a `<think>` block is reasoning, also when the reply ends inside it.
+        match said.strip_prefix("<think>") {
+            Some(rest) => assert_eq!(text.trim(), rest.split_once("</think>").unwrap_or_default().1.trim()),
+            None => assert_eq!(text, said),
+        }
         let calls = round["tool_calls"].as_array().unwrap().iter();
         let calls: Value =
             calls.map(|call| json!({ "name": call["name"], "arguments": call["arguments"] })).collect();
