@@ -21,22 +21,22 @@ pub fn through(format: &str, project: &Project) -> Vec<Trace> {
     stored(&other)
 }
 
-/// OTLP export moves a start by a hair where two steps share one, so latencies need only be close.
+/// Each call keeps its latency. A whole trace's may change, since export starts no step before the one above it.
 #[track_caller]
 pub fn assert_same_figures(before: &[Trace], after: &[Trace]) {
-    let figures = |traces: &[Trace]| {
-        let outline = |Summary { header, model, rounds, tool_calls, latency_ms, .. }| {
-            let exact = (header.conversation, model.replace("-responses/", "/"), rounds, tool_calls);
-            (format!("{exact:?} {}", latency_ms.is_some()), latency_ms.unwrap_or(0))
-        };
-        let mut figures: Vec<_> = traces.iter().map(Summary::of).map(outline).collect();
+    let outline = |trace: &Trace| {
+        let Summary { header, model, rounds, tool_calls, .. } = Summary::of(trace);
+        let model_ms: Option<u64> = trace.rounds().map(|round| round.exchange.latency_ms).sum();
+        let tool_ms: u64 = trace.steps.iter().filter_map(|step| step.tool()?.latency_ms).sum();
+        let ms = model_ms.map(|model_ms| model_ms + tool_ms);
+        format!("{:?}", (header.conversation, model.replace("-responses/", "/"), rounds, tool_calls, ms))
+    };
+    let [before, after] = [before, after].map(|traces| {
+        let mut figures: Vec<_> = traces.iter().map(outline).collect();
         figures.sort();
         figures
-    };
-    assert_eq!(before.len(), after.len());
-    for (before, after) in figures(before).into_iter().zip(figures(after)) {
-        assert!(before.0 == after.0 && before.1.abs_diff(after.1) <= 25, "{before:?} {after:?}");
-    }
+    });
+    assert_eq!(before, after);
 }
 
 #[test]
