@@ -57,7 +57,7 @@ for (const [where, home] of [["served", viewer.address], ["from disk", file("rep
       await sees(page, ".verdict", "FAIL");
       await sees(page, ".reading", "-33.3 pts from 100%");
       await page.locator(".case summary").first().click();
-      await page.getByRole("link", { name: "Open round 1" }).click();
+      await page.getByRole("link", { name: "Open round 1" }).first().click();
       await sees(page, ".round.current", desk.markup);
       await sees(page, ".checks .finding", "suites/desk.yaml:");
       assert.equal(await page.locator("main img, main script").count(), 0);
