@@ -94,6 +94,7 @@ for (const [where, home] of [["served", viewer.address], ["from disk", file("rep
       assert.ok((await page.locator(".round").count()) < 70);
       await page.locator(".ticks .batch").last().scrollIntoViewIfNeeded();
       await page.locator("a.tick").nth(64).click();
+      await sees(page, ".round.current", "Round 65");
       await page.keyboard.press("j");
       assert.match(page.url(), /\/round\/66$/);
       await page.reload();
