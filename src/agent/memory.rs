@@ -53,7 +53,7 @@ impl Memory {
         self.dialog.request()
     }
 
-    pub fn hear(&mut self, input: &str) {
+    pub fn keep_input(&mut self, input: &str) {
         self.push(MemoryItem::Input(Message::user(input)));
     }
 

@@ -48,7 +48,7 @@ impl Respond for RunningLoop<'_> {
         let context = &self.context;
         match &mut self.remembered {
             Remembered::Rounds(memory) => {
-                input.inspect(|input| memory.hear(input));
+                input.inspect(|input| memory.keep_input(input));
                 let result = match context.spec.style {
                     Style::Tools => tools::turn(context, memory).await,
                     _ => Box::pin(text::turn(context, memory)).await,

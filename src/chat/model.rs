@@ -50,6 +50,11 @@ impl Model {
         Self { provider: provider.into(), name: name.into(), protocol }
     }
 
+    /// `provider/name`, in one allocation, since every call's price is looked up by it.
+    pub(crate) fn full_name(&self) -> String {
+        [self.provider.as_str(), if self.provider.is_empty() { "" } else { "/" }, &self.name].concat()
+    }
+
     /// The model as it is priced: at a special service tier, that is `name@tier`.
     pub fn at_tier(&self, tier: Option<&str>) -> Cow<'_, Self> {
         tier.map_or(Cow::Borrowed(self), |tier| {
@@ -60,10 +65,6 @@ impl Model {
 
 impl fmt::Display for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.provider.is_empty() {
-            f.write_str(&self.name)
-        } else {
-            write!(f, "{}/{}", self.provider, self.name)
-        }
+        f.write_str(&self.full_name())
     }
 }

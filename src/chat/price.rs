@@ -127,7 +127,7 @@ impl Prices {
         if self.0.is_empty() {
             return None;
         }
-        self.0.get(&model.to_string()).or_else(|| self.0.get(&model.name))
+        self.0.get(&model.full_name()).or_else(|| self.0.get(&model.name))
     }
 
     /// A reply's rates and cost, if these prices name its model. They stand for the ordinary service tier,

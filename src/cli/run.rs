@@ -1,5 +1,7 @@
 //! `run` and `compare`.
 
+use std::mem::ManuallyDrop;
+
 use super::exit::{Exit, Refusal};
 use super::report_flags::ReportFlags;
 use super::suites::{SuiteFlags, with_progress};
@@ -49,7 +51,9 @@ pub(super) fn parse_dollars(text: &str) -> Result<Usd, &'static str> {
 }
 
 pub(super) fn run(args: &Args) -> Exit {
-    args.reports.deliver(&with_progress(args.suites()?, project::Suites::gate)?, Format::Table)
+    // The process is about to end, and freeing each result takes a twentieth of a replay.
+    let score = ManuallyDrop::new(with_progress(args.suites()?, project::Suites::gate)?);
+    args.reports.deliver(&score, Format::Table)
 }
 
 pub(super) fn compare(args: &Args) -> Exit {

@@ -6,7 +6,7 @@ use crate::chat::{Message, Role, ToolCall, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Entry {
+pub(super) struct WrittenMessage {
     pub role: Role,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub tool_call_id: String,
@@ -32,24 +32,24 @@ pub(super) struct EntryCall {
 }
 
 /// An entry for each of the message's tool results, then one for its words and calls, if it has any.
-pub(super) fn entries(message: &Message) -> Vec<Entry> {
-    let results = message.tool_results().map(|result| Entry {
+pub(super) fn entries(message: &Message) -> Vec<WrittenMessage> {
+    let results = message.tool_results().map(|result| WrittenMessage {
         role: Role::Tool,
         tool_call_id: result.id.clone(),
         content: result.content.clone(),
         is_error: result.is_error,
-        ..Entry::default()
+        ..WrittenMessage::default()
     });
     let call = |call: &ToolCall| EntryCall {
         id: call.id.clone(),
         name: call.name.clone(),
         arguments: call.arguments.clone(),
     };
-    let spoken = Entry {
+    let spoken = WrittenMessage {
         role: if message.role == Role::Tool { Role::User } else { message.role },
         content: message.refusal().map_or_else(|| message.text(), str::to_owned),
         tool_calls: message.tool_calls().map(call).collect(),
-        ..Entry::default()
+        ..WrittenMessage::default()
     };
     results.chain((!spoken.content.is_empty() || !spoken.tool_calls.is_empty()).then_some(spoken)).collect()
 }

@@ -8,7 +8,8 @@ use super::ProjectError;
 use super::baselines::{Accepted, read_baseline, write_baseline};
 use super::committed::Committed;
 use super::prune::{Unused, Uses};
-use crate::run::{self, Event, Mode, Observer, Options, Run, Selection};
+use crate::matching::Masker;
+use crate::run::{self, Event, Mode, Observer, OpenedFiles, Options, Run, Selection};
 use crate::score::{Baseline, RunScore, SuiteResult, SuiteScore};
 use crate::store;
 use crate::suite::{self, Case, Overrides, Suite};
@@ -90,9 +91,10 @@ impl Suites {
     /// Runs the suites and holds them to their baselines, as `evalharness run` does.
     pub async fn gate(&self) -> Result<RunScore, ProjectError> {
         let Some(revision) = &self.baseline_ref else {
-            let (suites, baselines) = self.load_with_baselines()?;
-            let mut baselines = baselines.into_iter();
-            return Ok(self.score(self.run(suites, |_| Ok(baselines.next().flatten())).await?, true));
+            let (suites, baselines, opened) = self.load_side_by_side()?;
+            let suites = suites.into_iter().zip(baselines).collect();
+            let run = run::run_opened(suites, opened, &self.options()?, Arc::clone(&self.observer)).await?;
+            return Ok(self.score(run, true));
         };
         let suites = self.load()?;
         let mut committed =
@@ -191,13 +193,21 @@ impl Suites {
         Ok(paths.iter().map(|path| suite::load(path, &self.overrides)).collect::<Result<_, _>>()?)
     }
 
-    /// The two are read side by side, since no trial can start before both are.
-    fn load_with_baselines(&self) -> Result<(Vec<Suite>, Vec<Option<Baseline>>), ProjectError> {
+    /// Reads baselines and trace files beside the suites, since no trial can start before all are read.
+    fn load_side_by_side(&self) -> Result<(Vec<Suite>, Vec<Option<Baseline>>, OpenedFiles), ProjectError> {
         let paths = suite::discover(&self.paths)?;
         let read = |path: &PathBuf| super::baselines::read_baseline_file(&suite::baseline_path(path)?);
+        let replayed = paths.iter().filter(|_| self.options.mode == Mode::Replay);
+        let trace_files =
+            replayed.filter_map(|path| Some(suite::shown(&suite::traces_path(path).ok()?).into()));
         std::thread::scope(|scope| {
-            let baselines = scope.spawn(|| paths.iter().map(read).collect::<Result<_, _>>());
-            Ok((self.load_files(&paths)?, baselines.join().expect("reading does not panic")?))
+            let others = scope.spawn(|| {
+                Masker::prepare();
+                (paths.iter().map(read).collect(), OpenedFiles::open(trace_files))
+            });
+            let suites = self.load_files(&paths)?;
+            let (baselines, opened): (Result<_, _>, _) = others.join().expect("reading does not panic");
+            Ok((suites, baselines?, opened))
         })
     }
 

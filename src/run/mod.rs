@@ -6,6 +6,7 @@ mod accepted;
 mod claims;
 mod generation;
 mod judge;
+mod opened;
 mod renames;
 mod rerolls;
 mod sampler;
@@ -23,6 +24,7 @@ use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use claims::claim;
+pub(crate) use opened::OpenedFiles;
 pub(crate) use scheduler::{Batch, Control, Sampler, schedule};
 pub use selection::Selection;
 internal_use!({
@@ -125,6 +127,15 @@ pub async fn run(
     options: &Options,
     observer: Observer,
 ) -> Result<Run, RunError> {
+    run_opened(suites, OpenedFiles::default(), options, observer).await
+}
+
+pub(crate) async fn run_opened(
+    suites: Vec<(Suite, Option<Baseline>)>,
+    opened: OpenedFiles,
+    options: &Options,
+    observer: Observer,
+) -> Result<Run, RunError> {
     let tell = Arc::clone(&observer);
     let control = Control::new(options.max_spend, &options.stop, &options.abort, move |notice| {
         tell(Event::Notice(notice))
@@ -148,7 +159,7 @@ pub async fn run(
         };
         claims.push(claim(&chosen.suite.traces_path, &chosen.names(), &options.stop, tell).await?);
     }
-    let mut suite_runs = SuiteRun::open_all(chosen, options, &spend_limit, &observer)?;
+    let mut suite_runs = SuiteRun::open_all(chosen, opened, options, &spend_limit, &observer)?;
     for (suite_run, baseline) in suite_runs.iter_mut().zip(&baselines) {
         suite_run.keep_accepted(baseline.as_ref())?;
     }

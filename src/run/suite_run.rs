@@ -9,7 +9,7 @@ use super::generation::NewGeneration;
 use super::renames::{self, OrphanFiles};
 use super::selection::Chosen;
 use super::trial::Done;
-use super::{Event, Mode, Observer, Options, Pick, RunError, TrialName, scrub, series};
+use super::{Event, Mode, Observer, OpenedFiles, Options, Pick, RunError, TrialName, scrub, series};
 use crate::agent::program::{Host, Program};
 use crate::chat::Digest;
 use crate::matching::Rules;
@@ -83,15 +83,20 @@ impl SuiteRun {
     /// Everything that can be refused is refused before any trace file changes.
     pub fn open_all(
         suites: Vec<Chosen>,
+        mut opened: OpenedFiles,
         options: &Options,
         spend_limit: &Arc<SpendLimit>,
         observer: &Observer,
     ) -> Result<Vec<Self>, RunError> {
         let (mut providers, mut orphans) = (Providers::default(), OrphanFiles::default());
         let (mut suite_runs, host) = (Vec::new(), Arc::default());
-        for suite in suites {
+        for chosen in suites {
+            let samples = match opened.take(&chosen.suite.traces_path) {
+                Some(samples) => samples,
+                None => read_samples(&chosen.suite, options.mode, &mut orphans)?,
+            };
             let suite_run =
-                Self::open(suite, options, spend_limit, &mut providers, &mut orphans, Arc::clone(observer))?;
+                Self::open(chosen, samples, options, spend_limit, &mut providers, Arc::clone(observer))?;
             suite_runs.push(Self { host: Arc::clone(&host), ..suite_run });
         }
         for suite_run in &mut suite_runs {
@@ -148,19 +153,13 @@ impl SuiteRun {
 
     fn open(
         Chosen { suite, positions: chosen, shard }: Chosen,
+        samples: Samples,
         options: &Options,
         spend_limit: &Arc<SpendLimit>,
         providers: &mut Providers,
-        orphans: &mut OrphanFiles,
         observer: Observer,
     ) -> Result<Self, RunError> {
-        let path = &suite.traces_path;
-        if options.mode != Mode::Replay {
-            store::recover(path)?;
-        }
-        let own = Store::open(path)?;
-        let moved = if own.is_absent() { orphans.of_suite(&suite)? } else { None };
-        let samples = Arc::new(moved.map_or_else(|| Samples::read(own), Ok)?);
+        let samples = Arc::new(samples);
         let series = suite
             .variants
             .iter()
@@ -412,7 +411,7 @@ impl SuiteRun {
         let variants = suite.variants.iter().map(|variant| VariantResult {
             name: variant.name.clone(),
             prompt_file: variant.prompt_file.clone(),
-            ingredients: variant.ingredients,
+            config: variant.config,
             cases: self.chosen.iter().map(blank_case).collect(),
         });
         SuiteResult {
@@ -448,6 +447,16 @@ impl SuiteRun {
             case.confirmations.push(trial);
         }
     }
+}
+
+/// The suite's own recordings, or else those of its earlier name.
+fn read_samples(suite: &Suite, mode: Mode, orphans: &mut OrphanFiles) -> Result<Samples, RunError> {
+    if mode != Mode::Replay {
+        store::recover(&suite.traces_path)?;
+    }
+    let own = Store::open(&suite.traces_path)?;
+    let moved = if own.is_absent() { orphans.of_suite(suite)? } else { None };
+    Ok(moved.map_or_else(|| Samples::read(own), Ok)?)
 }
 
 /// Suites with the same providers share one client, so that a refused key is tried once in a run.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::renames::earlier_recordings;
 use super::suite_run::{Job, SuiteRun};
-use super::{Mode, Observer, Options, RunError, trial};
+use super::{Mode, Observer, OpenedFiles, Options, RunError, trial};
 use crate::matching::Likeness;
 use crate::runtime::{Halt, Recordings, Setup};
 use crate::store::Locator;
@@ -39,9 +39,9 @@ impl TrialRunner {
     fn in_mode(suite: Suite, environment: &Environment, mode: Mode) -> Result<Self, RunError> {
         let options = Options { mode, environment: environment.clone(), ..Options::default() };
         let observer: Observer = Arc::new(|_| {});
+        let (chosen, opened) = (vec![options.selection.choose(suite)], OpenedFiles::default());
         let mut suite_run =
-            SuiteRun::open_all(vec![options.selection.choose(suite)], &options, &Arc::default(), &observer)?
-                .remove(0);
+            SuiteRun::open_all(chosen, opened, &options, &Arc::default(), &observer)?.remove(0);
         suite_run.keep_accepted(None)?;
         Ok(Self(suite_run))
     }

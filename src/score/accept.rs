@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::baseline::{Accepted, AcceptedCheck, Entry, Scored, Settings, marks};
+use super::baseline::{AcceptedCase, AcceptedCheck, AcceptedVariant, Scored, Settings, marks};
 use super::results::spend_by_model;
 use super::{
     Baseline, CaseResult, CaseScore, Counts, Standing, Status, SuiteResult, Trial, VariantResult,
@@ -53,15 +53,15 @@ impl Baseline {
 }
 
 fn accept_variant(
-    before: Option<&Accepted>,
+    before: Option<&AcceptedVariant>,
     variant: &VariantResult,
     score: &VariantScore,
     partial: bool,
-) -> Accepted {
-    let nothing = Accepted::default();
+) -> AcceptedVariant {
+    let nothing = AcceptedVariant::default();
     let before = before.unwrap_or(&nothing);
     let pairs = before.pair(&variant.cases);
-    let mut next = Accepted { ingredients: marks(&variant.ingredients), ..Accepted::default() };
+    let mut next = AcceptedVariant { config: marks(&variant.config), ..AcceptedVariant::default() };
     if partial {
         next.cases = before.cases.clone();
         for pair in pairs.iter().flatten() {
@@ -96,7 +96,7 @@ fn is_given_up(score: &CaseScore) -> bool {
     matches!(score.standing, Standing::Regressed(_) | Standing::Drifted | Standing::Unmeasured)
 }
 
-fn entry(case: &CaseResult, before: Option<&Entry>) -> Entry {
+fn entry(case: &CaseResult, before: Option<&AcceptedCase>) -> AcceptedCase {
     let trials = case.trials.iter().map(|trial| Scored {
         passed: trial.status == Status::Pass,
         rounds: trial.figures.rounds.calls,
@@ -110,7 +110,7 @@ fn entry(case: &CaseResult, before: Option<&Entry>) -> Entry {
         .iter()
         .map(|check| AcceptedCheck { name: check.name.clone(), digest: check.digest.into() });
     let extra = case.confirmations.iter().filter(|again| again.status.is_measured());
-    let mut entry = Entry {
+    let mut entry = AcceptedCase {
         trials: trials.collect(),
         critical: case.critical,
         extra: extra.map(|again| again.status == Status::Pass).collect(),
@@ -120,7 +120,7 @@ fn entry(case: &CaseResult, before: Option<&Entry>) -> Entry {
         usage: spend_by_model(&case.trials),
         tools: each_once(case.trials.iter().flat_map(|trial| &trial.tools)),
         checks_digest: case.checks_digest().into(),
-        ..Entry::default()
+        ..AcceptedCase::default()
     };
     entry.flaky = entry.extra.passes > 0;
     // Outcomes under other checks say nothing about these.
@@ -131,7 +131,7 @@ fn entry(case: &CaseResult, before: Option<&Entry>) -> Entry {
     entry
 }
 
-fn carry_record(case: &CaseResult, before: &Entry, entry: &mut Entry) {
+fn carry_record(case: &CaseResult, before: &AcceptedCase, entry: &mut AcceptedCase) {
     let is_kept = |at: usize| case.trials.get(at).is_some_and(|trial| before.same_sample(trial).is_some());
     entry.earlier.clone_from(&before.earlier);
     if is_kept(0) {

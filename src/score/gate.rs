@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::baseline::{Accepted, INGREDIENTS, Paired, marks};
+use super::baseline::{AcceptedVariant, CONFIG_PARTS, Paired, marks};
 use super::drift::{Drift, Drifts, Figure};
 use super::matched::Matched;
 use super::results::ModelSeen;
@@ -222,25 +222,27 @@ fn detectable_fall(matched: &Matched<'_>, scores: &[CaseScore]) -> Option<f64> {
 
 fn changed(
     name: &str,
-    accepted: &Accepted,
+    accepted: &AcceptedVariant,
     variant: &VariantResult,
     pairs: &[Option<Paired<'_>>],
 ) -> Vec<&'static str> {
-    let now = marks(&variant.ingredients);
-    let ingredients =
-        INGREDIENTS.into_iter().enumerate().filter(|(at, _)| now[*at] != accepted.ingredients[*at]);
+    let now = marks(&variant.config);
+    let config = CONFIG_PARTS.into_iter().enumerate().filter(|(at, _)| now[*at] != accepted.config[*at]);
     let other_checks = |(case, pair): (&CaseResult, &Option<Paired>)| {
         !case.trials.is_empty()
             && pair.is_some_and(|pair| pair.entry.checks_digest != case.checks_digest().into())
     };
-    ingredients
-        .map(|(_, ingredient)| ingredient)
+    config
+        .map(|(_, part)| part)
         .chain(variant.cases.iter().zip(pairs).any(other_checks).then_some("checks"))
         .chain((name != variant.name).then_some("model"))
         .collect()
 }
 
-fn version_changes(accepted: &Accepted, models: &BTreeMap<String, ModelSeen<'_>>) -> Vec<VersionChange> {
+fn version_changes(
+    accepted: &AcceptedVariant,
+    models: &BTreeMap<String, ModelSeen<'_>>,
+) -> Vec<VersionChange> {
     let change = |(model, seen): (&String, &ModelSeen)| {
         let before = accepted.versions.get(model).filter(|before| !before.is_empty())?;
         let after: Vec<String> = seen
@@ -255,7 +257,7 @@ fn version_changes(accepted: &Accepted, models: &BTreeMap<String, ModelSeen<'_>>
     models.iter().filter_map(change).collect()
 }
 
-fn removed(accepted: &Accepted, cases: &[CaseResult], pairs: &[Option<Paired<'_>>]) -> Vec<Arc<str>> {
+fn removed(accepted: &AcceptedVariant, cases: &[CaseResult], pairs: &[Option<Paired<'_>>]) -> Vec<Arc<str>> {
     // Until it is measured, a case with no entry may be a renamed one.
     let is_unplaced = |(case, pair): (&CaseResult, &Option<Paired>)| {
         pair.is_none() && case.trials.iter().any(|trial| !trial.status.is_measured())

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::baseline::{Accepted, Entry, Paired};
+use super::baseline::{AcceptedCase, AcceptedVariant, Paired};
 use super::results::{ModelSeen, ModelSpend, spend_by_model};
 use super::{Baseline, CaseResult, SuiteResult, Trial, VariantResult};
 use crate::chat::{Rates, Usage, Usd};
@@ -17,7 +17,7 @@ pub(super) struct Matched<'a> {
     pub variant: &'a VariantResult,
     /// The variant's name in the baseline.
     pub name: &'a Arc<str>,
-    pub accepted: &'a Accepted,
+    pub accepted: &'a AcceptedVariant,
     pub is_committed: bool,
     /// One for each case.
     pub pairs: Vec<Option<Paired<'a>>>,
@@ -33,7 +33,7 @@ impl<'a> Matched<'a> {
     }
 
     /// The cases that both sides have and the run did not skip, each with its index.
-    pub fn cases(&self) -> impl Iterator<Item = (usize, &'a CaseResult, &'a Entry)> + Clone {
+    pub fn cases(&self) -> impl Iterator<Item = (usize, &'a CaseResult, &'a AcceptedCase)> + Clone {
         let sides = self.variant.cases.iter().zip(&self.pairs).enumerate();
         sides.filter_map(|(at, (case, pair))| {
             Some((at, case, pair.filter(|_| !case.trials.is_empty())?.entry))
@@ -41,7 +41,7 @@ impl<'a> Matched<'a> {
     }
 
     /// The trial's figures, as far as `entry` has the like.
-    pub fn figures_now(&self, trial: &Trial, entry: &Entry) -> TrialFigures {
+    pub fn figures_now(&self, trial: &Trial, entry: &AcceptedCase) -> TrialFigures {
         let tally = if entry.has_all_tokens() { trial.figures.spent() } else { trial.figures.rounds };
         let cost = match entry.has_whole_cost() {
             true => self.whole_cost(&spend_by_model([trial]), entry),
@@ -60,7 +60,7 @@ impl<'a> Matched<'a> {
     }
 
     /// One for each accepted trial.
-    pub fn figures_before(&self, entry: &Entry) -> Vec<TrialFigures> {
+    pub fn figures_before(&self, entry: &AcceptedCase) -> Vec<TrialFigures> {
         // Usage is kept for the whole case, and each trial's part is that of its cost, or else its tokens.
         let costs: Option<Vec<f64>> = entry.trials.iter().map(|trial| trial.cost.map(Usd::dollars)).collect();
         let parts = costs.or_else(|| entry.trials.iter().map(|trial| Some(trial.tokens? as f64)).collect());
@@ -92,7 +92,7 @@ impl<'a> Matched<'a> {
     }
 
     /// A provider's own charge stands, unless the other side was priced by rates.
-    fn whole_cost(&self, spend: &[ModelSpend], entry: &Entry) -> Option<f64> {
+    fn whole_cost(&self, spend: &[ModelSpend], entry: &AcceptedCase) -> Option<f64> {
         let cost = |ModelSpend { model, usage, cost, beyond_tokens, .. }: &ModelSpend| {
             let (cost, BeyondTokens { searches, extra, is_billed }) = ((*cost)?, *beyond_tokens);
             let is_billed_throughout = is_billed
@@ -108,7 +108,7 @@ impl<'a> Matched<'a> {
     }
 
     /// Whether the trial lacks the tokens, and the cost, that `entry` has.
-    pub fn lacks(&self, trial: &Trial, entry: &Entry) -> [bool; 2] {
+    pub fn lacks(&self, trial: &Trial, entry: &AcceptedCase) -> [bool; 2] {
         let [_, tokens, cost] = self.figures_now(trial, entry);
         let had_cost = entry.has_whole_cost()
             || !entry.usage.is_empty()
@@ -123,7 +123,7 @@ impl<'a> Matched<'a> {
 }
 
 /// Where the baseline has no figure for the rest, the gate still holds the rounds' own tokens to theirs.
-fn cost_of_rounds(entry: &Entry, rates: impl Fn(&str) -> Option<Rates>) -> Option<f64> {
+fn cost_of_rounds(entry: &AcceptedCase, rates: impl Fn(&str) -> Option<Rates>) -> Option<f64> {
     let rounds = entry.usage.iter().filter(|spend| !spend.is_auxiliary);
     rounds.map(|spend| of_tokens(spend.usage, rates(&spend.model))).sum()
 }

@@ -133,7 +133,7 @@ pub enum Want {
 pub struct VariantResult {
     pub name: String,
     pub prompt_file: Option<String>,
-    pub ingredients: ConfigDigests,
+    pub config: ConfigDigests,
     /// The selected cases, in the suite's order.
     pub cases: Vec<CaseResult>,
 }

@@ -1,6 +1,6 @@
 //! Puts a run's results before the settling rules, and says which samples they want next.
 
-use super::baseline::Entry;
+use super::baseline::AcceptedCase;
 use super::drift::means;
 use super::matched::Matched;
 pub use super::settle::ceiling;
@@ -79,7 +79,7 @@ pub(super) fn measured(samples: &[Trial]) -> &[Trial] {
 }
 
 /// Why the accepted agent is no evidence for a case; `None` if it is, or has not been tried.
-pub(super) fn why_no_reruns<'a>(case: &'a CaseResult, entry: &Entry) -> Option<&'a str> {
+pub(super) fn why_no_reruns<'a>(case: &'a CaseResult, entry: &AcceptedCase) -> Option<&'a str> {
     match &case.accepted_agent {
         // If it failed a new check as well, that would pass for drift.
         _ if entry.checks_digest != case.checks_digest().into() => Some("the case's checks changed"),
@@ -141,7 +141,7 @@ impl Settling {
     }
 }
 
-fn evidence(matched: &Matched<'_>, case: &CaseResult, entry: &Entry) -> Evidence {
+fn evidence(matched: &Matched<'_>, case: &CaseResult, entry: &AcceptedCase) -> Evidence {
     let sample = |trial: &Trial| Sample {
         passed: trial.status == Status::Pass,
         fails_nothing_new: entry.new_failures(case, trial).next().is_none(),

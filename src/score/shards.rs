@@ -154,7 +154,7 @@ fn mismatch(first: &str, second: &str, what: String) -> MergeError {
 
 fn difference(one: &Part<'_>, other: &Part<'_>) -> Option<&'static str> {
     let variants = |part: &Part| -> Vec<_> {
-        part.result.variants.iter().map(|variant| (variant.name.clone(), variant.ingredients)).collect()
+        part.result.variants.iter().map(|variant| (variant.name.clone(), variant.config)).collect()
     };
     let settings = |part: &Part| (part.result.tolerance, part.result.confirm, part.result.models_overridden);
     let selection = |part: &Part| part.result.shard.map(|shard| (shard.selected, shard.filtered));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::baseline::{Entry, Paired};
+use super::baseline::{AcceptedCase, Paired};
 use super::results::{ModelSpend, spend_by_model};
 use super::settle::{CaseFinding, Question};
 use super::stats::{Passes, Stratum, p_of_one_fall};
@@ -188,7 +188,7 @@ impl CaseScore {
     }
 
     /// The rule of `confirm: 0`: where one side has one trial, a single failure is believed.
-    pub(super) fn judge_unconfirmed(&mut self, case: &CaseResult, entry: &Entry, is_committed: bool) {
+    pub(super) fn judge_unconfirmed(&mut self, case: &CaseResult, entry: &AcceptedCase, is_committed: bool) {
         let Some(now) = case.passes().filter(|_| self.regression().is_none() && !is_replayed(case, entry))
         else {
             return;
@@ -209,7 +209,7 @@ impl CaseScore {
     pub(super) fn settle(
         &mut self,
         case: &CaseResult,
-        entry: &Entry,
+        entry: &AcceptedCase,
         finding: CaseFinding,
         no_reruns: Option<&str>,
         has_fallen: bool,
@@ -280,7 +280,11 @@ fn failed(case: &CaseResult) -> impl Iterator<Item = &Trial> {
 }
 
 /// A regression that noise cannot explain, so that no further sample could clear it.
-pub(super) fn strict_regression(case: &CaseResult, entry: &Entry, is_committed: bool) -> Option<Regression> {
+pub(super) fn strict_regression(
+    case: &CaseResult,
+    entry: &AcceptedCase,
+    is_committed: bool,
+) -> Option<Regression> {
     let was_critical = is_committed && entry.critical;
     if case.trials.is_empty() {
         return was_critical.then_some(Regression::SkippedCritical);
@@ -294,12 +298,12 @@ pub(super) fn strict_regression(case: &CaseResult, entry: &Entry, is_committed: 
 }
 
 /// Whether the baseline holds every sample of `case`.
-pub(super) fn is_replayed(case: &CaseResult, entry: &Entry) -> bool {
+pub(super) fn is_replayed(case: &CaseResult, entry: &AcceptedCase) -> bool {
     case.trials.iter().all(|trial| entry.same_sample(trial).is_some())
 }
 
 /// Whether its figures are the accepted ones. A program can embed more and still ask the same rounds.
-pub(super) fn has_same_figures(case: &CaseResult, entry: &Entry) -> bool {
+pub(super) fn has_same_figures(case: &CaseResult, entry: &AcceptedCase) -> bool {
     let auxiliary = |spend: &[ModelSpend]| -> Vec<_> {
         spend
             .iter()
@@ -308,12 +312,17 @@ pub(super) fn has_same_figures(case: &CaseResult, entry: &Entry) -> bool {
             .collect()
     };
     let is_comparable = !entry.holds_only_rounds && case.trials.len() == entry.trials.len();
+    let mut models = case.trials.iter().flat_map(|trial| &trial.figures.models);
+    let has_auxiliary =
+        models.any(|used| used.is_auxiliary) || entry.usage.iter().any(|spend| spend.is_auxiliary);
     is_replayed(case, entry)
-        && (!is_comparable || auxiliary(&spend_by_model(&case.trials)) == auxiliary(&entry.usage))
+        && (!is_comparable
+            || !has_auxiliary
+            || auxiliary(&spend_by_model(&case.trials)) == auxiliary(&entry.usage))
 }
 
 /// The baseline's score; for a run that replays only some of its samples, the score of those.
-pub(super) fn comparable_passes(case: &CaseResult, entry: &Entry) -> Passes {
+pub(super) fn comparable_passes(case: &CaseResult, entry: &AcceptedCase) -> Passes {
     if is_replayed(case, entry) {
         return case
             .trials
@@ -327,7 +336,7 @@ pub(super) fn comparable_passes(case: &CaseResult, entry: &Entry) -> Passes {
 
 /// The independent samples of a case that was sampled anew, for the tests of noise. A sample that both sides
 /// share is no evidence of a change.
-pub(super) fn unshared(case: &CaseResult, entry: &Entry) -> Stratum {
+pub(super) fn unshared(case: &CaseResult, entry: &AcceptedCase) -> Stratum {
     let is_shared = |trial: &Trial| entry.same_sample(trial).is_some();
     let after: Passes = case
         .trials

@@ -18,7 +18,7 @@ pub(super) struct RebuiltIndex {
 }
 
 /// A trace's place, and the marker to keep if it cannot be read there.
-type Entry = (Locator, Option<Trace>);
+type TracePlace = (Locator, Option<Trace>);
 
 impl Store {
     /// Compares the rows with their checksums, once, and rebuilds them if they differ.
@@ -102,7 +102,7 @@ impl Store {
         Ok(RebuiltIndex { connection: Mutex::new(index), is_whole })
     }
 
-    fn entries_in_rows(&self) -> Result<Vec<Entry>, StoreError> {
+    fn entries_in_rows(&self) -> Result<Vec<TracePlace>, StoreError> {
         self.read_file(|file| {
             let mut select = file.prepare(&format!("SELECT {} FROM traces ORDER BY n", row::KEY_COLUMNS))?;
             let entry = |row: &rusqlite::Row<'_>| {
@@ -114,7 +114,7 @@ impl Store {
     }
 
     /// Every trace in the packs that can be read, and whether all of them can.
-    fn entries_in_packs(&self) -> Result<(Vec<Entry>, bool), StoreError> {
+    fn entries_in_packs(&self) -> Result<(Vec<TracePlace>, bool), StoreError> {
         let mut ids: Vec<i64> = Vec::new();
         let listed = self.read_file(|file| {
             let mut select = file.prepare("SELECT id FROM packs")?;

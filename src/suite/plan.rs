@@ -53,7 +53,7 @@ pub struct Variant {
     pub agent: Agent,
     /// The system prompt's file, as the suite names it.
     pub prompt_file: Option<String>,
-    pub ingredients: ConfigDigests,
+    pub config: ConfigDigests,
 }
 
 /// Digests that let a report say what changed since the baseline.

@@ -65,12 +65,12 @@ fn variants_by_model(
     let entry: VariantEntry = settings.read()?;
     let params = request_fields(entry.params.as_ref())?;
     let models = read_models(loader, &entry)?;
-    let mut ingredients = shared;
-    ingredients.parameters = settings.get("params").map(Node::digest).unwrap_or_default();
+    let mut config = shared;
+    config.parameters = settings.get("params").map(Node::digest).unwrap_or_default();
     if let Some(system) = &entry.agent.system {
         let text = loader.sources.text(system.clone())?;
         loader.patterns.refuse_swallowing(&text, system.span)?;
-        ingredients.prompt = Digest::of(text);
+        config.prompt = Digest::of(text);
     }
     let names_model = models.len() > 1 || !loader.overrides.models.is_empty();
     let mut variant = |swap: Option<Swap>| {
@@ -87,10 +87,9 @@ fn variants_by_model(
             (None, Some(model)) => model,
             (None, None) => "default".to_owned(),
         };
-        let mut ingredients = ingredients;
-        ingredients.prompt =
-            agent.further_prompts().into_iter().map(Digest::of).fold(ingredients.prompt, Digest::then);
-        Ok(Variant { name, model, agent, prompt_file: entry.agent.prompt_file(), ingredients })
+        let mut config = config;
+        config.prompt = agent.further_prompts().into_iter().map(Digest::of).fold(config.prompt, Digest::then);
+        Ok(Variant { name, model, agent, prompt_file: entry.agent.prompt_file(), config })
     };
     if models.is_empty() {
         Ok(vec![variant(None)?])

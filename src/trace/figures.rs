@@ -103,7 +103,7 @@ impl BeyondTokens {
 impl ModelUse {
     /// The name that it is priced under.
     pub fn priced_as(&self) -> String {
-        self.model.at_tier(self.tier.as_deref()).to_string()
+        self.model.at_tier(self.tier.as_deref()).full_name()
     }
 }
 

@@ -23,7 +23,7 @@ fn accepted() -> SuiteResult {
 fn regressed() -> RunScore {
     let mut result =
         with_figures(parcel(2, ["+", "-", "", "-", "+"]), &figures("small", 3, Some(1250), Some(RATES)));
-    result.variants[0].ingredients.prompt = Digest::of("worse");
+    result.variants[0].config.prompt = Digest::of("worse");
     result.variants[0].cases[3].trials[0].ending = Some(Ending::Repeating);
     let mut run = gate(&accepted(), result);
     run.spending.bought = figures("small", 12, Some(5000), Some(RATES)).rounds;

@@ -121,7 +121,7 @@ pub fn cases(generation: u32, outcomes: &str) -> Vec<CaseResult> {
 pub fn variant(name: &str, mut cases: Vec<CaseResult>) -> VariantResult {
     cases.iter_mut().enumerate().for_each(|(at, case)| case.position = at);
     let prompt_file = Some("prompts/parcel.md".into());
-    VariantResult { name: name.into(), prompt_file, ingredients: Default::default(), cases }
+    VariantResult { name: name.into(), prompt_file, config: Default::default(), cases }
 }
 
 /// Under `confirm: 0`, so that its trials are all that counts.

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::chat::{Json, Message, Part, Request, Role, ToolCall};
-use crate::experiment::transcript::{self, Entry};
+use crate::experiment::transcript::{self, WrittenMessage};
 use crate::matching::meaning::preamble;
 use crate::suite;
 use crate::trace::{Fit, PendingCalls, Wanted};
@@ -21,7 +21,7 @@ const INSTRUCTIONS: &str = "\
 struct Content {
     #[serde(default)]
     system: String,
-    messages: Vec<Entry>,
+    messages: Vec<WrittenMessage>,
     /// The rest of the body, in the provider's own form.
     #[serde(default)]
     fields: Map<String, Value>,
@@ -31,7 +31,7 @@ pub struct Document {
     request: Request,
     content: Content,
     /// The recorded messages, each with the entries that show it.
-    originals: Vec<(Message, Vec<Entry>)>,
+    originals: Vec<(Message, Vec<WrittenMessage>)>,
 }
 
 fn is_attachment(part: &&Part) -> bool {
@@ -46,7 +46,7 @@ impl Document {
             let has_attachments = message.parts.iter().any(|part| is_attachment(&part));
             if entries.last().is_none_or(|last| has_attachments && last.role == Role::Tool) {
                 let role = if message.role == Role::Tool { Role::User } else { message.role };
-                entries.push(Entry { role, ..Entry::default() });
+                entries.push(WrittenMessage { role, ..WrittenMessage::default() });
             }
             entries
                 .last_mut()
@@ -101,7 +101,7 @@ impl Document {
         Ok(Request::new(head, preamble(&self.request).clone()))
     }
 
-    fn messages(&self, entries: &[Entry]) -> Result<Vec<Message>, String> {
+    fn messages(&self, entries: &[WrittenMessage]) -> Result<Vec<Message>, String> {
         let (mut messages, mut waiting) = (Vec::<Message>::new(), PendingCalls::default());
         // The entries that each message was built from, to find those that did not change.
         let mut spans = Vec::<std::ops::Range<usize>>::new();
@@ -133,7 +133,7 @@ impl Document {
         Ok(messages)
     }
 
-    fn parts(&self, entry: &Entry, waiting: &mut PendingCalls<()>) -> Result<Vec<Part>, String> {
+    fn parts(&self, entry: &WrittenMessage, waiting: &mut PendingCalls<()>) -> Result<Vec<Part>, String> {
         if entry.role != Role::Assistant && !entry.tool_calls.is_empty() {
             return Err("only an `assistant` message has `tool_calls`".into());
         }

@@ -61,9 +61,9 @@ impl Promotion {
                 in_file("this suite exists and has its own model; --model is for a new one".into()).into()
             );
         }
-        let mut stand_ins = Anonymiser::default();
+        let mut anonymiser = Anonymiser::default();
         if !options.keep_personal {
-            traces = traces.into_iter().map(|trace| stand_ins.trace(trace)).collect::<Result<_, _>>()?;
+            traces = traces.into_iter().map(|trace| anonymiser.trace(trace)).collect::<Result<_, _>>()?;
         }
         let before = existing.as_ref().and_then(|_| suite::load(path, &Overrides::default()).ok());
         // A trace may be older than a rule that finds one of its secrets.
@@ -101,7 +101,7 @@ impl Promotion {
             None if is_rebuilt => Err("the trace does not hold the exact requests"),
             None => Ok(observed.rounds),
         };
-        let mut replacements = stand_ins.into_replacements();
+        let mut replacements = anonymiser.into_replacements();
         replacements.retain(|replacement| rounds.is_ok() || text.contains(&replacement.stand_in));
         Ok(Self {
             text,

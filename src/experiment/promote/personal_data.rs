@@ -54,7 +54,7 @@ pub(super) struct Anonymiser {
     /// Each distinct value's number, however it is punctuated.
     numbers: HashMap<Personal, HashMap<String, usize>>,
     replacements: Vec<Replacement>,
-    stand_ins: HashMap<String, usize>,
+    replaced: HashMap<String, usize>,
 }
 
 impl Anonymiser {
@@ -89,7 +89,7 @@ impl Anonymiser {
     }
 
     fn stand_in(&mut self, kind: Personal, original: &str) -> &str {
-        if !self.stand_ins.contains_key(original) {
+        if !self.replaced.contains_key(original) {
             let digits = digits_of(original);
             let identity = match kind {
                 Personal::Email => original.to_ascii_lowercase(),
@@ -109,10 +109,10 @@ impl Anonymiser {
                     with_last_digits(original, &whole.expect("one check digit fits"))
                 }
             };
-            self.stand_ins.insert(original.to_owned(), self.replacements.len());
+            self.replaced.insert(original.to_owned(), self.replacements.len());
             self.replacements.push(Replacement { kind, original: original.to_owned(), stand_in });
         }
-        &self.replacements[self.stand_ins[original]].stand_in
+        &self.replacements[self.replaced[original]].stand_in
     }
 }
 
@@ -184,7 +184,7 @@ mod tests {
 
     #[test]
     fn one_value_gets_one_stand_in_however_it_is_written() {
-        let mut stand_ins = Anonymiser::default();
+        let mut anonymiser = Anonymiser::default();
         for (text, expected) in [
             ("邮箱Li.Wei@corp.cn，电话13812345678。", "邮箱person1@example.com，电话13815550101。"),
             (
@@ -198,9 +198,9 @@ mod tests {
             ),
             ("4111 1111 1111 1111 123 and 4111111111111111", "4100 0000 0000 0019 123 and 4100000000000019"),
         ] {
-            assert_eq!(stand_ins.text(text), expected);
+            assert_eq!(anonymiser.text(text), expected);
         }
-        assert_eq!(stand_ins.into_replacements().len(), 9);
+        assert_eq!(anonymiser.into_replacements().len(), 9);
     }
 
     #[test]

@@ -72,6 +72,11 @@ pub struct Masker {
 }
 
 impl Masker {
+    /// Compiles the shapes of keys now, so that the first trials need not wait for them.
+    pub(crate) fn prepare() {
+        key_shapes("");
+    }
+
     /// `values` and `patterns` each come with the name for their placeholder.
     pub fn new(values: impl IntoIterator<Item = (String, String)>, patterns: Vec<(String, Regex)>) -> Self {
         let patterns = patterns.into_iter().map(|(name, pattern)| (name.into(), pattern)).collect();

@@ -2,26 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Accepted, Baseline};
+use super::{AcceptedVariant, Baseline};
 
 impl Baseline {
     /// `None` when both sides changed the same thing, each in its own way.
     pub fn merge(base: &Self, ours: &Self, theirs: &Self) -> Option<Self> {
-        let blank = Accepted::default();
+        let blank = AcceptedVariant::default();
         let mut variants = BTreeMap::new();
         for name in ours.variants.keys().chain(theirs.variants.keys()) {
             let [base, ours, theirs] =
                 [base, ours, theirs].map(|side| side.variants.get(name).unwrap_or(&blank));
-            let mut merged = Accepted {
+            let mut merged = AcceptedVariant {
                 rates: entries(&base.rates, &ours.rates, &theirs.rates)?,
                 settings: changed(base.settings, ours.settings, theirs.settings)?,
                 versions: ours.versions.clone(),
                 cases: entries(&base.cases, &ours.cases, &theirs.cases)?,
-                ..Accepted::default()
+                ..AcceptedVariant::default()
             };
-            for (index, mark) in merged.ingredients.iter_mut().enumerate() {
+            for (index, mark) in merged.config.iter_mut().enumerate() {
                 // They only word a report, so when both changed, either one says that something did.
-                let [base, ours, theirs] = [base, ours, theirs].map(|side| side.ingredients[index]);
+                let [base, ours, theirs] = [base, ours, theirs].map(|side| side.config[index]);
                 *mark = changed(base, ours, theirs).unwrap_or(ours);
             }
             for (model, versions) in &theirs.versions {

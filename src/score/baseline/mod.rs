@@ -23,22 +23,22 @@ const FORMAT: u32 = 2;
 /// What a suite's `.snap` file holds. `parse` reads that text and `Display` writes it.
 #[derive(Clone, Debug, Default)]
 pub struct Baseline {
-    pub(super) variants: BTreeMap<Arc<str>, Accepted>,
+    pub(super) variants: BTreeMap<Arc<str>, AcceptedVariant>,
     /// It comes from another git revision, so the suite beside it may have been changed to get past it.
     pub(super) is_committed: bool,
 }
 
 /// The scores of one variant.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Accepted {
-    /// In the order of `INGREDIENTS`.
-    pub ingredients: [ShortDigest; 4],
+pub(super) struct AcceptedVariant {
+    /// In the order of `CONFIG_PARTS`.
+    pub config: [ShortDigest; 4],
     /// Format 1 did not keep them.
     pub settings: Option<Settings>,
     pub rates: BTreeMap<String, Rates>,
     /// The versions that providers reported for each model.
     pub versions: BTreeMap<String, BTreeSet<String>>,
-    pub cases: BTreeMap<Arc<str>, Entry>,
+    pub cases: BTreeMap<Arc<str>, AcceptedCase>,
     /// The case that each sample belongs to; `None` when several share it.
     pub owners: OnceLock<HashMap<ShortDigest, Option<Arc<str>>>>,
 }
@@ -52,7 +52,7 @@ pub(super) struct Settings {
 
 /// One case as it was accepted.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Entry {
+pub(super) struct AcceptedCase {
     /// Never empty.
     pub trials: Vec<Scored>,
     pub critical: bool,
@@ -120,14 +120,13 @@ impl fmt::Display for ShortDigest {
     }
 }
 
-pub(super) const INGREDIENTS: [&str; 4] = ["prompt", "tools", "parameters", "volatile"];
+pub(super) const CONFIG_PARTS: [&str; 4] = ["prompt", "tools", "parameters", "volatile"];
 
-pub(super) fn marks(ingredients: &ConfigDigests) -> [ShortDigest; 4] {
-    [ingredients.prompt, ingredients.tools, ingredients.parameters, ingredients.volatile]
-        .map(ShortDigest::from)
+pub(super) fn marks(config: &ConfigDigests) -> [ShortDigest; 4] {
+    [config.prompt, config.tools, config.parameters, config.volatile].map(ShortDigest::from)
 }
 
-impl Entry {
+impl AcceptedCase {
     /// Whether it knows the tokens of the calls that are no rounds.
     pub fn has_all_tokens(&self) -> bool {
         !self.holds_only_rounds && self.usage.iter().all(|spend| !spend.is_auxiliary || spend.usage.is_some())
@@ -183,14 +182,18 @@ impl Entry {
 
 impl Baseline {
     /// The scores that a variant is compared with, and the name that they are kept under.
-    pub(super) fn variant(&self, result_has_one_variant: bool, name: &str) -> Option<(&Arc<str>, &Accepted)> {
+    pub(super) fn variant(
+        &self,
+        result_has_one_variant: bool,
+        name: &str,
+    ) -> Option<(&Arc<str>, &AcceptedVariant)> {
         if result_has_one_variant && self.variants.len() == 1 {
             return self.variants.first_key_value();
         }
         self.variants.get_key_value(name)
     }
 
-    fn entry(&self, result_has_one_variant: bool, variant: &str, case: &CaseResult) -> Option<&Entry> {
+    fn entry(&self, result_has_one_variant: bool, variant: &str, case: &CaseResult) -> Option<&AcceptedCase> {
         let (_, accepted) = self.variant(result_has_one_variant, variant)?;
         Some(accepted.by_sample(case).or_else(|| accepted.by_name(case))?.entry)
     }

@@ -3,17 +3,17 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Accepted, Entry, ShortDigest};
+use super::{AcceptedCase, AcceptedVariant, ShortDigest};
 use crate::score::CaseResult;
 
 #[derive(Clone, Copy)]
 pub(in crate::score) struct Paired<'a> {
     /// The name that the entry was accepted under.
     pub name: &'a Arc<str>,
-    pub entry: &'a Entry,
+    pub entry: &'a AcceptedCase,
 }
 
-impl Accepted {
+impl AcceptedVariant {
     fn named(&self, name: &str) -> Option<Paired<'_>> {
         self.cases.get_key_value(name).map(|(name, entry)| Paired { name, entry })
     }

@@ -7,7 +7,8 @@ use std::str::{FromStr, Lines};
 use std::sync::Arc;
 
 use super::{
-    Accepted, AcceptedCheck, Baseline, CheckDigest, Entry, FORMAT, INGREDIENTS, Scored, Settings, ShortDigest,
+    AcceptedCase, AcceptedCheck, AcceptedVariant, Baseline, CONFIG_PARTS, CheckDigest, FORMAT, Scored,
+    Settings, ShortDigest,
 };
 use crate::chat::{Rates, Usage, Usd};
 use crate::check::FINISHES;
@@ -119,10 +120,10 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn variant(&mut self) -> Parsed<Accepted> {
-        let mut accepted = Accepted::default();
+    fn variant(&mut self) -> Parsed<AcceptedVariant> {
+        let mut accepted = AcceptedVariant::default();
         let mut words = self.require("ingredients")?;
-        for (key, mark) in INGREDIENTS.iter().zip(&mut accepted.ingredients) {
+        for (key, mark) in CONFIG_PARTS.iter().zip(&mut accepted.config) {
             *mark = words.required(key)?;
         }
         words.end()?;
@@ -159,7 +160,7 @@ impl<'a> Reader<'a> {
         Ok(accepted)
     }
 
-    fn entry(&mut self) -> Parsed<Entry> {
+    fn entry(&mut self) -> Parsed<AcceptedCase> {
         let mut entry = scores(self.require("passed")?)?;
         if let Some(mut words) = self.take("record") {
             entry.earlier = words.field("earlier").map(outcomes).transpose()?.unwrap_or_default();
@@ -222,7 +223,7 @@ fn vacant<'m, K: Ord + From<String>, V>(
     }
 }
 
-fn scores(mut words: Words<'_>) -> Parsed<Entry> {
+fn scores(mut words: Words<'_>) -> Parsed<AcceptedCase> {
     let score = words.bare();
     let (passes, count) = match ratio(score) {
         // Every trial takes room on this line, which bounds what a damaged count can allocate.
@@ -230,7 +231,7 @@ fn scores(mut words: Words<'_>) -> Parsed<Entry> {
         _ => return damaged(format!("{} is not the passes and trials of this line", excerpt(score))),
     };
     let blank = Scored { passed: passes > 0, ..Scored::default() };
-    let mut entry = Entry { trials: vec![blank; count], ..Entry::default() };
+    let mut entry = AcceptedCase { trials: vec![blank; count], ..AcceptedCase::default() };
     if passes > 0 && passes < count {
         words.each("each", &mut entry.trials, |trial, outcome| {
             trial.passed = outcome == "pass";

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
-use super::{Accepted, Baseline, Entry, FORMAT, INGREDIENTS, Scored, Settings};
+use super::{AcceptedCase, AcceptedVariant, Baseline, CONFIG_PARTS, FORMAT, Scored, Settings};
 use crate::chat::Usd;
 use crate::score::results::ModelSpend;
 use crate::suite::Tolerance;
@@ -24,9 +24,9 @@ impl Display for Baseline {
     }
 }
 
-fn write_header(f: &mut Formatter<'_>, accepted: &Accepted) -> fmt::Result {
+fn write_header(f: &mut Formatter<'_>, accepted: &AcceptedVariant) -> fmt::Result {
     f.write_str("  ingredients")?;
-    for (name, mark) in INGREDIENTS.iter().zip(accepted.ingredients) {
+    for (name, mark) in CONFIG_PARTS.iter().zip(accepted.config) {
         write!(f, " {name}={mark}")?;
     }
     writeln!(f)?;
@@ -49,7 +49,7 @@ fn write_header(f: &mut Formatter<'_>, accepted: &Accepted) -> fmt::Result {
     Ok(())
 }
 
-fn write_entry(f: &mut Formatter<'_>, entry: &Entry) -> fmt::Result {
+fn write_entry(f: &mut Formatter<'_>, entry: &AcceptedCase) -> fmt::Result {
     let passes = entry.passes();
     write!(f, "  passed {passes}/{}", entry.trials.len())?;
     if passes > 0 && !entry.always_passed() {
@@ -152,7 +152,7 @@ fn write_optional<T: Display>(
 fn write_each<'a, T: Display>(
     f: &mut Formatter<'_>,
     key: &str,
-    entry: &'a Entry,
+    entry: &'a AcceptedCase,
     value: impl Fn(&'a Scored) -> Option<T>,
 ) -> fmt::Result {
     write_list(f, key, entry.trials.iter().map(value))
