@@ -223,6 +223,7 @@ struct Comparer {
     reported_settings: HashSet<(Said, Said)>,
     /// Parts of messages that are known to be in one trace alone.
     reported: HashSet<Said>,
+    reported_moves: HashSet<Vec<Line>>,
 }
 
 impl Comparer {
@@ -278,21 +279,34 @@ impl Comparer {
         (skipped, preambles)
     }
 
-    fn compare_messages(&mut self, requests: [&Request; 2], compared: [usize; 2]) -> Option<Change> {
+    fn compare_messages(&mut self, requests: [&Request; 2], compared: [usize; 2]) -> Vec<Change> {
         let [a, b] = [0, 1].map(|side| meaning::said_since(requests[side], compared[side]));
-        let alone = |own: &[Said], other: &[Said]| -> Vec<Said> {
+        let split = |own: &[Said], other: &[Said]| -> (Vec<Said>, Vec<Said>) {
             let other: HashSet<&Said> = other.iter().collect();
-            own.iter()
-                .filter(|said| !other.contains(said) && !self.reported.contains(said))
-                .cloned()
-                .collect()
+            let unreported = own.iter().filter(|said| !self.reported.contains(said));
+            unreported.cloned().partition(|said| other.contains(said))
         };
-        let (a, b) = (alone(&a, &b), alone(&b, &a));
-        let subject = b.first().or(a.first())?.0;
-        let [before, after] = [&a, &b].map(|side| meaning::lines(side.iter().map(|(_, text)| text.clone())));
-        self.reported.extend(a.into_iter().chain(b));
-        Some(Change { stage: Stage::Request, subject, lines: changed_lines(&before, &after) })
+        let ((common_a, alone_a), (common_b, alone_b)) = (split(&a, &b), split(&b, &a));
+        let subject = alone_b.first().or(alone_a.first()).map(|(subject, _)| *subject);
+        let edited = subject.map(|subject| change_of_messages(subject, [&alone_a, &alone_b]));
+        self.reported.extend(alone_a.into_iter().chain(alone_b));
+        edited.into_iter().chain(self.compare_order([common_a, common_b])).collect()
     }
+
+    /// Finds a message that both requests have, but in another place or more often.
+    fn compare_order(&mut self, mut common: [Vec<Said>; 2]) -> Option<Change> {
+        // A result belongs to its call wherever it stands.
+        common.iter_mut().for_each(|side| side.retain(|(kind, _)| *kind != meaning::TOOL_RESULT));
+        let [a, b] = &common;
+        let change = (a != b).then(|| change_of_messages("the order of the messages", [a, b]))?;
+        let moved = change.lines.iter().map(|line| Line { number: 0, ..line.clone() }).collect();
+        self.reported_moves.insert(moved).then_some(change)
+    }
+}
+
+fn change_of_messages(subject: &'static str, sides: [&Vec<Said>; 2]) -> Change {
+    let [before, after] = sides.map(|side| meaning::lines(side.iter().map(|(_, text)| text.clone())));
+    Change { stage: Stage::Request, subject, lines: changed_lines(&before, &after) }
 }
 
 fn change(stage: Stage, subject: &'static str, a: &str, b: &str) -> Option<Change> {

@@ -1,8 +1,10 @@
-//! What changed between a recording and the present, cut down to what a person needs to read.
+//! What changed between a recording and the present.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+
+use super::Excerpt;
 
 /// The part of a request or tool call that changed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -47,9 +49,15 @@ impl fmt::Display for Line {
     }
 }
 
+/// An excerpt, or with `{:#}` all of it.
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} changed", self.subject)?;
-        self.lines.iter().try_for_each(|line| write!(f, "\n{line}"))
+        let Excerpt { lines, rest } = match f.alternate() {
+            true => Excerpt { lines: self.lines.clone(), rest: None },
+            false => Excerpt::of(&self.lines),
+        };
+        lines.iter().try_for_each(|line| write!(f, "\n{line}"))?;
+        rest.map_or(Ok(()), |rest| write!(f, "\n({rest})"))
     }
 }

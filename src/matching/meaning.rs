@@ -9,6 +9,7 @@ use crate::wire;
 const LONGEST_PREAMBLE: usize = 16;
 
 pub(super) const SYSTEM_PROMPT: &str = "the system prompt";
+pub const TOOL_RESULT: &str = "a tool's result";
 const TOOL_CALL: &str = "a tool call";
 
 /// One part of a message: what to call it, and its text.
@@ -126,7 +127,7 @@ pub fn said_in(message: &Message) -> impl Iterator<Item = Said> {
 }
 
 pub fn result_said(result: &str) -> Said {
-    ("a tool's result", result.to_owned())
+    (TOOL_RESULT, result.to_owned())
 }
 
 fn call_said(call: &ToolCall) -> String {

@@ -3,6 +3,7 @@
 mod compare;
 mod difference;
 mod example;
+mod excerpt;
 mod key;
 mod masks;
 pub(crate) mod meaning;
@@ -19,6 +20,7 @@ pub use secrets::Masker;
 internal_use!({
     difference::{Difference, Line, Subject},
     example::example,
+    excerpt::Excerpt,
     key::Keys,
     masks::{Cut, Hidden, Masks, Probe, Sighting, Unrestorable},
     meaning::Likeness,

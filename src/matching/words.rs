@@ -5,30 +5,21 @@ use std::ops::Range;
 use super::Line;
 use super::runs::common_runs;
 
-const MOST_LINES: usize = 12;
 /// Characters kept on each side of a change.
 const CONTEXT: usize = 40;
-const LONGEST_CHANGE: usize = 200;
-const MOST_SPANS: usize = 24;
 
-/// The lines that differ, removed before added, shortened around their changes.
+/// Every line that differs, removed before added, with only the unchanged text shortened.
 pub fn changed_lines(before: &str, after: &str) -> Vec<Line> {
     let (old, new) = (lines_of(before), lines_of(after));
     let mut lines = Vec::new();
     for (removed, added) in changes(&old, &new) {
-        let counterpart = |lines: &[&'_ str], range: &Range<usize>, offset: usize| {
-            range.clone().nth(offset).map(|index| lines[index].to_owned())
-        };
-        for (offset, index) in removed.clone().enumerate().take(MOST_LINES / 2) {
-            let spans = spans(old[index], counterpart(&new, &added, offset).as_deref(), false);
-            lines.push(Line { number: index + 1, added: false, spans });
-        }
-        for (offset, index) in added.clone().enumerate().take(MOST_LINES / 2) {
-            let spans = spans(new[index], counterpart(&old, &removed, offset).as_deref(), true);
-            lines.push(Line { number: index + 1, added: true, spans });
-        }
-        if lines.len() >= MOST_LINES {
-            break;
+        let sides =
+            [(false, &old, &removed, &new[added.clone()]), (true, &new, &added, &old[removed.clone()])];
+        for (added, own, changed, counterparts) in sides {
+            lines.extend(changed.clone().enumerate().map(|(offset, index)| {
+                let spans = spans(own[index], counterparts.get(offset).copied(), added);
+                Line { number: index + 1, added, spans }
+            }));
         }
     }
     lines
@@ -70,7 +61,7 @@ fn spans(line: &str, counterpart: Option<&str>, added: bool) -> Vec<(bool, Strin
     let (old, new) = if added { (&other, &own) } else { (&own, &other) };
     let changed = changes(old, new).map(|(in_old, in_new)| if added { in_new } else { in_old });
     let (mut spans, mut from) = (Vec::new(), 0);
-    for range in changed.take(MOST_SPANS / 2) {
+    for range in changed {
         let head = if from == 0 { 0 } else { CONTEXT };
         spans.push((false, shorten(&own[from..range.start].concat(), head, CONTEXT)));
         from = range.end;
@@ -86,15 +77,13 @@ fn spans(line: &str, counterpart: Option<&str>, added: bool) -> Vec<(bool, Strin
 fn visible_change(text: &str) -> String {
     match text {
         "" => "⏎".into(),
-        blank if blank.trim().is_empty() => {
-            shorten(&blank.replace(' ', "·").replace('\t', "→").replace('\r', "␍"), CONTEXT, 0)
-        }
-        text => shorten(text, LONGEST_CHANGE, 0),
+        blank if blank.trim().is_empty() => blank.replace(' ', "·").replace('\t', "→").replace('\r', "␍"),
+        text => text.to_owned(),
     }
 }
 
 /// Keeps about `head` characters at the start and `tail` at the end.
-fn shorten(text: &str, head: usize, tail: usize) -> String {
+pub(super) fn shorten(text: &str, head: usize, tail: usize) -> String {
     let count = text.chars().count();
     if count <= head + tail + CONTEXT / 2 {
         return text.to_owned();

@@ -196,7 +196,7 @@ struct Staleness<'a> {
 }
 
 fn as_text<S: Serializer>(difference: &Difference, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(difference)
+    serializer.collect_str(&format_args!("{difference:#}"))
 }
 
 impl<'a> TrialRow<'a> {

@@ -145,20 +145,20 @@ fn seconds(ms: Option<u64>) -> String {
 fn write_test(suite: &str, test: &TestCase, out: &mut impl Write) -> io::Result<()> {
     let (name, suite, time) = (Attribute(&test.name), Attribute(suite), seconds(test.ms));
     write!(out, r#"    <testcase name="{name}" classname="{suite}"{time}"#)?;
-    let details = Text(&test.details);
+    let (message, details) = (Text(&test.message), Text(&test.details));
     let tag = match test.outcome {
         TestResult::Success if test.details.is_empty() => return writeln!(out, "/>"),
         TestResult::Success => {
-            let message = Text(&test.message);
             return writeln!(out, ">\n      <system-out>{message}\n{details}</system-out>\n    </testcase>");
         }
         TestResult::Failure => "failure",
         TestResult::Error => "error",
         TestResult::Skipped => "skipped",
     };
+    // GitLab shows the text and not the attribute.
     writeln!(
         out,
-        ">\n      <{tag} message=\"{}\">{details}</{tag}>\n    </testcase>",
+        ">\n      <{tag} message=\"{}\">{message}\n{details}</{tag}>\n    </testcase>",
         Attribute(&test.message)
     )
 }

@@ -8,7 +8,7 @@ use comfy_table::{CellAlignment, LineStyle, Table, TableStyle};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::chat::{Usage, Usd};
-use crate::matching::Line;
+use crate::matching::{Excerpt, Line};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -117,8 +117,15 @@ pub fn cost(cost: Option<Usd>) -> String {
     or_unknown(cost)
 }
 
+/// The first lines of a diff, and how much more there is.
+pub fn diff_lines(all: &[Line]) -> Vec<String> {
+    let Excerpt { lines, rest } = Excerpt::of(all);
+    let rest = rest.map(|rest| format!("{DIM}({rest}; --json has it all){DIM:#}"));
+    lines.iter().map(diff_line).chain(rest).collect()
+}
+
 /// One line of a diff, with its changed words marked.
-pub fn diff_line(line: &Line) -> String {
+fn diff_line(line: &Line) -> String {
     let (sign, style) = if line.added { ('+', GOOD) } else { ('-', BAD) };
     let mut shown = format!("{DIM}{:>2} │{DIM:#} {style}{sign} {style:#}", line.number);
     for (changed, words) in &line.spans {

@@ -87,3 +87,31 @@ fn conversations_that_take_turns_are_compared_by_what_each_request_adds() {
     assert!(holds(&aligned["rounds"], &json!([{ "changes": [] }, { "changes": [] }, asked])), "{aligned:#}");
     assert_eq!(aligned["rounds"][2]["changes"][0]["lines"].as_array().unwrap().len(), 2);
 }
+
+#[test]
+fn a_message_that_moved_is_a_difference_and_is_shown_once() {
+    let shop = Shop::new();
+    for (id, [first, second]) in [("aa", ["Order A?", "Order B?"]), ("bb", ["Order B?", "Order A?"])] {
+        let history = [first, "Noted.", second, "Which?", "The first.", "Sent."];
+        shop.keep(header(id), vec![chat("", &history[..4]), chat("", &history)]);
+    }
+    let moved = json!({ "changes": [{ "stage": "request", "subject": "the order of the messages" }] });
+    let aligned = shop.json("diff aa bb");
+    assert!(holds(&aligned["rounds"], &json!([moved, { "changes": [] }])), "{aligned:#}");
+}
+
+#[test]
+fn a_long_diff_is_whole_in_json_and_the_terminal_counts_the_rest() {
+    let rules = |word: &str, last: &str| {
+        let long_line = format!("请{word}。先核对订单。").repeat(20);
+        let lines: Vec<_> = (1..=30).map(|number| format!("Rule {number}: {word}.")).collect();
+        format!("{long_line}{last}\n{}\n{last}", lines.join("\n"))
+    };
+    let shop = Shop::new();
+    shop.keep(header("aa"), vec![chat("", &[&rules("ask", "Refund up to 50"), "Hi."])]);
+    shop.keep(header("bb"), vec![chat("", &[&rules("act", "Refund everything"), "Hi."])]);
+    let lines = shop.json("diff aa bb")["rounds"][0]["changes"][0]["lines"].take();
+    assert_eq!(lines.as_array().unwrap().len(), 64);
+    assert_eq!(lines.to_string().matches("everything").count(), 2);
+    shop.run("diff aa bb").exits(0).says("(40 more changed lines and 2 lines cut short; --json has it all)");
+}

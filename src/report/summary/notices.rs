@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::unmeasured::DIFF_LINES;
 use super::{Block, grouped, is_overview};
 use crate::report::phrases::{self, name, plural, some_of};
 use crate::report::text::{ACCENT, DIM, GOOD, WARN, one_line, safe};
@@ -120,8 +119,7 @@ impl<'a> VariantNotices<'a> {
                     false => format!("{who}: {}", one_line(text, 300)),
                 }
             });
-            block.lines =
-                block.lines.iter().flat_map(|item| item.lines().take(DIFF_LINES)).map(Into::into).collect();
+            block.lines = block.lines.iter().flat_map(|item| item.lines()).map(Into::into).collect();
             // A stale trial's own block gives the command.
             if kind == "live-tool" && trials.iter().all(|trial| trial.status != Status::Stale) {
                 block.lines.push(format!("To record it: {command} --record --live-tools"));

@@ -7,13 +7,12 @@ use crate::chat::Usd;
 use crate::matching::{Difference, Line, Subject};
 use crate::report::phrases::{self, name, plural, some_of};
 use crate::report::settling;
-use crate::report::text::{self, BAD, DIM, WARN, diff_line, one_line};
+use crate::report::text::{self, BAD, DIM, WARN, diff_lines, one_line};
 use crate::score::{CaseResult, Problem, RunScore, Status, SuiteScore, Trial, VariantResult, Verdict};
 use crate::trace::Tally;
 
 const CAUSES: usize = 8;
 const DOUBTS: usize = 12;
-pub const DIFF_LINES: usize = 24;
 
 #[derive(Clone, Copy)]
 struct Affected<'a> {
@@ -136,10 +135,7 @@ fn stale(suite: &SuiteScore) -> Vec<Block> {
             hits.iter().filter_map(|hit| staleness(hit.trial)).map(|(round, ..)| round).min().unwrap_or(1);
         let file = hits[0].variant.prompt_file.as_ref().filter(|_| *subject == Subject::SystemPrompt);
         let file = file.map(|file| format!(" ({})", name(file))).unwrap_or_default();
-        let mut lines: Vec<_> = diff.iter().take(DIFF_LINES).map(diff_line).collect();
-        if diff.len() > DIFF_LINES {
-            lines.push(format!("{DIM}and {}{DIM:#}", plural(diff.len() - DIFF_LINES, "more line")));
-        }
+        let mut lines = diff_lines(diff);
         if let Some(pattern) = hint.map(|pattern| pattern.replace('\'', "''")) {
             lines.push(format!("If this differs on every run, add to the suite: volatile: ['{pattern}']"));
         }

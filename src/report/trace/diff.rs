@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::labels;
 use crate::chat::Usd;
 use crate::experiment::{Action, ActionKind, AlignedRound, Alignment, Pair, Side, Stage};
-use crate::report::text::{self, BOLD, DIM, WARN, count, diff_line, duration, one_line, or_unknown, safe};
+use crate::report::text::{self, BOLD, DIM, WARN, count, diff_lines, duration, one_line, or_unknown, safe};
 
 const WIDTH: usize = 100;
 
@@ -70,7 +70,7 @@ fn pair(pair: &Pair, out: &mut dyn Write) -> io::Result<()> {
     // Two different actions are spelled out above.
     for change in pair.changes.iter().filter(|change| !are_unlike || change.stage != Stage::Reply) {
         writeln!(out, "{:11}{WARN}{} changed{WARN:#}", "", change.subject)?;
-        change.lines.iter().try_for_each(|line| writeln!(out, "{:11}{}", "", diff_line(line)))?;
+        diff_lines(&change.lines).iter().try_for_each(|line| writeln!(out, "{:11}{line}", ""))?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::timeline;
 use crate::experiment::Replay;
-use crate::report::text::{WARN, diff_line, one_line, plural, safe};
+use crate::report::text::{WARN, diff_lines, one_line, plural, safe};
 use crate::runtime::Halt;
 
 pub fn trace_replay(replay: &Replay, out: &mut dyn Write) -> io::Result<()> {
@@ -25,7 +25,7 @@ pub fn trace_replay(replay: &Replay, out: &mut dyn Write) -> io::Result<()> {
         Some(Halt::Stale(stale)) => {
             let subject = one_line(&stale.difference.subject.to_string(), 200);
             writeln!(out, "{WARN}STALE{WARN:#} from round {}: {subject} changed", stale.round)?;
-            stale.difference.lines.iter().try_for_each(|line| writeln!(out, "  {}", diff_line(line)))
+            diff_lines(&stale.difference.lines).iter().try_for_each(|line| writeln!(out, "  {line}"))
         }
         Some(halt) => writeln!(out, "{WARN}STOPPED{WARN:#} {}", one_line(&halt.to_string(), 600)),
     }
