@@ -142,6 +142,15 @@ pub struct Response {
     pub status: u16,
     pub content_type: String,
     pub body: Body,
+    /// Its other headers. They are kept only for a host that is no model provider.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub headers: Vec<(String, String)>,
+}
+
+impl Response {
+    pub fn new(status: u16, content_type: impl Into<String>, body: Body) -> Self {
+        Self { status, content_type: content_type.into(), body, headers: Vec::new() }
+    }
 }
 
 /// A try that failed and was followed by another.

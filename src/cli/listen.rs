@@ -11,9 +11,34 @@ use tokio_util::sync::CancellationToken;
 use super::exit::{Refusal, note};
 use super::interrupt;
 use super::output::print_data;
-use crate::proxy::{Address, Proxy, Setup};
+use crate::proxy::{Address, HostPattern, HostRule, Hosts, Proxy, Setup, Visit};
 use crate::report::text::quoted;
 use crate::upstream::Environment;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct HostFlags {
+    /// Record and replay a host that is no model provider (HOST=record), let it through (HOST=live) or
+    /// keep it out (HOST=refuse); repeat it for several
+    #[arg(long = "host", value_name = "HOST=RULE", value_parser = host_rule, requires = "client")]
+    pub rules: Vec<(HostPattern, HostRule)>,
+}
+
+fn host_rule(written: &str) -> Result<(HostPattern, HostRule), String> {
+    let rule = |(host, rule)| Some((host, serde_json::from_value(serde_json::Value::from(rule)).ok()?));
+    let wrong = "write it as shop.example=record, shop.example=live or shop.example=refuse";
+    let (host, rule) = written.split_once('=').and_then(rule).ok_or(wrong)?;
+    Ok((HostPattern::parse(host)?, rule))
+}
+
+/// Tells what the program tried to reach outside its trace, and whether it was denied any of it.
+pub(super) fn report_visits(address: &Address) -> bool {
+    let visits = address.take_visits();
+    for visit in &visits {
+        note(&visit.describe(|host, rule| format!("--host {}", quoted(&format!("{host}={rule}")))));
+    }
+    visits.iter().any(Visit::was_denied)
+}
 
 #[derive(clap::Args)]
 #[group(id = "client", multiple = false)]
@@ -39,7 +64,18 @@ impl Client {
         self.listen.is_some() || !self.command.is_empty()
     }
 
-    pub fn address(&self, setup: &Setup<'_>) -> Result<Address, Refusal> {
+    /// If it `is_closed`, a host with no rule is refused.
+    pub fn address(&self, setup: &Setup<'_>, hosts: Hosts, is_closed: bool) -> Result<Address, Refusal> {
+        let address = self.bind(setup)?;
+        // The certificate is a file here, and other machines must not use this one as a relay.
+        if self.listen.is_some_and(|listen| !listen.ip().is_loopback()) {
+            note("only calls to the base URLs come through it, so other hosts are not recorded or refused");
+            return Ok(address);
+        }
+        Ok(address.forwarding(hosts, is_closed, setup.environment)?)
+    }
+
+    fn bind(&self, setup: &Setup<'_>) -> Result<Address, Refusal> {
         let Some(listen) = self.listen else {
             return Ok(Proxy::bind()
                 .map_err(|error| format!("cannot start the proxy: {error}"))?
@@ -77,21 +113,22 @@ impl Client {
         };
         let mut command = Command::new(program);
         command.args(arguments).envs(environment.iter()).envs(address.variables().iter().cloned());
+        let spawn = || address.guard().start(|| command.spawn());
         let status =
-            run(command).await.map_err(|error| format!("cannot run {}: {error}", program.display()))?;
+            run(spawn).await.map_err(|error| format!("cannot run {}: {error}", program.display()))?;
         Ok(exit_code(status))
     }
 }
 
 /// Signals are the program's to handle: a debugger takes Ctrl-C as a pause.
 #[cfg(unix)]
-async fn run(mut command: Command) -> io::Result<ExitStatus> {
+async fn run(spawn: impl FnOnce() -> io::Result<Child>) -> io::Result<ExitStatus> {
     use std::io::IsTerminal;
 
     use nix::sys::signal::{Signal, kill};
 
     let mut signals = interrupt::Signals::listen()?;
-    let mut child: Child = command.spawn()?;
+    let mut child = spawn()?;
     // A terminal sends Ctrl-C to the program as well.
     let has_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
     loop {
@@ -107,10 +144,9 @@ async fn run(mut command: Command) -> io::Result<ExitStatus> {
 
 /// The console sends Ctrl-C to the program as well, so here it is only kept from ending this process.
 #[cfg(windows)]
-async fn run(mut command: Command) -> io::Result<ExitStatus> {
+async fn run(spawn: impl FnOnce() -> io::Result<Child>) -> io::Result<ExitStatus> {
     let _caught = tokio::signal::windows::ctrl_c()?;
-    let mut child: Child = command.spawn()?;
-    child.wait().await
+    spawn()?.wait().await
 }
 
 fn exit_code(status: ExitStatus) -> u8 {

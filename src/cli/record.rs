@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::exit::{Exit, INCOMPLETE, Refusal, complain, note};
 use super::interrupt::block_on;
 use super::keys::Keys;
-use super::listen::Client;
+use super::listen::{Client, HostFlags, report_visits};
 use super::traces::Traces;
 use crate::matching::Rules;
 use crate::proxy::{Capture, Captured, Grouping, Setup};
@@ -20,6 +20,8 @@ use crate::upstream::Endpoints;
 pub(super) struct Args {
     #[command(flatten)]
     client: Client,
+    #[command(flatten)]
+    hosts: HostFlags,
     /// With --listen, finish a conversation's trace after this long without a call
     #[arg(long, value_name = "SECONDS", default_value_t = 600)]
     idle: u64,
@@ -41,8 +43,8 @@ pub(super) fn run(args: &Args) -> Exit {
     let calls = format!("{} ({})", plural(captured.calls.calls, "call"), cost(captured.calls.cost));
     note(&match (&captured.last_trace, captured.traces) {
         _ if captured.has_lost => format!("{} lacks some of the calls that were made", path.display()),
-        (None, _) => "no call came through the proxy, so nothing is recorded; a program has to take its \
-                      base URL from a variable such as OPENAI_BASE_URL"
+        (None, _) => "no call came through the proxy, so nothing is recorded; a program has to read \
+                      HTTPS_PROXY, or take its base URL from a variable such as OPENAI_BASE_URL"
             .into(),
         (Some(id), 1) => format!("recorded {calls} as trace {id} in {}", path.display()),
         (_, traces) => format!("recorded {calls} as {} in {}", plural(traces, "trace"), path.display()),
@@ -53,7 +55,7 @@ pub(super) fn run(args: &Args) -> Exit {
 async fn capture(args: &Args, recorder: Arc<Recorder>) -> Result<(u8, Captured), Refusal> {
     let (endpoints, environment) = (Endpoints::default(), args.keys.environment()?);
     let setup = Setup { endpoints: &endpoints, environment: &environment, swaps: &[], offline: false };
-    let address = args.client.address(&setup)?;
+    let address = args.client.address(&setup, args.hosts.rules.iter().cloned().collect(), false)?;
     let rules = Rules::new(endpoints.masker(&environment, Vec::new()), Vec::new());
     let grouping = match args.client.listen {
         Some(_) => Grouping::Conversations { idle: Duration::from_secs(args.idle) },
@@ -65,5 +67,6 @@ async fn capture(args: &Args, recorder: Arc<Recorder>) -> Result<(u8, Captured),
     if args.client.listen.is_some() {
         abort.run_until_cancelled(capture.wait_for_calls(|notice| note(&notice))).await;
     }
+    report_visits(&address);
     Ok((code, capture.finish(code != 0).await))
 }

@@ -7,13 +7,13 @@ use regex::Regex;
 use super::exit::{Exit, INCOMPLETE, complain, note};
 use super::interrupt::block_on_one_thread;
 use super::keys::Keys;
-use super::listen::Client;
+use super::listen::{Client, HostFlags, report_visits};
 use crate::matching::Rules;
-use crate::proxy::{Closed, Rerun, RerunOptions, Setup};
+use crate::proxy::{Closed, HostPattern, HostRule, Hosts, Rerun, RerunOptions, Setup};
 use crate::report::text::plural;
 use crate::runtime::Halt;
 use crate::suite::Suite;
-use crate::trace::{Ending, Gap, Trace};
+use crate::trace::{Ending, Gap, Purpose, Trace};
 use crate::upstream::{Endpoint, Endpoints};
 
 #[derive(clap::Args)]
@@ -21,6 +21,8 @@ use crate::upstream::{Endpoint, Endpoints};
 pub(super) struct Serve {
     #[command(flatten)]
     client: Client,
+    #[command(flatten)]
+    hosts: HostFlags,
     /// Let the program run tools that it has not wrapped, for real
     #[arg(long, requires = "client")]
     live_tools: bool,
@@ -56,7 +58,7 @@ impl Serve {
         let endpoints =
             with_providers_of(&trace, suite.map(|suite| suite.endpoints.clone()).unwrap_or_default());
         let setup = Setup { endpoints: &endpoints, environment: &environment, swaps: &[], offline: true };
-        let address = self.client.address(&setup)?;
+        let address = self.client.address(&setup, self.hosts_for(&trace, suite), !self.live_tools)?;
         let volatile = suite.map(|suite| suite.volatile.clone()).unwrap_or_default();
         let rules = Rules::new(
             crate::suite::masker(suite, &endpoints, &environment),
@@ -68,6 +70,7 @@ impl Serve {
         let rerun = Rerun::start(&address, trace, options, Arc::new(complain));
         let code = self.client.wait(&address, &environment, Default::default()).await?;
         let (Closed { halt, was_called, .. }, played) = rerun.finish().await;
+        let was_denied = report_visits(&address);
         note(&match was_called {
             true => format!("replayed {played} of {}", plural(rounds as u64, "round")),
             false => "no call came through the proxy".into(),
@@ -76,21 +79,35 @@ impl Serve {
             _ if restarts => 0,
             Some(Halt::Brake(Ending::Rounds)) => 0,
             Some(_) => INCOMPLETE,
-            None if code == 0 && !was_called => INCOMPLETE,
+            None if code == 0 && !was_called || was_denied && (code != 0 || played < rounds) => INCOMPLETE,
             None => code,
         })
+    }
+
+    /// The hosts that the trace holds, under the rules of its suite and then those of the flags.
+    fn hosts_for(&self, trace: &Trace, suite: Option<&Suite>) -> Hosts {
+        // A recorded host stands as the provider of its calls, also of those that ask a model.
+        let recorded = trace.exchanges().map(|call| (call.purpose, &call.request.model().provider));
+        let recorded = recorded.filter(|(purpose, name)| *purpose == Purpose::Http || name.contains('.'));
+        let recorded =
+            recorded.filter_map(|(_, name)| Some((HostPattern::parse(name).ok()?, HostRule::Record)));
+        let name = trace.header.sample.as_ref().map(|sample| &sample.variant);
+        let variant = suite.and_then(|suite| suite.variants.iter().find(|it| Some(&it.name) == name));
+        let of_suite = variant.and_then(|variant| variant.agent.program()).into_iter();
+        recorded.chain(of_suite.flat_map(|it| it.hosts.iter())).chain(self.hosts.rules.clone()).collect()
     }
 }
 
 /// Gives every provider in the trace an address, so that its variables are set. None is ever called.
 fn with_providers_of(trace: &Trace, mut endpoints: Endpoints) -> Endpoints {
-    for model in
-        trace.exchanges().map(|round| round.request.model()).filter(|model| !model.provider.is_empty())
-    {
+    let calls = trace.exchanges().filter(|call| call.purpose != Purpose::Http);
+    for model in calls.map(|call| call.request.model()).filter(|model| !model.provider.is_empty()) {
         let unknown =
             || Endpoint { name: model.provider.clone(), protocol: model.protocol, ..Endpoint::default() };
         let endpoint = endpoints.get(&model.provider).cloned().unwrap_or_else(unknown);
-        endpoints.insert(Endpoint { base_url: "recorded".into(), ..endpoint });
+        if endpoint.base_url.is_empty() {
+            endpoints.insert(Endpoint { base_url: "recorded".into(), ..endpoint });
+        }
     }
     endpoints
 }

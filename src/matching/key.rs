@@ -79,7 +79,7 @@ impl Keys {
             .digest(head.other_body.as_ref().map(|body| self.body(body)).unwrap_or_default())
             .number(head.headers.len() as u64);
         for (name, value) in &head.headers {
-            digester = digester.text(name).text(value);
+            digester = digester.text(name).text(self.rules.volatile.blank(value).as_bytes());
         }
         for (name, value) in counted_fields(head) {
             digester = digester.text(name).digest(self.json(value));

@@ -27,7 +27,7 @@ internal_use!({
     placeholder::{placeholder, placeholders_in, unmasked_parts},
     rewrite::{Edit, Openings, Rewrite, Target, Unrewritable},
     runs::{Run, common_runs},
-    secrets::{in_arguments, is_scrambled},
+    secrets::{in_arguments, is_scrambled, is_secret_name},
     volatile::Swallowed,
     words::changed_lines,
 });

@@ -1,11 +1,14 @@
-//! A program's call to a provider: as it came, and as it is recorded.
+//! A program's call to a provider or a recorded host: as it came, and as it is recorded.
 
 use axum::body::Bytes;
 use hyper::StatusCode;
 use hyper::header::{CONTENT_TYPE, HeaderMap};
 use hyper::http::request::Parts;
 use memchr::memmem;
+use url::{Position, Url};
 
+use super::exchange;
+use super::hosts::HostPattern;
 use super::reply::Refusal;
 use super::request_guard::decompress;
 use super::routes::Routes;
@@ -22,8 +25,8 @@ pub(super) struct Call {
     pub request: Request,
     /// Why the model that it names cannot be swapped as asked.
     pub unswappable: Option<String>,
-    /// The index of the route that it goes to.
-    pub route: usize,
+    /// The index of the route that it goes to. A host that is no known provider has none.
+    pub route: Option<usize>,
     pub original: Original,
     /// The keys that the program sent, each with a name for its placeholder.
     pub credentials: Vec<(String, String)>,
@@ -34,50 +37,88 @@ pub(super) struct Original {
     pub request: Request,
     /// With its query, credentials and all.
     pub path: String,
+    /// Where it was sent, if that was not to a base URL on the proxy.
+    pub url: Option<Url>,
     pub headers: HeaderMap,
     pub body: Bytes,
 }
 
 impl Call {
+    /// A call to one of the base URLs on the proxy.
     pub fn read(routes: &Routes, path: &str, head: Parts, body: Bytes) -> Result<Self, Refusal> {
         let (index, path) = routes.resolve(path).ok_or_else(|| {
             let message = "this path names no provider; use the base URLs that the proxy sets or prints";
             Refusal::new(StatusCode::NOT_FOUND, message)
         })?;
+        Self::on_route(routes, index, path, head, body)
+    }
+
+    /// `path` is from the provider's base URL on.
+    pub fn on_route(
+        routes: &Routes,
+        index: usize,
+        path: String,
+        head: Parts,
+        body: Bytes,
+    ) -> Result<Self, Refusal> {
         let endpoint = &routes.get(index).endpoint;
         let plain = with_fixed_boundary(&head.headers, decompress(&head.headers, &body)?);
-        let request = wire::parse_request(
-            &endpoint.name,
-            endpoint.protocol,
-            head.method.as_str(),
-            &path,
-            readable(&head.headers),
-            &plain,
-        );
+        let (method, headers) = (head.method.as_str(), readable(&head.headers));
+        let request = wire::parse_request(&endpoint.name, endpoint.protocol, method, &path, headers, &plain);
         let key_name = endpoint.key_variables.first().map_or("API_KEY", String::as_str);
-        let mut call = Self {
-            request: request.clone(),
-            unswappable: None,
-            route: index,
-            credentials: credentials(key_name, &head.headers, &path),
-            original: Original { request, path, headers: head.headers, body },
-        };
-        match replacement(&routes.swaps, &call.request) {
+        let credentials = credentials(key_name, &head.headers, &path);
+        let original = Original { request, path, url: None, headers: head.headers, body };
+        Self { route: Some(index), ..Self::new(original, credentials) }.swapped(routes)
+    }
+
+    /// A call to a host that is recorded. If it asks a model, it is a round like any other.
+    pub fn to_host(routes: &Routes, url: Url, head: Parts, body: Bytes) -> Result<Self, Refusal> {
+        let plain = with_fixed_boundary(&head.headers, decompress(&head.headers, &body)?);
+        let (host, method) = (HostPattern::of(&url).to_string(), head.method.as_str());
+        let path = url[Position::BeforePath..Position::AfterQuery].to_owned();
+        let to_model = wire::conversation_protocol(&path)
+            .map(|protocol| {
+                wire::parse_request(&host, protocol, method, &path, readable(&head.headers), &plain)
+            })
+            .filter(|request| !request.history.is_empty() && !request.model().name.is_empty());
+        let credentials = exchange::sent_credentials(&url, &head.headers, &plain);
+        let request = to_model.unwrap_or_else(|| exchange::request(&url, method, &head.headers, &plain));
+        let original = Original { request, path, url: Some(url), headers: head.headers, body };
+        let call = Self::new(original, credentials);
+        if call.purpose() == Purpose::Http { Ok(call) } else { call.swapped(routes) }
+    }
+
+    fn new(original: Original, credentials: Vec<(String, String)>) -> Self {
+        Self { request: original.request.clone(), unswappable: None, route: None, original, credentials }
+    }
+
+    /// The same call, which the program sent to the provider's own address.
+    pub fn sent_to(mut self, url: Url) -> Self {
+        self.original.url = Some(url);
+        self
+    }
+
+    fn swapped(mut self, routes: &Routes) -> Result<Self, Refusal> {
+        match replacement(&routes.swaps, &self.request) {
             Ok(None) => {}
             Ok(Some(model)) => {
-                if model.provider != endpoint.name {
+                if model.provider != self.request.model().provider {
                     let unknown = || Refusal::bad_request(format!("{model} has no known provider"));
-                    call.route = routes.of_provider(&model.provider).ok_or_else(unknown)?;
+                    self.route = Some(routes.of_provider(&model.provider).ok_or_else(unknown)?);
                 }
-                call.request = wire::with_model(&call.request, &model);
+                self.request = wire::with_model(&self.request, &model);
             }
-            Err(reason) => call.unswappable = Some(reason),
+            Err(reason) => self.unswappable = Some(reason),
         }
-        Ok(call)
+        Ok(self)
     }
 
     pub fn purpose(&self) -> Purpose {
-        if self.request.head().history_field.is_some() { Purpose::Agent } else { Purpose::Auxiliary }
+        match (&self.request.head().history_field, self.route) {
+            (Some(_), _) => Purpose::Agent,
+            (None, Some(_)) => Purpose::Auxiliary,
+            (None, None) => Purpose::Http,
+        }
     }
 
     /// The name that the program gives the agent, or else the one that its prompt and tools give it.

@@ -92,7 +92,7 @@ impl Handler {
         Ok((session, value))
     }
 
-    async fn call(self: Arc<Self>, call: Call) -> Result<Response, Refusal> {
+    pub async fn call(self: Arc<Self>, call: Call) -> Result<Response, Refusal> {
         let (session, (busy, begun)) =
             self.ask(Incoming::Model(&call.request), label(&call.original.headers), |session| {
                 Ok((session.enter()?, session.begin(&call, &self.wrapped)?))
@@ -115,6 +115,7 @@ impl Handler {
     async fn buy(&self, session: &Session, lease: &Lease, call: &Call, sender: ResponseSender) {
         let relay = Relay {
             call,
+            runtime: &session.runtime,
             routes: &self.routes,
             clients: &self.clients,
             via: self.via.as_ref(),

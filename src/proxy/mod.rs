@@ -3,11 +3,16 @@
 //! A [`Proxy`] is the server, an [`Address`] is one program's place on it, and a [`Session`] is one
 //! trace. Recording, matching and budgets are the session's [`crate::runtime::Runtime`]'s.
 
+mod authority;
+mod hosts;
 mod reply;
 mod routes;
 mod swap;
 
 mod call;
+mod exchange;
+mod network;
+mod outbound;
 mod relay;
 mod request_guard;
 mod response_stream;
@@ -17,6 +22,7 @@ mod session;
 mod session_router;
 mod tools;
 
+mod forward;
 mod handler;
 mod server;
 
@@ -25,6 +31,7 @@ mod conversation_index;
 mod rerun;
 
 pub use capture::{Capture, Captured, Grouping};
+pub use hosts::{HostPattern, HostRule, Hosts, Visit};
 pub use rerun::{Rerun, RerunOptions};
 pub use routes::Setup;
 pub use server::{Address, Proxy};

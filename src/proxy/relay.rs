@@ -5,15 +5,21 @@ use axum::body::Bytes;
 use hyper::header::{
     ACCEPT_ENCODING, CONTENT_ENCODING, EXPECT, HOST, HeaderMap, HeaderName, HeaderValue, VIA,
 };
+use url::Url;
 
 use super::call::Call;
+use super::exchange::{Watcher, given_credentials};
 use super::response_stream::{ResponseSender, end_to_end};
 use super::routes::{Route, Routes};
 use crate::chat::{Exchange, Failure, FailureKind, Request};
+use crate::matching::placeholders_in;
+use crate::runtime::Runtime;
+use crate::trace::Purpose;
 use crate::upstream::{self, Clients, Provider};
 
 pub(super) struct Relay<'a> {
     pub call: &'a Call,
+    pub runtime: &'a Runtime,
     pub routes: &'a Routes,
     pub clients: &'a Clients,
     /// Lets a server that others can name notice its own request coming back.
@@ -28,20 +34,46 @@ impl Provider for Relay<'_> {
     async fn send(&self, restored: &Request) -> Exchange {
         let request = if self.restores { restored } else { &self.call.request };
         let sending = async {
-            let url = self.route(request)?.url(&self.path(request))?;
-            let (headers, body) = self.message(request)?;
-            Ok(upstream::relay(self.clients.for_url(&url)?, url, headers, body, request, self.sender).await)
+            let (url, (headers, body)) = (self.url(request)?, self.message(request)?);
+            let client = self.clients.for_url(&url)?;
+            if self.call.purpose() != Purpose::Http {
+                return Ok(upstream::relay(client, url, headers, body, request, self.sender).await);
+            }
+            check_unmasked(&url, &headers)?;
+            let watcher = Watcher::new(self.sender);
+            let exchange = upstream::relay(client, url, headers, body, request, &watcher).await;
+            let exchange = watcher.conclude(exchange);
+            let given = given_credentials(&exchange);
+            self.runtime.with_masks(|masks| given.iter().for_each(|(name, value)| masks.add(name, value)));
+            Ok(exchange)
         };
         sending.await.unwrap_or_else(|failure: Failure| failure.into())
     }
 }
 
 impl Relay<'_> {
+    /// A call goes where its program sent it, unless it is now for another provider.
+    fn url(&self, request: &Request) -> Result<Url, Failure> {
+        let original = &self.call.original;
+        let Some(mut url) = original.url.clone().filter(|_| !self.call.is_rerouted(request)) else {
+            return self.route(request)?.url(&self.path(request));
+        };
+        // A swap may have changed the model in the path.
+        let (before, after) = (&original.request.model().name, &request.model().name);
+        if before != after {
+            let named = |name: &str, (start, end): (&str, &str)| format!("{start}{name}{end}");
+            for place in [("/models/", ":"), ("/deployments/", "/")] {
+                url.set_path(&url.path().replacen(&named(before, place), &named(after, place), 1));
+            }
+        }
+        Ok(url)
+    }
+
     /// The runtime may have put the accepted model back, which can be at another provider.
     fn route(&self, request: &Request) -> Result<&Route, Failure> {
         let provider = &request.model().provider;
         let is_as_read = *provider == self.call.request.model().provider;
-        let index = if is_as_read { Some(self.call.route) } else { self.routes.of_provider(provider) };
+        let index = if is_as_read { self.call.route } else { self.routes.of_provider(provider) };
         let unknown = || Failure::new(FailureKind::Unconfigured, format!("unknown provider `{provider}`"));
         index.map(|index| self.routes.get(index)).ok_or_else(unknown)
     }
@@ -97,4 +129,13 @@ impl Relay<'_> {
             Failure::new(FailureKind::Unconfigured, format!("{}: {problem}", endpoint.name))
         })
     }
+}
+
+/// A resumed trial is played its login with the token masked, and the host would turn that token down.
+fn check_unmasked(url: &Url, headers: &HeaderMap) -> Result<(), Failure> {
+    let values = headers.values().filter_map(|value| value.to_str().ok());
+    let Some(lost) = values.flat_map(placeholders_in).next() else { return Ok(()) };
+    let host = url.host_str().unwrap_or_default();
+    let message = format!("a call to {host} needs {lost}, which the recording masked; use --rerecord");
+    Err(Failure::new(FailureKind::Halted, message))
 }

@@ -2,7 +2,7 @@
 
 use axum::body::Body;
 use hyper::StatusCode;
-use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 
 use crate::chat::{self, Protocol};
 use crate::runtime::Halt;
@@ -60,10 +60,15 @@ pub(super) fn plain(stored: chat::Response) -> Response {
     if let Some(kind) = HeaderValue::try_from(stored.content_type).ok().filter(|kind| !kind.is_empty()) {
         response.headers_mut().insert(CONTENT_TYPE, kind);
     }
+    for (name, value) in stored.headers {
+        if let (Ok(name), Ok(value)) = (name.parse::<HeaderName>(), value.try_into()) {
+            response.headers_mut().append(name, value);
+        }
+    }
     response
 }
 
 pub(super) fn json(value: &impl serde::Serialize) -> Response {
     let body = chat::Body::Text(chat::Json::of(value).to_string());
-    plain(chat::Response { status: 200, content_type: "application/json".into(), body })
+    plain(chat::Response::new(200, "application/json", body))
 }

@@ -3,11 +3,11 @@
 use std::io::Read;
 
 use axum::body::{Body, Bytes};
+use hyper::StatusCode;
 use hyper::body::{Body as _, Incoming};
 use hyper::header::{CONTENT_ENCODING, HOST, HeaderMap, ORIGIN};
 use hyper::http::request::Parts;
 use hyper::http::uri::Authority;
-use hyper::{Method, StatusCode};
 
 use super::reply::Refusal;
 use super::routes::ip_of;
@@ -15,7 +15,7 @@ use super::routes::ip_of;
 /// The largest request body, after decompression.
 const MAX_BODY_BYTES: usize = 64 << 20;
 
-/// Turns away browsers, and anything that tries to choose where a request goes.
+/// Turns away browsers, and any request to a base URL that tries to choose where it goes.
 pub(super) fn check(head: &Parts, is_loopback: bool) -> Result<(), Refusal> {
     let forbidden = |message| Err(Refusal::new(StatusCode::FORBIDDEN, message));
     if head.headers.contains_key(ORIGIN) || head.headers.contains_key("sec-fetch-site") {
@@ -25,13 +25,14 @@ pub(super) fn check(head: &Parts, is_loopback: bool) -> Result<(), Refusal> {
     if is_loopback && !names_this_machine(&head.headers) {
         return forbidden("the Host header must be localhost or a loopback address");
     }
-    if head.method == Method::CONNECT || head.uri.authority().is_some() {
-        return forbidden("this is no forward proxy; set it as a base URL, not as HTTP_PROXY");
+    check_path(head.uri.path())
+}
+
+pub(super) fn check_path(path: &str) -> Result<(), Refusal> {
+    match climbs(path) {
+        true => Err(Refusal::new(StatusCode::FORBIDDEN, "a path may not hold `..`")),
+        false => Ok(()),
     }
-    if climbs(head.uri.path()) {
-        return forbidden("a path may not hold `..`");
-    }
-    Ok(())
 }
 
 fn names_this_machine(headers: &HeaderMap) -> bool {

@@ -1,10 +1,12 @@
 //! Which variables send a program here, and where each of them pointed before.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::OnceLock;
 
-use url::Url;
+use url::{Position, Url};
 
 use super::Swap;
+use super::hosts::{HostPattern, host_of};
 use crate::chat::{Failure, Protocol};
 use crate::matching::placeholder;
 use crate::upstream::{Endpoint, Endpoints, Environment, is_loopback};
@@ -42,6 +44,12 @@ impl Route {
         Ok(url)
     }
 
+    /// Its address today, and the one that a program may have in its code.
+    fn bases(&self) -> impl Iterator<Item = Url> {
+        let written = self.moved_by.iter().map(|(_, url)| url).chain([self.endpoint.base_url.as_str()]);
+        written.chain(self.endpoint.other_base_urls()).filter_map(|url| Url::parse(url.trim()).ok())
+    }
+
     /// What its SDKs expect a base URL to end in. Azure's take a bare host.
     fn suffix(&self) -> &'static str {
         let is_openai = matches!(self.endpoint.protocol, Protocol::OpenaiChat | Protocol::OpenaiResponses);
@@ -58,8 +66,18 @@ impl Route {
     }
 }
 
+/// A URL at a provider's host.
+pub(super) struct Found {
+    pub route: usize,
+    /// As it is recorded.
+    pub path: String,
+    pub is_under_base: bool,
+}
+
 pub(super) struct Routes {
     routes: Vec<Route>,
+    /// Each route's hosts, with the path of its base URL there. They are worked out on first use.
+    hosts: OnceLock<Vec<(usize, HostPattern, String)>>,
     pub swaps: Vec<Swap>,
     pub variables: Vec<(String, String)>,
     /// The variables that already pointed at this proxy, and so count as unset.
@@ -69,14 +87,15 @@ pub(super) struct Routes {
 impl Routes {
     /// `base` is the address's own URL, on the server bound to `bound`.
     pub fn new(setup: &Setup<'_>, base: &str, bound: SocketAddr) -> Self {
-        let (routes, variables, ignored) = Default::default();
-        let mut all = Self { routes, swaps: setup.swaps.to_vec(), variables, ignored };
+        let (routes, hosts, variables, ignored) = Default::default();
+        let mut all = Self { routes, hosts, swaps: setup.swaps.to_vec(), variables, ignored };
         for endpoint in setup.endpoints.iter() {
             all.add(endpoint, setup.environment, base, bound);
         }
         all.variables.push(("EVALHARNESS_URL".into(), base.into()));
         all.variables.extend(no_proxy(setup.environment, bound));
-        for name in stand_in_keys(setup) {
+        let offline = setup.offline.then(|| setup.endpoints.offline_keys(setup.environment));
+        for name in idle_keys(setup).into_iter().chain(offline.into_iter().flatten()) {
             all.set(name, placeholder(name));
         }
         all
@@ -124,6 +143,33 @@ impl Routes {
         self.routes.iter().rposition(|route| route.endpoint.name == name)
     }
 
+    /// The provider at a URL's host. Of several there, it is the one with the longest base that fits.
+    pub fn at(&self, url: &Url) -> Option<Found> {
+        let path = &url[Position::BeforePath..Position::AfterQuery];
+        let hosts = self.hosts.get_or_init(|| {
+            let bases = self.routes.iter().enumerate();
+            let bases = bases.flat_map(|(index, route)| route.bases().map(move |base| (index, base)));
+            let place = |(index, base): (usize, Url)| {
+                let host = format!("{}:{}", host_of(&base), base.port_or_known_default()?);
+                Some((index, HostPattern::parse(&host).ok()?, base.path().trim_end_matches('/').to_owned()))
+            };
+            bases.filter_map(place).collect()
+        });
+        let here = hosts.iter().filter(|(_, host, _)| host.covers(url));
+        let here =
+            here.map(|(route, _, base)| (*route, path.strip_prefix(base).filter(|it| it.starts_with('/'))));
+        let (route, rest) = here.min_by_key(|(_, rest)| rest.map_or(usize::MAX, str::len))?;
+        // A port on this machine may serve anything, whatever server usually has it.
+        if is_loopback(url) && wire::conversation_protocol(path).is_none() {
+            return None;
+        }
+        Some(Found {
+            route,
+            path: self.get(route).relative(rest.unwrap_or(path)),
+            is_under_base: rest.is_some(),
+        })
+    }
+
     /// The route that a path is on, and the path from there.
     pub fn resolve(&self, path: &str) -> Option<(usize, String)> {
         let (segment, rest) = first_segment(path);
@@ -165,7 +211,7 @@ pub(super) fn reachable(bound: SocketAddr) -> SocketAddr {
     }
 }
 
-fn points_at(url: &str, bound: SocketAddr) -> bool {
+pub(super) fn points_at(url: &str, bound: SocketAddr) -> bool {
     Url::parse(url).is_ok_and(|url| {
         let is_here = url.host_str().and_then(ip_of) == Some(bound.ip())
             || is_loopback(&url) && (bound.ip().is_loopback() || bound.ip().is_unspecified());
@@ -187,16 +233,16 @@ fn no_proxy(environment: &Environment, bound: SocketAddr) -> [(String, String); 
     })
 }
 
-/// The key variables that get a placeholder: all when offline, and when every model is swapped those
-/// that an SDK would refuse to start without, although its calls go elsewhere.
-fn stand_in_keys<'a>(setup: &Setup<'a>) -> Vec<&'a str> {
+/// When every model is swapped, the key variables that an SDK would refuse to start without, although
+/// its calls go elsewhere.
+fn idle_keys<'a>(setup: &Setup<'a>) -> Vec<&'a str> {
     let target = setup.swaps.iter().find(|swap| swap.old.is_none());
     let target = target.and_then(|swap| setup.endpoints.get(&swap.new.provider));
     let is_idle = |endpoint: &&Endpoint| {
         target.is_some_and(|target| target.key_variables != endpoint.key_variables)
             && endpoint.key(setup.environment).is_none()
     };
-    let endpoints = setup.endpoints.iter().filter(|endpoint| setup.offline || is_idle(endpoint));
+    let endpoints = setup.endpoints.iter().filter(is_idle);
     endpoints.flat_map(|endpoint| &endpoint.key_variables).map(String::as_str).collect()
 }
 
@@ -243,6 +289,29 @@ mod tests {
             assert_eq!(destination(&routes, variable, path), vendor);
         }
         assert!(routes.variables.iter().all(|(name, _)| name != "AZURE_OPENAI_ENDPOINT"));
+    }
+
+    #[test]
+    fn a_vendors_own_address_is_recorded_as_its_base_url_is() {
+        let routes = routes(&[("OPENAI_BASE_URL", "https://gateway.test/llm/v1")]);
+        let found = |url: &str| {
+            let found = routes.at(&url.parse().unwrap())?;
+            Some(format!("{} {}", routes.get(found.route).endpoint.name, found.path))
+        };
+        for (url, recorded) in [
+            ("https://api.openai.com/v1/responses", "openai /responses"),
+            ("https://gateway.test/llm/v1/responses", "openai /responses"),
+            ("https://api.anthropic.com/v1/messages?beta=true", "anthropic /v1/messages?beta=true"),
+            ("https://api.mistral.ai/v1/chat/completions", "mistral /chat/completions"),
+            ("https://api.deepseek.com/v1/chat/completions", "deepseek /chat/completions"),
+            ("https://api.moonshot.cn/v1/chat/completions", "kimi /chat/completions"),
+            ("https://acme.openai.azure.com/openai/v1/responses", "azure /openai/v1/responses"),
+        ] {
+            assert_eq!(found(url).as_deref(), Some(recorded));
+        }
+        for other in ["https://api.openai.com.test/v1/models", "http://localhost:8000/v1/orders"] {
+            assert_eq!(found(other), None);
+        }
     }
 
     #[test]

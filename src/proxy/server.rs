@@ -4,26 +4,30 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
-use hyper::StatusCode;
 use hyper::body::Incoming;
 use hyper::header::{HeaderValue, VIA};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
+use hyper::{Method, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::authority::Bundles;
+use super::forward::{self, Forward};
 use super::handler::Handler;
+use super::network::{Network, USER};
 use super::reply::{Refusal, Response};
-use super::routes::{Routes, first_segment, reachable};
+use super::routes::{Routes, first_segment, points_at, reachable};
 use super::session::Mode;
 use super::session_router::SessionRouter;
-use super::{Session, Setup, request_guard};
+use super::{Hosts, Session, Setup, Visit, request_guard};
 use crate::runtime::Runtime;
-use crate::upstream::Clients;
+use crate::tool::ConnectionGuard;
+use crate::upstream::{Clients, Environment, OwnProxy};
 use crate::wire;
 
 const BACKLOG: u32 = 1024;
@@ -34,15 +38,20 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 #[derive(Clone)]
 pub struct Proxy {
     server: Arc<Server>,
+    /// Made when a program first needs it.
+    bundles: Arc<OnceLock<io::Result<Bundles>>>,
     _running: Arc<DropGuard>,
 }
 
 struct Server {
     bound: SocketAddr,
     via: Option<HeaderValue>,
-    clients: Arc<Clients>,
+    /// By the proxy that they go out through.
+    clients: Mutex<HashMap<Option<OwnProxy>, Arc<Clients>>>,
     /// By token. The empty one is the server's own root.
     handlers: Mutex<HashMap<String, Arc<Handler>>>,
+    /// By password.
+    forwards: Mutex<HashMap<String, Forward>>,
 }
 
 /// One program's place on the server. It answers until it is dropped.
@@ -50,6 +59,9 @@ pub struct Address {
     proxy: Proxy,
     token: String,
     handler: Arc<Handler>,
+    variables: Vec<(String, String)>,
+    /// With its password, if the program's other traffic comes here too.
+    network: Option<(String, Arc<Network>)>,
 }
 
 impl Proxy {
@@ -67,17 +79,16 @@ impl Proxy {
         let bound = listener.local_addr()?;
         let via = HeaderValue::try_from(format!("1.1 evalharness-{:08x}", fastrand::u32(..)));
         let via = via.ok().filter(|_| !bound.ip().is_loopback());
-        let server = Arc::new(Server { bound, via, clients: Arc::default(), handlers: Mutex::default() });
+        let (clients, handlers, forwards) = Default::default();
+        let server = Arc::new(Server { bound, via, clients, handlers, forwards });
         let stop = CancellationToken::new();
         tokio::spawn(stop.clone().run_until_cancelled_owned(Arc::clone(&server).accept(listener)));
-        Ok(Self { server, _running: Arc::new(stop.drop_guard()) })
+        Ok(Self { server, bundles: Arc::default(), _running: Arc::new(stop.drop_guard()) })
     }
 
     /// A new address that only those who are told it can use.
     pub fn address(&self, setup: &Setup<'_>) -> Address {
-        let mut token = [0; 16];
-        getrandom::fill(&mut token).expect("the system gives random bytes");
-        self.open(format!("{:032x}", u128::from_le_bytes(token)), setup)
+        self.open(new_token(), setup)
     }
 
     /// The server's own root as an address, which stays the same from one run to the next.
@@ -86,24 +97,70 @@ impl Proxy {
     }
 
     fn open(&self, token: String, setup: &Setup<'_>) -> Address {
-        let Server { bound, clients, via, .. } = &*self.server;
+        let Server { bound, via, .. } = &*self.server;
         let base = format!("http://{}/{token}", reachable(*bound));
         let handler = Arc::new(Handler {
             routes: Routes::new(setup, base.trim_end_matches('/'), *bound),
-            clients: Arc::clone(clients),
+            clients: self.server.clients(setup.environment),
             via: via.clone(),
             router: Mutex::default(),
             wrapped: Mutex::default(),
         });
         self.server.handlers().insert(token.clone(), Arc::clone(&handler));
-        Address { proxy: self.clone(), token, handler }
+        let variables = handler.routes.variables.clone();
+        Address { proxy: self.clone(), token, handler, variables, network: None }
     }
 }
 
+fn new_token() -> String {
+    let mut token = [0; 16];
+    getrandom::fill(&mut token).expect("the system gives random bytes");
+    format!("{:032x}", u128::from_le_bytes(token))
+}
+
 impl Address {
+    /// Takes the program's other HTTP and HTTPS as well. If it `is_closed`, a host with no rule is refused.
+    pub fn forwarding(
+        mut self,
+        hosts: Hosts,
+        is_closed: bool,
+        environment: &Environment,
+    ) -> Result<Self, String> {
+        let unwritten = |error: &io::Error| format!("cannot write the proxy's certificate: {error}");
+        let bundles = self.proxy.bundles.get_or_init(Bundles::new).as_ref().map_err(unwritten)?;
+        let (authority, password) = (Arc::clone(&bundles.authority), new_token());
+        let network = Arc::new(Network { hosts, is_closed, authority, visits: Mutex::default() });
+        let url = format!("http://{USER}:{password}@{}", reachable(self.proxy.server.bound));
+        let mut added = network.variables(&url, environment);
+        added.extend(bundles.variables(environment, network.goes_out()).map_err(|error| unwritten(&error))?);
+        self.variables.retain(|(name, _)| added.iter().all(|(other, _)| other != name));
+        self.variables.extend(added);
+        let forward = Forward { handler: Arc::clone(&self.handler), network: Arc::clone(&network) };
+        self.proxy.server.forwards().insert(password.clone(), forward);
+        self.network = Some((password, network));
+        Ok(self)
+    }
+
+    /// Whether a host with no rule is refused.
+    pub fn is_closed(&self) -> bool {
+        self.network.as_ref().is_some_and(|(_, network)| network.is_closed)
+    }
+
+    /// What keeps the program of a closed address from going round the proxy.
+    pub fn guard(&self) -> ConnectionGuard {
+        let network = self.network.clone().filter(|_| self.is_closed());
+        let guard = network.map(|(_, network)| ConnectionGuard::new(move |to| network.admit_direct(to)));
+        guard.unwrap_or_default()
+    }
+
+    /// What the program has tried to reach outside its trace since this was last called.
+    pub fn take_visits(&self) -> Vec<Visit> {
+        self.network.iter().flat_map(|(_, network)| std::mem::take(&mut *network.visits())).collect()
+    }
+
     /// What to set in a program's environment to send it here.
     pub fn variables(&self) -> &[(String, String)] {
-        &self.handler.routes.variables
+        &self.variables
     }
 
     /// The variables that pointed at this server already, and so were taken as unset.
@@ -132,12 +189,23 @@ impl Address {
 impl Drop for Address {
     fn drop(&mut self) {
         self.proxy.server.handlers().remove(&self.token);
+        self.network.iter().for_each(|(password, _)| _ = self.proxy.server.forwards().remove(password));
     }
 }
 
 impl Server {
     fn handlers(&self) -> MutexGuard<'_, HashMap<String, Arc<Handler>>> {
         self.handlers.lock().expect("a map does not panic")
+    }
+
+    fn forwards(&self) -> MutexGuard<'_, HashMap<String, Forward>> {
+        self.forwards.lock().expect("a map does not panic")
+    }
+
+    fn clients(&self, environment: &Environment) -> Arc<Clients> {
+        let own = OwnProxy::of(environment, |url| !points_at(url, self.bound));
+        let mut known = self.clients.lock().expect("a map does not panic");
+        Arc::clone(known.entry(own.clone()).or_insert_with(|| Clients::through(own).into()))
     }
 
     async fn accept(self: Arc<Self>, listener: TcpListener) {
@@ -150,7 +218,8 @@ impl Server {
             let server = Arc::clone(&self);
             let service = service_fn(move |request| Arc::clone(&server).respond(request));
             let mut http = http1::Builder::new();
-            tokio::spawn(http.auto_date_header(false).serve_connection(TokioIo::new(stream), service));
+            let connection = http.auto_date_header(false).serve_connection(TokioIo::new(stream), service);
+            tokio::spawn(connection.with_upgrades());
         }
     }
 
@@ -160,6 +229,13 @@ impl Server {
     }
 
     async fn answer(&self, request: hyper::Request<Incoming>) -> Result<Response, Refusal> {
+        if request.method() == Method::CONNECT || request.uri().authority().is_some() {
+            let password = forward::password(request.headers());
+            return match password.and_then(|password| self.forwards().get(&password).cloned()) {
+                Some(forward) => forward.answer(request).await,
+                None => Ok(forward::challenge()),
+            };
+        }
         let (head, body) = request.into_parts();
         request_guard::check(&head, self.bound.ip().is_loopback())?;
         if self.via.as_ref().is_some_and(|via| head.headers.get_all(VIA).iter().any(|seen| seen == via)) {

@@ -38,6 +38,7 @@ use crate::runtime::Person;
 use crate::score::{Baseline, Spending, Status, SuiteResult};
 use crate::store::StoreError;
 use crate::suite::Suite;
+use crate::tool::ConnectionGuard;
 use crate::trace::Key;
 use crate::upstream::Environment;
 
@@ -181,6 +182,11 @@ pub(crate) async fn run_opened(
         .abort
         .run_until_cancelled(join_all(suite_runs.iter().map(|suite_run| suite_run.host.close())))
         .await;
+    let ran_programs = suite_runs
+        .iter()
+        .flat_map(|run| &run.suite.variants)
+        .any(|variant| variant.agent.program().is_some());
+    let was_unguarded = ran_programs && options.mode == Mode::Replay && !ConnectionGuard::is_enforced();
     // Windows will not replace a file that is still open for reading.
     drop(suite_runs);
     let packed: Vec<_> = recorders.iter().map(|recorder| recorder.close()).collect();
@@ -201,5 +207,5 @@ pub(crate) async fn run_opened(
     drop(claims);
     outcome?;
     let (bought, capped) = spend_limit.spent();
-    Ok(Run { suites: results, spending: Spending { bought, capped } })
+    Ok(Run { suites: results, spending: Spending { bought, capped, ran_programs, was_unguarded } })
 }

@@ -111,11 +111,10 @@ impl Runtime {
             _ => None,
         };
         let is_tool = matches!(call, Call::Tool(_) | Call::ToolList { .. });
-        let is_proof = || self.rewriter.as_ref().is_some_and(|rewriter| rewriter.is_learning());
         let is_lost = is_repeatable
             && tape.can_buy()
             && matches!(&call, Call::Tool(asked) if tape.has_lost_result(asked));
-        let must_run = (is_tool && services.live_tools || is_lost) && !is_proof();
+        let must_run = (is_tool && services.live_tools || is_lost) && !self.is_proof();
         let recorded = match tape.find(&call)? {
             Some(step) if !must_run => {
                 tape.tell(&call, || "played, as the recording holds the same call".into());
@@ -189,6 +188,12 @@ impl Runtime {
     pub async fn send(&self, lease: &Lease, provider: &dyn Provider) -> Result<ModelCall, Halt> {
         let Ask { purpose, request, agent, .. } = lease.ask();
         let (spend_limit, prices) = (&self.services.spend_limit, &self.services.prices);
+        if *purpose == Purpose::Http {
+            let restored = self.with_masks(|masks| masks.restore_request(request))?;
+            let made = ModelCall::new(*purpose, request.clone(), provider.send(&restored).await);
+            let (at_ms, end_ms) = (Some(lease.at_ms), Some(self.tape().now_ms()));
+            return Ok(ModelCall { agent: agent.clone(), at_ms, end_ms, ..made });
+        }
         if (spend_limit.is_capped() || self.budget.usd.is_some()) && *purpose != Purpose::Auxiliary {
             check_priced(request.model(), prices)?;
         }
@@ -341,6 +346,21 @@ impl Runtime {
 
     pub fn can_buy(&self) -> bool {
         self.tape().can_buy()
+    }
+
+    /// Whether this run may act on the world: it records, or runs its tools for real.
+    pub fn is_live(&self) -> bool {
+        self.can_buy() || self.services.live_tools && !self.is_proof()
+    }
+
+    /// Whether it only checks that the accepted agent still gives its recording.
+    fn is_proof(&self) -> bool {
+        self.rewriter.as_ref().is_some_and(|rewriter| rewriter.is_learning())
+    }
+
+    /// Whether a recording that answered every call ended in this way. `None` if nothing is recorded.
+    pub fn ends_as_recorded(&self, outcome: &Outcome) -> Option<bool> {
+        self.tape().ends_as_recorded(outcome)
     }
 
     /// Whether sending `request` now would be a retry of a call that failed.

@@ -172,6 +172,12 @@ pub struct Spending {
     pub bought: Tally,
     /// `--max-spend` stopped further calls.
     pub capped: bool,
+    /// An agent was a program, whose calls are known only if they came through the proxy.
+    #[serde(default)]
+    pub ran_programs: bool,
+    /// It was replayed on a system that cannot keep it from going round the proxy.
+    #[serde(default)]
+    pub was_unguarded: bool,
 }
 
 impl Status {

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use super::checks::build_check;
 use super::expectation::Expectation;
 use super::loader::Loader;
-use super::program::EnvEntry;
+use super::program::{EnvEntry, HostsEntry};
 use super::sources::Text;
 use super::tools::Argv;
 use super::until::Until;
@@ -30,7 +30,7 @@ use crate::yaml::{
     Amount, Authored, Brief, Node, OneOrMany, Problem, Result, Seconds, Span, Spanned, suggest,
 };
 
-const OUTERMOST_KEYS: &[&str] = &["budget", "wrap_up", "command", "io", "env"];
+const OUTERMOST_KEYS: &[&str] = &["budget", "wrap_up", "command", "io", "env", "hosts"];
 
 /// Request fields that the loop writes itself.
 const RESERVED_PARAMS: &[(&str, &str)] = &[
@@ -79,6 +79,8 @@ pub struct AgentEntry {
     pub io: Io,
     /// Variables for the program.
     pub env: EnvEntry,
+    /// What becomes of the program's traffic to other hosts than its models'. A replay refuses any that is not here.
+    pub hosts: Option<Spanned<HostsEntry>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]

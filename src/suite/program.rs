@@ -7,11 +7,12 @@ use super::plan::{Case, Variant};
 use crate::agent::program::{Io, Variables};
 use crate::agent::{Agent, Kind};
 use crate::chat::{Digest, Digester};
-use crate::proxy::Swap;
+use crate::proxy::{HostPattern, HostRule, Hosts, Swap};
 use crate::tool::Toolbox;
 use crate::yaml::{Result, Span, Spanned};
 
 pub type EnvEntry = BTreeMap<String, Spanned<String>>;
+pub type HostsEntry = BTreeMap<String, Spanned<HostRule>>;
 
 /// What a suite's agents can be given.
 #[derive(Clone, Copy, Default)]
@@ -81,6 +82,13 @@ pub fn build_variables(loader: &Loader<'_>, entry: &EnvEntry) -> Result<Variable
         }
     }
     Ok(entry.iter().map(|(name, value)| (name.clone(), value.value.clone())).collect())
+}
+
+pub fn build_hosts(entry: &HostsEntry) -> Result<Hosts> {
+    let rule = |(host, rule): (&String, &Spanned<HostRule>)| {
+        Ok((HostPattern::parse(host).map_err(|why| rule.span.problem(why))?, rule.value))
+    };
+    entry.iter().map(rule).collect()
 }
 
 /// Lays `entry` over the variables that the agent has so far.

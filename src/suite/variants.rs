@@ -18,7 +18,7 @@ use crate::proxy::Swap;
 use crate::yaml::{Node, Problem, Result, Spanned};
 
 /// The keys of `agent` that apply to a program.
-const PROGRAM_KEYS: &[&str] = &["command", "io", "env", "budget"];
+const PROGRAM_KEYS: &[&str] = &["command", "io", "env", "hosts", "budget"];
 
 /// What differs from the suite's own settings.
 #[derive(Deserialize, JsonSchema)]
@@ -131,6 +131,9 @@ fn build_program(
     sources: &Sources,
 ) -> Result<Option<Agent>> {
     let Some(command) = &entry.command else {
+        if let Some(hosts) = &entry.hosts {
+            return Err(hosts.span.problem("`hosts` is for a program; add `agent.command`"));
+        }
         return match swap.filter(|swap| swap.old.is_some()) {
             Some(swap) => Err(Problem::new(format!(
                 "`{}` swaps one of a program's models, but this agent is a built-in loop; give `{}` alone",
@@ -155,6 +158,7 @@ fn build_program(
         folder: sources.folder(command.span).to_owned(),
         io: entry.io,
         env: Variables::new(),
+        hosts: entry.hosts.as_ref().map(|hosts| program::build_hosts(hosts)).transpose()?.unwrap_or_default(),
         swap: swap.cloned(),
     };
     Ok(Some(Agent { kind: Kind::Program(program), budget: entry.budget.build() }))

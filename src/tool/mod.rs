@@ -3,6 +3,7 @@
 mod arguments;
 mod bash;
 mod command;
+mod connection_guard;
 mod context;
 mod definition;
 mod fault;
@@ -21,6 +22,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 pub use arguments::{Arguments, BadSchema, COMPLAINT_START};
+pub use connection_guard::ConnectionGuard;
 pub use context::ToolContext;
 pub use fault::{Fault, Faults};
 pub use mcp::{McpConnections, McpServer, Transport};

@@ -13,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
-use super::StartError;
+use super::{ConnectionGuard, StartError};
 use crate::upstream::Environment;
 
 /// How much of the end of stderr is kept.
@@ -27,6 +27,7 @@ pub struct Program {
     name: String,
     command: Command,
     is_forbidden: bool,
+    guard: ConnectionGuard,
 }
 
 /// A running program and all that it starts. Dropping it kills them all.
@@ -74,7 +75,13 @@ impl Program {
         // The process's own variables are inherited; setting `PATH` again would force a slow fork.
         command.envs(environment.iter().filter(|(name, value)| std::env::var(name).as_deref() != Ok(value)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self { name: name.display().to_string(), command, is_forbidden: environment.forbids_programs() }
+        let (name, is_forbidden) = (name.display().to_string(), environment.forbids_programs());
+        Self { name, command, is_forbidden, guard: ConnectionGuard::default() }
+    }
+
+    #[must_use]
+    pub fn guarded(self, guard: ConnectionGuard) -> Self {
+        Self { guard, ..self }
     }
 
     /// For setting more variables or another working folder. The three streams must stay piped.
@@ -95,7 +102,7 @@ impl Program {
         if self.is_forbidden {
             return Err(failed(&"this command only reads"));
         }
-        let mut group = Group(command.spawn().map_err(|error| failed(&error))?);
+        let mut group = Group(self.guard.start(|| command.spawn()).map_err(|error| failed(&error))?);
         match (group.0.stdin().take(), group.0.stdout().take(), group.0.stderr().take()) {
             (Some(stdin), Some(stdout), Some(stderr)) => Ok((group, Pipes { stdin, stdout, stderr })),
             _ => Err(failed(&"its streams are not piped")),

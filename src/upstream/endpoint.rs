@@ -44,6 +44,12 @@ impl Endpoint {
         [own[0].clone()].into_iter().chain(others).chain([own[1].clone()]).collect()
     }
 
+    /// The addresses of the built-in provider of this name, wherever a suite has moved it.
+    pub fn other_base_urls<'a>(&self) -> impl Iterator<Item = &'a str> {
+        let vendor = VENDORS.iter().find(|vendor| vendor.name == self.name).into_iter();
+        vendor.flat_map(|vendor| [&vendor.base_url].into_iter().chain(vendor.other_urls).copied())
+    }
+
     /// The address in force, as it was written.
     fn resolved_base_url<'a>(&'a self, environment: &'a Environment) -> &'a str {
         self.base_url_variables().iter().find_map(|name| environment.get(name)).unwrap_or(&self.base_url)

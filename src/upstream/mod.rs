@@ -6,6 +6,7 @@ mod endpoint;
 mod env_file;
 mod environment;
 mod http;
+mod offline_keys;
 mod retry;
 mod supplement;
 mod throttle;
@@ -16,8 +17,8 @@ use async_trait::async_trait;
 
 pub use catalogue::quote;
 internal_use!({ catalogue::Quote });
-pub use clients::Clients;
 pub(crate) use clients::is_loopback;
+pub use clients::{Clients, OwnProxy};
 pub use endpoint::{Endpoint, Endpoints};
 pub use environment::{EnvFileError, Environment};
 pub use http::HttpProvider;

@@ -176,7 +176,7 @@ async fn receive(
     let latency_ms = last_event_ms.or(Some(milliseconds(started)));
     let advice =
         if status.is_success() { RetryHint::default() } else { RetryHint::read(response.headers(), &body) };
-    let response = Response { status: status.as_u16(), content_type, body: body.into() };
+    let response = Response::new(status.as_u16(), content_type, body.into());
     let mut result = match (wire::decode_answer(request, &response), interruption) {
         _ if status.is_redirection() => {
             let message = format!(

@@ -6,6 +6,8 @@ pub(super) struct Vendor {
     pub name: &'static str,
     pub protocol: Protocol,
     pub base_url: &'static str,
+    /// Its addresses in other regions, where a program may go by itself. `*` stands for any name.
+    pub other_urls: &'static [&'static str],
     /// What the vendor's SDKs read besides `<NAME>_BASE_URL`.
     pub url_variables: &'static [&'static str],
     /// The path that the vendor's SDK adds to a bare host.
@@ -25,6 +27,7 @@ const fn hosted(name: &'static str, base_url: &'static str, keys: &'static [&'st
         name,
         protocol: Protocol::OpenaiChat,
         base_url,
+        other_urls: &[],
         url_variables: &[],
         api_root: "",
         keys,
@@ -40,12 +43,14 @@ const fn local(name: &'static str, base_url: &'static str, keys: &'static [&'sta
 }
 
 const OPENAI: Vendor = Vendor {
+    other_urls: &["https://*.api.openai.com/v1"],
     url_variables: &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
     families: &["gpt-", "o1", "o3", "o4"],
     ..hosted("openai", "https://api.openai.com/v1", &["OPENAI_API_KEY"])
 };
 
 const AZURE: Vendor = Vendor {
+    other_urls: &["https://*.openai.azure.com"],
     url_variables: &["AZURE_BASE_URL", "AZURE_OPENAI_ENDPOINT"],
     api_root: "/openai/v1",
     key_header: Some("api-key"),
@@ -74,18 +79,21 @@ pub(super) const VENDORS: &[Vendor] = &[
         ..hosted("deepseek", "https://api.deepseek.com", &["DEEPSEEK_API_KEY"])
     },
     Vendor {
+        other_urls: &["https://dashscope-intl.aliyuncs.com/compatible-mode/v1"],
         url_variables: &["DASHSCOPE_BASE_URL"],
         catalogue: None,
         families: &["qwen", "qwq"],
         ..hosted("qwen", "https://dashscope.aliyuncs.com/compatible-mode/v1", &["DASHSCOPE_API_KEY"])
     },
     Vendor {
+        other_urls: &["https://api.moonshot.cn/v1"],
         url_variables: &["MOONSHOT_BASE_URL"],
         catalogue: Some("moonshotai"),
         families: &["kimi", "moonshot"],
         ..hosted("kimi", "https://api.moonshot.ai/v1", &["MOONSHOT_API_KEY"])
     },
     Vendor {
+        other_urls: &["https://open.bigmodel.cn/api/paas/v4"],
         url_variables: &["ZAI_BASE_URL"],
         catalogue: Some("zai"),
         families: &["glm"],
@@ -100,6 +108,7 @@ pub(super) const VENDORS: &[Vendor] = &[
     hosted("openrouter", "https://openrouter.ai/api/v1", &["OPENROUTER_API_KEY"]),
     Vendor { api_root: "/openai/v1", ..hosted("groq", "https://api.groq.com/openai/v1", &["GROQ_API_KEY"]) },
     Vendor {
+        other_urls: &["https://codestral.mistral.ai/v1"],
         api_root: "/v1",
         families: &["mistral", "ministral", "magistral", "codestral"],
         ..hosted("mistral", "https://api.mistral.ai/v1", &["MISTRAL_API_KEY"])
@@ -109,7 +118,10 @@ pub(super) const VENDORS: &[Vendor] = &[
         families: &["grok"],
         ..hosted("xai", "https://api.x.ai/v1", &["XAI_API_KEY"])
     },
-    hosted("together", "https://api.together.xyz/v1", &["TOGETHER_API_KEY"]),
+    Vendor {
+        other_urls: &["https://api.together.ai/v1"],
+        ..hosted("together", "https://api.together.xyz/v1", &["TOGETHER_API_KEY"])
+    },
     local("ollama", "http://localhost:11434/v1", &["OLLAMA_API_KEY"]),
     local("llamacpp", "http://127.0.0.1:9931/v1", &["LLAMA_API_KEY"]),
     local("vllm", "http://localhost:8000/v1", &["VLLM_API_KEY"]),

@@ -32,7 +32,7 @@ pub(crate) use response::decode_reply;
 internal_use!({
     credentials::credentials,
     fields::{BOOKKEEPING_FIELDS, holds_credentials, is_credential_key, is_opaque_key, is_payload_key},
-    parse::{conversation_protocol, parse_request, previous_response_id},
+    parse::{conversation_protocol, parse_request, previous_response_id, without_credentials},
     prompt::{agent_name, decode_items, decode_tools, input, is_streamed, turns},
     response::{StreamWatcher, decode_answer, decode_response, decode_usage, encode_error, encode_response},
     rewrite::{with_model, with_system},

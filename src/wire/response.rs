@@ -170,13 +170,13 @@ pub fn encode_response(request: &Request, reply: &Reply) -> Response {
         }
         true => ("text/event-stream", codec.stream(body)),
     };
-    Response { status: 200, content_type: content_type.into(), body: Body::Text(text) }
+    Response::new(200, content_type, Body::Text(text))
 }
 
 /// An error in the shape that the protocol's SDKs read.
 pub fn encode_error(protocol: Protocol, status: u16, message: &str) -> Response {
     let body = codec_of(protocol).encode_error(status, message);
-    Response { status, content_type: JSON.into(), body: Body::Text(body.to_string()) }
+    Response::new(status, JSON, Body::Text(body.to_string()))
 }
 
 /// Follows a stream as it arrives, in chunks that may be cut anywhere.

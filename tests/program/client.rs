@@ -29,3 +29,21 @@ async fn post() {
     let text = reply["choices"][0]["message"]["content"].as_str();
     println!("\nreply {}", text.map_or_else(|| reply.to_string(), str::to_owned));
 }
+
+/// Goes by the proxy variables, unless `DIRECT` is set. `HEADER` is one more header.
+#[tokio::test]
+#[ignore = "no test: the scripts' HTTP client"]
+async fn fetch() {
+    let (Ok(url), Ok(body)) = (var("FETCH_URL"), var("FETCH_BODY")) else { return };
+    let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    let client = if var("DIRECT").is_ok() { client.no_proxy() } else { client }.build().unwrap();
+    let request = if body.is_empty() { client.get(url) } else { client.post(url).body(body) };
+    let header = var("HEADER").unwrap_or("accept: */*".into());
+    let (name, value) = header.split_once(": ").unwrap();
+    let Ok(response) = request.header(name, value).send().await else {
+        return println!("\nreply unreachable");
+    };
+    let status = response.status().as_u16();
+    let location = response.headers().get("location").map(|to| format!("{} ", to.to_str().unwrap()));
+    println!("\nreply {status} {}{}", location.unwrap_or_default(), response.text().await.unwrap());
+}

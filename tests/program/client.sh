@@ -20,3 +20,9 @@ ask() {
 field() {
   printf '%s\n' "$2" | sed -n "s/.*\"$1\": *\"\([^\"]*\)\".*/\1/p"
 }
+
+# fetch URL [BODY]: prints the status, where a redirect leads and the body
+fetch() {
+  printed=$(FETCH_URL=$1 FETCH_BODY=${2:-} "$client" --exact program::client::fetch --ignored --nocapture </dev/null)
+  printf '%s\n' "$printed" | sed -n 's/^reply //p'
+}

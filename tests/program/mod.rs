@@ -5,6 +5,10 @@ mod client;
 pub mod shop;
 
 mod canary;
+#[cfg(target_os = "linux")]
+mod hosts;
+#[cfg(target_os = "linux")]
+mod internet;
 mod limits;
 mod models;
 mod one_shot;

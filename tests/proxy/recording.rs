@@ -155,6 +155,8 @@ fn traffic_flows_on_when_the_store_fails_and_the_failure_is_loud() {
     let script = "trap '' XFSZ; ulimit -f 64; exec \"$0\" record --listen 0";
     let mut command = std::process::Command::new("sh");
     command.args(["-c", script, env!("CARGO_BIN_EXE_evalharness")]).current_dir(project.path("")).env_clear();
+    // A copy of the system's roots of trust would be past the limit.
+    command.env("SSL_CERT_FILE", "/dev/null");
     let running = project.start(command.envs(pointed_at(&model.url("/v1"))));
     wait_until("it listens", || running.stderr().contains("listening;"));
     let listed = running.stdout().replace("export ", "");

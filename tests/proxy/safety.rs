@@ -17,8 +17,9 @@ fn web_pages_and_attempts_to_pick_the_destination_are_refused() {
         (format!("GET /openai/v1/models {local}\r\norigin: http://page.test"), "403"),
         (format!("GET /openai/v1/models {local}\r\nsec-fetch-site: cross-site"), "403"),
         ("GET /openai/v1/models HTTP/1.1\r\nhost: page.test".into(), "403"),
-        (format!("CONNECT {elsewhere} {local}"), "403"),
-        (format!("GET http://{elsewhere}/v1/models {local}"), "403"),
+        (format!("CONNECT {elsewhere} {local}"), "407"),
+        (format!("GET http://{elsewhere}/v1/models {local}"), "407"),
+        (format!("CONNECT {elsewhere} {local}\r\nproxy-authorization: Basic ZXZhbGhhcm5lc3M6"), "407"),
         (format!("GET /openai/v1/../admin {local}"), "403"),
         (format!("GET /openai/v1/%2E%2e/admin {local}"), "403"),
         (format!("GET /openai/v1/..%2fadmin {local}"), "403"),
@@ -60,6 +61,6 @@ fn a_programs_address_is_known_to_it_alone() {
     let (project, model) = (Project::new(), parcel_model());
     let program = Proxied::start(&project, "record", &model.url("/v1"), &[("no_proxy", "corp.test")]);
     assert_eq!(status(&program, "GET /openai/v1/models HTTP/1.1\r\nhost: localhost"), "404");
-    assert_eq!(program.variables["NO_PROXY"], "corp.test,127.0.0.1");
+    assert_eq!(program.variables["NO_PROXY"], "localhost,127.0.0.1,::1");
     program.exit(0).exits(0);
 }

@@ -41,6 +41,7 @@ fn exchanges() -> Vec<Recorded> {
                 response: Response {
                     status: exchange["response"]["status"].as_u64().unwrap() as u16,
                     content_type: text("/response/content_type").into(),
+                    headers: Vec::new(),
                     body: Body::Text(text("/response/body").into()),
                 },
                 expect: exchange["expect"].clone(),

@@ -6,10 +6,7 @@ use evalharness::wire::{self, Dialog, Opening};
 use serde_json::{Value, json};
 
 fn decode(protocol: Protocol, status: u16, body: &str) -> Result<Reply, Failure> {
-    wire::decode_response(
-        protocol,
-        &Response { status, content_type: String::new(), body: Body::Text(body.into()) },
-    )
+    wire::decode_response(protocol, &Response::new(status, "", Body::Text(body.into())))
 }
 
 #[test]

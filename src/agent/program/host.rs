@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use super::worker::Worker;
 use super::{Program, Variables};
 use crate::proxy::{Address, Proxy, Setup};
-use crate::runtime::{Halt, Services};
+use crate::runtime::{Halt, Runtime, Services};
 use crate::tool::process;
 use crate::upstream::{Endpoints, Environment};
 
@@ -43,21 +43,30 @@ impl Host {
         join_all(idle.into_iter().map(IdleWorker::dismiss)).await;
     }
 
-    pub(super) fn address(&self, launch: &Launch<'_>, services: &Services) -> Result<Address, Halt> {
+    pub(super) fn address(&self, launch: &Launch<'_>, runtime: &Runtime) -> Result<Address, Halt> {
+        let services = runtime.services();
         let bind = || Proxy::bind().map_err(|error| format!("cannot start the proxy: {error}"));
         let proxy = self.proxy.get_or_init(bind).as_ref().map_err(|message| Halt::Fatal(message.clone()))?;
-        Ok(proxy.address(&Setup {
+        let environment = launch.environment(services, &[]);
+        let address = proxy.address(&Setup {
             endpoints: launch.endpoints,
-            environment: &launch.environment(services, &[]),
+            environment: &environment,
             swaps: launch.program.swap.as_slice(),
             offline: services.provider.is_none(),
-        }))
+        });
+        address
+            .forwarding(launch.program.hosts.clone(), !runtime.is_live(), &environment)
+            .map_err(Halt::Fatal)
     }
 
     /// A worker that was started the same way. If there is none, another idle worker is ended, so that
     /// there are never more workers than jobs.
-    pub(super) async fn take(&self, launch: &Launch<'_>) -> Option<(Worker, Address)> {
-        let fits = |idle: &IdleWorker| idle.variant == launch.variant && idle.env == *launch.env;
+    pub(super) async fn take(&self, launch: &Launch<'_>, runtime: &Runtime) -> Option<(Worker, Address)> {
+        let fits = |idle: &IdleWorker| {
+            idle.variant == launch.variant
+                && idle.env == *launch.env
+                && idle.address.is_closed() != runtime.is_live()
+        };
         let taken = {
             let mut idle = self.idle();
             let index = idle.iter().rposition(fits).or((!idle.is_empty()).then_some(0))?;
@@ -88,7 +97,7 @@ impl IdleWorker {
 impl Launch<'_> {
     pub(super) fn process(&self, services: &Services, address: &Address) -> process::Program {
         let environment = self.environment(services, address.variables());
-        process::Program::new(&self.program.argv, &self.program.folder, &environment)
+        process::Program::new(&self.program.argv, &self.program.folder, &environment).guarded(address.guard())
     }
 
     /// The run's variables, under the agent's, the case's and last the proxy's.

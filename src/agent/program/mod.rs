@@ -4,6 +4,7 @@ mod host;
 mod lines;
 mod spec;
 mod trial;
+mod visits;
 mod worker;
 
 use std::sync::Arc;
@@ -30,7 +31,20 @@ pub async fn run(
     let mut visit = ProgramTrial::begin(host, launch, task, runtime).await?;
     let spoken = converse(&mut visit, task, runtime).await;
     let has_wrapped_tools = visit.has_wrapped_tools();
-    let Closed { halt, unwrapped, .. } = visit.end().await;
+    let visits = visit.take_visits();
+    let closed = visit.end().await;
+    visits::account_for(&visits, conclude(spoken, closed, has_wrapped_tools, launch, runtime), runtime)
+}
+
+/// `spoken` is how the program itself ended, and `closed` is what the proxy saw.
+fn conclude(
+    spoken: Result<Outcome, Halt>,
+    closed: Closed,
+    has_wrapped_tools: bool,
+    launch: &Launch<'_>,
+    runtime: &Runtime,
+) -> Result<Outcome, Halt> {
+    let Closed { halt, unwrapped, .. } = closed;
     if spoken.as_ref().is_ok_and(|outcome| outcome.timeout_ms.is_some()) && runtime.has_waited_to_spend() {
         return Err(Halt::Missing(Some(
             "it ran out of time while its calls waited under --max-spend".into(),
@@ -94,7 +108,7 @@ fn unheard(outcome: Outcome, limit: Duration) -> Outcome {
             format!("the program timed out after {} s with no reply from a model", limit.as_secs_f64())
         }
         _ => "the program made no model call through the proxy, so it may have gone round it. \
-              It must take its base URL from the environment, such as OPENAI_BASE_URL or ANTHROPIC_BASE_URL"
+              It must read HTTPS_PROXY, or take its base URL from a variable such as OPENAI_BASE_URL"
             .into(),
     };
     Outcome { stderr: outcome.stderr, ..Outcome::error(message) }

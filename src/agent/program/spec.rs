@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::chat::{Digest, Digester};
-use crate::proxy::Swap;
+use crate::proxy::{Hosts, Swap};
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -17,6 +17,7 @@ pub struct Program {
     pub folder: PathBuf,
     pub io: Io,
     pub env: Variables,
+    pub hosts: Hosts,
     /// The model to put in its requests.
     pub swap: Option<Swap>,
 }

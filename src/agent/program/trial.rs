@@ -12,7 +12,7 @@ use super::{Host, Io, Launch};
 use crate::agent::Task;
 use crate::agent::conversation::Respond;
 use crate::chat::Message;
-use crate::proxy::{Address, Closed, Session};
+use crate::proxy::{Address, Closed, Session, Visit};
 use crate::runtime::{Halt, Runtime};
 use crate::tool::process::{Exit, Limits};
 use crate::tool::{StartError, Tool};
@@ -48,9 +48,9 @@ impl<'a> ProgramTrial<'a> {
         task: &Task,
         runtime: &'a Arc<Runtime>,
     ) -> Result<Self, Halt> {
-        let (worker, address) = match host.take(launch).await {
+        let (worker, address) = match host.take(launch, runtime).await {
             Some((worker, address)) => (Some(worker), address),
-            None => (None, host.address(launch, runtime.services())?),
+            None => (None, host.address(launch, runtime)?),
         };
         let trial = format!("trial-{}", new_trace_id());
         let session = address.attach(Arc::clone(runtime), Some(trial.clone()));
@@ -61,6 +61,10 @@ impl<'a> ProgramTrial<'a> {
 
     pub fn has_wrapped_tools(&self) -> bool {
         self.address.has_wrapped_tools()
+    }
+
+    pub fn take_visits(&self) -> Vec<Visit> {
+        self.address.take_visits()
     }
 
     /// Waits for the calls that are under way, and hands a worker on to the next trial.

@@ -112,8 +112,7 @@ fn exchange(call: &Call) -> Exchange {
     let Some(error) = &call.error else { return reply.into() };
     let partial =
         Some(Box::new(reply)).filter(|reply| reply.usage.is_some() || !reply.message.parts.is_empty());
-    let refusal =
-        |status| Response { status, content_type: "text/plain".into(), body: Body::Text(error.clone()) };
+    let refusal = |status| Response::new(status, "text/plain", Body::Text(error.clone()));
     let response = call.status.filter(|status| *status >= 400).map(refusal);
     let kind = if response.is_some() { FailureKind::Rejected } else { FailureKind::Incomplete };
     Exchange { response, ..Failure { partial, ..Failure::new(kind, error) }.into() }

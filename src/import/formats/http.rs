@@ -122,7 +122,7 @@ fn exchange(protocol: Protocol, status: u16, content_type: &str, body: Vec<u8>) 
         // Browsers can save traffic without its content.
         200..300 if body.is_empty() => Reply::default().into(),
         _ => {
-            let response = Response { status, content_type: content_type.to_owned(), body: body.into() };
+            let response = Response::new(status, content_type, body.into());
             let result = wire::decode_response(protocol, &response);
             Exchange { response: Some(response), ..result.into() }
         }

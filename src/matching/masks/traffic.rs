@@ -234,6 +234,7 @@ impl Masks {
             Err(failure) => self.failure(failure),
         };
         let Some(response) = &mut exchange.response else { return };
+        response.headers.iter_mut().for_each(|(_, value)| _ = self.string(value));
         let is_stream = response.content_type.starts_with("text/event-stream");
         match &exchange.result {
             // A stream may cut a secret across its events, where no search would find it.

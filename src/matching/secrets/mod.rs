@@ -9,8 +9,8 @@ use std::sync::Arc;
 use regex::Regex;
 
 pub(super) use self::literals::Literals;
-pub(super) use self::names::{can_be_secret, is_secret_name};
-pub use self::names::{in_arguments, is_scrambled};
+pub(super) use self::names::can_be_secret;
+pub use self::names::{in_arguments, is_scrambled, is_secret_name};
 pub(super) use self::shapes::key_shapes;
 
 /// What people look for to catch a leak.

@@ -124,9 +124,14 @@ pub fn on_money(run: &RunScore) -> Vec<String> {
         remarks.push(format!("Not in the table, {what}: {}.", in_words(tally, "call")));
     }
     remarks.push(match run.spending.bought {
+        // A program can reach this machine's own servers unseen, and on some systems any other.
+        Tally { calls: 0, .. } if run.spending.ran_programs => "No live call went through the proxy.".into(),
         Tally { calls: 0, .. } => "This run made no live call and spent nothing.".into(),
         bought => format!("This run spent: {}.", in_words(bought, "live call")),
     });
+    if run.spending.was_unguarded {
+        remarks.push("This system cannot block a program's calls that go round the proxy.".into());
+    }
     if run.spending.capped {
         remarks.push(
             "It stopped at --max-spend; all that it bought is kept, and --record goes on from there.".into(),

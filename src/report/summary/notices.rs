@@ -127,6 +127,9 @@ impl<'a> VariantNotices<'a> {
             block
         };
         let notes = notes.filter(|(kind, _)| !(self.is_overview && ROUTINE.contains(&kind.as_str())));
+        // A stale trial's own block names its hosts.
+        let notes =
+            notes.filter(|(kind, (_, trial, _))| *kind != "refused-host" || trial.status != Status::Stale);
         grouped(notes).into_iter().map(block).collect()
     }
 
@@ -267,6 +270,8 @@ fn note_heading(kind: &str, trials: &[&Trial]) -> String {
         "live-tool" => format!("a live tool differs from its recording in {count}"),
         "rerecorded-tool" => format!("a tool's new result was recorded in {count}"),
         "unwrapped-tool" => format!("the program ran a tool itself, even on replay, in {count}"),
+        "unrecorded-host" => format!("the program reached a host that is not recorded in {count}"),
+        "refused-host" => format!("the program went without a host in {count}"),
         "unplayed" => format!("recorded rounds went unplayed in {count}"),
         "unused-swap" => format!("a model swap changed nothing in {count}"),
         "timeout" => format!("the program ran out of time in {count}"),

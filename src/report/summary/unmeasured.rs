@@ -139,9 +139,16 @@ fn stale(suite: &SuiteScore) -> Vec<Block> {
         if let Some(pattern) = hint.map(|pattern| pattern.replace('\'', "''")) {
             lines.push(format!("If this differs on every run, add to the suite: volatile: ['{pattern}']"));
         }
+        lines.extend(refused_hosts(&hits));
         let what = one_line(&subject.to_string(), 200);
         about("STALE", &hits, &format!(", from round {round}: {what} changed{file}"), lines)
     })
+}
+
+fn refused_hosts(hits: &[Affected<'_>]) -> Vec<String> {
+    let notes = hits.iter().flat_map(|hit| &hit.trial.notes).filter(|note| note.kind == "refused-host");
+    let texts = grouped(notes.map(|note| (&note.text, ())));
+    Block::new("", WARN, String::new()).list(texts, CAUSES, |(text, _)| one_line(text, 300)).lines
 }
 
 fn missing(suite: &SuiteScore) -> Vec<Block> {

@@ -57,7 +57,7 @@ pub fn trace_round_json(trace: &Trace, number: usize, out: &mut dyn Write) -> io
         first_new_message: resent,
         body: body_json(&round.request.body().into()),
     };
-    let response = round.exchange.response.as_ref().map(|Response { status, content_type, body }| {
+    let response = round.exchange.response.as_ref().map(|Response { status, content_type, body, .. }| {
         ResponseJson { status: *status, content_type, body: body_json(body) }
     });
     let round = RoundView::of(round, Some(number), &calls);

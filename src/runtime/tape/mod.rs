@@ -171,6 +171,15 @@ impl Tape {
         followed.filter(|branch| !branch.is_borrowed).map(unplayed).min().unwrap_or(0)
     }
 
+    pub fn ends_as_recorded(&mut self, outcome: &Outcome) -> Option<bool> {
+        self.playback.branches().first()?;
+        let output = self.masks().text(&outcome.output).into_owned();
+        let (playback, keys) = (&self.playback, &self.playback.matcher.keys);
+        let followed = playback.branches().iter().filter(|branch| playback.followed(branch));
+        let mut recorded = followed.filter_map(|branch| branch.trace.outcome.as_ref());
+        Some(recorded.any(|old| old.ending == outcome.ending && keys.text(&old.output) == keys.text(&output)))
+    }
+
     pub fn add_gap(&mut self, gap: Gap) {
         self.header.gaps.push(gap);
     }

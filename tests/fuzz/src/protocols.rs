@@ -25,7 +25,7 @@ pub fn response(input: &[u8]) {
     assert_eq!(watch(choice + 1), watch(usize::MAX), "the cut of a stream changes its meaning");
 
     let status = if choice < 240 { 200 } else { 400 };
-    let response = Response { status, content_type: String::new(), body: body.to_vec().into() };
+    let response = Response::new(status, "", body.to_vec().into());
     let Ok(reply) = wire::decode_response(protocol, &response) else { return };
     let (other, stream) = (PROTOCOLS[choice / 4 % 4], choice / 16 % 2 == 1);
     let request =
