@@ -7,7 +7,7 @@ use std::process::Command;
 use super::ProjectError;
 use super::baselines::read_baseline;
 use crate::score::{Baseline, LostSuite};
-use crate::suite::Suite;
+use crate::suite::{self, Suite};
 
 #[derive(Default)]
 pub(super) struct Committed {
@@ -32,7 +32,8 @@ struct Orphan {
 }
 
 impl Committed {
-    /// `paths` are those that the suites were looked for in. A suite is missed only from a folder among them.
+    /// `paths` are those that the suites were looked for in. A suite is missed from a folder among them,
+    /// and from one whose every suite they name, as a shell's `suites/*.yaml` does.
     pub fn read(
         revision: &str,
         suites: &[Suite],
@@ -42,8 +43,7 @@ impl Committed {
         let mut committed = Self::default();
         let mut repositories: Vec<(Revision, Vec<Orphan>)> = Vec::new();
         for suite in suites {
-            let folder =
-                suite.baseline_path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+            let folder = folder_of(suite);
             let top = resolved(Path::new(
                 git(revision, folder, &["rev-parse", "--show-toplevel"])?.trim_end_matches(['\r', '\n']),
             ))?;
@@ -73,15 +73,42 @@ impl Committed {
             .filter(|path| path.is_dir())
             .map(|path| resolved(path))
             .collect::<Result<Vec<_>, _>>()?;
+        let given = suites.iter().map(|suite| resolved(&suite.path)).collect::<Result<HashSet<_>, _>>()?;
+        let is_covered = |folder: &Path| {
+            let files = suite::discover(&[folder.to_owned()]).unwrap_or_default();
+            let mut own = files.iter().filter(|file| file.parent() == Some(folder)).peekable();
+            own.peek().is_some()
+                && own.all(|file| file.canonicalize().is_ok_and(|file| given.contains(&file)))
+        };
         for (revision, orphans) in repositories {
             let is_missed = |orphan: &Orphan| {
+                let file = revision.top.join(&orphan.suite_file);
                 orphan.heir.is_some()
-                    || folders.iter().any(|folder| revision.top.join(&orphan.suite_file).starts_with(folder))
+                    || folders.iter().any(|folder| file.starts_with(folder))
+                    || file.parent().is_some_and(is_covered)
             };
             committed.lost_suites.extend(orphans.into_iter().filter(is_missed).map(Orphan::into_lost));
         }
         Ok(committed)
     }
+}
+
+/// On any other branch, the suite's baseline on the default one, which its pull request is gated against.
+pub(super) fn on_default_branch(suite: &Suite) -> Option<Baseline> {
+    let branch = |name: &str| {
+        let arguments = ["rev-parse", "--verify", "--abbrev-ref", name];
+        git(name, folder_of(suite), &arguments).ok().map(|found| found.trim().to_owned())
+    };
+    let default =
+        ["origin/HEAD", "origin/main", "origin/master", "main", "master"].into_iter().find_map(branch)?;
+    if branch("HEAD")? == default.trim_start_matches("origin/") {
+        return None;
+    }
+    Committed::read(&default, std::slice::from_ref(suite), &[], false).ok()?.baselines.remove(&suite.path)
+}
+
+fn folder_of(suite: &Suite) -> &Path {
+    suite.baseline_path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
 }
 
 impl<'a> Revision<'a> {

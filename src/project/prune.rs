@@ -38,8 +38,8 @@ impl Uses {
         })
     }
 
-    /// The suite recordings in the file that neither a replay nor the baseline used.
-    pub fn unused(&self, path: PathBuf, baseline: Option<&Baseline>) -> Result<Unused, StoreError> {
+    /// The suite recordings in the file that neither a replay nor a baseline used.
+    pub fn unused(&self, path: PathBuf, baselines: &[Baseline]) -> Result<Unused, StoreError> {
         let mut uses = self.0.lock().expect("noting does not panic").clone();
         for (key, only) in uses.clone() {
             // A trial that was not measured never reached its judge.
@@ -47,7 +47,7 @@ impl Uses {
                 uses.entry(Key { series: series::of_judge(key.series), ..key }).or_default();
             }
         }
-        let accepted: HashSet<&str> = baseline.into_iter().flat_map(Baseline::traces).collect();
+        let accepted: HashSet<&str> = baselines.iter().flat_map(Baseline::traces).collect();
         // The accepted agent's samples serve the next edit too, so they stay as long as the baseline does.
         let all = Store::open(&path)?.all()?;
         let headers =

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::ProjectError;
 use super::baselines::{Accepted, read_baseline, write_baseline};
-use super::committed::Committed;
+use super::committed::{Committed, on_default_branch};
 use super::prune::{Unused, Uses};
 use crate::matching::Masker;
 use crate::run::{self, Event, Mode, Observer, OpenedFiles, Options, Run, Selection};
@@ -134,7 +134,8 @@ impl Suites {
         self.score(run, true).suites.into_iter().zip(baselines).map(write).collect()
     }
 
-    /// For each trace file, the recordings that neither its suite nor its baseline uses. No file changes.
+    /// For each trace file, the recordings that neither its suite nor its baseline uses, here or on git's
+    /// default branch. No file changes.
     ///
     /// It replays every case, whatever the mode and filter. [`Self::models`] and [`Self::trials`] name
     /// recordings to keep beside the suite's own.
@@ -164,7 +165,9 @@ impl Suites {
                 };
                 let suite = load()?;
                 let baseline = read_baseline(&suite)?;
-                found = Some((suite.traces_path.clone(), baseline.clone()));
+                let merged_into = on_default_branch(&suite);
+                let baselines: Vec<_> = baseline.iter().chain(&merged_into).cloned().collect();
+                found = Some((suite.traces_path.clone(), baselines));
                 // The samples that settled an accepted run are wanted again against an older baseline.
                 let extra =
                     |case: &Case| baseline.as_ref().map_or(0, |all| all.extra_samples(&case.name)) as u32;
@@ -174,12 +177,15 @@ impl Suites {
                     settled.cases.iter_mut().for_each(|case| case.trials += extra(case));
                     runs.push((settled, None));
                 }
+                if merged_into.is_some() {
+                    runs.push((load()?, merged_into));
+                }
                 runs.push((suite, baseline));
                 for one in runs {
                     run::run(vec![one], &options, uses.observer(Arc::clone(&self.observer))).await?;
                 }
             }
-            files.extend(found.map(|(file, baseline)| uses.unused(file, baseline.as_ref())).transpose()?);
+            files.extend(found.map(|(file, baselines)| uses.unused(file, &baselines)).transpose()?);
         }
         files.retain(|file| !file.traces.is_empty());
         Ok(files)

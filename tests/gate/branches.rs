@@ -113,7 +113,6 @@ fn a_moved_suite_is_held_to_its_baseline_and_a_deleted_one_is_missed() {
         .exits(1)
         .says("suites/s.yaml is gone, with the critical c0");
     assert!(project.read("r.xml").contains("<failure"));
-    project.run("run suites/t.yaml --baseline-ref main").exits(0);
 }
 
 #[test]
@@ -156,4 +155,35 @@ fn a_case_that_was_sampled_until_it_passed_is_named() {
     project.run("accept").exits(0);
     project.run("run --rerecord").exits(0);
     project.run("run").exits(0).never_says("replaced");
+}
+
+#[test]
+fn a_deleted_suite_is_missed_when_a_shell_lists_the_files_of_its_folder() {
+    let (project, _server) = on_main(0);
+    for name in ["a", "b"] {
+        project.write(&format!("suites/{name}.yaml"), project.read(SUITE).replace("name: c", "name: other"));
+    }
+    project.run("run --record").exits(0);
+    std::fs::remove_file(project.path(SUITE)).unwrap();
+    project.run("run suites/a.yaml suites/b.yaml --baseline-ref main").exits(1).says("suites/s.yaml");
+    project.run("run suites/a.yaml --baseline-ref main").exits(0);
+}
+
+#[test]
+fn pruning_on_a_branch_keeps_what_the_gate_against_main_needs() {
+    let (project, _server) = on_main(1);
+    project.edit(SUITE, ", critical: true", "").run("accept").exits(0);
+    commit(&project);
+    git(&project, &["checkout", "-qb", "terse"]);
+    project.edit(SUITE, "Be brief.", "Be terse.").run("run --record").exits(0);
+    project.run("accept").exits(0);
+    let report = project.run("run --baseline-ref main --json").exits(0).stdout;
+    project.run("prune").exits(0).says("Nothing to prune");
+    assert_eq!(project.run("run --baseline-ref main --json").exits(0).stdout, report);
+
+    commit(&project);
+    git(&project, &["checkout", "-q", "main"]);
+    git(&project, &["merge", "-q", "terse"]);
+    project.run("prune --yes").exits(0).says("Dropped");
+    project.run(AGAINST_MAIN).exits(0);
 }
