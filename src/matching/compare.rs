@@ -21,6 +21,7 @@ impl Keys {
     /// `None` when the two are the same question.
     pub fn compare(&mut self, recorded: &Request, asked: &Request) -> Option<Arc<Difference>> {
         let likeness = self.rules.likeness;
+        let (recorded, asked) = (&self.paired(recorded), &self.paired(asked));
         match likeness.parts(recorded).zip(likeness.parts(asked)) {
             Some((before, after)) => self.compare_parts(&before, &after),
             None => self

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 
 use super::{Rules, Swallowed};
-use crate::chat::{Body, Digest, Digester, Head, Json, Part, Request};
+use crate::chat::{Body, Digest, Digester, Head, History, Json, Part, Request};
 use crate::wire;
 
 /// Below this, a value counts by its exact text.
@@ -19,14 +19,35 @@ const DEEPEST: usize = 64;
 pub struct Keys {
     pub(super) rules: Arc<Rules>,
     known: HashMap<Digest, Digest>,
+    /// What [`wire::paired`] made of the start of a history, by that start's digest.
+    paired: HashMap<Digest, History>,
 }
 
 impl Keys {
     pub fn new(rules: Arc<Rules>) -> Self {
-        Self { rules, known: HashMap::new() }
+        Self { rules, known: HashMap::new(), paired: HashMap::new() }
     }
 
     pub fn request(&mut self, request: &Request) -> Digest {
+        let paired = self.paired(request);
+        self.as_listed(&paired)
+    }
+
+    /// The request without its call ids, and with its results in the order of their calls.
+    pub(super) fn paired(&mut self, request: &Request) -> Request {
+        let (start, added) = request.history.since(|start| self.paired.contains_key(&start.digest()));
+        let (mut exact, mut originals) = (start.digest(), added.iter());
+        let mut history = self.paired.get(&exact).cloned().unwrap_or_default();
+        for block in wire::paired(request.model().protocol, &added) {
+            self.paired.insert(exact, history.clone());
+            exact = originals.by_ref().take(block.len()).fold(exact, |exact, item| exact.then(item.digest()));
+            history.extend(block);
+        }
+        request.with_history(history)
+    }
+
+    /// A stricter key that is quicker to work out: call ids and the order of results count.
+    pub fn as_listed(&mut self, request: &Request) -> Digest {
         if let Some(key) = self.known.get(&request.digest()) {
             return *key;
         }

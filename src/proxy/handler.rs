@@ -38,7 +38,7 @@ impl Handler {
                 self.wrapped.lock().expect("a set does not panic").extend(names);
                 Ok(reply::json(&json!({})))
             }
-            ("/tools/begin", &Method::POST) => self.begin_tool(&parse(&body)?, label(&head.headers)),
+            ("/tools/begin", &Method::POST) => self.begin_tool(&parse(&body)?, label(&head.headers)).await,
             ("/tools/end", &Method::POST) => self.end_tool(parse(&body)?),
             _ => {
                 let call = Call::read(&self.routes, path, head, body)?;
@@ -52,13 +52,18 @@ impl Handler {
         router.ok_or_else(|| Refusal::bad_request("this call came while no trial was running"))
     }
 
-    fn begin_tool(&self, begin: &Begin, label: Option<&str>) -> Result<Response, Refusal> {
+    async fn begin_tool(&self, begin: &Begin, label: Option<&str>) -> Result<Response, Refusal> {
         let arguments = begin.arguments.value();
         let incoming = Incoming::Tool { name: &begin.name, arguments: &arguments };
-        let (_, action) = self.ask(incoming, label, |session| {
+        self.router()?.session(incoming, label).wait_for_asker(begin).await;
+        let (session, (action, played)) = self.ask(incoming, label, |session| {
             let _busy = session.enter()?;
             session.begin_tool(begin, &arguments)
         })?;
+        match played {
+            Some(step) => _ = session.wait_turn(&step).await,
+            None => session.overlap.wake(),
+        }
         Ok(reply::json(&action))
     }
 
@@ -99,7 +104,7 @@ impl Handler {
             })?;
         let lease =
             match session.deliver(&call, begun, &self.wrapped).await.map_err(|halt| session.stop(halt))? {
-                Begun::Played(response) => return Ok(reply::recorded(response)),
+                Begun::Played(response) => return Ok(response),
                 Begun::Live(lease) => lease,
             };
         let (sender, receiver) = session.sender(&self.wrapped);

@@ -9,7 +9,8 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use crate::trace::{ModelCall, StepId};
+use crate::runtime::{Overlapping, Runtime};
+use crate::trace::{Step, StepId};
 
 /// How much longer than its recorded time an answer is held, since this machine may be slower.
 const SLACK: Duration = Duration::from_secs(2);
@@ -36,9 +37,9 @@ impl Drop for Held<'_> {
     }
 }
 
-/// The longest that a program is left waiting for this call.
-pub(super) fn patience(call: &ModelCall) -> Duration {
-    let took = call.end_ms.zip(call.at_ms).map_or(0, |(end, start)| end.saturating_sub(start));
+/// The longest that a program is left waiting for this step.
+pub(super) fn patience(step: &Step) -> Duration {
+    let took = step.span_ms().map_or(0, |(start, end)| end.saturating_sub(start));
     Duration::from_millis(took).saturating_add(SLACK)
 }
 
@@ -47,18 +48,30 @@ impl Overlap {
         self.0.send_modify(|played| played.has_diverged = true);
     }
 
-    /// Waits until each of `others` has come, and until those marked as earlier have their answers.
-    pub async fn wait_turn(&self, call: &ModelCall, others: &[(StepId, bool)]) {
-        self.0.send_modify(|played| _ = played.is_held.insert(call.id, true));
-        let _held = Held(self, call.id);
+    /// Has the held answers look again whether their tools have come.
+    pub fn wake(&self) {
+        self.0.send_modify(|_| {});
+    }
+
+    /// Waits until all that was under way with a played step has come, and until the model calls that
+    /// ended first have their answers.
+    pub async fn wait_turn(&self, step: &Step, runtime: &Runtime) {
+        let call = step.model_call();
+        let others = match call.is_some_and(|call| call.is_cancelled()) {
+            true => Overlapping::default(),
+            false => runtime.overlapping(step),
+        };
+        // For a tool, this only wakes those that wait for it.
+        self.0.send_modify(|played| played.is_held.extend(call.map(|call| (call.id, true))));
+        let _held = call.filter(|_| !others.is_attempt).map(|call| Held(self, call.id));
         let is_due = |played: &Played| {
             let has_come = |(id, is_earlier): &(StepId, bool)| {
                 played.is_held.get(id).is_some_and(|is_held| !(*is_earlier && *is_held))
             };
-            played.has_diverged || others.iter().all(has_come)
+            played.has_diverged || others.calls.iter().all(has_come) && runtime.have_tools_come(&others)
         };
-        _ = timeout(patience(call), self.0.subscribe().wait_for(is_due)).await;
-        if others.iter().any(|(_, is_earlier)| *is_earlier) {
+        _ = timeout(patience(step), self.0.subscribe().wait_for(is_due)).await;
+        if others.has_tools() || others.calls.iter().any(|(_, is_earlier)| *is_earlier) {
             sleep(SPACING).await;
         }
     }

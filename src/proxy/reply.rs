@@ -51,6 +51,13 @@ pub(super) fn recorded(stored: chat::Response) -> Response {
     response
 }
 
+/// A recorded failure that its client may try again, which need not wait.
+pub(super) fn retryable(stored: chat::Response) -> Response {
+    let mut response = plain(stored);
+    response.headers_mut().insert("retry-after-ms", HeaderValue::from_static("1"));
+    response
+}
+
 pub(super) fn plain(stored: chat::Response) -> Response {
     let mut response = Response::new(match stored.body {
         chat::Body::Text(text) => text.into(),

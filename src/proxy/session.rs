@@ -16,7 +16,7 @@ use super::reply;
 use super::response_stream::{ResponseReceiver, ResponseSender};
 use crate::chat::{self, Body, Digest, Request};
 use crate::runtime::{Ask, Begun, Halt, Lease, Runtime};
-use crate::trace::{Assembler, ModelCall, Step, StepId};
+use crate::trace::{Assembler, ModelCall, Step, StepId, is_lost_sample};
 use crate::wire;
 
 /// Tells the user something at once.
@@ -54,7 +54,7 @@ pub struct Session {
     closing: CancellationToken,
     /// Each call under way holds it for reading.
     busy: Arc<RwLock<()>>,
-    overlap: Overlap,
+    pub(super) overlap: Overlap,
 }
 
 #[derive(Default)]
@@ -62,6 +62,8 @@ pub(super) struct State {
     pub assembler: Assembler,
     /// The wrapped tools that are running, by ticket.
     pub leases: HashMap<u64, Box<Lease>>,
+    /// The streams that are being bought, each with a token that is cancelled at its end.
+    pub streaming: Vec<(Request, CancellationToken)>,
     unwrapped: BTreeSet<String>,
     halt: Option<Halt>,
     was_called: bool,
@@ -103,7 +105,13 @@ impl Session {
         let running = std::mem::take(&mut self.state().leases);
         let cut_off: Vec<Halt> =
             running.into_values().map(|lease| self.runtime.abandon_tool(&lease)).collect();
-        let failure = || self.runtime.unresolved_failure().map(Halt::Error);
+        let failure = || {
+            let is_needed =
+                |call: &Arc<ModelCall>| !self.runtime.with_steps(|steps| is_lost_sample(steps, call));
+            Some(Halt::Error(
+                self.runtime.unresolved().into_iter().find(is_needed)?.failure()?.message.clone(),
+            ))
+        };
         let state = self.state();
         Closed {
             halt: state.halt.clone().or_else(failure).or_else(|| cut_off.into_iter().next()),
@@ -181,7 +189,7 @@ impl Session {
         call: &Call,
         mut begun: Begun<Played>,
         wrapped: &Wrapped,
-    ) -> Result<Begun<chat::Response>, Halt> {
+    ) -> Result<Begun<reply::Response>, Halt> {
         loop {
             let (round, response) = match begun {
                 Begun::Played(played) => played,
@@ -190,26 +198,30 @@ impl Session {
                     return Ok(Begun::Live(lease));
                 }
             };
-            // Someone who is debugging sets their own pace.
             if !matches!(self.mode, Mode::Trial { .. }) {
-                return Ok(Begun::Played(response));
+                return Ok(Begun::Played(reply::recorded(response)));
             }
-            let held = async {
-                match round.is_cancelled() {
-                    true => {
-                        self.overlap.wait_turn(&round, &[]).await;
-                        tokio::time::sleep(overlap::patience(&round)).await;
-                    }
-                    false => self.overlap.wait_turn(&round, &self.runtime.overlapping(&round)).await,
-                }
-            };
-            let was_due =
-                self.closing.run_until_cancelled(self.halted.run_until_cancelled(held)).await.flatten();
-            if was_due.is_none() || !round.is_cancelled() {
-                return Ok(Begun::Played(response));
+            let was_due = self.wait_turn(&Step::Model(Arc::clone(&round))).await;
+            if !(was_due && round.is_cancelled()) {
+                let answer = if round.is_retryable() { reply::retryable } else { reply::recorded };
+                return Ok(Begun::Played(answer(response)));
             }
             begun = self.find(call, wrapped)?;
         }
+    }
+
+    /// Holds a played step until its turn. `false` if the trial ended first.
+    pub(super) async fn wait_turn(&self, step: &Step) -> bool {
+        let held = async {
+            // Someone who is debugging sets their own pace.
+            if matches!(self.mode, Mode::Trial { .. }) {
+                self.overlap.wait_turn(step, &self.runtime).await;
+            }
+            if step.model_call().is_some_and(|call| call.is_cancelled()) {
+                tokio::time::sleep(overlap::patience(step)).await;
+            }
+        };
+        self.closing.run_until_cancelled(self.halted.run_until_cancelled(held)).await.flatten().is_some()
     }
 
     fn find(&self, call: &Call, wrapped: &Wrapped) -> Result<Begun<Played>, Halt> {
@@ -217,6 +229,7 @@ impl Session {
         let survives_failure = matches!(self.mode, Mode::Replay { .. });
         let round = match self.runtime.begin_model(Ask {
             survives_failure,
+            meets_attempts: matches!(self.mode, Mode::Trial { .. }),
             agent: call.agent(),
             ..Ask::new(call.purpose(), &call.request)
         })? {
@@ -309,6 +322,12 @@ impl Session {
         relay: &Relay<'_>,
         wrapped: &Wrapped,
     ) -> Result<Arc<ModelCall>, Halt> {
+        let _streaming = wire::is_streamed(&relay.call.request).then(|| {
+            let (ended, streaming) = (CancellationToken::new(), &mut self.state().streaming);
+            streaming.retain(|(_, ended)| !ended.is_cancelled());
+            streaming.push((relay.call.request.clone(), ended.clone()));
+            ended.drop_guard()
+        });
         let made = self.runtime.send(lease, relay).await?;
         if let Some(failure) = made.failure().filter(|_| made.exchange.was_unsent()) {
             return Err(failure.into());

@@ -8,7 +8,8 @@ use super::session::Mode;
 use crate::chat::{Digest, Json, ToolCall};
 use crate::runtime::{Begun, Halt};
 use crate::tool::Output;
-use crate::trace::{Fit, ToolRun, call_identity};
+use crate::trace::{Fit, Step, ToolRun, call_identity};
+use crate::wire;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -86,7 +87,27 @@ impl End {
 }
 
 impl Session {
-    pub(super) fn begin_tool(&self, begin: &Begin, arguments: &Value) -> Result<Action, Halt> {
+    /// Some clients run a tool as soon as its call has streamed in. That call is known here only once
+    /// the stream has ended, so the tool waits for the streams that offer it.
+    pub(super) async fn wait_for_asker(&self, begin: &Begin) {
+        let streaming = self.state().streaming.clone();
+        for (request, ended) in streaming.iter().filter(|(_, ended)| !ended.is_cancelled()) {
+            let tools = request.head().field("tools").map(|tools| wire::decode_tools(&tools.value()));
+            let fit = self.state().assembler.fit(&begin.name, begin.arguments.as_str());
+            if fit.is_none_or(|fit| fit == Fit::Contrary)
+                && tools.iter().flatten().any(|tool| tool.name == begin.name)
+            {
+                ended.cancelled().await;
+            }
+        }
+    }
+
+    /// What the program is to do, and the step if it was played.
+    pub(super) fn begin_tool(
+        &self,
+        begin: &Begin,
+        arguments: &Value,
+    ) -> Result<(Action, Option<Step>), Halt> {
         let ticket = fastrand::u64(..);
         // Someone who is debugging a recording is likely to have edited the function.
         let code = begin.code.as_ref().filter(|_| !matches!(self.mode, Mode::Replay { .. }));
@@ -94,12 +115,12 @@ impl Session {
         match self.runtime.tools().begin_own(asked, arguments) {
             Ok(Begun::Played(run)) => {
                 let result = self.runtime.with_masks(|masks| masks.reveal_text(&run.result));
-                return Ok(Action::replaying(&run, &result));
+                return Ok((Action::replaying(&run, &result), Some(Step::Tool(run))));
             }
             Ok(Begun::Live(lease)) => _ = self.state().leases.insert(ticket, lease),
             Err(halt) => self.tolerate(halt)?,
         }
-        Ok(Action::Run { call: format!("{}-{ticket}", self.number) })
+        Ok((Action::Run { call: format!("{}-{ticket}", self.number) }, None))
     }
 
     /// The call, as part of the round that asked for it if one did.

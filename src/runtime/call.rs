@@ -30,13 +30,16 @@ pub struct Ask {
     pub agent: Option<AgentName>,
     /// The caller goes on after a failure, so a recorded one is played like an answer.
     pub survives_failure: bool,
+    /// The caller does its own retrying, so a failed attempt is played if it may have been given up on.
+    pub meets_attempts: bool,
     /// It is asked in place of a call that failed, whose round it uses in the budget.
     pub is_fallback: bool,
 }
 
 impl Ask {
     pub fn new(purpose: Purpose, request: &Request) -> Self {
-        Self { purpose, request: request.clone(), agent: None, survives_failure: false, is_fallback: false }
+        let (agent, survives_failure, meets_attempts, is_fallback) = Default::default();
+        Self { purpose, request: request.clone(), agent, survives_failure, meets_attempts, is_fallback }
     }
 }
 

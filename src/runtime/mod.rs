@@ -25,7 +25,7 @@ pub use halt::{Halt, Stale};
 pub use rewriter::{Reversal, Rewriter};
 pub use services::{Person, Services};
 pub use spend_limit::{SpendLimit, check_priced};
-pub use tape::Recordings;
+pub use tape::{Overlapping, Recordings, Unplayed};
 #[cfg(feature = "suites")]
 pub use tools::Tools;
 
@@ -136,7 +136,8 @@ impl Runtime {
             Some(_) => tape.tell(&call, || "run, as --live-tools asks".into()),
             None => tape.tell_why_live(&call, retried.is_some(), &services.prices),
         }
-        Ok(Begun::Live(Box::new(Lease { call, recorded, retried, at_ms: tape.now_ms(), _under_way })))
+        let at_ms = tape.start_ms(&call);
+        Ok(Begun::Live(Box::new(Lease { call, recorded, retried, at_ms, _under_way })))
     }
 
     /// Masks the result of a leased call and makes it a step, safe on disk when this returns. Where the
@@ -370,26 +371,27 @@ impl Runtime {
         tape.failures.awaits(rewritten.as_ref().unwrap_or(request))
     }
 
-    /// Why a call failed that was bought in this run and has not been sent again with success.
+    /// The calls that failed in this run and have not been sent again with success.
+    pub fn unresolved(&self) -> Vec<Arc<ModelCall>> {
+        self.tape().failures.unresolved().cloned().collect()
+    }
+
+    /// Why the first of them failed.
     pub fn unresolved_failure(&self) -> Option<String> {
-        self.tape().failures.unresolved().map(|failure| failure.message.clone())
+        Some(self.unresolved().first()?.failure()?.message.clone())
     }
 
-    /// Why a call failed that its client gave up on and has not sent again.
-    pub fn cancellation(&self) -> Option<String> {
-        self.with_steps(|steps| {
-            let cancelled = steps.iter().filter_map(Step::model_call).find(|call| call.is_cancelled());
-            Some(cancelled?.failure()?.message.clone())
-        })
-    }
-
-    /// The ids of the recorded calls that were under way with a played one, and whether each ended first.
-    pub fn overlapping(&self, played: &Arc<ModelCall>) -> Vec<(StepId, bool)> {
+    pub fn overlapping(&self, played: &Step) -> Overlapping {
         self.tape().overlapping(played)
     }
 
-    pub fn unplayed_rounds(&self) -> usize {
-        self.tape().unplayed_rounds()
+    /// Whether the wrapped tools among them have been asked for again.
+    pub fn have_tools_come(&self, overlapping: &Overlapping) -> bool {
+        self.tape().have_tools_come(overlapping)
+    }
+
+    pub fn unplayed(&self) -> Unplayed {
+        self.tape().unplayed()
     }
 
     /// Says what the trace cannot show.

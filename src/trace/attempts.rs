@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{ModelCall, Step, StepId};
-use crate::chat::{Failure, Request};
+use crate::chat::{Digest, Request};
 
 /// The failed calls of one trace that have not been sent again.
 #[derive(Default)]
@@ -11,8 +11,16 @@ pub struct Failures(Vec<Failed>);
 
 struct Failed {
     call: Arc<ModelCall>,
+    /// Its request as the client sent it, before anything was masked.
+    sent: Digest,
     /// A retry of it is under way.
     is_claimed: bool,
+}
+
+impl Failed {
+    fn is_retried_by(&self, request: &Request) -> bool {
+        self.call.is_retryable() && self.sent == request.digest()
+    }
 }
 
 impl Failures {
@@ -23,7 +31,7 @@ impl Failures {
 
     /// Whether a retry with this request is under way.
     pub fn is_retrying(&self, request: &Request) -> bool {
-        self.0.iter().any(|failed| failed.is_claimed && failed.call.is_retried_by(request))
+        self.0.iter().any(|failed| failed.is_claimed && failed.is_retried_by(request))
     }
 
     /// The failed call that `request` is a retry of. Each is given out once. Pass it to [`Self::add`].
@@ -34,7 +42,7 @@ impl Failures {
     }
 
     fn position(&self, request: &Request) -> Option<usize> {
-        self.0.iter().position(|failed| !failed.is_claimed && failed.call.is_retried_by(request))
+        self.0.iter().position(|failed| !failed.is_claimed && failed.is_retried_by(request))
     }
 
     /// Adds a finished call to `steps`. A retry takes the id and the attempts of the call that it
@@ -43,15 +51,13 @@ impl Failures {
         &mut self,
         steps: &mut Vec<Step>,
         mut call: ModelCall,
+        sent: &Request,
         claimed: Option<StepId>,
     ) -> (Arc<ModelCall>, Option<usize>) {
         // A rejection stays a round, as does a failure whose retry was dropped. Sending it again settles it.
         let is_settled = |failed: &Failed| match claimed {
             Some(id) => failed.call.id == id,
-            None => {
-                (failed.is_claimed || !failed.call.is_retryable())
-                    && failed.call.request.digest() == call.request.digest()
-            }
+            None => (failed.is_claimed || !failed.call.is_retryable()) && failed.sent == sent.digest(),
         };
         let earlier = self.0.iter().position(is_settled).map(|index| self.0.remove(index).call);
         if let Some(failed) = earlier.filter(|_| claimed.is_some()) {
@@ -61,16 +67,36 @@ impl Failures {
         let removed = claimed.and_then(|_| take_retried(steps, &call));
         let call = Arc::new(call);
         if !call.replays() {
-            self.0.push(Failed { call: Arc::clone(&call), is_claimed: false });
+            self.expect_retry(&call, sent);
         }
         steps.push(Step::Model(Arc::clone(&call)));
         (call, removed)
     }
 
-    /// The first failure that nothing has made good. Cancelling a call is its client's own choice.
-    pub fn unresolved(&self) -> Option<&Failure> {
-        self.0.iter().find(|failed| !failed.call.is_cancelled())?.call.failure()
+    pub fn expect_retry(&mut self, failed: &Arc<ModelCall>, sent: &Request) {
+        self.0.push(Failed { call: Arc::clone(failed), sent: sent.digest(), is_claimed: false });
     }
+
+    /// For a played call: takes out the failed step that it holds as an attempt, and gives its index.
+    pub fn settle(&mut self, steps: &mut Vec<Step>, call: &ModelCall) -> Option<usize> {
+        self.0.retain(|failed| failed.call.id != call.id);
+        take_retried(steps, call)
+    }
+
+    /// The failed calls that nothing has made good. Cancelling a call is its client's own choice.
+    pub fn unresolved(&self) -> impl Iterator<Item = &Arc<ModelCall>> {
+        self.0.iter().map(|failed| &failed.call).filter(|call| !call.is_cancelled())
+    }
+}
+
+/// Whether a failed call is one of several samples: the same request was answered while it was under
+/// way, or in the call just before.
+pub fn is_lost_sample(steps: &[Step], failed: &ModelCall) -> bool {
+    let calls = || steps.iter().filter_map(Step::model_call);
+    let is_twin = |call: &&Arc<ModelCall>| call.replays() && call.request.digest() == failed.request.digest();
+    let before = calls().take_while(|call| call.id != failed.id).last();
+    let mut beside = calls().filter(|call| call.at_ms < failed.end_ms && call.end_ms > failed.at_ms);
+    failed.is_retryable() && (before.iter().any(is_twin) || beside.any(|call| is_twin(&call)))
 }
 
 /// Takes out the failed step that `call` holds as an attempt, and returns the index that it had.

@@ -27,7 +27,7 @@ pub use step::{ModelCall, Purpose, Step, ToolRun};
 internal_use!({
     agents::{AGENT_HEADER, derived_agent_name, given_agent_name},
     assembler::{Assembler, Shown},
-    attempts::{Failures, take_retried},
+    attempts::{Failures, is_lost_sample, take_retried},
     calls::calls_in,
     figures::{BeyondTokens, Figures, ModelUse, Summary, add_known},
     input::{Input, Place, user_words},

@@ -79,6 +79,15 @@ impl Step {
         self.model_call().map_or_else(|| self.tool()?.ended_ms(), |call| call.ended_ms())
     }
 
+    /// When it began and ended. Format 1 has no such times for a model call.
+    pub fn span_ms(&self) -> Option<(u64, u64)> {
+        match self {
+            Self::Model(call) => call.at_ms.zip(call.end_ms),
+            Self::Tool(run) => run.at_ms.zip(run.ended_ms()),
+            _ => None,
+        }
+    }
+
     /// Why a call gave no result.
     pub fn error(&self) -> Option<&str> {
         match self {

@@ -19,6 +19,7 @@ mod openai_chat;
 mod openai_responses;
 
 mod dialog;
+mod pairing;
 mod parse;
 mod prompt;
 mod response;
@@ -32,6 +33,7 @@ pub(crate) use response::decode_reply;
 internal_use!({
     credentials::credentials,
     fields::{BOOKKEEPING_FIELDS, holds_credentials, is_credential_key, is_opaque_key, is_payload_key},
+    pairing::paired,
     parse::{conversation_protocol, parse_request, previous_response_id, without_credentials},
     prompt::{agent_name, decode_items, decode_tools, input, is_streamed, turns},
     response::{StreamWatcher, decode_answer, decode_response, decode_usage, encode_error, encode_response},

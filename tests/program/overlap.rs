@@ -72,6 +72,80 @@ fn recorded_rounds_that_go_unplayed_are_named() {
     shop.run("run").exits(0).says("recorded rounds went unplayed").says("1 round");
 }
 
+/// Fails the request with this number, from 0, and numbers its answers.
+fn failing(failed: usize) -> impl FnMut(&Seen) -> Answer + Send {
+    let mut count = 0..;
+    move |seen| match count.next().unwrap() {
+        number if number == failed => Answer::error(500, "a passing fault"),
+        number => Answer::text(format!("{}{number}", seen.input())),
+    }
+}
+
+#[test]
+fn a_failure_that_is_swallowed_among_identical_calls_replays_in_its_place() {
+    for (failed, pause, output) in [(0, 0.0, "- s1 s2"), (1, 0.3, "s0 - s2"), (2, 0.0, "s0 s1 -")] {
+        let script = format!("for _ in 1 2 3; do ask s || echo -; sleep {pause}; done | xargs");
+        let cases = format!("cases: [{{ input: hello, expect: [{{ equals: '{output}' }}] }}]");
+        let shop = Shop::served_by(failing(failed), "", &script, &cases);
+        let recorded = shop.trials("run --record", 0);
+        assert_eq!(shop.bought().len(), 3);
+        assert_eq!([shop.trials("run", 0), shop.trials("run --record", 0)], [recorded.as_str(); 2]);
+        assert_eq!(shop.bought().len(), 0);
+    }
+}
+
+#[test]
+fn a_crash_on_one_of_identical_calls_is_an_error_that_recording_again_cures() {
+    let shop = Shop::served_by(
+        failing(1),
+        "",
+        "ask s && ask s",
+        "cases: [{ input: hi, expect: [{ contains: s2 }] }]",
+    );
+    shop.run("run --record").exits(3).says("a passing fault");
+    assert_eq!(shop.trials("run --record", 0), "pass/answered/2");
+    assert_eq!(shop.bought().len(), 3);
+}
+
+#[test]
+fn a_retry_after_a_wait_is_skipped_in_a_replay_and_may_hold_a_secret() {
+    let script = "ask \"$SHOP_TOKEN\" || { touch failed; sleep 0.5; ask \"$SHOP_TOKEN\"; }";
+    let cases = "cases: [{ input: hi, expect: [{ max_rounds: 1 }] }]";
+    let shop = Shop::served_by(failing(0), "", script, cases);
+    let token = [("SHOP_TOKEN", "tok-5f0c91ab77e24d3c")];
+    shop.run_with("run --record", &token).exits(0);
+    std::fs::remove_file(shop.path("suites/failed")).unwrap();
+    shop.run_with("run", &token).exits(0);
+    assert!(!shop.path("suites/failed").exists());
+}
+
+#[test]
+fn what_happened_during_a_slow_wrapped_tool_happens_again() {
+    let script = r#"
+begun() { post "$EVALHARNESS_URL/tools/begin" "{\"name\": \"$1\"}"; }
+ended() { post "$EVALHARNESS_URL/tools/end" "{\"call\": \"$1\", \"result\": \"ok\"}" >&2; }
+ask hello
+(sleep 0.5; ask late; touch asked) >/dev/null 2>&1 &
+call=$(field call "$(begun slow)")
+[ -z "$call" ] || { until [ -e asked ]; do sleep 0.05; done; ended "$call"; }"#;
+    let shop = Shop::new("", script, "cases: [{ input: hello, expect: [{ max_rounds: 1 }] }]");
+    assert_eq!([shop.trials("run --record", 1), shop.trials("run", 1)], ["fail/answered/2"; 2]);
+}
+
+#[test]
+fn made_up_call_ids_and_the_order_of_results_do_not_count() {
+    let script = r#"
+call() { printf '{"id": "%s", "type": "function", "function": {"name": "track", "arguments": "%s"}}' "$1$$" "$1"; }
+result() { printf '{"role": "tool", "tool_call_id": "%s", "content": "%s"}' "$1$$" "$2"; }
+chat "{\"role\": \"assistant\", \"tool_calls\": [$(call a), $(call b)]}, $(result a lost), $(result b found)""#;
+    let shop = Shop::new("", script, "cases: [{ input: hello, expect: [{ contains: re }] }]");
+    shop.run("run --record").exits(0);
+    shop.edit(SCRIPT, "$(result a lost), $(result b found)", "$(result b found), $(result a lost)");
+    shop.run("run").exits(0);
+    shop.edit(SCRIPT, "$(result b found), $(result a lost)", "$(result b lost), $(result a found)");
+    shop.run("run").exits(3).says("the result of `track` changed").never_says("tool_call_id");
+}
+
 #[test]
 fn a_check_on_absent_calls_is_an_error_where_none_could_be_seen() {
     let cases = "cases: [{ input: hello, expect: [{ not: { called: refund } }] }]";

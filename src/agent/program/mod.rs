@@ -16,9 +16,9 @@ pub use spec::{Io, Program, Variables};
 use self::trial::ProgramTrial;
 use super::Task;
 use super::conversation::converse;
-use crate::chat::Model;
+use crate::chat::{Failure, FailureKind, Model};
 use crate::proxy::{Closed, Swap};
-use crate::runtime::{Halt, Runtime};
+use crate::runtime::{Halt, Runtime, Unplayed};
 use crate::trace::{Ending, Gap, ModelCall, Outcome, Step, calls_in};
 
 /// Runs the program on the task. A brake is an outcome; any other halt leaves the trial unmeasured.
@@ -66,9 +66,16 @@ fn conclude(
         (_, Some(halt)) | (Err(halt), None) => return Err(halt),
         (Ok(outcome), None) => outcome,
     };
-    // A client that times out cancels its call and then fails, which says nothing about the agent.
-    if let Some(cause) = runtime.cancellation().filter(|_| outcome.ending == Ending::Crashed) {
-        return Ok(Outcome { stderr: outcome.stderr, ..Outcome::error(cause) });
+    let failures: Vec<Failure> = runtime.with_steps(|steps| {
+        let failed = steps.iter().filter_map(Step::model_call).filter(|call| call.is_retryable());
+        failed.filter_map(|call| call.failure().cloned()).collect()
+    });
+    // A crash after a call that failed, or that its client timed out on, says nothing about the agent.
+    if let Some(failure) = failures.first().filter(|_| outcome.ending == Ending::Crashed) {
+        return Ok(Outcome { stderr: outcome.stderr, ..Outcome::error(failure.message.clone()) });
+    }
+    for failure in failures.into_iter().filter(|failure| failure.kind != FailureKind::Cancelled) {
+        runtime.note("lost-sample", failure.message);
     }
     if models.is_empty() {
         return Ok(unheard(outcome, runtime.time_limit()));
@@ -76,12 +83,14 @@ fn conclude(
     if !has_wrapped_tools && !runtime.with_steps(shows_tools) {
         runtime.add_gap(Gap::ToolCalls);
     }
-    match runtime.unplayed_rounds() {
-        0 => {}
-        _ if outcome.ending.is_budget() => {}
-        1 => runtime.note("unplayed", "the program did not ask for 1 round of its recording".into()),
-        count => {
-            runtime.note("unplayed", format!("the program did not ask for {count} rounds of its recording"))
+    let Unplayed { rounds, tool_runs } = runtime.unplayed();
+    for (count, what) in [(rounds, "round"), (tool_runs, "tool run")] {
+        if count > 0 && !outcome.ending.is_budget() {
+            let ending = if count == 1 { "" } else { "s" };
+            runtime.note(
+                "unplayed",
+                format!("the program did not ask for {count} {what}{ending} of its recording"),
+            );
         }
     }
     for name in unwrapped {

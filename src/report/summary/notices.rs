@@ -273,6 +273,7 @@ fn note_heading(kind: &str, trials: &[&Trial]) -> String {
         "unrecorded-host" => format!("the program reached a host that is not recorded in {count}"),
         "refused-host" => format!("the program went without a host in {count}"),
         "unplayed" => format!("recorded rounds went unplayed in {count}"),
+        "lost-sample" => format!("the program went on without one of several identical calls in {count}"),
         "unused-swap" => format!("a model swap changed nothing in {count}"),
         "timeout" => format!("the program ran out of time in {count}"),
         "fallback" => format!("a fallback answered in {count}"),

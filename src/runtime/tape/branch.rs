@@ -1,12 +1,13 @@
 //! One recorded trace, and which of its steps the present run has taken.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::attempts;
 use crate::chat::Request;
 use crate::matching::{Keys, Masks, Swallowed};
-use crate::runtime::Call;
-use crate::trace::{Approval, Ending, ModelCall, Purpose, Step, ToolOrigin, ToolRun, Trace};
+use crate::runtime::{Ask, Call};
+use crate::trace::{Approval, Ending, ModelCall, Step, ToolOrigin, ToolRun, Trace};
 
 pub(super) struct Matcher {
     pub masks: Masks,
@@ -17,10 +18,14 @@ pub(super) struct Branch {
     pub trace: Trace,
     /// It was made under another key.
     pub is_borrowed: bool,
+    /// That key's agent is another program.
+    pub is_of_other_program: bool,
     taken: Vec<bool>,
     /// The calls without an answer that are played too: rejections that were sent again with success, and
-    /// the cancelled calls of a finished run.
+    /// of a finished run the cancelled calls and the failures among identical calls.
     played_failures: Vec<usize>,
+    /// By step, how many of its failed attempts have been played.
+    played_attempts: HashMap<usize, usize>,
     has_overlap: bool,
     /// No step before this one can still answer.
     first_open: usize,
@@ -50,13 +55,19 @@ fn played_failures(trace: &Trace) -> Vec<usize> {
     if calls().all(|(_, call)| call.replays()) {
         return Vec::new();
     }
+    let answered: HashSet<_> =
+        calls().filter(|(_, call)| call.replays()).map(|(_, call)| call.request.digest()).collect();
     let mut answered_later = HashSet::new();
     let mut found = Vec::new();
     for (index, call) in calls().rev() {
+        let request = call.request.digest();
+        let is_played = match call.is_retryable() {
+            true => is_complete(trace) && (call.is_cancelled() || answered.contains(&request)),
+            false => answered_later.contains(&request),
+        };
         if call.replays() {
-            answered_later.insert(call.request.digest());
-        } else if answered_later.contains(&call.request.digest()) || call.is_cancelled() && is_complete(trace)
-        {
+            answered_later.insert(request);
+        } else if is_played {
             found.push(index);
         }
     }
@@ -75,8 +86,10 @@ impl Branch {
             has_overlap,
             trace,
             is_borrowed,
+            is_of_other_program: false,
             taken,
             played_failures,
+            played_attempts: HashMap::new(),
             first_open: 0,
             last_taken: 0,
             heard: 0,
@@ -85,7 +98,7 @@ impl Branch {
         }
     }
 
-    fn plays(&self, index: usize) -> bool {
+    pub fn plays(&self, index: usize) -> bool {
         replays(&self.trace.steps[index]) || self.played_failures.contains(&index)
     }
 
@@ -93,38 +106,69 @@ impl Branch {
         is_complete(&self.trace)
     }
 
-    /// The model calls that were under way together with this step. Format 1 has no times that could be trusted for this.
-    pub fn overlapping(&self, index: usize) -> impl Iterator<Item = (usize, &Arc<ModelCall>)> {
-        let times = |step: &Step| step.model_call().and_then(|call| call.at_ms.zip(call.end_ms));
-        let own = times(&self.trace.steps[index]).filter(|_| self.has_overlap);
-        let steps = self.trace.steps.iter().enumerate().take(if own.is_some() { usize::MAX } else { 0 });
-        steps.filter_map(move |(other, step)| {
-            let ((start, end), (other_start, other_end)) = (own?, times(step)?);
-            (other != index && other_start < end && other_end > start && self.plays(other))
-                .then_some((other, step.model_call()?))
+    /// The steps that can be played and were under way at some time between `start` and `end`.
+    pub fn during(&self, (start, end): (u64, u64)) -> impl Iterator<Item = (usize, &Step)> {
+        self.trace.steps.iter().enumerate().filter(move |(index, step)| {
+            step.span_ms().is_some_and(|(other_start, other_end)| other_start < end && other_end > start)
+                && self.plays(*index)
         })
     }
 
-    /// Of identical requests that were under way together, the one that was sent first.
-    fn first_sent(&self, index: usize) -> usize {
-        let Some(found) = self.trace.steps[index].model_call() else { return index };
-        let twins = self.overlapping(index).filter(|(other, call)| {
-            !self.taken[*other] && call.at_ms < found.at_ms && call.request.digest() == found.request.digest()
-        });
-        twins.min_by_key(|(_, call)| call.at_ms).map_or(index, |(other, _)| other)
+    pub fn is_taken(&self, index: usize) -> bool {
+        self.taken[index]
+    }
+
+    /// Of identical requests that were under way together, the same agent's that was sent first.
+    fn first_sent(&self, index: usize, ask: &Ask, keys: &mut Keys) -> usize {
+        let step = &self.trace.steps[index];
+        let (true, Some(found), Some(span)) = (self.has_overlap, step.model_call(), step.span_ms()) else {
+            return index;
+        };
+        let is_exact = found.request.digest() == ask.request.digest();
+        let mut is_twin = |other: &Request| {
+            other.digest() == found.request.digest()
+                || !is_exact
+                    && other.history.len() == found.request.history.len()
+                    && keys.request(other) == keys.request(&found.request)
+        };
+        let open = self.during(span).filter(|(other, _)| !self.taken[*other]);
+        let calls = open.filter_map(|(other, step)| Some((other, step.model_call()?)));
+        let twins = [(index, found)].into_iter().chain(calls.filter(|(_, call)| is_twin(&call.request)));
+        let sent_ms =
+            |other, call| attempts::sent_ms(call, self.played_attempts.get(&other).copied().unwrap_or(0));
+        twins
+            .min_by_key(|&(other, call)| (call.agent != ask.agent, sent_ms(other, call)))
+            .map_or(index, |(other, _)| other)
     }
 
     /// Takes the first step that answers, so identical calls are answered in order.
-    pub fn hear(&mut self, call: &Call, matcher: &mut Matcher) -> Result<Option<&Step>, Swallowed> {
+    pub fn hear(&mut self, call: &Call, matcher: &mut Matcher) -> Result<Option<Step>, Swallowed> {
         self.heard += 1;
         while self.taken.get(self.first_open).is_some_and(|taken| *taken || !self.plays(self.first_open)) {
             self.first_open += 1;
         }
         let found =
             matcher.find(call, self.open_from(self.first_open).filter(|(index, _)| self.plays(*index)))?;
-        Ok(found
-            .filter(|index| !self.is_other_provider(*index, call))
-            .map(|index| self.take(self.first_sent(index))))
+        let Some(mut index) = found.filter(|index| !self.is_other_provider(*index, call)) else {
+            return Ok(None);
+        };
+        if let Call::Model(ask) = call {
+            index = self.first_sent(index, ask, &mut matcher.keys);
+            if let Some(failed) = ask.meets_attempts.then(|| self.take_attempt(index)).flatten() {
+                return Ok(Some(failed));
+            }
+        }
+        Ok(Some(self.take(index).clone()))
+    }
+
+    /// The next failed attempt that comes before this step's own result.
+    fn take_attempt(&mut self, index: usize) -> Option<Step> {
+        let call = self.trace.steps[index].model_call()?;
+        let next = self.played_attempts.get(&index).copied().unwrap_or(0);
+        attempts::played(call, &self.trace).get(next)?;
+        self.played_attempts.insert(index, next + 1);
+        self.answered += 1;
+        Some(Step::Model(Arc::new(attempts::as_of(call, next))))
     }
 
     /// The same model at another provider is sent the very same request. Its answer does not do if a
@@ -161,6 +205,7 @@ impl Branch {
 
     /// Gives up the tool results and the timeout, which came from another program.
     pub fn drop_programs_part(&mut self) {
+        self.is_of_other_program = true;
         let is_tool = |step: &Step| matches!(step, Step::Tool(_) | Step::ToolStart(_));
         self.trace.steps.iter().zip(&mut self.taken).for_each(|(step, taken)| *taken |= is_tool(step));
         self.trace.outcome.iter_mut().for_each(|outcome| outcome.timeout_ms = None);
@@ -199,14 +244,17 @@ impl Branch {
             .filter_map(|(step, _)| step.model_call())
     }
 
-    /// The round that a request was most likely meant to be: the first of those that are most like it.
-    pub fn nearest_round(&self, purpose: Purpose, request: &Request) -> Option<&Arc<ModelCall>> {
+    /// The round that a request was most likely meant to be: the first of those that are most like it,
+    /// and one of the same agent if it has any left.
+    pub fn nearest_round(&self, ask: &Ask, request: &Request) -> Option<&Arc<ModelCall>> {
         let items = request.history.items();
-        let candidates = self.open_rounds().take(64);
+        let is_own = |round: &&Arc<ModelCall>| ask.agent.is_some() && round.agent == ask.agent;
+        let has_own = self.open_rounds().any(|round| is_own(&round));
+        let candidates = self.open_rounds().filter(|round| !has_own || is_own(round)).take(64);
         candidates.min_by_key(|round| {
             let recorded = round.request.history.items();
             let unlike = recorded.iter().zip(&items).filter(|(a, b)| a != b).count();
-            let same_kind = round.purpose == purpose && round.request.head().path == request.head().path;
+            let same_kind = round.purpose == ask.purpose && round.request.head().path == request.head().path;
             let other_head = round.request.head_digest() != request.head_digest();
             (!same_kind, recorded.len().abs_diff(items.len()) + unlike, other_head)
         })
@@ -251,14 +299,19 @@ impl Matcher {
             return Ok(Some(index));
         }
         let masked = self.masks.request(request);
-        let key = self.keys.request(&masked);
-        let found = recorded.clone().find(|(_, other)| self.keys.request(other) == key).or_else(|| {
-            // The recording may have been made with other variables, or before a mask was added.
+        let key = self.keys.as_listed(&masked);
+        let found = recorded.clone().find(|(_, other)| self.keys.as_listed(other) == key).or_else(|| {
+            // The recording may have other call ids or another order of results. It may also have been
+            // made with other variables, or before a mask was added.
             let mut alike =
                 recorded.filter(|(_, other)| other.history.len() == masked.history.len()).peekable();
-            alike.peek().filter(|_| !self.masks.is_empty())?;
-            let key = self.keys.request(&self.masks.comparable(&masked));
-            alike.find(|(_, other)| self.keys.request(&self.masks.comparable(other)) == key)
+            alike.peek()?;
+            let mut key_of = |request: &Request| match self.masks.is_empty() {
+                true => self.keys.request(request),
+                false => self.keys.request(&self.masks.comparable(request)),
+            };
+            let key = key_of(&masked);
+            alike.find(|(_, other)| key_of(other) == key)
         });
         found.map(|(index, _)| self.keys.check_volatile(&masked).map(|()| index)).transpose()
     }

@@ -3,14 +3,17 @@
 //! Record, replay, resume and fork are all this: answer from the recordings while they match, then go
 //! live or stop. A run that goes live writes a whole new trace, the played steps included.
 
+mod attempts;
 mod branch;
 mod order;
 mod playback;
+mod timing;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use playback::Recordings;
+pub use timing::{Overlapping, Unplayed};
 
 use self::branch::Branch;
 use self::playback::Playback;
@@ -40,6 +43,12 @@ pub(super) struct Tape {
     began: Instant,
     /// The recorded time that playing skipped, so that live steps start after the played ones.
     skipped_ms: u64,
+    /// When a program's latest live request began.
+    last_start_ms: Option<u64>,
+}
+
+fn turns_in(steps: &[Step]) -> usize {
+    steps.iter().filter(|step| matches!(step, Step::Turn(_))).count()
 }
 
 impl Tape {
@@ -63,6 +72,7 @@ impl Tape {
             has_bought: false,
             began: Instant::now(),
             skipped_ms: 0,
+            last_start_ms: None,
         }
     }
 
@@ -73,6 +83,19 @@ impl Tape {
     /// Milliseconds since the trace began.
     pub fn now_ms(&self) -> u64 {
         (self.began.elapsed().as_millis() as u64).saturating_add(self.skipped_ms)
+    }
+
+    /// When a live call begins. A replay answers a program's identical requests in the order of these
+    /// times, so no two of its requests get the same one.
+    pub fn start_ms(&mut self, call: &Call) -> u64 {
+        let mut now = self.now_ms();
+        if matches!(call, Call::Model(ask) if ask.agent.is_some()) {
+            if self.last_start_ms == Some(now) {
+                (self.skipped_ms, now) = (self.skipped_ms + 1, now + 1);
+            }
+            self.last_start_ms = Some(now);
+        }
+        now
     }
 
     pub fn masks(&mut self) -> &mut Masks {
@@ -148,27 +171,18 @@ impl Tape {
         })
     }
 
-    pub fn overlapping(&self, played: &Arc<ModelCall>) -> Vec<(StepId, bool)> {
-        let is_it = |step: &Step| step.model_call().is_some_and(|call| Arc::ptr_eq(call, played));
-        let mut branches = self.playback.branches().iter();
-        let found = branches.find_map(|branch| Some((branch, branch.trace.steps.iter().position(is_it)?)));
-        let of = |(branch, index): (&Branch, usize)| {
-            branch.overlapping(index).map(|(other, call)| (call.id, other < index)).collect()
-        };
-        found.map(of).unwrap_or_default()
+    pub fn overlapping(&self, played: &Step) -> Overlapping {
+        Overlapping::of(played, self.playback.branches())
     }
 
-    /// How many rounds the recording that answered every call still holds.
-    pub fn unplayed_rounds(&self) -> usize {
-        let followed = self
-            .playback
-            .branches()
-            .iter()
-            .filter(|branch| self.playback.followed(branch) && self.log.is_none());
-        let unplayed = |branch: &Branch| {
-            branch.open_rounds().filter(|call| call.purpose.is_round() && call.replays()).count()
-        };
-        followed.filter(|branch| !branch.is_borrowed).map(unplayed).min().unwrap_or(0)
+    pub fn have_tools_come(&self, overlapping: &Overlapping) -> bool {
+        overlapping.have_tools_come(self.playback.branches())
+    }
+
+    /// Nothing, once the run has gone live: it then writes a recording of its own.
+    pub fn unplayed(&self) -> Unplayed {
+        let branches = if self.log.is_none() { self.playback.branches() } else { &[] };
+        Unplayed::of(branches, turns_in(&self.steps))
     }
 
     pub fn ends_as_recorded(&mut self, outcome: &Outcome) -> Option<bool> {
@@ -193,6 +207,15 @@ impl Tape {
 
     /// Makes a recorded answer a step of this trace.
     pub fn play(&mut self, call: &Call, step: Step) -> Result<(), StoreError> {
+        if let (Call::Model(ask), Step::Model(played)) = (call, &step)
+            && ask.meets_attempts
+        {
+            let removed = self.failures.settle(&mut self.steps, played);
+            self.written -= usize::from(removed.is_some_and(|index| index < self.written));
+            if played.is_retryable() && self.overlapping(&step).is_attempt {
+                self.failures.expect_retry(played, &ask.request);
+            }
+        }
         let (true, Call::Model(ask), Step::Model(recorded)) = (self.adopts, call, &step) else {
             self.keep(step);
             return Ok(());
@@ -283,8 +306,8 @@ impl Tape {
         }
         let step = match step {
             Step::Model(made) => {
-                let (made, removed) =
-                    self.failures.add(&mut self.steps, Arc::unwrap_or_clone(made), lease.retried);
+                let (made, sent) = (Arc::unwrap_or_clone(made), &lease.ask().request);
+                let (made, removed) = self.failures.add(&mut self.steps, made, sent, lease.retried);
                 self.written -= usize::from(removed.is_some_and(|index| index < self.written));
                 self.has_bought |= made.replays() || lease.ask().survives_failure;
                 Step::Model(made)
@@ -423,7 +446,6 @@ impl Tape {
     }
 
     fn timed_out_branch(&self, limit: Duration) -> Option<usize> {
-        let turns = |steps: &[Step]| steps.iter().filter(|step| matches!(step, Step::Turn(_))).count();
         self.playback.branches().iter().position(|branch| {
             let timeout_ms = branch.trace.outcome.as_ref().and_then(|outcome| outcome.timeout_ms);
             timeout_ms.is_some_and(|had| limit.as_millis() <= had.into())
@@ -432,7 +454,7 @@ impl Tape {
                 // What is left are the calls that the timeout cut short.
                 && branch.open_rounds().all(|round| !round.replays())
                 && branch.open_tools().next().is_none()
-                && turns(&branch.trace.steps) == turns(&self.steps)
+                && turns_in(&branch.trace.steps) == turns_in(&self.steps)
         })
     }
 }

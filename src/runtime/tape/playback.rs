@@ -152,7 +152,7 @@ impl Playback {
         let branch = &mut self.branches[index];
         let mut answer = None;
         for call in &self.calls[branch.heard..] {
-            answer = branch.hear(call, &mut self.matcher)?.cloned();
+            answer = branch.hear(call, &mut self.matcher)?;
         }
         Ok(answer)
     }
@@ -328,7 +328,7 @@ fn variant(header: &Header) -> Option<&str> {
 /// `None` when the recording simply stops before this request.
 fn request_difference(branch: &Branch, ask: &Ask, matcher: &mut Matcher) -> Option<Arc<Difference>> {
     let masked = matcher.masks.request(&ask.request);
-    match branch.nearest_round(ask.purpose, &masked) {
+    match branch.nearest_round(ask, &masked) {
         Some(recorded) => matcher.keys.compare(&recorded.request, &masked),
         None => branch
             .is_complete()

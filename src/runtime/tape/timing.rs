@@ -1,0 +1,86 @@
+//! What a recording says was under way together, and what a run has left of it.
+
+use std::sync::Arc;
+
+use super::branch::Branch;
+use crate::trace::{Step, StepId};
+
+/// What was under way with a played step when it was recorded.
+#[derive(Default)]
+pub struct Overlapping {
+    /// The model calls, and whether each ended first.
+    pub calls: Vec<(StepId, bool)>,
+    /// The step is a failed attempt, and its call's own result is still to be played.
+    pub is_attempt: bool,
+    /// The runs of wrapped tools, by branch and step.
+    tools: Vec<(usize, usize)>,
+}
+
+/// What a run did not ask of its recording.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Unplayed {
+    pub rounds: usize,
+    pub tool_runs: usize,
+}
+
+impl Overlapping {
+    pub(super) fn of(played: &Step, branches: &[Branch]) -> Self {
+        let find = |is_it: &dyn Fn(&Step) -> bool| {
+            let place =
+                |(at, branch): (usize, &Branch)| Some((at, branch.trace.steps.iter().position(is_it)?));
+            branches.iter().enumerate().find_map(place)
+        };
+        let id = played.model_call().map(|call| call.id);
+        let recorded = find(&|step| is_same(step, played));
+        let of_attempt = || find(&|step| step.model_call().is_some_and(|call| Some(call.id) == id));
+        let Some(((at, own), span)) = recorded.or_else(of_attempt).zip(played.span_ms()) else {
+            return Self::default();
+        };
+        let mut found = Self { is_attempt: recorded.is_none(), ..Self::default() };
+        for (index, step) in branches[at].during(span).filter(|(index, _)| *index != own) {
+            match step {
+                Step::Model(call) => found.calls.push((call.id, index < own && !found.is_attempt)),
+                // A tool may start while the reply that asks for it is still streaming.
+                Step::Tool(run) if id.is_some() && run.round != id => found.tools.push((at, index)),
+                _ => {}
+            }
+        }
+        found
+    }
+
+    pub fn has_tools(&self) -> bool {
+        !self.tools.is_empty()
+    }
+
+    pub(super) fn have_tools_come(&self, branches: &[Branch]) -> bool {
+        self.tools.iter().all(|&(at, index)| branches[at].is_taken(index))
+    }
+}
+
+/// Whether the two are one step in memory.
+fn is_same(one: &Step, other: &Step) -> bool {
+    match (one, other) {
+        (Step::Model(one), Step::Model(other)) => Arc::ptr_eq(one, other),
+        (Step::Tool(one), Step::Tool(other)) => Arc::ptr_eq(one, other),
+        _ => false,
+    }
+}
+
+impl Unplayed {
+    /// What is left in the first `turns` turns of the recording that answered most.
+    pub(super) fn of(branches: &[Branch], turns: usize) -> Self {
+        let most = branches.iter().map(|branch| branch.answered).max();
+        let left = |branch: &Branch| {
+            let (mut left, mut turn) = (Self::default(), 0);
+            for (index, step) in branch.trace.steps.iter().enumerate() {
+                turn += usize::from(matches!(step, Step::Turn(_)));
+                if turn <= turns && !branch.is_taken(index) && !branch.is_of_other_program {
+                    left.rounds += usize::from(step.round().is_some_and(|round| round.replays()));
+                    left.tool_runs += usize::from(step.tool().is_some() && branch.plays(index));
+                }
+            }
+            left
+        };
+        branches.iter().filter(|branch| Some(branch.answered) == most).map(left).min().unwrap_or_default()
+    }
+}
