@@ -49,7 +49,11 @@ impl<'a> Scope<'a> {
     }
 
     pub fn has_content(&self) -> bool {
-        !self.evidence.trace.header.gaps.contains(&Gap::Content)
+        !self.lacks(Gap::Content) && !self.lacks(Gap::Replies)
+    }
+
+    pub fn lacks(&self, gap: Gap) -> bool {
+        self.evidence.trace.header.gaps.contains(&gap)
     }
 
     pub fn calls(&self) -> &[Call<'a>] {

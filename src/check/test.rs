@@ -9,7 +9,7 @@ use super::scope::{NO_CONTENT, Scope};
 use super::unseen::unseen_calls;
 use super::verdict::{Claim, Miss, Verdict};
 use super::{Bounds, Checker, Limit, Matcher, Order, Rubric, Selector, Source, WantedCall};
-use crate::trace::Ending;
+use crate::trace::{Ending, Gap};
 
 #[derive(Clone, Debug)]
 pub enum Test {
@@ -47,7 +47,14 @@ impl Test {
             Self::File(..) | Self::Value(Selector { source: Source::File(_), .. }, _) => {
                 scope.evidence.files.is_none().then_some("the trace has no workspace")
             }
+            Self::Limit(_) if scope.lacks(Gap::Totals) => {
+                Some("the rounds disagree with their source's own total")
+            }
             Self::Limit(limit) if !matches!(limit, Limit::ToolCalls(_)) => None,
+            Self::Grounded(_) | Self::Judge(_) if scope.lacks(Gap::Inputs) => {
+                Some("the trace does not hold all that the model was sent")
+            }
+            _ if scope.lacks(Gap::Replies) => Some("the trace does not hold all that the model wrote"),
             _ => (!scope.has_content()).then_some(NO_CONTENT),
         }
     }

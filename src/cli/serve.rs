@@ -44,6 +44,9 @@ impl Serve {
         if trace.header.gaps.contains(&Gap::Content) {
             return Err("this trace was captured without its messages, so there is nothing to serve".into());
         }
+        if trace.header.gaps.contains(&Gap::Replies) {
+            return Err("this trace lacks a part of some reply, so it cannot be served".into());
+        }
         if trace.header.gaps.contains(&Gap::WireForm) {
             note(
                 "this trace does not hold its requests as they were sent, so they are matched on their \

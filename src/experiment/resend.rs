@@ -16,6 +16,9 @@ pub(super) fn whole_request(trace: &Trace, round: &ModelCall) -> Result<Request,
     if round.request.head().history_field.is_none() {
         return Err("this round's request is not a conversation".into());
     }
+    if round.request.history.is_empty() && trace.header.gaps.contains(&Gap::Inputs) {
+        return Err(format!("trace {} does not hold this round's input", trace.id()));
+    }
     let rounds: Vec<&ModelCall> = trace.exchanges().map(|round| &**round).collect();
     let (mut earlier, mut chain) = (rounds.as_slice(), vec![round]);
     while let Some(id) = chain.last().and_then(|round| wire::previous_response_id(&round.request)) {

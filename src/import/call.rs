@@ -1,9 +1,10 @@
 //! What every format is read into: a run of model calls, with the tool runs seen beside them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::attributes::Attributes;
-use crate::chat::{Digest, Exchange, History, Json, Message, Protocol, Reply, Request, ToolCall, Usage};
+use crate::chat::{Digest, Exchange, History, Json, Message, Protocol, Reply, Request, ToolCall};
 use crate::trace::{AgentName, Gap, Note, Place, Purpose};
 
 /// One trace as its source tells it.
@@ -23,6 +24,8 @@ pub(super) struct Run {
     pub attributes: Attributes,
     /// What the format is known to leave out. The builder finds the rest.
     pub gaps: Vec<Gap>,
+    /// What the reader found amiss in this run, each with the words that say where.
+    pub doubts: Vec<(Gap, String)>,
     /// Values that the source shows to be credentials.
     pub secrets: Vec<String>,
 }
@@ -48,6 +51,13 @@ pub(super) struct Call {
     pub params: Option<Json>,
     /// The messages after the system prompt, as [`Pool::extend`] writes them.
     pub thread: History,
+    /// The input was bare text, with no roles.
+    pub is_flat: bool,
+    /// Names something in the input that was not understood.
+    pub unread_input: Option<Arc<str>>,
+    pub unread_output: Option<String>,
+    /// The request asked for several replies.
+    pub has_choices: bool,
     /// What the model said. It becomes the message of `reply`.
     pub output: Option<Message>,
     pub reply: Reply,
@@ -67,7 +77,7 @@ pub(super) struct ToolEvent {
     pub start: Option<i64>,
     pub end: Option<i64>,
     pub agent: Option<AgentName>,
-    /// It counts as a call even if no reply asks for it, as with a text loop's action.
+    /// No reply is meant to ask for it, as with a text loop's action.
     pub stands_alone: bool,
 }
 
@@ -76,8 +86,35 @@ fn fill<T>(own: &mut Option<T>, other: Option<T>) {
 }
 
 impl Call {
-    /// Takes what it lacks from another account of the same call.
-    pub fn complete_from(&mut self, other: Self) {
+    /// Whether the source shows anything that came back.
+    pub fn is_answered(&self) -> bool {
+        self.output.is_some() || self.reply.usage.is_some() || self.error.is_some()
+    }
+
+    pub fn has_input(&self) -> bool {
+        !self.thread.is_empty() || self.system.is_some()
+    }
+
+    /// Takes what it lacks from another account of the same call, and the messages that are better there.
+    pub fn complete_from(&mut self, mut other: Self) {
+        let input_rank = |call: &Self| (!call.thread.is_empty(), !call.is_flat, call.unread_input.is_none());
+        if input_rank(&other) > input_rank(self) && !other.thread.is_empty() {
+            (self.thread, self.is_flat, self.unread_input) =
+                (other.thread, other.is_flat, other.unread_input);
+            self.system = other.system.take().or(self.system.take());
+        } else if self.thread.is_empty() {
+            fill(&mut self.unread_input, other.unread_input);
+        }
+        let output_rank = |output: &Option<Message>, unread: &Option<String>| {
+            output.as_ref().map(|said| (said.tool_calls().count(), !said.parts.is_empty(), unread.is_none()))
+        };
+        if output_rank(&other.output, &other.unread_output) > output_rank(&self.output, &self.unread_output) {
+            (self.output, self.unread_output) = (other.output, other.unread_output);
+        }
+        // A price that was worked out from other counts is not this call's.
+        if self.reply.usage.zip(other.reply.usage).is_none_or(|(own, other)| own.total() == other.total()) {
+            fill(&mut self.reply.billed, other.reply.billed);
+        }
         fill(&mut self.agent, other.agent);
         fill(&mut self.provider, other.provider);
         fill(&mut self.host, other.host);
@@ -86,34 +123,16 @@ impl Call {
         fill(&mut self.system, other.system);
         fill(&mut self.tools, other.tools);
         fill(&mut self.params, other.params);
-        fill(&mut self.output, other.output);
         fill(&mut self.error, other.error);
         fill(&mut self.status, other.status);
         fill(&mut self.reply.usage, other.reply.usage);
-        fill(&mut self.reply.billed, other.reply.billed);
         fill(&mut self.reply.model, other.reply.model);
         fill(&mut self.reply.id, other.reply.id);
         fill(&mut self.reply.stop_reason, other.reply.stop_reason);
-        if self.thread.is_empty() {
-            self.thread = other.thread;
-        }
         if self.purpose == Purpose::Agent {
             self.purpose = other.purpose;
         }
     }
-}
-
-/// Counts in our convention. Zeros mean that nobody counted, and an input smaller than its cached
-/// part must have left that part out.
-pub(super) fn counted(mut usage: Usage) -> Option<Usage> {
-    let cached = usage.cache_read.saturating_add(usage.cache_write);
-    if cached > usage.input {
-        usage.input = usage.input.saturating_add(cached);
-    }
-    if usage.reasoning > usage.output {
-        usage.output = usage.output.saturating_add(usage.reasoning);
-    }
-    Some(usage).filter(|usage| usage.total() > 0)
 }
 
 /// Keeps one copy of the prompts and histories that a source repeats for every call.

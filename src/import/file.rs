@@ -117,7 +117,10 @@ impl Reading {
         let Some(records) = self.records.as_mut().filter(|_| !is_hopeless) else { return false };
         match records.read() {
             Ok(Some(Piece::Record(record))) => self.take(&record, readers),
-            Ok(Some(Piece::EndOfList)) => readers.end_list(),
+            Ok(Some(Piece::EndOfList)) => {
+                let line = records.line();
+                readers.end_list().unwrap_or_else(|cause| self.fail(Some(line), cause));
+            }
             Ok(None) => return false,
             Err(error) => {
                 let line = records.line();
@@ -155,6 +158,7 @@ impl Reading {
             self.bad.count += self.events.count;
             self.bad.shown.append(&mut self.events.shown);
         }
+        readers.end_list().unwrap_or_else(|cause| self.fail(None, cause));
         readers.end_file();
         if !self.is_recognised && (self.foreign.is_some() || !self.is_damaged) {
             let cause = match self.foreign {

@@ -2,10 +2,12 @@
 //! traces of them.
 
 mod records;
+mod usage;
 mod values;
 
 mod attributes;
 mod call;
+mod duplicates;
 mod message;
 mod model;
 mod payload;

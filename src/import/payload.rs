@@ -2,12 +2,13 @@
 
 use serde_json::{Map, Value};
 
-use super::call::{Call, Pool, counted, unshared};
-use super::message;
+use super::call::{Call, Pool, ToolEvent, unshared};
 use super::values::{decimal, embedded};
-use crate::chat::{Message, Protocol, Reply, Role, Usage};
-use crate::wire;
+use super::{message, usage};
+use crate::chat::{Message, Protocol, Reply, Role};
+use crate::trace::pairs_in;
 use crate::wire::lenient::Lenient;
+use crate::wire::{self, content};
 
 /// The parameters that carry over to a rebuilt request, each with the names that it is logged under.
 const NUMBERS: &[&[&str]] = &[
@@ -21,6 +22,21 @@ const NUMBERS: &[&[&str]] = &[
 ];
 const SETTINGS: &[&[&str]] =
     &[&["stop", "stop_sequences"], &["reasoning_effort"], &["tool_choice"], &["response_format"]];
+/// The fields of a logged request that hold no messages.
+const NOT_MESSAGES: &[&str] = &["model", "system", "instructions", "tools", "functions", "config", "stop"];
+/// Text that holds one of these is some library's whole response, and no answer.
+const RESPONSE_MARKS: &[&str] = &[
+    "\"tool_calls\":",
+    "\"toolCalls\":",
+    "\"function_call\":",
+    "\"functionCall\":",
+    "\"finish_reason\":",
+    "\"stop_reason\":",
+    "'tool_calls': [",
+    "tool_calls=[",
+    "finish_reason='",
+    "stop_reason='",
+];
 
 impl Call {
     pub fn read_input(&mut self, input: &Value, pool: &mut Pool) {
@@ -44,13 +60,33 @@ impl Call {
         let (values, definitions) = values
             .split_at(values.iter().rposition(|value| !is_definition(value)).map_or(0, |last| last + 1));
         self.read_tools(&definitions.iter().map(|value| value["content"].clone()).collect(), pool);
-        if self.thread.is_empty() {
-            message::decode_all(values, Role::User).iter().for_each(|message| self.hear(message, pool));
+        if !self.thread.is_empty() {
+            return;
         }
+        let (messages, unknown_role) = message::decode_all(values, Role::User);
+        messages.iter().for_each(|message| self.hear(message, pool));
+        self.is_flat = values.iter().all(Value::is_string);
+        let mut fields = input.as_object().filter(|_| listed.is_null()).into_iter().flatten();
+        let unknown_field = fields.find(|(name, value)| {
+            !NOT_MESSAGES.contains(&name.as_str())
+                && (value.is_string() || value.is_array() || value.is_object())
+        });
+        let unread = match (unknown_role, unknown_field) {
+            (Some(role), _) => format!("the role `{role}`"),
+            (_, Some((name, _))) => format!("the field `{name}`"),
+            _ if pairs_in(&messages).iter().any(|(call, _)| call.is_none()) => {
+                "a result without its call".into()
+            }
+            _ => return,
+        };
+        self.unread_input.get_or_insert(unread.into());
     }
 
     /// Adds a message to the input. Those of the system that come first make the system prompt.
     pub fn hear(&mut self, message: &Message, pool: &mut Pool) {
+        if self.unread_input.is_none() && message.native.is_none() {
+            self.unread_input = message::unknown_part(message).map(Into::into);
+        }
         if message.role != Role::System || !self.thread.is_empty() {
             return pool.extend(&mut self.thread, message);
         }
@@ -66,6 +102,8 @@ impl Call {
     pub fn read_settings(&mut self, fields: &Value, pool: &mut Pool) {
         let fields = embedded(fields);
         self.model = self.model.take().or_else(|| fields.either(&["model", "model_name"]).word());
+        let choices = fields.either(&["n", "candidate_count", "candidateCount"]);
+        self.has_choices |= choices.count().max(fields["choice"]["count"].count()) > 1;
         self.read_system(
             fields.either(&["system", "instructions", "system_instruction", "systemInstruction"]),
             pool,
@@ -113,7 +151,7 @@ impl Call {
 
     pub fn read_output(&mut self, written: &Value, pool: &mut Pool) {
         let output = embedded(written);
-        let mut found = Self::default();
+        let mut found = Self { has_choices: self.has_choices, ..Self::default() };
         if let Some((protocol, mut reply)) = provider_reply(&output) {
             // A Responses body repeats its request's instructions and tools.
             found.read_settings(&output, pool);
@@ -124,40 +162,56 @@ impl Call {
         } else {
             found.read_framework_output(&output, written);
         }
-        found.reply.usage = usage(output.either(&["usage_metadata", "usage"])).or(found.reply.usage);
+        // Where a provider's body and a framework both count, the framework may only have estimated.
+        if found.protocol.is_some() && found.reply.usage.is_some() {
+            self.reply.usage = None;
+        }
+        found.reply.usage = usage::read(output.either(&["usage_metadata", "usage"])).or(found.reply.usage);
         self.complete_from(found);
     }
 
     fn read_framework_output(&mut self, output: &Value, written: &Value) {
+        if let Some(blocks) = message::written_blocks(output) {
+            self.output = Some(Message::new(Role::Assistant, message::parts(&blocks)));
+            return;
+        }
+        self.has_choices |= !output.either(&["generations", "choices"]).is_null();
         let listed = output.either(&["generations", "choices", "messages", "outputs", "output"]);
         let listed = if listed.is_null() || message::is_message(output) { output } else { listed };
         let values = listed.get(0).filter(|batch| batch.is_array()).unwrap_or(listed).list();
         let Some(first) = values.first() else { return };
         // Gemini's SDK keeps the message under `content`.
         let values = if first["content"]["parts"].is_array() { first["content"].list() } else { values };
-        // Entries that each have a reason for stopping are alternatives, not pieces of one reply.
-        let values = if values.get(1).is_some_and(|second| second.get("finish_reason").is_some()) {
-            &values[..1]
-        } else {
-            values
-        };
+        let values = self.first_choice(values);
         let has_shape = |value: &Value| {
-            value.is_string() && !written.is_string()
-                || ["role", "parts", "message", "kwargs", "tool_calls", "call_id"]
-                    .iter()
-                    .any(|name| value.get(name).is_some())
-                || !written.is_string() && ["content", "text"].iter().any(|name| value.get(name).is_some())
+            let has = |names: &[&str]| !value.either(names).is_null();
+            message::has_role(value)
+                || message::written_calls(value).is_some()
+                || has(&["tool_calls", "toolCalls", "call_id"])
+                || value["parts"].is_array()
+                || value.either(&["message", "kwargs"]).get("content").is_some()
+                || !written.is_string() && (value.is_string() || has(&["content", "text"]))
         };
-        if !values.iter().any(has_shape) {
+        let shaped = if values.iter().any(has_shape) { values } else { &[] };
+        let (mut messages, unknown_role) = message::decode_all(shaped, Role::Assistant);
+        // Some log the whole history, and the reply is what the model said last.
+        let is_reply = |said: &Message| said.role == Role::Assistant;
+        let Some(last) = messages.iter().rposition(is_reply) else {
             // A structured answer, or plain text.
-            self.output = (output.as_object().is_none_or(|fields| !fields.is_empty()))
-                .then(|| Message::assistant(written.written()));
+            let text = written.written();
+            if RESPONSE_MARKS.iter().any(|mark| text.contains(mark)) {
+                self.unread_output = Some("a response in an unknown shape".into());
+            }
+            self.output =
+                output.as_object().is_none_or(|fields| !fields.is_empty()).then(|| Message::assistant(text));
             return;
-        }
-        let said = message::decode_all(values, Role::Assistant)
-            .into_iter()
-            .filter(|said| said.role == Role::Assistant);
-        self.output = Some(Message::new(Role::Assistant, said.flat_map(|said| said.parts).collect()));
+        };
+        let start = messages[..last].iter().rposition(|said| !is_reply(said)).map_or(0, |other| other + 1);
+        let parts = messages.drain(start..=last).flat_map(|said| said.parts).collect();
+        self.output = Some(Message::new(Role::Assistant, parts));
+        self.unread_output =
+            self.unread_output.take().or(unknown_role.map(|role| format!("the role `{role}`")));
+        let first = if start == 0 { first } else { values.last().unwrap_or(first) };
         let fields = message::unwrapped(first);
         let places = [
             fields,
@@ -169,9 +223,53 @@ impl Call {
         let word = |names: &[&str]| places.iter().find_map(|place| place.either(names).word());
         self.reply.stop_reason = word(&["finish_reason", "stop_reason", "finishReason"]);
         self.reply.model = word(&["model_name", "model"]);
-        self.reply.usage = places
-            .iter()
-            .find_map(|place| usage(place.either(&["usage_metadata", "token_usage", "tokenUsage", "usage"])));
+        self.reply.usage = places.iter().find_map(|place| {
+            usage::read(place.either(&["usage_metadata", "token_usage", "tokenUsage", "usage"]))
+        });
+    }
+
+    /// Several entries that each have a reason for stopping are alternatives, or the items of one reply.
+    fn first_choice<'a>(&mut self, values: &'a [Value]) -> &'a [Value] {
+        if values.get(1).is_none_or(|second| second.get("finish_reason").is_none()) {
+            return values;
+        }
+        let entries: Vec<_> = values.iter().map(|value| message::decode(value, Role::Assistant)).collect();
+        let texts = entries.iter().filter(|entry| !entry.text().is_empty()).count();
+        let has_calls = entries.iter().any(|entry| entry.tool_calls().next().is_some());
+        if !self.has_choices && (texts <= 1 || has_calls) {
+            return values;
+        }
+        if !self.has_choices {
+            self.unread_output = Some("several messages, of which the first is kept".into());
+        }
+        &values[..1]
+    }
+}
+
+impl ToolEvent {
+    /// Takes the arguments out of what a decorator or a callback logs around them.
+    pub fn read_arguments(&mut self, written: &Value) {
+        let logged = embedded(written);
+        let inner = match () {
+            () if logged["args"].as_array().is_some_and(Vec::is_empty) => &logged["kwargs"],
+            () if logged["input_str"].is_string() => logged.either(&["inputs", "input_str"]),
+            () => written,
+        };
+        if !written.is_null() {
+            self.call.arguments = if inner.is_null() { written } else { inner }.written();
+        }
+    }
+
+    /// LangChain logs the whole message that carries a result.
+    pub fn read_result(&mut self, written: &Value) {
+        let logged = embedded(written);
+        let fields = message::unwrapped(logged.get("output").unwrap_or(&logged));
+        if let Some(id) = fields["tool_call_id"].word() {
+            (self.call.id, self.result) = (id, Some(content::flatten(&fields["content"])));
+            self.is_error |= fields["status"] == "error";
+        } else if !written.is_null() {
+            self.result = Some(content::flatten(written));
+        }
     }
 }
 
@@ -184,22 +282,4 @@ fn provider_reply(body: &Value) -> Option<(Protocol, Reply)> {
         () => return None,
     };
     Some((protocol, wire::decode_reply(protocol, body)?))
-}
-
-/// A usage object of any provider, or LangChain's.
-pub(super) fn usage(usage: &Value) -> Option<Usage> {
-    let has = |name: &str| usage.get(name).is_some();
-    if has("input_tokens") && (has("cache_read_input_tokens") || has("cache_creation_input_tokens")) {
-        return wire::decode_usage(Protocol::Anthropic, usage);
-    }
-    if has("input_token_details") || has("promptTokens") || has("inputTokens") {
-        return counted(Usage {
-            input: usage.either(&["input_tokens", "promptTokens", "inputTokens"]).count(),
-            cache_read: usage["input_token_details"]["cache_read"].count(),
-            cache_write: usage["input_token_details"]["cache_creation"].count(),
-            output: usage.either(&["output_tokens", "completionTokens", "outputTokens"]).count(),
-            reasoning: usage["output_token_details"]["reasoning"].count(),
-        });
-    }
-    wire::decode_usage(Protocol::OpenaiChat, usage).or_else(|| wire::decode_usage(Protocol::Gemini, usage))
 }

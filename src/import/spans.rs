@@ -4,11 +4,15 @@ use std::collections::HashMap;
 
 use super::attributes::Attributes;
 use super::call::{Call, Pool, Run, ToolEvent};
-use crate::chat::{Digester, Usage};
-use crate::trace::AgentName;
+use super::duplicates::{self, Reported, Wrapper, agree};
+use super::values::NANOS_PER_MS;
+use crate::chat::{Digest, Digester, Usage};
+use crate::trace::{AgentName, Gap};
 
 /// No wrapper sits this far above its call; it also ends the walk when parents form a ring.
 const FARTHEST_WRAPPER: usize = 32;
+/// No model answers this quickly.
+const LONGEST_EVENT: i64 = 10 * NANOS_PER_MS;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Kind {
@@ -25,6 +29,12 @@ pub(super) struct Span {
     pub id: String,
     pub parent: Option<String>,
     pub kind: Kind,
+    /// Stands for its name and the library that wrote it.
+    reporter: Digest,
+    /// Its name says that it marks a moment in a call, as BeeAI's do.
+    is_event: bool,
+    /// The tokens that it claims for all the calls within it.
+    pub total: Option<Usage>,
     /// The agent that it is a run of, or that it says it belongs to.
     pub agent: Option<AgentName>,
     pub start: Option<i64>,
@@ -73,31 +83,37 @@ impl Tree {
         &mut self.spans[place]
     }
 
-    /// The model spans above this one, nearest first. A tool or an agent between them ends the list.
-    fn wrappers(&self, place: usize) -> impl Iterator<Item = usize> {
+    /// The spans above this one, nearest first.
+    fn above(&self, place: usize) -> impl Iterator<Item = usize> {
         let parent = |place: &usize| self.places.get(self.spans[*place].parent.as_ref()?).copied();
         std::iter::successors(parent(&place), parent)
             .take(FARTHEST_WRAPPER)
-            .take_while(move |above| {
-                *above != place && matches!(self.spans[*above].kind, Kind::Other | Kind::Model)
-            })
+            .take_while(move |above| *above != place)
+    }
+
+    /// The model spans above this one, nearest first. A tool or an agent between them ends the list.
+    fn wrappers(&self, place: usize) -> impl Iterator<Item = usize> {
+        self.above(place)
+            .take_while(|above| matches!(self.spans[*above].kind, Kind::Other | Kind::Model))
             .filter(|above| self.spans[*above].kind == Kind::Model)
     }
 
     /// Gives each model and tool span the name of the nearest agent above it.
     fn name_agents(&mut self) {
-        let parent = |place: &usize| self.places.get(self.spans[*place].parent.as_ref()?).copied();
         let named = (0..self.spans.len()).map(|place| {
-            let mut above = std::iter::successors(Some(place), parent).take(FARTHEST_WRAPPER);
-            above.find_map(|place| self.spans[place].agent.clone())
+            std::iter::once(place).chain(self.above(place)).find_map(|place| self.spans[place].agent.clone())
         });
         for (place, agent) in named.collect::<Vec<_>>().into_iter().enumerate() {
             self.spans[place].agent = agent;
         }
     }
 
-    fn into_run(mut self) -> Run {
-        self.name_agents();
+    fn reported<T>(&self, span: usize, item: T) -> Reported<T> {
+        Reported { item, span, parent: self.above(span).next(), reporters: vec![self.spans[span].reporter] }
+    }
+
+    /// The calls in the order that they began, without the spans that only wrap others.
+    fn innermost_calls(&mut self) -> Vec<Reported<Call>> {
         let mut models: Vec<usize> =
             (0..self.spans.len()).filter(|place| self.spans[*place].kind == Kind::Model).collect();
         models.sort_by_cached_key(|place| self.wrappers(*place).count());
@@ -109,26 +125,94 @@ impl Tree {
         }
         let mut calls: Vec<Option<Box<Call>>> = self.spans.iter_mut().map(Span::take_call).collect();
         for place in models {
-            if let Some(inner) = inside.get(&place) {
-                dissolve(place, inner, &mut calls);
+            let Some((inner, outer)) =
+                inside.get(&place).and_then(|inner| Some((inner, calls[place].take()?)))
+            else {
+                continue;
+            };
+            let (places, inner): (Vec<usize>, Vec<&Call>) =
+                inner.iter().filter_map(|place| Some((*place, calls[*place].as_deref()?))).unzip();
+            match duplicates::wrapper(&outer, &inner) {
+                Wrapper::Repeats(index) => calls[places[index]].get_or_insert_default().complete_from(*outer),
+                Wrapper::Sums => self.spans[place].total = outer.reply.usage,
+                Wrapper::Apart => calls[place] = Some(outer),
             }
         }
-        let mut calls: Vec<Call> = calls.into_iter().flatten().map(|call| *call).collect();
-        calls.sort_by_key(|call| call.start);
-        // Two instrumentations may each report one call, side by side.
-        calls.dedup_by(|later, earlier| {
-            let is_same =
-                later.reply.id.is_some() && later.reply.id == earlier.reply.id && later.start < earlier.end;
-            if is_same {
-                earlier.complete_from(std::mem::take(later));
+        let calls =
+            calls.into_iter().enumerate().filter_map(|(span, call)| Some(self.reported(span, *call?)));
+        let mut calls: Vec<_> = calls.collect();
+        calls.sort_by_key(|call| call.item.start);
+        calls
+    }
+
+    /// Whether a model span holds nothing and only marks a moment.
+    fn is_event(&self, Reported { item: call, span, .. }: &Reported<Call>) -> bool {
+        let is_brief = call.start.zip(call.end).is_some_and(|(start, end)| end - start < LONGEST_EVENT);
+        !call.is_answered() && !call.has_input() && (is_brief || self.spans[*span].is_event)
+    }
+
+    /// For each span that claims a total, what its calls add up to. A total may or may not count the
+    /// calls of its tools and sub-agents.
+    fn sums(&self, calls: &[Reported<Call>], with_delegated: bool) -> HashMap<usize, Sum> {
+        let mut sums = HashMap::<usize, Sum>::new();
+        for Reported { item: call, span, .. } in calls.iter().filter(|call| call.item.purpose.is_round()) {
+            for place in self.above(*span) {
+                if let Some(total) = self.spans[place].total {
+                    let (sum, usage) = (sums.entry(place).or_default(), call.reply.usage);
+                    sum.tokens = sum.tokens + usage.unwrap_or_default();
+                    sum.is_moot |= usage.map_or(call.error.is_none(), |usage| agree(usage, total));
+                }
+                if !with_delegated && matches!(self.spans[place].kind, Kind::Tool | Kind::Agent) {
+                    break;
+                }
             }
-            is_same
+        }
+        sums
+    }
+
+    /// Says which total the calls fall short of, or pass. `most` may count a call twice, and `least` may not.
+    fn wrong_total(&self, most: &HashMap<usize, Sum>, least: &HashMap<usize, Sum>) -> Option<String> {
+        let is_below = |a: Usage, b: Usage| a.input < b.input && a.output < b.output;
+        self.spans.iter().enumerate().find_map(|(place, span)| {
+            let (total, most) = (span.total?, most.get(&place).copied().unwrap_or_default());
+            // The counts of a model span that wraps others may be an estimate.
+            let least = least.get(&place).filter(|_| span.kind != Kind::Model).copied().unwrap_or_default();
+            let held = [(most, is_below(most.tokens, total)), (least, is_below(total, least.tokens))];
+            let (held, _) = held.into_iter().find(|(sum, is_wrong)| *is_wrong && !sum.is_moot)?;
+            let (id, claimed, held) = (&span.id, total.total(), held.tokens.total());
+            Some(format!("span {id} counts {claimed} tokens, and the calls within it {held}"))
+        })
+    }
+
+    fn tool_runs(&mut self) -> Vec<ToolEvent> {
+        let mut tools = Vec::new();
+        for place in 0..self.spans.len() {
+            let span = &mut self.spans[place];
+            if let Some(tool) = span.tool.take() {
+                let tool = ToolEvent { start: span.start, end: span.end, agent: span.agent.clone(), ..*tool };
+                tools.push(self.reported(place, tool));
+            }
+        }
+        tools.sort_by_key(|tool| {
+            (
+                tool.item.start,
+                self.above(tool.span).filter(|above| self.spans[*above].kind == Kind::Tool).count(),
+            )
         });
-        let tools = self.spans.into_iter().filter_map(|span| {
-            Some(ToolEvent { start: span.start, end: span.end, agent: span.agent, ..*span.tool? })
-        });
-        let mut tools: Vec<ToolEvent> = tools.collect();
-        tools.sort_by_key(|tool| tool.start);
+        duplicates::join_tools(tools).into_iter().map(|tool| tool.item).collect()
+    }
+
+    fn into_run(mut self) -> Run {
+        self.name_agents();
+        let calls = self.innermost_calls();
+        let most = self.sums(&calls, true);
+        let mut calls = duplicates::join_calls(calls);
+        if calls.iter().any(|call| call.item.is_answered()) {
+            calls.retain(|call| !self.is_event(call));
+        }
+        let doubts =
+            Vec::from_iter(self.wrong_total(&most, &self.sums(&calls, false)).map(|why| (Gap::Totals, why)));
+        let (calls, tools) = (calls.into_iter().map(|call| call.item).collect(), self.tool_runs());
         let identity = Digester::default().text("spans").text(&self.id).finish();
         Run {
             format: self.format,
@@ -137,12 +221,29 @@ impl Tree {
             attributes: self.attributes,
             calls,
             tools,
+            doubts,
             ..Run::default()
         }
     }
 }
 
+/// The calls within one span.
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    tokens: Usage,
+    /// Some call has no counts, or one alone has the span's. Either way the sum proves nothing.
+    is_moot: bool,
+}
+
 impl Span {
+    /// `library` is the instrumentor's name, where the source has it.
+    pub fn set_name(&mut self, name: &str, library: &str) {
+        if !name.is_empty() {
+            self.reporter = Digester::default().text(name).text(library).finish();
+            self.is_event = [".finish", ".new_token", ".newToken"].iter().any(|word| name.contains(word));
+        }
+    }
+
     /// Adds an account of its call, which wins over earlier ones where they differ.
     pub fn report(&mut self, mut call: Call) {
         if let Some(earlier) = self.call.take() {
@@ -156,26 +257,5 @@ impl Span {
         (call.key, call.start, call.end) = (self.id.clone(), self.start, self.end);
         call.agent.clone_from(&self.agent);
         Some(call)
-    }
-}
-
-/// Removes a model span that only repeats those inside it: one of them, which gains what the
-/// wrapper knew, or their total.
-fn dissolve(wrapper: usize, inner: &[usize], calls: &mut [Option<Box<Call>>]) {
-    let Some(outer) = calls[wrapper].take() else { return };
-    let inner_calls = || inner.iter().filter_map(|place| Some((*place, calls[*place].as_deref()?)));
-    let total = inner_calls()
-        .filter_map(|(_, call)| call.reply.usage)
-        .fold(Usage::default(), |sum, usage| sum + usage);
-    let agree = |a: Usage, b: Usage| a.input == b.input || a.output == b.output;
-    let same = inner_calls().rfind(|(_, call)| match (outer.reply.usage, call.reply.usage) {
-        _ if outer.reply.id.is_some() && outer.reply.id == call.reply.id => true,
-        (Some(outer), Some(inner)) => agree(outer, inner),
-        _ => call.error.is_some() == outer.error.is_some() && (inner.len() == 1 || total.total() == 0),
-    });
-    match same.map(|(place, _)| place) {
-        Some(place) => calls[place].get_or_insert_default().complete_from(*outer),
-        None if outer.reply.usage.is_none_or(|usage| agree(usage, total)) => {}
-        None => calls[wrapper] = Some(outer),
     }
 }

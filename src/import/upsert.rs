@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::chat::Digest;
 use crate::matching::{Masks, Rules};
 use crate::store::{Editor, Query, Store, StoreError};
-use crate::trace::{StepId, Summary, Trace};
+use crate::trace::{Step, StepId, Summary, Trace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ImportStatus {
@@ -42,7 +42,9 @@ impl Extent {
             trace.exchanges().filter(|round| round.reply().is_some()).map(|round| round.id).collect();
         let output = Summary::of(trace).rounds.usage.map_or(0, |usage| usage.output);
         let timed = trace.steps.iter().filter_map(|step| step.tool()?.latency_ms).count();
-        let steps = trace.steps.len() + usize::from(trace.outcome.is_some());
+        // A note may only say what was missing.
+        let steps = trace.steps.iter().filter(|step| !matches!(step, Step::Note(_))).count()
+            + usize::from(trace.outcome.is_some());
         Self {
             rounds,
             detail: (steps, Reverse(trace.header.gaps.len()), output, timed, trace.header.attributes.len()),

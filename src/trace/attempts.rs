@@ -54,23 +54,40 @@ impl Failures {
         sent: &Request,
         claimed: Option<StepId>,
     ) -> (Arc<ModelCall>, Option<usize>) {
+        call.id = self.settle(&mut call, claimed).unwrap_or(call.id);
+        let removed = claimed.and_then(|_| take_retried(steps, &call));
+        let call = self.keep(call);
+        steps.push(Step::Model(Arc::clone(&call)));
+        (call, removed)
+    }
+
+    /// Takes in the next call of traffic that is over. It keeps its own id. Returns it with the id of
+    /// the failed call that is now its attempt.
+    pub fn follow(&mut self, mut call: ModelCall) -> (Arc<ModelCall>, Option<StepId>) {
+        let claimed = self.claim(&call.request);
+        let retried = self.settle(&mut call, claimed);
+        (self.keep(call), retried)
+    }
+
+    /// Gives a retry the attempts of the call that it claimed, and returns that call's id.
+    fn settle(&mut self, call: &mut ModelCall, claimed: Option<StepId>) -> Option<StepId> {
         // A rejection stays a round, as does a failure whose retry was dropped. Sending it again settles it.
         let is_settled = |failed: &Failed| match claimed {
             Some(id) => failed.call.id == id,
             None => (failed.is_claimed || !failed.call.is_retryable()) && failed.sent == sent.digest(),
         };
         let earlier = self.0.iter().position(is_settled).map(|index| self.0.remove(index).call);
-        if let Some(failed) = earlier.filter(|_| claimed.is_some()) {
-            call.follow_attempt(&failed);
-            call.id = failed.id;
-        }
-        let removed = claimed.and_then(|_| take_retried(steps, &call));
+        let failed = earlier.filter(|_| claimed.is_some())?;
+        call.follow_attempt(&failed);
+        Some(failed.id)
+    }
+
+    fn keep(&mut self, call: ModelCall) -> Arc<ModelCall> {
         let call = Arc::new(call);
         if !call.replays() {
             self.expect_retry(&call, sent);
         }
-        steps.push(Step::Model(Arc::clone(&call)));
-        (call, removed)
+        call
     }
 
     pub fn expect_retry(&mut self, failed: &Arc<ModelCall>, sent: &Request) {

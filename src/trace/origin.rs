@@ -142,7 +142,7 @@ pub struct Parent {
 }
 
 /// What an imported trace lacks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Gap {
     /// The requests were rebuilt from messages, so their parameters and exact form are unknown.
@@ -154,6 +154,14 @@ pub enum Gap {
     ToolCalls,
     /// Content capture was off.
     Content,
+    /// Some round's input is missing, or holds something that was not understood.
+    Inputs,
+    /// The same for a reply, which may so hide an answer or a tool call.
+    Replies,
+    /// A tool ran, and no reply shows the call.
+    Unasked,
+    /// The source's own total disagrees with the rounds.
+    Totals,
 }
 
 pub fn new_trace_id() -> String {

@@ -5,6 +5,8 @@ mod bad_input;
 mod corpus;
 mod export;
 mod formats;
+mod gaps;
+mod instrumentors;
 mod mutation;
 mod repeats;
 mod shapes;

@@ -95,10 +95,17 @@ impl Promotion {
         let text = yaml::append_item(&text, "cases", &case).map_err(in_file)?;
         verify(path, &text, before.as_ref(), &observed, &name)?;
         warnings.extend(case.warnings);
+        let lacks = |gap| traces.iter().any(|trace| trace.header.gaps.contains(&gap));
+        if lacks(Gap::Inputs) || lacks(Gap::Replies) {
+            warnings.push(
+                "the trace lacks a part of its messages, which `show` names, and so may the case".into(),
+            );
+        }
 
         let rounds = match existing {
             Some(_) => Err("it runs this suite's own agent"),
             None if is_rebuilt => Err("the trace does not hold the exact requests"),
+            None if lacks(Gap::Replies) => Err("the trace does not hold every reply"),
             None => Ok(observed.rounds),
         };
         let mut replacements = anonymiser.into_replacements();

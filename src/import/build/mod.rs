@@ -1,17 +1,19 @@
 //! Hands a run's calls to the assembler, whatever format they were read from.
 
+mod gaps;
 mod rounds;
 mod tool_runs;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use self::gaps::Gaps;
 use self::rounds::Dialogs;
 use super::call::{Call, Run, unshared};
 use super::values::NANOS_PER_MS;
 use crate::chat::{Digest, Protocol};
 use crate::trace::{
-    Assembler, Ending, Gap, Header, Input, ModelCall, Outcome, Source, Step, StepId, Trace, Turns,
+    Assembler, Ending, Failures, Gap, Header, Input, ModelCall, Outcome, Source, Step, StepId, Trace, Turns,
     insert_steps, user_words,
 };
 use crate::wire;
@@ -20,10 +22,13 @@ use crate::wire;
 type Made = (Call, Arc<ModelCall>);
 
 /// The trace is not yet masked.
-pub(super) fn trace(run: Run) -> Trace {
+pub(super) fn trace(mut run: Run) -> Trace {
+    gaps::mend(&mut run.calls);
     let began = run.calls.iter().filter_map(|call| call.start.or(call.end)).min();
     let calls = model_calls(run.calls, run.identity, began);
-    let gaps: BTreeSet<Gap> = calls.iter().flat_map(gaps_of).chain(run.gaps).collect();
+    let mut gaps = Gaps::of(&calls);
+    gaps.all.extend(run.gaps);
+    run.doubts.into_iter().for_each(|(gap, place)| gaps.add(gap, place));
 
     let (mut assembler, mut shown) = (Assembler::default(), Vec::new());
     for (index, (call, made)) in calls.iter().enumerate().filter(|(_, (call, _))| call.purpose.is_round()) {
@@ -32,10 +37,13 @@ pub(super) fn trace(run: Run) -> Trace {
     }
     shown.extend(assembler.results(&run.ending).into_iter().map(|result| (calls.len(), result)));
     let mut steps = calls.iter().map(|(_, made)| Step::Model(Arc::clone(made))).collect();
-    insert_steps(
-        &mut steps,
-        tool_runs::place(&calls, shown, &run.tools, began, gaps.contains(&Gap::Content)),
-    );
+    let (tool_runs, unasked) = tool_runs::place(&calls, shown, &run.tools, began);
+    insert_steps(&mut steps, tool_runs);
+    if !gaps.all.contains(&Gap::Content) {
+        unasked
+            .iter()
+            .for_each(|name| gaps.add(Gap::Unasked, format!("no reply asks for a run of `{name}`")));
+    }
 
     let by_id: HashMap<StepId, &Call> = calls.iter().map(|(call, made)| (made.id, call)).collect();
     let mut outcome = Turns::of(&steps, |made| input(by_id[&made.id], made)).insert_into(&mut steps);
@@ -43,13 +51,13 @@ pub(super) fn trace(run: Run) -> Trace {
         steps.push(Step::Turn(question));
         outcome = Ending::Unanswered.into();
     }
-    steps.extend(run.notes.into_iter().map(Step::Note));
+    steps.extend(run.notes.into_iter().chain(gaps.notes).map(Step::Note));
     let header = Header {
         id: run.identity.short(),
         source: Source::Import(run.format.into()),
         started_ms: began.map(|nanos| nanos / NANOS_PER_MS),
         conversation: run.conversation,
-        gaps: gaps.into_iter().collect(),
+        gaps: gaps.all.into_iter().collect(),
         attributes: run.attributes.into_header(),
         ..Header::default()
     };
@@ -70,36 +78,17 @@ fn input<'a>(call: &'a Call, made: &ModelCall) -> Input<'a> {
 /// The calls in order, less the failures that later calls hold as their attempts.
 fn model_calls(all: Vec<Call>, run: Digest, began: Option<i64>) -> Vec<Made> {
     let (mut dialogs, mut ids) = (Dialogs::default(), HashSet::new());
-    let (mut calls, mut failed) = (Vec::<Option<Made>>::new(), HashMap::<Digest, usize>::new());
+    let (mut calls, mut failures, mut retried) = (Vec::new(), Failures::default(), HashSet::new());
     for call in all {
         let mut seed = run.then(Digest::of(&call.key));
         while !ids.insert(seed.0 as StepId) {
             seed = seed.then(Digest(ids.len() as u128));
         }
-        let mut made = dialogs.round(seed.0 as StepId, &call, began);
-        let earlier = failed.remove(&made.request.digest());
         // The call keeps its own id, by which a later import knows it.
-        if let Some((_, attempt)) =
-            earlier.and_then(|place| calls[place].take_if(|(_, old)| old.is_retried_by(&made.request)))
-        {
-            made.follow_attempt(&attempt);
-        }
-        if made.is_retryable() {
-            failed.insert(made.request.digest(), calls.len());
-        }
-        calls.push(Some((call, Arc::new(made))));
+        let (made, attempt) = failures.follow(dialogs.round(seed.0 as StepId, &call, began));
+        retried.extend(attempt);
+        calls.push((call, made));
     }
-    calls.into_iter().flatten().collect()
-}
-
-fn gaps_of((call, made): &Made) -> impl Iterator<Item = Gap> {
-    let reply = made.reply().filter(|_| call.purpose.is_round());
-    let lacks_input = call.thread.is_empty() && call.system.is_none();
-    let lacks = [
-        (Gap::WireForm, call.wire.is_none()),
-        (Gap::ToolSchemas, call.wire.is_none() && call.tools.is_none() && made.tool_calls().next().is_some()),
-        (Gap::Usage, reply.is_some_and(|reply| reply.usage.is_none())),
-        (Gap::Content, reply.is_some() && (call.output.is_none() || lacks_input)),
-    ];
-    lacks.into_iter().filter_map(|(gap, applies)| applies.then_some(gap))
+    calls.retain(|(_, made)| !retried.contains(&made.id));
+    calls
 }

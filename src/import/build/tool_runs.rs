@@ -1,24 +1,25 @@
 //! Joins the results that requests show with the tool runs that the source recorded apart.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::Made;
 use super::rounds::{latency_ms, since_ms};
 use crate::import::call::ToolEvent;
+use crate::import::duplicates::are_names_alike;
 use crate::trace::{Fit, PendingCalls, Shown, Step, ToolOrigin, ToolRun, Wanted};
 
-/// The tool runs in order, each with the index of the first call that came after it. `shown` has the
-/// index of the call that shows each result. Without the replies' content, the recorded runs are all
-/// that shows a tool call.
-pub(super) fn place(
+/// The tool runs in order, each with the index of the first call that came after it, and the tools of
+/// those that no reply asks for. `shown` has the index of the call that shows each result.
+pub(super) fn place<'a>(
     calls: &[Made],
     shown: Vec<(usize, Shown)>,
-    events: &[ToolEvent],
+    events: &'a [ToolEvent],
     began: Option<i64>,
-    lacks_content: bool,
-) -> Vec<(usize, Step)> {
+) -> (Vec<(usize, Step)>, Vec<&'a str>) {
     let (mut paired, alone) = pair(calls, events);
+    // How many calls of each tool have no recorded run.
+    let mut unrecorded = BTreeMap::<&str, usize>::new();
     let mut shown: HashMap<_, _> =
         shown.into_iter().map(|(before, (place, run))| (place, (before, run))).collect();
     let after = |time: Option<i64>| calls.partition_point(|(call, _)| call.start < time);
@@ -36,6 +37,9 @@ pub(super) fn place(
     let asked = asked.flat_map(|(index, (_, made))| made.tool_calls().map(move |call| (index, made, call)));
     let mut runs = Vec::new();
     for (place, (index, made, call)) in asked.enumerate() {
+        if !paired.contains_key(&place) {
+            *unrecorded.entry(&call.name).or_default() += 1;
+        }
         runs.push(match (shown.remove(&place), paired.remove(&place)) {
             (Some(shown), None) => shown,
             (Some((before, run)), Some(event)) => {
@@ -52,10 +56,19 @@ pub(super) fn place(
             (None, _) => continue,
         });
     }
-    let alone = alone.into_iter().filter(|event| event.stands_alone || lacks_content);
+    let unasked =
+        alone.iter().filter(|event| !event.stands_alone).map(|event| event.call.name.as_str()).collect();
+    // A run with other arguments may still be such a call's, and must not count a second time.
+    let alone = alone.into_iter().filter(|event| {
+        let mut waiting = unrecorded.iter_mut().filter(|(_, count)| **count > 0 && !event.stands_alone);
+        waiting
+            .find(|(name, _)| are_names_alike(name, &event.call.name))
+            .map(|(_, count)| *count -= 1)
+            .is_none()
+    });
     runs.extend(alone.map(|event| (after(event.start), recorded(event))));
     runs.sort_by_key(|(before, _)| *before);
-    runs.into_iter().map(|(before, run)| (before, Step::Tool(Arc::new(run)))).collect()
+    (runs.into_iter().map(|(before, run)| (before, Step::Tool(Arc::new(run)))).collect(), unasked)
 }
 
 /// The recorded runs by the place of their call among all that were asked for, and those of no call.
@@ -74,6 +87,8 @@ fn pair<'a>(calls: &[Made], events: &'a [ToolEvent]) -> (HashMap<usize, &'a Tool
     let mut events: Vec<_> = events.iter().map(|event| (calls_before(event), event)).collect();
     events.sort_by_key(|(before, _)| *before);
 
+    let asked = calls.iter().flat_map(|(_, made)| made.tool_calls());
+    let names: BTreeSet<&str> = asked.map(|call| call.name.as_str()).collect();
     let (mut pending, mut added) = (PendingCalls::default(), 0);
     let (mut paired, mut alone) = (HashMap::new(), Vec::new());
     for (before, event) in events {
@@ -81,7 +96,9 @@ fn pair<'a>(calls: &[Made], events: &'a [ToolEvent]) -> (HashMap<usize, &'a Tool
             .iter()
             .for_each(|(_, made)| pending.add(made.tool_calls().map(|call| (call, ()))));
         added = before;
-        let mut wanted = Wanted::from(&event.call);
+        let name = names.iter().find(|name| are_names_alike(name, &event.call.name));
+        let name = names.get(event.call.name.as_str()).or(name).copied().unwrap_or(&event.call.name);
+        let mut wanted = Wanted { name, ..Wanted::from(&event.call) };
         if matches!(event.call.arguments.as_str(), "" | "__REDACTED__") {
             // The id of a run with no arguments may be the framework's own.
             let id = Some(wanted.id).filter(|id| pending.knows(id)).unwrap_or_default();

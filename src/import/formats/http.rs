@@ -7,10 +7,10 @@ use url::Url;
 
 use crate::chat::{Digester, Exchange, Failure, FailureKind, Message, Protocol, Reply, Request, Response};
 use crate::import::call::{Call, Pool, Run};
-use crate::import::model;
-use crate::trace::{AGENT_HEADER, given_agent_name};
+use crate::import::{model, usage};
+use crate::trace::{AGENT_HEADER, Purpose, given_agent_name};
 use crate::upstream::MAX_RESPONSE_BYTES;
-use crate::wire;
+use crate::wire::{self, lenient::Lenient};
 
 const OLLAMA_PORT: u16 = 11434;
 
@@ -51,7 +51,13 @@ pub(super) fn read(
     if run.calls.iter().all(|call| call.start.is_some()) {
         run.calls.sort_by_key(|call| call.start);
     }
-    let first = run.calls.first().map(|call| call.key.as_str()).unwrap_or_default();
+    let first = run
+        .calls
+        .iter()
+        .find(|call| call.purpose.is_round())
+        .or(run.calls.first())
+        .map(|call| call.key.as_str())
+        .unwrap_or_default();
     run.identity = Digester::default().text("http").text(first).finish();
     (run, problems)
 }
@@ -80,13 +86,24 @@ fn foreign_api(url: &Url) -> Option<&'static str> {
     }
 }
 
+/// Whether a response counts tokens that a model wrote, which those for embeddings do not.
+fn has_generated(response: &Side) -> bool {
+    let body =
+        response.decoded().ok().and_then(|body| serde_json::from_slice::<serde_json::Value>(&body).ok());
+    let counts = body.and_then(|body| usage::read(body.either(&["usage", "usageMetadata"])));
+    counts.is_some_and(|counts| counts.output > 0)
+}
+
 fn call(url: &Url, interaction: Interaction, pool: &mut Pool) -> Result<Option<Call>, String> {
     let Interaction { method, request: sent, status, response: received, start, end, .. } = interaction;
     if !method.eq_ignore_ascii_case("POST") {
         return Ok(None);
     }
-    let Some(protocol) = wire::conversation_protocol(url.path()) else {
-        return foreign_api(url).map_or(Ok(None), |api| Err(format!("import does not read calls to {api}")));
+    let is_compaction = url.path().ends_with("/responses/compact");
+    let conversation = wire::conversation_protocol(url.path());
+    let Some(protocol) = conversation.or(is_compaction.then_some(Protocol::OpenaiResponses)) else {
+        let api = foreign_api(url).or_else(|| has_generated(&received).then(|| url.path()));
+        return api.map_or(Ok(None), |api| Err(format!("import does not read calls to {api}")));
     };
     let provider = model::provider_at(url.host_str().unwrap_or_default(), protocol).unwrap_or_default();
     let request = wire::parse_request(
@@ -99,7 +116,9 @@ fn call(url: &Url, interaction: Interaction, pool: &mut Pool) -> Result<Option<C
     );
     // Many an application has an endpoint called `messages` or `responses`.
     let is_plainly_a_models = protocol == Protocol::OpenaiChat || !provider.is_empty();
-    if request.model().name.is_empty() && !is_plainly_a_models || request.history.is_empty() {
+    let lacks_history =
+        request.history.is_empty() && !is_compaction && wire::previous_response_id(&request).is_none();
+    if request.model().name.is_empty() && !is_plainly_a_models || lacks_history {
         return match provider.is_empty() {
             true => Ok(None),
             false => Err("the body of a model request is missing or is not JSON".into()),
@@ -108,22 +127,23 @@ fn call(url: &Url, interaction: Interaction, pool: &mut Pool) -> Result<Option<C
     let body = received.decoded()?;
     let key =
         Digester::default().digest(request.digest()).text(&body).number(start.or(end).unwrap_or(0) as u64);
-    let exchange = exchange(protocol, status, received.header("content-type"), body);
+    let exchange = exchange(&request, status, received.header("content-type"), body);
+    let purpose = if is_compaction { Purpose::Auxiliary } else { Purpose::Agent };
     let agent = given_agent_name(sent.header(AGENT_HEADER));
-    let mut call = Call { key: key.finish().to_string(), agent, start, end, ..Call::default() };
+    let mut call = Call { key: key.finish().to_string(), purpose, agent, start, end, ..Call::default() };
     call.output = exchange.response.as_ref().and(exchange.received()).map(|reply| reply.message.clone());
     hear(&mut call, &request, pool);
     Ok(Some(Call { wire: Some(Box::new((request, exchange))), ..call }))
 }
 
-fn exchange(protocol: Protocol, status: u16, content_type: &str, body: Vec<u8>) -> Exchange {
+fn exchange(request: &Request, status: u16, content_type: &str, body: Vec<u8>) -> Exchange {
     match status {
         0 => Failure::new(FailureKind::Connection, "no response was recorded").into(),
         // Browsers can save traffic without its content.
         200..300 if body.is_empty() => Reply::default().into(),
         _ => {
             let response = Response::new(status, content_type, body.into());
-            let result = wire::decode_response(protocol, &response);
+            let result = wire::decode_answer(request, &response);
             Exchange { response: Some(response), ..result.into() }
         }
     }

@@ -1,15 +1,14 @@
 //! Langfuse traces and observations: a download, an API page or a batch export.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::otel::attributes;
 use crate::chat::Usage;
 use crate::import::attributes::{Attributes, is_applications};
-use crate::import::call::{Call, Pool, counted};
-use crate::import::payload;
+use crate::import::call::{Call, Pool};
 use crate::import::spans::{Kind, Spans};
+use crate::import::usage;
 use crate::import::values::{charge, conversation, embedded, identifier, instant};
-use crate::wire::content;
 use crate::wire::lenient::Lenient;
 
 const TRACE_ID: &[&str] = &["traceId", "trace_id"];
@@ -76,60 +75,69 @@ fn add(observation: &Value, trace: &Value, spans: &mut Spans) -> Result<(), Stri
             .word()
             .unwrap_or_else(|| "the call failed".into())
     });
-    match observation["type"].text().to_ascii_uppercase().as_str() {
-        "GENERATION" => {
-            span.kind = Kind::Model;
-            span.report(Call { error, ..generation(observation, &metadata, pool) });
-        }
-        "TOOL" => {
-            let mut tool = attributes::tool(observation["name"].text(), &embedded(&metadata["attributes"]));
-            let output = Some(&observation["output"]).filter(|output| !output.is_null());
+    let (name, attributes) = (observation["name"].text(), embedded(&metadata["attributes"]));
+    span.set_name(name, embedded(&metadata["scope"])["name"].text());
+    span.kind = kind(observation, &attributes);
+    match span.kind {
+        Kind::Model => span.report(Call { error, ..generation(observation, &metadata, &attributes, pool) }),
+        Kind::Tool => {
+            let mut tool = attributes::tool(name, &attributes);
             if tool.call.arguments.is_empty() {
-                tool.call.arguments = observation["input"].written();
+                tool.read_arguments(&observation["input"]);
             }
-            tool.is_error = error.is_some();
-            tool.result = tool.result.or(output.map(content::flatten)).or(error);
-            (span.kind, span.tool) = (Kind::Tool, Some(Box::new(tool)));
+            if tool.result.is_none() {
+                tool.read_result(&observation["output"]);
+            }
+            tool.is_error |= error.is_some();
+            tool.result = tool.result.or(error);
+            span.tool = Some(Box::new(tool));
         }
-        "AGENT" => span.kind = Kind::Agent,
-        _ => {}
+        Kind::Agent | Kind::Other => span.total = usage::of_attributes(&attributes),
     }
-    span.agent = attributes::agent(observation["name"].text(), span.kind, &embedded(&metadata["attributes"]));
+    span.agent = attributes::agent(name, span.kind, &attributes);
     Ok(())
 }
 
-fn generation(observation: &Value, metadata: &Value, pool: &mut Pool) -> Call {
-    let mut call = Call { provider: metadata["ls_provider"].word(), ..Call::default() };
-    call.reply.model = observation.either(&["model", "providedModelName", "provided_model_name"]).word();
-    call.reply.usage = usage(observation);
-    call.reply.billed = charge(observation.either(&["totalCost", "total_cost", "calculatedTotalCost"]))
-        .or_else(|| charge(&embedded(observation.either(&["costDetails", "cost_details"]))["total"]));
-    call.read_input(&observation["input"], pool);
-    call.read_output(&observation["output"], pool);
-    call.read_settings(observation.either(&["modelParameters", "model_parameters"]), pool);
-    call.complete_from(attributes::call(&embedded(&metadata["attributes"]), pool));
-    call
+/// Older versions of Langfuse have only generations and spans, so the attributes may know better.
+fn kind(observation: &Value, attributes: &Value) -> Kind {
+    let declared = attributes::kind(observation["name"].text(), attributes);
+    let model = observation["model"].text();
+    match observation["type"].text().to_ascii_uppercase().as_str() {
+        "TOOL" => Kind::Tool,
+        "AGENT" => Kind::Agent,
+        "SPAN" | "GENERATION" if declared == Kind::Tool => Kind::Tool,
+        "GENERATION" if model.contains("embed") => Kind::Other,
+        "GENERATION" => Kind::Model,
+        "SPAN" if declared == Kind::Model && usage::of_attributes(attributes).is_none() => Kind::Other,
+        "SPAN" => declared,
+        _ => Kind::Other,
+    }
 }
 
-/// Langfuse's counts do not overlap: the input is the sum of all those that have `input` in their name.
-/// An application may also have passed on its provider's own object.
-fn usage(observation: &Value) -> Option<Usage> {
+fn generation(observation: &Value, metadata: &Value, attributes: &Value, pool: &mut Pool) -> Call {
+    let parameters = embedded(observation.either(&["modelParameters", "model_parameters"]));
+    let has_choices = parameters["n"].count() > 1;
+    let mut call = Call { provider: metadata["ls_provider"].word(), has_choices, ..Call::default() };
+    call.reply.model = observation.either(&["model", "providedModelName", "provided_model_name"]).word();
     let details = embedded(observation.either(&["usageDetails", "usage_details"]));
-    let sum = |words: &[&str]| {
-        let counts = details.as_object().into_iter().flatten();
-        let named = counts.filter(|(name, _)| words.iter().any(|word| name.contains(word)));
-        named.fold(0, |sum: u64, (_, count)| sum.saturating_add(count.count()))
-    };
-    let total = |side: &str, names: &[&str]| {
-        let totals = [sum(&[side]), observation.either(names).count(), observation["usage"][side].count()];
-        totals.into_iter().find(|total| *total > 0).unwrap_or(0)
-    };
-    counted(Usage {
-        input: total("input", &["inputUsage", "promptTokens"]),
-        cache_read: sum(&["cache_read", "cached"]),
-        cache_write: sum(&["cache_creation", "cache_write"]),
-        output: total("output", &["outputUsage", "completionTokens"]),
-        reasoning: sum(&["reasoning"]),
-    })
-    .or_else(|| [&*details, &observation["usage"]].into_iter().find_map(|own| counted(payload::usage(own)?)))
+    let columns = json!({
+        "input": observation.either(&["inputUsage", "promptTokens"]),
+        "output": observation.either(&["outputUsage", "completionTokens"]),
+    });
+    let counts = [&*details, &columns, &observation["usage"]].into_iter().find_map(usage::of_langfuse);
+    call.reply.usage = counts;
+    call.read_input(&observation["input"], pool);
+    call.read_output(&observation["output"], pool);
+    call.read_settings(&parameters, pool);
+    // Langfuse prices the counts that it has names for, so its cost is too low when there are more.
+    let named = details.as_object().into_iter().flatten().filter(|(name, _)| !name.contains("total"));
+    let priced = named.fold(0, |sum: u64, (_, count)| sum.saturating_add(count.count()));
+    let tokens = call.reply.usage.map(Usage::total);
+    if counts.is_none() || tokens == counts.map(Usage::total) && (priced == 0 || Some(priced) >= tokens) {
+        call.reply.billed = charge(observation.either(&["totalCost", "total_cost", "calculatedTotalCost"]))
+            .or_else(|| charge(&embedded(observation.either(&["costDetails", "cost_details"]))["total"]))
+            .or(call.reply.billed);
+    }
+    call.complete_from(attributes::call(attributes, pool));
+    call
 }

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use crate::chat::Usage;
 use crate::import::attributes::is_applications;
 use crate::import::call::{Call, Pool, ToolEvent};
 use crate::import::spans::{Kind, Spans};
+use crate::import::usage;
 use crate::import::values::{charge, conversation, embedded, identifier, instant};
-use crate::import::{message, payload};
 use crate::trace::given_agent_name;
-use crate::wire::content;
 use crate::wire::lenient::{Lenient, elements};
 
 pub(super) fn recognises(record: &Value) -> bool {
@@ -74,6 +74,7 @@ fn add(run: &Value, trace: &str, id: &str, spans: &mut Spans) {
     }
     let span = tree.span(id);
     span.agent = given_agent_name(metadata["lc_agent_name"].text()).or(span.agent.take());
+    span.set_name(run["name"].text(), "");
     span.parent = run["parent_run_id"].word().or(span.parent.take());
     span.start = instant(&run["start_time"]).or(span.start);
     span.end = instant(&run["end_time"]).or(span.end);
@@ -85,7 +86,7 @@ fn add(run: &Value, trace: &str, id: &str, spans: &mut Spans) {
     match span.kind {
         Kind::Model => span.report(call(run, metadata, pool)),
         Kind::Tool => add_to_tool(span.tool.get_or_insert_default(), run),
-        Kind::Agent | Kind::Other => {}
+        Kind::Agent | Kind::Other => span.total = own_counts(run).or(span.total),
     }
 }
 
@@ -95,35 +96,25 @@ fn call(run: &Value, metadata: &Value, pool: &mut Pool) -> Call {
     call.read_settings(&run["extra"]["invocation_params"], pool);
     call.read_input(&run["inputs"], pool);
     call.read_output(&run["outputs"], pool);
-    call.reply.usage = call
-        .reply
-        .usage
-        .or_else(|| payload::usage(&metadata["usage_metadata"]))
-        .or_else(|| payload::usage(run));
+    call.reply.usage =
+        call.reply.usage.or_else(|| usage::read(&metadata["usage_metadata"])).or_else(|| own_counts(run));
     call.reply.billed = charge(&run["total_cost"]);
     call
 }
 
+/// The counts that the service keeps beside a run. A chain's are those of all the runs within it.
+fn own_counts(run: &Value) -> Option<Usage> {
+    let fields = run.as_object()?.iter().filter(|(name, _)| name.contains("_token"));
+    usage::read(&fields.map(|(name, value)| (name.clone(), value.clone())).collect())
+}
+
 fn add_to_tool(tool: &mut ToolEvent, run: &Value) {
     let outputs = embedded(&run["outputs"]);
-    let output = outputs.get("output").unwrap_or(&outputs);
-    let fields = message::unwrapped(output);
-    let said = [
-        (&mut tool.call.name, &run["name"]),
-        (&mut tool.call.arguments, &run["inputs"]),
-        (&mut tool.call.id, run["extra"].get("tool_call_id").unwrap_or(&fields["tool_call_id"])),
-    ];
-    said.into_iter()
-        .filter(|(_, value)| !value.is_null())
-        .for_each(|(field, value)| *field = value.written());
+    tool.call.name = run["name"].word().unwrap_or(std::mem::take(&mut tool.call.name));
+    tool.call.id = run["extra"]["tool_call_id"].word().unwrap_or(std::mem::take(&mut tool.call.id));
+    tool.read_arguments(&run["inputs"]);
+    tool.read_result(outputs.get("output").unwrap_or(&outputs));
     if let Some(error) = run["error"].word() {
         (tool.result, tool.is_error) = (Some(error), true);
-    } else if !output.is_null() {
-        tool.result = Some(content::flatten(if fields["tool_call_id"].is_string() {
-            &fields["content"]
-        } else {
-            output
-        }));
-        tool.is_error = fields["tool_call_id"].is_string() && fields["status"] == "error";
     }
 }

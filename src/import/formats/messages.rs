@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::chat::{Digest, Digester, Message, Protocol, Role};
+use crate::chat::{Digest, Digester, Message, Protocol, Role, excerpt};
 use crate::import::call::{Call, Pool, Run};
 use crate::import::values::{charge, conversation, embedded, instant};
-use crate::import::{message, payload};
-use crate::trace::{Gap, Note};
+use crate::import::{message, usage};
+use crate::trace::{Gap, Note, pairs_in};
 use crate::wire::lenient::Lenient;
 
 const LISTS: &[&str] = &["messages", "traj", "history", "conversations", "conversation", "contents", "input"];
@@ -78,8 +78,10 @@ impl Lists {
     /// `about` is the rest of the document that holds the record, if there is one.
     pub fn read(&mut self, record: &Value, about: &Value) -> Result<Run, String> {
         let values = list_name(record).map_or(record, |name| &record[name]).list();
-        if let Some(place) = values.iter().position(|value| !value.is_object()) {
-            return Err(format!("message {} is not an object", place + 1));
+        if let Some((place, why)) =
+            values.iter().enumerate().find_map(|(at, value)| Some((at, fault(value)?)))
+        {
+            return Err(format!("message {} {why}", place + 1));
         }
         let content = Digest::of(record.to_string());
         let copy = self.copies.entry(content).and_modify(|copies| *copies += 1).or_default();
@@ -105,7 +107,15 @@ impl Lists {
             matches!(block["type"].text(), "tool_use" | "tool_result") || block["signature"].is_string()
         });
         next.protocol = is_anthropic.then_some(Protocol::Anthropic);
-        for (place, value, said) in turns(values, is_anthropic) {
+        let turns = turns(values, is_anthropic);
+        let all: Vec<Message> = turns.iter().map(|(.., said)| said.clone()).collect();
+        if pairs_in(&all).iter().any(|(call, _)| call.is_none()) {
+            run.doubts.push((Gap::Replies, "a tool's result follows no call that import can read".into()));
+        }
+        run.doubts.extend(
+            reply_beside(record).map(|name| (Gap::Replies, format!("the field `{name}` is not read"))),
+        );
+        for (place, value, said) in turns {
             // A greeting that comes before any question is canned.
             let is_asked = !next.thread.is_empty() || said.tool_calls().next().is_some();
             if said.role == Role::Assistant && is_asked {
@@ -131,6 +141,27 @@ impl Lists {
         run.notes.extend(farewell.map(|last| Note { kind: "user left".into(), text: last.text() }));
         Ok(run)
     }
+}
+
+/// Why an element of a list cannot be read. With an unknown role, nobody can say how many rounds there were.
+fn fault(value: &Value) -> Option<String> {
+    let is_typed = value["type"].is_string() && value.either(&["role", "content", "text"]).is_null();
+    match message::speaker(value) {
+        _ if !value.is_object() => Some("is not an object".into()),
+        _ if message::has_role(value) || message::is_item(value) || is_typed => None,
+        "" if value["parts"].is_array() => None,
+        "" => Some("has no role".into()),
+        role => Some(format!("has the role `{}`, which import does not know", excerpt(role, 40))),
+    }
+}
+
+/// A field that holds a reply apart from the list, as in files for fine-tuning.
+fn reply_beside(record: &Value) -> Option<&'static str> {
+    let names = ["chosen", "rejected", "preferred_output", "completion", "output", "response"];
+    names.into_iter().find(|name| {
+        let is_read = *name == "response" && embedded(&record[*name]).is_object();
+        !is_read && record[*name].list().iter().any(|said| said.word().is_some() || said.is_object())
+    })
 }
 
 /// Each message with its place in the list. The items of one reply become one message.
@@ -163,7 +194,7 @@ fn answering(asked: &Call, place: usize, value: &Value, said: &Message) -> Call 
     let mut call = Call { key: place.to_string(), output: Some(said.clone()), ..asked.clone() };
     let fields = message::unwrapped(value);
     call.end = instant(&value["timestamp"]);
-    call.reply.usage = payload::usage(fields.either(&["usage", "usage_metadata"]));
+    call.reply.usage = usage::read(fields.either(&["usage", "usage_metadata"]));
     call.reply.billed = charge(&fields["cost"]);
     call.reply.model = fields["model"].word().or_else(|| fields["response_metadata"]["model_name"].word());
     call.reply.stop_reason = fields.either(&["finish_reason", "stop_reason"]).word();

@@ -130,15 +130,15 @@ impl Readers {
         self.transcript.is_some()
     }
 
-    pub fn end_list(&mut self) {
+    pub fn end_list(&mut self) -> Result<(), String> {
         if !self.loose.is_empty() {
             let list = Value::from(std::mem::take(&mut self.loose));
-            self.found.extend(self.lists.read(&list, &Value::Null).map(Found::Run));
+            self.found.push(Found::Run(self.lists.read(&list, &Value::Null)?));
         }
+        Ok(())
     }
 
     pub fn end_file(&mut self) {
-        self.end_list();
         self.lists = messages::Lists::default();
         self.found
             .extend(self.transcript.take().into_iter().flat_map(|lines| lines.into_runs()).map(Found::Run));

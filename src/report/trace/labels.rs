@@ -101,5 +101,9 @@ pub fn gap(gap: Gap) -> &'static str {
         Gap::ToolCalls => "tool calls: the program offers no tool and wraps none",
         Gap::Usage => "token usage: tokens and cost are unknown",
         Gap::Content => "message content (capture was off): it cannot be replayed, forked or promoted",
+        Gap::Inputs => "a part of some input, which a note names: a fork asks without it",
+        Gap::Replies => "a part of some reply, which a note names: checks on content are errors",
+        Gap::Unasked => "the calls behind some tool runs, which a note names: they belong to no round",
+        Gap::Totals => "agreement with its source's own total: rounds, tokens and cost are in doubt",
     }
 }

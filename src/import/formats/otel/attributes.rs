@@ -3,14 +3,15 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::chat::{ToolCall, Usage, Usd};
+use crate::chat::{ToolCall, Usd};
 use crate::import::attributes::{Attributes, is_applications};
-use crate::import::call::{Call, Pool, ToolEvent, counted};
+use crate::import::call::{Call, Pool, ToolEvent};
 use crate::import::spans::Kind;
 use crate::import::values::{self, charge, decimal, embedded, identifier};
+use crate::import::{message, usage};
 use crate::trace::{AgentName, Purpose, given_agent_name};
 use crate::wire::content;
-use crate::wire::lenient::{Lenient, entries};
+use crate::wire::lenient::{Lenient, elements, entries};
 
 /// No convention nests deeper; the rest of a longer name stays one key.
 const DEEPEST_NAME: usize = 12;
@@ -65,6 +66,9 @@ const NOT_OF_TRACE: &[&str] = &[
     "final_result",
     "agent_name",
     "model_name",
+    "pydantic_ai",
+    "response_id",
+    "async",
 ];
 /// Within those, an application's own attributes follow these prefixes.
 const OWN_PREFIXES: &[&str] = &[
@@ -101,7 +105,7 @@ pub(in crate::import) fn agent(name: &str, kind: Kind, attributes: &Value) -> Op
     stated.or_else(of_span).and_then(given_agent_name)
 }
 
-pub(super) fn kind(name: &str, attributes: &Value) -> Kind {
+pub(in crate::import) fn kind(name: &str, attributes: &Value) -> Kind {
     let declared = [
         "openinference.span.kind",
         "gen_ai.operation.name",
@@ -122,7 +126,7 @@ pub(super) fn kind(name: &str, attributes: &Value) -> Kind {
     });
     let has = |keys: &[&str]| !attributes.either(keys).is_null();
     known.unwrap_or_else(|| match () {
-        () if has(&["gen_ai.tool.name", "ai.toolCall.name"]) => Kind::Tool,
+        () if has(&["gen_ai.tool.name", "ai.toolCall.name"]) || is_logfire_tool(attributes) => Kind::Tool,
         () if name.to_ascii_lowercase().contains("embed") => Kind::Other,
         () if has(&["gen_ai.request.model", "gen_ai.response.model", "ai.prompt.messages"]) => Kind::Model,
         () => Kind::Other,
@@ -146,6 +150,8 @@ pub(in crate::import) fn tool(name: &str, attributes: &Value) -> ToolEvent {
         "gcp.vertex.agent.tool_call_args",
         "tool_arguments",
         "ai.toolCall.args",
+        "langfuse.observation.input",
+        "traceloop.entity.input",
         "input.value",
     ]);
     let result = get(&[
@@ -153,20 +159,35 @@ pub(in crate::import) fn tool(name: &str, attributes: &Value) -> ToolEvent {
         "gcp.vertex.agent.tool_response",
         "tool_response",
         "ai.toolCall.result",
+        "langfuse.observation.output",
+        "traceloop.entity.output",
         "output.value",
     ]);
-    ToolEvent {
+    let is_logfires = is_logfire_tool(attributes);
+    let own = |key: &str| if is_logfires { &attributes[key] } else { &Value::Null };
+    let stated = get(&["gen_ai.tool.name", "tool.name", "ai.toolCall.name"]).word();
+    let mut tool = ToolEvent {
         call: ToolCall {
             id: get(&["gen_ai.tool.call.id", "ai.toolCall.id", "tool.id"]).written(),
-            name: get(&["gen_ai.tool.name", "tool.name", "ai.toolCall.name"])
-                .word()
-                .unwrap_or_else(|| name.to_owned()),
-            arguments: arguments.written(),
+            name: stated.or_else(|| own("name").word()).unwrap_or_else(|| name.to_owned()),
+            arguments: String::new(),
         },
-        result: (!result.is_null()).then(|| content::flatten(result)),
         stands_alone: attributes["evalharness.tool.origin"].is_string(),
         ..ToolEvent::default()
+    };
+    if tool.stands_alone {
+        (tool.call.arguments, tool.result) = (arguments.written(), Some(content::flatten(result)));
+        return tool;
     }
+    tool.read_arguments(if is_logfires { own("input") } else { arguments });
+    tool.read_result(if is_logfires { own("output") } else { result });
+    // The AI SDK writes every result as JSON, a text too.
+    tool.result = serde_json::from_str(attributes["ai.toolCall.result"].text()).ok().or(tool.result);
+    tool
+}
+
+fn is_logfire_tool(attributes: &Value) -> bool {
+    attributes["logfire.msg_template"] == "Function: {name}"
 }
 
 pub(in crate::import) fn call(attributes: &Value, pool: &mut Pool) -> Call {
@@ -179,14 +200,16 @@ pub(in crate::import) fn call(attributes: &Value, pool: &mut Pool) -> Call {
         status: get(&["http.response.status_code"]).number().and_then(|status| status.try_into().ok()),
         ..Call::default()
     };
-    call.reply.usage = usage(attributes);
+    call.reply.usage = usage::of_attributes(attributes)
+        .or_else(|| usage::of_langfuse(&embedded(get(&["langfuse.observation.usage_details"]))));
     call.reply.billed = decimal(get(&["evalharness.cost_usd"]))
         .map(Usd::from)
-        .or_else(|| charge(get(&["gen_ai.usage.cost", "llm.cost.total", "operation.cost"])));
+        .or_else(|| charge(get(&["gen_ai.usage.cost", "llm.cost.total", "operation.cost"])))
+        .or_else(|| charge(&embedded(get(&["langfuse.observation.cost_details"]))["total"]));
     call.reply.model = get(&["gen_ai.response.model", "llm.model_name"]).word();
     call.reply.id = get(&["gen_ai.response.id"]).word();
 
-    call.read_settings(get(&["llm.invocation_parameters"]), pool);
+    call.read_settings(get(&["llm.invocation_parameters", "langfuse.observation.model.parameters"]), pool);
     call.read_settings(&unflattened(attributes, "gen_ai.request"), pool);
     call.read_system(&embedded(get(&["gen_ai.system_instructions"])), pool);
     for key in ["gen_ai.tool.definitions", "llm.tools", "llm.request.functions", "ai.prompt.tools"] {
@@ -200,8 +223,12 @@ pub(in crate::import) fn call(attributes: &Value, pool: &mut Pool) -> Call {
         "gcp.vertex.agent.llm_request",
         "langfuse.observation.input",
         "input.value",
+        "raw_input",
     ];
-    if let Some(input) = first_content(attributes, &inputs) {
+    let (listed_input, listed_output) = listed_events(attributes);
+    let of_logfire =
+        || Some(embedded(get(&["request_data"])).into_owned()).filter(|body| body["messages"].is_array());
+    if let Some(input) = first_content(attributes, &inputs).or(listed_input).or_else(of_logfire) {
         call.read_input(&input, pool);
     }
     let outputs = [
@@ -211,61 +238,34 @@ pub(in crate::import) fn call(attributes: &Value, pool: &mut Pool) -> Call {
         "gcp.vertex.agent.llm_response",
         "langfuse.observation.output",
         "output.value",
+        "response_data",
     ];
+    let body = || Some(get(&["response"])).filter(|body| embedded(body)["object"] == "response").cloned();
     let (text, calls) = (get(&["ai.response.text", "ai.response.object"]), get(&["ai.response.toolCalls"]));
     let of_ai_sdk = || {
         (!text.is_null() || !calls.is_null())
             .then(|| json!({"role": "assistant", "content": text, "tool_calls": calls}))
     };
-    if let Some(output) = first_content(attributes, &outputs).or_else(of_ai_sdk) {
+    if let Some(output) =
+        first_content(attributes, &outputs).or_else(of_ai_sdk).or_else(body).or(listed_output)
+    {
         call.read_output(&output, pool);
     }
-    let reasons = embedded(get(&["gen_ai.response.finish_reasons", "llm.finish_reason"]));
+    let reasons =
+        embedded(get(&["gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason"]));
     call.reply.stop_reason = call.reply.stop_reason.or_else(|| reasons.list().first()?.word());
     call
 }
 
-fn usage(attributes: &Value) -> Option<Usage> {
-    let count = |names: &[&str]| {
-        let prefixes = ["gen_ai.usage.", "llm.token_count.", "llm.usage.", "ai.usage."];
-        let mut keys =
-            prefixes.iter().flat_map(|prefix| names.iter().map(move |name| format!("{prefix}{name}")));
-        keys.find_map(|key| attributes[key].number())
-    };
-    let optional = |names| count(names).unwrap_or(0);
-    counted(Usage {
-        input: count(&["input_tokens", "prompt_tokens", "prompt", "inputTokens", "promptTokens"])?,
-        cache_read: optional(&[
-            "cache_read.input_tokens",
-            "cache_read_input_tokens",
-            "prompt_details.cache_read",
-            "input_tokens.cached",
-            "details.cache_read_tokens",
-            "cachedInputTokens",
-        ]),
-        cache_write: optional(&[
-            "cache_write.input_tokens",
-            "cache_creation.input_tokens",
-            "cache_creation_input_tokens",
-            "cache_write_input_tokens",
-            "prompt_details.cache_write",
-            "details.cache_write_tokens",
-        ]),
-        output: count(&[
-            "output_tokens",
-            "completion_tokens",
-            "completion",
-            "outputTokens",
-            "completionTokens",
-        ])?,
-        reasoning: optional(&[
-            "reasoning.output_tokens",
-            "reasoning_tokens",
-            "completion_details.reasoning",
-            "details.reasoning_tokens",
-            "reasoningTokens",
-        ]),
-    })
+/// Pydantic AI and Logfire may list a call's messages, and then its reply, as events in one attribute.
+fn listed_events(attributes: &Value) -> (Option<Value>, Option<Value>) {
+    let mut events: Vec<Value> = elements(embedded(&attributes["events"]).into_owned()).collect();
+    let is_reply =
+        |event: &Value| matches!(event["event.name"].text(), "gen_ai.choice" | "gen_ai.assistant.message");
+    let reply =
+        events.split_off(events.iter().rposition(|event| !is_reply(event)).map_or(0, |last| last + 1));
+    let listed = |events: Vec<Value>| events.iter().any(message::is_message).then(|| events.into());
+    (listed(events), listed(reply))
 }
 
 /// Instrumentations that capture no content leave a marker, or only each message's role.
@@ -293,26 +293,11 @@ fn unflattened(attributes: &Value, key: &str) -> Value {
     }
     let mut document = with_lists(document);
     for message in document.as_array_mut().into_iter().flatten().filter(|message| message["role"] != "tool") {
-        if let Some(blocks) = written_blocks(&message["content"]) {
+        if let Some(blocks) = message::written_blocks(&message["content"]) {
             message["content"] = blocks;
         }
     }
     document
-}
-
-/// Content blocks that had to be written as one string to fit in an attribute.
-pub(super) fn written_blocks(content: &Value) -> Option<Value> {
-    let is_block = |block: &Value| {
-        let kinds = ["text", "image", "tool_use", "tool_result", "thinking"];
-        kinds.iter().any(|kind| block["type"].text().contains(kind))
-            || block.as_object().is_some_and(|fields| fields.len() == 1)
-                && !block.either(&["text", "toolUse", "toolResult"]).is_null()
-    };
-    let blocks = embedded(content);
-    blocks
-        .as_array()
-        .is_some_and(|blocks| !blocks.is_empty() && blocks.iter().all(is_block))
-        .then(|| blocks.into_owned())
 }
 
 fn with_lists(value: Value) -> Value {

@@ -22,6 +22,8 @@ pub(super) struct Entry {
     pub span: String,
     pub parent: Option<String>,
     pub name: String,
+    /// The instrumentor that wrote it.
+    pub library: String,
     pub start: Option<i64>,
     pub end: Option<i64>,
     pub error: Option<String>,
@@ -78,8 +80,14 @@ pub(super) fn entries_of(record: Value) -> Vec<Result<Entry, String>> {
             .flat_map(|mut batch| {
                 let resource = Rc::new(take_attributes(&mut batch.extract("resource")));
                 let scopes = take_lists(batch, SCOPES).into_iter();
-                let records =
-                    scopes.flat_map(|scope| take_lists(scope, &["spans", "logRecords", "log_records"]));
+                let records = scopes.flat_map(|scope| {
+                    let library = scope.either(&["scope", "instrumentationLibrary"])["name"].clone();
+                    let mut records = take_lists(scope, &["spans", "logRecords", "log_records"]);
+                    records
+                        .iter_mut()
+                        .for_each(|record| *record.slot("scope").slot("name") = library.clone());
+                    records
+                });
                 records.map(move |record| (Rc::clone(&resource), record))
             })
             .collect(),
@@ -118,6 +126,8 @@ fn entry(mut record: Value, resource: Rc<Value>, is_log: bool) -> Option<Entry> 
     }
     let error = error(&record, &attributes);
     let name = record.either(&["name", "operationName", "eventName", "event_name"]).written();
+    let scope = record.either(&["scope", "instrumentationScope", "instrumentation_scope"]);
+    let library = scope["name"].word().unwrap_or_else(|| attributes["otel.scope.name"].written());
     let events = match is_log {
         true => {
             let mut fields = attributes.clone();
@@ -126,7 +136,7 @@ fn entry(mut record: Value, resource: Rc<Value>, is_log: bool) -> Option<Entry> 
         }
         false => take_lists(record, &["events", "span_events", "logs"]).into_iter().map(event).collect(),
     };
-    Some(Entry { trace, span, parent, name, start, end, error, attributes, resource, events })
+    Some(Entry { trace, span, parent, name, library, start, end, error, attributes, resource, events })
 }
 
 fn event(mut event: Value) -> (String, Value) {
@@ -136,14 +146,14 @@ fn event(mut event: Value) -> (String, Value) {
 
 fn error(record: &Value, attributes: &Value) -> Option<String> {
     let status = &record["status"];
-    let codes =
-        [status.either(&["code", "status_code"]), &record["status_code"], &attributes["otel.status_code"]];
+    let stated = attributes.either(&["otel.status_code", "langfuse.observation.level"]);
+    let codes = [status.either(&["code", "status_code"]), &record["status_code"], stated];
     let failed =
         codes.iter().any(|code| **code == 2 || code.text().ends_with("ERROR")) || attributes["error"] == true;
     let messages = [
         status.either(&["message", "description"]),
         &record["status_message"],
-        attributes.either(&["otel.status_description", "error.type"]),
+        attributes.either(&["otel.status_description", "langfuse.observation.status_message", "error.type"]),
     ];
     (failed || attributes["error.type"].is_string()).then(|| {
         messages.into_iter().find_map(Lenient::word).unwrap_or_else(|| "the span ended with an error".into())

@@ -10,9 +10,9 @@ pub(super) use containers::recognises;
 use self::containers::Entry;
 use crate::chat::Role;
 use crate::import::call::{Call, Pool};
-use crate::import::message;
 use crate::import::spans::{Kind, Span, Spans};
 use crate::import::values::embedded;
+use crate::import::{message, usage};
 use crate::wire::lenient::Lenient;
 
 /// Keeps the good spans of a batch that also holds a bad one.
@@ -22,6 +22,10 @@ pub(super) fn read(record: Value, spans: &mut Spans) -> Result<(), String> {
 }
 
 fn add(mut entry: Entry, spans: &mut Spans) {
+    // Logfire announces each span with a copy of its start.
+    if entry.attributes["logfire.span_type"] == "pending_span" {
+        return;
+    }
     let mut messages = Vec::new();
     for (name, fields) in entry.events {
         match name.strip_prefix("gen_ai.").unwrap_or_default() {
@@ -44,6 +48,9 @@ fn add(mut entry: Entry, spans: &mut Spans) {
     let span = tree.span(&entry.span);
     span.parent = entry.parent.or(span.parent.take());
     (span.start, span.end) = (entry.start.or(span.start), entry.end.or(span.end));
+    if entry.start.is_some() {
+        span.set_name(&entry.name, &entry.library);
+    }
     let kind = attributes::kind(&entry.name, &entry.attributes);
     if kind != Kind::Other {
         span.kind = kind;
@@ -53,11 +60,11 @@ fn add(mut entry: Entry, spans: &mut Spans) {
         Kind::Model => span.report(Call { error: entry.error, ..attributes::call(&entry.attributes, pool) }),
         Kind::Tool => {
             let mut tool = attributes::tool(&entry.name, &entry.attributes);
-            tool.is_error = entry.error.is_some();
+            tool.is_error |= entry.error.is_some();
             tool.result = tool.result.or(entry.error);
             span.tool = Some(Box::new(tool));
         }
-        Kind::Agent | Kind::Other => {}
+        Kind::Agent | Kind::Other => span.total = usage::of_attributes(&entry.attributes).or(span.total),
     }
     messages.into_iter().for_each(|(role, fields)| add_event(span, role, fields, pool));
 }
@@ -65,11 +72,14 @@ fn add(mut entry: Entry, spans: &mut Spans) {
 /// An event with a role is a message of the input; one without is the reply, and so the last.
 fn add_event(span: &mut Span, role: Option<String>, mut fields: Value, pool: &mut Pool) {
     let call = span.call.get_or_insert_default();
-    if call.output.is_some() {
+    if call.output.is_some() && role.is_some() {
         return;
     }
     if role.is_none() {
-        call.reply.stop_reason = fields["finish_reason"].word().or(call.reply.stop_reason.take());
+        call.reply.stop_reason = fields["finish_reason"]
+            .word()
+            .filter(|_| call.output.is_none())
+            .or(call.reply.stop_reason.take());
         match embedded(&fields["message"]).into_owned() {
             message @ Value::Object(_) => fields = message,
             Value::Null => {}
@@ -77,7 +87,7 @@ fn add_event(span: &mut Span, role: Option<String>, mut fields: Value, pool: &mu
         }
     }
     let has_content = !fields.either(&["content", "parts", "tool_calls"]).is_null();
-    if let Some(blocks) = attributes::written_blocks(&fields["content"]) {
+    if let Some(blocks) = message::written_blocks(&fields["content"]) {
         *fields.slot("content") = blocks;
     }
     *fields.slot("role") = role.as_deref().unwrap_or("assistant").into();
@@ -85,6 +95,11 @@ fn add_event(span: &mut Span, role: Option<String>, mut fields: Value, pool: &mu
     match role {
         _ if !has_content => {}
         Some(_) => call.hear(&message, pool),
-        None => call.output = Some(message),
+        None => {
+            let first = call.output.get_or_insert_with(|| message.clone());
+            if message.tool_calls().any(|asked| first.tool_calls().all(|held| held != asked)) {
+                call.unread_output = Some("several messages, of which the first is kept".into());
+            }
+        }
     }
 }
