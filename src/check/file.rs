@@ -67,7 +67,7 @@ impl Claim for FileIs<'_> {
         let what = match find(self.scope, self.path) {
             None => "there is no such file",
             Some(_) if self.is_unchanged() => "it is there, as at the start",
-            Some(_) => "a tool wrote it",
+            Some(_) => "the agent wrote it",
         };
         what.into()
     }

@@ -45,7 +45,9 @@ impl Test {
         match self {
             Self::Not(_) | Self::Any(_) | Self::All(_) | Self::Ending(_) => None,
             Self::File(..) | Self::Value(Selector { source: Source::File(_), .. }, _) => {
-                scope.evidence.files.is_none().then_some("the trace has no workspace")
+                let is_unread = scope.evidence.trace.header.gaps.contains(&crate::trace::Gap::Files);
+                let unread = is_unread.then_some("the workspace could not be read");
+                unread.or(scope.evidence.files.is_none().then_some("the trace has no workspace"))
             }
             Self::Limit(_) if scope.lacks(Gap::Totals) => {
                 Some("the rounds disagree with their source's own total")

@@ -8,7 +8,7 @@ use super::exit::{Exit, INCOMPLETE, complain, note};
 use super::interrupt::block_on_one_thread;
 use super::keys::Keys;
 use super::listen::{Client, HostFlags, report_visits};
-use crate::matching::Rules;
+use crate::matching::{Ignored, Rules};
 use crate::proxy::{Closed, HostPattern, HostRule, Hosts, Rerun, RerunOptions, Setup};
 use crate::report::text::plural;
 use crate::runtime::Halt;
@@ -62,11 +62,15 @@ impl Serve {
             with_providers_of(&trace, suite.map(|suite| suite.endpoints.clone()).unwrap_or_default());
         let setup = Setup { endpoints: &endpoints, environment: &environment, swaps: &[], offline: true };
         let address = self.client.address(&setup, self.hosts_for(&trace, suite), !self.live_tools)?;
-        let volatile = suite.map(|suite| suite.volatile.clone()).unwrap_or_default();
-        let rules = Rules::new(
-            crate::suite::masker(suite, &endpoints, &environment),
-            [volatile, self.volatile.clone()].concat(),
-        );
+        let mut volatile = suite.map(|suite| suite.volatile.clone()).unwrap_or_default();
+        volatile.0.extend(self.volatile.iter().cloned().map(Ignored::Text));
+        let mut rules = Rules::ignoring(crate::suite::masker(suite, &endpoints, &environment), volatile);
+        // The command runs here, so this folder stands for the trial's workspace.
+        let program =
+            suite.and_then(|suite| suite.variants.iter().find_map(|variant| variant.agent.program()));
+        rules.folders = program
+            .map(|program| program.folders_in(std::env::current_dir().ok().as_deref()))
+            .unwrap_or_default();
         let restarts = self.client.listen.is_some();
         let options = RerunOptions { rules, live_tools: self.live_tools, last_round, restarts };
         let rounds = trace.rounds().count();

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::key::counted_fields;
 use super::meaning::{SYSTEM_PROMPT, Said};
-use super::{Difference, Keys, Subject, changed_lines, volatile};
+use super::volatile::IGNORED;
+use super::{Difference, Keys, Subject, changed_lines};
 use crate::chat::{Body, Digester, Head, Json, Message, Request, Role};
 use crate::trace::{FileChange, ToolRun};
 use crate::wire;
@@ -45,7 +46,10 @@ impl Keys {
     /// How running a tool again differs from its recording, if it does.
     pub fn compare_runs(&self, recorded: &ToolRun, live: &ToolRun) -> Option<Arc<Difference>> {
         let name = &live.call.name;
-        if recorded.is_error != live.is_error || self.text(&recorded.result) != self.text(&live.result) {
+        let counts = self.rules.volatile.tools().all(|ignored| ignored != name);
+        if recorded.is_error != live.is_error
+            || counts && self.text(&recorded.result) != self.text(&live.result)
+        {
             return Some(self.compare_texts(
                 format!("the live result of `{name}`"),
                 &recorded.result,
@@ -88,9 +92,10 @@ impl Keys {
         }
         let (before, after) = (counted_fields(before), counted_fields(after));
         let names: BTreeSet<&str> = before.keys().chain(after.keys()).copied().collect();
-        let name = names
-            .into_iter()
-            .find(|name| self.differ(before.get(name).copied(), after.get(name).copied()))?;
+        let name = names.into_iter().find(|name| {
+            let [old, new] = [&before, &after].map(|fields| fields.get(name).copied());
+            old != new && old.map(|json| self.field(name, json)) != new.map(|json| self.field(name, json))
+        })?;
         let subject = match name {
             name if SYSTEM_FIELDS.contains(&name) => Subject::SystemPrompt,
             "tools" | "functions" => name_tools(before.get(name).copied(), after.get(name).copied()),
@@ -167,9 +172,9 @@ impl Keys {
 
     fn of_texts(&self, subject: Subject, before: &str, after: &str) -> Difference {
         let (before, after) = (self.rules.volatile.blank(before), self.rules.volatile.blank(after));
-        let shown = |text: &str| text.replace('\u{fffc}', "‹volatile›");
+        let shown = |text: &str| text.replace(IGNORED, "‹volatile›");
         let lines = changed_lines(&shown(&before), &shown(&after));
-        Difference { subject, lines, volatile_hint: volatile::suggest(&before, &after).map(Into::into) }
+        Difference { subject, lines, volatile_hint: None }
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Excerpt;
+use super::{Excerpt, VolatileHint};
 
 /// The part of a request or tool call that changed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -29,8 +29,8 @@ pub struct Line {
 pub struct Difference {
     pub subject: Subject,
     pub lines: Vec<Line>,
-    /// A `volatile` pattern that would cover the change, when it looks like a time or an id.
-    pub volatile_hint: Option<std::borrow::Cow<'static, str>>,
+    /// What the trial could declare `volatile`, when its calls differ by such things as times and ids.
+    pub volatile_hint: Option<VolatileHint>,
 }
 
 impl fmt::Display for Subject {

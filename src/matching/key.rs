@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
+use super::volatile::Results;
 use super::{Rules, Swallowed};
-use crate::chat::{Body, Digest, Digester, Head, History, Json, Part, Request};
+use crate::chat::{Body, Digest, Digester, Head, History, Json, Part, Request, ToolCall};
 use crate::wire;
 
 /// Below this, a value counts by its exact text.
@@ -21,11 +22,28 @@ pub struct Keys {
     known: HashMap<Digest, Digest>,
     /// What [`wire::paired`] made of the start of a history, by that start's digest.
     paired: HashMap<Digest, History>,
+    results: Results,
 }
 
 impl Keys {
     pub fn new(rules: Arc<Rules>) -> Self {
-        Self { rules, known: HashMap::new(), paired: HashMap::new() }
+        Self { rules, known: HashMap::new(), paired: HashMap::new(), results: Results::default() }
+    }
+
+    /// The same trial's keys, with more that is volatile.
+    pub(super) fn under(&self, rules: Arc<Rules>) -> Self {
+        Self { results: self.results.clone(), ..Self::new(rules) }
+    }
+
+    /// Learns which tools a played reply calls.
+    pub fn note_calls<'a>(&mut self, calls: impl Iterator<Item = &'a ToolCall>) {
+        if self.rules.volatile.tools().next().is_some() {
+            calls.for_each(|call| self.results.note(call));
+        }
+    }
+
+    pub(super) fn without_results(&mut self, request: &Request) -> Request {
+        self.results.emptied(request, &self.rules.volatile)
     }
 
     pub fn request(&mut self, request: &Request) -> Digest {
@@ -33,8 +51,9 @@ impl Keys {
         self.as_listed(&paired)
     }
 
-    /// The request without its call ids, and with its results in the order of their calls.
+    /// The request without its call ids and volatile results, and with its results in the order of their calls.
     pub(super) fn paired(&mut self, request: &Request) -> Request {
+        let request = &self.without_results(request);
         let (start, added) = request.history.since(|start| self.paired.contains_key(&start.digest()));
         let (mut exact, mut originals) = (start.digest(), added.iter());
         let mut history = self.paired.get(&exact).cloned().unwrap_or_default();
@@ -74,9 +93,10 @@ impl Keys {
 
     /// Refuses to match a request that the volatile patterns have emptied of a message.
     pub fn check_volatile(&mut self, request: &Request) -> Result<(), Swallowed> {
-        if self.rules.volatile.0.is_empty() {
+        if self.rules.volatile.patterns().next().is_none() {
             return Ok(());
         }
+        let request = &self.without_results(request);
         let checked = |digest: Digest| digest.then(Digest::default());
         let (_, added) = request.history.since(|start| self.known.contains_key(&checked(start.digest())));
         let prompt = wire::decode_request(&request.with_history(added.into_iter().cloned().collect()));
@@ -103,7 +123,7 @@ impl Keys {
             digester = digester.text(name).text(self.rules.volatile.blank(value).as_bytes());
         }
         for (name, value) in counted_fields(head) {
-            digester = digester.text(name).digest(self.json(value));
+            digester = digester.text(name).digest(self.field(name, value));
         }
         digester.finish()
     }
@@ -113,6 +133,21 @@ impl Keys {
             Body::Text(text) => self.text(text),
             Body::Base64(encoded) => Digest::of(encoded),
         }
+    }
+
+    pub(super) fn field(&mut self, name: &str, value: &Json) -> Digest {
+        self.unordered(name, value.as_str(), 0).unwrap_or_else(|| self.json(value))
+    }
+
+    /// The key of an array whose order the suite has declared volatile.
+    fn unordered(&self, name: &str, json: &str, depth: usize) -> Option<Digest> {
+        if !self.rules.volatile.ignores_order_of(name) {
+            return None;
+        }
+        let items = serde_json::from_str::<Vec<&RawValue>>(json).ok()?;
+        let mut keys: Vec<Digest> = items.iter().map(|raw| self.value(raw.get(), depth + 1)).collect();
+        keys.sort_unstable();
+        Some(keys.into_iter().fold(Digest::of("unordered"), Digest::then))
     }
 
     pub(super) fn json(&mut self, json: &Json) -> Digest {
@@ -139,7 +174,10 @@ impl Keys {
         let key = match json.as_bytes().first() {
             _ if depth > DEEPEST => None,
             Some(b'{') => serde_json::from_str::<BTreeMap<String, &RawValue>>(json).ok().map(|fields| {
-                fields.iter().fold(opened, |key, (name, raw)| key.text(name).digest(inner(raw)))
+                fields.iter().fold(opened, |key, (name, raw)| {
+                    key.text(name)
+                        .digest(self.unordered(name, raw.get(), depth + 1).unwrap_or_else(|| inner(raw)))
+                })
             }),
             Some(b'[') => serde_json::from_str::<Vec<&RawValue>>(json)
                 .ok()

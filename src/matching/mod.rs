@@ -4,6 +4,7 @@ mod compare;
 mod difference;
 mod example;
 mod excerpt;
+mod folders;
 mod key;
 mod masks;
 pub(crate) mod meaning;
@@ -21,6 +22,7 @@ internal_use!({
     difference::{Difference, Line, Subject},
     example::example,
     excerpt::Excerpt,
+    folders::Folders,
     key::Keys,
     masks::{Cut, Hidden, Masks, Probe, Sighting, Unrestorable},
     meaning::Likeness,
@@ -28,6 +30,6 @@ internal_use!({
     rewrite::{Edit, Openings, Rewrite, Target, Unrewritable},
     runs::{Run, common_runs},
     secrets::{in_arguments, is_scrambled, is_secret_name},
-    volatile::Swallowed,
+    volatile::{Ignored, Suggestion, Suggestions, Swallowed, Volatile, VolatileHint},
     words::changed_lines,
 });

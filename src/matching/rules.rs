@@ -5,8 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use regex::Regex;
 
-use super::volatile::Volatile;
-use super::{Difference, Likeness, Masker};
+use super::{Difference, Folders, Ignored, Likeness, Masker, Volatile};
 use crate::chat::Digest;
 
 /// Enough for every distinct cause in a suite, and a bound when each trial has its own.
@@ -17,6 +16,8 @@ const REMEMBERED_DIFFERENCES: usize = 1024;
 pub struct Rules {
     pub(super) masker: Masker,
     pub(super) volatile: Volatile,
+    /// The paths that are mapped in every trace. A trial of a program has its own.
+    pub(crate) folders: Folders,
     /// Looser only for a trace that another program made, which does not hold our very requests.
     pub(crate) likeness: Likeness,
     differences: Mutex<HashMap<Digest, Arc<Difference>>>,
@@ -24,7 +25,12 @@ pub struct Rules {
 
 impl Rules {
     pub fn new(masker: Masker, volatile: Vec<Regex>) -> Self {
-        Self { masker, volatile: Volatile(volatile), likeness: Likeness::Sent, differences: Mutex::default() }
+        Self::ignoring(masker, Volatile(volatile.into_iter().map(Ignored::Text).collect()))
+    }
+
+    #[doc(hidden)]
+    pub fn ignoring(masker: Masker, volatile: Volatile) -> Self {
+        Self { masker, volatile, ..Self::default() }
     }
 
     /// One edit makes many trials stale in the same way, so each diff is worked out once.

@@ -153,6 +153,11 @@ impl Session {
         let asked = ToolRun::clone(lease.tool());
         let ran =
             ToolRun { result: output.content, is_error: output.is_error, is_json: Some(is_json), ..asked };
-        self.runtime.finish_tool(&lease, ran).map(drop).or_else(|halt| self.tolerate(halt)).map(|()| true)
+        self.runtime
+            .tools()
+            .finish_own(&lease, ran)
+            .map(drop)
+            .or_else(|halt| self.tolerate(halt))
+            .map(|()| true)
     }
 }

@@ -193,6 +193,11 @@ struct Staleness<'a> {
     round: usize,
     #[serde(serialize_with = "as_text")]
     diff: &'a Difference,
+    /// The entries that the suite could add, each as it is written there.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    volatile: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    only_volatile: bool,
 }
 
 fn as_text<S: Serializer>(difference: &Difference, serializer: S) -> Result<S::Ok, S::Error> {
@@ -219,7 +224,12 @@ impl<'a> TrialRow<'a> {
             problem: phrases::problem(trial),
             stale: match &trial.problem {
                 Some(Problem::Stale { round, difference, .. }) => {
-                    Some(Staleness { round: *round, diff: difference })
+                    let hint = difference.volatile_hint.as_ref();
+                    let entries =
+                        hint.into_iter().flat_map(|hint| &hint.suggestions).filter_map(|one| one.entry());
+                    let volatile = entries.map(|entry| entry.to_string()).collect();
+                    let only_volatile = hint.is_some_and(|hint| hint.is_enough);
+                    Some(Staleness { round: *round, diff: difference, volatile, only_volatile })
                 }
                 _ => None,
             },

@@ -62,7 +62,8 @@ impl<'a> TrialJudge<'a> {
             suite_run.services.provider.as_deref().map(|provider| NeedsVerdict { provider, has_verdict });
         let provider = provider.as_ref().map(|provider| provider as &dyn Provider);
         let runtime = runtime.as_ref().map_err(Clone::clone)?;
-        match runtime.obtain(Ask::new(Purpose::Judge, request), provider).await.and_then(Answered::of) {
+        let answer = runtime.obtain(Ask::new(Purpose::Judge, request), provider).await.and_then(Answered::of);
+        match runtime.near_miss(answer.as_ref().err()).map_or(answer, Err) {
             Ok(round) => Ok(round.reply().clone()),
             Err(Halt::Brake(crate::trace::Ending::Refused)) => {
                 Err(Halt::Error("the content filter of the judge's provider refused the question".into()))

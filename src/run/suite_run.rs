@@ -189,7 +189,7 @@ impl SuiteRun {
         checks()
             .try_for_each(|check| check.refuse_hidden(|text| masker.hides(text)))
             .map_err(RunError::Fatal)?;
-        let rules = Arc::new(Rules::new(masker, suite.volatile.clone()));
+        let rules = Arc::new(Rules::ignoring(masker, suite.volatile.clone()));
         let services = Arc::new(Services {
             provider: provider.map(|provider| provider as Arc<dyn Provider>),
             live_tools: options.live_tools,
@@ -284,6 +284,7 @@ impl SuiteRun {
             rules: Arc::clone(&self.rules),
             recorder: self.recorder(),
             services: Arc::clone(&self.services),
+            plays_near_misses: matches!(job.kind, JobKind::Trial),
             ..Setup::default()
         })
     }

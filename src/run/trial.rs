@@ -12,7 +12,7 @@ use crate::check::{self, Checked, Evidence, StartingFiles};
 use crate::matching::Hidden;
 use crate::runtime::{Halt, Runtime, Setup, Stale};
 use crate::score::{AcceptedAgent, Problem, Status, Trial};
-use crate::trace::{Ending, Figures, Key, Sample, Source, Step, Trace};
+use crate::trace::{Ending, Figures, Key, Sample, Source, Step, Trace, calls_in};
 
 pub(super) enum Done {
     Trial(Box<Trial>),
@@ -174,11 +174,26 @@ pub(super) async fn act(
     let ran = match agent.program() {
         Some(program) => {
             let (variant, endpoints) = ((job.suite_run, job.variant), &suite_run.suite.endpoints);
-            let launch = Launch { program, variant, env: &case.env, endpoints };
+            let launch = Launch {
+                program,
+                variant,
+                env: &case.env,
+                workspace: case.tools.setting.workspace.as_deref(),
+                endpoints,
+            };
             Box::pin(program::run(&suite_run.host, &launch, &case.task, &runtime)).await
         }
         None => agent::run(agent, &case.task, &runtime).await,
     };
+    let stopped =
+        ran.as_ref().map_or_else(|halt| Some(halt.clone()), |outcome| outcome.error.clone().map(Halt::Error));
+    let ran = runtime.near_miss(stopped.as_ref()).map_or(ran, Err);
+    for tool in suite_run.suite.volatile.tools() {
+        if runtime.with_steps(|steps| calls_in(steps).iter().any(|made| made.call.name == tool)) {
+            runtime
+                .note("ignored-result", format!("what `{tool}` returns is not compared with the recording"));
+        }
+    }
     let (outcome, halt) = match ran.or_else(Halt::into_outcome) {
         Ok(outcome) => (Some(outcome), None),
         Err(halt) => (None, Some(halt)),

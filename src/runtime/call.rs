@@ -66,6 +66,9 @@ pub struct Lease {
     /// The failed call that this one is a retry of.
     pub(super) retried: Option<StepId>,
     pub(super) at_ms: u64,
+    /// What a program's workspace held when its wrapped tool began.
+    #[cfg(feature = "suites")]
+    pub(super) files: Option<crate::tool::Tree>,
     pub(super) _under_way: UnderWay,
 }
 

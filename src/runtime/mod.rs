@@ -27,7 +27,7 @@ pub use services::{Person, Services};
 pub use spend_limit::{SpendLimit, check_priced};
 pub use tape::{Overlapping, Recordings, Unplayed};
 #[cfg(feature = "suites")]
-pub use tools::Tools;
+pub use tools::{Tools, WorkingFolder};
 
 use self::budget::Used;
 use self::tape::Tape;
@@ -54,6 +54,9 @@ pub struct Setup {
     pub budget: Option<Budget>,
     /// Makes the agent's requests those of the accepted agent.
     pub rewriter: Option<Arc<Rewriter>>,
+    /// A replay goes on past a call that differs only by such things as times. Its caller must then ask
+    /// [`Runtime::near_miss`] before it takes anything for a result.
+    pub plays_near_misses: bool,
 }
 
 /// One trace's way to the world. Its calls may run side by side.
@@ -65,6 +68,7 @@ pub struct Runtime {
     #[cfg(feature = "suites")]
     tool_state: tools::ToolState,
     rewriter: Option<Arc<Rewriter>>,
+    plays_near_misses: bool,
 }
 
 /// A trace that has ended.
@@ -79,7 +83,9 @@ pub struct Finished {
 
 impl Runtime {
     pub fn new(setup: Setup) -> Self {
-        let Setup { header, recordings, rules, recorder, services, budget, rewriter } = setup;
+        let Setup { header, recordings, rules, recorder, services, budget, rewriter, plays_near_misses } =
+            setup;
+        let plays_near_misses = plays_near_misses && recorder.is_none();
         let tape = Mutex::new(Tape::new(header, recordings, &rules, recorder));
         let budget = budget.unwrap_or(Budget::UNLIMITED);
         Self {
@@ -90,6 +96,7 @@ impl Runtime {
             #[cfg(feature = "suites")]
             tool_state: Default::default(),
             rewriter,
+            plays_near_misses,
         }
     }
 
@@ -136,8 +143,15 @@ impl Runtime {
             Some(_) => tape.tell(&call, || "run, as --live-tools asks".into()),
             None => tape.tell_why_live(&call, retried.is_some(), &services.prices),
         }
-        let at_ms = tape.start_ms(&call);
-        Ok(Begun::Live(Box::new(Lease { call, recorded, retried, at_ms, _under_way })))
+        Ok(Begun::Live(Box::new(Lease {
+            call,
+            recorded,
+            retried,
+            at_ms: tape.now_ms(),
+            #[cfg(feature = "suites")]
+            files: None,
+            _under_way,
+        })))
     }
 
     /// Masks the result of a leased call and makes it a step, safe on disk when this returns. Where the
@@ -331,6 +345,11 @@ impl Runtime {
     /// Tells readers of the trace and the report about something that the harness did.
     pub fn note(&self, kind: &str, text: String) {
         self.add(Step::Note(Note { kind: kind.to_owned(), text }));
+    }
+
+    /// Why the trace is stale, if a call was played that only nearly matched. `halt` is what stopped it since.
+    pub fn near_miss(&self, halt: Option<&Halt>) -> Option<Halt> {
+        self.tape().near_miss(halt)
     }
 
     /// Ends the trace. Without an outcome it stays unfinished.

@@ -86,6 +86,7 @@ fn convert<Old: Clone, New, E>(
         Step::Tool(run) => Step::Tool(run),
         Step::ToolList(list) => Step::ToolList(list),
         Step::Approval(approval) => Step::Approval(approval),
+        Step::Files(changes) => Step::Files(changes),
         Step::Note(note) => Step::Note(note),
         Step::Masked(masked) => Step::Masked(masked),
         Step::Answer(text) => Step::Answer(text),

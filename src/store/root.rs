@@ -33,6 +33,12 @@ pub(crate) fn traces_above(folder: &Path) -> impl Iterator<Item = &Path> {
         .filter(|folder| folder.ends_with(TRACES) && !holds_suites(folder))
 }
 
+/// The git checkout that `folder` is, or lies in.
+#[cfg(feature = "suites")]
+pub(crate) fn checkout(folder: &Path) -> Option<&Path> {
+    within_checkout(folder).last().filter(|folder| is_checkout(folder))
+}
+
 fn within_checkout(folder: &Path) -> impl Iterator<Item = &Path> {
     up_to(folder, is_checkout)
 }

@@ -73,7 +73,7 @@ pub struct AgentEntry {
     /// Settings of the `router` loop.
     router: Option<Spanned<RouterEntry>>,
     pub budget: BudgetEntry,
-    /// Your own program and its arguments, in place of a built-in loop. It runs in this file's folder.
+    /// Your own program and its arguments, in place of a built-in loop. It runs in this file's folder, or in its copy of the `workspace`.
     pub command: Option<Argv>,
     /// How the program is given its input.
     pub io: Io,

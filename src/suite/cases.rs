@@ -179,7 +179,7 @@ fn build_case(
                 span.problem(format!("the case `{name}` has no checks, so it could not fail; add `expect`"))
             );
         }
-        let workspace = tools.setting.workspace.as_deref().filter(|_| loader.owns_tools);
+        let workspace = tools.setting.workspace.as_deref();
         checks.iter().try_for_each(|check| check.require_files(workspace))?;
         if loader.owns_tools && tools.setting.servers.is_empty() {
             checks.iter().try_for_each(|check| check.require_tools(&tools))?;

@@ -30,7 +30,7 @@ impl Expected {
         let mut problem = None;
         self.check.test.visit(true, &mut |test, _| match (test, workspace) {
             (Test::File(..) | Test::Value(Selector { source: Source::File(_), .. }, _), None) => {
-                problem = Some("a check on a file needs a `workspace` and a built-in loop".to_owned());
+                problem = Some("a check on a file needs a `workspace`".to_owned());
             }
             (Test::File(path, FileState::Unchanged), Some(workspace))
                 if workspace.find(&[], path).is_none_or(|(kind, _)| kind == FileKind::Folder) =>

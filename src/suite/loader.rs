@@ -16,6 +16,8 @@ use crate::yaml::Span;
 
 pub struct Loader<'a> {
     pub sources: &'a mut Sources,
+    /// The folder of the suite's project.
+    pub root: PathBuf,
     pub overrides: &'a Overrides,
     pub endpoints: Endpoints,
     pub patterns: Patterns,
@@ -33,12 +35,14 @@ pub struct Loader<'a> {
 impl<'a> Loader<'a> {
     pub fn new(
         sources: &'a mut Sources,
+        root: PathBuf,
         overrides: &'a Overrides,
         endpoints: Endpoints,
         patterns: Patterns,
     ) -> Self {
         Self {
             sources,
+            root,
             overrides,
             endpoints,
             patterns,

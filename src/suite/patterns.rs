@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::providers::is_identifier;
 use crate::chat::{Digest, Digester};
 use crate::check::regex_problem;
-use crate::matching::{Masker, Masks, Rules};
+use crate::matching::{Ignored, Masker, Masks, Rules, Volatile};
 use crate::yaml::{Brief, Result, Span, Spanned};
 
 pub type MaskEntry = Brief<Spanned<String>, NamedMask>;
@@ -24,15 +24,28 @@ pub struct NamedMask {
     pattern: Spanned<String>,
 }
 
+pub type VolatileEntry = Spanned<Brief<Spanned<String>, VolatilePart>>;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct VolatilePart {
+    /// A tool, all of whose output is ignored.
+    result_of: Option<String>,
+    /// A regular expression for a list in a text, whose order is ignored.
+    order_in: Option<Spanned<String>>,
+    /// A JSON key such as `tools`, under which the order of an array is ignored.
+    order_of: Option<String>,
+}
+
 pub struct Patterns {
     pub masks: Vec<(String, Regex)>,
-    pub volatile: Vec<Regex>,
+    pub volatile: Volatile,
     /// Knows no variable's value, so that a suite is valid or not on every machine alike.
     masker: Masker,
 }
 
 impl Patterns {
-    pub fn new(masks: &[MaskEntry], volatile: &[Spanned<String>]) -> Result<Self> {
+    pub fn new(masks: &[MaskEntry], volatile: &[VolatileEntry]) -> Result<Self> {
         let mask = |entry: &MaskEntry| match entry {
             Brief::Short(pattern) => Ok(("MASK".to_owned(), compile(pattern)?)),
             Brief::Full(NamedMask { name, pattern }) if is_identifier(name, "_-") => {
@@ -44,16 +57,20 @@ impl Patterns {
         };
         let masks: Vec<_> = masks.iter().map(mask).collect::<Result<_>>()?;
         let masker = Masker::new([], masks.clone());
-        Ok(Self { masks, masker, volatile: volatile.iter().map(compile).collect::<Result<_>>()? })
+        Ok(Self { masks, masker, volatile: Volatile(volatile.iter().map(ignored).collect::<Result<_>>()?) })
     }
 
     pub fn volatile_digest(&self) -> Digest {
-        self.volatile.iter().fold(Digester::default(), |all, pattern| all.text(pattern.as_str())).finish()
+        let add = |all: Digester, entry: &Ignored| match entry {
+            Ignored::Text(pattern) => all.text(pattern.as_str()),
+            other => all.text(other.to_string()),
+        };
+        self.volatile.0.iter().fold(Digester::default(), add).finish()
     }
 
     /// With nothing left of a message to compare, any recording would answer for it.
     pub fn refuse_swallowing(&self, message: &str, span: Span) -> Result<()> {
-        let mut matching = self.volatile.iter().filter(|pattern| pattern.is_match(message)).peekable();
+        let mut matching = self.volatile.patterns().filter(|pattern| pattern.is_match(message)).peekable();
         let Some(first) = matching.peek().copied() else { return Ok(()) };
         let rest =
             matching.fold(message.to_owned(), |rest, pattern| pattern.replace_all(&rest, "").into_owned());
@@ -80,6 +97,20 @@ impl Patterns {
             ));
         }
         Ok(())
+    }
+}
+
+fn ignored(entry: &VolatileEntry) -> Result<Ignored> {
+    match &entry.value {
+        Brief::Short(pattern) => compile(pattern).map(Ignored::Text),
+        Brief::Full(VolatilePart { result_of, order_in, order_of }) => {
+            match (result_of, order_in, order_of) {
+                (Some(tool), None, None) => Ok(Ignored::ResultOf(tool.clone())),
+                (None, Some(pattern), None) => compile(pattern).map(Ignored::OrderIn),
+                (None, None, Some(key)) => Ok(Ignored::OrderOf(key.clone())),
+                _ => Err(entry.span.problem("give exactly one of `result_of`, `order_in` and `order_of`")),
+            }
+        }
     }
 }
 

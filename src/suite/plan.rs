@@ -10,6 +10,7 @@ use crate::agent::program::Variables;
 use crate::agent::{Agent, Task};
 use crate::chat::{Digest, Model, Prices};
 use crate::check::{Check, Place};
+use crate::matching::Volatile;
 use crate::tool::Toolbox;
 use crate::upstream::Endpoints;
 
@@ -31,7 +32,7 @@ pub struct Suite {
     pub prices: Arc<Prices>,
     /// Patterns to mask beside the built-in ones, each with its placeholder's name.
     pub masks: Vec<(String, Regex)>,
-    pub volatile: Vec<Regex>,
+    pub volatile: Volatile,
     pub tolerance: Tolerance,
     /// The most extra samples of a case; `None` leaves that to settling.
     pub confirm: Option<u32>,

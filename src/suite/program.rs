@@ -1,13 +1,16 @@
 //! The keys of a program as the agent: `agent.command`, `agent.io` and `env`.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::loader::Loader;
 use super::plan::{Case, Variant};
 use crate::agent::program::{Io, Variables};
 use crate::agent::{Agent, Kind};
 use crate::chat::{Digest, Digester};
+use crate::matching::Folders;
 use crate::proxy::{HostPattern, HostRule, Hosts, Swap};
+use crate::store::root;
 use crate::tool::Toolbox;
 use crate::yaml::{Result, Span, Spanned};
 
@@ -40,7 +43,7 @@ impl AgentKinds {
         } else if self.has_program && task.one_round {
             "asks for the next action alone, which only a built-in loop can give"
         } else if !self.has_loop && needs_a_loop(&case.tools) {
-            "has a tool for evalharness to run or approve, a workspace or an MCP server. A program runs its \
+            "has a tool for evalharness to run or approve, or an MCP server. A program runs its \
              own tools, so the suite can only give them canned `responses` and `faults`"
         } else if self.has_one_shot
             && (task.turns.len() > 1 || task.user.is_some() || !task.history.is_empty())
@@ -54,9 +57,16 @@ impl AgentKinds {
 }
 
 fn needs_a_loop(tools: &Toolbox) -> bool {
-    tools.setting.workspace.is_some()
-        || !tools.setting.servers.is_empty()
+    !tools.setting.servers.is_empty()
         || tools.tools().iter().any(|tool| tool.backend.is_some() || tool.needs_approval)
+}
+
+/// The project at `root`, and the checkout around it, where a program's own code often lies.
+pub fn folders(root: &Path) -> Folders {
+    let paths =
+        |folder: &Path| folder.canonicalize().into_iter().chain([folder.to_owned()]).collect::<Vec<_>>();
+    let checkout = root::checkout(root).map(paths).unwrap_or_default();
+    Folders::default().with("checkout", &checkout).with("project", &paths(root))
 }
 
 /// A choice of model as it is written.

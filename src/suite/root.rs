@@ -14,7 +14,7 @@ use super::checks::add_checks;
 use super::expectation::Expectation;
 use super::layout::{Layout, shown};
 use super::loader::Loader;
-use super::patterns::{MaskEntry, Patterns};
+use super::patterns::{MaskEntry, Patterns, VolatileEntry};
 use super::program::AgentKinds;
 use super::providers::{self, PriceEntry, ProviderEntry};
 use super::sources::Sources;
@@ -75,8 +75,8 @@ pub struct SuiteFile {
     prices: BTreeMap<String, PriceEntry>,
     /// Regular expressions for secrets to keep out of traces.
     mask: Vec<MaskEntry>,
-    /// Regular expressions for text that may differ between runs.
-    volatile: Vec<Spanned<String>>,
+    /// What may differ between runs: text that matches a regular expression, a tool's result, or an order.
+    volatile: Vec<VolatileEntry>,
 }
 
 /// How far each mean may rise above the baseline. The default is 10%.
@@ -107,7 +107,13 @@ pub fn load(path: &Path, layout: &Layout, sources: &mut Sources, overrides: &Ove
         ));
     }
     let endpoints = providers::endpoints(file.providers)?;
-    let mut loader = Loader::new(sources, overrides, endpoints, Patterns::new(&file.mask, &file.volatile)?);
+    let mut loader = Loader::new(
+        sources,
+        layout.root.clone(),
+        overrides,
+        endpoints,
+        Patterns::new(&file.mask, &file.volatile)?,
+    );
     let setting = Setting {
         answers: build_answers(file.approve),
         workspace: file.workspace.map(|entry| build_workspace(&mut loader, entry, None)).transpose()?,

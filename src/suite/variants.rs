@@ -8,7 +8,6 @@ use super::cases::check_name;
 use super::extends::overlay;
 use super::loader::Loader;
 use super::program::{self, EnvEntry, add_variables};
-use super::sources::Sources;
 use super::tools::words;
 use super::{ConfigDigests, Variant};
 use crate::agent::program::{Program, Variables};
@@ -75,7 +74,7 @@ fn variants_by_model(
     let names_model = models.len() > 1 || !loader.overrides.models.is_empty();
     let mut variant = |swap: Option<Swap>| {
         let model = swap.as_ref().map(|swap| swap.new.clone());
-        let mut agent = match build_program(&entry.agent, settings, swap.as_ref(), loader.sources)? {
+        let mut agent = match build_program(&entry.agent, settings, swap.as_ref(), loader)? {
             Some(program) => program,
             None => build_outer_agent(loader, settings, model.as_ref(), &params)?,
         };
@@ -128,7 +127,7 @@ fn build_program(
     entry: &AgentEntry,
     settings: &Node,
     swap: Option<&Swap>,
-    sources: &Sources,
+    loader: &Loader<'_>,
 ) -> Result<Option<Agent>> {
     let Some(command) = &entry.command else {
         if let Some(hosts) = &entry.hosts {
@@ -155,7 +154,8 @@ fn build_program(
     }
     let program = Program {
         argv: words(command.clone())?,
-        folder: sources.folder(command.span).to_owned(),
+        folder: loader.sources.folder(command.span).to_owned(),
+        folders: program::folders(&loader.root),
         io: entry.io,
         env: Variables::new(),
         hosts: entry.hosts.as_ref().map(|hosts| program::build_hosts(hosts)).transpose()?.unwrap_or_default(),

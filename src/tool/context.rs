@@ -7,7 +7,8 @@ use super::process::Program;
 use crate::upstream::Environment;
 
 /// Stands for the workspace's folder in a command line.
-const WORKSPACE_MARK: &str = "{workspace}";
+pub const WORKSPACE_MARK: &str = "{workspace}";
+pub const WORKSPACE_VARIABLE: &str = "EVALHARNESS_WORKSPACE";
 
 pub(super) fn names_workspace(argv: &[String]) -> bool {
     argv.iter().any(|word| word.contains(WORKSPACE_MARK))
@@ -28,7 +29,7 @@ impl ToolContext<'_> {
         let path = workspace.to_string_lossy();
         let argv: Vec<_> = argv.iter().map(|word| word.replace(WORKSPACE_MARK, &path)).collect();
         let mut program = Program::new(&argv, folder, self.environment);
-        program.command().env("EVALHARNESS_WORKSPACE", workspace);
+        program.command().env(WORKSPACE_VARIABLE, workspace);
         program
     }
 }

@@ -152,6 +152,8 @@ pub enum Gap {
     Usage,
     /// The program offered no tool and wrapped none, so whatever it ran went unseen.
     ToolCalls,
+    /// The program's workspace could not be read.
+    Files,
     /// Content capture was off.
     Content,
     /// Some round's input is missing, or holds something that was not understood.

@@ -47,6 +47,8 @@ pub enum Step<R = Request> {
     ToolStart(Arc<ToolRun>),
     Tool(Arc<ToolRun>),
     ToolList(Arc<ToolList>),
+    /// What the user's program did to its workspace, beyond what earlier steps say.
+    Files(Vec<FileChange>),
     Approval(Approval),
     Note(Note),
     Masked(Masked),
@@ -357,7 +359,7 @@ impl ToolRun {
     }
 }
 
-/// A change that a tool made to the trial's workspace.
+/// A change that a tool or a program made to the trial's workspace.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileChange {
     /// Relative to the workspace, with `/` between its parts.

@@ -222,7 +222,7 @@ impl<'a> TraceView<'a> {
             },
             Step::Note(event) => self.notes.push(After { after_round, event }),
             Step::Approval(event) => self.approvals.push(After { after_round, event }),
-            Step::ToolStart(_) | Step::Tool(_) | Step::ToolList(_) | Step::Masked(_) => {}
+            Step::ToolStart(_) | Step::Tool(_) | Step::ToolList(_) | Step::Files(_) | Step::Masked(_) => {}
         }
     }
 }

@@ -23,6 +23,7 @@ mod pairing;
 mod parse;
 mod prompt;
 mod response;
+mod results;
 mod rewrite;
 
 pub use codec::Opening;
@@ -37,6 +38,7 @@ internal_use!({
     parse::{conversation_protocol, parse_request, previous_response_id, without_credentials},
     prompt::{agent_name, decode_items, decode_tools, input, is_streamed, turns},
     response::{StreamWatcher, decode_answer, decode_response, decode_usage, encode_error, encode_response},
+    results::without_results,
     rewrite::{with_model, with_system},
 });
 

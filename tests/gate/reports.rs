@@ -3,7 +3,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use evalharness::chat::{Digest, Rates};
-use evalharness::matching::{Difference, Line, Subject};
+use evalharness::matching::{Difference, Line, Subject, Suggestion, VolatileHint};
 use evalharness::report::{self, Format};
 use evalharness::score::{Problem, RunScore, Spending, SuiteResult, Verdict};
 use evalharness::trace::{Ending, Note};
@@ -84,6 +84,8 @@ fn a_stale_run() {
 #[test]
 fn times_that_differ_are_one_cause() {
     let mut result = parcel(1, ["s"; 5]);
+    let time = serde_json::json!({"Text": {"rank": 0, "kind": "Times", "shape": r"\d\d:\d\d:\d\d", "label": "It is "}});
+    let time: Suggestion = serde_json::from_value(time).unwrap();
     for (case, second) in result.variants[0].cases.iter_mut().zip(1..4) {
         let Some(Problem::Stale { difference, .. }) = &mut case.trials[0].problem else { unreachable!() };
         let line =
@@ -91,7 +93,7 @@ fn times_that_differ_are_one_cause() {
         *difference = Arc::new(Difference {
             subject: Subject::Other("the user's message".into()),
             lines: vec![line(false, "09:00:00".into()), line(true, format!("10:30:0{second}"))],
-            volatile_hint: Some(r"\d\d:\d\d:\d\d".into()),
+            volatile_hint: Some(VolatileHint { suggestions: vec![time.clone()], is_enough: true }),
         });
     }
     assert_snapshot!(plain(Format::Table, &score(None, result)));

@@ -97,10 +97,11 @@ fn one_word_is_found_inside_a_long_line() {
 #[test]
 fn a_date_counts_until_it_is_declared_volatile() {
     let (monday, tuesday) = (saying("user", "Today is 2027-01-04."), saying("user", "Today is 2027-01-05."));
-    let hint = keys(&[]).compare(&monday, &tuesday).unwrap().volatile_hint.clone().unwrap();
-    let mut declared = keys(&[&hint]);
+    assert!(!same(&monday, &tuesday));
+    let hint = r"\d{4}-\d\d-\d\d";
+    let mut declared = keys(&[hint]);
     assert_eq!(declared.request(&monday), declared.request(&tuesday));
     assert!(declared.check_volatile(&monday).is_ok());
     assert!(keys(&["Today.*"]).check_volatile(&monday).is_err());
-    assert!(keys(&[&hint]).check_volatile(&saying("tool", "2027-01-04")).is_ok());
+    assert!(keys(&[hint]).check_volatile(&saying("tool", "2027-01-04")).is_ok());
 }

@@ -3,6 +3,7 @@
 mod keys;
 mod masks;
 mod rewrite;
+mod volatile;
 
 use evalharness::chat::{Head, Json, Request};
 use proptest::test_runner::{Config, RngSeed};

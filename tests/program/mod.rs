@@ -15,4 +15,6 @@ mod one_shot;
 mod overlap;
 mod settings;
 mod tools;
+mod volatile;
 mod workers;
+mod workspace;

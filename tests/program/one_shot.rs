@@ -142,19 +142,6 @@ fn naming_the_model_that_a_program_asks_anyway_buys_nothing() {
 }
 
 #[test]
-fn a_time_in_a_prompt_is_stale_until_it_is_declared_volatile() {
-    let cases = "cases: [{ input: hello, expect: [{ contains: hello }] }]\n";
-    let shop = Shop::new("", r#"ask "It is $NOW. $(cat)""#, cases);
-    shop.run_with("run --record", &[("NOW", "2026-08-24T09:00:00Z")]).exits(0);
-    let later = [("NOW", "2026-08-25T17:30:02Z")];
-    let stale = shop.run_with("run", &later).exits(3).stdout;
-    let hint = &stale[stale.find("volatile: [").expect(&stale)..];
-    shop.edit(SUITE, cases, &format!("{cases}{}]", &hint[..hint.find("']").unwrap() + 1]));
-    shop.run_with("run", &later).exits(0);
-    assert_eq!(shop.bought().len(), 1);
-}
-
-#[test]
 fn a_replay_gives_the_program_no_key() {
     let shop = Shop::new("", r#"echo "$OPENAI_API_KEY" >> keys; ask hello"#, HELLO);
     let key = [("OPENAI_API_KEY", "a-key-for-tests-only")];

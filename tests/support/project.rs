@@ -204,6 +204,13 @@ impl Ran {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in:\n{}", self.all()))
     }
 
+    /// The `volatile` lines that the report says to paste.
+    #[track_caller]
+    pub fn volatile_lines(&self) -> String {
+        let lines = &self.stdout[self.stdout.find("volatile: [\n").expect(&self.stdout)..];
+        lines[..lines.find("\n  ]\n").expect(lines)].to_owned() + "\n  ]\n"
+    }
+
     /// Stdout, then stderr.
     pub fn all(&self) -> String {
         match self.stderr.as_str() {

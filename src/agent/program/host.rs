@@ -1,14 +1,16 @@
 //! What the programs of one run share: the proxy, and the workers that are between trials.
 
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use futures_util::future::join_all;
 
 use super::worker::Worker;
 use super::{Program, Variables};
+use crate::chat::Digest;
 use crate::proxy::{Address, Proxy, Setup};
 use crate::runtime::{Halt, Runtime, Services};
-use crate::tool::process;
+use crate::tool::{Workspace, process};
 use crate::upstream::{Endpoints, Environment};
 
 /// Dropping it kills its workers.
@@ -26,12 +28,14 @@ pub struct Launch<'a> {
     pub variant: (usize, usize),
     /// The case's own variables.
     pub env: &'a Variables,
+    pub workspace: Option<&'a Workspace>,
     pub endpoints: &'a Endpoints,
 }
 
 struct IdleWorker {
     variant: (usize, usize),
     env: Variables,
+    files: Option<Digest>,
     worker: Worker,
     address: Address,
 }
@@ -66,6 +70,7 @@ impl Host {
             idle.variant == launch.variant
                 && idle.env == *launch.env
                 && idle.address.is_closed() != runtime.is_live()
+                && idle.files == launch.files()
         };
         let taken = {
             let mut idle = self.idle();
@@ -80,7 +85,13 @@ impl Host {
     }
 
     pub(super) fn keep(&self, launch: &Launch<'_>, worker: Worker, address: Address) {
-        self.idle().push(IdleWorker { variant: launch.variant, env: launch.env.clone(), worker, address });
+        self.idle().push(IdleWorker {
+            variant: launch.variant,
+            env: launch.env.clone(),
+            files: launch.files(),
+            worker,
+            address,
+        });
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<IdleWorker>> {
@@ -95,9 +106,26 @@ impl IdleWorker {
 }
 
 impl Launch<'_> {
-    pub(super) fn process(&self, services: &Services, address: &Address) -> process::Program {
+    pub(super) fn process(
+        &self,
+        services: &Services,
+        address: &Address,
+        workspace: Option<&Path>,
+    ) -> process::Program {
         let environment = self.environment(services, address.variables());
-        process::Program::new(&self.program.argv, &self.program.folder, &environment).guarded(address.guard())
+        let program = match workspace {
+            None => process::Program::new(&self.program.argv, &self.program.folder, &environment),
+            Some(workspace) => {
+                let moved = self.program.variables_in(workspace, self.env, |name| environment.get(name));
+                process::Program::new(&self.program.argv_in(workspace), workspace, &environment.with(&moved))
+            }
+        };
+        program.guarded(address.guard())
+    }
+
+    /// Stands for the starting files, which a worker may read once and remember.
+    fn files(&self) -> Option<Digest> {
+        self.workspace.map(|workspace| workspace.digest(&[]))
     }
 
     /// The run's variables, under the agent's, the case's and last the proxy's.

@@ -1,6 +1,7 @@
 //! The user's own program as the agent, behind the proxy.
 
 mod host;
+mod in_workspace;
 mod lines;
 mod spec;
 mod trial;

@@ -1,12 +1,13 @@
 //! What the user's own program is.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::chat::{Digest, Digester};
+use crate::matching::Folders;
 use crate::proxy::{Hosts, Swap};
 
 pub type Variables = BTreeMap<String, String>;
@@ -15,6 +16,8 @@ pub type Variables = BTreeMap<String, String>;
 pub struct Program {
     pub argv: Vec<String>,
     pub folder: PathBuf,
+    /// The project's folders, whose paths are mapped in its traces.
+    pub folders: Folders,
     pub io: Io,
     pub env: Variables,
     pub hosts: Hosts,
@@ -23,6 +26,11 @@ pub struct Program {
 }
 
 impl Program {
+    /// The folders whose paths are mapped when it runs in this copy of a workspace, or in none.
+    pub fn folders_in(&self, workspace: Option<&Path>) -> Folders {
+        self.folders.clone().with("workspace", workspace.map(PathBuf::from).as_slice())
+    }
+
     /// Stands for its command and variables.
     pub fn digest(&self) -> Digest {
         let variables = self.env.iter().flat_map(|(name, value)| [name, value]);

@@ -13,8 +13,8 @@ use crate::agent::Task;
 use crate::agent::conversation::Respond;
 use crate::chat::Message;
 use crate::proxy::{Address, Closed, Session, Visit};
-use crate::runtime::{Halt, Runtime};
-use crate::tool::process::{Exit, Limits};
+use crate::runtime::{Halt, Runtime, WorkingFolder};
+use crate::tool::process::{self, Exit, Limits};
 use crate::tool::{StartError, Tool};
 use crate::trace::{Ending, Outcome, Step, new_trace_id};
 
@@ -35,6 +35,7 @@ pub(super) struct ProgramTrial<'a> {
     session: Arc<Session>,
     /// The worker, while it is ready for the next turn.
     worker: Option<Worker>,
+    folder: Option<Arc<WorkingFolder>>,
     trial: String,
     turn: usize,
     history: Vec<Value>,
@@ -52,11 +53,27 @@ impl<'a> ProgramTrial<'a> {
             Some((worker, address)) => (Some(worker), address),
             None => (None, host.address(launch, runtime)?),
         };
+        let folder = runtime.tools().open_folder(worker.as_ref().and_then(|worker| worker.folder.clone()))?;
+        let folders = launch.program.folders_in(folder.as_deref().map(WorkingFolder::path));
+        runtime.with_masks(|masks| masks.map_folders(folders));
+        runtime.tools().prepare().await?;
         let trial = format!("trial-{}", new_trace_id());
         let session = address.attach(Arc::clone(runtime), Some(trial.clone()));
         let history = task.history.iter().flat_map(chat_messages).collect();
         let deadline = Instant::now() + runtime.time_limit();
-        Ok(Self { host, launch, runtime, address, session, worker, trial, turn: 0, history, deadline })
+        Ok(Self {
+            host,
+            launch,
+            runtime,
+            address,
+            session,
+            worker,
+            folder,
+            trial,
+            turn: 0,
+            history,
+            deadline,
+        })
     }
 
     pub fn has_wrapped_tools(&self) -> bool {
@@ -76,8 +93,16 @@ impl<'a> ProgramTrial<'a> {
         closed
     }
 
+    fn process(&self) -> process::Program {
+        self.launch.process(
+            self.runtime.services(),
+            &self.address,
+            self.folder.as_deref().map(WorkingFolder::path),
+        )
+    }
+
     async fn run_once(&self, input: &str) -> Result<Outcome, Halt> {
-        let program = self.launch.process(self.runtime.services(), &self.address);
+        let program = self.process();
         let limits = Limits { time: self.deadline.duration_since(Instant::now()), ..self.limits() };
         let finished = tokio::select! {
             biased;
@@ -96,8 +121,7 @@ impl<'a> ProgramTrial<'a> {
             let has_served = self.worker.is_some() && self.turn == 1;
             let mut worker = match self.worker.take() {
                 Some(worker) => worker,
-                None => Worker::start(self.launch.process(self.runtime.services(), &self.address))
-                    .map_err(unstarted)?,
+                None => Worker::start(self.process(), self.folder.clone()).map_err(unstarted)?,
             };
             let question = InputLine { trial: &self.trial, turn: self.turn, input, history: &self.history };
             let heard = tokio::select! {
@@ -182,11 +206,13 @@ impl<'a> ProgramTrial<'a> {
 impl Respond for ProgramTrial<'_> {
     async fn respond(&mut self, input: Option<&str>) -> Result<Outcome, Halt> {
         self.turn += 1;
-        let mut outcome = match (self.launch.program.io, input) {
-            (Io::Jsonl, Some(input)) => self.ask_worker(input).await?,
-            (Io::Text, Some(input)) if self.turn == 1 => self.run_once(input).await?,
+        let outcome = match (self.launch.program.io, input) {
+            (Io::Jsonl, Some(input)) => self.ask_worker(input).await,
+            (Io::Text, Some(input)) if self.turn == 1 => self.run_once(input).await,
             _ => return Err(Halt::Error("this program cannot be given such a case".into())),
         };
+        self.runtime.tools().note_files();
+        let mut outcome = outcome?;
         if outcome.timeout_ms.is_none() {
             // What the program printed after a refused call is not scored.
             self.session.halt().map_or(Ok(()), Err)?;

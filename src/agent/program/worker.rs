@@ -1,6 +1,7 @@
 //! A program that stays alive and answers a line with a line.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -9,6 +10,7 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::timeout;
 
 use super::lines::{Answer, InputLine};
+use crate::runtime::WorkingFolder;
 use crate::tool::process::{Exit, Group, Pipes, Program, Tail};
 use crate::tool::{StartError, Tool};
 
@@ -25,6 +27,8 @@ pub(super) struct Worker {
     stdout: Lines,
     stderr: ChildStderr,
     logged: Tail,
+    /// Last, so that the program ends before its folder goes.
+    pub folder: Option<Arc<WorkingFolder>>,
 }
 
 struct Lines {
@@ -36,17 +40,17 @@ struct Lines {
 }
 
 impl Worker {
-    pub fn start(mut program: Program) -> Result<Self, StartError> {
+    pub fn start(mut program: Program, folder: Option<Arc<WorkingFolder>>) -> Result<Self, StartError> {
         // Python holds back what it prints to a pipe, so its answer would never arrive.
         program.command().env("PYTHONUNBUFFERED", "1");
         let (group, Pipes { stdin, stdout, stderr }) = program.spawn()?;
         let stdout = Lines { stream: BufReader::new(stdout), line: Vec::new(), stray: Tail::default() };
-        Ok(Self { group, stdin, stdout, stderr, logged: Tail::default() })
+        Ok(Self { group, stdin, stdout, stderr, logged: Tail::default(), folder })
     }
 
     /// An error means that it can answer no more; it holds the exit, if there was one.
     pub async fn ask(&mut self, question: &InputLine<'_>) -> Result<Answer, Option<Exit>> {
-        let Self { group, stdin, stdout, stderr, logged } = self;
+        let Self { group, stdin, stdout, stderr, logged, .. } = self;
         // What it printed before it was asked cannot be the answer.
         while let Some(Ok(line)) = stdout.next().now_or_never() {
             stdout.stray.push(line.as_bytes());
@@ -94,7 +98,7 @@ impl Worker {
 
     /// Closes its input and gives it a moment to tidy up.
     pub async fn dismiss(self) {
-        let Self { mut group, stdin, stdout, stderr, mut logged } = self;
+        let Self { folder: _folder, mut group, stdin, stdout, stderr, mut logged } = self;
         drop(stdin);
         let Lines { stream, mut stray, .. } = stdout;
         let drain = async {

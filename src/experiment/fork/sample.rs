@@ -81,7 +81,7 @@ impl Sampling {
             recorder: Some(Arc::clone(&self.recorder)),
             services: Arc::clone(&self.services),
             budget: Some(Budget { rounds: self.rounds.unwrap_or(u64::MAX), ..Budget::UNLIMITED }),
-            rewriter: None,
+            ..Setup::default()
         });
         runtime.with_masks(|masks| masks.expect(&fork.parent.steps));
         let earlier = fork.parent.steps_before(fork.number).iter();

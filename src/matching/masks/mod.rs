@@ -22,14 +22,15 @@ use self::escapes::escaped;
 use self::positions::Positions;
 use self::search::{Hit, Search};
 use self::table::Table;
-use super::Rules;
 use super::placeholder::{ESCAPED, NUMBER, placeholder, placeholders, splice};
 use super::secrets::{Kind, Literals, can_be_secret};
+use super::{Folders, Rules};
 use crate::chat::{Digest, History, Json, Request};
 use crate::trace::{Masked, Step};
 
 pub struct Masks {
     rules: Arc<Rules>,
+    folders: Folders,
     table: Table,
     /// Values to mask wherever they turn up: those met so far, and the credentials that calls carried.
     met: Literals,
@@ -70,11 +71,17 @@ type Edit = (Range<usize>, String);
 impl Masks {
     pub fn new(rules: Arc<Rules>) -> Self {
         let (table, met, positions, unread, probes, done, originals) = Default::default();
-        Self { rules, table, met, positions, unread, is_reading: false, probes, done, originals }
+        let folders = rules.folders.clone();
+        Self { rules, folders, table, met, positions, unread, is_reading: false, probes, done, originals }
     }
 
     pub fn rules(&self) -> &Arc<Rules> {
         &self.rules
+    }
+
+    /// Has the paths of these folders replaced as secrets are, and put back likewise. Call it before the first step.
+    pub fn map_folders(&mut self, folders: Folders) {
+        self.folders = folders;
     }
 
     /// Takes note of what a recording masked, so that the same values get the same placeholders here.
@@ -140,9 +147,9 @@ impl Masks {
         !hits.is_empty() && hits.iter().all(is_held)
     }
 
-    /// Whether nothing has been masked, in this run or in its recordings.
+    /// Whether no path is mapped and nothing has been masked, in this run or in its recordings.
     pub fn is_empty(&self) -> bool {
-        self.table.is_empty()
+        self.table.is_empty() && self.folders.is_empty()
     }
 
     /// The masks that the trace does not yet list.
@@ -161,8 +168,14 @@ impl Masks {
 
     /// `None` when nothing changed.
     fn masked(&mut self, text: &str, role: Role<'_>) -> Option<String> {
-        let edits = self.edits(text, Digest::default(), role);
-        (!edits.is_empty()).then(|| splice(text, edits))
+        self.edited(text, |masks, text| masks.edits(text, Digest::default(), role))
+    }
+
+    /// `text` with its paths mapped, and then with the edits that `find` gives. `None` when nothing changed.
+    fn edited(&mut self, text: &str, find: impl FnOnce(&mut Self, &str) -> Vec<Edit>) -> Option<String> {
+        let mapped = self.folders.hide(text);
+        let edits = find(self, mapped.as_deref().unwrap_or(text));
+        if edits.is_empty() { mapped } else { Some(splice(mapped.as_deref().unwrap_or(text), edits)) }
     }
 
     /// `place` stands for where in a request the text is.

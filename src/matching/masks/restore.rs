@@ -55,6 +55,11 @@ impl Masks {
 
     /// `outer` is how many JSON strings lie around the text that a tool wrote.
     fn revealed<'a>(&self, text: &'a str, outer: usize) -> Cow<'a, str> {
+        let revealed = self.with_secrets(text, outer);
+        self.folders.reveal(&revealed, outer).map_or(revealed, Cow::Owned)
+    }
+
+    fn with_secrets<'a>(&self, text: &'a str, outer: usize) -> Cow<'a, str> {
         if self.table.is_empty() || !text.contains(START) {
             return text.into();
         }
@@ -125,12 +130,12 @@ impl Masks {
         request: &Request,
         map: impl Fn(&str, usize) -> Result<String, E>,
     ) -> Result<Request, E> {
-        if self.table.is_empty() {
+        if self.is_empty() {
             return Ok(request.clone());
         }
         let json = |json: &Json| match self.originals.get(&json.digest()) {
             Some(original) => Ok(original.clone()),
-            None if !json.as_str().contains(START) => Ok(json.clone()),
+            None if self.folders.is_empty() && !json.as_str().contains(START) => Ok(json.clone()),
             None => map(json.as_str(), 1).map(|text| Json::trusted(&text)),
         };
         let mut head = request.head().clone().try_map(|value| json(&value))?;

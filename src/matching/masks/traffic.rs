@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::escapes::{Decoded, Token, escaped, is_json, tokens};
 use super::{Edit, Masks, Role};
 use crate::chat::{Body, Digest, Exchange, Failure, Head, History, Json, Message, Part, Request};
-use crate::matching::placeholder::{START, splice};
+use crate::matching::placeholder::START;
 use crate::matching::secrets::is_secret_name;
-use crate::trace::{AgentName, Outcome, Step, ToolList, ToolRun, Trace};
+use crate::trace::{AgentName, FileChange, Outcome, Step, ToolList, ToolRun, Trace};
 use crate::wire;
 
 /// Where in a body a value is, which decides whether a key such as `id` is the protocol's or the user's.
@@ -124,13 +124,14 @@ impl Masks {
         if !is_json(text) {
             return self.masked(text, Role::Text);
         }
-        let edits = self.json_edits(text, Place::root(Digest::default(), Within::Envelope, ""));
-        (!edits.is_empty()).then(|| splice(text, edits))
+        self.edited(text, |masks, text| {
+            masks.json_edits(text, Place::root(Digest::default(), Within::Envelope, ""))
+        })
     }
 
     fn json(&mut self, json: &Json, root: Place) -> Json {
-        let edits = self.json_edits(json.as_str(), root);
-        if edits.is_empty() { json.clone() } else { Json::trusted(&splice(json.as_str(), edits)) }
+        let edited = self.edited(json.as_str(), |masks, text| masks.json_edits(text, root));
+        edited.map_or_else(|| json.clone(), |text| Json::trusted(&text))
     }
 
     /// Only what the request adds to earlier ones is searched.
@@ -237,7 +238,7 @@ impl Masks {
         response.headers.iter_mut().for_each(|(_, value)| _ = self.string(value));
         let is_stream = response.content_type.starts_with("text/event-stream");
         match &exchange.result {
-            // A stream may cut a secret across its events, where no search would find it.
+            // A stream may cut a secret or a path across its events, where no search would find it.
             Ok(reply) if held_secret && is_stream => *response = wire::encode_response(request, reply),
             Err(_) if held_secret && is_stream => exchange.response = None,
             _ => self.response_body(&mut response.body, is_stream),
@@ -257,6 +258,7 @@ impl Masks {
                 round.request = self.request(&round.request);
             }
             Step::ToolList(list) => self.tool_list(Arc::make_mut(list)),
+            Step::Files(changes) => self.files(changes),
             Step::Masked(_) => {}
         }
     }
@@ -305,7 +307,11 @@ impl Masks {
         if let Some(masked) = self.masked(&run.result, role) {
             run.result = masked;
         }
-        for content in run.changes.iter_mut().filter_map(|change| change.content.as_mut()) {
+        self.files(&mut run.changes);
+    }
+
+    fn files(&mut self, changes: &mut [FileChange]) {
+        for content in changes.iter_mut().filter_map(|change| change.content.as_mut()) {
             match content {
                 Body::Text(text) => _ = self.masked(text, Role::Verbatim).map(|masked| *text = masked),
                 binary => _ = self.body(binary),

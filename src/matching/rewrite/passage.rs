@@ -166,7 +166,7 @@ fn changed_words<'a>(new: &str, old: &'a str, volatile: &Volatile) -> Vec<(Range
 
 /// A volatile part is one word, so that no edit begins inside it.
 fn words<'a>(text: &'a str, volatile: &Volatile) -> Vec<&'a str> {
-    let parts: Vec<_> = volatile.0.iter().flat_map(|pattern| pattern.find_iter(text)).collect();
+    let parts: Vec<_> = volatile.patterns().flat_map(|pattern| pattern.find_iter(text)).collect();
     let is_inside = |at: &usize| parts.iter().any(|part| part.start() < *at && *at < part.end());
     cut(text, starts(&tokens(text)).into_iter().filter(|at| !is_inside(at)))
 }

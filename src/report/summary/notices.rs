@@ -272,6 +272,8 @@ fn note_heading(kind: &str, trials: &[&Trial]) -> String {
         "unwrapped-tool" => format!("the program ran a tool itself, even on replay, in {count}"),
         "unrecorded-host" => format!("the program reached a host that is not recorded in {count}"),
         "refused-host" => format!("the program went without a host in {count}"),
+        "ignored-result" => format!("`volatile` ignores a tool's output in {count}"),
+        "workspace" => format!("the workspace could not be read in {count}"),
         "unplayed" => format!("recorded rounds went unplayed in {count}"),
         "lost-sample" => format!("the program went on without one of several identical calls in {count}"),
         "unused-swap" => format!("a model swap changed nothing in {count}"),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Block, grouped};
 use crate::chat::Usd;
-use crate::matching::{Difference, Line, Subject};
+use crate::matching::{Difference, Line, Subject, Suggestion, VolatileHint};
 use crate::report::phrases::{self, name, plural, some_of};
 use crate::report::settling;
 use crate::report::text::{self, BAD, DIM, WARN, diff_lines, one_line};
@@ -28,7 +28,9 @@ pub fn add(run: &RunScore, blocks: &mut Vec<Block>) {
     for suite in &run.suites {
         let mut own = stale(suite);
         own.extend(missing(suite));
-        if let Some(last) = own.last_mut() {
+        let needs_recording = |hit: Affected<'_>| !is_only_volatile(hit.trial);
+        let must_record = hits(suite, Status::Stale).chain(hits(suite, Status::Missing)).any(needs_recording);
+        if let Some(last) = own.last_mut().filter(|_| must_record) {
             let is_comparison = !run.gate && suite.scores.len() > 1;
             let command = match is_comparison {
                 true => phrases::command("compare", run, suite),
@@ -120,25 +122,61 @@ fn staleness(trial: &Trial) -> Option<(usize, &Difference, Tally)> {
     }
 }
 
-/// Differences that one `volatile` pattern would cover are one cause, whatever the times or ids in them.
-fn cause(difference: &Difference) -> (&Subject, Option<&str>, &[Line]) {
-    let hint = difference.volatile_hint.as_deref();
-    (&difference.subject, hint, if hint.is_some() { &[] } else { &difference.lines })
+fn hint(trial: &Trial) -> Option<&VolatileHint> {
+    staleness(trial)?.1.volatile_hint.as_ref()
+}
+
+fn is_only_volatile(trial: &Trial) -> bool {
+    hint(trial).is_some_and(|hint| hint.is_enough)
+}
+
+/// Differences that `volatile` would cover are one cause, whatever the times or ids in them.
+fn cause(trial: &Trial) -> Option<(&Subject, Option<&[Line]>)> {
+    let (_, difference, _) = staleness(trial)?;
+    Some((&difference.subject, (!is_only_volatile(trial)).then_some(&difference.lines)))
 }
 
 fn stale(suite: &SuiteScore) -> Vec<Block> {
-    let causes =
-        grouped(hits(suite, Status::Stale).filter_map(|hit| Some((cause(staleness(hit.trial)?.1), hit))));
-    capped("STALE", causes, |((subject, hint, _), hits)| {
+    let mut blocks = stale_by_cause(suite);
+    blocks.last_mut().into_iter().for_each(|last| last.lines.extend(volatile_advice(suite)));
+    blocks
+}
+
+/// The entries that all of the suite's trials found, as lines to paste. None is cut or left out.
+fn volatile_advice(suite: &SuiteScore) -> Vec<String> {
+    let hints = || hits(suite, Status::Stale).map(|hit| hint(hit.trial));
+    let suggestions = Suggestion::merge(hints().flatten().flat_map(|hint| hint.suggestions.iter().cloned()));
+    let mut subjects: Vec<_> = grouped(suggestions.iter().map(|one| (one.subject(), ())))
+        .into_iter()
+        .map(|(subject, _)| subject)
+        .collect();
+    let Some(last) = subjects.pop() else { return Vec::new() };
+    let what =
+        if subjects.is_empty() { last.to_owned() } else { format!("{} and {last}", subjects.join(", ")) };
+    let advice = match hints().all(|hint| hint.is_some_and(|hint| hint.is_enough)) {
+        true => format!(
+            "The calls differ only by {what}. Unless you made that change, add this to the suite, and they replay:"
+        ),
+        false => format!(
+            "Some calls differ only by {what}. Unless you made that change, add this to the suite first:"
+        ),
+    };
+    let entries = suggestions
+        .iter()
+        .filter_map(Suggestion::entry)
+        .map(|entry| format!("  {},", text::safe(&entry.to_string())));
+    [advice, "volatile: [".into()].into_iter().chain(entries).chain(["]".into()]).collect()
+}
+
+fn stale_by_cause(suite: &SuiteScore) -> Vec<Block> {
+    let causes = grouped(hits(suite, Status::Stale).filter_map(|hit| Some((cause(hit.trial)?, hit))));
+    capped("STALE", causes, |((subject, _), hits)| {
         let diff = staleness(hits[0].trial).map_or(&[][..], |(_, difference, _)| &difference.lines);
         let round =
             hits.iter().filter_map(|hit| staleness(hit.trial)).map(|(round, ..)| round).min().unwrap_or(1);
         let file = hits[0].variant.prompt_file.as_ref().filter(|_| *subject == Subject::SystemPrompt);
         let file = file.map(|file| format!(" ({})", name(file))).unwrap_or_default();
         let mut lines = diff_lines(diff);
-        if let Some(pattern) = hint.map(|pattern| pattern.replace('\'', "''")) {
-            lines.push(format!("If this differs on every run, add to the suite: volatile: ['{pattern}']"));
-        }
         lines.extend(refused_hosts(&hits));
         let what = one_line(&subject.to_string(), 200);
         about("STALE", &hits, &format!(", from round {round}: {what} changed{file}"), lines)
@@ -171,7 +209,8 @@ fn missing(suite: &SuiteScore) -> Vec<Block> {
 /// What the stale trials' old recordings took from where they stop answering, and for each missing
 /// trial what a measured one of its variant takes. Empty when there is nothing to go by.
 fn estimate(suite: &SuiteScore) -> String {
-    let remaining = hits(suite, Status::Stale).filter_map(|hit| staleness(hit.trial));
+    let stale = hits(suite, Status::Stale).filter(|hit| !is_only_volatile(hit.trial));
+    let remaining = stale.filter_map(|hit| staleness(hit.trial));
     let mut total = remaining.fold(Tally::default(), |sum, (.., remaining)| sum + remaining);
     for variant in &suite.result.variants {
         let missing = variant

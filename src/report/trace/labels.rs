@@ -98,6 +98,7 @@ pub fn gap(gap: Gap) -> &'static str {
         }
         Gap::SystemPrompt => "the system prompt: a fork asks without one unless it is given --system",
         Gap::ToolSchemas => "tool schemas: a fork cannot offer the tools as the model saw them",
+        Gap::Files => "the files: the workspace could not be read",
         Gap::ToolCalls => "tool calls: the program offers no tool and wraps none",
         Gap::Usage => "token usage: tokens and cost are unknown",
         Gap::Content => "message content (capture was off): it cannot be replayed, forked or promoted",

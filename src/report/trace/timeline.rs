@@ -124,6 +124,10 @@ impl<'a> Timeline<'a> {
                 self.line(style, label, &approval.question, &remark(DIM, &format!("by {}", approval.by)))
             }
             Step::Note(note) => self.line(WARN, "note", &format!("{}: {}", note.kind, note.text), ""),
+            Step::Files(changes) => {
+                let paths: Vec<_> = changes.iter().map(|change| change.path.as_str()).collect();
+                self.line(DIM, "files", &paths.join(", "), &remark(DIM, &format!("{} changed", paths.len())))
+            }
             Step::Answer(answer) => self.answer(answer),
             Step::ToolStart(_) | Step::Tool(_) | Step::ToolList(_) | Step::Masked(_) => Ok(()),
         }

@@ -34,8 +34,8 @@ pub async fn run(suite_run: &SuiteRun, job: Job) -> Result<Result<Trial, String>
         rules: Arc::clone(&suite_run.rules),
         recorder: suite_run.recorder().filter(|_| obstacle.is_none()),
         services: Arc::clone(&suite_run.services),
-        budget: None,
         rewriter: Some(Arc::clone(&rewriter)),
+        ..Setup::default()
     };
     let (trace, halt, hidden) = Box::pin(trial::act(suite_run, job, setup)).await?;
     if let Some(Halt::Fatal(message)) = halt {

@@ -5,6 +5,7 @@
 
 mod attempts;
 mod branch;
+mod near_miss;
 mod order;
 mod playback;
 mod timing;
@@ -16,6 +17,7 @@ pub use playback::Recordings;
 pub use timing::{Overlapping, Unplayed};
 
 use self::branch::Branch;
+use self::near_miss::NearMiss;
 use self::playback::Playback;
 use super::{Call, Finished, Halt, Lease};
 use crate::chat::{Digest, Prices, ToolCall};
@@ -31,6 +33,7 @@ pub(super) struct Tape {
     /// Its id is empty until it is written.
     header: Header,
     playback: Playback,
+    near_miss: Option<NearMiss>,
     steps: Vec<Step>,
     pub failures: Failures,
     recorder: Option<Arc<Recorder>>,
@@ -63,6 +66,7 @@ impl Tape {
         Self {
             adopts,
             playback,
+            near_miss: None,
             header,
             steps: Vec::with_capacity(16),
             failures: Failures::default(),
@@ -207,6 +211,7 @@ impl Tape {
 
     /// Makes a recorded answer a step of this trace.
     pub fn play(&mut self, call: &Call, step: Step) -> Result<(), StoreError> {
+        self.keys().note_calls(step.model_call().into_iter().flat_map(|call| call.tool_calls()));
         if let (Call::Model(ask), Step::Model(played)) = (call, &step)
             && ask.meets_attempts
         {

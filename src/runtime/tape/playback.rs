@@ -175,6 +175,12 @@ impl Playback {
         Ok(None)
     }
 
+    /// Forgets the last call, which had no answer, so that it can be asked again.
+    pub fn take_back(&mut self) {
+        self.calls.pop();
+        self.branches.iter_mut().for_each(|branch| branch.heard = branch.heard.min(self.calls.len()));
+    }
+
     fn tool_list(&mut self, server: &str, definition: Digest, code: Digest) -> Result<Option<Step>, Halt> {
         let is_it =
             |step: &&Step| matches!(step, Step::ToolList(list) if list.is_of(server, definition, code));

@@ -1,12 +1,15 @@
 //! A case's tools: each call is canned, played from the recording, or run for real.
 
 mod unmasked;
+mod working_folder;
 mod workspace;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde_json::Value;
+
+pub use self::working_folder::WorkingFolder;
 
 use self::unmasked::Given;
 use self::workspace::HeldWorkspace;
@@ -31,12 +34,14 @@ pub(super) struct ToolState {
     /// Before `disk`, so that servers end before their folder goes.
     sessions: McpConnections,
     disk: tokio::sync::Mutex<Option<Disk>>,
+    /// Where the user's program runs, if its case has a workspace.
+    folder: OnceLock<Arc<WorkingFolder>>,
 }
 
 impl ToolState {
     pub fn of(declared: Arc<Toolbox>) -> Self {
-        let (listed, calls, responses, sessions, disk) = Default::default();
-        Self { declared, listed, calls, responses, sessions, disk }
+        let (listed, calls, responses, sessions, disk, folder) = Default::default();
+        Self { declared, listed, calls, responses, sessions, disk, folder }
     }
 }
 
@@ -190,7 +195,7 @@ impl<'a> Tools<'a> {
             let run = ToolRun { result: given.content, is_error: given.is_error, ..ToolRun::default() };
             return Ok(Begun::Played(Arc::new(run)));
         }
-        let begun = self.runtime.begin_tool(asked, tool.is_some_and(|tool| tool.read_only))?;
+        let begun = self.begin_in_folder(asked, tool.is_some_and(|tool| tool.read_only))?;
         if let (Begun::Live(lease), false) = (&begun, tool.is_some_and(|tool| tool.read_only)) {
             self.runtime.note_tool_start(lease)?;
         }

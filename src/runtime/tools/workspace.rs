@@ -15,8 +15,23 @@ pub(super) struct HeldWorkspace<'a> {
     pub disk: tokio::sync::MutexGuard<'a, Option<Disk>>,
 }
 
-fn unusable(error: io::Error) -> Halt {
+pub(super) fn unusable(error: io::Error) -> Halt {
     Halt::Error(format!("cannot set up the workspace: {error}"))
+}
+
+/// Puts back the secrets that this run knows. With `needs_all`, one that it does not know is an error.
+pub(super) fn reveal_files(runtime: &Runtime, tree: &mut Tree, needs_all: bool) -> Result<(), Halt> {
+    runtime.with_masks(|masks| {
+        tree.rewrite(|text| {
+            if needs_all {
+                masks.check_restorable(text)?;
+            }
+            Ok(match masks.reveal_text(text) {
+                Cow::Owned(restored) => Some(restored),
+                Cow::Borrowed(_) => None,
+            })
+        })
+    })
 }
 
 impl HeldWorkspace<'_> {
@@ -27,14 +42,7 @@ impl HeldWorkspace<'_> {
     /// The files with their secrets put back.
     pub fn tree(&self) -> Result<Tree, Halt> {
         let mut tree = self.runtime.with_steps(|steps| self.workspace.after(steps)).map_err(unusable)?;
-        self.runtime.with_masks(|masks| {
-            tree.rewrite(|text| {
-                masks.check_restorable(text).map(|()| match masks.reveal_text(text) {
-                    Cow::Owned(restored) => Some(restored),
-                    Cow::Borrowed(_) => None,
-                })
-            })
-        })?;
+        reveal_files(self.runtime, &mut tree, true)?;
         Ok(tree)
     }
 

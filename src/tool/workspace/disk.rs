@@ -34,6 +34,11 @@ impl Disk {
     pub fn lay_out(&mut self, wanted: Tree) -> io::Result<()> {
         let held = match self.held.take() {
             Some(held) => held,
+            // A worker has the folder itself as its working directory.
+            None if self.root.symlink_metadata().is_ok_and(|found| found.is_dir()) => {
+                self.root.read_dir()?.try_for_each(|found| remove(&found?.path()))?;
+                Tree::default()
+            }
             None => {
                 remove(&self.root)?;
                 fs::create_dir(&self.root)?;
@@ -52,7 +57,13 @@ impl Disk {
     /// What has changed since [`Self::lay_out`]. After an error, the next one starts afresh.
     pub fn changes(&mut self) -> io::Result<Vec<FileChange>> {
         let before = self.held.take().unwrap_or_default();
-        Ok(before.changes_to(self.held.insert(scan(&self.root)?)))
+        Ok(before.changes_to(&self.read()?))
+    }
+
+    /// What the folder holds now. After an error, the next [`Self::lay_out`] starts afresh.
+    pub fn read(&mut self) -> io::Result<Tree> {
+        self.held = None;
+        Ok(self.held.insert(scan(&self.root)?).clone())
     }
 
     /// `text` with paths into the folder made relative to it.

@@ -1,6 +1,6 @@
 //! The files that a trial's tools work on.
 //!
-//! At any step they are the starting files plus the changes that earlier tool calls recorded, so a replay
+//! At any step they are the starting files plus the changes that earlier steps recorded, so a replay
 //! needs no folder. One is made only when a program has to run.
 
 mod disk;
@@ -88,5 +88,9 @@ impl Workspace {
 }
 
 fn changes(steps: &[Step]) -> impl DoubleEndedIterator<Item = &FileChange> {
-    steps.iter().filter_map(Step::tool).flat_map(|run| &run.changes)
+    steps.iter().flat_map(|step| match step {
+        Step::Tool(run) => &run.changes[..],
+        Step::Files(changes) => changes,
+        _ => &[],
+    })
 }

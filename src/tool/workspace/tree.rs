@@ -101,7 +101,7 @@ impl Tree {
         self.bytes -= entry.content.len() + inside.map(|(_, entry)| entry.content.len()).sum::<usize>();
     }
 
-    pub(super) fn apply(&mut self, FileChange { path, content, kind }: &FileChange) -> io::Result<()> {
+    pub fn apply(&mut self, FileChange { path, content, kind }: &FileChange) -> io::Result<()> {
         match content {
             Some(body) => self.put(path, TreeEntry { kind: *kind, content: body.bytes().into() })?,
             None => self.remove(path),
@@ -109,8 +109,17 @@ impl Tree {
         Ok(())
     }
 
+    /// The change, with the content that its file has here.
+    pub fn as_in(&self, change: &FileChange) -> FileChange {
+        let here = self.get(&change.path).filter(|_| change.content.is_some());
+        here.map_or_else(
+            || change.clone(),
+            |entry| FileChange { content: Some(entry.content.to_vec().into()), ..change.clone() },
+        )
+    }
+
     /// What turns this into `after`: removals, innermost first, and then the rest.
-    pub(super) fn changes_to(&self, after: &Self) -> Vec<FileChange> {
+    pub fn changes_to(&self, after: &Self) -> Vec<FileChange> {
         let removed = self.entries().rev().filter(|(path, _)| after.get(path).is_none());
         let removed =
             removed.map(|(path, _)| FileChange { path: path.into(), content: None, kind: FileKind::Plain });

@@ -1,0 +1,134 @@
+//! The folders whose paths differ between runs, and the fixed paths that stand for them in a trace.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use memchr::memmem;
+use regex::Regex;
+
+use super::placeholder::splice;
+use crate::chat::Json;
+
+/// Every stand-in starts so. It is a path that no machine has, so one that is not put back leads nowhere.
+const STAND_INS: &str = "/_evalharness/";
+/// How many JSON strings may lie around a path: a body's, its arguments', and one in those.
+const DEEPEST: usize = 3;
+
+/// Anthropic signs a thinking block, and refuses one that comes back with another path in it.
+static SIGNED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""thinking":\s*"(?:[^"\\]|\\.)*""#).expect("the pattern is valid"));
+
+#[derive(Clone, Debug, Default)]
+pub struct Folders(Vec<Arc<Folder>>);
+
+#[derive(Debug)]
+struct Folder {
+    stand_in: String,
+    /// With `/` between its parts, which every system takes and JSON need not escape.
+    path: String,
+    /// Each way in which a text may hold it.
+    spellings: Vec<String>,
+}
+
+impl Folders {
+    /// Adds a folder that goes by any of `paths`, the first of which is given to the program. Where two
+    /// folders have the same path, the one added last has it.
+    #[must_use]
+    pub fn with(mut self, name: &str, paths: &[PathBuf]) -> Self {
+        let paths = paths.iter().filter(|path| path.parent().is_some()).filter_map(|path| path.to_str());
+        let paths = paths.map(|path| path.trim_start_matches(r"\\?\"));
+        let mut spellings: Vec<String> =
+            paths.flat_map(|path| [path.replace(std::path::MAIN_SEPARATOR, "/"), path.to_owned()]).collect();
+        let Some(path) = spellings.first().cloned() else { return self };
+        for _ in 0..DEEPEST {
+            let deeper: Vec<_> = spellings.iter().flat_map(|spelling| in_json(spelling)).collect();
+            spellings.extend(deeper);
+            spellings.sort();
+            spellings.dedup();
+        }
+        self.0.insert(0, Arc::new(Folder { stand_in: format!("{STAND_INS}{name}"), path, spellings }));
+        self
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Plain or JSON text with the stand-ins in place of the paths. `None` if it holds none.
+    pub(super) fn hide(&self, text: &str) -> Option<String> {
+        let mut found: Vec<(Range<usize>, &str)> = Vec::new();
+        for folder in &self.0 {
+            // Most texts hold no escape, and a search for each escaped spelling would be in vain.
+            let has_escapes = memchr::memchr(b'\\', text.as_bytes()).is_some();
+            for spelling in folder.spellings.iter().filter(|spelling| has_escapes || !spelling.contains('\\'))
+            {
+                // A path of one part, such as `/app`, is also the end of many others.
+                let is_short = folder.path.matches('/').count() == 1;
+                let places = places(text, spelling)
+                    .filter(|place| !(is_short && continues_a_name(&text[..place.start])));
+                found.extend(places.map(|place| (place, folder.stand_in.as_str())));
+            }
+        }
+        if found.is_empty() {
+            return None;
+        }
+        found.sort_by_key(|(place, _)| (place.start, std::cmp::Reverse(place.end)));
+        found.dedup_by(|(next, _), (earlier, _)| next.start < earlier.end);
+        if text.contains("\"thinking\"") {
+            let mut signed = SIGNED.find_iter(text).peekable();
+            found.retain(|(place, _)| {
+                while signed.next_if(|block| block.end() <= place.start).is_some() {}
+                signed.peek().is_none_or(|block| block.start() > place.start)
+            });
+        }
+        Some(splice(text, found))
+    }
+
+    /// The text with this run's paths, for use inside `depth` JSON strings. `None` if it holds no stand-in.
+    pub(super) fn reveal(&self, text: &str, depth: usize) -> Option<String> {
+        let mut found = Vec::new();
+        for folder in self.0.iter().filter(|_| text.contains(STAND_INS)) {
+            let path = (0..depth).fold(folder.path.clone(), |path, _| escaped(&path));
+            found.extend(places(text, &folder.stand_in).map(|place| (place, path.clone())));
+        }
+        found.sort_by_key(|(place, _)| place.start);
+        (!found.is_empty()).then(|| splice(text, found))
+    }
+}
+
+/// Where `path` is in `text`, other than as the start of a longer name such as `shop2` or `shop.old`.
+fn places<'a>(text: &'a str, path: &'a str) -> impl Iterator<Item = Range<usize>> {
+    let places = memmem::find_iter(text.as_bytes(), path).map(|start| start..start + path.len());
+    places.filter(|place| {
+        let rest = &text[place.end..];
+        !rest.strip_prefix('.').unwrap_or(rest).starts_with(is_in_name)
+    })
+}
+
+/// Chinese puts no space after a path, so only ASCII goes on with a name.
+fn is_in_name(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-')
+}
+
+fn continues_a_name(before: &str) -> bool {
+    let bytes = before.as_bytes();
+    let ends_escape = matches!(bytes, [.., b'\\', b'n' | b't' | b'r'] | [.., b'\\', b'u', _, _, _, _]);
+    before.ends_with(|letter| is_in_name(letter) || letter == '.') && !ends_escape
+}
+
+fn escaped(text: &str) -> String {
+    let quoted = Json::of(text);
+    quoted.as_str()[1..quoted.as_str().len() - 1].to_owned()
+}
+
+/// The text inside a JSON string: as most write it, as Python does, and as PHP does.
+fn in_json(text: &str) -> [String; 3] {
+    let plain = escaped(text);
+    let unit = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    let ascii: String = plain.encode_utf16().map(unit).collect();
+    [ascii.replace('/', r"\/"), ascii, plain]
+}

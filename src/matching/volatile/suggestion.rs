@@ -1,0 +1,149 @@
+//! An entry that a suite could add to its `volatile`, and how one is written for a text.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::Ignored;
+use super::shapes::{Form, Found, Kind, SHAPES, looks_random};
+
+/// With more labels than this for one shape, the shape alone is suggested.
+const MOST_LABELS: usize = 4;
+const LABEL_WORDS: usize = 2;
+const LABEL_BYTES: usize = 24;
+
+/// Today's date, in the ways that programs write it.
+static TODAY: LazyLock<[String; 8]> = LazyLock::new(|| {
+    let now = jiff::ZonedDateTime::now();
+    [
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%m/%d/%Y",
+        "%Y年%m月%d日",
+        "%Y年%-m月%-d日",
+        "%B %d, %Y",
+        "%B %-d, %Y",
+        "%-d %B %Y",
+    ]
+    .map(|form| now.strftime(form).to_string())
+});
+
+/// They sort in the order in which they must apply: a time with its date before a date alone.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Suggestion {
+    Text { rank: usize, kind: Kind, shape: String, label: String },
+    OrderIn(String),
+    OrderOf(String),
+}
+
+/// What a stale trial could declare `volatile`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct VolatileHint {
+    pub suggestions: Vec<Suggestion>,
+    /// With them, the recording answers every call.
+    pub is_enough: bool,
+}
+
+impl Suggestion {
+    /// What it lets differ.
+    pub fn subject(&self) -> &'static str {
+        match self {
+            Self::Text { kind: Kind::Times, .. } => "times",
+            Self::Text { kind: Kind::Ids, .. } => "ids",
+            Self::Text { kind: Kind::Durations, .. } => "durations",
+            Self::Text { kind: Kind::Listings, .. } => "the details of file listings",
+            Self::Text { kind: Kind::Platform, .. } => "the platform",
+            Self::OrderIn(_) | Self::OrderOf(_) => "the order of a set",
+        }
+    }
+
+    pub fn entry(&self) -> Option<Ignored> {
+        Some(match self {
+            // To a suite's pattern, `\b` would find no edge between a digit and a Chinese character.
+            Self::Text { shape, label, .. } => {
+                let shape = shape.replace(r"\b", if label.is_empty() { r"(?-u:\b)" } else { "" });
+                Ignored::Text(Regex::new(&format!("{label}{shape}")).ok()?)
+            }
+            Self::OrderIn(pattern) => Ignored::OrderIn(Regex::new(pattern).ok()?),
+            Self::OrderOf(key) => Ignored::OrderOf(key.clone()),
+        })
+    }
+
+    /// The fewest that cover them all, in order.
+    pub fn merge(all: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut all = Vec::from_iter(all);
+        all.sort();
+        all.dedup();
+        let unlabelled = |one: &Self| match one.clone() {
+            Self::Text { rank, kind, shape, .. } => Self::Text { rank, kind, shape, label: String::new() },
+            other => other,
+        };
+        let shapes = all.chunk_by(|one, next| unlabelled(one) == unlabelled(next));
+        let fewest = |labelled: &[Self]| match unlabelled(&labelled[0]) {
+            bare if labelled.len() > MOST_LABELS || bare == labelled[0] => vec![bare],
+            _ => labelled.to_vec(),
+        };
+        shapes.flat_map(fewest).collect()
+    }
+
+    /// For the `index`th of `found` in `text`, which an earlier run wrote as `other`.
+    pub(super) fn of_text(text: &str, found: &[Found], index: usize, other: &str) -> Option<Self> {
+        let Found { shape: rank, range } = &found[index];
+        let (shape, value) = (&SHAPES[*rank], &text[range.clone()]);
+        let before = &text[index.checked_sub(1).map_or(0, |last| found[last].range.end)..range.start];
+        let (label, pattern) = match shape.form {
+            Form::Whole => (None, shape.pattern.to_owned()),
+            Form::Labelled => (label(before), shape.pattern.to_owned()),
+            Form::Named => {
+                let name = value
+                    .trim_end_matches(|letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter));
+                (Some(regex::escape(name)), "[0-9A-Za-z_-]+".to_owned())
+            }
+            Form::Random if value.len() == other.len() && (looks_random(value) || looks_random(other)) => {
+                let is_hex =
+                    value.bytes().chain(other.bytes()).all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+                (
+                    label(before),
+                    format!(r"\b[{}]{{{}}}\b", if is_hex { "0-9a-f" } else { "0-9A-Za-z" }, value.len()),
+                )
+            }
+            Form::Random => return None,
+        };
+        Some(Self::Text { rank: *rank, kind: shape.kind, shape: pattern, label: label.unwrap_or_default() })
+    }
+}
+
+/// Whether a text is the same as in the recording only by luck: it describes this machine, is today's
+/// date, or is a duration that was measured.
+pub(super) fn will_differ(found: &Found, text: &str) -> bool {
+    let (shape, value) = (&SHAPES[found.shape], &text[found.range.clone()]);
+    let decimals =
+        || value.split_once('.').map_or(0, |(_, rest)| rest.bytes().take_while(u8::is_ascii_digit).count());
+    match shape.kind {
+        _ if shape.form == Form::Whole => true,
+        Kind::Times => TODAY.iter().any(|today| value.starts_with(today)),
+        Kind::Durations => decimals() >= 2,
+        Kind::Platform => {
+            value == "UTC" || value.contains('/') || text[..found.range.start].ends_with("shell>")
+        }
+        _ => false,
+    }
+}
+
+/// A pattern for the last few words of `before`. It stops at a digit, which is likely to belong to one case.
+pub(super) fn label(before: &str) -> Option<String> {
+    let is_word = |letter: char| letter.is_alphabetic() || letter == '_';
+    let (mut start, mut words) = (before.len(), 0);
+    for (at, letter) in before.char_indices().rev() {
+        let ends_word = is_word(letter) && !before[start..].starts_with(is_word);
+        let is_plain =
+            is_word(letter) || letter == ' ' || letter.is_ascii_punctuation() || "：（".contains(letter);
+        let ends_clause = words > 0 && !is_word(letter) && letter != ' ';
+        if !is_plain || ends_clause || ends_word && words == LABEL_WORDS || before.len() - at > LABEL_BYTES {
+            break;
+        }
+        (start, words) = (at, words + usize::from(ends_word));
+    }
+    (words > 0).then(|| regex::escape(before[start..].trim_start()))
+}
