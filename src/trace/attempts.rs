@@ -54,9 +54,9 @@ impl Failures {
         sent: &Request,
         claimed: Option<StepId>,
     ) -> (Arc<ModelCall>, Option<usize>) {
-        call.id = self.settle(&mut call, claimed).unwrap_or(call.id);
+        call.id = self.take_attempts(&mut call, sent, claimed).unwrap_or(call.id);
         let removed = claimed.and_then(|_| take_retried(steps, &call));
-        let call = self.keep(call);
+        let call = self.keep(call, sent);
         steps.push(Step::Model(Arc::clone(&call)));
         (call, removed)
     }
@@ -64,13 +64,19 @@ impl Failures {
     /// Takes in the next call of traffic that is over. It keeps its own id. Returns it with the id of
     /// the failed call that is now its attempt.
     pub fn follow(&mut self, mut call: ModelCall) -> (Arc<ModelCall>, Option<StepId>) {
-        let claimed = self.claim(&call.request);
-        let retried = self.settle(&mut call, claimed);
-        (self.keep(call), retried)
+        let sent = call.request.clone();
+        let claimed = self.claim(&sent);
+        let retried = self.take_attempts(&mut call, &sent, claimed);
+        (self.keep(call, &sent), retried)
     }
 
     /// Gives a retry the attempts of the call that it claimed, and returns that call's id.
-    fn settle(&mut self, call: &mut ModelCall, claimed: Option<StepId>) -> Option<StepId> {
+    fn take_attempts(
+        &mut self,
+        call: &mut ModelCall,
+        sent: &Request,
+        claimed: Option<StepId>,
+    ) -> Option<StepId> {
         // A rejection stays a round, as does a failure whose retry was dropped. Sending it again settles it.
         let is_settled = |failed: &Failed| match claimed {
             Some(id) => failed.call.id == id,
@@ -82,7 +88,7 @@ impl Failures {
         Some(failed.id)
     }
 
-    fn keep(&mut self, call: ModelCall) -> Arc<ModelCall> {
+    fn keep(&mut self, call: ModelCall, sent: &Request) -> Arc<ModelCall> {
         let call = Arc::new(call);
         if !call.replays() {
             self.expect_retry(&call, sent);
