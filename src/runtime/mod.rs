@@ -122,7 +122,11 @@ impl Runtime {
             && tape.can_buy()
             && matches!(&call, Call::Tool(asked) if tape.has_lost_result(asked));
         let must_run = (is_tool && services.live_tools || is_lost) && !self.is_proof();
-        let recorded = match tape.find(&call)? {
+        let found = match tape.find(&call)? {
+            None if self.plays_near_misses && !must_run => tape.find_near(&call, &services.prices)?,
+            found => found,
+        };
+        let recorded = match found {
             Some(step) if !must_run => {
                 tape.tell(&call, || "played, as the recording holds the same call".into());
                 tape.play(&call, step.clone())?;
@@ -143,11 +147,12 @@ impl Runtime {
             Some(_) => tape.tell(&call, || "run, as --live-tools asks".into()),
             None => tape.tell_why_live(&call, retried.is_some(), &services.prices),
         }
+        let at_ms = tape.start_ms(&call);
         Ok(Begun::Live(Box::new(Lease {
             call,
             recorded,
             retried,
-            at_ms: tape.now_ms(),
+            at_ms,
             #[cfg(feature = "suites")]
             files: None,
             _under_way,
