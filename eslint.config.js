@@ -3,7 +3,7 @@ import { defineConfig, globalIgnores } from "eslint/config";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
-  globalIgnores(["target/", "**/.venv/"]),
+  globalIgnores(["target/", "**/dist/", "**/.venv/"]),
   {
     files: ["**/*.ts"],
     extends: [js.configs.recommended, typescript.configs.strictTypeChecked],

@@ -1,5 +1,7 @@
 //! `accept`.
 
+use std::io::{self, Write};
+
 use super::exit::{Exit, INCOMPLETE, Refusal};
 use super::output::print;
 use super::suites::{SuiteFlags, with_progress};
@@ -28,16 +30,17 @@ pub(super) fn run(args: &Args) -> Exit {
             return Err(Refusal { code: INCOMPLETE, message: cause.to_string() });
         }
     };
-    for Accepted { path, changed, passed, trials, score } in accepted {
-        let (verb, trials) = (if changed { "Accepted" } else { "Unchanged" }, plural(trials as u64, "trial"));
-        print(|out| {
-            writeln!(out, "{verb} {}: {passed} of {trials} passed", safe(&path.display().to_string()))?;
-            let lowered = if changed { weakening::lowered(&score) } else { Vec::new() };
-            if !lowered.is_empty() {
-                writeln!(out, "This lowers the baseline:")?;
-            }
-            lowered.iter().try_for_each(|line| writeln!(out, "  · {line}"))
-        })?;
-    }
+    print(|out| accepted.iter().try_for_each(|accepted| describe(accepted, out)))?;
     Ok(0)
+}
+
+pub(super) fn describe(accepted: &Accepted, out: &mut dyn Write) -> io::Result<()> {
+    let Accepted { path, changed, passed, trials, score } = accepted;
+    let (verb, trials) = (if *changed { "Accepted" } else { "Unchanged" }, plural(*trials as u64, "trial"));
+    writeln!(out, "{verb} {}: {passed} of {trials} passed", safe(&path.display().to_string()))?;
+    let lowered = if *changed { weakening::lowered(score) } else { Vec::new() };
+    if !lowered.is_empty() {
+        writeln!(out, "This lowers the baseline:")?;
+    }
+    lowered.iter().try_for_each(|line| writeln!(out, "  · {line}"))
 }

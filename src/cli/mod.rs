@@ -26,6 +26,7 @@ mod run;
 mod serve;
 mod show;
 mod suites;
+mod test_endpoint;
 mod traces;
 mod verbose;
 mod view;
@@ -89,6 +90,8 @@ enum Command {
     Prune(prune::Args),
     /// Print a trace file as text, for `git diff`
     Dump(dump::Args),
+    /// Record and replay a test runner's tests; its plug-in starts this
+    TestEndpoint(test_endpoint::Args),
     /// Print the JSON Schema of a suite, for editors
     Schema,
     /// Print a shell's completion script
@@ -122,6 +125,7 @@ pub fn main() -> ExitCode {
         Command::Merge(args) => merge::run(&args),
         Command::Prune(args) => prune::run(&args),
         Command::Dump(args) => dump::run(&args),
+        Command::TestEndpoint(args) => test_endpoint::run(args),
         Command::Schema => output::print_json(&crate::suite::json_schema()).map(|()| 0),
         Command::Completions { shell } => completions(shell),
         Command::View(args) => view::run(&args),

@@ -5,20 +5,21 @@ use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use super::exit::Exit;
+use super::exit::{Exit, note};
 use super::keys::Keys;
 use super::output::print;
 use super::suites::with_progress;
-use crate::project::{Suites, Unused};
+use crate::project::{Suites, TraceFiles, Unused, replaced_tests};
 use crate::report::text::{count, plural, safe, table};
+use crate::store::StoreError;
 
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  evalharness prune                  Show what would go\n  evalharness prune --yes --model local/granite-3.3-2b"
 )]
 pub(super) struct Args {
-    /// Suite files, or folders of them
-    #[arg(value_name = "PATH", default_value = "suites")]
+    /// Suite files, or folders of them [default: suites, and the recordings of test files]
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Also keep this model's recordings; repeat it for several
     #[arg(long = "model", value_name = "MODEL")]
@@ -34,10 +35,24 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Exit {
-    let suites = Suites::at(&args.paths).models(&args.models).trials(args.trials);
-    let plans = with_progress(suites.env_files(&args.keys.env_file), Suites::unused)?;
+    let (default, is_default) = ([PathBuf::from("suites")], args.paths.is_empty());
+    let mut plans = if is_default { replaced_tests(&TraceFiles::around("")?)? } else { Vec::new() };
+    let has_tests = !plans.is_empty();
+    if !has_tests || default[0].exists() {
+        let suites = Suites::at(if is_default { &default[..] } else { &args.paths });
+        let suites = suites.models(&args.models).trials(args.trials).env_files(&args.keys.env_file);
+        plans.extend(with_progress(suites, Suites::unused)?);
+    }
+    if has_tests {
+        note(
+            "of a test's recordings, this drops only those that were recorded anew; for deleted and edited \
+             tests, run `pytest --evalharness=prune` or `EVALHARNESS=prune npx vitest run`",
+        );
+    }
+    plans.retain(|plan| !plan.traces.is_empty());
     if plans.is_empty() {
-        print(|out| writeln!(out, "Nothing to prune: every recording is in use."))?;
+        let why = if has_tests { "" } else { ": every recording is in use" };
+        print(|out| writeln!(out, "Nothing to prune{why}."))?;
         return Ok(0);
     }
     print(|out| plans.iter().try_for_each(|plan| describe(plan, out)))?;
@@ -46,20 +61,23 @@ pub(super) fn run(args: &Args) -> Exit {
         return Ok(0);
     }
     for plan in plans {
-        let (path, dropped) = (plan.path.clone(), plural(plan.traces.len() as u64, "trace"));
-        let kilobytes = || count(fs::metadata(&path).map_or(0, |file| file.len() / 1000));
-        let before = kilobytes();
-        plan.remove()?;
-        print(|out| {
-            writeln!(
-                out,
-                "Dropped {dropped} from {}: {before} KB, now {} KB.",
-                safe(&path.display().to_string()),
-                kilobytes()
-            )
-        })?;
+        let done = remove(plan)?;
+        print(|out| writeln!(out, "{done}"))?;
     }
     Ok(0)
+}
+
+/// Says what it dropped.
+pub(super) fn remove(plan: Unused) -> Result<String, StoreError> {
+    let (path, dropped) = (plan.path.clone(), plural(plan.traces.len() as u64, "trace"));
+    let kilobytes = || count(fs::metadata(&path).map_or(0, |file| file.len() / 1000));
+    let before = kilobytes();
+    plan.remove()?;
+    Ok(format!(
+        "Dropped {dropped} from {}: {before} KB, now {} KB.",
+        safe(&path.display().to_string()),
+        kilobytes()
+    ))
 }
 
 fn describe(plan: &Unused, out: &mut dyn Write) -> io::Result<()> {

@@ -12,6 +12,7 @@ mod merge;
 mod overview;
 mod prune;
 mod suites;
+mod test_results;
 mod traces;
 
 pub use baselines::{Accepted, read_baseline};
@@ -22,6 +23,7 @@ pub use lookup::{Located, LookupError, locate};
 pub use merge::{merge_reports, merge_traces};
 pub use prune::Unused;
 pub use suites::Suites;
+pub(crate) use test_results::{TestResults, replaced_tests};
 pub use traces::TraceFiles;
 internal_use!({
     lookup::{every_trace, locate_all},

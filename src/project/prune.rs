@@ -59,7 +59,7 @@ impl Uses {
         let reruns: HashSet<Digest> = reruns.flat_map(|series| [series, series::of_judge(series)]).collect();
         let kept: HashSet<&str> = uses.values().flatten().map(String::as_str).chain(accepted).collect();
         let is_unused = |Summary { header, .. }: &Summary| {
-            matches!(header.source, Source::Suite | Source::Judge | Source::Accepted)
+            matches!(header.source, Source::Suite | Source::Judge | Source::Accepted | Source::Test)
                 && header
                     .key()
                     .is_some_and(|key| uses.get(&key) != Some(&None) && !reruns.contains(&key.series))

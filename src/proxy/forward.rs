@@ -15,7 +15,7 @@ use tokio::io::{AsyncBufReadExt, BufReader, copy_bidirectional};
 use url::Url;
 
 use super::call::Call;
-use super::handler::Handler;
+use super::handler::{Handler, Passing};
 use super::hosts::{HostPattern, HostRule, Visit, host_of};
 use super::network::Network;
 use super::outbound::{self, Stream};
@@ -63,7 +63,9 @@ impl Forward {
             tokio::spawn(self.intercept(origin, client));
             return Ok(Response::default());
         }
-        self.network.admit(&origin)?;
+        if self.handler.passing() == Passing::Nothing {
+            self.network.admit(&origin)?;
+        }
         let mut host = outbound::connect(&self.handler.clients, &origin).await?;
         tokio::spawn(async move {
             if let Ok(client) = client.await {
@@ -115,6 +117,9 @@ impl Forward {
         let rule = network.hosts.rule(&url);
         // A gateway may serve more than models, and a rule for its host is about the rest.
         let provider = handler.routes.at(&url).filter(|found| found.is_under_base || rule.is_none());
+        if provider.is_none() && handler.passing() != Passing::Nothing {
+            return outbound::pass(&handler.clients, url, head, body).await;
+        }
         if provider.is_none() && rule != Some(HostRule::Record) {
             network.admit(&url)?;
             return outbound::pass(&handler.clients, url, head, body).await;

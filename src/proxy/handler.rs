@@ -18,8 +18,8 @@ use super::routes::Routes;
 use super::session::{Mode, Wrapped};
 use super::session_router::{Incoming, SessionRouter};
 use super::tools::{Announcement, Begin, End};
-use crate::runtime::{Begun, Halt, Lease};
-use crate::upstream::Clients;
+use crate::runtime::{Begun, Halt, Lease, Runtime};
+use crate::upstream::{Clients, Provider};
 
 pub(super) struct Handler {
     pub routes: Routes,
@@ -27,6 +27,17 @@ pub(super) struct Handler {
     pub via: Option<HeaderValue>,
     pub router: Mutex<Option<Arc<dyn SessionRouter>>>,
     pub wrapped: Wrapped,
+    pub passing: Mutex<Passing>,
+}
+
+/// What goes out unrecorded. A test runner's process has traffic that is no part of any recorded test.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Passing {
+    #[default]
+    Nothing,
+    /// All but the calls to model providers.
+    OtherHosts,
+    Everything,
 }
 
 impl Handler {
@@ -45,6 +56,10 @@ impl Handler {
                 self.call(call).await
             }
         }
+    }
+
+    pub fn passing(&self) -> Passing {
+        *self.passing.lock().expect("swapping does not panic")
     }
 
     fn router(&self) -> Result<Arc<dyn SessionRouter>, Refusal> {
@@ -97,7 +112,27 @@ impl Handler {
         Ok((session, value))
     }
 
+    /// For a client that was pointed here for a recorded test, and is now used by one that is not.
+    async fn pass_on(self: Arc<Self>, call: Call) -> Result<Response, Refusal> {
+        let (sender, receiver) = ResponseSender::new(Default::default(), false);
+        tokio::spawn(async move {
+            let (routes, clients, via) = (&self.routes, &self.clients, self.via.as_ref());
+            let runtime = &Runtime::new(Default::default());
+            let relay =
+                Relay { call: &call, runtime, routes, clients, via, sender: &sender, restores: false };
+            let cause = relay.send(&call.request).await.result.err().map(|failure| failure.to_string());
+            let protocol = call.request.model().protocol;
+            sender.release(|| {
+                reply::plain(reply::error(protocol, StatusCode::BAD_GATEWAY, &cause.unwrap_or_default()))
+            });
+        });
+        receiver.response().await.ok_or_else(|| Refusal::new(StatusCode::BAD_GATEWAY, "the call was dropped"))
+    }
+
     pub async fn call(self: Arc<Self>, call: Call) -> Result<Response, Refusal> {
+        if self.passing() == Passing::Everything {
+            return self.pass_on(call).await;
+        }
         let (session, (busy, begun)) =
             self.ask(Incoming::Model(&call.request), label(&call.original.headers), |session| {
                 Ok((session.enter()?, session.begin(&call, &self.wrapped)?))

@@ -31,6 +31,7 @@ mod conversation_index;
 mod rerun;
 
 pub use capture::{Capture, Captured, Grouping};
+pub use handler::Passing;
 pub use hosts::{HostPattern, HostRule, Hosts, Visit};
 pub use rerun::{Rerun, RerunOptions};
 pub use routes::Setup;

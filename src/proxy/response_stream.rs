@@ -130,6 +130,21 @@ impl Tap for ResponseSender {
 }
 
 impl ResponseReceiver {
+    /// A hang-up that comes with `interrupted` leaves the call to finish, so that it is not bought twice.
+    pub fn outlasting(self, interrupted: CancellationToken) -> Self {
+        // The news of an interruption may come a little after the hang-up that it caused.
+        const MOMENT: std::time::Duration = std::time::Duration::from_millis(100);
+        let (hung_up, gone) = (self.connected.disarm(), CancellationToken::new());
+        let connected = gone.clone().drop_guard();
+        tokio::spawn(async move {
+            gone.cancelled().await;
+            if tokio::time::timeout(MOMENT, interrupted.cancelled()).await.is_err() {
+                hung_up.cancel();
+            }
+        });
+        Self { opened: self.opened, connected }
+    }
+
     /// `None` if the call was dropped without an answer.
     pub async fn response(self) -> Option<Response> {
         let (response, chunks) = self.opened.await.ok()?;

@@ -18,7 +18,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::authority::Bundles;
 use super::forward::{self, Forward};
-use super::handler::Handler;
+use super::handler::{Handler, Passing};
 use super::network::{Network, USER};
 use super::reply::{Refusal, Response};
 use super::routes::{Routes, first_segment, points_at, reachable};
@@ -105,6 +105,7 @@ impl Proxy {
             via: via.clone(),
             router: Mutex::default(),
             wrapped: Mutex::default(),
+            passing: Mutex::default(),
         });
         self.server.handlers().insert(token.clone(), Arc::clone(&handler));
         let variables = handler.routes.variables.clone();
@@ -179,6 +180,24 @@ impl Address {
     /// Whether the program has said that it wraps any tool.
     pub fn has_wrapped_tools(&self) -> bool {
         !self.handler.wrapped.lock().expect("a set does not panic").is_empty()
+    }
+
+    /// For a new process of the program, which will say again what it wraps.
+    pub fn forget_wrapped_tools(&self) {
+        self.handler.wrapped.lock().expect("a set does not panic").clear();
+    }
+
+    /// Sends the calls that come from now on, less those that are `passing`, to a session that exists.
+    /// With none, they are refused.
+    pub fn switch_to(&self, session: Option<&Arc<Session>>, passing: Passing) {
+        *self.handler.router.lock().expect("swapping does not panic") = session.map(|one| one.clone() as _);
+        *self.handler.passing.lock().expect("swapping does not panic") = passing;
+    }
+
+    /// The certificate variables for a client that may reach other hosts for real, even if this is closed.
+    pub fn public_roots(&self, environment: &Environment) -> io::Result<Vec<(String, String)>> {
+        let bundles = self.proxy.bundles.get().and_then(|bundles| bundles.as_ref().ok());
+        bundles.map_or(Ok(Vec::new()), |bundles| bundles.variables(environment, true))
     }
 
     pub(super) fn route_to(&self, router: Arc<dyn SessionRouter>) {

@@ -55,6 +55,7 @@ pub struct Session {
     /// Each call under way holds it for reading.
     busy: Arc<RwLock<()>>,
     pub(super) overlap: Overlap,
+    interrupted: std::sync::OnceLock<CancellationToken>,
 }
 
 #[derive(Default)]
@@ -83,9 +84,14 @@ pub struct Closed {
 impl Session {
     pub(super) fn new(runtime: Arc<Runtime>, mode: Mode) -> Arc<Self> {
         static OPENED: AtomicU64 = AtomicU64::new(0);
-        let (state, halted, closing, busy, overlap) = Default::default();
+        let (state, halted, closing, busy, overlap, interrupted) = Default::default();
         let number = OPENED.fetch_add(1, Ordering::Relaxed);
-        Arc::new(Self { number, runtime, mode, state, halted, closing, busy, overlap })
+        Arc::new(Self { number, runtime, mode, state, halted, closing, busy, overlap, interrupted })
+    }
+
+    /// For a program that Ctrl-C reaches directly: once this is cancelled, a call outlasts its client.
+    pub fn keep_calls_after(&self, interrupted: CancellationToken) {
+        _ = self.interrupted.set(interrupted);
     }
 
     /// The first reason that a call was refused, so far.
@@ -121,7 +127,7 @@ impl Session {
     }
 
     /// Waits for the calls under way, and turns new ones away meanwhile.
-    pub(super) async fn settled(&self) {
+    pub async fn settled(&self) {
         drop(self.busy.write().await);
     }
 
@@ -312,7 +318,11 @@ impl Session {
     pub(super) fn sender(&self, wrapped: &Wrapped) -> (ResponseSender, ResponseReceiver) {
         let mut tools = self.runtime.tools().schemas().iter();
         let may_withhold = tools.any(|tool| self.objection(&tool.name, wrapped).is_some());
-        ResponseSender::new(self.closing.child_token(), may_withhold)
+        let (sender, receiver) = ResponseSender::new(self.closing.child_token(), may_withhold);
+        match self.interrupted.get() {
+            Some(interrupted) => (sender, receiver.outlasting(interrupted.clone())),
+            None => (sender, receiver),
+        }
     }
 
     /// Sends a call on and records it. An error means that the client must not have the reply.

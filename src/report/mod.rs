@@ -12,6 +12,7 @@ pub(crate) mod phrases;
 pub(crate) mod settling;
 pub(crate) mod summary;
 mod terminal;
+mod test_failure;
 pub mod text;
 mod trace;
 pub(crate) mod weakening;
@@ -20,6 +21,7 @@ pub use format::{Format, write};
 pub use github::github_annotations;
 pub use imported::import_summary;
 pub use otlp::write_otlp;
+pub(crate) use test_failure::test_failure;
 pub(crate) use trace::labels as trace_labels;
 pub use trace::{
     trace_curl, trace_diff, trace_fork, trace_gap, trace_list, trace_promotion, trace_replay, trace_round,

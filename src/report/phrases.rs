@@ -87,6 +87,10 @@ pub fn p_value(p: f64) -> String {
 /// A command on `suite` as it could be pasted into a shell, with the run's own selection.
 pub fn command(verb: &str, run: &RunScore, suite: &SuiteScore) -> String {
     let path = suite.result.path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    if let Some(runner) = &run.runner {
+        return text::safe(&runner.replace("{mode}", verb).replace("{file}", &text::quoted(&path)))
+            .into_owned();
+    }
     let words: Vec<_> = std::iter::once(&path).chain(&run.flags).map(|word| text::quoted(word)).collect();
     format!("evalharness {verb} {}", text::safe(&words.join(" ")).replace('\n', "\\n"))
 }

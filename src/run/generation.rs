@@ -23,6 +23,11 @@ struct Started {
 }
 
 impl NewGeneration {
+    /// One that the file knows only from its recordings, so a series joins it with its first answer.
+    pub fn unannounced(path: &Path, number: i64) -> Self {
+        Self { number, path: path.to_owned(), started: Vec::new() }
+    }
+
     /// `wanted` is each variant and series, with the number of its trials to replace. The recordings are
     /// closed first, since Windows will not replace a file that is open.
     pub fn start(path: &Path, samples: Samples, wanted: &[(usize, Digest, u32)]) -> Result<Self, StoreError> {

@@ -15,6 +15,8 @@ mod scrub;
 mod selection;
 pub(crate) mod series;
 mod suite_run;
+mod test_file;
+mod test_run;
 mod trial;
 mod trial_runner;
 
@@ -27,6 +29,7 @@ pub(crate) use claims::claim;
 pub(crate) use opened::OpenedFiles;
 pub(crate) use scheduler::{Batch, Control, Sampler, schedule};
 pub use selection::Selection;
+pub(crate) use test_run::{TestEnding, TestResult, TestRun};
 internal_use!({
     trial_runner::{Acted, Pick, TrialRunner},
 });

@@ -46,6 +46,17 @@ pub(super) fn earlier_recordings(
         .collect())
 }
 
+/// For a test: the recordings of those that its file no longer has, any of which it may have been.
+pub(super) fn of_gone_tests(
+    samples: &Samples,
+    gone: &[Digest],
+    own: Key,
+    of: fn(Digest) -> Digest,
+) -> Vec<Locator> {
+    let key = |series: &Digest| Key { series: of(*series), generation: samples.generation(*series), ..own };
+    gone.iter().filter(|_| own.generation == 0).flat_map(|series| samples.branches(key(series))).collect()
+}
+
 /// The recorded names that no variant has now, and that this one may have had.
 fn earlier_names<'a>(variants: &[Variant], index: usize, recorded: &'a [String]) -> Vec<&'a str> {
     let is_gone = |name: &&String| variants.iter().all(|variant| variant.name != **name);
@@ -76,7 +87,9 @@ impl OrphanFiles {
         if !self.0.contains_key(folder) {
             let mut files = Archive::files_in(folder)?;
             files.retain(|file| {
-                !file.starts_with(folder.join(root::LOCAL)) && suite::recorded_in(file).is_none()
+                !file.starts_with(folder.join(root::LOCAL))
+                    && suite::recorded_in(file).is_none()
+                    && suite::tested_in(file).is_none()
             });
             self.0.insert(folder.to_owned(), files);
         }

@@ -40,6 +40,8 @@ pub(super) struct SuiteRun {
     /// By series and trial: the accepted recordings that a newer generation has replaced.
     replaced: HashMap<(Digest, u32), ReplacedRecording>,
     has_told_of_unmasked: AtomicBool,
+    /// For a runner's test: the series of the tests that its file no longer has.
+    pub gone_tests: Vec<Digest>,
 }
 
 /// A recording that the baseline accepted, and that a newer generation has replaced.
@@ -214,6 +216,28 @@ impl SuiteRun {
             generation: None,
             replaced: HashMap::new(),
             has_told_of_unmasked: AtomicBool::new(false),
+            gone_tests: Vec::new(),
+        })
+    }
+
+    /// For one test of the file that this has open. `suite` has that test alone.
+    pub fn of_test(&self, suite: Suite) -> Result<Self, StoreError> {
+        Ok(Self {
+            series: vec![series::assign(&suite.variants[0], &suite.cases, &self.samples)?],
+            suite: Arc::new(suite),
+            samples: Arc::clone(&self.samples),
+            rules: Arc::clone(&self.rules),
+            services: Arc::clone(&self.services),
+            host: Arc::clone(&self.host),
+            recorder: self.recorder(),
+            observer: Arc::clone(&self.observer),
+            accepted: AcceptedAgents::default(),
+            chosen: vec![0],
+            shard: None,
+            generation: self.generation.clone(),
+            replaced: HashMap::new(),
+            has_told_of_unmasked: AtomicBool::new(false),
+            gone_tests: self.gone_tests.clone(),
         })
     }
 
@@ -270,7 +294,9 @@ impl SuiteRun {
         let series = self.series_of(job);
         let accepted = self.replaced_accepted(job).map(|accepted| (accepted.generation, accepted.at));
         let is_judge = source == Source::Judge;
+        let (gone, key) = (self.gone_tests.clone(), sample.key());
         let earlier = move || match (job.kind, accepted) {
+            _ if !gone.is_empty() => Ok(renames::of_gone_tests(&samples, &gone, key, of)),
             (JobKind::Trial, None) => renames::earlier_recordings(&suite, &samples, pick, series, of),
             (JobKind::Trial, Some((generation, _))) if is_judge => {
                 Ok(samples.branches(Key { series: of(series), trial: job.trial, generation }).collect())

@@ -73,6 +73,13 @@ impl SpendLimit {
         (spent.bought, spent.was_capped)
     }
 
+    /// What was bought since this was last called.
+    pub fn take_bought(&self) -> Tally {
+        let mut bought = Tally::default();
+        self.spent.send_modify(|spent| bought = std::mem::take(&mut spent.bought));
+        bought
+    }
+
     /// Whether any call that was bought has been answered.
     pub fn has_answer(&self) -> bool {
         self.spent.borrow().has_answer

@@ -40,6 +40,8 @@ pub struct RunScore {
     /// The git revision that the baselines come from, unless that is the working tree.
     pub baseline_ref: Option<String>,
     pub lost_suites: Vec<LostSuite>,
+    /// For a test runner's tests: how to run a file of them, with `{file}` and `{mode}` to fill in.
+    pub(crate) runner: Option<String>,
 }
 
 /// A suite that has a baseline at `--baseline-ref`, and is no longer where it was.
@@ -78,6 +80,7 @@ impl RunScore {
             flags: Vec::new(),
             baseline_ref: None,
             lost_suites: Vec::new(),
+            runner: None,
         };
         let worst = run.suites.iter().flat_map(|suite| &suite.scores).map(|score| score.verdict).max();
         run.verdict = worst

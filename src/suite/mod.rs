@@ -23,6 +23,7 @@ mod providers;
 mod root;
 mod secrets;
 mod sources;
+mod test_file;
 mod tool_setup;
 mod tools;
 mod until;
@@ -35,6 +36,7 @@ pub use layout::discover;
 pub(crate) use layout::{project_root, recorded_in, shown};
 pub use plan::{Overrides, Suite};
 pub(crate) use secrets::masker;
+pub(crate) use test_file::{TestProject, tested_in};
 internal_use!({
     plan::{Case, ConfigDigests, Tolerance, Variant},
 });

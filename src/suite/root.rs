@@ -24,7 +24,7 @@ use super::variants::{VariantEntry, build_variants};
 use super::{ConfigDigests, Overrides, Suite, Tolerance, extends};
 use crate::agent::Kind;
 use crate::tool::{Setting, Toolbox};
-use crate::yaml::{OneOrMany, Problem, Result, Share, Spanned};
+use crate::yaml::{Node, OneOrMany, Problem, Result, Share, Spanned};
 
 // The fields that start with `_` are read from the tree, where they can be merged or filled in first.
 // They stand here for the schema, and so that a misspelt key finds them.
@@ -94,7 +94,17 @@ pub fn load(path: &Path, layout: &Layout, sources: &mut Sources, overrides: &Ove
         let trials = trials.try_into().map_err(|_| Problem::new("--trials must be at least 1"))?;
         <Trials as TryFrom<std::num::NonZeroU32>>::try_from(trials).map_err(Problem::new)?;
     }
-    let mut root = extends::read(sources, &layout.file)?;
+    build(extends::read(sources, &layout.file)?, path, layout, sources, overrides)
+}
+
+/// The suite that a tree describes, with all that it inherits already merged in.
+pub fn build(
+    mut root: Node,
+    path: &Path,
+    layout: &Layout,
+    sources: &mut Sources,
+    overrides: &Overrides,
+) -> Result<Suite> {
     let cases = root.take("cases");
     let file: SuiteFile = root.read()?;
     let cases = match cases {

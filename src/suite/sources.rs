@@ -106,7 +106,11 @@ impl Sources {
     }
 
     pub fn parse(&mut self, path: &Path) -> Result<Node> {
-        let text = read_text(path)?;
+        self.parse_text(path, read_text(path)?)
+    }
+
+    /// For text that stands for the file at `path`, and whose own paths start from there.
+    pub fn parse_text(&mut self, path: &Path, text: String) -> Result<Node> {
         let root = yaml::parse(&text, self.files.len() as u32);
         let line_starts =
             [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|end| end + 1));

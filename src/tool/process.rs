@@ -33,6 +33,11 @@ pub struct Program {
 /// A running program and all that it starts. Dropping it kills them all.
 pub struct Group(Box<dyn ChildWrapper>);
 
+/// A program, however it was started. Dropping it kills the program and all that it starts.
+pub trait Running {
+    fn exit(&mut self) -> impl Future<Output = io::Result<ExitStatus>> + Send;
+}
+
 pub struct Pipes {
     pub stdin: ChildStdin,
     pub stdout: ChildStdout,
@@ -111,7 +116,20 @@ impl Program {
 
     /// Gives it `input` and waits for it to exit. Dropping the future kills the group.
     pub async fn run(self, input: &[u8], limits: Limits) -> Result<Finished, StartError> {
-        let (mut group, Pipes { mut stdin, stdout, stderr }) = self.spawn()?;
+        let (group, pipes) = self.spawn()?;
+        pipes.attend(group, input, limits).await
+    }
+}
+
+impl Pipes {
+    /// Feeds and reads a program until it exits or passes a limit, and then drops `group`.
+    pub async fn attend(
+        self,
+        mut group: impl Running,
+        input: &[u8],
+        limits: Limits,
+    ) -> Result<Finished, StartError> {
+        let Self { mut stdin, stdout, stderr } = self;
         let (mut printed, mut tail) = (Vec::new(), Tail::default());
         let exit = {
             let mut stdout = stdout.take(limits.stdout_bytes as u64 + 1);
@@ -139,7 +157,7 @@ impl Program {
             };
             let exit = tokio::select! {
                 () = flooded => Exit::TooMuchOutput,
-                waited = timeout(limits.time, group.wait()) => match waited {
+                waited = timeout(limits.time, group.exit()) => match waited {
                     Ok(status) => Exit::Status(status.map_err(|error| StartError(error.to_string()))?),
                     Err(_) => Exit::TimedOut,
                 },
@@ -161,6 +179,12 @@ impl Group {
     /// Waits for the program itself, not for what it left running.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         self.0.inner_mut().wait().await
+    }
+}
+
+impl Running for Group {
+    async fn exit(&mut self) -> io::Result<ExitStatus> {
+        self.wait().await
     }
 }
 

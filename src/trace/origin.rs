@@ -77,6 +77,8 @@ pub enum Source {
     Judge,
     /// A new sample of a case's accepted agent.
     Accepted,
+    /// A test in a test runner, or a fixture that several share.
+    Test,
     Library,
     Proxy,
     Fork,
@@ -91,6 +93,7 @@ impl Source {
             Self::Suite => "suite",
             Self::Judge => "judge",
             Self::Accepted => "accepted",
+            Self::Test => "test",
             Self::Library => "library",
             Self::Proxy => "proxy",
             Self::Fork => "fork",
@@ -99,7 +102,8 @@ impl Source {
     }
 
     pub fn named(name: String) -> Self {
-        let own = [Self::Suite, Self::Judge, Self::Accepted, Self::Library, Self::Proxy, Self::Fork];
+        let own =
+            [Self::Suite, Self::Judge, Self::Accepted, Self::Test, Self::Library, Self::Proxy, Self::Fork];
         own.into_iter().find(|source| source.name() == name).unwrap_or(Self::Import(name))
     }
 }

@@ -234,6 +234,7 @@ impl<'a> Labels<'a> {
             Source::Suite => ("suite", None),
             Source::Judge => ("judge", None),
             Source::Accepted => ("accepted", None),
+            Source::Test => ("test", None),
             Source::Library => ("library", None),
             Source::Proxy => ("proxy", None),
             Source::Fork => ("fork", None),

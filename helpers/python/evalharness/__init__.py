@@ -69,7 +69,10 @@ def tool(
     wrapped = _Tool(function, name or function.__name__, {"self", "cls", *ignore})
     _post("wrapped", {"names": [wrapped.name]})
 
+    # Under pytest, the variable is set only at import and in marked tests.
     def call(*args: Any, **kwargs: Any) -> Any:
+        if not os.environ.get("EVALHARNESS_URL"):
+            return function(*args, **kwargs)
         order = wrapped.begin(args, kwargs)
         if order["action"] == "run":
             with _reporting(order):
@@ -77,6 +80,8 @@ def tool(
         return wrapped.outcome(order)
 
     async def call_async(*args: Any, **kwargs: Any) -> Any:
+        if not os.environ.get("EVALHARNESS_URL"):
+            return await function(*args, **kwargs)
         order = wrapped.begin(args, kwargs)
         if order["action"] == "run":
             with _reporting(order):

@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use futures_util::future::join_all;
 
+use super::warm::WarmStarts;
 use super::worker::Worker;
 use super::{Program, Variables};
 use crate::chat::Digest;
@@ -19,6 +20,9 @@ pub struct Host {
     /// Bound on first use, so that a run with no program opens no port.
     proxy: OnceLock<Result<Proxy, String>>,
     idle: Mutex<Vec<IdleWorker>>,
+    pub(super) warm_starts: WarmStarts,
+    /// Where Node keeps compiled code for this run, so that only the first trial compiles it.
+    compile_cache: OnceLock<Option<tempfile::TempDir>>,
 }
 
 /// A program with all that decides how it starts.
@@ -45,6 +49,18 @@ impl Host {
     pub async fn close(&self) {
         let idle = std::mem::take(&mut *self.idle());
         join_all(idle.into_iter().map(IdleWorker::dismiss)).await;
+        self.warm_starts.close().await;
+    }
+
+    /// Turns on Node's compile cache, unless the program has a folder of its own for it.
+    pub(super) fn with_compile_cache(&self, mut program: process::Program) -> process::Program {
+        const NAME: &str = "NODE_COMPILE_CACHE";
+        let command = program.command();
+        if std::env::var_os(NAME).is_none() && command.as_std().get_envs().all(|(name, _)| name != NAME) {
+            let folder = self.compile_cache.get_or_init(|| tempfile::tempdir().ok());
+            command.envs(folder.iter().map(|folder| (NAME, folder.path())));
+        }
+        program
     }
 
     pub(super) fn address(&self, launch: &Launch<'_>, runtime: &Runtime) -> Result<Address, Halt> {

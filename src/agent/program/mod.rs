@@ -6,6 +6,7 @@ mod lines;
 mod spec;
 mod trial;
 mod visits;
+mod warm;
 mod worker;
 
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 pub use host::{Host, Launch};
 pub use spec::{Io, Program, Variables};
+pub use visits::setting as host_setting;
 
 use self::trial::ProgramTrial;
 use super::Task;
@@ -125,7 +127,7 @@ fn unheard(outcome: Outcome, limit: Duration) -> Outcome {
 }
 
 /// Whether a tool was offered to a model, or is known to have been called.
-fn shows_tools(steps: &[Step]) -> bool {
+pub fn shows_tools(steps: &[Step]) -> bool {
     let offers = |call: &Arc<ModelCall>| {
         call.request
             .head()

@@ -7,6 +7,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::lines::{Answer, InputLine, chat_messages};
+use super::warm::ForkServer;
 use super::worker::Worker;
 use super::{Host, Io, Launch};
 use crate::agent::Task;
@@ -36,6 +37,7 @@ pub(super) struct ProgramTrial<'a> {
     /// The worker, while it is ready for the next turn.
     worker: Option<Worker>,
     folder: Option<Arc<WorkingFolder>>,
+    fork_server: Option<ForkServer>,
     trial: String,
     turn: usize,
     history: Vec<Value>,
@@ -49,10 +51,9 @@ impl<'a> ProgramTrial<'a> {
         task: &Task,
         runtime: &'a Arc<Runtime>,
     ) -> Result<Self, Halt> {
-        let (worker, address) = match host.take(launch, runtime).await {
-            Some((worker, address)) => (Some(worker), address),
-            None => (None, host.address(launch, runtime)?),
-        };
+        let (worker, address) = host.take(launch, runtime).await.unzip();
+        let (fork_server, warm_address) = host.warm_starts.take(launch, runtime).unzip();
+        let address = address.or(warm_address).map_or_else(|| host.address(launch, runtime), Ok)?;
         let folder = runtime.tools().open_folder(worker.as_ref().and_then(|worker| worker.folder.clone()))?;
         let folders = launch.program.folders_in(folder.as_deref().map(WorkingFolder::path));
         runtime.with_masks(|masks| masks.map_folders(folders));
@@ -69,6 +70,7 @@ impl<'a> ProgramTrial<'a> {
             session,
             worker,
             folder,
+            fork_server,
             trial,
             turn: 0,
             history,
@@ -89,26 +91,30 @@ impl<'a> ProgramTrial<'a> {
         let closed = self.session.close().await;
         if let Some(worker) = self.worker {
             self.host.keep(self.launch, worker, self.address);
+        } else if let Some(server) = self.fork_server {
+            self.host.warm_starts.keep(self.launch, server, self.address);
         }
         closed
     }
 
-    fn process(&self) -> process::Program {
-        self.launch.process(
-            self.runtime.services(),
-            &self.address,
-            self.folder.as_deref().map(WorkingFolder::path),
-        )
+    fn process(&self, launch: &Launch<'_>) -> process::Program {
+        let folder = self.folder.as_deref().map(WorkingFolder::path);
+        self.host.with_compile_cache(launch.process(self.runtime.services(), &self.address, folder))
     }
 
-    async fn run_once(&self, input: &str) -> Result<Outcome, Halt> {
-        let program = self.process();
+    async fn run_once(&mut self, input: &str) -> Result<Outcome, Halt> {
+        let (host, mut server) = (self.host, self.fork_server.take());
+        let process = |launch: &Launch<'_>| self.process(launch);
         let limits = Limits { time: self.deadline.duration_since(Instant::now()), ..self.limits() };
         let finished = tokio::select! {
             biased;
-            halt = self.halted() => return Err(halt),
-            finished = program.run(input.as_bytes(), limits) => finished.map_err(unstarted)?,
+            halt = self.halted() => Err(halt),
+            finished = host.warm_starts.run(&mut server, self.launch, process, input.as_bytes(), limits) => {
+                finished.map_err(unstarted)
+            }
         };
+        self.fork_server = server;
+        let finished = finished?;
         match finished.exit {
             Exit::TimedOut => Ok(self.timed_out(finished.stderr)),
             exit if exit.success() => Ok(answered(finished.stdout.trim_end().into(), finished.stderr)),
@@ -121,7 +127,7 @@ impl<'a> ProgramTrial<'a> {
             let has_served = self.worker.is_some() && self.turn == 1;
             let mut worker = match self.worker.take() {
                 Some(worker) => worker,
-                None => Worker::start(self.process(), self.folder.clone()).map_err(unstarted)?,
+                None => Worker::start(self.process(self.launch), self.folder.clone()).map_err(unstarted)?,
             };
             let question = InputLine { trial: &self.trial, turn: self.turn, input, history: &self.history };
             let heard = tokio::select! {

@@ -33,7 +33,8 @@ pub(super) fn account_for(
     }))
 }
 
-fn setting(host: &str, rule: &str) -> String {
+/// How a suite gives a host a rule.
+pub fn setting(host: &str, rule: &str) -> String {
     let quote = if host.starts_with('[') { "'" } else { "" };
     format!("`hosts: {{ {quote}{host}{quote}: {rule} }}` under `agent`")
 }

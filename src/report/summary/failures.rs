@@ -24,7 +24,8 @@ pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
         let cases = || variant.cases.iter().zip(&score.cases);
         let regressed = cases().filter(|(_, score)| score.regression().is_some());
         let lower = cases().filter(|(_, score)| fell && score.standing == Standing::Lower);
-        let mut failing = regressed.chain(lower);
+        // A test runner shows its own failures.
+        let mut failing = regressed.chain(lower).filter(|_| run.runner.is_none());
         for (case, score) in failing.by_ref().take(CASES_IN_FULL) {
             blocks.push(in_full(suite, variant, case, score));
         }
@@ -116,6 +117,10 @@ pub fn stderr(trial: &Trial) -> impl Iterator<Item = &str> {
 /// What to do about failures that are intended, or may be chance.
 fn ways_out(run: &RunScore, suite: &SuiteScore) -> Option<Block> {
     if suite.scores.iter().all(|score| score.verdict != Verdict::Fail) {
+        return None;
+    }
+    // No baseline makes a test runner pass a failing test.
+    if run.runner.is_some() && suite.scores.iter().any(|score| score.counts.fail > 0) {
         return None;
     }
     let cases = || suite.variants().flat_map(|(variant, score)| variant.cases.iter().zip(&score.cases));

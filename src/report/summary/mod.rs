@@ -48,6 +48,13 @@ impl Summary {
         summary
     }
 
+    /// Only why trials are stale, missing or in error.
+    pub fn unmeasured(run: &RunScore) -> Vec<Block> {
+        let mut blocks = Vec::new();
+        unmeasured::add(run, &mut blocks);
+        blocks
+    }
+
     pub fn of_comparison(run: &RunScore) -> Self {
         let grids =
             run.suites.iter().flat_map(|suite| [Some(tables::ranking(suite)), tables::disagreements(suite)]);

@@ -39,7 +39,11 @@ pub fn add(run: &RunScore, blocks: &mut Vec<Block>) {
             // Without the flag, the recorded result would answer again.
             let mut notes = hits(suite, Status::Stale).flat_map(|hit| &hit.trial.notes);
             let live = if notes.any(|note| note.kind == "live-tool") { " --live-tools" } else { "" };
-            last.lines.push(format!("To record them{}: {command} --record{live}", estimate(suite)));
+            let command = match run.runner {
+                Some(_) => phrases::command("record", run, suite),
+                None => format!("{command} --record{live}"),
+            };
+            last.lines.push(format!("To record them{}: {command}", estimate(suite)));
         }
         let is_recorded = own.is_empty();
         blocks.append(&mut own);
@@ -52,7 +56,8 @@ pub fn add(run: &RunScore, blocks: &mut Vec<Block>) {
     let causes = grouped(errors.map(|hit| (phrases::error(hit.trial), hit)));
     let mut errors = capped("ERROR", causes, |(message, hits)| error(message, &hits));
     if let Some(last) = errors.last_mut() {
-        last.lines.push("Finished calls are kept, and --record tries the rest again.".into());
+        let recording = if run.runner.is_some() { "recording" } else { "--record" };
+        last.lines.push(format!("Finished calls are kept, and {recording} tries the rest again."));
     }
     blocks.append(&mut errors);
 }

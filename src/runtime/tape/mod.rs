@@ -346,6 +346,10 @@ impl Tape {
     /// Adds the turns that the steps' own requests show, and gives the outcome that they come to.
     pub fn mark_turns(&mut self) -> Result<Outcome, StoreError> {
         let turns = wire::turns(&self.steps);
+        // A run that only played has written nothing, and must not begin to.
+        if self.log.is_none() {
+            return Ok(turns.insert_into(&mut self.steps));
+        }
         if self.written < self.steps.len() {
             self.write(None)?;
         }

@@ -1,0 +1,202 @@
+"""Imports a program's libraries, then forks once for each trial and runs the program as the interpreter would.
+
+It writes a JSON line for each event. A waiting fork reads one line, with its trial's folder and variables.
+"""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import contextlib
+import ctypes
+import gc
+import io
+import json
+import os
+import runpy
+import select
+import signal
+import sys
+import threading
+import types
+from importlib.machinery import PathFinder, SourceFileLoader
+from typing import Any, NoReturn
+
+from import_watch import Watch
+from leading_imports import Reader, Stop, is_library, own_modules
+from warm_up import warm_up
+
+# The streams that it was started with move here, out of the way of the program's own files.
+REQUESTS, REPLIES = 200, 201
+FLUSH_C_STREAMS = ctypes.CDLL(None).fflush
+
+
+def tell(event: object) -> None:
+    os.write(REPLIES, json.dumps(event).encode() + b"\n")
+
+
+def refuse(why: str) -> NoReturn:
+    tell({"cold": why})
+    os._exit(0)
+
+
+class Program:
+    """A script or, after `-m`, a module. Making it sets up the interpreter as its command line would."""
+
+    def __init__(self, words: list[str]) -> None:
+        self.module = words[1] if words[0] == "-m" else None
+        self.script = os.path.join(os.getcwd(), words[0])
+        self.home = os.getcwd() if self.module else os.path.dirname(os.path.realpath(self.script))
+        sys.argv = ["-m", *words[2:]] if self.module else words
+        sys.orig_argv = [*sys.orig_argv[: sys.orig_argv.index("-c")], *words]
+        if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
+            sys.path.insert(0, self.home)
+        main = types.ModuleType("__main__")
+        vars(main).update(__builtins__=builtins, __annotations__={})
+        if not self.module:
+            vars(main).update(__file__=self.script, __cached__=None, __loader__=SourceFileLoader("__main__", self.script))
+        sys.modules["__main__"] = main
+
+    def import_libraries(self, watch: Watch) -> None:
+        reader = Reader()
+        with contextlib.suppress(Stop):
+            if self.module:
+                watch.uses_folder = True
+                if any(map(is_library, own_modules(self.module)[:1])):
+                    refuse("its module is an installed one")
+                if reader.read_module(self.module):
+                    reader.read_module(f"{self.module}.__main__")
+            else:
+                with open(self.script, "rb") as file:
+                    self.code = compile(file.read(), self.script, "exec", dont_inherit=True)
+                reader.read_file(self.script, "")
+
+    def run(self) -> int:
+        """Returns its exit code, or minus the signal that it must end by."""
+        try:
+            if self.module:
+                runpy._run_module_as_main(self.module)  # type: ignore[attr-defined]
+            else:
+                exec(self.code, vars(sys.modules["__main__"]))
+        except SystemExit as leaving:
+            if leaving.code is None or isinstance(leaving.code, int):
+                return (leaving.code or 0) & 0xFF
+            print(leaving.code, file=sys.stderr)
+            return 1
+        except BaseException as error:
+            frames = error.__traceback__ and error.__traceback__.tb_next
+            try:
+                sys.excepthook(type(error), error.with_traceback(frames), frames)
+            except SystemExit as leaving:
+                return leaving.code & 0xFF if isinstance(leaving.code, int) else int(leaving.code is not None)
+            return -signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
+        return 0
+
+
+def capture(descriptor: int) -> int:
+    file = os.memfd_create("output")
+    os.dup2(file, descriptor)
+    return file
+
+
+def captured(file: int) -> bytes:
+    flush()
+    with open(file, "rb") as content:
+        content.seek(0)
+        return content.read()
+
+
+def flush() -> None:
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        with contextlib.suppress(Exception):
+            stream.flush()  # type: ignore[union-attr]
+    FLUSH_C_STREAMS(None)
+
+
+def leave(code: int, shared_modules: int) -> NoReturn:
+    """Shuts down as the interpreter does, but leaves the libraries' objects alone: freeing them takes long."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    flush()
+    files = [one for one in gc.get_objects() if io._IOBase in type(one).__mro__]  # type: ignore[attr-defined]
+    for name in ["__main__", *list(sys.modules)[shared_modules:]]:
+        sys.modules.pop(name, None)
+    gc.collect()
+    for file in files:
+        with contextlib.suppress(Exception):
+            file.flush()
+    flush()
+    if code < 0:
+        signal.signal(-code, signal.SIG_DFL)
+        signal.raise_signal(-code)
+    os._exit(code)
+
+
+def wait_for_trial(watch: Watch) -> None:
+    """Returns with the trial's streams, folder and variables in place."""
+    os.setpgid(0, 0)
+    (stdin, feed), (printed, stdout), (logged, stderr) = os.pipe(), os.pipe(), os.pipe()
+    tell({"waiting": {"pid": os.getpid(), "pipes": [feed, printed, logged]}})
+    line = b""
+    while not line.endswith(b"\n"):
+        line += os.read(REQUESTS, 1 << 16) or os._exit(0)
+    trial: dict[str, Any] = json.loads(line)
+    if objection := watch.objection(trial["folder"], list(trial["variables"])):
+        refuse(objection)
+    os.chdir(trial["folder"])
+    for name, value in trial["variables"].items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+    tell("started")
+    for target, pipe in enumerate((stdin, stdout, stderr)):
+        os.dup2(pipe, target)
+    for descriptor in (stdin, feed, printed, stdout, logged, stderr, REQUESTS, REPLIES):
+        os.close(descriptor)
+
+
+def main(words: list[str], own_imports: set[str]) -> NoReturn:
+    """`own_imports` names the modules that were loaded for this server alone."""
+    os.dup2(0, REQUESTS, inheritable=False)
+    os.dup2(1, REPLIES, inheritable=False)
+    if sys.implementation.name != "cpython" or sys.version_info[:2] < (3, 10):
+        refuse("its interpreter is not CPython 3.10 or later")
+    os.close(capture(0))
+    stdout, stderr = capture(1), capture(2)
+    program = Program(words)
+    for name in {name.partition(".")[0] for name in own_imports}:
+        if (spec := PathFinder.find_spec(name, [program.home])) and spec.origin:
+            refuse(f"the project has a `{name}` of its own")
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        with Watch(refuse) as watch:
+            program.import_libraries(watch)
+    except BaseException as error:
+        refuse(f"reading it or importing its libraries raises {type(error).__name__}")
+    if captured(stdout):
+        refuse("an import prints")
+    warnings = captured(stderr)
+    tell("imported")
+    for file in warm_up():
+        watch.depend_on(file)
+    flush()
+    if threading.active_count() > 1:
+        refuse("its SDK starts a thread")
+    shared_modules = len(sys.modules)
+    gc.freeze()
+    while pid := os.fork():
+        tell({"exited": os.waitpid(pid, 0)[1]})
+        # Nothing can be waiting to be read now, but the end of the input.
+        if select.select([REQUESTS], [], [], 0)[0]:
+            os._exit(0)
+    code = 1
+    try:
+        wait_for_trial(watch)
+        os.write(2, warnings)
+        if collects:
+            gc.enable()
+        code = program.run()
+    finally:
+        leave(code, shared_modules)

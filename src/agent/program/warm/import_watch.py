@@ -1,0 +1,144 @@
+"""Watches what libraries do as they are imported, to tell which trials a fork of that state can serve."""
+
+from __future__ import annotations
+
+import functools
+import mmap
+import os
+import random
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from leading_imports import is_installed, is_library
+
+# What each trial would have to do anew, by the name of its audit event.
+EFFECTS = {
+    **dict.fromkeys(("socket.connect", "socket.sendto", "socket.getaddrinfo"), "uses the network"),
+    **dict.fromkeys(("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"), "starts a process"),
+    **dict.fromkeys(("open", "os.mkdir", "os.remove", "os.rename", "sqlite3.connect"), "writes a file"),
+    "os.chdir": "changes the working folder",
+    "_thread.start_new_thread": "starts a thread",
+    "_thread.start_joinable_thread": "starts a thread",
+}
+SYSTEM_FOLDERS = ("/usr/", "/etc/", "/proc/", "/sys/", "/dev/", "/lib")
+
+
+def state_of(path: str) -> object:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def process_state() -> tuple[int, int]:
+    """How many threads and open files there are."""
+    return len(os.listdir("/proc/self/task")), len(os.listdir("/proc/self/fd"))
+
+
+class Watch:
+    """`refuse` is told why no fork will do, before the import has its effect."""
+
+    def __init__(self, refuse: Callable[[str], NoReturn]) -> None:
+        self.refuse = refuse
+        self.folder = os.getcwd()
+        self.uses_folder = False
+        self.variables: set[str] = set()
+        self.lists_variables = False
+        self.files: dict[str, object] = {}
+        self._is_on = False
+        self._replaced: list[tuple[Any, str, Any]] = []
+
+    def __enter__(self) -> Watch:
+        self._before = process_state(), random.getstate(), set(sys.modules)
+        sys.addaudithook(self._audit)
+        for name in ("__getitem__", "__setitem__"):
+            self._observe(type(os.environ), name, lambda _, key, *value: self.variables.add(os.fsdecode(key)))
+        self._observe(type(os.environ), "__iter__", lambda _: setattr(self, "lists_variables", True))
+        self._observe(os, "getcwd", lambda: setattr(self, "uses_folder", True))
+        for name in ("stat", "lstat", "access", "listdir", "scandir"):
+            self._observe(os, name, lambda path=".", *rest: self._look_at(path))
+        for owner, name in ((os, "urandom"), (random, "_urandom"), (random.Random, "seed")):
+            self._observe(owner, name, lambda *given: self._draw())
+        self._is_on = True
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self._is_on = False
+        for owner, name, original in self._replaced:
+            setattr(owner, name, original)
+        process, chance, modules = self._before
+        if process_state() != process:
+            self.refuse("an import leaves a thread running or a file open")
+        if random.getstate() != chance:
+            self.refuse("an import uses `random`")
+        for name in set(sys.modules) - modules:
+            spec = object.__getattribute__(sys.modules[name], "__dict__").get("__spec__") if sys.modules[name] else None
+            if spec and not is_library(spec):
+                self.refuse(f"a library imports the project's own `{name}`")
+
+    def depend_on(self, path: str) -> None:
+        self.files[path] = state_of(path)
+
+    def objection(self, folder: str, variables: list[str]) -> str | None:
+        """Why the imports may have gone otherwise in that folder, or with other values for those variables."""
+        if self.uses_folder and os.path.realpath(folder) != self.folder:
+            return "an import looks at the working folder"
+        for name in variables:
+            if self.lists_variables or name in self.variables or name.startswith(("PYTHON", "LD_", "LC_")):
+                return f"an import may read {name}"
+            if is_in_native_code(name):
+                return f"a native library may read {name}"
+        return next((f"{path} has changed" for path, was in self.files.items() if state_of(path) != was), None)
+
+    def _observe(self, owner: Any, name: str, observer: Callable[..., object]) -> None:
+        original = getattr(owner, name)
+
+        # A library may keep this under a name of its own.
+        @functools.wraps(original)
+        def observed(*args: Any, **kwargs: Any) -> Any:
+            if self._is_on:
+                observer(*args)
+            return original(*args, **kwargs)
+
+        for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
+            if original in supported:
+                supported.add(observed)
+        self._replaced.append((owner, name, original))
+        setattr(owner, name, observed)
+
+    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
+        if not self._is_on or event not in EFFECTS:
+            return
+        if event == "open" and not args[2] & (os.O_WRONLY | os.O_RDWR):
+            self._look_at(args[0])
+        elif not (isinstance(args[0] if args else None, int) or "__pycache__" in str(args) or os.devnull in args):
+            self.refuse(f"an import {EFFECTS[event]}")
+
+    def _look_at(self, path: Any) -> None:
+        name = "/dev/" if isinstance(path, int) else os.fsdecode(path or ".")
+        self.uses_folder |= not os.path.isabs(name)
+        if not (name.startswith(SYSTEM_FOLDERS) or is_installed(name)):
+            self._is_on = False
+            path = os.path.join(self.folder, name)
+            # The folders on `sys.path` are searched by many imports, and change whenever a trial writes there.
+            if not os.path.isdir(path):
+                self.depend_on(path)
+            self._is_on = True
+
+    def _draw(self) -> None:
+        # That module draws a key for its own pipes, which no result shows.
+        if sys._getframe(3).f_globals.get("__name__") != "multiprocessing.process":
+            self.refuse("an import draws random numbers, which each trial must have its own of")
+
+
+def is_in_native_code(name: str) -> bool:
+    """No hook sees `getenv` in C, but the name that it is given stands in the library's file."""
+    with open("/proc/self/maps", encoding="utf-8", errors="surrogateescape") as maps:
+        paths = {line.split(maxsplit=5)[-1].strip() for line in maps if " r-x" in line}
+    for path in filter(os.path.isfile, paths):
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            if content.find(os.fsencode(name)) >= 0:
+                return True
+    return False

@@ -1,0 +1,111 @@
+"""Imports the libraries that a program imports before it does anything of its own.
+
+None of the project's code runs here: it is only read. Reading stops at the first statement that could change what a
+later import does, such as one that sets a variable or `sys.path`, so each library finds what a cold start gives it.
+"""
+
+from __future__ import annotations
+
+import ast
+import importlib.util
+import os
+import warnings
+from importlib.machinery import ModuleSpec, PathFinder
+
+# Calls that only read or build a value.
+HARMLESS = {
+    *("os.getenv", "os.environ.get", "os.path.join", "os.path.dirname", "os.path.abspath", "logging.getLogger"),
+    *("re.compile", "dataclass", "dataclasses.dataclass", "field", "Field", "TypeVar", "Path", "pathlib.Path"),
+    *("Path(__file__).resolve", "int", "float", "str", "bool", "frozenset", "property", "staticmethod", "classmethod"),
+}
+PLAIN_STATEMENTS = (ast.Expr, ast.Assign, ast.AnnAssign, ast.Pass, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
+
+
+class Stop(Exception):
+    """The program's own work begins here."""
+
+
+def is_installed(path: str) -> bool:
+    """An editable install lies elsewhere, so it counts as the project's own."""
+    return path.startswith(STANDARD_LIBRARY) or not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
+
+
+def is_library(spec: ModuleSpec) -> bool:
+    places = [spec.origin] if spec.has_location and spec.origin else spec.submodule_search_locations or []
+    return all(map(is_installed, places))
+
+
+def own_modules(name: str) -> list[ModuleSpec]:
+    """The project's packages that lead to `name`, and its module, as far as they exist."""
+    parts, found = name.split("."), []
+    spec = importlib.util.find_spec(parts[0])
+    while spec:
+        found.append(spec)
+        if len(found) == len(parts) or spec.submodule_search_locations is None:
+            break
+        # With its full name, a namespace package would look for its parent, which is not imported.
+        spec = PathFinder.find_spec(parts[len(found)], list(spec.submodule_search_locations))
+    return found
+
+
+def is_harmless(node: ast.AST) -> bool:
+    if isinstance(node, ast.stmt) and not isinstance(node, PLAIN_STATEMENTS):
+        return False
+    if isinstance(node, (ast.Attribute, ast.Subscript)) and not isinstance(node.ctx, ast.Load):
+        return False
+    if isinstance(node, ast.Call) and ast.unparse(node.func) not in HARMLESS:
+        return False
+    decorators = (getattr(one, "func", one) for one in getattr(node, "decorator_list", ()))
+    if any(ast.unparse(decorator) not in HARMLESS for decorator in decorators):
+        return False
+    later = node.body if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) else []
+    return all(is_harmless(part) for part in ast.iter_child_nodes(node) if part not in later)
+
+
+class Reader:
+    def __init__(self) -> None:
+        self.files: set[str] = set()
+
+    def read_file(self, path: str, package: str) -> None:
+        if path in self.files:
+            return
+        if not path.endswith(".py"):
+            raise Stop
+        self.files.add(path)
+        with open(path, "rb") as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            statements = ast.parse(file.read()).body
+        for statement in statements:
+            self.follow(statement, package)
+
+    def read_module(self, name: str) -> bool:
+        """Returns whether the project has it."""
+        found, parts = own_modules(name), name.split(".")
+        for depth, spec in enumerate(found, 1):
+            if spec.origin:
+                self.read_file(spec.origin, ".".join(parts[: depth - (spec.submodule_search_locations is None)]))
+        return len(found) == len(parts)
+
+    def follow(self, statement: ast.stmt, package: str) -> None:
+        if isinstance(statement, ast.Import):
+            for alias in statement.names:
+                self.load(alias.name, [])
+        elif isinstance(statement, ast.ImportFrom):
+            name = importlib.util.resolve_name("." * statement.level + (statement.module or ""), package)
+            self.load(name, [alias.name for alias in statement.names])
+        elif isinstance(statement, ast.If) and ast.unparse(statement.test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING"):
+            for other in statement.orelse:
+                self.follow(other, package)
+        elif not is_harmless(statement):
+            raise Stop
+
+    def load(self, name: str, members: list[str]) -> None:
+        top = importlib.util.find_spec(name.partition(".")[0])
+        if top and is_library(top):
+            __import__(name, fromlist=members)
+        elif not self.read_module(name):
+            raise Stop
+        else:
+            for member in members:
+                self.read_module(f"{name}.{member}")

@@ -1,0 +1,94 @@
+//! The recordings of one of a test runner's files.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::generation::NewGeneration;
+use super::selection::Chosen;
+use super::suite_run::SuiteRun;
+use super::{Event, Mode, Observer, Options, RunError, claim, series};
+use crate::chat::Digest;
+use crate::runtime::SpendLimit;
+use crate::store::{Claim, Recorder, Samples, Store};
+use crate::suite::Suite;
+use crate::trace::Source;
+
+/// While recording, the file is read again once it is this many times as old as reading it takes.
+const REREAD_AFTER: u32 = 20;
+
+pub(super) struct TestFile {
+    /// It has no case chosen. Each test gets its own, made from this.
+    base: SuiteRun,
+    /// The tests that have begun, whose recordings may be newer than what was read.
+    begun: HashSet<Digest>,
+    read_at: Instant,
+    read_in: Duration,
+}
+
+impl TestFile {
+    /// `suite` has all the tests that the file is known to have. `generation` is that of `Mode::Rerecord`.
+    pub fn open(
+        suite: Suite,
+        options: &Options,
+        generation: i64,
+        spend_limit: &Arc<SpendLimit>,
+        observer: &Observer,
+    ) -> Result<Self, RunError> {
+        // Which tests will run is not known, so no generation can be announced for them.
+        let mode = if options.mode == Mode::Rerecord { Mode::Record } else { options.mode };
+        let (chosen, began) = (Chosen { suite, positions: Vec::new(), shard: None }, Instant::now());
+        let as_recording = Options { mode, ..options.clone() };
+        let mut base =
+            SuiteRun::open_all(vec![chosen], Default::default(), &as_recording, spend_limit, observer)?
+                .remove(0);
+        if options.mode == Mode::Rerecord {
+            base.generation = Some(NewGeneration::unannounced(&base.suite.traces_path, generation));
+        }
+        let present = series::assign(&base.suite.variants[0], &base.suite.cases, &base.samples)?;
+        let mut known: HashSet<Digest> = present.into_iter().collect();
+        let headers = base.samples.store().all()?.into_iter().map(|found| found.summary.header);
+        let recorded =
+            headers.filter(|header| header.source == Source::Test).filter_map(|header| header.key());
+        base.gone_tests = recorded.map(|key| key.series).filter(|series| known.insert(*series)).collect();
+        Ok(Self { base, begun: HashSet::new(), read_at: Instant::now(), read_in: began.elapsed() })
+    }
+
+    /// Makes the one test of `suite` ready. While recording, it waits for any other process that is buying
+    /// that test, and then sees what it bought. Every worker of a runner comes to one that `is_shared`.
+    pub async fn begin(
+        &mut self,
+        suite: Suite,
+        is_shared: bool,
+        options: &Options,
+    ) -> Result<(SuiteRun, Option<Claim>), RunError> {
+        if options.mode == Mode::Replay {
+            return Ok((self.base.of_test(suite)?, None));
+        }
+        let (name, mut has_waited) = (Digest::of(suite.cases[0].name.as_bytes()), false);
+        let claim = claim(&suite.traces_path, &[name].into(), &options.stop, || has_waited = true).await?;
+        let is_old = self.read_at.elapsed() > self.read_in * REREAD_AFTER;
+        if !self.begun.insert(name) || is_shared || has_waited || is_old {
+            let began = Instant::now();
+            self.base.samples = Arc::new(Samples::read(Store::open(&suite.traces_path)?)?);
+            (self.read_at, self.read_in) = (Instant::now(), began.elapsed());
+        }
+        Ok((self.base.of_test(suite)?, Some(claim)))
+    }
+
+    /// Tests that were renamed together are still in order, so the next one's recording follows this one.
+    pub fn note_use(&mut self, series: Digest) {
+        if let Some(at) = self.base.gone_tests.iter().position(|gone| *gone == series) {
+            self.base.gone_tests.rotate_left(at + 1);
+        }
+    }
+
+    pub fn tell(&self, notice: String) {
+        (self.base.observer)(Event::Notice(notice));
+    }
+
+    /// Closes the recordings, and gives what is left to pack.
+    pub fn into_recorder(self) -> Option<Arc<Recorder>> {
+        self.base.recorder()
+    }
+}
