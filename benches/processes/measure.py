@@ -22,9 +22,10 @@ class Timing:
 HEADER = "| Work | Wall ms | CPU ms | Peak MiB |\n|---|--:|--:|--:|"
 
 
-def once(command: list[str], folder: Path, code: int = 0) -> Timing:
+def once(command: list[str], folder: Path, code: int = 0, variables: dict[str, str] | None = None) -> Timing:
     """Runs the command with no keys but a made-up one, and checks its exit code."""
     environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "OPENAI_API_KEY": "made-up-0123456789abcdef"}
+    environment |= variables or {}
     with tempfile.TemporaryFile() as output:
         started = time.perf_counter()
         process = subprocess.Popen(

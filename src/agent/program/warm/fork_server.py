@@ -5,12 +5,12 @@ It writes a JSON line for each event. A waiting fork reads one line, with its tr
 
 from __future__ import annotations
 
+import _io
 import atexit
 import builtins
 import contextlib
 import ctypes
 import gc
-import io
 import json
 import os
 import runpy
@@ -54,7 +54,9 @@ class Program:
         main = types.ModuleType("__main__")
         vars(main).update(__builtins__=builtins, __annotations__={})
         if not self.module:
-            vars(main).update(__file__=self.script, __cached__=None, __loader__=SourceFileLoader("__main__", self.script))
+            vars(main).update(
+                __file__=self.script, __cached__=None, __loader__=SourceFileLoader("__main__", self.script)
+            )
         sys.modules["__main__"] = main
 
     def import_libraries(self, watch: Watch) -> None:
@@ -118,9 +120,10 @@ def leave(code: int, shared_modules: int) -> NoReturn:
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
     flush()
-    files = [one for one in gc.get_objects() if io._IOBase in type(one).__mro__]  # type: ignore[attr-defined]
-    for name in ["__main__", *list(sys.modules)[shared_modules:]]:
-        sys.modules.pop(name, None)
+    files = [one for one in gc.get_objects() if issubclass(type(one), _io._IOBase)]
+    while len(sys.modules) > shared_modules:
+        sys.modules.popitem()
+    sys.modules.pop("__main__", None)
     gc.collect()
     for file in files:
         with contextlib.suppress(Exception):

@@ -21,6 +21,8 @@ EFFECTS = {
     "_thread.start_new_thread": "starts a thread",
     "_thread.start_joinable_thread": "starts a thread",
 }
+# What these draw as they are imported is a salt or a private name, which no request or answer shows.
+PRIVATE_DRAWS = {"anthropic", "langsmith", "multiprocessing", "openai", "opentelemetry"}
 SYSTEM_FOLDERS = ("/usr/", "/etc/", "/proc/", "/sys/", "/dev/", "/lib")
 
 
@@ -59,8 +61,9 @@ class Watch:
         self._observe(os, "getcwd", lambda: setattr(self, "uses_folder", True))
         for name in ("stat", "lstat", "access", "listdir", "scandir"):
             self._observe(os, name, lambda path=".", *rest: self._look_at(path))
-        for owner, name in ((os, "urandom"), (random, "_urandom"), (random.Random, "seed")):
-            self._observe(owner, name, lambda *given: self._draw())
+        for owner, name in ((os, "urandom"), (random, "_urandom")):
+            self._observe(owner, name, lambda size: self._draw())
+        self._observe(random.Random, "seed", lambda _, seed=None, *version: seed is None and self._draw())
         self._is_on = True
         return self
 
@@ -128,9 +131,11 @@ class Watch:
             self._is_on = True
 
     def _draw(self) -> None:
-        # That module draws a key for its own pipes, which no result shows.
-        if sys._getframe(3).f_globals.get("__name__") != "multiprocessing.process":
-            self.refuse("an import draws random numbers, which each trial must have its own of")
+        frame = sys._getframe()
+        while frame.f_code.co_name != "<module>" and frame.f_back:
+            frame = frame.f_back
+        if (name := frame.f_globals.get("__name__", "")).partition(".")[0] not in PRIVATE_DRAWS:
+            self.refuse(f"`{name}` draws random numbers as it is imported")
 
 
 def is_in_native_code(name: str) -> bool:
