@@ -126,7 +126,7 @@ fn unused_in(
     let uses = Arc::new(Uses::default());
     let observer = uses.observer(Arc::new(|_| {}));
     used.iter().for_each(|(key, only)| observer(Event::Used { key: *key, only: only.as_deref() }));
-    Ok(uses.unused(path.to_owned(), baseline)?)
+    Ok(uses.unused(path.to_owned(), baseline.map_or(&[], std::slice::from_ref))?)
 }
 
 /// For each test file's recordings, those that a whole newer one has replaced. Only running the tests tells more.

@@ -99,6 +99,16 @@ impl Session {
         self.state().halt.clone()
     }
 
+    /// That, or else a call that has failed and that the program has not got over so far.
+    pub fn halt_or_failure(&self) -> Option<Halt> {
+        let is_needed = |call: &Arc<ModelCall>| !self.runtime.with_steps(|steps| is_lost_sample(steps, call));
+        self.halt().or_else(|| {
+            Some(Halt::Error(
+                self.runtime.unresolved().into_iter().find(is_needed)?.failure()?.message.clone(),
+            ))
+        })
+    }
+
     /// Waits until a call is refused.
     pub async fn halted(&self) {
         self.halted.cancelled().await;
@@ -111,19 +121,9 @@ impl Session {
         let running = std::mem::take(&mut self.state().leases);
         let cut_off: Vec<Halt> =
             running.into_values().map(|lease| self.runtime.abandon_tool(&lease)).collect();
-        let failure = || {
-            let is_needed =
-                |call: &Arc<ModelCall>| !self.runtime.with_steps(|steps| is_lost_sample(steps, call));
-            Some(Halt::Error(
-                self.runtime.unresolved().into_iter().find(is_needed)?.failure()?.message.clone(),
-            ))
-        };
+        let halt = self.halt_or_failure().or_else(|| cut_off.into_iter().next());
         let state = self.state();
-        Closed {
-            halt: state.halt.clone().or_else(failure).or_else(|| cut_off.into_iter().next()),
-            was_called: state.was_called,
-            unwrapped: state.unwrapped.iter().cloned().collect(),
-        }
+        Closed { halt, was_called: state.was_called, unwrapped: state.unwrapped.iter().cloned().collect() }
     }
 
     /// Waits for the calls under way, and turns new ones away meanwhile.

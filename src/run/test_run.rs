@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::suite_run::{Job, JobKind, SuiteRun};
 use super::test_file::TestFile;
 use super::{Event, Mode, Observer, Options, RunError, trial};
-use crate::agent::program::{host_setting, shows_tools};
+use crate::agent::program::{host_setting, note_unplayed, shows_tools};
 use crate::check::{FINISHES, Finding};
 use crate::proxy::{Address, Passing, Proxy, Session, Setup, Visit};
 use crate::runtime::{Halt, Runtime, SpendLimit};
@@ -162,6 +162,9 @@ impl TestRun {
         let (suite_run, claim) = self.open(&file)?.begin(suite, is_shared, &options).await?;
         let runtime = Runtime::new(suite_run.setup(JOB, Source::Test, suite_run.sample(JOB))?);
         let runtime = Arc::new(runtime.with_tools(Arc::clone(&suite_run.case(JOB).tools)));
+        if let Some(program) = suite_run.suite.variants[0].agent.program() {
+            runtime.with_masks(|masks| masks.map_folders(program.folders_in(None)));
+        }
         let address =
             self.addresses.last().ok_or_else(|| RunError::Fatal("`connect` must come first".into()))?;
         let session = address.attach(Arc::clone(&runtime), None);
@@ -199,7 +202,8 @@ impl TestRun {
     /// Checks the trace so far. `None` if it passes; with no checks, if nothing has kept it from being measured.
     pub async fn expect(&mut self, checks: &[Value], line: u32) -> Result<Option<SuiteResult>, RunError> {
         let test = self.running.last().ok_or_else(no_test)?;
-        let mut halt = test.session.halt().or_else(|| test.runtime.unresolved_failure().map(Halt::Error));
+        let mut halt = test.session.halt_or_failure();
+        halt = test.runtime.near_miss(halt.as_ref()).or(halt);
         if checks.is_empty() && halt.is_none() && test.undecided.is_none() {
             return Ok(None);
         }
@@ -242,13 +246,21 @@ impl TestRun {
         };
         let error = error.or_else(|| Some(visits.iter().find(matters)?.describe(host_setting)));
         // A client that times out cancels its call and then fails, which says nothing about the agent.
-        let cancelled = || runtime.cancellation().filter(|_| ending == TestEnding::Failed);
+        let cancelled = || {
+            let is_cancelled = |step: &Step| step.model_call().is_some_and(|call| call.is_cancelled());
+            let cause =
+                |steps: &[Step]| steps.iter().find(|step| is_cancelled(step))?.error().map(String::from);
+            runtime.with_steps(cause).filter(|_| ending == TestEnding::Failed)
+        };
         let halt = test.session.close().await.halt.or_else(|| error.or_else(cancelled).map(Halt::Error));
-        let halt = halt.map(|halt| test.as_reported(halt));
+        let halt = runtime.near_miss(halt.as_ref()).or(halt).map(|halt| test.as_reported(halt));
         let mut trial = None;
         if halt.is_some() || runtime.with_steps(|steps| !steps.is_empty()) {
             if self.hides_tools(runtime) {
                 runtime.add_gap(Gap::ToolCalls);
+            }
+            if halt.is_none() && ending == TestEnding::Passed {
+                note_unplayed(runtime);
             }
             let outcome = match halt.clone() {
                 None => Some(without_error(runtime.mark_turns()?)),

@@ -3,7 +3,15 @@
 //! They need the packages of `.ci/requirements.txt` on `python3`, and `npm ci`.
 
 mod helpers;
+mod pytest;
 mod sdks;
+mod vitest;
+#[cfg(target_os = "linux")]
+mod warm_starts;
+
+use std::process::Command;
+
+use crate::support::{Answer, Project, Seen, Server};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -17,4 +25,25 @@ fn command(file: &str) -> String {
         }
     };
     argv.to_string()
+}
+
+/// Looks a parcel up and then gives the result. It repeats any other question.
+fn desk_model(seen: &Seen) -> Answer {
+    match seen.result() {
+        Some(result) => Answer::text(result),
+        None if seen.input().starts_with("parcel") => Answer::call("look_up", "{}"),
+        None => Answer::text(seen.input()),
+    }
+}
+
+/// A test runner in the project, with no variable but those that lead it to the binary and the server.
+fn runner(project: &Project, program: &str, server: &Server, has_key: bool) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(project.path("")).stdin(std::process::Stdio::null()).env_clear();
+    command.envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("HOME", project.path(""));
+    command
+        .env("EVALHARNESS_BIN", env!("CARGO_BIN_EXE_evalharness"))
+        .env("OPENAI_BASE_URL", server.url("/v1"));
+    command.envs(has_key.then_some(("OPENAI_API_KEY", "made-up-0123456789")));
+    command
 }

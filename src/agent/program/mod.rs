@@ -86,15 +86,8 @@ fn conclude(
     if !has_wrapped_tools && !runtime.with_steps(shows_tools) {
         runtime.add_gap(Gap::ToolCalls);
     }
-    let Unplayed { rounds, tool_runs } = runtime.unplayed();
-    for (count, what) in [(rounds, "round"), (tool_runs, "tool run")] {
-        if count > 0 && !outcome.ending.is_budget() {
-            let ending = if count == 1 { "" } else { "s" };
-            runtime.note(
-                "unplayed",
-                format!("the program did not ask for {count} {what}{ending} of its recording"),
-            );
-        }
+    if !outcome.ending.is_budget() {
+        note_unplayed(runtime);
     }
     for name in unwrapped {
         runtime.note("unwrapped-tool", format!("`{name}` is not wrapped"));
@@ -109,6 +102,17 @@ fn conclude(
         runtime.note("timeout", text.into());
     }
     Ok(outcome)
+}
+
+pub fn note_unplayed(runtime: &Runtime) {
+    let Unplayed { rounds, tool_runs } = runtime.unplayed();
+    for (count, what) in
+        [(rounds, "round"), (tool_runs, "tool run")].into_iter().filter(|(count, _)| *count > 0)
+    {
+        let ending = if count == 1 { "" } else { "s" };
+        runtime
+            .note("unplayed", format!("the program did not ask for {count} {what}{ending} of its recording"));
+    }
 }
 
 /// If no call came through the proxy, the program's answer is not recorded and cannot be scored.

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::tool::WORKSPACE_MARK;
+
 /// Its files make one script, each using those before it.
 const SOURCES: [(&str, &str); 4] = [
     ("leading_imports", include_str!("leading_imports.py")),
@@ -30,6 +32,10 @@ const FLAGS: &str = "BbEIOPqSsu";
 pub(super) fn of_fork_server(argv: &[String]) -> Option<Vec<String>> {
     let version = Path::new(argv.first()?).file_name()?.to_str()?.strip_prefix("python")?;
     if !version.chars().all(|letter| letter.is_ascii_digit() || letter == '.') {
+        return None;
+    }
+    // All the forks of one server have the same arguments.
+    if argv.iter().any(|word| word.contains(WORKSPACE_MARK)) {
         return None;
     }
     let mut rest = &argv[1..];

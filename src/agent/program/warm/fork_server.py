@@ -61,9 +61,9 @@ class Program:
 
     def import_libraries(self, watch: Watch) -> None:
         reader = Reader()
+        watch.uses_folder |= not os.path.isabs(sys.argv[0])
         with contextlib.suppress(Stop):
             if self.module:
-                watch.uses_folder = True
                 if any(map(is_library, own_modules(self.module)[:1])):
                     refuse("its module is an installed one")
                 if reader.read_module(self.module):

@@ -23,7 +23,7 @@ EFFECTS = {
 }
 # What these draw as they are imported is a salt or a private name, which no request or answer shows.
 PRIVATE_DRAWS = {"anthropic", "langsmith", "multiprocessing", "openai", "opentelemetry"}
-SYSTEM_FOLDERS = ("/usr/", "/etc/", "/proc/", "/sys/", "/dev/", "/lib")
+SYSTEM_FOLDERS = ("/usr/lib", "/usr/share/", "/lib/", "/etc/", "/proc/", "/sys/", "/dev/")
 
 
 def state_of(path: str) -> object:
@@ -45,10 +45,12 @@ class Watch:
     def __init__(self, refuse: Callable[[str], NoReturn]) -> None:
         self.refuse = refuse
         self.folder = os.getcwd()
-        self.uses_folder = False
+        self.uses_folder = any(os.path.join(path, "").startswith(os.path.join(self.folder, "")) for path in sys.path)
         self.variables: set[str] = set()
         self.lists_variables = False
         self.files: dict[str, object] = {}
+        # The names that no native library holds. Forks share this memory, so each name is searched for once.
+        self._cleared = mmap.mmap(-1, 1 << 16)
         self._is_on = False
         self._replaced: list[tuple[Any, str, Any]] = []
 
@@ -91,9 +93,20 @@ class Watch:
         for name in variables:
             if self.lists_variables or name in self.variables or name.startswith(("PYTHON", "LD_", "LC_")):
                 return f"an import may read {name}"
-            if is_in_native_code(name):
+            if not self._is_clear_of_native_code(name):
                 return f"a native library may read {name}"
         return next((f"{path} has changed" for path, was in self.files.items() if state_of(path) != was), None)
+
+    def _is_clear_of_native_code(self, name: str) -> bool:
+        entry, end = b"=%s=" % os.fsencode(name), self._cleared.find(b"\0", 0)
+        # The C library reads `PWD` only to spell the working folder.
+        if name == "PWD" or self._cleared.find(entry, 0, end) >= 0:
+            return True
+        if is_in_native_code(name):
+            return False
+        if end + len(entry) < len(self._cleared):
+            self._cleared[end : end + len(entry)] = entry
+        return True
 
     def _observe(self, owner: Any, name: str, observer: Callable[..., object]) -> None:
         original = getattr(owner, name)

@@ -1,0 +1,193 @@
+//! The pytest plug-in, on the OpenAI SDK.
+
+use std::process::Command;
+
+use crate::clients::{ROOT, desk_model, runner};
+use crate::support::{Answer, Latch, Project, Ran, Server, wait_until};
+
+const TESTS: &str = r#"
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import desk
+
+pytestmark = pytest.mark.evalharness
+
+@pytest.fixture(scope="session")
+def greeting():
+    return desk.answer("hello")
+
+def test_parcel(trace):
+    desk.answer("parcel")
+    trace.expect("no_loops", {"called": "look_up"}, contains="杭州")
+    assert (len(trace.rounds), trace.tokens, trace.tool_calls[0].result) == (2, 220, "在杭州") and trace.cost > 0
+    with pytest.raises(AssertionError, match="test_desk.py:.*expected"):
+        trace.expect(not_={"called": "look_up"})
+
+@pytest.mark.parametrize("city", ["北京", "Oslo"])
+def test_thread(greeting, city):
+    ThreadPoolExecutor().submit(desk.answer, greeting + city).result()
+
+class TestAsync:
+    def test_answer(self):
+        assert asyncio.run(desk.answer_async("hi")) == "hi"
+
+def test_no_model():
+    pass
+"#;
+
+struct Desk {
+    project: Project,
+    server: Server,
+}
+
+impl Desk {
+    fn new(server: Server, tests: &str) -> Self {
+        let project = Project::new();
+        project.write("desk.py", include_str!("programs/desk.py")).write("test_desk.py", tests);
+        Self { project, server }
+    }
+
+    /// Only a run that may buy has a key.
+    fn command(&self, line: &str) -> Command {
+        let mut command = runner(&self.project, "python3", &self.server, line.contains("record"));
+        command.args(["-B", "-m", "pytest", "-q", "-p", "evalharness.pytest_plugin", "-p", "xdist.plugin"]);
+        command.args(line.split_whitespace()).env("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1");
+        command.env("PYTHONPATH", format!("{ROOT}/helpers/python"));
+        command
+    }
+
+    #[track_caller]
+    fn pytest(&self, line: &str, code: i32, calls: usize) -> Ran {
+        let ran = self.project.start(&mut self.command(line)).wait().exits(code);
+        assert_eq!(self.server.take().len(), calls, "{}", ran.all());
+        ran
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn only_what_is_missing_or_changed_is_bought() {
+    let desk = Desk::new(Server::start(desk_model), TESTS);
+    desk.pytest("-k parcel", 1, 0).says("MISSING").says("pytest test_desk.py --evalharness=record");
+    desk.pytest("--evalharness=record -k Oslo", 0, 2);
+    desk.pytest("--evalharness=record -n 2", 0, 4).says("This run spent: 4 live calls");
+    let recorded = std::fs::read(desk.project.path("traces/test_desk.py.db")).unwrap();
+    desk.pytest("--evalharness=record", 0, 0).says("5 passed");
+    assert!(std::fs::read(desk.project.path("traces/test_desk.py.db")).unwrap() == recorded);
+    desk.project.run("show test_desk.py/test_parcel").exits(0).says("look_up");
+
+    desk.project.edit("test_desk.py", "test_thread", "test_cities");
+    desk.pytest("--evalharness=record", 0, 0);
+    desk.pytest("--evalharness=prune -k parcel", 0, 0).says("Left test_desk.py alone");
+    desk.pytest("--evalharness=prune", 0, 0).says("Dropped 2 traces");
+    desk.pytest("--evalharness=rerecord -n 2 -k cities", 0, 3);
+    desk.project.run("prune --yes").exits(0).says("Dropped 3 traces");
+    std::fs::rename(desk.project.path("test_desk.py"), desk.project.path("test_moved.py")).unwrap();
+    desk.project.edit("test_moved.py", "test_desk.py", "test_moved.py");
+    desk.pytest("--evalharness=record", 0, 0).says("copied the recordings");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_stale_test_fails_whatever_it_does_with_the_error() {
+    let tests = r#"
+import datetime, pytest, desk
+pytestmark = pytest.mark.evalharness
+
+@pytest.fixture(scope="module")
+def shared():
+    desk.answer("shared")
+
+def test_swallows():
+    desk.answer("a")
+
+def test_shares(shared):
+    pass
+
+@pytest.mark.xfail
+def test_expected_to_fail():
+    assert desk.answer("b") == "c"
+
+def test_skips():
+    if desk.answer("d") == "sorry":
+        pytest.skip()
+
+def test_nearly_matches():
+    desk.client.chat.completions.create(model="m", messages=[{"role": "user", "content": "Today is 2026-03-04."}])
+"#;
+    let desk = Desk::new(Server::start(desk_model), tests);
+    desk.pytest("--evalharness=record", 0, 5);
+    desk.project.edit("desk.py", "Be brief", "Be kind").edit("test_desk.py", "03-04", "03-05");
+    desk.pytest("", 1, 0).says("5 failed in").says("the system prompt changed").says("+ Be kind.");
+    desk.pytest("--evalharness=accept", 1, 0).says("no baseline was written");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_rise_fails_the_gate_and_a_partial_accept_keeps_the_rest() {
+    let desk = Desk::new(Server::start(desk_model), TESTS);
+    desk.pytest("--evalharness=record", 0, 6);
+    desk.pytest("--evalharness=accept -n 2", 0, 0).says("Accepted test_desk.py.snap");
+    let baseline = desk.project.read("test_desk.py.snap");
+    desk.pytest("--evalharness=accept -k Oslo", 0, 0);
+    assert_eq!(desk.project.read("test_desk.py.snap"), baseline);
+    desk.project.edit("test_desk.py", "greeting + city", "'parcel ' + city");
+    desk.pytest("--evalharness=record", 1, 4).says("5 passed").says("mean rounds rose");
+    desk.project.write("evalharness.yaml", "tolerance: { rounds: 50%, tokens: 50%, cost: 50% }");
+    desk.pytest("", 0, 0);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn unmarked_tests_are_untouched_and_no_client_goes_round() {
+    let unmarked = r#"
+import os, pytest, desk
+
+@pytest.mark.skipif(not os.getenv("OPENAI_API_KEY"), reason="no key")
+def test_live():
+    assert "EVALHARNESS_URL" not in os.environ and desk.answer("live") == "live"
+"#;
+    let desk = Desk::new(Server::start(desk_model), TESTS);
+    desk.project.write("test_a_live.py", unmarked);
+    desk.pytest("--evalharness=record", 0, 7);
+    desk.pytest("", 0, 0).says("5 passed, 1 skipped");
+    let with_key = |line: &str, binary: &str| {
+        let variables = [("OPENAI_API_KEY", "made-up-0123456789"), ("EVALHARNESS_BIN", binary)];
+        desk.project.start(desk.command(line).envs(variables)).wait().exits(0);
+        desk.server.take().len()
+    };
+    assert_eq!(
+        (with_key("", env!("CARGO_BIN_EXE_evalharness")), with_key("test_a_live.py", "absent")),
+        (1, 1)
+    );
+
+    let direct = format!("desk.client = desk.client.with_options(base_url='{}')\n", desk.server.url("/v1"));
+    desk.project.edit("test_desk.py", "pytestmark", &format!("{direct}pytestmark"));
+    desk.pytest("-k Oslo", 1, 0).says("without evalharness");
+}
+
+#[test]
+#[cfg(unix)]
+#[ignore = "needs Python"]
+fn a_call_under_way_outlasts_ctrl_c_and_a_crash() {
+    use nix::sys::signal::Signal;
+    for signal in [Signal::SIGINT, Signal::SIGKILL] {
+        let latch = Latch::default();
+        let held = latch.clone();
+        let script = move |seen: &_| -> Answer { desk_model(seen).held(&held) };
+        let desk = Desk::new(Server::start(script), TESTS);
+        let running = desk.project.start(&mut desk.command("--evalharness=record -k parcel"));
+        desk.server.wait_for(1);
+        running.signal(signal);
+        // A call that was dropped would have been by now.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        latch.release();
+        running.wait();
+        wait_until("the journal is packed", || desk.project.path("traces/test_desk.py.db").exists());
+        assert_eq!(desk.server.take().len(), 1);
+        desk.pytest("--evalharness=record -k parcel", 0, 1);
+    }
+}
