@@ -44,6 +44,9 @@ jobs:
           cp wheel/*.data/scripts/evalharness* LICENSE README.md pack/
           chmod +x pack/evalharness*
           tar -czf "dist/evalharness-$NAME.tar.gz" -C pack .
+      - name: Pack the npm package
+        if: matrix.name == 'linux-x86_64'
+        run: npm ci && npm pack --pack-destination dist ./helpers/typescript
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.name }}

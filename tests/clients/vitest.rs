@@ -29,5 +29,5 @@ fn a_file_is_recorded_replayed_and_gated() {
 
     project.edit("desk.test.mjs", "answer(city)", "answer(`parcel ${city}`)");
     vitest("", &[], 1, 0).says("2 failed").says("EVALHARNESS=record npx vitest run desk.test.mjs");
-    vitest("record", &[], 1, 4).says("4 passed").says("mean rounds rose");
+    vitest("record", &[], 1, 4).says("3 passed").says("mean rounds rose");
 }

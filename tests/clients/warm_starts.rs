@@ -65,8 +65,7 @@ impl Setup {
 
 /// Each trial's output, ending and stderr.
 fn results(report: &Value) -> Vec<Value> {
-    let cases = report["suites"][0]["variants"][0]["cases"].as_array().unwrap();
-    let trials = cases.iter().map(|case| &case["trials"][0]);
+    let trials = report["results"][0]["trials"].as_array().unwrap().iter();
     trials.map(|trial| json!([trial["output"], trial["ending"], trial["stderr"]])).collect()
 }
 

@@ -65,7 +65,7 @@ class Watch:
             self._observe(os, name, lambda path=".", *rest: self._look_at(path))
         for owner, name in ((os, "urandom"), (random, "_urandom")):
             self._observe(owner, name, lambda size: self._draw())
-        self._observe(random.Random, "seed", lambda _, seed=None, *version: seed is None and self._draw())
+        self._observe(random.Random, "seed", lambda _, seed=None, *version: self._draw() if seed is None else None)
         self._is_on = True
         return self
 
