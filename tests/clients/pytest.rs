@@ -170,6 +170,22 @@ def test_live():
 }
 
 #[test]
+#[ignore = "needs Python"]
+fn a_key_and_an_address_may_come_from_dotenv() {
+    let desk = Desk::new(Server::start(desk_model), TESTS);
+    desk.project.write("conftest.py", "import dotenv\ndotenv.load_dotenv(override=True)\nimport desk\n");
+    let file = format!("OPENAI_API_KEY=made-up-from-the-file\nOPENAI_BASE_URL={}", desk.server.url("/own"));
+    desk.project.write(".env", file);
+    desk.project.start(&mut desk.command("--evalharness=record -k Async")).wait().exits(0);
+    let [seen] = &desk.server.take()[..] else { panic!("one call is bought") };
+    assert_eq!(
+        (&*seen.path, seen.header("authorization")),
+        ("/own/chat/completions", Some("Bearer made-up-from-the-file"))
+    );
+    desk.pytest("-k Async", 0, 0);
+}
+
+#[test]
 #[cfg(unix)]
 #[ignore = "needs Python"]
 fn a_call_under_way_outlasts_ctrl_c_and_a_crash() {

@@ -153,7 +153,14 @@ fn a_library_is_imported_after_the_code_that_prepares_for_it() {
     let (outputs, ran) =
         setup.same_both_ways("import library, settings, other\nlibrary.ask()\nprint(other.value)");
     assert_eq!(outputs, ["yes"; 3]);
-    ran.never_says("cold");
+    ran.says("as far as settings.py:2").never_says("cold");
+
+    let source =
+        "import dotenv\ndotenv.load_dotenv()\nimport library, other\nlibrary.ask()\nprint(other.value)";
+    setup.project.write(".env", "UNREAD=1");
+    setup.same_both_ways(source).1.says("as far as agent.py:4").never_says("cold");
+    setup.project.write(".env", "SET_BY_PROGRAM=loaded");
+    assert_eq!(setup.same_both_ways(source).0, ["loaded"; 3]);
 }
 
 #[test]

@@ -59,10 +59,11 @@ class Program:
             )
         sys.modules["__main__"] = main
 
-    def import_libraries(self, watch: Watch) -> None:
+    def import_libraries(self, watch: Watch) -> str:
+        """Returns how far it got."""
         reader = Reader()
         watch.uses_folder |= not os.path.isabs(sys.argv[0])
-        with contextlib.suppress(Stop):
+        try:
             if self.module:
                 if any(map(is_library, own_modules(self.module)[:1])):
                     refuse("its module is an installed one")
@@ -72,6 +73,12 @@ class Program:
                 with open(self.script, "rb") as file:
                     self.code = compile(file.read(), self.script, "exec", dont_inherit=True)
                 reader.read_file(self.script, "")
+        except Stop:
+            return reader.place
+        finally:
+            if clashes := reader.from_dotenv & watch.variables:
+                refuse(f"an import reads {min(clashes)}, which `load_dotenv` sets")
+        return "its end"
 
     def run(self) -> int:
         """Returns its exit code, or minus the signal that it must end by."""
@@ -123,12 +130,17 @@ def leave(code: int, shared_modules: int) -> NoReturn:
     files = [one for one in gc.get_objects() if issubclass(type(one), _io._IOBase)]
     while len(sys.modules) > shared_modules:
         sys.modules.popitem()
-    sys.modules.pop("__main__", None)
+    # That module was made before the fork, so the collector takes all that it holds to be in use.
+    names = vars(sys.modules["__main__"])
+    for name in reversed(list(names)):
+        if not (name.startswith("__") or issubclass(type(names[name]), (types.ModuleType, types.FunctionType, type))):
+            names[name] = None
     gc.collect()
-    for file in files:
-        with contextlib.suppress(Exception):
-            file.flush()
     flush()
+    # A file that wraps another was opened after it.
+    for file in reversed(files):
+        with contextlib.suppress(Exception):
+            file.close()
     if code < 0:
         signal.signal(-code, signal.SIG_DFL)
         signal.raise_signal(-code)
@@ -175,13 +187,13 @@ def main(words: list[str], own_imports: set[str]) -> NoReturn:
     gc.disable()
     try:
         with Watch(refuse) as watch:
-            program.import_libraries(watch)
+            place = program.import_libraries(watch)
     except BaseException as error:
         refuse(f"reading it or importing its libraries raises {type(error).__name__}")
     if captured(stdout):
         refuse("an import prints")
     warnings = captured(stderr)
-    tell("imported")
+    tell({"imported": place})
     for file in warm_up():
         watch.depend_on(file)
     flush()
@@ -189,6 +201,8 @@ def main(words: list[str], own_imports: set[str]) -> NoReturn:
         refuse("its SDK starts a thread")
     shared_modules = len(sys.modules)
     gc.freeze()
+    # With nothing to look at, this only empties the free lists, which each fork would otherwise do as it ends.
+    gc.collect()
     while pid := os.fork():
         tell({"exited": os.waitpid(pid, 0)[1]})
         # Nothing can be waiting to be read now, but the end of the input.

@@ -39,7 +39,8 @@ type Changes = BTreeMap<OsString, Option<OsString>>;
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Reply {
-    Imported,
+    /// With the place in the program where its own work begins.
+    Imported(String),
     Waiting(Waiting),
     Started,
     /// With why a fork cannot stand in for a cold start.
@@ -73,7 +74,9 @@ impl ForkServer {
         let (group, Pipes { stdin, stdout, .. }) = program.spawn().map_err(|error| error.0)?;
         let (replies, import_time) = (BufReader::new(stdout).lines(), Duration::ZERO);
         let mut server = Self { group, requests: stdin, replies, variables, waiting: None, import_time };
-        server.reply().await?;
+        if let Reply::Imported(place) = server.reply().await? {
+            log::info!("the program's imports are shared by its trials, as far as {place}");
+        }
         server.import_time = began.elapsed();
         server.waiting = Some(server.next_fork().await?);
         Ok(server)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import importlib.util
 import os
+import sys
 import warnings
 from importlib.machinery import ModuleSpec, PathFinder
 
@@ -18,6 +19,8 @@ HARMLESS = {
     *("re.compile", "dataclass", "dataclasses.dataclass", "field", "Field", "TypeVar", "Path", "pathlib.Path"),
     *("Path(__file__).resolve", "int", "float", "str", "bool", "frozenset", "property", "staticmethod", "classmethod"),
 }
+LOADS_DOTENV = {f"{module}load_dotenv({flag})" for module in ("", "dotenv.") for flag in ("", "override=True")}
+STARTING_VARIABLES = set(os.environ)
 PLAIN_STATEMENTS = (ast.Expr, ast.Assign, ast.AnnAssign, ast.Pass, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
 
@@ -66,6 +69,10 @@ def is_harmless(node: ast.AST) -> bool:
 class Reader:
     def __init__(self) -> None:
         self.files: set[str] = set()
+        # The statement that is being read.
+        self.place = ""
+        # The variables that the program will have loaded by then. The imports are right if they read none of them.
+        self.from_dotenv: set[str] = set()
 
     def read_file(self, path: str, package: str) -> None:
         if path in self.files:
@@ -77,7 +84,8 @@ class Reader:
             warnings.simplefilter("ignore")
             statements = ast.parse(file.read()).body
         for statement in statements:
-            self.follow(statement, package)
+            self.place = f"{os.path.basename(path)}:{statement.lineno}"
+            self.follow(statement, package, path)
 
     def read_module(self, name: str) -> bool:
         """Returns whether the project has it."""
@@ -87,7 +95,7 @@ class Reader:
                 self.read_file(spec.origin, ".".join(parts[: depth - (spec.submodule_search_locations is None)]))
         return len(found) == len(parts)
 
-    def follow(self, statement: ast.stmt, package: str) -> None:
+    def follow(self, statement: ast.stmt, package: str, path: str) -> None:
         if isinstance(statement, ast.Import):
             for alias in statement.names:
                 self.load(alias.name, [])
@@ -96,8 +104,20 @@ class Reader:
             self.load(name, [alias.name for alias in statement.names])
         elif isinstance(statement, ast.If) and ast.unparse(statement.test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING"):
             for other in statement.orelse:
-                self.follow(other, package)
+                self.follow(other, package, path)
+        elif isinstance(statement, ast.Expr) and ast.unparse(statement) in LOADS_DOTENV and "dotenv" in sys.modules:
+            self.read_dotenv(os.path.dirname(path), overrides="override" in ast.unparse(statement))
         elif not is_harmless(statement):
+            raise Stop
+
+    def read_dotenv(self, folder: str, overrides: bool) -> None:
+        while not os.path.exists(file := os.path.join(folder, ".env")) and folder != os.path.dirname(folder):
+            folder = os.path.dirname(folder)
+        if os.path.isfile(file):
+            names = sys.modules["dotenv"].dotenv_values(file, interpolate=False)
+            # Asking `os.environ` would count as a library's reading of the variable.
+            self.from_dotenv |= {name for name in names if overrides or name not in STARTING_VARIABLES}
+        elif os.path.exists(file):
             raise Stop
 
     def load(self, name: str, members: list[str]) -> None:
