@@ -1,7 +1,6 @@
 //! Lets the user's own program give the verdict.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -10,8 +9,7 @@ use serde_json::Value;
 use super::crash::uncaught_error;
 use super::scope::Scope;
 use super::verdict::{Miss, Verdict};
-use crate::chat::{Json, excerpt};
-use crate::matching::Masks;
+use crate::chat::{Digest, Json, excerpt};
 use crate::tool::process::{Exit, Limits, Program};
 use crate::trace::{Outcome, Trace, TraceView};
 
@@ -25,6 +23,8 @@ pub struct Checker {
     pub timeout: Duration,
     /// The suite's own data for it, such as a dataset's expected value.
     pub with: Option<Value>,
+    /// Stands for the modules that its script imports.
+    pub code: Digest,
 }
 
 #[derive(Serialize)]
@@ -35,11 +35,15 @@ struct Input<'a> {
 }
 
 impl Checker {
+    pub(super) fn expected(&self, scope: &Scope<'_>, wanted: bool) -> String {
+        let line = self.argv.join(" ");
+        format!("`{}` {}", scope.evidence.masks().text(&line), if wanted { "passes" } else { "fails" })
+    }
+
     pub(super) async fn run(&self, scope: &Scope<'_>, wanted: bool) -> Verdict {
-        // Its arguments may hold a secret, and it can read the environment.
-        let masked = |text: &str| Masks::new(Arc::clone(scope.evidence.rules)).text(text).into_owned();
-        let expected =
-            || format!("`{}` {}", masked(&self.argv.join(" ")), if wanted { "passes" } else { "fails" });
+        // It can read the environment, and the values that the trace masks.
+        let masked = |text: &str| scope.evidence.masks().text(text).into_owned();
+        let expected = || self.expected(scope, wanted);
         let outcome =
             Outcome { ending: scope.ending, output: scope.answer.to_string(), ..Outcome::default() };
         let trace = Trace {

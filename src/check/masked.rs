@@ -1,122 +1,156 @@
-//! Keeps a check from passing only because masking hid something from it.
+//! Gives each test the verdict that the real text has, although the trace is masked.
+//!
+//! A run that knows the values puts them back and judges that text. Its verdict is kept for the replays
+//! that do not know them. With neither, a test that the values could bear on is an error.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::scope::Scope;
-use super::selector::Matches;
-use super::verdict::{Claim, Miss, Verdict};
-use super::{Check, Matcher, Relation, Selector, Source, Test};
-use crate::chat::Part;
-use crate::matching::{Masks, Probe, Sighting};
-use crate::trace::Step;
+use super::unaffected::{Effort, is_unaffected};
+use super::verdict::{Miss, Verdict};
+use super::{Check, Evidence, FileState, Selector, Source, Test, WantedCall, file};
+use crate::chat::Digest;
+use crate::matching::Hidden;
+use crate::trace::{KeptVerdict, Step, Trace};
 
-fn digits() -> Probe {
-    Probe::regex(r"\d")
+/// The verdicts on one trace that depend on its masked values.
+pub struct Verdicts<'a> {
+    /// Whether the test with a key passed in an earlier run.
+    recorded: &'a (dyn Fn(Digest) -> Option<bool> + Sync),
+    reached: Mutex<Vec<KeptVerdict>>,
+    revealed: OnceLock<Box<Trace>>,
 }
 
-impl Matcher {
-    /// What a masked value would have to hold, or be part of, to change the verdict.
-    fn probe(&self) -> Option<Probe> {
-        match self {
-            Self::Text { text, ignore_case, .. } => Some(Probe::text(text.trim(), *ignore_case)),
-            Self::Regex(pattern) => Some(Probe::regex(pattern.as_str())),
-            Self::Near { .. } | Self::Between(_) => Some(digits()),
-            Self::Equals(_) | Self::Json(_) | Self::Schema(_) => None,
+impl<'a> Verdicts<'a> {
+    pub fn new(recorded: &'a (dyn Fn(Digest) -> Option<bool> + Sync)) -> Self {
+        Self { recorded, reached: Mutex::default(), revealed: OnceLock::new() }
+    }
+
+    /// Those that a later run will need.
+    pub fn take(&self) -> Vec<KeptVerdict> {
+        std::mem::take(&mut self.reached.lock().expect("listing does not panic"))
+    }
+
+    fn keep(&self, key: Digest, verdict: &Verdict) {
+        if !verdict.as_ref().is_err_and(|miss| miss.is_error) {
+            let kept = KeptVerdict { key, passed: verdict.is_ok() };
+            self.reached.lock().expect("listing does not panic").push(kept);
         }
     }
-}
 
-/// What the checks look for. A recording notes it of each value that it masks.
-pub fn probes(checks: &[Arc<Check>]) -> Vec<Probe> {
-    let mut probes = Vec::new();
-    for check in checks {
-        check.test.visit(true, &mut |test, _| match test {
-            Test::Value(_, matcher) => probes.extend(matcher.probe()),
-            Test::Grounded(_) => probes.push(digits()),
-            _ => {}
-        });
+    pub(super) fn revealed(&self, trace: &Trace, hidden: &Hidden) -> &Trace {
+        self.revealed.get_or_init(|| Box::new(hidden.reveal(trace)))
     }
-    probes
 }
 
-fn blind(expected: String, placeholder: &str) -> Miss {
-    let cause = format!(
-        "{placeholder} masks text that could change this check's verdict; check for the placeholder, narrow \
-         the mask, or, if the check is newer than the recording, use --rerecord"
-    );
-    Miss::error(expected, cause)
+impl Default for Verdicts<'_> {
+    fn default() -> Self {
+        Self::new(&|_| None)
+    }
 }
 
-/// The verdict of a matcher on the values that a selector picks.
-pub(super) fn of_value(selector: &Selector, matcher: &Matcher, scope: &Scope<'_>, wanted: bool) -> Verdict {
-    let hidden = scope.evidence.hidden;
-    let matches = Matches::new(selector, matcher, scope, |text| text);
-    let is_about_placeholders = || matcher.describe(true).contains("[secret:");
-    if let Source::File(_) = selector.source {
-        // A starting file is not masked, so what is shown of it must be.
-        let masks = || Masks::new(Arc::clone(scope.evidence.rules));
-        let shown = || Matches::new(selector, matcher, scope, |text| masks().text(&text).into_owned().into());
-        if is_about_placeholders() {
-            return shown().verdict(wanted);
+/// Runs a simple test on a trace that masks something.
+pub(super) async fn run(test: &Test, id: Digest, scope: &Scope<'_>, wanted: bool) -> Verdict {
+    // One that forbids a placeholder may forbid other text too, so it goes on to the real text.
+    if test.is_about_placeholders() {
+        test.decide(scope, wanted).await?;
+        if wanted {
+            return Ok(());
         }
-        matches.verdict(wanted).map_err(|miss| match shown().verdict(wanted) {
-            Err(shown) => shown,
-            Ok(()) => Miss { actual: "it is decided by text that is masked".into(), ..miss },
-        })?;
-    } else {
-        matches.verdict(wanted)?;
     }
-    if hidden.is_empty() {
-        return Ok(());
-    }
-    let texts: Vec<_> = matches.texts().collect();
-    let first = texts.iter().find_map(|text| hidden.in_text(text).next());
-    let Some(first) = first.filter(|_| !is_about_placeholders()) else { return Ok(()) };
-    let probe = matcher.probe();
-    let sightings = || probe.iter().flat_map(|probe| texts.iter().map(|text| hidden.sighting(text, probe)));
-    if !wanted && probe.is_some() {
-        let is_search =
-            matches!(matcher, Matcher::Regex(_) | Matcher::Text { relation: Relation::Contains, .. });
-        return match sightings().max() {
-            None | Some(Sighting::No) => Ok(()),
-            Some(Sighting::Yes(placeholder)) if is_search && !selector.every => Err(Miss::failure(
-                matches.expected(wanted),
-                format!("it is in the text that {placeholder} masks"),
-            )),
-            Some(Sighting::Yes(placeholder) | Sighting::Maybe(placeholder)) => {
-                Err(blind(matches.expected(wanted), &placeholder))
-            }
-        };
-    }
-    // A pass must not rest on how a placeholder is spelled.
-    let with_examples = Matches::new(selector, matcher, scope, |text| hidden.with_examples(&text).into());
-    let is_sure = match matcher {
-        Matcher::Schema(_) if !wanted => false,
-        Matcher::Regex(_) | Matcher::Text { .. } if matches!(sightings().max(), Some(Sighting::Yes(_))) => {
-            true
-        }
-        _ => with_examples.holds() == Ok(wanted),
+    let Some((key, texts)) = question(test, id, scope) else { return test.decide(scope, wanted).await };
+    let Evidence { hidden, verdicts, .. } = scope.evidence;
+    let in_masked_words = |miss| match test {
+        Test::Command(_) => miss,
+        _ => test.in_masked_words(miss, scope, wanted),
     };
-    if is_sure { Ok(()) } else { Err(blind(matches.expected(wanted), first)) }
+    let is_known = texts.iter().all(|text| hidden.knows(text));
+    let verdict = match (!is_known).then(|| (verdicts.recorded)(key)).flatten() {
+        Some(true) => Ok(()),
+        Some(false) => {
+            let actual = "it did not when it was recorded, with the masked values in their places";
+            Err(in_masked_words(Miss::failure(test.expected(scope, wanted), actual)))
+        }
+        None => {
+            let revealed = scope.revealed();
+            let lost = texts.iter().find_map(|text| hidden.lost(text));
+            match lost.filter(|_| !is_unaffected(test, &revealed, Effort::Thorough)) {
+                None => test.decide(&revealed, wanted).await.map_err(in_masked_words),
+                Some(lost) => Err(Miss::error(test.expected(scope, wanted), lost.blinds_check())),
+            }
+        }
+    };
+    verdicts.keep(key, &verdict);
+    verdict
 }
 
-/// Refuses an answer with a masked value that has no source and may hold a figure.
-pub(super) fn check_sources(scope: &Scope<'_>, expected: impl FnOnce() -> String) -> Verdict {
-    let hidden = scope.evidence.hidden;
-    let steps = scope.so_far.iter().filter_map(|step| match step {
-        Step::Turn(text) => Some(text),
-        step => step.tool().map(|run| &run.result),
-    });
-    let history =
-        scope.evidence.history.iter().flat_map(|message| &message.parts).filter_map(|part| match part {
-            Part::Text(text) => Some(text),
-            Part::ToolResult(result) => Some(&result.content),
-            _ => None,
-        });
-    let sources = steps.chain(history);
-    let unsourced = hidden.in_text(&scope.answer).find(|placeholder| {
-        !sources.clone().any(|source| hidden.is_in(placeholder, source))
-            && hidden.sighting(placeholder, &digits()) != Sighting::No
-    });
-    unsourced.map_or(Ok(()), |placeholder| Err(blind(expected(), placeholder)))
+/// Has `after` keep the verdicts that the same trace gave `before` more of it was masked.
+pub async fn carry_over(checks: &[Arc<Check>], before: Evidence<'_>, after: Evidence<'_>) {
+    for check in checks {
+        let Some((old, new)) = Scope::of(before, check.turn).zip(Scope::of(after, check.turn)) else {
+            continue;
+        };
+        for (test, id, wanted) in check.test.simple(check.digest, true) {
+            if let Some((key, _)) = question(test, id, &new) {
+                after.verdicts.keep(key, &test.run(id, &old, wanted).await);
+            }
+        }
+    }
+}
+
+/// The key of the test's verdict and the texts that it reads, if a masked value may bear on it.
+fn question(test: &Test, id: Digest, scope: &Scope<'_>) -> Option<(Digest, Vec<String>)> {
+    let texts = texts_read(test, scope);
+    if !texts.iter().any(|text| scope.evidence.hidden.is_in(text))
+        || is_unaffected(test, scope, Effort::Quick)
+    {
+        return None;
+    }
+    // Calls that run side by side may end in any order.
+    let read = texts.iter().fold(0, |sum: u128, text| sum.wrapping_add(Digest::of(text).0));
+    let code = if let Test::Command(checker) = test { checker.code } else { Digest::default() };
+    Some((
+        id.then(code).then(scope.evidence.trace.purchases().last().unwrap_or_default()).then(Digest(read)),
+        texts,
+    ))
+}
+
+fn texts_read(test: &Test, scope: &Scope<'_>) -> Vec<String> {
+    let calls = || scope.calls().iter();
+    let arguments = |wanted: &[WantedCall]| {
+        let is_compared = |name| wanted.iter().any(|call| call.arguments.is_some() && call.tool == name);
+        let compared = calls().filter(|made| is_compared(made.call.name.as_str()));
+        compared.map(|made| made.call.arguments.clone()).collect()
+    };
+    let answer = || [scope.answer.to_string()].into_iter();
+    match test {
+        Test::Value(Selector { source, .. }, _) => match source {
+            Source::Answer => answer().collect(),
+            Source::Arguments(tool) => calls()
+                .filter(|made| made.call.name == **tool)
+                .map(|made| made.call.arguments.clone())
+                .collect(),
+            Source::Result(tool) => {
+                let runs = calls().filter(|made| made.call.name == **tool).filter_map(|made| made.run);
+                runs.map(|run| run.result.clone()).collect()
+            }
+            Source::File(path) => file::text(scope, path).into_iter().collect(),
+        },
+        Test::Called(call, _) => arguments(std::slice::from_ref(call)),
+        Test::Route(_, wanted) => arguments(wanted),
+        Test::File(path, FileState::Unchanged) => file::text(scope, path).into_iter().collect(),
+        Test::Grounded(_) => {
+            let sources = scope.so_far.iter().filter_map(|step| match step {
+                Step::Turn(text) => Some(text),
+                step => step.tool().map(|run| &run.result),
+            });
+            answer().chain(sources.cloned()).collect()
+        }
+        Test::Command(_) => answer().chain(scope.steps.iter().flat_map(Hidden::texts)).collect(),
+        // A judge is sent the values, and its own recording keeps its verdict. Two values never share a
+        // placeholder, so calls repeat just as they would unmasked.
+        Test::Judge(_) | Test::NoLoops => Vec::new(),
+        Test::File(_, FileState::Exists) | Test::Limit(_) | Test::Ending(_) | Test::NoSecrets => Vec::new(),
+        Test::Not(_) | Test::Any(_) | Test::All(_) => Vec::new(),
+    }
 }

@@ -17,6 +17,7 @@ mod route;
 mod scope;
 mod selector;
 mod test;
+mod unaffected;
 mod unseen;
 mod verdict;
 
@@ -29,7 +30,7 @@ pub use command::Checker;
 pub use file::{FileState, StartingFiles};
 pub use judge::Rubric;
 pub use limit::Limit;
-pub use masked::probes;
+pub use masked::{Verdicts, carry_over};
 pub use matcher::{Matcher, Relation};
 pub use name::FINISHES;
 pub use numbers::read_number;
@@ -58,8 +59,8 @@ pub struct Place {
 
 impl Place {
     /// The line may hold an input, and the input a secret.
-    pub fn masked(&self, rules: &Arc<Rules>) -> Self {
-        let mut text = Masks::new(Arc::clone(rules)).text(&self.text).into_owned();
+    pub fn masked(&self, masks: &mut Masks) -> Self {
+        let mut text = masks.text(&self.text).into_owned();
         // No rule finds a secret of which shortening has left only the start.
         if let Some(kept) = text.strip_suffix('…') {
             let whole = kept
@@ -94,26 +95,6 @@ impl Check {
         models
     }
 
-    /// Refuses a check that forbids text which `is_hidden` from it, and so would pass on a leak.
-    pub fn refuse_hidden(&self, mut is_hidden: impl FnMut(&str) -> bool) -> Result<(), String> {
-        let mut is_blind = false;
-        self.test.visit(true, &mut |test, wanted| {
-            is_blind |= !wanted
-                && match test {
-                    Test::Value(_, Matcher::Text { text, .. }) => is_hidden(text),
-                    Test::Value(_, Matcher::Equals(json) | Matcher::Json(Some(json))) => {
-                        is_hidden(&json.to_string())
-                    }
-                    Test::Called(call, _) => call.arguments.iter().any(|json| is_hidden(&json.to_string())),
-                    _ => false,
-                };
-        });
-        let Place { file, line, .. } = &self.place;
-        let why =
-            "this check forbids part of a key, which is masked before any check sees it; use `no_secrets`";
-        if is_blind { Err(format!("{file}:{line}: {why}")) } else { Ok(()) }
-    }
-
     pub fn starts_programs(&self) -> bool {
         let mut starts = false;
         self.test.visit(true, &mut |test, _| starts |= matches!(test, Test::Command(_)));
@@ -136,6 +117,16 @@ pub trait Judge: Send + Sync {
     async fn ask(&self, request: &Request, has_verdict: fn(&Reply) -> bool) -> Result<Reply, String>;
 }
 
+/// For checks among which no judge is asked.
+pub struct NoJudge;
+
+#[async_trait]
+impl Judge for NoJudge {
+    async fn ask(&self, _: &Request, _: for<'a> fn(&'a Reply) -> bool) -> Result<Reply, String> {
+        Err("no judge can be asked here".into())
+    }
+}
+
 /// What checks may look at.
 #[derive(Clone, Copy)]
 pub struct Evidence<'a> {
@@ -152,6 +143,14 @@ pub struct Evidence<'a> {
     pub rules: &'a Arc<Rules>,
     /// What the trace's placeholders may stand for.
     pub hidden: &'a Hidden,
+    pub verdicts: &'a Verdicts<'a>,
+}
+
+impl Evidence<'_> {
+    /// For what findings quote from outside the masked trace.
+    fn masks(&self) -> Masks {
+        self.hidden.masks(self.rules)
+    }
 }
 
 /// Runs every check. A brake that ended the trial fails `finishes`, unless a check expects it.
@@ -177,8 +176,8 @@ pub async fn evaluate(checks: &[Arc<Check>], evidence: Evidence<'_>) -> Checked 
     let whole = Scope::whole(evidence, outcome);
     for check in checks {
         let verdict = match check.turn.map(|turn| (turn + 1, whole.turn(turn))) {
-            None => check.test.run(&whole, true).await,
-            Some((_, Some(turn))) => check.test.run(&turn, true).await,
+            None => check.test.run(check.digest, &whole, true).await,
+            Some((_, Some(turn))) => check.test.run(check.digest, &turn, true).await,
             Some((number, None)) => {
                 let expected = format!("the conversation reaches turn {number}");
                 Err(match whole.has_content() {
@@ -187,7 +186,7 @@ pub async fn evaluate(checks: &[Arc<Check>], evidence: Evidence<'_>) -> Checked 
                 })
             }
         };
-        checked.add(&check.name, verdict, || Some(check.place.masked(evidence.rules)));
+        checked.add(&check.name, verdict, || Some(check.place.masked(&mut evidence.masks())));
     }
     checked
 }

@@ -1,11 +1,11 @@
 //! A regular expression that need not be built until it is used.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use regex::Regex;
 
 use super::composed;
-use crate::matching::example;
 
 /// A built expression takes tens of kilobytes, too much to keep for each of 100,000 cases.
 #[derive(Debug)]
@@ -15,15 +15,15 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    /// Checks the syntax, and gives a shortest text that it matches. The error is a sentence for the user.
-    pub fn new(source: &str) -> Result<(Self, String), String> {
+    /// Checks the syntax. The error is a sentence for the user.
+    pub fn new(source: &str) -> Result<Self, String> {
         let source = &*composed::text(source);
         let syntax = regex_syntax::parse(source).map_err(|error| regex_problem(&error))?;
         let properties = syntax.properties();
         if properties.minimum_len() == Some(0) && properties.look_set().is_empty() {
             return Err("this pattern matches any text, even none".into());
         }
-        Ok((Self { source: source.into(), kept: OnceLock::new() }, example(&syntax)))
+        Ok(Self { source: source.into(), kept: OnceLock::new() })
     }
 
     /// Builds it once and for all, for a pattern that many trials will use.
@@ -44,6 +44,12 @@ impl Pattern {
             Some(regex) => Ok(regex.is_match(text)),
             None => Ok(self.build()?.is_match(text)),
         }
+    }
+
+    /// Whether `is_wanted` accepts the place of some match.
+    pub(super) fn has_match(&self, text: &str, is_wanted: impl Fn(Range<usize>) -> bool) -> bool {
+        let finds = |regex: &Regex| regex.find_iter(text).any(|found| is_wanted(found.range()));
+        self.kept.get().map_or_else(|| self.build().is_ok_and(|regex| finds(&regex)), finds)
     }
 
     fn build(&self) -> Result<Regex, String> {

@@ -16,6 +16,8 @@ pub struct Scope<'a> {
     /// Without the model's reasoning.
     pub answer: Cow<'a, str>,
     pub ending: Ending,
+    /// `None` for the whole trace.
+    turn: Option<usize>,
     calls: Vec<Call<'a>>,
 }
 
@@ -28,6 +30,7 @@ impl<'a> Scope<'a> {
             so_far: steps,
             answer: outcome.answer(),
             ending: outcome.ending,
+            turn: None,
             calls: calls_in(steps),
         }
     }
@@ -45,7 +48,30 @@ impl<'a> Scope<'a> {
         });
         let answer = answer.or_else(|| next.is_none().then(|| self.answer.clone())).unwrap_or_default();
         let ending = if next.is_none() { self.ending } else { Ending::Answered };
-        Some(Self { evidence: self.evidence, steps, so_far, answer, ending, calls: calls_in(steps) })
+        Some(Self {
+            evidence: self.evidence,
+            steps,
+            so_far,
+            answer,
+            ending,
+            turn: Some(index),
+            calls: calls_in(steps),
+        })
+    }
+
+    /// The whole of a finished trace, or the turn at `turn`.
+    pub fn of(evidence: Evidence<'a>, turn: Option<usize>) -> Option<Self> {
+        let whole = Self::whole(evidence, evidence.trace.outcome.as_ref()?);
+        match turn {
+            Some(index) => whole.turn(index),
+            None => Some(whole),
+        }
+    }
+
+    /// The same part of the trace, with the values that this run knows in place of their placeholders.
+    pub fn revealed(&self) -> Self {
+        let trace = self.evidence.verdicts.revealed(self.evidence.trace, self.evidence.hidden);
+        Self::of(Evidence { trace, ..self.evidence }, self.turn).expect("revealing keeps every step")
     }
 
     pub fn has_content(&self) -> bool {

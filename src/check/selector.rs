@@ -83,8 +83,8 @@ impl<'a> Matches<'a> {
         matches
     }
 
-    pub fn texts(&self) -> impl Iterator<Item = Cow<'_, str>> {
-        self.found.iter().map(Found::text)
+    pub fn found(&self) -> &[Found<'a>] {
+        &self.found
     }
 
     fn pick(&mut self, whole: Found<'a>) {

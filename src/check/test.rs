@@ -6,9 +6,12 @@ use super::limit::Within;
 use super::masked;
 use super::route::{Called, Follows};
 use super::scope::{NO_CONTENT, Scope};
+use super::selector::Matches;
 use super::unseen::unseen_calls;
 use super::verdict::{Claim, Miss, Verdict};
 use super::{Bounds, Checker, Limit, Matcher, Order, Rubric, Selector, Source, WantedCall};
+use crate::chat::Digest;
+use crate::matching::mentions_placeholder;
 use crate::trace::{Ending, Gap};
 
 #[derive(Clone, Debug)]
@@ -37,6 +40,30 @@ impl Test {
             Self::Not(test) => test.visit(!wanted, visitor),
             Self::Any(tests) | Self::All(tests) => tests.iter().for_each(|test| test.visit(wanted, visitor)),
             test => visitor(test, wanted),
+        }
+    }
+
+    /// Each simple test, with the id that [`Self::run`] gives it and whether it is wanted true.
+    pub(super) fn simple(&self, id: Digest, wanted: bool) -> Vec<(&Self, Digest, bool)> {
+        match self {
+            Self::Not(test) => test.simple(id, !wanted),
+            Self::Any(tests) | Self::All(tests) => {
+                numbered(tests, id).flat_map(|(test, id)| test.simple(id, wanted)).collect()
+            }
+            test => vec![(test, id, wanted)],
+        }
+    }
+
+    /// Whether a simple test looks for a placeholder, which only the masked text has.
+    pub(super) fn is_about_placeholders(&self) -> bool {
+        let asks =
+            |call: &WantedCall| call.arguments.iter().any(|json| mentions_placeholder(&json.to_string()));
+        match self {
+            Self::Value(_, matcher) => mentions_placeholder(&matcher.describe(true)),
+            Self::Called(call, _) => asks(call),
+            Self::Route(_, calls) => calls.iter().any(asks),
+            Self::Command(checker) => checker.argv.iter().any(|argument| mentions_placeholder(argument)),
+            _ => false,
         }
     }
 
@@ -77,42 +104,88 @@ impl Test {
         }
     }
 
-    /// Passes when the test comes out as `wanted`. An error is neither true nor false.
-    pub(super) async fn run(&self, scope: &Scope<'_>, wanted: bool) -> Verdict {
+    /// Passes when the test comes out as `wanted`. An error is neither true nor false. `id` stands for
+    /// the test, and is the same in every run.
+    pub(super) async fn run(&self, id: Digest, scope: &Scope<'_>, wanted: bool) -> Verdict {
         if let Some(cause) = self.lacking(scope).map(str::to_owned).or_else(|| self.unseen(scope, wanted)) {
             return Err(Miss::error(format!("`{}` can be checked", self.default_name()), cause));
         }
         match self {
-            Self::Value(selector, matcher) => masked::of_value(selector, matcher, scope, wanted),
-            Self::Called(call, times) => Called { call, times: *times, made: scope.calls() }.verdict(wanted),
-            Self::Route(order, calls) => {
-                Follows { order: *order, calls, made: scope.calls() }.verdict(wanted)
-            }
-            Self::File(path, state) => FileIs { path, state: *state, scope }.verdict(wanted),
-            Self::Limit(limit) => Within::new(*limit, scope).verdict(wanted),
-            Self::Ending(endings) => EndsAs { endings, actual: scope.ending }.verdict(wanted),
-            Self::NoLoops => NoLoops::new(scope).verdict(wanted),
-            Self::Grounded(allowed) => {
-                let grounded = Grounded::new(allowed, scope);
-                grounded.verdict(wanted)?;
-                if wanted { masked::check_sources(scope, || grounded.expected(wanted)) } else { Ok(()) }
-            }
-            Self::NoSecrets => NoSecrets::new(scope).verdict(wanted),
+            Self::Not(test) => Box::pin(test.run(id, scope, !wanted)).await,
+            Self::Any(tests) if wanted => Box::pin(some(tests, id, scope, wanted)).await,
+            Self::All(tests) if !wanted => Box::pin(some(tests, id, scope, wanted)).await,
+            Self::Any(tests) | Self::All(tests) => Box::pin(each(tests, id, scope, wanted)).await,
+            _ if scope.evidence.hidden.is_empty() => self.decide(scope, wanted).await,
+            _ => Box::pin(masked::run(self, id, scope, wanted)).await,
+        }
+    }
+
+    /// The verdict of a simple test on the text that the scope has.
+    pub(super) async fn decide(&self, scope: &Scope<'_>, wanted: bool) -> Verdict {
+        match self {
             Self::Judge(rubric) => Box::pin(rubric.run(scope, wanted)).await,
             Self::Command(checker) => Box::pin(checker.run(scope, wanted)).await,
-            Self::Not(test) => Box::pin(test.run(scope, !wanted)).await,
-            Self::Any(tests) if wanted => Box::pin(some(tests, scope, wanted)).await,
-            Self::All(tests) if !wanted => Box::pin(some(tests, scope, wanted)).await,
-            Self::Any(tests) | Self::All(tests) => Box::pin(each(tests, scope, wanted)).await,
+            // A starting file is not masked, so the words about it are found apart from the verdict.
+            Self::Value(selector @ Selector { source: Source::File(_), .. }, matcher)
+                if !self.is_about_placeholders() =>
+            {
+                let verdict = Matches::new(selector, matcher, scope, |text| text).verdict(wanted);
+                verdict.map_err(|miss| self.in_masked_words(miss, scope, wanted))
+            }
+            _ => self.with_claim(scope, |claim| claim.verdict(wanted)),
+        }
+    }
+
+    /// Says what the masked text shows of a miss that the real text gave.
+    pub(super) fn in_masked_words(&self, miss: Miss, scope: &Scope<'_>, wanted: bool) -> Miss {
+        let actual = match self.with_claim(scope, |claim| claim.verdict(wanted)) {
+            Err(shown) if shown.is_error == miss.is_error => shown.actual,
+            _ if miss.is_error => scope.evidence.masks().text(&miss.actual).into_owned(),
+            _ => "it is decided by text that is masked".into(),
+        };
+        Miss { actual, ..miss }
+    }
+
+    pub(super) fn expected(&self, scope: &Scope<'_>, wanted: bool) -> String {
+        match self {
+            Self::Command(checker) => checker.expected(scope, wanted),
+            _ => self.with_claim(scope, |claim| claim.expected(wanted)),
+        }
+    }
+
+    /// Lends the statement that a simple test makes, unless a judge or a program decides it.
+    fn with_claim<T>(&self, scope: &Scope<'_>, read: impl FnOnce(&dyn Claim) -> T) -> T {
+        match self {
+            Self::Value(selector, matcher) => {
+                read(&Matches::new(selector, matcher, scope, |text| match selector.source {
+                    Source::File(_) => scope.evidence.masks().text(&text).into_owned().into(),
+                    _ => text,
+                }))
+            }
+            Self::Called(call, times) => read(&Called { call, times: *times, made: scope.calls() }),
+            Self::Route(order, calls) => read(&Follows { order: *order, calls, made: scope.calls() }),
+            Self::File(path, state) => read(&FileIs { path, state: *state, scope }),
+            Self::Limit(limit) => read(&Within::new(*limit, scope)),
+            Self::Ending(endings) => read(&EndsAs { endings, actual: scope.ending }),
+            Self::NoLoops => read(&NoLoops::new(scope)),
+            Self::Grounded(allowed) => read(&Grounded::new(allowed, scope)),
+            Self::NoSecrets => read(&NoSecrets::new(scope)),
+            Self::Judge(_) | Self::Command(_) | Self::Not(_) | Self::Any(_) | Self::All(_) => {
+                unreachable!("these make no statement of their own")
+            }
         }
     }
 }
 
+fn numbered(tests: &[Test], id: Digest) -> impl Iterator<Item = (&Test, Digest)> {
+    tests.iter().enumerate().map(move |(index, test)| (test, id.then(Digest(index as u128))))
+}
+
 /// One failure settles it, even beside an error.
-async fn each(tests: &[Test], scope: &Scope<'_>, wanted: bool) -> Verdict {
+async fn each(tests: &[Test], id: Digest, scope: &Scope<'_>, wanted: bool) -> Verdict {
     let mut verdict = Ok(());
-    for test in tests {
-        match test.run(scope, wanted).await {
+    for (test, id) in numbered(tests, id) {
+        match test.run(id, scope, wanted).await {
             Err(miss) if !miss.is_error => return Err(miss),
             other => verdict = verdict.and(other),
         }
@@ -121,10 +194,10 @@ async fn each(tests: &[Test], scope: &Scope<'_>, wanted: bool) -> Verdict {
 }
 
 /// One pass settles it, even beside an error.
-async fn some(tests: &[Test], scope: &Scope<'_>, wanted: bool) -> Verdict {
+async fn some(tests: &[Test], id: Digest, scope: &Scope<'_>, wanted: bool) -> Verdict {
     let mut misses = Vec::new();
-    for test in tests {
-        match test.run(scope, wanted).await {
+    for (test, id) in numbered(tests, id) {
+        match test.run(id, scope, wanted).await {
             Ok(()) => return Ok(()),
             Err(miss) => misses.push(miss),
         }

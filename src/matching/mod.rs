@@ -2,7 +2,6 @@
 
 mod compare;
 mod difference;
-mod example;
 mod excerpt;
 mod folders;
 mod key;
@@ -20,13 +19,12 @@ pub use rules::Rules;
 pub use secrets::Masker;
 internal_use!({
     difference::{Difference, Line, Subject},
-    example::example,
     excerpt::Excerpt,
     folders::Folders,
     key::Keys,
-    masks::{Cut, Hidden, Masks, Probe, Sighting, Unrestorable},
+    masks::{Cut, Hidden, Masks, Unrestorable},
     meaning::Likeness,
-    placeholder::{placeholder, placeholders_in, unmasked_parts},
+    placeholder::{mentions_placeholder, placeholder, placeholders_in, unmasked_parts},
     rewrite::{Edit, Openings, Rewrite, Target, Unrewritable},
     runs::{Run, common_runs},
     secrets::{in_arguments, is_scrambled, is_secret_name},

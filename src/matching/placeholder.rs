@@ -17,6 +17,11 @@ pub fn placeholder(name: &str) -> String {
     format!("{START}{name}]")
 }
 
+/// Whether `text` looks for a placeholder, whole or in part.
+pub fn mentions_placeholder(text: &str) -> bool {
+    text.contains(START)
+}
+
 /// The name in a placeholder.
 pub(super) fn name(placeholder: &str) -> &str {
     placeholder.strip_prefix(START).and_then(|rest| rest.strip_suffix(']')).unwrap_or(placeholder)

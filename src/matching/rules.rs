@@ -33,6 +33,10 @@ impl Rules {
         Self { masker, volatile, ..Self::default() }
     }
 
+    pub(crate) fn masker(&self) -> &Masker {
+        &self.masker
+    }
+
     /// One edit makes many trials stale in the same way, so each diff is worked out once.
     pub(super) fn difference(&self, cause: Digest, work_out: impl FnOnce() -> Difference) -> Arc<Difference> {
         let mut known = self.differences.lock().expect("no diff panics");

@@ -154,6 +154,20 @@ async fn played_by_its_suite(archive: &Archive, name: &str) -> Option<Located> {
             return Some(located);
         }
     }
+    // A suite that was renamed has no file of its own yet, and plays its old one.
+    let orphans = archive.stores().iter().filter(|store| suite::recorded_in(store.path()).is_none());
+    let folders: HashSet<_> = orphans.flat_map(|store| store.path().ancestors().skip(1)).collect();
+    for (folder, (end, _)) in
+        folders.iter().flat_map(|folder| name.match_indices('/').map(move |at| (folder, at)))
+    {
+        let own = folder.join(format!("{}.db", &name[..end]));
+        if let Some((suite_name, path)) = suite::recorded_in(&own).filter(|_| !own.exists())
+            && suite_name == name[..end]
+            && let Some(located) = as_played(&path, &name[end + 1..]).await
+        {
+            return Some(located);
+        }
+    }
     None
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use crate::chat::Digest;
-use crate::run::{Event, Observer, series};
+use crate::run::{Event, Observer, series, verdicts};
 use crate::score::Baseline;
 use crate::store::{self, Store, StoreError};
 use crate::trace::{Key, Source, Summary};
@@ -20,6 +20,8 @@ pub struct Unused {
     pub traces: Vec<Summary>,
     /// How many traces stay.
     pub kept: usize,
+    /// The ids of the kept verdicts that are about no recording which stays.
+    verdicts: Vec<String>,
     series: HashSet<Digest>,
 }
 
@@ -49,7 +51,8 @@ impl Uses {
         }
         let accepted: HashSet<&str> = baselines.iter().flat_map(Baseline::traces).collect();
         // The accepted agent's samples serve the next edit too, so they stay as long as the baseline does.
-        let all = Store::open(&path)?.all()?;
+        let store = Store::open(&path)?;
+        let all = store.all()?;
         let headers =
             all.iter().map(|found| &found.summary.header).filter(|header| header.source == Source::Accepted);
         let variants: HashSet<&str> =
@@ -65,12 +68,23 @@ impl Uses {
                     .is_some_and(|key| uses.get(&key) != Some(&None) && !reruns.contains(&key.series))
                 && !kept.contains(header.id.as_str())
         };
+        // Kept verdicts last as long as a recording that they are about, and are not counted.
+        let (of_checks, all): (Vec<_>, Vec<_>) =
+            all.iter().partition(|found| found.summary.header.source == Source::Verdicts);
+        let mut judged = HashSet::new();
+        for found in all.iter().filter(|found| !of_checks.is_empty() && !is_unused(&found.summary)) {
+            judged.extend(store.load_if_intact(found.at)?.iter().flat_map(verdicts::keys));
+        }
+        let headers = of_checks.iter().map(|found| &found.summary.header);
+        let orphans = headers.filter(|header| header.key().is_some_and(|key| !judged.contains(&key)));
         let total = all.len();
-        let traces: Vec<Summary> = all.into_iter().map(|found| found.summary).filter(is_unused).collect();
+        let traces: Vec<Summary> =
+            all.iter().map(|found| &found.summary).filter(|one| is_unused(one)).cloned().collect();
         Ok(Unused {
             path,
             kept: total - traces.len(),
             traces,
+            verdicts: orphans.map(|header| header.id.clone()).collect(),
             series: uses.keys().map(|key| key.series).collect(),
         })
     }
@@ -81,7 +95,7 @@ impl Unused {
     pub fn remove(self) -> Result<(), StoreError> {
         store::remove(
             &self.path,
-            &self.traces.into_iter().map(|summary| summary.header.id).collect(),
+            &self.traces.into_iter().map(|summary| summary.header.id).chain(self.verdicts).collect(),
             self.series,
         )
     }

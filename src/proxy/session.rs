@@ -242,6 +242,10 @@ impl Session {
             Begun::Played(round) => round,
             Begun::Live(lease) => return Ok(Begun::Live(lease)),
         };
+        let is_wrapped = |name: &str| wrapped.lock().expect("a set does not panic").contains(name);
+        for call in round.tool_calls().filter(|call| !is_wrapped(&call.name)) {
+            self.runtime.tools().check_unwrapped(call)?;
+        }
         self.hand_over(&round, wrapped)?;
         let mut response = self.response(&call.request, &round);
         // The program works with the values that were masked, and may pass them to real tools.

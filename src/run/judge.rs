@@ -8,7 +8,7 @@ use super::series;
 use super::suite_run::{Job, SuiteRun};
 use crate::chat::{Exchange, Failure, FailureKind, Reply, Request};
 use crate::check::Judge;
-use crate::matching::{Difference, Subject};
+use crate::matching::{Difference, Hidden, Subject};
 use crate::runtime::{Answered, Ask, Halt, Runtime, Setup, Stale};
 use crate::trace::{Figures, Outcome, Purpose, Sample, Source, Tally, Trace};
 use crate::upstream::Provider;
@@ -18,6 +18,8 @@ pub(super) struct TrialJudge<'a> {
     job: Job,
     /// That of the trace which is judged.
     generation: i64,
+    /// The judge is sent the values that the judged trace masks.
+    hidden: &'a Hidden,
     may_buy: bool,
     /// Most trials have no judge, so it is made on first use.
     runtime: OnceLock<Result<Box<Runtime>, Halt>>,
@@ -26,9 +28,17 @@ pub(super) struct TrialJudge<'a> {
 }
 
 impl<'a> TrialJudge<'a> {
-    pub fn new(suite_run: &'a SuiteRun, job: Job, judged: &Trace) -> Self {
+    pub fn new(suite_run: &'a SuiteRun, job: Job, judged: &Trace, hidden: &'a Hidden) -> Self {
         let generation = judged.header.key().unwrap_or_default().generation;
-        Self { suite_run, job, generation, may_buy: true, runtime: OnceLock::new(), halt: Mutex::default() }
+        Self {
+            suite_run,
+            job,
+            generation,
+            hidden,
+            may_buy: true,
+            runtime: OnceLock::new(),
+            halt: Mutex::default(),
+        }
     }
 
     /// Makes it answer only from what is recorded.
@@ -56,14 +66,27 @@ impl<'a> TrialJudge<'a> {
             let sample =
                 Sample { series: series::of_judge(sample.series), generation: self.generation, ..sample };
             let setup = suite_run.setup(self.job, Source::Judge, sample)?;
-            Ok(Box::new(Runtime::new(Setup { recorder: setup.recorder.filter(|_| self.may_buy), ..setup })))
+            let hidden = self.hidden.clone();
+            let recordings = setup.recordings.filter(move |recording| hidden.was_shown_to(recording))?;
+            let recorder = setup.recorder.filter(|_| self.may_buy);
+            let runtime = Runtime::new(Setup { recordings, recorder, ..setup });
+            runtime.with_masks(|masks| masks.adopt(self.hidden));
+            Ok(Box::new(runtime))
         });
         let provider =
             suite_run.services.provider.as_deref().map(|provider| NeedsVerdict { provider, has_verdict });
         let provider = provider.as_ref().map(|provider| provider as &dyn Provider);
         let runtime = runtime.as_ref().map_err(Clone::clone)?;
         let answer = runtime.obtain(Ask::new(Purpose::Judge, request), provider).await.and_then(Answered::of);
-        match runtime.near_miss(answer.as_ref().err()).map_or(answer, Err) {
+        let answer = runtime.near_miss(answer.as_ref().err()).map_or(answer, Err);
+        // `--record` alone would not buy the answer.
+        if let Err(Halt::Stale(_) | Halt::Missing(_)) = answer
+            && let Some(lost) =
+                request.history.items().iter().find_map(|item| self.hidden.lost(item.as_str()))
+        {
+            return Err(Halt::Error(lost.blinds_check()));
+        }
+        match answer {
             Ok(round) => Ok(round.reply().clone()),
             Err(Halt::Brake(crate::trace::Ending::Refused)) => {
                 Err(Halt::Error("the content filter of the judge's provider refused the question".into()))

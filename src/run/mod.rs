@@ -19,6 +19,7 @@ mod test_file;
 mod test_run;
 mod trial;
 mod trial_runner;
+pub(crate) mod verdicts;
 
 use std::sync::Arc;
 
@@ -145,7 +146,9 @@ pub(crate) async fn run_opened(
         tell(Event::Notice(notice))
     });
     let spend_limit = Arc::clone(&control.spend_limit);
-    let chosen = suites.into_iter().map(|(suite, baseline)| (options.selection.choose(suite), baseline));
+    let chosen = suites
+        .into_iter()
+        .map(|(suite, baseline)| (options.selection.choose(suite, &options.environment), baseline));
     let chosen: Vec<_> = chosen.collect();
     options.selection.refuse_empty(chosen.iter().map(|(chosen, _)| chosen))?;
     let (chosen, baselines): (Vec<_>, Vec<_>) = chosen
@@ -164,12 +167,17 @@ pub(crate) async fn run_opened(
         claims.push(claim(&chosen.suite.traces_path, &chosen.names(), &options.stop, tell).await?);
     }
     let mut suite_runs = SuiteRun::open_all(chosen, opened, options, &spend_limit, &observer)?;
+    for suite_run in &mut suite_runs {
+        scrub::apply(suite_run).await?;
+    }
+    if options.mode == Mode::Rerecord {
+        suite_runs = suite_runs.into_iter().map(SuiteRun::start_generation).collect::<Result<_, _>>()?;
+    }
     for (suite_run, baseline) in suite_runs.iter_mut().zip(&baselines) {
         suite_run.keep_accepted(baseline.as_ref())?;
     }
     let suite_runs: Arc<[SuiteRun]> = suite_runs.into();
-    let generations: Vec<_> =
-        suite_runs.iter().filter_map(|suite_run| suite_run.generation.clone()).collect();
+    let generations: Vec<_> = suite_runs.iter().map(|suite_run| suite_run.generation.clone()).collect();
     let recorders: Vec<_> = suite_runs.iter().filter_map(SuiteRun::recorder).collect();
 
     let mut sampler = TrialSampler::new(&suite_runs, baselines, options, &observer);
@@ -195,6 +203,7 @@ pub(crate) async fn run_opened(
     let packed: Vec<_> = recorders.iter().map(|recorder| recorder.close()).collect();
     packed.into_iter().collect::<Result<(), _>>()?;
     for (generation, (result, _)) in generations.iter().zip(&results) {
+        let Some(generation) = generation else { continue };
         for (index, variant) in result.variants.iter().enumerate() {
             // A variant that the run did not reach stays unfinished, unless nothing was bought at all.
             let was_tried = variant.trials().next().is_some()

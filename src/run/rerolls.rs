@@ -26,14 +26,9 @@ pub(super) async fn count(suite_run: &SuiteRun, job: Job) -> Result<u32, Halt> {
             break;
         }
         if opening(&trace) == asked {
-            let checked = trial::evaluate(
-                suite_run,
-                job,
-                &trace,
-                &TrialJudge::new(suite_run, job, &trace).offline(),
-                &Hidden::default(),
-            )
-            .await;
+            let hidden = Hidden::of_recording(&suite_run.rules, &trace);
+            let judge = TrialJudge::new(suite_run, job, &trace, &hidden).offline();
+            let (checked, _) = trial::evaluate(suite_run, job, &trace, &judge, &hidden).await;
             failures += u32::from(checked.findings.iter().any(|finding| !finding.is_error));
         }
     }

@@ -1,11 +1,14 @@
 //! Which cases a run takes.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::RunError;
 use crate::chat::{Digest, Digester};
+use crate::matching::Rules;
 use crate::score::Shard;
-use crate::suite::Suite;
+use crate::suite::{self, Suite};
+use crate::upstream::Environment;
 
 /// Which cases to run. By default, all.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +22,7 @@ pub struct Selection {
 /// A suite, and which of its cases run.
 pub(super) struct Chosen {
     pub suite: Suite,
+    pub rules: Arc<Rules>,
     pub positions: Vec<usize>,
     pub shard: Option<Shard>,
 }
@@ -32,6 +36,11 @@ impl Chosen {
         };
         variants.flat_map(cases).collect()
     }
+}
+
+pub(super) fn rules_of(suite: &Suite, environment: &Environment) -> Arc<Rules> {
+    let masker = suite::masker(Some(suite), &suite.endpoints, environment);
+    Arc::new(Rules::ignoring(masker, suite.volatile.clone()))
 }
 
 impl Selection {
@@ -51,7 +60,9 @@ impl Selection {
 
     /// A case's shard follows from its name alone, so adding cases
     /// moves none.
-    pub(super) fn choose(&self, suite: Suite) -> Chosen {
+    pub(super) fn choose(&self, mut suite: Suite, environment: &Environment) -> Chosen {
+        let rules = rules_of(&suite, environment);
+        suite::mask_names(&mut suite, &rules);
         let name = |position: &usize| &suite.cases[*position].name;
         let mut chosen: Vec<usize> = (0..suite.cases.len()).collect();
         if let Some(filter) = &self.filter {
@@ -65,6 +76,6 @@ impl Selection {
             });
             shard
         });
-        Chosen { suite, positions: chosen, shard }
+        Chosen { suite, rules, positions: chosen, shard }
     }
 }

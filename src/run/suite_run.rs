@@ -12,7 +12,7 @@ use super::trial::Done;
 use super::{Event, Mode, Observer, OpenedFiles, Options, Pick, RunError, TrialName, scrub, series};
 use crate::agent::program::{Host, Program};
 use crate::chat::Digest;
-use crate::matching::Rules;
+use crate::matching::{Masks, Rules};
 use crate::runtime::{Finished, Halt, Recordings, Runtime, Services, Setup, SpendLimit, check_priced};
 use crate::score::{Baseline, CaseResult, Shard, Status, SuiteResult, VariantResult, Want, Wanted};
 use crate::store::{self, Locator, Recorder, Samples, Store, StoreError};
@@ -34,7 +34,7 @@ pub(super) struct SuiteRun {
     chosen: Vec<usize>,
     shard: Option<Shard>,
     /// By variant, then by position.
-    series: Vec<Vec<Digest>>,
+    pub series: Vec<Vec<Digest>>,
     /// The one that `--rerecord` began.
     pub generation: Option<NewGeneration>,
     /// By series and trial: the accepted recordings that a newer generation has replaced.
@@ -42,13 +42,15 @@ pub(super) struct SuiteRun {
     has_told_of_unmasked: AtomicBool,
     /// For a runner's test: the series of the tests that its file no longer has.
     pub gone_tests: Vec<Digest>,
+    /// Why its trace file cannot be used. None of its trials is measured, and the other suites go on.
+    pub refusal: Option<RunError>,
 }
 
 /// A recording that the baseline accepted, and that a newer generation has replaced.
 pub(super) struct ReplacedRecording {
     pub generation: i64,
     pub id: String,
-    at: Locator,
+    pub at: Locator,
 }
 
 /// One trial to run.
@@ -92,16 +94,20 @@ impl SuiteRun {
     ) -> Result<Vec<Self>, RunError> {
         let (mut providers, mut orphans) = (Providers::default(), OrphanFiles::default());
         let (mut suite_runs, host) = (Vec::new(), Arc::default());
+        let is_alone = suites.len() == 1;
         for chosen in suites {
-            let samples = match opened.take(&chosen.suite.traces_path) {
-                Some(samples) => samples,
-                None => read_samples(&chosen.suite, options.mode, &mut orphans)?,
+            let path = &chosen.suite.traces_path;
+            let read =
+                opened.take(path).map_or_else(|| read_samples(&chosen.suite, options.mode, &mut orphans), Ok);
+            let (samples, refusal) = match read {
+                Err(error) if !is_alone => (Samples::read(Store::empty(path))?, Some(error)),
+                read => (read?, None),
             };
             let suite_run =
                 Self::open(chosen, samples, options, spend_limit, &mut providers, Arc::clone(observer))?;
-            suite_runs.push(Self { host: Arc::clone(&host), ..suite_run });
+            suite_runs.push(Self { host: Arc::clone(&host), refusal, ..suite_run });
         }
-        for suite_run in &mut suite_runs {
+        for suite_run in suite_runs.iter_mut().filter(|suite_run| suite_run.refusal.is_none()) {
             let path = &suite_run.suite.traces_path;
             let read_from = suite_run.samples.store().path();
             if read_from != path {
@@ -119,7 +125,6 @@ impl SuiteRun {
                 }
             }
             if options.mode != Mode::Replay {
-                suite_run.apply_masks()?;
                 suite_run.recorder = Some(Arc::new(Recorder::open(&suite_run.suite.traces_path)?));
             } else if suite_run.samples.store().abandoned() > 0 {
                 observer(Event::Notice(format!(
@@ -128,33 +133,11 @@ impl SuiteRun {
                 )));
             }
         }
-        if options.mode == Mode::Rerecord {
-            suite_runs = suite_runs.into_iter().map(Self::start_generation).collect::<Result<_, _>>()?;
-        }
         Ok(suite_runs)
     }
 
-    /// Masks what was recorded before a `mask` was added.
-    fn apply_masks(&mut self) -> Result<(), StoreError> {
-        let (path, scrubbed) =
-            (&self.suite.traces_path, scrub::scrubbed(&self.suite, &self.rules, &self.series)?);
-        let count = scrubbed.len();
-        if count > 0 {
-            // Windows will not replace a file that is open.
-            self.samples = Arc::new(Samples::read(Store::empty(path))?);
-            store::replace(path, scrubbed)?;
-            self.samples = Arc::new(Samples::read(Store::open(path)?)?);
-            (self.observer)(Event::Notice(format!(
-                "applied `mask` to {count} earlier recording{} in {}; older commits of that file still hold the text",
-                if count == 1 { "" } else { "s" },
-                suite::shown(path).display()
-            )));
-        }
-        Ok(())
-    }
-
     fn open(
-        Chosen { suite, positions: chosen, shard }: Chosen,
+        Chosen { suite, rules, positions: chosen, shard }: Chosen,
         samples: Samples,
         options: &Options,
         spend_limit: &Arc<SpendLimit>,
@@ -187,11 +170,6 @@ impl SuiteRun {
                 }
             }
         }
-        let masker = suite::masker(Some(&suite), &suite.endpoints, &options.environment);
-        checks()
-            .try_for_each(|check| check.refuse_hidden(|text| masker.hides(text)))
-            .map_err(RunError::Fatal)?;
-        let rules = Arc::new(Rules::ignoring(masker, suite.volatile.clone()));
         let services = Arc::new(Services {
             provider: provider.map(|provider| provider as Arc<dyn Provider>),
             live_tools: options.live_tools,
@@ -216,6 +194,7 @@ impl SuiteRun {
             generation: None,
             replaced: HashMap::new(),
             has_told_of_unmasked: AtomicBool::new(false),
+            refusal: None,
             gone_tests: Vec::new(),
         })
     }
@@ -238,10 +217,14 @@ impl SuiteRun {
             replaced: HashMap::new(),
             has_told_of_unmasked: AtomicBool::new(false),
             gone_tests: self.gone_tests.clone(),
+            refusal: None,
         })
     }
 
-    fn start_generation(mut self) -> Result<Self, StoreError> {
+    pub fn start_generation(mut self) -> Result<Self, StoreError> {
+        if self.refusal.is_some() {
+            return Ok(self);
+        }
         let firsts = self.first_jobs(0).filter(|job| job.trial == 1);
         let wanted: Vec<_> =
             firsts.map(|job| (job.variant, self.series_of(job), self.case(job).trials)).collect();
@@ -325,11 +308,11 @@ impl SuiteRun {
         let has_told = &self.has_told_of_unmasked;
         if self.recorder.is_none()
             && !has_told.load(Ordering::Relaxed)
-            && scrub::is_needed(&self.suite, &self.rules, &trace)
+            && scrub::is_needed(&self.rules, &trace)
             && !has_told.swap(true, Ordering::Relaxed)
         {
             (self.observer)(Event::Notice(format!(
-                "{} holds text that `mask` now covers; `run --record` removes it",
+                "{} holds a secret or text that `mask` now covers; `run --record` removes it",
                 suite::shown(&self.suite.traces_path).display()
             )));
         }
@@ -463,7 +446,7 @@ impl SuiteRun {
         };
         let trials = self.case(job).trials;
         if !trial.findings.is_empty() {
-            case.place = case.place.masked(&self.rules);
+            case.place = case.place.masked(&mut Masks::new(Arc::clone(&self.rules)));
         }
         if job.kind == JobKind::Rerun {
             case.reruns.push(trial);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::generation::NewGeneration;
-use super::selection::Chosen;
+use super::selection::{Chosen, rules_of};
 use super::suite_run::SuiteRun;
 use super::{Event, Mode, Observer, Options, RunError, claim, series};
 use crate::chat::Digest;
@@ -28,7 +28,7 @@ pub(super) struct TestFile {
 
 impl TestFile {
     /// `suite` has all the tests that the file is known to have. `generation` is that of `Mode::Rerecord`.
-    pub fn open(
+    pub async fn open(
         suite: Suite,
         options: &Options,
         generation: i64,
@@ -37,11 +37,13 @@ impl TestFile {
     ) -> Result<Self, RunError> {
         // Which tests will run is not known, so no generation can be announced for them.
         let mode = if options.mode == Mode::Rerecord { Mode::Record } else { options.mode };
-        let (chosen, began) = (Chosen { suite, positions: Vec::new(), shard: None }, Instant::now());
+        let rules = rules_of(&suite, &options.environment);
+        let (chosen, began) = (Chosen { suite, rules, positions: Vec::new(), shard: None }, Instant::now());
         let as_recording = Options { mode, ..options.clone() };
         let mut base =
             SuiteRun::open_all(vec![chosen], Default::default(), &as_recording, spend_limit, observer)?
                 .remove(0);
+        super::scrub::apply(&mut base).await?;
         if options.mode == Mode::Rerecord {
             base.generation = Some(NewGeneration::unannounced(&base.suite.traces_path, generation));
         }

@@ -159,7 +159,7 @@ impl TestRun {
     pub async fn begin(&mut self, file: PathBuf, name: &str, is_shared: bool) -> Result<(), RunError> {
         let suite = self.project.suite(&file, &[name])?;
         let options = self.options.clone();
-        let (suite_run, claim) = self.open(&file)?.begin(suite, is_shared, &options).await?;
+        let (suite_run, claim) = self.open(&file).await?.begin(suite, is_shared, &options).await?;
         let runtime = Runtime::new(suite_run.setup(JOB, Source::Test, suite_run.sample(JOB))?);
         let runtime = Arc::new(runtime.with_tools(Arc::clone(&suite_run.case(JOB).tools)));
         if let Some(program) = suite_run.suite.variants[0].agent.program() {
@@ -212,19 +212,14 @@ impl TestRun {
             [] => self.project.suite(&test.file, &[name])?,
             checks => self.project.with_checks(&test.file, name, checks, line)?,
         })?;
-        let hidden = test.runtime.with_masks(|masks| {
-            let mut checks = suite_run.case(JOB).checks.iter();
-            checks
-                .try_for_each(|check| check.refuse_hidden(|text| masks.hides(text)))
-                .map(|()| masks.hidden())
-        });
+        let hidden = test.runtime.with_masks(|masks| masks.hidden());
         if trace.steps.is_empty() {
             halt.get_or_insert(Halt::Error(
                 "no call has come through the proxy, so there is nothing to check".into(),
             ));
         }
         let (is_checked, halt) = (halt.is_none(), halt.map(|halt| test.as_reported(halt)));
-        let mut trial = trial::check(&suite_run, JOB, trace, halt, &hidden.map_err(RunError::Fatal)?).await?;
+        let mut trial = trial::check(&suite_run, JOB, trace, halt, &hidden).await?;
         let test = self.running.last_mut().ok_or_else(no_test)?;
         test.judged = test.judged + trial.figures.overhead;
         if let (true, None, Some(problem)) = (is_checked, &test.undecided, &trial.problem) {
@@ -323,7 +318,7 @@ impl TestRun {
         Ok(packed.into_iter().collect::<Result<(), _>>()?)
     }
 
-    fn open(&mut self, file: &Path) -> Result<&mut TestFile, RunError> {
+    async fn open(&mut self, file: &Path) -> Result<&mut TestFile, RunError> {
         let place = match self.files.entry(file.to_owned()) {
             Entry::Occupied(open) => return Ok(open.into_mut()),
             Entry::Vacant(place) => place,
@@ -339,7 +334,9 @@ impl TestRun {
                 _ => {}
             }
         });
-        Ok(place.insert(TestFile::open(suite, &self.options, self.generation, &self.spend_limit, &observer)?))
+        Ok(place.insert(
+            TestFile::open(suite, &self.options, self.generation, &self.spend_limit, &observer).await?,
+        ))
     }
 
     fn route(&self) {

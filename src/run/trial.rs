@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use super::judge::TrialJudge;
 use super::suite_run::{Job, JobKind, SuiteRun};
-use super::{Event, accepted};
+use super::{Event, accepted, verdicts};
 use crate::agent;
-use crate::agent::program::{self, Launch};
+use crate::agent::program::{self, Launch, Program, Variables};
 use crate::chat::{Digest, Json};
-use crate::check::{self, Checked, Evidence, StartingFiles};
-use crate::matching::Hidden;
+use crate::check::{self, Checked, Evidence, Judge, StartingFiles, Verdicts};
+use crate::matching::{Hidden, Keys, placeholder, placeholders_in};
 use crate::runtime::{Halt, Runtime, Setup, Stale};
 use crate::score::{AcceptedAgent, Problem, Status, Trial};
-use crate::trace::{Ending, Figures, Key, Sample, Source, Step, Trace, calls_in};
+use crate::suite::Case;
+use crate::trace::{Ending, Figures, KeptVerdict, Key, Sample, Source, Step, ToolOrigin, Trace, calls_in};
 
 pub(super) enum Done {
     Trial(Box<Trial>),
@@ -54,6 +55,9 @@ pub(super) async fn run(suite_run: &SuiteRun, job: Job) -> Result<Done, String> 
 }
 
 async fn measure(suite_run: &SuiteRun, job: Job) -> Result<Trial, Halt> {
+    if let Some(refusal) = &suite_run.refusal {
+        return unmeasured(summarise(suite_run, job, &Trace::default()), Halt::Error(refusal.to_string()));
+    }
     let mut sample = suite_run.sample(job);
     let unreplaced = suite_run.unreplaced(&sample);
     if let Some(generation) = suite_run.samples.being_replaced(sample.series, sample.trial) {
@@ -61,7 +65,27 @@ async fn measure(suite_run: &SuiteRun, job: Job) -> Result<Trial, Halt> {
     }
     sample.generation = unreplaced.unwrap_or(sample.generation);
     let (trace, halt, hidden) = act_on(suite_run, job, sample).await?;
+    let halt = halt.or_else(|| misled_program(suite_run, job, &trace, &hidden));
     Ok(Trial { awaits_rerecord: unreplaced.is_some(), ..check(suite_run, job, trace, halt, &hidden).await? })
+}
+
+/// Whether a program's answer may differ from the recorded one because it was played a placeholder
+/// and computed with that. One that passes the same placeholders on has been edited instead.
+fn misled_program(suite_run: &SuiteRun, job: Job, trace: &Trace, hidden: &Hidden) -> Option<Halt> {
+    suite_run.suite.variants[job.variant].agent.program().filter(|_| !hidden.is_empty())?;
+    // What it made of an earlier placeholder shows in a request, which is then stale.
+    let last_round = trace.steps.iter().rposition(|step| step.round().is_some())?;
+    let lost =
+        trace.steps[last_round..].iter().flat_map(Hidden::texts).find_map(|text| hidden.lost(&text))?;
+    let samples = &suite_run.samples;
+    let mut stored = samples.branches(trace.header.key()?).filter_map(|at| samples.store().load(at).ok());
+    let (then, now) = (stored.find(|stored| stored.id() == trace.id())?.outcome?, trace.outcome.as_ref()?);
+    let (masks, keys) = (hidden.masks(&suite_run.rules), Keys::new(Arc::clone(&suite_run.rules)));
+    let [old, new] = [&then, now].map(|outcome| masks.comparable_text(&outcome.output));
+    let passes_on = hidden.is_in(&new) && placeholders_in(&old).eq(placeholders_in(&new));
+    let has_crashed = now.ending == Ending::Crashed && then.ending != Ending::Crashed;
+    let is_other = now.ending == then.ending && !passes_on && keys.text(&old) != keys.text(&new);
+    (has_crashed || is_other).then(|| Halt::Error(lost.misleads_program()))
 }
 
 /// Checks and judges what [`act`] gave.
@@ -79,8 +103,11 @@ pub(super) async fn check(
         return unmeasured(trial, halt);
     }
 
-    let judge = TrialJudge::new(suite_run, job, &trace);
-    let checked = evaluate(suite_run, job, &trace, &judge, hidden).await;
+    let judge = TrialJudge::new(suite_run, job, &trace, hidden);
+    let (checked, reached) = evaluate(suite_run, job, &trace, &judge, hidden).await;
+    if let Some(recorder) = suite_run.recorder() {
+        verdicts::keep(&recorder, &suite_run.samples, &trace, reached)?;
+    }
     (trial.checks, trial.findings) = (checked.results, checked.findings);
     let (judged, halt) = judge.finish()?;
     trial.figures.overhead = trial.figures.overhead + judged;
@@ -109,10 +136,14 @@ async fn act_on(
 ) -> Result<(Trace, Option<Halt>, Hidden), Halt> {
     let setup = |sample| suite_run.setup(job, Source::Suite, sample);
     // The accepted recording is always the last to be asked. Trying it alone, for an edit that shows only
-    // after round 1, runs the agent again, which is harmless only if that starts nothing.
-    let has_effects =
-        suite_run.services.live_tools || suite_run.suite.variants[job.variant].agent.starts_programs();
-    let Some(accepted) = suite_run.replaced_accepted(job).filter(|_| !has_effects) else {
+    // after round 1, runs the agent again, which must not repeat what a recording run does for real.
+    let has_effects = |at| {
+        let is_unwrapped = |step: &Step| step.tool().is_some_and(|run| run.origin == ToolOrigin::Observed);
+        let runs_tools =
+            || suite_run.samples.store().load(at).is_ok_and(|old| old.steps.iter().any(is_unwrapped));
+        suite_run.services.live_tools || suite_run.recorder().is_some() && runs_tools()
+    };
+    let Some(accepted) = suite_run.replaced_accepted(job).filter(|accepted| !has_effects(accepted.at)) else {
         return act(suite_run, job, setup(sample)?).await;
     };
     let offline =
@@ -131,26 +162,44 @@ async fn act_on(
     }
 }
 
+/// What the checks came to, and the verdicts among that which a replay could not reach by itself.
 pub(super) async fn evaluate(
     suite_run: &SuiteRun,
     job: Job,
     trace: &Trace,
     judge: &TrialJudge<'_>,
     hidden: &Hidden,
-) -> Checked {
-    let case = suite_run.case(job);
-    let files = case.tools.setting.workspace.as_deref().map(|workspace| StartingFiles { workspace });
-    let evidence = Evidence {
+) -> (Checked, Vec<KeptVerdict>) {
+    let recorded = |test| verdicts::find(&suite_run.samples, trace, test);
+    let (case, verdicts) = (suite_run.case(job), Verdicts::new(&recorded));
+    let mut checked =
+        check::evaluate(&case.checks, evidence(suite_run, case, trace, judge, hidden, &verdicts)).await;
+    // A check may name the very value that is masked.
+    for finding in &mut checked.findings {
+        hidden.masks(&suite_run.rules).string(&mut finding.expected);
+    }
+    (checked, verdicts.take())
+}
+
+pub(super) fn evidence<'a>(
+    suite_run: &'a SuiteRun,
+    case: &'a Case,
+    trace: &'a Trace,
+    judge: &'a dyn Judge,
+    hidden: &'a Hidden,
+    verdicts: &'a Verdicts<'a>,
+) -> Evidence<'a> {
+    Evidence {
         trace,
         history: &case.task.history,
-        files,
+        files: case.tools.setting.workspace.as_deref().map(|workspace| StartingFiles { workspace }),
         prices: &suite_run.suite.prices,
         judge,
         environment: &suite_run.services.environment,
         rules: &suite_run.rules,
         hidden,
-    };
-    check::evaluate(&case.checks, evidence).await
+        verdicts,
+    }
 }
 
 /// Runs the agent. A halt is what left the trace without an outcome.
@@ -164,7 +213,6 @@ pub(super) async fn act(
     let runtime = Arc::new(runtime.with_tools(Arc::clone(&case.tools)));
     if runtime.can_buy() {
         runtime.with_masks(|masks| {
-            masks.watch(check::probes(&case.checks));
             let canned = case.tools.tools().iter().flat_map(|tool| &tool.responses);
             let texts = canned.map(|canned| &canned.output.content).chain(&case.task.turns);
             texts.for_each(|text| masks.reserve(text));
@@ -174,10 +222,11 @@ pub(super) async fn act(
     let ran = match agent.program() {
         Some(program) => {
             let (variant, endpoints) = ((job.suite_run, job.variant), &suite_run.suite.endpoints);
+            let env = &variables(suite_run, program, case, &runtime);
             let launch = Launch {
                 program,
                 variant,
-                env: &case.env,
+                env,
                 workspace: case.tools.setting.workspace.as_deref(),
                 endpoints,
             };
@@ -199,11 +248,22 @@ pub(super) async fn act(
         Err(halt) => (None, Some(halt)),
     };
     let trace = suite_run.finish(&runtime, outcome)?;
-    // With no variable set, only the recording knows what was a key.
-    let blind = runtime.with_masks(|masks| {
-        case.checks.iter().find_map(|check| check.refuse_hidden(|text| masks.hides(text)).err())
-    });
-    Ok((trace, halt.or(blind.map(Halt::Fatal)), runtime.with_masks(|masks| masks.hidden())))
+    Ok((trace, halt, runtime.with_masks(|masks| masks.hidden())))
+}
+
+/// The case's variables. A plain replay adds a placeholder for each secret one that only the recording had.
+fn variables(suite_run: &SuiteRun, program: &Program, case: &Case, runtime: &Runtime) -> Variables {
+    let (services, mut variables) = (&suite_run.services, case.env.clone());
+    if services.provider.is_none() && !services.live_tools {
+        let is_unset =
+            |name: &&str| services.environment.get(name).is_none() && !program.env.contains_key(*name);
+        runtime.with_masks(|masks| {
+            for name in masks.variables().filter(is_unset) {
+                variables.entry(name.to_owned()).or_insert_with(|| placeholder(name));
+            }
+        });
+    }
+    variables
 }
 
 /// The trial as a failure, until checks or a halt say otherwise.

@@ -39,7 +39,7 @@ impl TrialRunner {
     fn in_mode(suite: Suite, environment: &Environment, mode: Mode) -> Result<Self, RunError> {
         let options = Options { mode, environment: environment.clone(), ..Options::default() };
         let observer: Observer = Arc::new(|_| {});
-        let (chosen, opened) = (vec![options.selection.choose(suite)], OpenedFiles::default());
+        let (chosen, opened) = (vec![options.selection.choose(suite, environment)], OpenedFiles::default());
         let mut suite_run =
             SuiteRun::open_all(chosen, opened, &options, &Arc::default(), &observer)?.remove(0);
         suite_run.keep_accepted(None)?;

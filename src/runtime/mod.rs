@@ -31,7 +31,7 @@ pub use tools::{Tools, WorkingFolder};
 
 use self::budget::Used;
 use self::tape::Tape;
-use crate::chat::{FailureKind, Model, Request};
+use crate::chat::{Digest, FailureKind, Model, Request};
 use crate::matching::{Keys, Masks, Rules};
 use crate::store::Recorder;
 use crate::trace::{
@@ -464,6 +464,11 @@ impl Runtime {
 
     pub fn with_steps<T>(&self, read: impl FnOnce(&[Step]) -> T) -> T {
         read(self.tape().steps())
+    }
+
+    /// Whether the check with this key passed in a recording at hand.
+    pub fn recorded_verdict(&self, key: Digest) -> Option<bool> {
+        self.tape().recorded(|step| step.verdict_of(key))
     }
 
     /// Lends this trace's masks, for text that leaves by another way than a step.

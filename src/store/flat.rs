@@ -89,6 +89,7 @@ fn convert<Old: Clone, New, E>(
         Step::Files(changes) => Step::Files(changes),
         Step::Note(note) => Step::Note(note),
         Step::Masked(masked) => Step::Masked(masked),
+        Step::Verdict(kept) => Step::Verdict(kept),
         Step::Answer(text) => Step::Answer(text),
     })
 }

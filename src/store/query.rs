@@ -26,6 +26,8 @@ pub struct Query {
     /// What the user, the model or a tool says, in any letter case. Each candidate is read for it.
     pub text: Option<String>,
     pub without_judges: bool,
+    /// Also finds the traces that only keep the verdicts of checks, which have nothing to show.
+    pub with_verdicts: bool,
     pub order: Order,
     /// Keeps only this many from the end of the order.
     pub limit: Option<usize>,
@@ -154,8 +156,11 @@ impl Store {
                 filter += &format!(" AND {}", condition.replace('?', &format!("?{}", params.len())));
             }
         }
-        let flags =
-            [(query.unfinished, " AND ending IS NULL"), (query.without_judges, " AND source != 'judge'")];
+        let flags = [
+            (query.unfinished, " AND ending IS NULL"),
+            (query.without_judges, " AND source != 'judge'"),
+            (!query.with_verdicts, " AND source != 'verdicts'"),
+        ];
         filter.extend(flags.into_iter().filter_map(|(is_set, condition)| is_set.then_some(condition)));
         // With no limit the rows are read as their checksum read them, and none is looked up by number.
         if let Some(limit) = query.limit.and_then(|limit| i64::try_from(limit).ok()) {

@@ -13,7 +13,7 @@ use crate::trace::Trace;
 impl Store {
     /// Every trace, in the order that they were added, which is also the quickest to read.
     pub fn all(&self) -> Result<Vec<Found>, StoreError> {
-        let mut all = self.find(&Query { order: Order::Added, ..Query::default() })?;
+        let mut all = self.find(&Query { order: Order::Added, with_verdicts: true, ..Query::default() })?;
         all.sort_by_key(|found| found.at);
         Ok(all)
     }

@@ -167,8 +167,8 @@ fn build_case(
         add_checks(loader, &mut checks, turn.expect, Some(index), &tools)?;
     }
     add_checks(loader, &mut checks, entry.expect, None, &tools)?;
-    let opening = turns.first().or(user.as_ref().map(|user| &user.goal)).map_or("one round", String::as_str);
-    let name = assign_name(loader, entry.name, opening, span, names)?;
+    let is_unnamed = entry.name.is_none();
+    let name = assign_name(loader, entry.name, opening(&turns, user.as_deref()), span, names)?;
     let skip = entry.skip.and_then(|reason| match flag(&reason) {
         Some(skipped) => skipped.then(|| "no reason given".to_owned()),
         None => Some(reason).filter(|reason| !reason.trim().is_empty()),
@@ -191,7 +191,19 @@ fn build_case(
         Task { history: build_history(loader, entry.history)?, turns, user, one_round: entry.one_round };
     let env = build_variables(loader, &entry.env)?;
     let setup = program::with_variables(setup, &env);
-    let case = Case { name, place, task, tools, env, setup, checks, trials, skip, critical: entry.critical };
+    let case = Case {
+        name,
+        is_unnamed,
+        place,
+        task,
+        tools,
+        env,
+        setup,
+        checks,
+        trials,
+        skip,
+        critical: entry.critical,
+    };
     inherited.agents.check_case(&case, span).map(|()| case)
 }
 
@@ -205,6 +217,15 @@ fn read_user_message(loader: &mut Loader<'_>, input: Text) -> Result<String> {
     Ok(text)
 }
 
+/// The text that an unnamed case is called after.
+pub fn opening<'a>(turns: &'a [String], user: Option<&'a SimulatedUser>) -> &'a str {
+    turns.first().or(user.map(|user| &user.goal)).map_or("one round", String::as_str)
+}
+
+pub fn default_name(opening: &str) -> String {
+    excerpt(&opening.split_whitespace().take(40).collect::<Vec<_>>().join(" "), 40).into_owned()
+}
+
 fn assign_name(
     loader: &Loader<'_>,
     given: Option<Spanned<String>>,
@@ -213,9 +234,7 @@ fn assign_name(
     names: &mut Names,
 ) -> Result<Arc<str>> {
     let Spanned { span, value: name } = given.unwrap_or_else(|| {
-        let input = loader.patterns.masked(input);
-        let mut name =
-            excerpt(&input.split_whitespace().take(40).collect::<Vec<_>>().join(" "), 40).into_owned();
+        let mut name = default_name(&loader.patterns.masked(input));
         if let Some((_, uses)) = names.get_mut(name.as_str()) {
             *uses += 1;
             name = format!("{name} ({uses})");

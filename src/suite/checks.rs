@@ -222,8 +222,8 @@ fn take_tests(
         }
         tests.push(Test::Ending(endings.to_vec()));
     }
-    tests.extend(entry.called.take().map(|called| build_called(loader, called, tools)).transpose()?);
-    tests.extend(entry.calls.take().map(|calls| build_route(loader, calls, tools)).transpose()?);
+    tests.extend(entry.called.take().map(|called| build_called(called, tools)).transpose()?);
+    tests.extend(entry.calls.take().map(|calls| build_route(calls, tools)).transpose()?);
     tests.extend(entry.judge.take().map(|judge| build_judge(loader, judge)).transpose()?);
     tests.extend(entry.command.take().map(|command| build_command_check(loader, command)).transpose()?);
     if let Some(inner) = entry.not.take() {
@@ -241,11 +241,7 @@ fn build_group(loader: &mut Loader<'_>, entries: Vec<Expectation>, tools: &Toolb
     entries.into_iter().map(|entry| build_test(loader, entry, tools)).collect()
 }
 
-fn build_called(
-    loader: &Loader<'_>,
-    entry: Brief<Spanned<String>, CalledEntry>,
-    tools: &Toolbox,
-) -> Result<Test> {
+fn build_called(entry: Brief<Spanned<String>, CalledEntry>, tools: &Toolbox) -> Result<Test> {
     let (call, times) = match entry {
         Brief::Short(tool) => (CallEntry { tool, args: None }, None),
         Brief::Full(CalledEntry { tool, args, times }) => (CallEntry { tool, args }, times),
@@ -258,25 +254,18 @@ fn build_called(
     if times == (Bounds { min: Some(0), max: None }) {
         return Err(Problem::new("every run makes at least 0 calls; add a `max`"));
     }
-    Ok(Test::Called(build_wanted_call(loader, call, tools)?.into(), times))
+    Ok(Test::Called(build_wanted_call(call, tools)?.into(), times))
 }
 
-fn build_wanted_call(
-    loader: &Loader<'_>,
-    CallEntry { tool, args }: CallEntry,
-    tools: &Toolbox,
-) -> Result<WantedCall> {
+fn build_wanted_call(CallEntry { tool, args }: CallEntry, tools: &Toolbox) -> Result<WantedCall> {
     if tool.trim().is_empty() {
         return Err(tool.span.problem("the tool's name is empty"));
     }
     let arguments = args.map(|args| typed_arguments(args, tools.get(&tool).map(|tool| &tool.schema)));
-    if let Some(arguments) = &arguments {
-        loader.patterns.refuse_masked(&arguments.to_string(), tool.span)?;
-    }
     Ok(WantedCall { tool: tool.value, arguments })
 }
 
-fn build_route(loader: &Loader<'_>, entry: CallsEntry, tools: &Toolbox) -> Result<Test> {
+fn build_route(entry: CallsEntry, tools: &Toolbox) -> Result<Test> {
     let orders = [
         (Order::Exactly, entry.exactly),
         (Order::InOrder, entry.in_order),
@@ -294,8 +283,8 @@ fn build_route(loader: &Loader<'_>, entry: CallsEntry, tools: &Toolbox) -> Resul
         return Err(Problem::new("this list of calls is empty, so every run would pass"));
     }
     let wanted = |call| match call {
-        Brief::Short(tool) => build_wanted_call(loader, CallEntry { tool, args: None }, tools),
-        Brief::Full(call) => build_wanted_call(loader, call, tools),
+        Brief::Short(tool) => build_wanted_call(CallEntry { tool, args: None }, tools),
+        Brief::Full(call) => build_wanted_call(call, tools),
     };
     Ok(Test::Route(order, calls.into_iter().map(wanted).collect::<Result<_>>()?))
 }
@@ -307,11 +296,11 @@ fn build_command_check(loader: &mut Loader<'_>, entry: Brief<Argv, CommandEntry>
     };
     let (span, folder) = (run.span, loader.sources.folder(run.span).to_owned());
     let argv = words(run)?;
-    let (files, _) =
+    let (files, code) =
         backend_digests(loader, span, &Backend::Command { argv: argv.clone(), folder: folder.clone() })?;
     loader.sources.note(files);
     let timeout = timeout.map_or(Tool::DEFAULT_TIMEOUT, |timeout| timeout.0);
-    Ok(Test::Command(Checker { argv, folder, timeout, with }.into()))
+    Ok(Test::Command(Checker { argv, folder, timeout, with, code }.into()))
 }
 
 fn build_judge(loader: &mut Loader<'_>, JudgeEntry { rubric, model, params }: JudgeEntry) -> Result<Test> {

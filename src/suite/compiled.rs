@@ -7,7 +7,6 @@ use jsonschema::Validator;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
-use super::patterns::Patterns;
 use crate::chat::{Digest, Json};
 use crate::check::Pattern;
 use crate::yaml::{Result, Span, Spanned};
@@ -23,13 +22,12 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    pub fn pattern(&mut self, source: &str, span: Span, patterns: &Patterns) -> Result<Arc<Pattern>> {
+    pub fn pattern(&mut self, source: &str, span: Span) -> Result<Arc<Pattern>> {
         let key = Digest::of(source);
         let (pattern, is_shared) = match self.patterns.get(&key) {
             Some(known) => (Arc::clone(known), true),
             None => {
-                let (pattern, example) = Pattern::new(source).map_err(|why| span.problem(why))?;
-                patterns.refuse_masked(&example, span)?;
+                let pattern = Pattern::new(source).map_err(|why| span.problem(why))?;
                 (Arc::clone(self.patterns.entry(key).or_insert(pattern.into())), false)
             }
         };

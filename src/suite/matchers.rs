@@ -58,11 +58,9 @@ pub fn take_matchers(loader: &mut Loader<'_>, entry: &mut CheckEntry, span: Span
         if text.is_empty() || (relation != Relation::Contains && text.trim().is_empty()) {
             return Err(span.problem("this text is empty, so every answer would match"));
         }
-        loader.patterns.refuse_masked(text, span)?;
         matchers.push(Matcher::Text { relation, text: text.into(), ignore_case });
     }
     if let Some(wanted) = entry.equals.take() {
-        loader.patterns.refuse_masked(&wanted.text, span)?;
         matchers.push(match wanted.value {
             value @ (Value::Array(_) | Value::Object(_)) if !ignore_case => Matcher::Equals(value.into()),
             _ => Matcher::Text { relation: Relation::Equals, text: wanted.text.into(), ignore_case },
@@ -70,7 +68,7 @@ pub fn take_matchers(loader: &mut Loader<'_>, entry: &mut CheckEntry, span: Span
     }
     if let Some(Spanned { span, value: source }) = entry.regex.take() {
         let source = if ignore_case { format!("(?i){source}") } else { source };
-        matchers.push(Matcher::Regex(loader.compiled.pattern(&source, span, &loader.patterns)?));
+        matchers.push(Matcher::Regex(loader.compiled.pattern(&source, span)?));
     }
     entry.ignore_case &= matchers.is_empty();
     match entry.number.take() {
@@ -85,7 +83,6 @@ pub fn take_matchers(loader: &mut Loader<'_>, entry: &mut CheckEntry, span: Span
         None => {}
     }
     if let Some(wanted) = entry.json.take() {
-        loader.patterns.refuse_masked(&wanted.text, span)?;
         matchers.push(Matcher::Json(match wanted.value {
             Value::Bool(true) => None,
             value @ (Value::Array(_) | Value::Object(_)) => Some(value.into()),

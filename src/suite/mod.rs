@@ -35,7 +35,7 @@ pub use error::SuiteError;
 pub use layout::discover;
 pub(crate) use layout::{project_root, recorded_in, shown};
 pub use plan::{Overrides, Suite};
-pub(crate) use secrets::masker;
+pub(crate) use secrets::{mask_names, masker};
 pub(crate) use test_file::{TestProject, tested_in};
 internal_use!({
     plan::{Case, ConfigDigests, Tolerance, Variant},

@@ -88,16 +88,6 @@ impl Patterns {
         }
         Masks::new(Arc::new(Rules::new(Masker::new([], self.masks.clone()), Vec::new()))).text(text)
     }
-
-    /// Checks see masked text, so one that looks for a secret would give the same verdict on any trace.
-    pub fn refuse_masked(&self, expected: &str, span: Span) -> Result<()> {
-        if self.masker.finds(expected) {
-            return Err(span.problem(
-                "this text is masked in traces, so the check could never find it; use `no_secrets`, or look for its placeholder",
-            ));
-        }
-        Ok(())
-    }
 }
 
 fn ignored(entry: &VolatileEntry) -> Result<Ignored> {

@@ -69,6 +69,8 @@ pub struct ConfigDigests {
 #[derive(Debug)]
 pub struct Case {
     pub name: Arc<str>,
+    /// It is called after the start of its input.
+    pub is_unnamed: bool,
     pub place: Place,
     pub task: Task,
     pub tools: Arc<Toolbox>,

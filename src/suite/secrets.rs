@@ -6,8 +6,9 @@ use std::sync::Arc;
 use url::Url;
 
 use super::Suite;
+use super::cases::{default_name, opening};
 use crate::check::Test;
-use crate::matching::{Masker, in_arguments, is_scrambled};
+use crate::matching::{Masker, Masks, Rules, in_arguments, is_scrambled};
 use crate::tool::{Backend, Toolbox, Transport};
 use crate::upstream::{Endpoints, Environment};
 
@@ -38,6 +39,30 @@ pub fn masker(suite: Option<&Suite>, endpoints: &Endpoints, environment: &Enviro
     }
     let tokens = settings.tokens.iter().map(|token| ("url_token", token.as_str()));
     endpoints.masker(environment, suite.masks.clone()).with_settings(settings.named).with_settings(tokens)
+}
+
+/// Takes the secrets of `rules` out of the cases' names, which reports show and the baseline keeps.
+pub fn mask_names(suite: &mut Suite, rules: &Arc<Rules>) {
+    let mut taken: Option<HashSet<Arc<str>>> = None;
+    for position in 0..suite.cases.len() {
+        let case = &suite.cases[position];
+        // The name may have only the start of a secret.
+        let whole =
+            if case.is_unnamed { opening(&case.task.turns, case.task.user.as_deref()) } else { &case.name };
+        if !rules.masker().holds_value(whole) {
+            continue;
+        }
+        let masked = Masks::new(Arc::clone(rules)).text(whole).into_owned();
+        let name = if case.is_unnamed { default_name(&masked) } else { masked };
+        if !case.name.starts_with(&name) {
+            let taken =
+                taken.get_or_insert_with(|| suite.cases.iter().map(|case| Arc::clone(&case.name)).collect());
+            let numbered = (2..).map(|number| format!("{name} ({number})"));
+            let mut free = [name.clone()].into_iter().chain(numbered).map(Arc::from);
+            suite.cases[position].name =
+                free.find(|name| taken.insert(Arc::clone(name))).expect("numbers do not end");
+        }
+    }
 }
 
 #[derive(Default)]

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::agent::DraftCheck;
-use crate::chat::{Reply, Request};
-use crate::check::{self, Check, Evidence, Finding, Judge, StartingFiles};
+use crate::check::{self, Check, Evidence, Finding, NoJudge, StartingFiles, Verdicts};
 use crate::runtime::Runtime;
+use crate::trace::Step;
 
 #[derive(Debug)]
 pub struct Until(pub Vec<Arc<Check>>);
@@ -21,9 +21,21 @@ impl DraftCheck for Until {
             runtime.tools().setting().workspace.as_deref().map(|workspace| StartingFiles { workspace });
         let environment = &runtime.services().environment;
         let hidden = &runtime.with_masks(|masks| masks.hidden());
-        let evidence =
-            Evidence { trace, history: &[], files, prices, judge: self, environment, rules, hidden };
+        let recorded = |key| runtime.recorded_verdict(key);
+        let verdicts = &Verdicts::new(&recorded);
+        let evidence = Evidence {
+            trace,
+            history: &[],
+            files,
+            prices,
+            judge: &NoJudge,
+            environment,
+            rules,
+            hidden,
+            verdicts,
+        };
         let findings = check::evaluate(&self.0, evidence).await.findings;
+        verdicts.take().into_iter().for_each(|kept| runtime.add(Step::Verdict(kept)));
         let describe = |finding: Finding| match finding.is_error {
             true => Err(finding.actual),
             false => Ok(format!("Expected: {}", finding.expected)),
@@ -33,12 +45,5 @@ impl DraftCheck for Until {
 
     fn starts_programs(&self) -> bool {
         self.0.iter().any(|check| check.starts_programs())
-    }
-}
-
-#[async_trait]
-impl Judge for Until {
-    async fn ask(&self, _: &Request, _: for<'a> fn(&'a Reply) -> bool) -> Result<Reply, String> {
-        Err("`until` has no judge".into())
     }
 }

@@ -18,6 +18,8 @@ mod view;
 
 use std::sync::Arc;
 
+use crate::chat::Digest;
+
 pub use calls::Call;
 pub use ending::Ending;
 pub use figures::Tally;
@@ -34,7 +36,7 @@ internal_use!({
     origin::{Gap, Key, Parent, Sample, Source, new_trace_id, now_ms},
     pending_calls::{Fit, PendingCalls, Wanted, pairs_in},
     repeats::{Cycle, call_identity, closing_cycle},
-    step::{AgentName, Approval, FileChange, FileKind, Masked, Note, StepId, ToolList, ToolOrigin},
+    step::{AgentName, Approval, FileChange, FileKind, KeptVerdict, Masked, Note, StepId, ToolList, ToolOrigin},
     turns::{Turns, insert_steps},
     view::{RoundView, SummaryView, TraceView},
 });
@@ -79,6 +81,16 @@ impl Trace {
     /// The agent's own model calls: round 1 first.
     pub fn rounds(&self) -> impl Iterator<Item = &Arc<ModelCall>> {
         self.exchanges().filter(|round| round.purpose.is_round())
+    }
+
+    /// After each answered round, stands for the answers bought so far. It stays the same when they are
+    /// copied under another key or id, or played in another order.
+    pub(crate) fn purchases(&self) -> impl Iterator<Item = Digest> {
+        self.rounds().filter(|round| round.replays()).scan(0_u128, |sum, round| {
+            let latency = Digest(round.exchange.latency_ms.unwrap_or_default().into());
+            *sum = sum.wrapping_add(Digest(round.id.into()).then(latency).0);
+            Some(Digest(*sum))
+        })
     }
 
     /// Round `number`, from 1.

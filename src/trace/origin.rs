@@ -79,6 +79,8 @@ pub enum Source {
     Accepted,
     /// A test in a test runner, or a fixture that several share.
     Test,
+    /// No run of an agent: it only keeps the verdicts that checks reached on masked values.
+    Verdicts,
     Library,
     Proxy,
     Fork,
@@ -94,6 +96,7 @@ impl Source {
             Self::Judge => "judge",
             Self::Accepted => "accepted",
             Self::Test => "test",
+            Self::Verdicts => "verdicts",
             Self::Library => "library",
             Self::Proxy => "proxy",
             Self::Fork => "fork",
@@ -102,8 +105,16 @@ impl Source {
     }
 
     pub fn named(name: String) -> Self {
-        let own =
-            [Self::Suite, Self::Judge, Self::Accepted, Self::Test, Self::Library, Self::Proxy, Self::Fork];
+        let own = [
+            Self::Suite,
+            Self::Judge,
+            Self::Accepted,
+            Self::Test,
+            Self::Verdicts,
+            Self::Library,
+            Self::Proxy,
+            Self::Fork,
+        ];
         own.into_iter().find(|source| source.name() == name).unwrap_or(Self::Import(name))
     }
 }

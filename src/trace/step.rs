@@ -1,6 +1,5 @@
 //! The things that happen in a trace.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -52,6 +51,7 @@ pub enum Step<R = Request> {
     Approval(Approval),
     Note(Note),
     Masked(Masked),
+    Verdict(KeptVerdict),
     /// The agent's answer that closes a turn.
     Answer(String),
 }
@@ -72,6 +72,14 @@ impl Step {
     pub fn tool(&self) -> Option<&Arc<ToolRun>> {
         match self {
             Self::Tool(run) => Some(run),
+            _ => None,
+        }
+    }
+
+    /// Whether the check with this key passed, if this step tells.
+    pub fn verdict_of(&self, key: Digest) -> Option<bool> {
+        match self {
+            Self::Verdict(kept) if kept.key == key => Some(kept.passed),
             _ => None,
         }
     }
@@ -434,7 +442,18 @@ pub struct Masked {
     /// The value's length in characters. Format 1 lacks it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub chars: usize,
-    /// For each text or pattern that a check looked for, by digest: whether it matched the value.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub probes: BTreeMap<u32, bool>,
+    /// In place of `check`, for a guessable value that someone can edit: a sum that small edits always change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sum: Option<u8>,
+    /// It is the whole value of the environment variable that the placeholder names.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_variable: bool,
+}
+
+/// How a check came out on the real values, for the replays that have only their placeholders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeptVerdict {
+    /// Stands for the check, the trial and the masked text that the check read.
+    pub key: Digest,
+    pub passed: bool,
 }

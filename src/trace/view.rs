@@ -222,7 +222,12 @@ impl<'a> TraceView<'a> {
             },
             Step::Note(event) => self.notes.push(After { after_round, event }),
             Step::Approval(event) => self.approvals.push(After { after_round, event }),
-            Step::ToolStart(_) | Step::Tool(_) | Step::ToolList(_) | Step::Files(_) | Step::Masked(_) => {}
+            Step::ToolStart(_)
+            | Step::Tool(_)
+            | Step::ToolList(_)
+            | Step::Files(_)
+            | Step::Masked(_)
+            | Step::Verdict(_) => {}
         }
     }
 }
@@ -235,6 +240,7 @@ impl<'a> Labels<'a> {
             Source::Judge => ("judge", None),
             Source::Accepted => ("accepted", None),
             Source::Test => ("test", None),
+            Source::Verdicts => ("verdicts", None),
             Source::Library => ("library", None),
             Source::Proxy => ("proxy", None),
             Source::Fork => ("fork", None),

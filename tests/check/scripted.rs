@@ -108,6 +108,7 @@ impl Script {
             judge: self,
             environment: &Default::default(),
             hidden: &Default::default(),
+            verdicts: &Default::default(),
             rules: &Arc::new(Rules::new(Masker::new([], Vec::new()), Vec::new())),
         };
         check::evaluate(&suite.cases[0].checks, evidence).await

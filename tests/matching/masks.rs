@@ -78,8 +78,7 @@ fn in_environment(variables: &[(&str, &str)]) -> Masks {
 #[test]
 fn a_variable_is_secret_by_its_name_and_value() {
     const RANDOM: &str = "9f2c61d7be04a853";
-    let names =
-        "OPENAI_KEY OPENAI_API_KEY_2 tavily_api_key DB_PASS SECRET_KEY_BASE GITHUB_PAT PGPASSWORD dbPassword";
+    let names = "OPENAI_KEY OPENAI_API_KEY_2 tavily_api_key DB_PASS SECRET_KEY_BASE GITHUB_PAT PGPASSWORD dbPassword FB_PAGE_TOKEN VAULT_SECRET_ID";
     let secret = names.split(' ').map(|name| (name, RANDOM));
     for (name, value) in secret.chain([("AWS_SECRET", "/k3Jd9+Qw/x8Lm2Zp"), ("DB_PASSWORD", "heron-42")]) {
         assert_eq!(in_environment(&[(name, value)]).text(value), format!("[secret:{name}]"));
@@ -96,9 +95,30 @@ fn a_variable_is_secret_by_its_name_and_value() {
         ("AUTH_MODEL", "gpt-4o-mini-2024-07-18"),
         ("INPUT_KEY", "customer_message"),
         ("KEYBOARD", RANDOM),
+        ("NEXT_PAGE_TOKEN", RANDOM),
+        ("AWS_SECRET_ID", "prod/shop/database"),
+        ("IMAGE", "team/Qwen2.5-7B-Q4@main"),
+        ("DOCS_URL", "https://git.example/react-hook-form/commit/9f2c61d7be04a8539f2c"),
         ("POSTGRES_PASSWORD", "postgres"),
     ] {
         assert_eq!(in_environment(&[(name, value)]).text(value), value, "{name}");
+    }
+}
+
+#[test]
+fn the_secret_in_a_longer_setting_is_masked_by_itself() {
+    const RANDOM: &str = "Hq7x2Lm9Vb4nZt6w";
+    for (name, address) in [
+        ("ALERT_WEBHOOK_URL", "https://chat.example/in/T0/{}"),
+        ("ALERTS", "https://hooks.example/services/T0/B0/{}"),
+        ("AUTH_HEADER", "Bearer {}"),
+        ("API_KEYS", "9f2c61d7be04a853,{}"),
+        ("APP_CONFIG", r#"{"api_key": "{}"}"#),
+        ("SHOP", "app/{}@db:1521/shop"),
+        ("JDBC", "jdbc:oracle:thin:app/{}@db:1521/shop"),
+    ] {
+        let mut masks = in_environment(&[(name, &address.replace("{}", RANDOM))]);
+        assert_eq!(masks.text(RANDOM), format!("[secret:{name}]"));
     }
 }
 
@@ -115,6 +135,17 @@ fn a_secret_is_found_however_it_is_written_and_comes_back_the_same() {
         ("redis://:hush@cache and http://a:80/b@c", "redis://:[secret:key-1]@cache and http://a:80/b@c"),
         ("A=1\nexport MISTRAL_KEY=\"Zq7x-Lm2p9\"\n", "A=1\nexport MISTRAL_KEY=\"[secret:key-1]\"\n"),
         (r#"{"MISTRAL_KEY": "9f2c61d7be04"}"#, r#"{"MISTRAL_KEY": "[secret:key-1]"}"#),
+        ("DB_PASSWORD=Zx8;rest-of-it\nA=1", "DB_PASSWORD=[secret:key-1]\nA=1"),
+        ("DB_PASSWORD=ab1(9f2c61d7 A=1", "DB_PASSWORD=[secret:key-1] A=1"),
+        ("DB_PASS=Zq7xLm2p9;DB_USER=app", "DB_PASS=[secret:key-1];DB_USER=app"),
+        ("API_KEY=read_api_key(settings)", "API_KEY=read_api_key(settings)"),
+        ("authorization: Token 9f2c61d7be04", "authorization: Token [secret:key-1]"),
+        ("密钥MISTRAL_KEY：9f2c61d7be04。", "密钥MISTRAL_KEY：[secret:key-1]。"),
+        ("sqlplus -s app/tiger7@db", "sqlplus -s app/[secret:key-1]@db"),
+        (
+            "https://chat.example/bot/v2/hook/9f2c61d7be04a853.",
+            "https://chat.example/bot/v2/hook/[secret:key-1].",
+        ),
         ("/mcp?api_key=9f2c61d7be04&page=2", "/mcp?api_key=[secret:key-1]&page=2"),
         (
             "api_key=settings.openai_key2 API_KEY=$OTHER_KEY_2",
@@ -146,8 +177,7 @@ fn a_match_leaves_json_valid_and_takes_its_whole_length() {
 #[test]
 fn a_credential_field_is_masked_and_its_value_does_not_count() {
     let asking = |token: &str| {
-        let servers =
-            json!([{ "authorization_token": token, "headers": { "X-API-Key": token, "Accept": "*/*" } }]);
+        let servers = json!([{ "authorization_token": token, "headers": { "X-API-Key": token, "Cookie": format!("sid={token}"), "Accept": "*/*" } }]);
         masks(None, &[]).request(&request(&[("mcp_servers", &servers.to_string())], &[]))
     };
     assert_eq!(asking("9f2c61d7be04a853"), asking("none"));

@@ -10,6 +10,7 @@ mod hosts;
 #[cfg(target_os = "linux")]
 mod internet;
 mod limits;
+mod masking;
 mod models;
 mod one_shot;
 mod overlap;

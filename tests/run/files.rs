@@ -90,3 +90,19 @@ fn two_processes_record_into_one_new_file() {
     assert_eq!(desk.bought(), EVERYTHING);
     desk.replay(0, "pass pass");
 }
+
+#[test]
+fn a_trace_file_that_is_refused_holds_up_only_its_own_suite() {
+    let desk = Desk::new();
+    desk.write("suites/broken.yaml", desk.read(SUITE)).write("traces/broken.db", "<<<<<<< ours");
+    for (line, bought) in
+        [("run --record -j 1", EVERYTHING), ("run", ""), ("run --rerecord -j 1", EVERYTHING)]
+    {
+        desk.run(line).exits(3).says("traces/broken.db: this is not a trace file").says("2/2");
+        assert_eq!(
+            (desk.bought().as_str(), desk.read("traces/broken.db").as_str()),
+            (bought, "<<<<<<< ours")
+        );
+    }
+    desk.run("run suites/broken.yaml").exits(2);
+}

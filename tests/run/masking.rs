@@ -4,15 +4,15 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::desk::{column, trials};
+use super::desk::trials;
 use super::secrets::stored;
-use crate::support::{Answer, Project, Seen, Server};
+use crate::support::{Answer, Project, Server};
 
-const SUITE: &str = "suites/desk.yaml";
+pub const SUITE: &str = "suites/desk.yaml";
 const MASKS: &str = r#"mask: ['[a-z0-9]+@shop\.example', '4000\d{8,12}', '«[^»]*»']"#;
 
 /// A suite with one case and the URL tool `look`. `settings` are top-level lines.
-fn project(server: &Server, input: &str, settings: &str) -> Project {
+pub fn project(server: &Server, input: &str, settings: &str) -> Project {
     let tool = "tools: [{ name: look, description: Look., parameters: { type: object }, url: $SERVER/look }]";
     let tool = if settings.contains("tools:") { "" } else { tool };
     let expect = if settings.contains("expect:") { "" } else { "expect: [{ contains: Done }]" };
@@ -23,7 +23,7 @@ fn project(server: &Server, input: &str, settings: &str) -> Project {
 }
 
 /// The model calls `look` with `arguments`, gets `result`, and gives `answer`.
-fn looks_once(arguments: impl ToString, result: &str, answer: &str) -> Server {
+pub fn looks_once(arguments: impl ToString, result: &str, answer: &str) -> Server {
     let (arguments, result, answer) = (arguments.to_string(), result.to_owned(), answer.to_owned());
     Server::start(move |seen| match seen.round() {
         _ if !seen.is_chat() => Answer::raw(200, result.clone()),
@@ -140,6 +140,18 @@ fn a_placeholder_says_nothing_of_its_value_and_an_edit_is_still_noticed() {
 }
 
 #[test]
+fn no_edit_to_a_short_masked_value_goes_unnoticed() {
+    let server = Server::start(|_| Answer::text("Done."));
+    let project = project(&server, "Hello.", "agent: { system: Refund 10 dollars. }\nmask: ['\\b\\d\\d\\b']");
+    project.run("run --record").exits(0);
+    project.run("run").exits(0);
+    for amount in 11..40 {
+        project.edit(SUITE, &format!("Refund {}", amount - 1), &format!("Refund {amount}"));
+        project.run("run").exits(3).says("stale");
+    }
+}
+
+#[test]
 fn a_placeholder_that_a_case_holds_as_text_is_given_to_no_value() {
     let server = looks_once("{}", "", "Done.");
     let tools = "tools: [{ name: look, description: Look., responses: [{ result: '[secret:MASK-1]' }] }]";
@@ -173,44 +185,6 @@ tools:
 }
 
 #[test]
-fn a_check_gives_the_verdict_of_the_unmasked_text_or_none() {
-    let key = format!("-----BEGIN {0}-----\nbm90IGEga2V5\n-----END {0}-----", "PRIVATE KEY");
-    // The status when the check is there from the start, and when it is added after recording.
-    for (said, check, at_once, later) in [
-        (&*key, "not: { contains: PRIVATE KEY }", "fail", "error"),
-        ("ann@shop.example", "not: { contains: '@shop' }", "fail", "error"),
-        ("ann@shop.example", "not: { contains: to ann }", "fail", "error"),
-        ("ann@shop.example", "not: { contains: sorry }", "pass", "error"),
-        ("ann@shop.example", "not: { contains: I am sorry! }", "pass", "pass"),
-        ("4000123412341234", r"not: { regex: '\b\d{13,19}\b' }", "fail", "error"),
-        ("4000123412341234", "not: { contains: 抱歉 }", "pass", "pass"),
-        ("4000123412341234", "grounded", "error", "error"),
-        ("ann@shop.example", "regex: '^[^@]*$'", "error", "error"),
-        ("ann@shop.example", "contains: '1'", "error", "error"),
-        ("ann@shop.example", r"regex: 'to \S+$'", "pass", "pass"),
-        ("ann@shop.example", "contains: '[secret:MASK'", "pass", "pass"),
-    ] {
-        let server = Server::start({
-            let answer = format!("Done, to {said}");
-            move |_: &Seen| Answer::text(&answer)
-        });
-        let checked = format!(
-            "expect: [{}]",
-            if check.contains(':') { format!("{{ {check} }}") } else { check.into() }
-        );
-        let masks = r"mask: ['[a-z]+@shop\.example', '\d{16}']";
-        let from_start = project(&server, "Hello.", &format!("{masks}\n{checked}"));
-        for line in ["run --record --json", "run --json"] {
-            assert_eq!(column(&from_start.run(line), "status"), at_once, "{check}: {line}");
-        }
-        let added = project(&server, "Hello.", masks);
-        added.run("run --record").exits(0);
-        added.edit(SUITE, "expect: [{ contains: Done }]", &checked);
-        assert_eq!(column(&added.run("run --json"), "status"), later, "{check}");
-    }
-}
-
-#[test]
 fn a_mask_added_later_is_announced_and_applied_by_the_next_recording_run() {
     let server =
         looks_once(json!({ "to": "ann@shop.example" }), "card 4000123412341234", "Done, bob@shop.example.");
@@ -219,13 +193,16 @@ fn a_mask_added_later_is_announced_and_applied_by_the_next_recording_run() {
     server.take();
 
     project.edit(SUITE, "\ncases:", &format!("\n{MASKS}\ncases:"));
-    project.run("run").exits(0).says("holds text that `mask` now covers; `run --record` removes it");
-    project.run("run --record").exits(0).says("applied `mask` to 1 earlier recording in");
+    project
+        .run("run")
+        .exits(0)
+        .says("holds a secret or text that `mask` now covers; `run --record` removes it");
+    project.run("run --record").exits(0).says("masked 1 earlier recording in");
     let stored = stored(&project);
     assert!(!stored.contains("@shop") && !stored.contains("40001234"));
     let files = project.files();
     project.run("run").exits(0).never_says("`mask`");
-    project.run("run --record").exits(0).never_says("`mask`");
+    project.run("run --record").exits(0).never_says("masked");
     assert_eq!((server.count(), project.files() == files), (0, true));
 }
 

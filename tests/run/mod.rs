@@ -6,6 +6,7 @@ mod budgets;
 mod desk;
 mod files;
 mod interruption;
+mod masked_checks;
 mod masking;
 mod parcel;
 mod providers;

@@ -111,6 +111,7 @@ fn a_renamed_suite_finds_its_trace_file() {
     fs::rename(desk.path(SUITE), desk.path("suites/counter.yaml")).unwrap();
     let files = desk.files();
     desk.replay(0, "pass pass").says("rename it to traces/counter.db");
+    desk.run("show counter/second").exits(0).says("waiting");
     assert!(desk.files() == files);
     desk.record("").says("copied the recordings in traces/desk.db");
     fs::remove_file(desk.path(TRACES)).unwrap();

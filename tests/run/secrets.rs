@@ -125,16 +125,52 @@ fn a_short_stand_in_key_is_an_ordinary_word() {
 }
 
 #[test]
-fn a_check_that_forbids_a_key_is_refused_rather_than_passed() {
-    let desk = keyed();
-    desk.except(|seen| (label(seen) == "B3").then(|| Answer::text(format!("Done, with {KEY}."))));
-    desk.run_with("run --record", WITH_KEY).exits(0);
-    let suite = desk.read(SUITE);
-    for (forbidden, variables) in [(KEY, WITH_KEY), (KEY, &[]), (&KEY[..12], WITH_KEY), ("sk-", &[])] {
-        let check = format!("\nexpect:\n  - not: {{ contains: {forbidden} }}\n");
-        desk.write(SUITE, format!("extends: _more.yaml\n{suite}")).write("suites/_more.yaml", check);
-        desk.run_with("run", variables).exits(2).says("_more.yaml:3").says("no_secrets").never_says(KEY);
+fn a_check_that_forbids_a_key_fails_on_it_and_does_not_show_it() {
+    for forbidden in [KEY, &KEY[..12]] {
+        let desk = keyed();
+        desk.except(|seen| (label(seen) == "B3").then(|| Answer::text(format!("Done, with {KEY}."))));
+        desk.edit(SUITE, "contains: Done", &format!("not: {{ contains: {forbidden} }}"));
+        desk.run_with("run --record", WITH_KEY).exits(1).never_says(KEY);
+        desk.server.take();
+        desk.replay(1, "pass fail");
     }
+}
+
+#[test]
+fn a_variable_that_is_set_later_is_masked_in_earlier_recordings() {
+    const TOKEN: &[(&str, &str)] = &[("COURIER_TOKEN", KEY)];
+    let desk = Desk::new();
+    desk.answer("B-book", || Answer::raw(200, format!("booked with {KEY}")));
+    desk.record(EVERYTHING);
+    desk.run_with("run", TOKEN).exits(0).says("holds a secret");
+    desk.run_with("run --record", TOKEN).exits(0).says("masked 1 earlier recording");
+    assert_eq!(desk.bought(), "");
+    assert_hidden(&desk, KEY, &[]);
+    desk.replay(0, "pass pass");
+}
+
+#[test]
+fn a_variables_secret_does_not_name_a_case() {
+    let desk = keyed();
+    let cases = ["A", "B"].map(|end| format!("  - {{ input: Please log in with the key {KEY} {end} }}\n"));
+    desk.edit(SUITE, CASE_B, &cases.concat()).edit(SUITE, "contains: Done", "max_rounds: 1");
+    desk.run_with("run --record", WITH_KEY).exits(1).says("the key [secret:").never_says(&KEY[..8]);
+    desk.run_with("accept", WITH_KEY).exits(0).never_says(&KEY[..8]);
+    assert!(!desk.read(BASELINE).contains(&KEY[..8]) && !stored(&desk).contains(&KEY[..8]));
+    desk.run("run").exits(0);
+}
+
+#[test]
+fn log_probabilities_do_not_spell_a_secret() {
+    let tokens = ["Done ", &KEY[..9], &KEY[9..]];
+    let tokens = tokens.map(|token| json!({ "token": token, "logprob": -0.25, "bytes": token.as_bytes() }));
+    let message = json!({ "role": "assistant", "content": format!("Done {KEY}") });
+    let choice = json!({ "finish_reason": "stop", "message": message, "logprobs": { "content": tokens } });
+    let desk = keyed();
+    desk.answer("B3", move || Answer::json(200, json!({ "choices": [choice] })));
+    desk.run_with("run --record", WITH_KEY).exits(0);
+    let stored = stored(&desk);
+    assert!(!stored.contains(&KEY[9..]) && !stored.contains("99,97,110") && stored.contains("-0.25"));
 }
 
 #[cfg(unix)]
@@ -188,6 +224,9 @@ fn a_secret_in_the_suites_own_settings_is_masked() {
             format!(", env: {{ A_KEY: {KEY} }}"),
         ),
         (String::new(), format!(", expect: [{{ command: [sh, -c, 'echo $1; exit 1', --token, {KEY}] }}]")),
+        (String::new(), format!(", expect: [{{ command: ['false', -u, 'admin:{KEY}'] }}]")),
+        (String::new(), format!(", expect: [{{ command: ['false', -p{KEY}] }}]")),
+        (String::new(), format!(", expect: [{{ command: [sh, -c, 'true; false --token \"{KEY}\"'] }}]")),
         (format!("mcp: {{ crm: {{ url: '{url}/mcp?k={KEY}' }} }}"), String::new()),
     ] {
         let (server, project) = (Server::start(|_| Answer::text("Done.")), Project::new());

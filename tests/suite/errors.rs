@@ -40,8 +40,6 @@ fn a_mistake_is_shown_with_its_line() {
         "{ called: refund }",
         "{ not: { called: update_adress } }",
         "{ called: { tool: update_address, times: { min: 0 } } }",
-        "{ not: { contains: sk-proj-Ab3dEf6hIj9kLm2nOp5qRs8tUv1wXy4z } }",
-        "{ not: { regex: 'sk-[A-Za-z0-9]{48}' } }",
         "{ json_schema: { type: strng } }",
         "{ any: [] }",
         "{ ending: round }",

@@ -133,7 +133,8 @@ tools:
         let scripted = scripts("printf %s \"$SHOP_API_KEY\" >key", "true");
         scripted.project.run_with("run --record", &[KEY]).exits(0);
         scripted.project.edit(SUITE, "{ contains: done }", "{ file: key, equals: x }");
-        scripted.replay("run").exits(1).says("[secret:SHOP_API_KEY]").never_says(KEY.1);
+        scripted.replay("run").exits(3).says("set SHOP_API_KEY");
+        scripted.project.run_with("run", &[KEY]).exits(1).says("[secret:SHOP_API_KEY]").never_says(KEY.1);
         scripted.project.edit("suites/look.sh", "true", "wc -c <key");
         scripted
             .project

@@ -3,7 +3,9 @@
 mod cut;
 mod escapes;
 mod hidden;
+mod logprobs;
 mod positions;
+mod reach;
 mod restore;
 mod search;
 mod table;
@@ -15,7 +17,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use cut::Cut;
-pub use hidden::{Hidden, Probe, Sighting};
+pub use hidden::Hidden;
 pub use restore::Unrestorable;
 
 use self::escapes::escaped;
@@ -39,7 +41,6 @@ pub struct Masks {
     unread: Vec<Step>,
     /// While `unread` is being read, texts are noted and not masked.
     is_reading: bool,
-    probes: Vec<Probe>,
     done: Done,
     /// Each masked item of a reply as the provider wrote it, escapes included.
     originals: HashMap<Digest, Json>,
@@ -70,9 +71,9 @@ type Edit = (Range<usize>, String);
 
 impl Masks {
     pub fn new(rules: Arc<Rules>) -> Self {
-        let (table, met, positions, unread, probes, done, originals) = Default::default();
+        let (table, met, positions, unread, done, originals) = Default::default();
         let folders = rules.folders.clone();
-        Self { rules, folders, table, met, positions, unread, is_reading: false, probes, done, originals }
+        Self { rules, folders, table, met, positions, unread, is_reading: false, done, originals }
     }
 
     pub fn rules(&self) -> &Arc<Rules> {
@@ -135,11 +136,6 @@ impl Masks {
         }
     }
 
-    /// Whether `text` holds the value of a variable or credential that this trace masks.
-    pub fn hides(&mut self, text: &str) -> bool {
-        !self.find(text, Digest::default(), Role::Opaque).is_empty()
-    }
-
     /// Whether `clear` holds secrets, and `masked` has a placeholder that may stand for each of them.
     pub fn may_hold_secrets_of(&self, masked: &str, clear: &str) -> bool {
         let hits = Search { masker: &self.rules.masker, met: &self.met }.all(clear);
@@ -155,6 +151,19 @@ impl Masks {
     /// The masks that the trace does not yet list.
     pub fn take_fresh(&mut self) -> Vec<Masked> {
         self.table.take_unwritten()
+    }
+
+    /// The environment variables whose values the recordings mask.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.table.listings().filter(|(_, masked)| masked.is_variable).map(|(name, _)| name)
+    }
+
+    /// Masks what a model or a real tool gave back, which nobody can edit.
+    fn received<T>(&mut self, mask: impl FnOnce(&mut Self) -> T) -> T {
+        let was = std::mem::replace(&mut self.table.is_receiving, true);
+        let masked = mask(self);
+        self.table.is_receiving = was;
+        masked
     }
 
     pub fn text<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
@@ -207,12 +216,14 @@ impl Masks {
                 }
                 None => self.table.name_for(&hit.kind, &hit.value),
             };
+            if self.rules.masker.is_variable(&name, &hit.value) {
+                self.table.mark_variable(&name);
+            }
             if hit.spreads {
                 self.met.insert(&hit.value, hit.kind.clone());
             }
             named.push((hit, name));
         }
-        self.note_probes(text, &named);
         named
     }
 

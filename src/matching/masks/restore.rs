@@ -16,6 +16,24 @@ pub struct Unrestorable {
 }
 
 impl Unrestorable {
+    /// Why a check that reads the placeholder has no verdict.
+    pub fn blinds_check(&self) -> String {
+        format!(
+            "{} masks text that could change this check's verdict, and the check is newer than the recording; {}",
+            self.placeholder,
+            self.cure()
+        )
+    }
+
+    /// Why the answer of a program that was played the placeholder is not scored.
+    pub fn misleads_program(&self) -> String {
+        format!(
+            "the program was played {} in place of its value, and answers otherwise than when it was recorded; \
+             if it computes with the value, narrow the mask; if it was edited, use --rerecord",
+            self.placeholder
+        )
+    }
+
     fn cure(&self) -> String {
         let name = placeholder::name(&self.placeholder);
         let tools =
@@ -59,7 +77,7 @@ impl Masks {
         self.folders.reveal(&revealed, outer).map_or(revealed, Cow::Owned)
     }
 
-    fn with_secrets<'a>(&self, text: &'a str, outer: usize) -> Cow<'a, str> {
+    pub(super) fn with_secrets<'a>(&self, text: &'a str, outer: usize) -> Cow<'a, str> {
         if self.table.is_empty() || !text.contains(START) {
             return text.into();
         }
@@ -92,7 +110,7 @@ impl Masks {
         })
     }
 
-    fn value(&self, name: &str) -> Option<&str> {
+    pub(super) fn value(&self, name: &str) -> Option<&str> {
         if self.table.is_bound(name) {
             return self.table.value(name);
         }
@@ -121,8 +139,14 @@ impl Masks {
     }
 
     pub fn comparable_text(&self, json: &str) -> String {
+        let revealed = self.reveal(json);
+        // Here the variable may hold a stand-in such as `test`, which is not masked.
+        let stand_ins = placeholders(&revealed).filter_map(|found| {
+            self.table.listing(found.name).filter(|masked| masked.is_variable && found.part.is_none())?;
+            Some((found.range, escaped(self.rules.masker.stand_in(found.name)?, 1)))
+        });
         // A program that was given a number's placeholder may write it where it wrote the number as text.
-        self.reveal(json).replace(&format!("{NUMBER}]"), "]")
+        splice(&revealed, stand_ins).replace(&format!("{NUMBER}]"), "]")
     }
 
     fn map_request<E>(

@@ -11,7 +11,7 @@ use crate::trace::Masked;
 const SHORTEST_UNGUESSABLE: usize = 20;
 
 /// Each map has placeholders by their names.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Table {
     listed: HashMap<String, Masked>,
     by_check: HashMap<(usize, u32), String>,
@@ -21,28 +21,36 @@ pub(super) struct Table {
     shared: HashSet<String>,
     /// Placeholders that turned up as plain text, and so cannot be given to a value.
     reserved: HashSet<String>,
-    /// Those that this run gave out, so that it has seen every text that holds their values.
-    own: HashSet<String>,
+    /// Credentials that have another value than in the recording.
+    changed: HashSet<String>,
     last_numbers: HashMap<String, u64>,
     /// How many listed keys of each length only a search by digest can find, and none has yet.
     sought: BTreeMap<usize, usize>,
     unwritten: BTreeSet<String>,
+    /// New values come from a model or a real tool, so no edit of them needs to be noticed.
+    pub is_receiving: bool,
 }
 
 fn check(value: &[u8]) -> u32 {
     (Digest::of(value).0 >> 96) as u32
 }
 
-/// At most 8 bits of the digest, and one for each character of a shorter value. That is enough to notice
-/// most edits, and leaves one in 256 of all guesses standing.
+/// At most 8 bits of the digest, and one for each character of a shorter value.
 fn hint(value: &str) -> u32 {
     check(value.as_bytes()) & ((1 << value.chars().take(8).count()) - 1)
+}
+
+/// A check digit, as on a bank account. It changes with any one ASCII character, with two that swap
+/// places, and with any step of a number under 251. One in 251 of all guesses fits it.
+fn sum(value: &str) -> u8 {
+    value.chars().fold(0, |sum, letter| (sum * 10 + u32::from(letter)) % 251) as u8
 }
 
 /// Whether `value` may be what the entry stands for.
 fn admits(masked: &Masked, value: &str) -> bool {
     match masked.len {
-        0 => masked.chars == value.chars().count() && masked.check == hint(value),
+        0 if masked.chars != value.chars().count() => false,
+        0 => masked.sum.map_or_else(|| masked.check == hint(value), |known| known == sum(value)),
         len => len == value.len() && masked.check == check(value.as_bytes()),
     }
 }
@@ -88,11 +96,22 @@ impl Table {
         if is_new_check && placeholder::stem(name) != Kind::KEY_NAME {
             *self.sought.entry(masked.len).or_default() += 1;
         }
-        let listed = self.listed.entry(name.to_owned()).or_insert_with(|| masked.clone());
-        for (probe, matched) in &masked.probes {
-            *listed.probes.entry(*probe).or_default() |= matched;
-        }
+        self.listed.entry(name.to_owned()).or_insert_with(|| masked.clone());
         self.unwritten.insert(name.to_owned());
+    }
+
+    /// As [`Self::expect`], but it takes the place of an earlier listing.
+    pub fn adopt(&mut self, masked: &Masked) {
+        self.listed.remove(placeholder::name(&masked.placeholder));
+        self.expect(masked);
+    }
+
+    pub fn has_changed(&self, name: &str) -> bool {
+        self.changed.contains(name)
+    }
+
+    pub fn mark_variable(&mut self, name: &str) {
+        self.listed.get_mut(name).into_iter().for_each(|masked| masked.is_variable = true);
     }
 
     pub fn reserve(&mut self, name: &str) {
@@ -190,33 +209,22 @@ impl Table {
             return;
         }
         let is_guessable = Self::is_guessable(kind, value);
-        let (len, check) =
-            if is_guessable { (0, hint(value)) } else { (value.len(), check(value.as_bytes())) };
-        let mut masked = Masked { placeholder: placeholder(name), len, check, ..Masked::default() };
-        masked.chars = value.chars().count();
-        match earlier {
-            // A credential has changed. Played results still hold the old one, and are cut and checked as such.
-            Some(earlier) => {
-                masked.probes = earlier.probes.clone();
-                masked.chars = if is_guessable { masked.chars } else { earlier.chars };
-            }
-            None => _ = self.own.insert(name.to_owned()),
+        let chars = value.chars().count();
+        let mut masked = Masked { placeholder: placeholder(name), chars, ..Masked::default() };
+        if !is_guessable {
+            (masked.len, masked.check) = (value.len(), check(value.as_bytes()));
+        } else if self.is_receiving || kind.is_named() {
+            masked.check = hint(value);
+        } else {
+            masked.sum = Some(sum(value));
+        }
+        // A credential has changed. Played results still hold the old one, and are cut as such.
+        if let Some(earlier) = earlier {
+            masked.chars = if is_guessable { chars } else { earlier.chars };
+            self.changed.insert(name.to_owned());
         }
         self.listed.insert(name.to_owned(), masked);
         self.unwritten.insert(name.to_owned());
-    }
-
-    /// Notes whether a check's probe matched the value in one more text.
-    pub fn note(&mut self, name: &str, probe: u32, matched: bool) {
-        let Some(masked) = self.listed.get_mut(name) else { return };
-        let is_news = match masked.probes.get(&probe) {
-            Some(known) => matched && !known,
-            None => self.own.contains(name),
-        };
-        if is_news {
-            masked.probes.insert(probe, matched);
-            self.unwritten.insert(name.to_owned());
-        }
     }
 
     pub fn take_unwritten(&mut self) -> Vec<Masked> {

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::escapes::{Decoded, Token, escaped, is_json, tokens};
-use super::{Edit, Masks, Role};
+use super::{Edit, Masks, Role, logprobs};
 use crate::chat::{Body, Digest, Exchange, Failure, Head, History, Json, Message, Part, Request};
 use crate::matching::placeholder::START;
 use crate::matching::secrets::is_secret_name;
-use crate::trace::{AgentName, FileChange, Outcome, Step, ToolList, ToolRun, Trace};
+use crate::trace::{AgentName, FileChange, Outcome, Step, ToolList, ToolOrigin, ToolRun, Trace};
 use crate::wire;
 
 /// Where in a body a value is, which decides whether a key such as `id` is the protocol's or the user's.
@@ -115,6 +115,12 @@ impl Masks {
                     edits.extend(found.into_iter().map(outer));
                 }
             }
+        }
+        if !edits.is_empty() {
+            // A blank takes a whole token, so it goes before any other edit that starts with it.
+            edits.splice(..0, logprobs::blanks(json));
+            edits.sort_by_key(|(range, _)| range.start);
+            edits.dedup_by(|(next, _), (earlier, _)| next.start < earlier.end);
         }
         edits
     }
@@ -226,9 +232,12 @@ impl Masks {
     pub fn exchange(&mut self, request: &Request, exchange: &mut Exchange) {
         // The request comes first, as a reply may repeat a value that only the request shows to be secret.
         self.request(request);
-        if self.is_reading {
-            return;
+        if !self.is_reading {
+            self.received(|masks| masks.response(request, exchange));
         }
+    }
+
+    fn response(&mut self, request: &Request, exchange: &mut Exchange) {
         exchange.attempts.iter_mut().for_each(|attempt| _ = self.failure(&mut attempt.failure));
         let held_secret = match &mut exchange.result {
             Ok(reply) => self.message(&mut reply.message),
@@ -247,7 +256,8 @@ impl Masks {
 
     pub fn step(&mut self, step: &mut Step) {
         match step {
-            Step::Turn(text) | Step::Answer(text) => _ = self.string(text),
+            Step::Turn(text) => _ = self.string(text),
+            Step::Answer(text) => _ = self.received(|masks| masks.string(text)),
             Step::Note(note) => _ = self.string(&mut note.text),
             Step::Approval(approval) => _ = self.string(&mut approval.question),
             Step::ToolStart(run) | Step::Tool(run) => self.tool_run(Arc::make_mut(run)),
@@ -259,7 +269,7 @@ impl Masks {
             }
             Step::ToolList(list) => self.tool_list(Arc::make_mut(list)),
             Step::Files(changes) => self.files(changes),
-            Step::Masked(_) => {}
+            Step::Masked(_) | Step::Verdict(_) => {}
         }
     }
 
@@ -271,7 +281,7 @@ impl Masks {
 
     pub fn outcome(&mut self, outcome: &mut Outcome) {
         for text in [&mut outcome.output, &mut outcome.stderr].into_iter().chain(&mut outcome.error) {
-            self.string(text);
+            self.received(|masks| masks.string(text));
         }
     }
 
@@ -302,6 +312,13 @@ impl Masks {
     pub fn tool_run(&mut self, run: &mut ToolRun) {
         self.agent(&mut run.agent);
         self.string(&mut run.call.arguments);
+        match run.origin {
+            ToolOrigin::Run => self.received(|masks| masks.tool_result(run)),
+            _ => self.tool_result(run),
+        }
+    }
+
+    fn tool_result(&mut self, run: &mut ToolRun) {
         // A program may parse the result of its own function, and a built-in loop only passes one on.
         let role = if run.is_json.is_some() { Role::Text } else { Role::Verbatim };
         if let Some(masked) = self.masked(&run.result, role) {

@@ -9,7 +9,7 @@ use super::Kind;
 /// Values are filed under this many of their first bytes. A shorter one would turn up everywhere.
 const START: usize = 4;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Literals {
     kinds: HashMap<Box<str>, Kind>,
     named: Vec<(Box<str>, Arc<str>)>,

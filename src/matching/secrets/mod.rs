@@ -1,37 +1,22 @@
 //! What counts as a secret.
 
+mod addresses;
+mod arguments;
 mod literals;
 mod names;
 mod shapes;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use memchr::memmem::Finder;
 use regex::Regex;
 
+pub use self::arguments::in_arguments;
 pub(super) use self::literals::Literals;
 pub(super) use self::names::can_be_secret;
-pub use self::names::{in_arguments, is_scrambled, is_secret_name};
+pub use self::names::{is_scrambled, is_secret_name};
 pub(super) use self::shapes::key_shapes;
-
-/// What people look for to catch a leak.
-const KEY_STARTS: &[&str] = &[
-    "sk-",
-    "sk-proj",
-    "sk-proj-",
-    "sk-ant",
-    "sk-ant-",
-    "sk_live_",
-    "gsk_",
-    "xai-",
-    "hf_",
-    "ghp_",
-    "github_pat_",
-    "xoxb-",
-    "AIza",
-    "AKIA",
-    "eyJ",
-];
-const TELLING_PART: usize = 10;
 
 /// Why a value is secret, which decides its placeholder.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,6 +54,10 @@ impl Kind {
 pub struct Masker {
     pub(super) values: Literals,
     pub(super) patterns: Vec<(Arc<str>, Regex)>,
+    /// One for each of `values`.
+    finders: Vec<Finder<'static>>,
+    /// The environment's variables that are named like a secret.
+    variables: HashMap<String, String>,
 }
 
 impl Masker {
@@ -80,7 +69,7 @@ impl Masker {
     /// `values` and `patterns` each come with the name for their placeholder.
     pub fn new(values: impl IntoIterator<Item = (String, String)>, patterns: Vec<(String, Regex)>) -> Self {
         let patterns = patterns.into_iter().map(|(name, pattern)| (name.into(), pattern)).collect();
-        let mut masker = Self { values: Literals::default(), patterns };
+        let mut masker = Self { patterns, ..Self::default() };
         values.into_iter().for_each(|(name, value)| masker.add(&name, value.trim()));
         masker
     }
@@ -94,7 +83,9 @@ impl Masker {
         let (keys, others): (Vec<_>, Vec<_>) =
             variables.into_iter().partition(|(name, _)| key_variables.contains(name));
         let keys = keys.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
-        Self::new(keys, patterns).with_settings(others)
+        let named = others.iter().filter(|(name, _)| is_secret_name(name));
+        let variables = named.map(|(name, value)| (name.to_string(), value.trim().to_owned())).collect();
+        Self { variables, ..Self::new(keys, patterns).with_settings(others) }
     }
 
     /// Also masks each value whose name says that it is secret, and the credentials in each address.
@@ -104,26 +95,51 @@ impl Masker {
             let value = value.trim();
             if names::is_secret(name, value) {
                 self.add(name, value);
+                // A program may use one key of a list, or the token of `Bearer …`.
+                let parts =
+                    value.split([' ', ',']).filter(|part| part.len() < value.len() && is_scrambled(part));
+                parts.for_each(|part| self.add(name, part));
+            } else if value.starts_with('{') {
+                key_shapes(value).into_iter().for_each(|shape| self.add(name, &value[shape.range]));
             } else {
-                names::in_address(value).iter().for_each(|credential| self.add(name, credential));
+                addresses::in_address(name, value).iter().for_each(|credential| self.add(name, credential));
             }
         }
         self
     }
 
     fn add(&mut self, name: &str, value: &str) {
-        if can_be_secret(value) {
+        if can_be_secret(value) && !self.values.contains(value) {
+            self.finders.push(Finder::new(value).into_owned());
             self.values.insert(value, Kind::named(name));
             // A form writes a space as `+`.
             self.values.insert(&value.replace(' ', "+"), Kind::named(name));
         }
     }
 
-    /// Whether `text` is the start of a well-known key, holds a known value, or is a telling part of one.
-    pub fn hides(&self, text: &str) -> bool {
-        KEY_STARTS.contains(&text)
-            || self.values.find(text).next().is_some()
-            || text.len() >= TELLING_PART && self.values.named().any(|(value, _)| value.contains(text))
+    /// Whether `value` is all that the environment variable of this name holds.
+    pub(super) fn is_variable(&self, name: &str, value: &str) -> bool {
+        self.variables.get(name).is_some_and(|held| held == value)
+    }
+
+    /// What a variable that is named like a secret holds, if that is not masked.
+    pub(super) fn stand_in(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str).filter(|value| !self.values.contains(value))
+    }
+
+    /// Whether `text` holds a named value just as it is. It takes next to no time.
+    pub(crate) fn holds_value(&self, text: &str) -> bool {
+        self.finders.iter().any(|finder| finder.find(text.as_bytes()).is_some())
+    }
+
+    /// Whether it holds such a value, or a match of a pattern.
+    pub(crate) fn finds_plainly(&self, text: &str) -> bool {
+        self.holds_value(text) || self.patterns.iter().any(|(_, pattern)| pattern.is_match(text))
+    }
+
+    /// Whether it has no named value and no pattern.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.finders.is_empty() && self.patterns.is_empty()
     }
 
     /// Whether any of `text` would be masked.

@@ -2,10 +2,8 @@
 
 use std::sync::LazyLock;
 
-use percent_encoding::percent_decode_str;
 use regex::Regex;
 
-use super::shapes::url_passwords;
 use crate::matching::placeholder::START;
 
 /// Shorter values are stand-ins such as `not-needed`, which also occur as plain words.
@@ -50,8 +48,6 @@ const HARMLESS_BEFORE: &[&str] = &[
     "publishable",
     "cache",
     "idempotency",
-    "page",
-    "next",
     "continuation",
     "sort",
     "partition",
@@ -62,6 +58,8 @@ const HARMLESS_BEFORE: &[&str] = &[
     "pad",
     "stop",
 ];
+/// So do these, but a variable such as `FB_PAGE_TOKEN` pages through nothing.
+const PAGING: &[&str] = &["page", "next", "prev", "previous"];
 /// At the end of a name, these make it a fact about a secret: `API_KEY_FILE`.
 const HARMLESS_LAST: &[&str] = &[
     "file",
@@ -117,15 +115,21 @@ pub fn is_secret_name(name: &str) -> bool {
     }
     let words = words(name);
     let is_among = |index: usize, list: &[&str]| list.contains(&words[index].as_str());
+    let pages =
+        |index: usize| is_among(index, PAGING) && (name != name.to_uppercase() || is_among(0, PAGING));
+    // Vault's `SECRET_ID` is the secret itself.
+    let is_fact = |last: usize| is_among(last, HARMLESS_LAST) && !lower.ends_with("secret_id");
     (0..words.len()).any(|index| {
         let word = &words[index];
-        let is_qualified = index > 0 && is_among(index - 1, HARMLESS_BEFORE) && !is_password_word(word);
+        let is_qualified = index > 0
+            && (is_among(index - 1, HARMLESS_BEFORE) || pages(index - 1))
+            && !is_password_word(word);
         (ends_like_secret(word)
             || is_among(index, SECRET_WORDS)
             || word.ends_with("key")
             || word.ends_with("pass"))
             && !is_qualified
-            && !is_among(words.len() - 1, HARMLESS_LAST)
+            && !is_fact(words.len() - 1)
     })
 }
 
@@ -160,7 +164,9 @@ pub(super) fn is_secret(name: &str, value: &str) -> bool {
     match is_certain_name(name) {
         // A password may start with `/`, so only a path with a folder in it is taken for one.
         true => !(is_path(value) && value[1..].contains(['/', '\\', '.']) && !value.contains('+')),
-        false => is_scrambled(value) && !is_path(value) && !value.contains("://"),
+        false => {
+            is_scrambled(value) && !is_path(value) && !value.contains("://") && !value.starts_with("arn:")
+        }
     }
 }
 
@@ -188,44 +194,6 @@ fn is_path(value: &str) -> bool {
             .expect("the pattern is valid")
     });
     PATH.is_match(value)
-}
-
-/// The credentials in a URL or a connection string, as the program that reads it gets them.
-pub(super) fn in_address(address: &str) -> Vec<String> {
-    // A whole value may have any sign in its password, no scheme, or a token in place of a login.
-    static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(
-            r"^(?:[[:word:]+.-]+://)?(?:[[:word:].%-]*:([!-~&&[^/]][!-~]*)|([[:word:]]+))@[[:word:]\[]",
-        )
-        .expect("the pattern is valid")
-    });
-    // Every run looks at every variable, and few need the pattern compiled.
-    let found = address.contains('@').then(|| LOGIN.captures(address)).flatten();
-    let login = found.and_then(|found| match found.get(1) {
-        Some(password) => Some(password.as_str()).filter(|password| {
-            let is_port = password.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
-            !is_port && !address.starts_with("mailto:") && !is_stand_in(password) && can_be_secret(password)
-        }),
-        None => Some(found.get(2)?.as_str()).filter(|token| address.contains("://") && is_scrambled(token)),
-    });
-    let passwords = url_passwords(address).map(|range| &address[range]);
-    let passwords = passwords.filter(move |password| Some(*password) != login).chain(login);
-    let fields = address.split(['?', '&', ';', ' ', ',']).filter_map(|field| field.split_once('='));
-    let fields = fields.filter(|(name, value)| is_secret(name, value)).map(|(_, value)| value);
-    passwords.chain(fields).map(|value| percent_decode_str(value).decode_utf8_lossy().into_owned()).collect()
-}
-
-/// A command's arguments as settings: `--token=x`, `--token x`, `TOKEN=x`, `X-Key: x`, or an address.
-pub fn in_arguments(argv: &[String]) -> impl Iterator<Item = (&str, &str)> {
-    let flagged = argv.windows(2).filter(|pair| pair[0].starts_with('-') && !pair[1].starts_with('-'));
-    let flagged = flagged.map(|pair| (pair[0].as_str(), pair[1].as_str()));
-    let labelled = argv.iter().filter_map(|argument| {
-        let header =
-            || argument.split_once(": ").and_then(|(name, rest)| Some((name, rest.rsplit(' ').next()?)));
-        header().or_else(|| argument.split_once('=')).filter(|(name, _)| !name.contains([' ', '/']))
-    });
-    let named = flagged.chain(labelled).map(|(name, value)| (name.trim_start_matches('-'), value));
-    named.chain(argv.iter().map(|argument| ("argument", argument.as_str())))
 }
 
 #[cfg(test)]
@@ -257,25 +225,6 @@ mod tests {
         ];
         for (name, value) in ordinary {
             assert!(!is_secret(name, value), "{name}");
-        }
-    }
-
-    #[test]
-    fn a_connection_string_gives_up_its_password_in_any_form() {
-        let forms = [
-            ("Uid=a;Pwd=Hq7x2Lm9Vb4n;", "Hq7x2Lm9Vb4n"),
-            ("postgres://app:Hq7x/2L?m9,V@db/shop", "Hq7x/2L?m9,V"),
-            ("app:Hq7x2Lm9Vb4n@tcp(db)/shop", "Hq7x2Lm9Vb4n"),
-            ("https://Hq7x2Lm9Vb4n@git.example/a", "Hq7x2Lm9Vb4n"),
-            ("cache:6380,password=Hq7x2Lm9Vb4n,ssl=True", "Hq7x2Lm9Vb4n"),
-        ];
-        for (address, password) in forms {
-            assert_eq!(in_address(address), [password]);
-        }
-        for plain in
-            ["postgres://user:password@localhost/db", "registry.example:443/team/app@sha256:0a1b2c3d"]
-        {
-            assert_eq!(in_address(plain), [""; 0], "{plain}");
         }
     }
 }

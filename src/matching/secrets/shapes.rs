@@ -24,10 +24,12 @@ const SHAPES: &[&str] = &[
     r"Basic [A-Za-z0-9+/]{8,}={0,2}",
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----[ -,.-~\s-]+?-----END [A-Z ]*PRIVATE KEY-----",
     // One that was cut short.
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\s+[A-Za-z0-9+/=]{40,})+",
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\s+[A-Za-z0-9+/=]{32,})+",
+    r"(?:jdbc:oracle:[a-z]+:|sqlplus (?:-[A-Za-z] )*)\w+/[!#-&(-.0-?A-\[\]-~]+@",
 ];
 
 const LONGEST_NAME: usize = 64;
+const LONGEST_URL: usize = 512;
 
 static SHAPE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(&format!("(?-u){}", SHAPES.join("|"))).expect("the shapes are valid"));
@@ -40,7 +42,10 @@ pub struct Shape {
 
 /// Where `text`, plain or JSON, holds something shaped or labelled like a key. They may overlap.
 pub fn key_shapes(text: &str) -> Vec<Shape> {
-    let labelled = url_passwords(text).chain(assignments(text));
+    let (signs, wide_colons) =
+        (memchr2_iter(b'=', b':', text.as_bytes()), memmem::find_iter(text.as_bytes(), "："));
+    let assigned = assignments(text, signs).chain(assignments(text, wide_colons));
+    let labelled = url_passwords(text).chain(webhook_tokens(text, false)).chain(assigned);
     well_known(text).chain(labelled.map(|range| Shape { range, is_labelled: true })).collect()
 }
 
@@ -49,6 +54,15 @@ fn well_known(text: &str) -> impl Iterator<Item = Shape> {
     std::iter::from_fn(move || {
         loop {
             let found = SHAPE.find_at(text, from)?;
+            if let Some((before, password)) =
+                found.as_str().strip_suffix('@').and_then(|login| login.split_once('/'))
+            {
+                from = found.end();
+                if is_stand_in(password) || password.starts_with(['$', '%', '{', '<', '[']) {
+                    continue;
+                }
+                return Some(Shape { range: found.start() + before.len() + 1..from - 1, is_labelled: true });
+            }
             let scheme = ["Bearer ", "Basic "].into_iter().find(|scheme| found.as_str().starts_with(scheme));
             let range = found.start() + scheme.map_or(0, str::len)..found.end();
             let key = &text[range.clone()];
@@ -82,33 +96,95 @@ pub(super) fn url_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
+/// The random parts of each webhook's path, with which anyone can post to it. `is_webhook` takes every
+/// URL for one.
+pub(super) fn webhook_tokens(text: &str, is_webhook: bool) -> impl Iterator<Item = Range<usize>> {
+    const SHORTEST_TOKEN: usize = 16;
+    let in_url = move |at: usize| {
+        let rest = &text[at..text.floor_char_boundary(at + LONGEST_URL)];
+        let end = rest.find(|letter: char| !letter.is_ascii_alphanumeric() && !"/.:@_-~".contains(letter));
+        let rest = rest[..end.unwrap_or(rest.len())].trim_end_matches(['.', ':']);
+        let (host, path) = rest.split_once('/')?;
+        let is_hook = is_webhook
+            || host == "api.telegram.org"
+            || host.split('.').any(|label| ["hook", "hooks", "webhook"].contains(&label))
+            || ["api/webhooks/", "/hook/", "/webhook/"].iter().any(|part| rest.contains(part))
+                && !path.contains("/blob/");
+        let mut start = at + host.len() + 1;
+        let parts = path.split('/').map(move |part| {
+            start += part.len() + 1;
+            start - part.len() - 1..start - 1
+        });
+        is_hook
+            .then(|| parts.filter(|part| part.len() >= SHORTEST_TOKEN && is_scrambled(&text[part.clone()])))
+    };
+    memmem::find_iter(text.as_bytes(), "://").filter_map(move |at| in_url(at + 3)).flatten()
+}
+
 /// The value in each `NAME_KEY=value`, as a `.env` file, a shell or a URL's query writes it, and in
-/// each `NAME_KEY: value`, as YAML, JSON or a printed environment does.
-fn assignments(text: &str) -> impl Iterator<Item = Range<usize>> {
+/// each `NAME_KEY: value`, as YAML, JSON or a printed environment does. `signs` are where the `=` and `:` stand.
+fn assignments(text: &str, signs: impl Iterator<Item = usize>) -> impl Iterator<Item = Range<usize>> {
     let mut next = 0;
-    memchr2_iter(b'=', b':', text.as_bytes()).filter_map(move |at| {
-        let is_field = text[at..].starts_with(':');
+    signs.filter_map(move |at| {
+        let is_field = !text[at..].starts_with('=');
         let before = text[..at].strip_suffix(['"', '\'']).filter(|_| is_field).unwrap_or(&text[..at]);
         let (name, is_variable) = name_before(before.trim_end_matches(['\\', ' ']))?;
-        if at < next || !is_secret_name(name) || is_field && !is_variable && !is_certain_name(name) {
+        let is_header = is_field && name.eq_ignore_ascii_case("authorization");
+        if at < next
+            || !is_secret_name(name)
+            || is_field && !is_variable && !is_header && !is_certain_name(name)
+        {
             return None;
         }
         let is_spaced = is_field || before.ends_with(' ');
-        let after = if is_spaced { text[at + 1..].trim_start_matches(' ') } else { &text[at + 1..] };
+        let after = &text[text.ceil_char_boundary(at + 1)..];
+        let after = if is_spaced { after.trim_start_matches(' ') } else { after };
         let unquoted = after.trim_start_matches('\\').strip_prefix(['"', '\'']);
-        let rest = unquoted.unwrap_or(after);
+        let mut rest = unquoted.unwrap_or(after);
+        if is_header {
+            // The scheme, such as `Token`.
+            rest = rest.trim_start_matches(|letter: char| letter.is_ascii_alphabetic()).strip_prefix(' ')?;
+        }
         let is_end = |letter: char| {
             !letter.is_ascii_graphic()
                 || r#""'`\"#.contains(letter)
                 || unquoted.is_none() && (!is_variable && letter == '&' || ",;<>()[]{}".contains(letter))
         };
-        let (start, value) = (text.len() - rest.len(), &rest[..rest.find(is_end).unwrap_or(rest.len())]);
+        let (start, mut value) = (text.len() - rest.len(), &rest[..rest.find(is_end).unwrap_or(rest.len())]);
+        if is_variable
+            && !is_spaced
+            && unquoted.is_none()
+            && starts_line(&before[..before.len() - name.len()])
+        {
+            let whole = line_value(rest);
+            let is_call =
+                whole[value.len().min(whole.len())..].starts_with(['(', '[']) && !is_scrambled(whole);
+            value = if is_call || whole.len() < value.len() { value } else { whole };
+        }
         next = start + value.len();
         let is_code = value.starts_with(['$', '%', '{', '<']) || text[next..].starts_with(['(', '[']);
         // A field or a lower-case name is as likely to be code, where the value is another name.
         (!is_code && is_secret(name, value) && (is_variable && !is_spaced || is_scrambled(value)))
             .then_some(start..next)
     })
+}
+
+/// Whether a name after this stands by itself, and not in a list such as `UID=app;PWD=…`.
+fn starts_line(before: &str) -> bool {
+    before.ends_with("\\n")
+        || before.bytes().next_back().is_none_or(|last| !last.is_ascii_graphic() || last == b'"')
+}
+
+/// A value as a `.env` file has it, with any signs inside. It stops before another `;NAME=`.
+fn line_value(rest: &str) -> &str {
+    let end = rest.find(|letter: char| !letter.is_ascii_graphic() || r#""'`\"#.contains(letter));
+    let word = &rest[..end.unwrap_or(rest.len())];
+    let is_setting = |after: &str| {
+        let rest = after.trim_start_matches(|letter: char| letter.is_ascii_uppercase() || letter == '_');
+        rest.len() + 1 < after.len() && rest.starts_with('=')
+    };
+    let next = word.match_indices([';', ',']).map(|(at, _)| at).find(|at| is_setting(&word[at + 1..]));
+    word[..next.unwrap_or(word.len())].trim_end_matches([',', ';', ')', ']', '}', '>'])
 }
 
 /// The name that ends `before`, and whether it is in capitals like a variable's.

@@ -21,6 +21,7 @@ pub(crate) fn subject(header: &Header) -> String {
         (Source::Judge, _) => Some("judge".to_owned()),
         (Source::Accepted, _) => Some("accepted agent".to_owned()),
         (Source::Test, _) => Some("test".to_owned()),
+        (Source::Verdicts, _) => Some("verdicts".to_owned()),
         (Source::Library, _) => Some("library".to_owned()),
         (Source::Proxy, _) => Some("recorded program".to_owned()),
         (Source::Fork, _) => Some("fork".to_owned()),

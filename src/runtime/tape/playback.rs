@@ -26,6 +26,8 @@ pub struct Recordings {
 /// Finds recordings that were made under other keys, the likeliest first.
 type Borrow = Box<dyn FnOnce() -> Result<Vec<Locator>, StoreError> + Send>;
 
+type IsUsable = Box<dyn Fn(&Trace) -> bool + Send>;
+
 #[derive(Default)]
 struct Unread {
     /// Last to be read first.
@@ -34,6 +36,7 @@ struct Unread {
     is_borrowed: bool,
     /// The damage that took one of them.
     loss: Option<StoreError>,
+    is_usable: Option<IsUsable>,
 }
 
 impl Unread {
@@ -49,6 +52,7 @@ impl Unread {
                     self.places.retain(|other| *other > at && !self.is_borrowed);
                     self.loss = Some(error);
                 }
+                Ok(trace) if self.is_usable.as_ref().is_some_and(|is_usable| !is_usable(&trace)) => {}
                 loaded => return loaded.map(Some),
             }
         }
@@ -71,6 +75,16 @@ impl Recordings {
     ) -> Result<Self, StoreError> {
         self.unread.borrow = Some(Box::new(borrow));
         if let (None, Some(samples)) = (&self.first, &self.samples) {
+            self.first = self.unread.next(samples)?;
+        }
+        Ok(self)
+    }
+
+    /// Passes over the stored recordings that `is_usable` rejects.
+    pub fn filter(mut self, is_usable: impl Fn(&Trace) -> bool + Send + 'static) -> Result<Self, StoreError> {
+        let is_rejected = self.first.as_ref().is_some_and(|first| !is_usable(first));
+        self.unread.is_usable = Some(Box::new(is_usable));
+        if let (true, Some(samples)) = (is_rejected, &self.samples) {
             self.first = self.unread.next(samples)?;
         }
         Ok(self)

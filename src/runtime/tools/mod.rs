@@ -196,8 +196,11 @@ impl<'a> Tools<'a> {
             return Ok(Begun::Played(Arc::new(run)));
         }
         let begun = self.begin_in_folder(asked, tool.is_some_and(|tool| tool.read_only))?;
-        if let (Begun::Live(lease), false) = (&begun, tool.is_some_and(|tool| tool.read_only)) {
-            self.runtime.note_tool_start(lease)?;
+        if let Begun::Live(lease) = &begun {
+            self.runtime.with_masks(|masks| masks.check_restorable(&lease.tool().call.arguments))?;
+            if !tool.is_some_and(|tool| tool.read_only) {
+                self.runtime.note_tool_start(lease)?;
+            }
         }
         Ok(begun)
     }

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Tools;
-use crate::chat::Json;
+use crate::chat::{Json, ToolCall};
+use crate::runtime::Halt;
 use crate::tool::Canned;
 use crate::trace::{Approval, Step, ToolRun};
 
@@ -31,6 +32,22 @@ impl Tools<'_> {
         let is_same = |run: &&Arc<ToolRun>| run.round == asked.round && run.call == asked.call;
         let recorded = (!is_known).then(|| tape.recorded(|step| step.tool().filter(is_same).cloned()));
         Given { arguments: Cow::Owned(revealed.value()), recorded: recorded.flatten() }
+    }
+
+    /// Refuses to play a call to a program that would run it for real with a placeholder in it. A plain
+    /// replay does play it, as it can go no other way.
+    pub fn check_unwrapped(self, call: &ToolCall) -> Result<(), Halt> {
+        let services = &self.runtime.services;
+        if services.provider.is_none() && !services.live_tools {
+            return Ok(());
+        }
+        self.runtime.with_masks(|masks| masks.check_restorable(&call.arguments)).map_err(|lost| {
+            Halt::Error(format!(
+                "stopped before a call to `{}`, which the program has not wrapped and so would run with {} in \
+                 place of a value that this run does not know; wrap the tool, or start again with --rerecord",
+                call.name, lost.placeholder
+            ))
+        })
     }
 
     pub(super) fn fits(self, canned: &Canned, given: &Given<'_>) -> bool {
