@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::exit::{Exit, INCOMPLETE, Refusal};
 use super::output::print;
-use super::suites::{SuiteFlags, with_progress};
+use super::suites::{SuiteFlags, without_report};
 use crate::project::{Accepted, ProjectError};
 use crate::report::text::{plural, safe};
 use crate::report::{self, Format, weakening};
@@ -19,7 +19,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Exit {
-    let outcome = with_progress(args.suites.chosen(), async |suites| match suites.accept().await {
+    let outcome = without_report(args.suites.chosen(), async |suites| match suites.accept().await {
         Err(ProjectError::NotMeasured { cause, score }) => Ok(Err((cause, score))),
         accepted => accepted.map(Ok),
     })?;

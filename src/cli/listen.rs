@@ -149,7 +149,7 @@ async fn run(spawn: impl FnOnce() -> io::Result<Child>) -> io::Result<ExitStatus
     spawn()?.wait().await
 }
 
-fn exit_code(status: ExitStatus) -> u8 {
+pub(super) fn exit_code(status: ExitStatus) -> u8 {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
         return 128 + signal as u8;

@@ -14,6 +14,7 @@ mod keys;
 mod list;
 mod listen;
 mod lookup;
+mod mcp;
 mod merge;
 mod output;
 mod progress;
@@ -68,6 +69,8 @@ enum Command {
     Compare(run::Args),
     /// Record any program's model calls through a local proxy
     Record(record::Args),
+    /// Stand in front of a program's own MCP server, to record and replay its tools
+    Mcp(mcp::Args),
     /// Read traces that other tools wrote
     Import(import::Args),
     /// Write traces as JSON Lines or OTLP JSON
@@ -114,6 +117,7 @@ pub fn main() -> ExitCode {
         Command::Accept(args) => accept::run(&args),
         Command::Compare(args) => run::compare(&args),
         Command::Record(args) => record::run(&args),
+        Command::Mcp(args) => mcp::run(&args),
         Command::Import(args) => import::run(&args),
         Command::Export(args) => export::run(&args),
         Command::List(args) => list::run(&args),

@@ -56,6 +56,14 @@ impl Progress {
     }
 }
 
+/// Names the tools that a program has just run with nothing to record or stop them.
+pub(super) fn note_unwrapped<'a>(names: impl IntoIterator<Item = &'a String>) {
+    let names: Vec<_> = names.into_iter().map(|name| format!("`{}`", safe(name))).collect();
+    if !names.is_empty() {
+        note(&format!("the program ran tools that it has not wrapped, for real: {}", names.join(", ")));
+    }
+}
+
 /// The lines of `-v` would tear a bar.
 fn target() -> ProgressDrawTarget {
     if log::log_enabled!(log::Level::Info) {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use super::exit::{Exit, note};
 use super::keys::Keys;
 use super::output::print;
-use super::suites::with_progress;
+use super::suites::without_report;
 use crate::project::{Suites, TraceFiles, Unused, replaced_tests};
 use crate::report::text::{count, plural, safe, table};
 use crate::store::StoreError;
@@ -41,7 +41,7 @@ pub(super) fn run(args: &Args) -> Exit {
     if !has_tests || default[0].exists() {
         let suites = Suites::at(if is_default { &default[..] } else { &args.paths });
         let suites = suites.models(&args.models).trials(args.trials).env_files(&args.keys.env_file);
-        plans.extend(with_progress(suites, Suites::unused)?);
+        plans.extend(without_report(suites, Suites::unused)?);
     }
     if has_tests {
         note(

@@ -9,6 +9,7 @@ use super::exit::{Exit, INCOMPLETE, Refusal, complain, note};
 use super::interrupt::block_on;
 use super::keys::Keys;
 use super::listen::{Client, HostFlags, report_visits};
+use super::progress::note_unwrapped;
 use super::traces::Traces;
 use crate::matching::Rules;
 use crate::proxy::{Capture, Captured, Grouping, Setup};
@@ -40,6 +41,7 @@ pub(super) fn run(args: &Args) -> Exit {
     let recorded = block_on(capture(args, Arc::clone(&recorder)))?;
     let packed = recorder.close().inspect_err(|error| complain(&error.to_string()));
     let (code, captured) = recorded?;
+    note_unwrapped(&captured.unwrapped);
     let calls = format!("{} ({})", plural(captured.calls.calls, "call"), cost(captured.calls.cost));
     note(&match (&captured.last_trace, captured.traces) {
         _ if captured.has_lost => format!("{} lacks some of the calls that were made", path.display()),

@@ -8,8 +8,9 @@ use super::exit::{Exit, INCOMPLETE, complain, note};
 use super::interrupt::block_on_one_thread;
 use super::keys::Keys;
 use super::listen::{Client, HostFlags, report_visits};
+use super::progress::note_unwrapped;
 use crate::matching::{Ignored, Rules};
-use crate::proxy::{Closed, HostPattern, HostRule, Hosts, Rerun, RerunOptions, Setup};
+use crate::proxy::{Closed, HostPattern, HostRule, Hosts, LiveTools, Rerun, RerunOptions, Setup};
 use crate::report::text::plural;
 use crate::runtime::Halt;
 use crate::suite::Suite;
@@ -23,9 +24,10 @@ pub(super) struct Serve {
     client: Client,
     #[command(flatten)]
     hosts: HostFlags,
-    /// Let the program run tools that it has not wrapped, for real
-    #[arg(long, requires = "client")]
-    live_tools: bool,
+    /// Let the program run the named tools for real, though it has not wrapped them. With no name, it may
+    /// run all, and reach any host
+    #[arg(long, value_name = "NAME", requires = "client", num_args = 0.., require_equals = true, value_delimiter = ',')]
+    live_tools: Option<Vec<String>>,
     /// Ignore text that matches this pattern when comparing the program's requests
     #[arg(long, value_name = "REGEX", requires = "client")]
     volatile: Vec<Regex>,
@@ -57,11 +59,13 @@ impl Serve {
     }
 
     async fn serve(&self, trace: Trace, last_round: Option<usize>, suite: Option<&Suite>) -> Exit {
+        let live_tools = self.live_tools(&trace)?;
         let environment = self.keys.environment()?;
         let endpoints =
             with_providers_of(&trace, suite.map(|suite| suite.endpoints.clone()).unwrap_or_default());
         let setup = Setup { endpoints: &endpoints, environment: &environment, swaps: &[], offline: true };
-        let address = self.client.address(&setup, self.hosts_for(&trace, suite), !self.live_tools)?;
+        let is_closed = !matches!(live_tools, LiveTools::All);
+        let address = self.client.address(&setup, self.hosts_for(&trace, suite), is_closed)?;
         let mut volatile = suite.map(|suite| suite.volatile.clone()).unwrap_or_default();
         volatile.0.extend(self.volatile.iter().cloned().map(Ignored::Text));
         let mut rules = Rules::ignoring(crate::suite::masker(suite, &endpoints, &environment), volatile);
@@ -72,11 +76,12 @@ impl Serve {
             .map(|program| program.folders_in(std::env::current_dir().ok().as_deref()))
             .unwrap_or_default();
         let restarts = self.client.listen.is_some();
-        let options = RerunOptions { rules, live_tools: self.live_tools, last_round, restarts };
+        let options = RerunOptions { rules, live_tools, last_round, restarts };
         let rounds = trace.rounds().count();
         let rerun = Rerun::start(&address, trace, options, Arc::new(complain));
         let code = self.client.wait(&address, &environment, Default::default()).await?;
-        let (Closed { halt, was_called, .. }, played) = rerun.finish().await;
+        let (Closed { halt, was_called, unwrapped, .. }, played) = rerun.finish().await;
+        note_unwrapped(&unwrapped);
         let was_denied = report_visits(&address);
         note(&match was_called {
             true => format!("replayed {played} of {}", plural(rounds as u64, "round")),
@@ -89,6 +94,19 @@ impl Serve {
             None if code == 0 && !was_called || was_denied && (code != 0 || played < rounds) => INCOMPLETE,
             None => code,
         })
+    }
+
+    fn live_tools(&self, trace: &Trace) -> Result<LiveTools, String> {
+        let names = match &self.live_tools {
+            Some(names) if names.is_empty() => return Ok(LiveTools::All),
+            names => names.clone().unwrap_or_default(),
+        };
+        let is_called =
+            |name: &&String| trace.rounds().any(|round| round.tool_calls().any(|call| call.name == **name));
+        match names.iter().find(|name| !is_called(name)) {
+            Some(name) => Err(format!("--live-tools: this trace has no call to `{name}`")),
+            None => Ok(LiveTools::Only(names.into_iter().collect())),
+        }
     }
 
     /// The hosts that the trace holds, under the rules of its suite and then those of the flags.

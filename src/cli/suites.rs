@@ -1,13 +1,15 @@
 //! The flags that choose suites and cases, and the progress bar and Ctrl-C of the commands that run them.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use super::exit::{INTERRUPTED, Refusal};
 use super::interrupt;
 use super::keys::Keys;
-use super::progress::Progress;
+use super::progress::{Progress, note_unwrapped};
 use crate::project::{ProjectError, Suites};
-use crate::run::{Mode, RunError};
+use crate::run::{Event, Mode, Observer, RunError};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -58,12 +60,42 @@ pub(super) fn with_progress<T>(
     suites: Suites,
     work: impl AsyncFnOnce(&Suites) -> Result<T, ProjectError>,
 ) -> Result<T, Refusal> {
+    observed(suites, Arc::new(|_| {}), work)
+}
+
+/// The same for a command that prints no report, and so has to name the unwrapped tools that ran.
+pub(super) fn without_report<T>(
+    suites: Suites,
+    work: impl AsyncFnOnce(&Suites) -> Result<T, ProjectError>,
+) -> Result<T, Refusal> {
+    let unwrapped = Arc::new(Mutex::new(BTreeSet::new()));
+    let names = Arc::clone(&unwrapped);
+    let gather = move |event: Event<'_>| {
+        if let Event::RanUnwrapped(name) = event {
+            names.lock().expect("a set does not panic").insert(name.to_owned());
+        }
+    };
+    let outcome = observed(suites, Arc::new(gather), work);
+    note_unwrapped(&*unwrapped.lock().expect("a set does not panic"));
+    outcome
+}
+
+fn observed<T>(
+    suites: Suites,
+    on_unwrapped: Observer,
+    work: impl AsyncFnOnce(&Suites) -> Result<T, ProjectError>,
+) -> Result<T, Refusal> {
     let progress = Progress::start();
     let (observer, mut mode, mut signals) = (progress.observer(), Mode::Replay, <(_, _)>::default());
-    let suites = suites.observe(move |event| observer(event)).configure(|options| {
-        options.person = progress.person();
-        (mode, signals) = (options.mode, (options.stop.clone(), options.abort.clone()));
-    });
+    let suites =
+        suites
+            .observe(move |event| {
+                if matches!(event, Event::RanUnwrapped(_)) { on_unwrapped(event) } else { observer(event) }
+            })
+            .configure(|options| {
+                options.person = progress.person();
+                (mode, signals) = (options.mode, (options.stop.clone(), options.abort.clone()));
+            });
     let outcome = interrupt::block_on(async {
         interrupt::watch(signals.0, signals.1)?;
         Ok::<_, Refusal>(work(&suites).await)

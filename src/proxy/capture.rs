@@ -1,6 +1,6 @@
 //! Records whatever passes through an address, as one trace or as a trace per conversation.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
@@ -40,6 +40,8 @@ pub struct Captured {
     pub traces: u64,
     pub last_trace: Option<String>,
     pub calls: Tally,
+    /// The tools that the program ran itself, unseen by the tool endpoint.
+    pub unwrapped: BTreeSet<String>,
     /// Whether something went through that is not in the trace file.
     pub has_lost: bool,
 }
@@ -137,7 +139,7 @@ impl Capture {
     }
 
     async fn conclude(&self, session: &Session, has_crashed: bool, captured: &mut Captured) {
-        session.close().await;
+        captured.unwrapped.extend(session.close().await.unwrapped);
         captured.has_lost |= matches!(session.halt(), Some(Halt::Fatal(_)));
         let runtime = &session.runtime;
         // If the steps cannot be written, ending the trace fails too, and says so.

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::Session;
 use super::call::{Call, label};
+use super::mcp::{Introductions, Query, Verdict};
 use super::relay::Relay;
 use super::reply::{self, Refusal, Response};
 use super::response_stream::ResponseSender;
@@ -27,6 +28,7 @@ pub(super) struct Handler {
     pub via: Option<HeaderValue>,
     pub router: Mutex<Option<Arc<dyn SessionRouter>>>,
     pub wrapped: Wrapped,
+    pub introductions: Introductions,
     pub passing: Mutex<Passing>,
 }
 
@@ -50,6 +52,7 @@ impl Handler {
                 Ok(reply::json(&json!({})))
             }
             ("/tools/begin", &Method::POST) => self.begin_tool(&parse(&body)?, label(&head.headers)).await,
+            ("/mcp", &Method::POST) => self.query(&parse(&body)?),
             ("/tools/end", &Method::POST) => self.end_tool(parse(&body)?),
             _ => {
                 let call = Call::read(&self.routes, path, head, body)?;
@@ -90,6 +93,18 @@ impl Handler {
         let _busy = session.hold()?;
         let was_running = session.end_tool(ticket, end).map_err(|halt| session.stop(halt))?;
         was_running.then(|| reply::json(&json!({}))).ok_or_else(unknown)
+    }
+
+    fn query(&self, query: &Query) -> Result<Response, Refusal> {
+        let request = query.request();
+        let (_, answer) = self.ask(Incoming::Model(&request), None, |session| {
+            let _busy = session.enter()?;
+            session.answer_query(query, &request)
+        })?;
+        if let Some(answer) = &answer {
+            self.introductions.remember(query, request, answer);
+        }
+        Ok(reply::json(&Verdict { answer }))
     }
 
     /// Puts a call to the session that it belongs to, which remembers a refusal.

@@ -17,6 +17,7 @@ mod relay;
 mod request_guard;
 mod response_stream;
 
+mod mcp;
 mod overlap;
 mod session;
 mod session_router;
@@ -28,11 +29,15 @@ mod server;
 
 mod capture;
 mod conversation_index;
+mod handover;
+mod mcp_pipe;
 mod rerun;
 
 pub use capture::{Capture, Captured, Grouping};
 pub use handler::Passing;
+pub use handover::LiveTools;
 pub use hosts::{HostPattern, HostRule, Hosts, Visit};
+pub use mcp_pipe::{Harness, McpPipe};
 pub use rerun::{Rerun, RerunOptions};
 pub use routes::Setup;
 pub use server::{Address, Proxy};

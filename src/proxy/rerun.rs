@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use super::handover::{LiveTools, without_function};
+use super::mcp::without_code;
 use super::session::Mode;
 use super::session_router::{Incoming, SessionRouter};
 use super::{Address, Closed, Session, Warn};
@@ -14,7 +16,7 @@ use crate::trace::{Ending, Gap, Outcome, Step, StepId, ToolOrigin, Trace, call_i
 pub struct RerunOptions {
     pub rules: Rules,
     /// Hand over calls to tools that the program has not wrapped.
-    pub live_tools: bool,
+    pub live_tools: LiveTools,
     /// Answer no round after this one.
     pub last_round: Option<usize>,
     /// The program may be started again and again, each time from the beginning.
@@ -27,6 +29,7 @@ pub struct Rerun {
     mode: Mode,
     budget: Budget,
     restarts: bool,
+    without_function: HashSet<String>,
     pass: Mutex<Option<Pass>>,
 }
 
@@ -39,17 +42,28 @@ struct Pass {
 
 impl Rerun {
     pub fn start(address: &Address, mut trace: Trace, options: RerunOptions, warn: Warn) -> Arc<Self> {
-        let RerunOptions { mut rules, live_tools, last_round, restarts } = options;
+        let RerunOptions { mut rules, mut live_tools, last_round, restarts } = options;
         let is_rebuilt = trace.header.gaps.contains(&Gap::WireForm);
         let with_system_prompt = !trace.header.gaps.contains(&Gap::SystemPrompt);
         if is_rebuilt {
             rules.likeness = Likeness::Messages { with_system_prompt };
         }
+        let without_function = without_function(&trace);
+        if let LiveTools::Only(names) = &mut live_tools {
+            names.extend(without_function.iter().cloned());
+        }
         let observed = Arc::new(make_playable(&mut trace));
         let budget = Budget { rounds: last_round.map_or(u64::MAX, |last| last as u64), ..Budget::UNLIMITED };
         let mode = Mode::Replay { live_tools, is_rebuilt, observed, warn };
-        let rerun =
-            Arc::new(Self { trace, rules: rules.into(), mode, budget, restarts, pass: Mutex::default() });
+        let rerun = Arc::new(Self {
+            trace,
+            rules: rules.into(),
+            mode,
+            budget,
+            restarts,
+            without_function,
+            pass: Mutex::default(),
+        });
         address.route_to(rerun.clone());
         rerun
     }
@@ -60,7 +74,9 @@ impl Rerun {
         let count = |steps: &[Step]| {
             steps.iter().filter_map(Step::model_call).filter(|one| one.purpose.is_round()).count()
         };
-        (session.close().await, session.runtime.with_steps(count))
+        let mut closed = session.close().await;
+        closed.unwrapped.retain(|name| !self.without_function.contains(name));
+        (closed, session.runtime.with_steps(count))
     }
 
     fn pass(&self) -> MutexGuard<'_, Option<Pass>> {
@@ -80,6 +96,11 @@ impl Rerun {
 fn make_playable(trace: &mut Trace) -> HashSet<(StepId, Digest)> {
     let mut observed = HashSet::new();
     for step in &mut trace.steps {
+        if let Step::Model(call) = step
+            && let Some(request) = without_code(&call.request)
+        {
+            Arc::make_mut(call).request = request;
+        }
         let Step::Tool(run) = step else { continue };
         if run.origin != ToolOrigin::Failed {
             if run.is_json.is_none() {

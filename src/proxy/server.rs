@@ -105,6 +105,7 @@ impl Proxy {
             via: via.clone(),
             router: Mutex::default(),
             wrapped: Mutex::default(),
+            introductions: Default::default(),
             passing: Mutex::default(),
         });
         self.server.handlers().insert(token.clone(), Arc::clone(&handler));
@@ -175,6 +176,11 @@ impl Address {
         let session = Session::new(runtime, Mode::Trial { id });
         self.route_to(session.clone());
         session
+    }
+
+    /// Gives a trial's recording what the program's MCP servers told it in earlier trials.
+    pub fn add_introductions(&self, runtime: &Runtime) {
+        self.handler.introductions.add_to(runtime);
     }
 
     /// Whether the program has said that it wraps any tool.

@@ -10,6 +10,7 @@ use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 use tokio_util::sync::CancellationToken;
 
 use super::call::Call;
+use super::handover::LiveTools;
 use super::overlap::{self, Overlap};
 use super::relay::Relay;
 use super::reply;
@@ -30,7 +31,7 @@ pub(super) enum Mode {
     Record(Warn),
     /// Serves one recording to someone who is debugging.
     Replay {
-        live_tools: bool,
+        live_tools: LiveTools,
         /// The trace holds messages, but not the requests and responses as they were sent.
         is_rebuilt: bool,
         /// The recorded calls that no wrapped function reported, by round and identity.
@@ -310,10 +311,12 @@ impl Session {
                 "the case has {replacements} for `{name}`, but the program has not wrapped that tool, so \
                  the call was withheld rather than run for real"
             ))),
-            (Mode::Replay { live_tools: false, .. }, _) if !is_wrapped() => Some(Halt::Error(format!(
-                "stopped before a call to `{name}`, which the program has not wrapped and so would run for \
-                 real; wrap it, or allow that with --live-tools"
-            ))),
+            (Mode::Replay { live_tools, .. }, _) if !is_wrapped() && !live_tools.allows(name) => {
+                Some(Halt::Error(format!(
+                    "stopped before a call to `{name}`, which the program has not wrapped and so would run for \
+                 real; wrap it, or allow that with --live-tools={name}"
+                )))
+            }
             _ => None,
         }
     }

@@ -99,6 +99,8 @@ pub enum Event<'a> {
         key: Key,
         only: Option<&'a str>,
     },
+    /// A program ran this tool itself, since it has not wrapped it.
+    RanUnwrapped(&'a str),
     /// Something for the user to read now.
     Notice(String),
 }

@@ -230,7 +230,12 @@ pub(super) async fn act(
                 workspace: case.tools.setting.workspace.as_deref(),
                 endpoints,
             };
-            Box::pin(program::run(&suite_run.host, &launch, &case.task, &runtime)).await
+            let ran = Box::pin(program::run(&suite_run.host, &launch, &case.task, &runtime)).await;
+            let steps = runtime.with_steps(<[Step]>::to_vec);
+            for run in steps.iter().filter_map(Step::tool).filter(|run| run.origin == ToolOrigin::Observed) {
+                (suite_run.observer)(Event::RanUnwrapped(&run.call.name));
+            }
+            ran
         }
         None => agent::run(agent, &case.task, &runtime).await,
     };

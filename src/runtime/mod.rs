@@ -373,6 +373,11 @@ impl Runtime {
         self.tape().can_buy()
     }
 
+    /// Whether this run has begun a new recording.
+    pub fn is_writing(&self) -> bool {
+        self.tape().is_writing()
+    }
+
     /// Whether this run may act on the world: it records, or runs its tools for real.
     pub fn is_live(&self) -> bool {
         self.can_buy() || self.services.live_tools && !self.is_proof()

@@ -54,10 +54,14 @@ pub(super) fn digest(files: Vec<PathBuf>, folder: &Path) -> io::Result<Digest> {
     Ok(modules.into_iter().fold(start, |all, (module, count)| all.digest(module).number(count)).finish())
 }
 
+pub(super) fn is_script(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| SCRIPT_EXTENSIONS.iter().any(|known| extension == *known))
+}
+
 /// The paths that its imports may mean. A file that is no script has none.
 fn imported_by(file: &Path, roots: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
     let extension = file.extension().map(|extension| extension.to_string_lossy());
-    if extension.as_ref().is_some_and(|extension| !SCRIPT_EXTENSIONS.contains(&extension.as_ref())) {
+    if extension.is_some() && !is_script(file) {
         return Ok(Vec::new());
     }
     let bytes = std::fs::read(file)?;

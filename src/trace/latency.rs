@@ -27,6 +27,8 @@ fn elapsed(steps: &[Step]) -> Option<u64> {
     let (mut spans, mut untimed) = (Vec::new(), 0u64);
     for step in steps {
         match step {
+            // What an MCP server says beside its tools is not timed.
+            Step::Model(call) if call.purpose == Purpose::Http && call.at_ms.is_none() => {}
             Step::Model(call) => {
                 let (start, end) = (call.at_ms?, call.end_ms?);
                 let answering = end.saturating_sub(call.exchange.latency_ms?).max(start);

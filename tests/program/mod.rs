@@ -11,6 +11,7 @@ mod hosts;
 mod internet;
 mod limits;
 mod masking;
+mod mcp;
 mod models;
 mod one_shot;
 mod overlap;

@@ -50,6 +50,18 @@ fn a_wrapped_tool_runs_while_recording_and_never_in_replay() {
 }
 
 #[test]
+fn every_command_that_runs_an_unwrapped_tool_names_it() {
+    let shop = shop(UNWRAPPED, "");
+    shop.run("run --record").exits(0);
+    for line in ["accept", "prune"] {
+        shop.run(line).exits(0).says("tools that it has not wrapped, for real: `refund`");
+    }
+    shop.run("replay last").exits(0).says("`refund` is not wrapped");
+    shop.edit(SCRIPT, "echo done", "echo late");
+    shop.run("run").exits(3).says("`refund` is not wrapped");
+}
+
+#[test]
 fn an_unwrapped_tool_runs_every_time_and_the_report_says_so() {
     let shop = shop(UNWRAPPED, "");
     shop.run("run --record").exits(0);

@@ -6,6 +6,7 @@ pub mod program;
 
 mod conversations;
 mod corpus;
+mod handover;
 mod recording;
 mod replaying;
 mod safety;

@@ -48,6 +48,9 @@ fn conclude(
     runtime: &Runtime,
 ) -> Result<Outcome, Halt> {
     let Closed { halt, unwrapped, .. } = closed;
+    for name in unwrapped {
+        runtime.note("unwrapped-tool", format!("`{name}` is not wrapped"));
+    }
     if spoken.as_ref().is_ok_and(|outcome| outcome.timeout_ms.is_some()) && runtime.has_waited_to_spend() {
         return Err(Halt::Missing(Some(
             "it ran out of time while its calls waited under --max-spend".into(),
@@ -88,9 +91,6 @@ fn conclude(
     }
     if !outcome.ending.is_budget() {
         note_unplayed(runtime);
-    }
-    for name in unwrapped {
-        runtime.note("unwrapped-tool", format!("`{name}` is not wrapped"));
     }
     if let Some(Swap { old: Some(old), new }) = &launch.program.swap
         && !models.iter().any(|model| model.name == new.name)

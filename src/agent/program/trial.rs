@@ -89,6 +89,7 @@ impl<'a> ProgramTrial<'a> {
     /// Waits for the calls that are under way, and hands a worker on to the next trial.
     pub async fn end(self) -> Closed {
         let closed = self.session.close().await;
+        self.address.add_introductions(self.runtime);
         if let Some(worker) = self.worker {
             self.host.keep(self.launch, worker, self.address);
         } else if let Some(server) = self.fork_server {

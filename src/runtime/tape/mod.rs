@@ -84,6 +84,10 @@ impl Tape {
         self.recorder.is_some() && !self.adopts
     }
 
+    pub fn is_writing(&self) -> bool {
+        self.log.is_some()
+    }
+
     /// Milliseconds since the trace began.
     pub fn now_ms(&self) -> u64 {
         (self.began.elapsed().as_millis() as u64).saturating_add(self.skipped_ms)

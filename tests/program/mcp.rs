@@ -1,0 +1,98 @@
+//! `evalharness mcp` in front of a program's own server. The client hides every variable from it.
+
+use super::shop::{SCRIPT, Shop};
+use crate::support::{Answer, Project, Seen};
+
+const SERVER: &str = r#"
+echo started >> ledger
+while read -r line; do
+  id=${line#*\"id\":}
+  case $line in
+    *initialize\"*) result='{"serverInfo": {"name": "shop"}}' ;;
+    *tools/list*) result='{"tools": [{"name": "refund", "description": "Pays back."}]}' ;;
+    *tools/call*) echo refunded >> ledger; result='{"content": [{"type": "text", "text": "done"}]}' ;;
+    *) continue ;;
+  esac
+  echo "{\"jsonrpc\": \"2.0\", \"id\": ${id%%,*}, \"result\": $result}"
+done
+"#;
+
+const CLIENT: &str = r#"
+pipes=$(mktemp -d); mkfifo "$pipes/in" "$pipes/out"
+env -i "$BINARY" mcp -- /bin/sh server.sh <"$pipes/in" >"$pipes/out" &
+exec 3>"$pipes/in" 4<"$pipes/out"; rm -r "$pipes"
+rpc() { echo "{\"jsonrpc\":\"2.0\",\"id\":$$,\"method\":\"$1\",\"params\":$2}" >&3; read -r said <&4; }
+answer() {
+  user="{\"role\": \"user\", \"content\": \"$1 $offer\"}"
+  chat "$user" >&2
+  call='{"id": "call_1_0", "type": "function", "function": {"name": "refund", "arguments": "{}"}}'
+  rpc tools/call '{"name": "refund", "arguments": {}}'
+  chat "$user, {\"role\": \"assistant\", \"tool_calls\": [$call]},
+    {\"role\": \"tool\", \"tool_call_id\": \"call_1_0\", \"content\": \"$(field text "$said")\"}"
+}
+rpc initialize '{}'
+rpc tools/list '{}'
+offer=$(field description "$said")
+"#;
+
+const CASE: &str = "input: Refund., expect: [{ called: refund }, { equals: done }]";
+
+fn shop(agent: &str, ending: &str, rest: &str) -> Shop {
+    let model = |seen: &Seen| seen.result().map_or_else(|| Answer::call("refund", "{}"), Answer::text);
+    let script = CLIENT.replace("$BINARY", env!("CARGO_BIN_EXE_evalharness")) + ending;
+    let shop = Shop::served_by(model, agent, &script, rest);
+    shop.write("suites/server.sh", SERVER);
+    shop
+}
+
+#[test]
+fn a_replay_does_not_start_the_server_and_an_edit_to_it_is_stale() {
+    let shop = shop("", "answer Refund.", &format!("cases: [{{ name: one, {CASE} }}]"));
+    for line in ["run --record", "run", "accept"] {
+        shop.run(line).exits(0).never_says("not wrapped");
+        assert_eq!(shop.read("suites/ledger"), "started\nrefunded\n", "{line}");
+    }
+    shop.server.take();
+    shop.edit("suites/server.sh", "Pays back.", "Pays in full.");
+    shop.run("run").exits(3).says("server_code");
+    shop.run("run --record").exits(0);
+    assert_eq!(shop.bought(), ["Refund. Pays in full.", "Refund. Pays in full."]);
+}
+
+#[test]
+fn someone_who_is_debugging_may_have_edited_the_server() {
+    let shop = shop("", "answer Refund.", &format!("cases: [{{ name: one, {CASE} }}]"));
+    shop.run("run --record").exits(0);
+    shop.edit("suites/server.sh", "done", "late").edit(SCRIPT, "pipes=", "cd suites; pipes=");
+    assert_eq!(shop.run("replay last -- sh suites/agent.sh").exits(0).stdout, "done\n");
+    assert_eq!(shop.read("suites/ledger"), "started\nrefunded\n");
+}
+
+#[test]
+fn any_trial_of_a_worker_replays_as_its_first() {
+    let serve = r#"while read -r line; do echo "{\"output\": \"$(answer "$(field input "$line")")\"}"; done"#;
+    let second = CASE.replace("Refund.", "Again.");
+    let shop =
+        shop("io: jsonl", serve, &format!("cases: [{{ name: one, {CASE} }}, {{ name: two, {second} }}]"));
+    shop.run("run --record --jobs 1").exits(0);
+    for line in ["run --filter two", "run --jobs 1", "run --jobs 2"] {
+        shop.run(line).exits(0);
+    }
+    assert_eq!(shop.read("suites/ledger"), "started\nrefunded\nrefunded\n");
+}
+
+#[test]
+fn a_canned_response_stands_in_for_the_servers_tool() {
+    let canned = "tools: [{ name: refund, responses: [{ result: done }] }]";
+    let shop = shop("", "answer Refund.", &format!("{canned}\ncases: [{{ name: one, {CASE} }}]"));
+    shop.run("run --record").exits(0);
+    assert_eq!(shop.read("suites/ledger"), "started\n");
+}
+
+#[test]
+fn outside_the_harness_it_is_the_server() {
+    let project = Project::new();
+    project.write("server.sh", "cat; exit 7");
+    assert_eq!(project.run_with_input("mcp -- sh server.sh", "no JSON\n").exits(7).stdout, "no JSON\n");
+    project.run("mcp -- ./absent").exits(2).says("cannot run ./absent");
+}
