@@ -32,9 +32,8 @@ impl LiveTools {
 
 /// The tools that no function of the program's stands behind, going by every call to them in the trace.
 pub(super) fn without_function(trace: &Trace) -> HashSet<String> {
-    let has_finished = trace.outcome.as_ref().is_some_and(|outcome| {
-        !matches!(outcome.ending, Ending::Crashed | Ending::Error) && !outcome.ending.is_brake()
-    });
+    let ending = trace.outcome.as_ref().map(|outcome| outcome.ending);
+    let has_finished = matches!(ending, Some(Ending::Answered | Ending::Unanswered));
     // Each call that has a result, with the round that was given it.
     let (mut told, mut next) = (HashMap::new(), None);
     for step in trace.steps.iter().rev() {

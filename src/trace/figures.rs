@@ -196,7 +196,7 @@ impl Summary {
             ending: trace.outcome.as_ref().map(|outcome| outcome.ending),
             model: trace
                 .exchanges()
-                .next()
+                .find(|call| call.purpose != Purpose::Http)
                 .map(|round| round.request.model().to_string())
                 .unwrap_or_default(),
             rounds: figures.spent(),

@@ -22,7 +22,7 @@ use super::conversation::converse;
 use crate::chat::{Failure, FailureKind, Model};
 use crate::proxy::{Closed, Swap};
 use crate::runtime::{Halt, Runtime, Unplayed};
-use crate::trace::{Ending, Gap, ModelCall, Outcome, Step, calls_in};
+use crate::trace::{Ending, Gap, ModelCall, Outcome, Purpose, Step, calls_in};
 
 /// Runs the program on the task. A brake is an outcome; any other halt leaves the trial unmeasured.
 pub async fn run(
@@ -60,7 +60,10 @@ fn conclude(
         return Ok(recorded);
     }
     let models: Vec<Model> = runtime.with_steps(|steps| {
-        let answered = steps.iter().filter_map(Step::model_call).filter(|round| round.replays());
+        let answered = steps
+            .iter()
+            .filter_map(Step::model_call)
+            .filter(|call| call.replays() && call.purpose != Purpose::Http);
         answered.map(|round| round.request.model().clone()).collect()
     });
     let outcome = match (spoken, halt) {

@@ -119,6 +119,7 @@ impl McpPipe {
 fn to_recorded(mut answer: Value) -> Value {
     if let Some(result) = answer.get_mut("result").and_then(Value::as_object_mut) {
         result.entry("isError").or_insert(false.into());
+        result.entry("resultType").or_insert("complete".into());
     }
     let result = &answer["result"];
     let blocks = result["content"].as_array().map_or(&[][..], Vec::as_slice);
@@ -147,8 +148,10 @@ fn from_recorded(mut order: Value) -> Value {
     }
 }
 
+/// Newer versions of the protocol require `resultType`, and older ones pass over it.
 fn of_text(text: &str, is_error: bool) -> Value {
-    json!({"result": {"content": [{"type": "text", "text": text}], "isError": is_error}})
+    let content = [json!({"type": "text", "text": text})];
+    json!({"result": {"content": content, "isError": is_error, "resultType": "complete"}})
 }
 
 fn failure(code: i32, message: &str) -> Value {

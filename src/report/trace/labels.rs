@@ -4,7 +4,7 @@ use anstyle::Style;
 
 use crate::chat::{Prices, Stop};
 use crate::report::text::{self, BAD, GOOD, WARN, count, duration};
-use crate::trace::{Ending, Gap, Header, ModelCall, Source};
+use crate::trace::{Ending, Gap, Header, ModelCall, Purpose, Source};
 
 pub(super) const SEPARATOR: &str = " · ";
 
@@ -48,6 +48,9 @@ pub(crate) fn ending(ending: Option<Ending>) -> (Style, String) {
 
 /// A round's tokens, cost and latency. `input_before` is the size of the context a round earlier.
 pub(crate) fn figures(round: &ModelCall, input_before: Option<u64>) -> String {
+    if round.purpose == Purpose::Http {
+        return exchange(round);
+    }
     let aside = |notes: Vec<Option<String>>| match notes.into_iter().flatten().collect::<Vec<_>>() {
         notes if notes.is_empty() => String::new(),
         notes => format!(" ({})", notes.join(", ")),
@@ -76,6 +79,15 @@ pub(crate) fn figures(round: &ModelCall, input_before: Option<u64>) -> String {
     let first_token = round.exchange.first_token_ms.map(|ms| format!("first token {}", duration(ms)));
     figures.extend(round.exchange.latency_ms.map(|ms| duration(ms) + &aside(vec![first_token])));
     figures.join(SEPARATOR)
+}
+
+/// What a host that is no model provider was asked, and how it answered.
+fn exchange(call: &ModelCall) -> String {
+    let head = call.request.head();
+    let asked = text::one_line(&format!("{} {}", head.method, head.path), 200);
+    let status = call.exchange.response.as_ref().map(|response| response.status.to_string());
+    let took = call.at_ms.and(call.exchange.latency_ms).map(duration);
+    [asked].into_iter().chain(status).chain(took).collect::<Vec<_>>().join(SEPARATOR)
 }
 
 pub(super) fn cost(cost: Option<crate::chat::Usd>) -> String {

@@ -112,6 +112,9 @@ impl<'a> Timeline<'a> {
                 self.round(round)?;
                 self.calls(&calls[self.number])
             }
+            Step::Model(call) if call.purpose == Purpose::Http && call.failure().is_none() => {
+                writeln!(self.out, "  {DIM}{:<7} {}{DIM:#}", "asks", labels::figures(call, None))
+            }
             Step::Model(round) => {
                 let model = one_line(&round.request.model().to_string(), WIDTH);
                 let about =
