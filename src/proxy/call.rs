@@ -81,7 +81,10 @@ impl Call {
                 wire::parse_request(&host, protocol, method, &path, readable(&head.headers), &plain)
             })
             .filter(|request| !request.history.is_empty() && !request.model().name.is_empty());
-        let credentials = exchange::sent_credentials(&url, &head.headers, &plain);
+        let credentials = match to_model {
+            Some(_) => credentials("API_KEY", &head.headers, &path),
+            None => exchange::sent_credentials(&url, &head.headers, &plain),
+        };
         let request = to_model.unwrap_or_else(|| exchange::request(&url, method, &head.headers, &plain));
         let original = Original { request, path, url: Some(url), headers: head.headers, body };
         let call = Self::new(original, credentials);

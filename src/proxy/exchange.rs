@@ -8,14 +8,13 @@ use hyper::StatusCode;
 use hyper::header::HeaderMap;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
-use url::{Position, Url, form_urlencoded};
+use url::{Url, form_urlencoded};
 
 use super::hosts::HostPattern;
 use super::response_stream::{ResponseSender, end_to_end};
 use crate::chat::{Body, Digest, Exchange, Head, History, Model, Protocol, Reply, Request};
-use crate::matching::is_secret_name;
+use crate::matching::{is_scrambled, is_secret_name, placeholders_in};
 use crate::upstream::Tap;
-use crate::wire;
 
 /// How the names of a request's headers start that describe the client, the connection or this attempt.
 const BOOKKEEPING_HEADERS: &[&str] = &[
@@ -47,7 +46,7 @@ const BOOKKEEPING_HEADERS: &[&str] = &[
     "x-stripe-client-",
 ];
 
-/// The request as it is recorded: its whole URL is its path, and its credentials are left out.
+/// The request as it is recorded: its whole URL is its path, and the headers with credentials are left out.
 pub(super) fn request(url: &Url, method: &str, headers: &HeaderMap, body: &[u8]) -> Request {
     let is_bookkeeping = |name: &str| BOOKKEEPING_HEADERS.iter().any(|start| name.starts_with(start));
     let mut headers = as_text(headers);
@@ -58,16 +57,36 @@ pub(super) fn request(url: &Url, method: &str, headers: &HeaderMap, body: &[u8])
     }
     headers.sort();
     let origin = url.origin().ascii_serialization();
-    let path = wire::without_credentials(&url[Position::BeforePath..Position::AfterQuery]);
+    let query = url.query().map(|query| format!("?{}", with_plain_secrets(query))).unwrap_or_default();
+    let body = as_form(body).map_or_else(|| body.to_vec(), |form| with_plain_secrets(form).into_bytes());
     let head = Head {
         model: Model::new(&HostPattern::of(url).to_string(), "", Protocol::default()),
         method: method.into(),
-        path: origin + &path,
+        path: origin + url.path() + &query,
         headers,
-        other_body: Some(body.to_vec().into()),
+        other_body: Some(body.into()),
         ..Head::default()
     };
     Request::new(head, History::default())
+}
+
+fn as_form(body: &[u8]) -> Option<&str> {
+    let is_form = body.iter().all(u8::is_ascii_graphic) && !matches!(body.first(), Some(b'{' | b'[' | b'"'));
+    str::from_utf8(body).ok().filter(|_| is_form)
+}
+
+/// Undoes the encoding of each secret in a query or a form, so that it is masked as it is anywhere else,
+/// and of each placeholder that a replay's program sends back.
+fn with_plain_secrets(pairs: &str) -> String {
+    let plain = |pair| match form_urlencoded::parse(str::as_bytes(pair)).next() {
+        Some((name, value))
+            if !secrets(&name, &value).is_empty() || placeholders_in(&value).next().is_some() =>
+        {
+            format!("{name}={value}")
+        }
+        _ => pair.to_owned(),
+    };
+    pairs.split('&').map(plain).collect::<Vec<_>>().join("&")
 }
 
 fn as_text(headers: &HeaderMap) -> Vec<(String, String)> {
@@ -94,8 +113,7 @@ pub(super) fn given_credentials(exchange: &Exchange) -> Vec<(String, String)> {
 /// Every named text in a body of JSON or a form.
 fn fields(body: &[u8]) -> Vec<(String, String)> {
     let Ok(json) = serde_json::from_slice::<Value>(body) else {
-        let is_form = body.iter().all(u8::is_ascii_graphic);
-        return form_urlencoded::parse(if is_form { body } else { &[] }).into_owned().collect();
+        return form_urlencoded::parse(as_form(body).unwrap_or_default().as_bytes()).into_owned().collect();
     };
     let (mut open, mut found) = (vec![(String::new(), json)], Vec::new());
     while let Some((name, value)) = open.pop() {
@@ -109,8 +127,8 @@ fn fields(body: &[u8]) -> Vec<(String, String)> {
     found
 }
 
-/// A bare `key` is as often the name of a record as a secret. A few digits of its digest then keep one
-/// value from matching the recording of another.
+/// A `key` is as often the name of a record as a secret. It is masked only if it looks random, and a few
+/// digits of its digest keep one value from matching the recording of another.
 fn secrets(name: &str, value: &str) -> Vec<(String, String)> {
     let name = name.to_ascii_lowercase();
     let cookies = value.split(';').map(|cookie| cookie.split_once('=').map_or(cookie, |(_, value)| value));
@@ -127,7 +145,7 @@ fn secrets(name: &str, value: &str) -> Vec<(String, String)> {
         true => (format!("credential-{:04x}", Digest::of(value).0 as u16), value.to_owned()),
         false => (name.clone(), value.to_owned()),
     };
-    values.into_iter().map(named).collect()
+    values.into_iter().filter(|value| !is_doubtful || is_scrambled(value)).map(named).collect()
 }
 
 /// Passes a response on, and notes what a provider's recording has no use for.

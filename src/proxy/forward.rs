@@ -1,6 +1,7 @@
 //! The forward proxy: answers the requests that name their own host, and `CONNECT`.
 
 use std::convert::Infallible;
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -19,7 +20,7 @@ use super::handler::{Handler, Passing};
 use super::hosts::{HostPattern, HostRule, Visit, host_of};
 use super::network::Network;
 use super::outbound::{self, Stream};
-use super::reply::{Refusal, Response};
+use super::reply::{self, Refusal, Response};
 use super::request_guard;
 use crate::chat::Protocol;
 use crate::wire;
@@ -91,8 +92,11 @@ impl Forward {
             false => Box::new(client),
             true => match self.network.authority.acceptor(host_of(&origin)).ok()?.accept(client).await {
                 Ok(client) => Box::new(client),
-                Err(_) => {
-                    self.network.note(Visit::Distrusted(HostPattern::of(&origin)));
+                Err(error) => {
+                    // Any other error is a client that went away.
+                    if error.kind() == ErrorKind::InvalidData {
+                        self.network.note(Visit::Distrusted(HostPattern::of(&origin)));
+                    }
                     return None;
                 }
             },
@@ -129,10 +133,9 @@ impl Forward {
             return Err(Refusal::new(StatusCode::UPGRADE_REQUIRED, "a WebSocket cannot be recorded"));
         }
         let call = match provider {
-            // The OpenAI Agents SDK uploads its traces there, with new ids each time.
-            Some(found) if found.path == "/traces/ingest" => {
+            Some(found) if is_telemetry(&handler.routes.get(found.route).endpoint.name, &found.path) => {
                 return match network.is_closed {
-                    true => Ok(Response::default()),
+                    true => Ok(reply::json(&serde_json::json!({}))),
                     false => outbound::pass(&handler.clients, url, head, body).await,
                 };
             }
@@ -145,6 +148,12 @@ impl Forward {
         };
         handler.call(call).await
     }
+}
+
+/// Vendors' own agents report to these paths, with new ids each time. Nothing is bought there.
+fn is_telemetry(provider: &str, path: &str) -> bool {
+    matches!((provider, path), ("openai", "/traces/ingest"))
+        || provider == "anthropic" && path.starts_with("/api/")
 }
 
 fn web_url(text: &str) -> Result<Url, Refusal> {

@@ -42,6 +42,11 @@ impl Network {
         !self.is_closed || self.hosts.with_rule(HostRule::Live).next().is_some()
     }
 
+    /// Whether a connection that goes round the proxy may have to be blocked.
+    pub fn needs_guard(&self) -> bool {
+        self.is_closed && self.hosts.with_rule(HostRule::Live).all(|pattern| pattern.to_string() != "*")
+    }
+
     /// `url` is the proxy's, with the address's password.
     pub fn variables(&self, url: &str, environment: &Environment) -> Vec<(String, String)> {
         let rarer = RARER_VARIABLES.iter().filter(|name| environment.get(name).is_some());

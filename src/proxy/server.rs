@@ -150,7 +150,7 @@ impl Address {
 
     /// What keeps the program of a closed address from going round the proxy.
     pub fn guard(&self) -> ConnectionGuard {
-        let network = self.network.clone().filter(|_| self.is_closed());
+        let network = self.network.clone().filter(|(_, network)| network.needs_guard());
         let guard = network.map(|(_, network)| ConnectionGuard::new(move |to| network.admit_direct(to)));
         guard.unwrap_or_default()
     }

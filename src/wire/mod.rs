@@ -35,7 +35,7 @@ internal_use!({
     credentials::credentials,
     fields::{BOOKKEEPING_FIELDS, holds_credentials, is_credential_key, is_opaque_key, is_payload_key},
     pairing::paired,
-    parse::{conversation_protocol, parse_request, previous_response_id, without_credentials},
+    parse::{conversation_protocol, parse_request, previous_response_id},
     prompt::{agent_name, decode_items, decode_tools, input, is_streamed, turns},
     response::{StreamWatcher, decode_answer, decode_response, decode_usage, encode_error, encode_response},
     results::without_results,

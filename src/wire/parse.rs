@@ -103,7 +103,7 @@ fn is_credential_parameter(name: &str) -> bool {
     CREDENTIAL_PARAMETERS.iter().any(|known| known.eq_ignore_ascii_case(name))
 }
 
-pub fn without_credentials(path: &str) -> String {
+fn without_credentials(path: &str) -> String {
     let Some((route, query)) = path.split_once('?') else { return path.to_owned() };
     let is_credential = |pair: &str| {
         let mut decoded = url::form_urlencoded::parse(pair.as_bytes());

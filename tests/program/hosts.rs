@@ -125,6 +125,19 @@ fn a_recorded_host_replays_any_answer_and_keeps_no_credential() {
 }
 
 #[test]
+fn a_token_may_come_back_in_a_query_and_a_records_key_still_counts() {
+    let script = r#"token=$(field access_token "$(fetch https://shop.test/login)" | sed 's/\[/%5B/; s/]/%5D/')
+        fetch "https://shop.test/issue?key=SHOP-1&access_token=$token" | cut -c1-3; ask hello"#;
+    let online = Online::new("hosts: { shop.test: record }", script, ONE_CASE);
+    online.run("run --record").exits(0);
+    assert!(!online.exported().contains(TOKEN));
+    online.run("run").exits(0);
+    online.run("show last").says("GET https://shop.test/issue?key=SHOP-1&access_token=[secret:access_token]");
+    online.shop.edit(SCRIPT, "SHOP-1", "SHOP-2");
+    online.run("run").exits(3).says("SHOP-2");
+}
+
+#[test]
 fn a_live_host_and_loopback_stay_open_and_a_refused_one_stays_shut() {
     let script =
         r#"ask "$(fetch https://status.test/up), $(fetch "$LOCAL"), $(fetch https://eu.stats.test/hit)""#;
