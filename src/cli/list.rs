@@ -1,13 +1,12 @@
 //! `list`.
 
-use jiff::{Span, Timestamp, civil, tz::TimeZone};
-
 use super::exit::Exit;
+use super::filters::Filters;
 use super::output::{print, print_json};
 use super::traces::{Traces, exit_code};
 use crate::report;
 use crate::store::{Order, Query};
-use crate::trace::{Ending, SummaryView};
+use crate::trace::SummaryView;
 
 const PAGE: usize = 30;
 
@@ -15,29 +14,14 @@ const EXAMPLES: &str = "\
 Examples:
   evalharness list --since 12h --tool update_address
   evalharness list --text SF20260824001 --ending rounds
+  evalharness list --where release=2.4 --where 'feedback.stars<3'
   evalharness list --sort cost --limit 5";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Only traces that asked a model whose name holds this text
-    #[arg(long, value_name = "TEXT")]
-    model: Option<String>,
-    /// Only traces that called this tool
-    #[arg(long, value_name = "NAME")]
-    tool: Option<String>,
-    /// Only traces that ended this way: answered, rounds, error, unfinished, ...
-    #[arg(long, value_parser = parse_ending)]
-    ending: Option<Ended>,
-    /// Only traces that started at or after a date or time (UTC by default), or within 30m, 12h, 7d, ...
-    #[arg(long, value_name = "WHEN", value_parser = parse_since)]
-    since: Option<Timestamp>,
-    /// Only traces in which the user, the model or a tool says this, in any letter case
-    #[arg(long)]
-    text: Option<String>,
-    /// Only the traces of this conversation
-    #[arg(long, value_name = "ID")]
-    conversation: Option<String>,
+    #[command(flatten)]
+    filters: Filters,
     /// Put the highest first [default: by time, the newest last]
     #[arg(long, value_name = "FIGURE")]
     sort: Option<Figure>,
@@ -61,38 +45,10 @@ enum Figure {
     Latency,
 }
 
-/// `None` for a trace that is unfinished.
-#[derive(Clone, Copy)]
-struct Ended(Option<Ending>);
-
-fn parse_ending(text: &str) -> Result<Ended, String> {
-    match text.to_lowercase().replace('-', "_").as_str() {
-        "unfinished" => Ok(Ended(None)),
-        name => name.parse().map(|ending| Ended(Some(ending))).map_err(|error| {
-            format!("{error}, `unfinished`").replace("unknown variant", "there is no ending")
-        }),
-    }
-}
-
-fn parse_since(text: &str) -> Result<Timestamp, &'static str> {
-    let in_utc = || text.parse::<civil::DateTime>()?.to_zoned_datetime(TimeZone::UTC);
-    let ago = || Timestamp::now().to_zoned_datetime(TimeZone::UTC).checked_sub(text.parse::<Span>()?.abs());
-    let time = text.parse().or_else(|_| in_utc().or_else(|_| ago()).map(|time| time.timestamp()));
-    time.map_err(
-        |_| "write a date (2026-08-24), a time (2026-08-24T18:30+08:00) or a duration (30m, 12h, 7d)",
-    )
-}
-
 pub(super) fn run(args: &Args) -> Exit {
     let limit = args.limit.map(|limit| limit as usize).or((!args.all && !args.json).then_some(PAGE));
     let query = Query {
-        model: args.model.clone(),
-        tool: args.tool.clone(),
-        ending: args.ending.and_then(|ended| ended.0),
-        unfinished: args.ending.is_some_and(|ended| ended.0.is_none()),
-        since_ms: args.since.map(Timestamp::as_millisecond),
-        text: args.text.clone(),
-        conversation: args.conversation.clone(),
+        without_scoring: true,
         order: args.sort.map_or(Order::Started, |figure| match figure {
             Figure::Cost => Order::Cost,
             Figure::Rounds => Order::Rounds,
@@ -100,7 +56,7 @@ pub(super) fn run(args: &Args) -> Exit {
         }),
         // One more tells whether there are more, without counting them.
         limit: limit.map(|limit| limit + 1),
-        ..Query::default()
+        ..args.filters.query()
     };
     let archive = args.traces.open()?;
     let listed = archive.find(&query)?;

@@ -6,6 +6,7 @@ mod dump;
 mod editor;
 mod exit;
 mod export;
+mod filters;
 mod fork;
 mod import;
 mod init;
@@ -24,6 +25,7 @@ mod record;
 mod replay;
 mod report_flags;
 mod run;
+mod score;
 mod serve;
 mod show;
 mod suites;
@@ -77,6 +79,8 @@ enum Command {
     Export(export::Args),
     /// List traces
     List(list::Args),
+    /// Run checks over stored traces, to find the bad ones
+    Score(score::Args),
     /// Show one trace, or one of its rounds
     Show(show::Args),
     /// Compare two traces round by round
@@ -85,7 +89,7 @@ enum Command {
     Replay(replay::Args),
     /// Ask one round of a trace again, live, with another model, prompt or history
     Fork(fork::Args),
-    /// Turn a trace into a regression case
+    /// Turn traces into regression cases
     Promote(promote::Args),
     /// Gate shards' results as one run, or join trace files
     Merge(merge::Args),
@@ -121,6 +125,7 @@ pub fn main() -> ExitCode {
         Command::Import(args) => import::run(&args),
         Command::Export(args) => export::run(&args),
         Command::List(args) => list::run(&args),
+        Command::Score(args) => score::run(&args),
         Command::Show(args) => show::run(&args),
         Command::Diff(args) => diff::run(&args),
         Command::Replay(args) => replay::run(&args),

@@ -1,4 +1,4 @@
-//! Work on one trace: compare it, replay it, ask one of its rounds again, or keep it as a case.
+//! Work on stored traces: score them, compare or replay one, ask one of its rounds again, or keep it as a case.
 
 mod action;
 mod alignment;
@@ -7,6 +7,7 @@ mod fork;
 mod promote;
 mod replay;
 mod resend;
+mod scoring;
 mod transcript;
 
 pub use action::{Action, ActionKind, Invocation};
@@ -16,3 +17,4 @@ pub use fork::{Document, Fork, ForkOptions, ForkSample, Forked, Group};
 pub use promote::{Personal, PromoteOptions, Promotion};
 pub use replay::{Replay, replay};
 pub use resend::{addressed, own_model};
+pub use scoring::{Row, ScoreOptions, Scored, ScoredTrace, Table, score};

@@ -87,20 +87,27 @@ impl Reading {
         let mut start = Vec::new();
         // What came before a read error is still good, and the error comes again.
         _ = text.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut start);
-        let is_yaml = formats::starts_yaml_cassette(&start);
+        let (is_protobuf, is_yaml) =
+            (formats::starts_protobuf(&start), formats::starts_yaml_cassette(&start));
         let text = io::Cursor::new(start).chain(text);
-        if !is_yaml {
+        if !is_protobuf && !is_yaml {
             self.records = Some(Records::new(Box::new(BufReader::with_capacity(BUFFER_BYTES, text))));
             return Ok(());
         }
-        let yaml = io::read_to_string(text.take(LARGEST_RECORD as u64 + 1))?;
-        if yaml.len() > LARGEST_RECORD {
+        let mut whole = Vec::new();
+        if text.take(LARGEST_RECORD as u64 + 1).read_to_end(&mut whole)? > LARGEST_RECORD {
             return Err(too_large());
         }
-        match formats::parse_yaml(&yaml).map(|cassette| readers.read(cassette, &[])) {
-            Ok(Ok(())) => self.is_recognised = true,
-            Ok(Err(Rejected::Unknown)) => {}
-            Ok(Err(Rejected::Damaged(cause))) | Err(cause) => self.fail(None, cause),
+        let documents = match is_protobuf {
+            true => formats::protobuf_requests(&whole),
+            false => vec![formats::parse_yaml(str::from_utf8(&whole).map_err(io::Error::other)?)],
+        };
+        for document in documents {
+            match document.map(|document| readers.read(document, &[])) {
+                Ok(Ok(())) => self.is_recognised = true,
+                Ok(Err(Rejected::Unknown)) => {}
+                Ok(Err(Rejected::Damaged(cause))) | Err(cause) => self.fail(None, cause),
+            }
         }
         Ok(())
     }

@@ -16,6 +16,7 @@ mod spans;
 mod build;
 mod formats;
 
+mod collector;
 mod file;
 mod upsert;
 
@@ -23,8 +24,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use collector::{Collector, Unaccepted};
 pub use file::Problem;
-pub use formats::{SUPPORTED, write_jsonl};
+pub use formats::{SUPPORTED, encode_otlp_error, write_jsonl};
 pub use upsert::ImportStatus;
 
 use self::file::Reading;
@@ -44,6 +46,16 @@ pub struct Imported {
     pub problems: Vec<Problem>,
 }
 
+/// The run as a masked trace.
+fn built(mut run: call::Run, rules: &Arc<Rules>) -> Trace {
+    let secrets = std::mem::take(&mut run.secrets);
+    upsert::masked(build::trace(run), &secrets, rules)
+}
+
+fn summary(trace: &Trace) -> Summary {
+    Summary { header: trace.header.clone(), ..Summary::of(trace) }
+}
+
 /// Reads `files` and gives each trace in them, masked, to `keep`. The result has no `traces`.
 pub fn read(
     files: &[PathBuf],
@@ -57,10 +69,7 @@ pub fn read(
             without_calls += 1;
             Ok(())
         }
-        Found::Run(mut run) => {
-            let secrets = std::mem::take(&mut run.secrets);
-            keep(upsert::masked(build::trace(run), &secrets, rules))
-        }
+        Found::Run(run) => keep(built(run, rules)),
     };
     for path in files {
         let mut reading = Reading::start(path, &mut readers);
@@ -81,7 +90,7 @@ pub fn import(files: &[PathBuf], trace_file: &Path, rules: &Arc<Rules>) -> Resul
         let (mut traces, mut places) = (Vec::<(ImportStatus, Summary)>::new(), HashMap::new());
         let imported = read(files, rules, |mut trace| {
             let fate = shelf.put(&mut trace)?;
-            let summary = Summary { header: trace.header.clone(), ..Summary::of(&trace) };
+            let summary = summary(&trace);
             // Two of the files may hold the same run.
             let place = *places.entry(trace.header.id).or_insert(traces.len());
             match traces.get_mut(place) {

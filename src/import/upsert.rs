@@ -97,6 +97,12 @@ impl<'a, 'file> Upserter<'a, 'file> {
         Ok(if outgrown.is_some() { ImportStatus::Grown } else { ImportStatus::Added })
     }
 
+    pub fn remove(&mut self, id: String) -> Result<(), StoreError> {
+        self.editor.remove(&id)?;
+        self.changed.insert(id, None);
+        Ok(())
+    }
+
     fn extent(&self, id: &str) -> Result<Option<Extent>, StoreError> {
         if let Some(changed) = self.changed.get(id) {
             return Ok(changed.clone());

@@ -63,6 +63,8 @@ impl Uses {
         let kept: HashSet<&str> = uses.values().flatten().map(String::as_str).chain(accepted).collect();
         let is_unused = |Summary { header, .. }: &Summary| {
             matches!(header.source, Source::Suite | Source::Judge | Source::Accepted | Source::Test)
+                // `score` bought these, and no trial uses them.
+                && !(header.source == Source::Judge && header.probe.is_some())
                 && header
                     .key()
                     .is_some_and(|key| uses.get(&key) != Some(&None) && !reruns.contains(&key.series))

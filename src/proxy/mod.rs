@@ -31,6 +31,8 @@ mod capture;
 mod conversation_index;
 mod handover;
 mod mcp_pipe;
+#[cfg(feature = "cli")]
+mod receiver;
 mod rerun;
 
 pub use capture::{Capture, Captured, Grouping};
@@ -38,6 +40,8 @@ pub use handler::Passing;
 pub use handover::LiveTools;
 pub use hosts::{HostPattern, HostRule, Hosts, Visit};
 pub use mcp_pipe::{Harness, McpPipe};
+#[cfg(feature = "cli")]
+pub use receiver::receive_otlp;
 pub use rerun::{Rerun, RerunOptions};
 pub use routes::Setup;
 pub use server::{Address, Proxy};

@@ -32,7 +32,7 @@ use crate::wire;
 
 const BACKLOG: u32 = 1024;
 /// How long to wait for a file descriptor to come free.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+pub(super) const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// A running server. It stops when its last clone and address are dropped.
 #[derive(Clone)]

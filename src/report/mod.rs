@@ -9,6 +9,7 @@ mod junit;
 mod markdown;
 mod otlp;
 pub(crate) mod phrases;
+mod scored;
 pub(crate) mod settling;
 pub(crate) mod summary;
 mod terminal;
@@ -19,8 +20,9 @@ pub(crate) mod weakening;
 
 pub use format::{Format, write};
 pub use github::github_annotations;
-pub use imported::import_summary;
+pub use imported::{import_progress, import_summary};
 pub use otlp::write_otlp;
+pub(crate) use scored::{ScoreFlags, score_summary};
 pub(crate) use test_failure::test_failure;
 pub(crate) use trace::labels as trace_labels;
 pub use trace::{

@@ -73,12 +73,7 @@ impl<'a> TrialJudge<'a> {
             runtime.with_masks(|masks| masks.adopt(self.hidden));
             Ok(Box::new(runtime))
         });
-        let provider =
-            suite_run.services.provider.as_deref().map(|provider| NeedsVerdict { provider, has_verdict });
-        let provider = provider.as_ref().map(|provider| provider as &dyn Provider);
-        let runtime = runtime.as_ref().map_err(Clone::clone)?;
-        let answer = runtime.obtain(Ask::new(Purpose::Judge, request), provider).await.and_then(Answered::of);
-        let answer = runtime.near_miss(answer.as_ref().err()).map_or(answer, Err);
+        let answer = ask_judge(runtime.as_ref().map_err(Clone::clone)?, request, has_verdict).await;
         // `--record` alone would not buy the answer.
         if let Err(Halt::Stale(_) | Halt::Missing(_)) = answer
             && let Some(lost) =
@@ -86,21 +81,32 @@ impl<'a> TrialJudge<'a> {
         {
             return Err(Halt::Error(lost.blinds_check()));
         }
-        match answer {
-            Ok(round) => Ok(round.reply().clone()),
-            Err(Halt::Brake(crate::trace::Ending::Refused)) => {
-                Err(Halt::Error("the content filter of the judge's provider refused the question".into()))
-            }
-            Err(Halt::Brake(_)) => {
-                Err(Halt::Error("the question is too long for the judge's context".into()))
-            }
-            Err(Halt::Stale(stale)) => {
-                let subject = Subject::Other("the question to the judge".into());
-                let difference = Arc::new(Difference { subject, ..Difference::clone(&stale.difference) });
-                Err(Halt::Stale(Stale { difference, ..stale }))
-            }
-            Err(halt) => Err(halt),
+        answer
+    }
+}
+
+/// Plays or buys one question to a judge.
+pub(crate) async fn ask_judge(
+    runtime: &Runtime,
+    request: &Request,
+    has_verdict: fn(&Reply) -> bool,
+) -> Result<Reply, Halt> {
+    let provider =
+        runtime.services().provider.as_deref().map(|provider| NeedsVerdict { provider, has_verdict });
+    let provider = provider.as_ref().map(|provider| provider as &dyn Provider);
+    let answer = runtime.obtain(Ask::new(Purpose::Judge, request), provider).await.and_then(Answered::of);
+    match runtime.near_miss(answer.as_ref().err()).map_or(answer, Err) {
+        Ok(round) => Ok(round.reply().clone()),
+        Err(Halt::Brake(crate::trace::Ending::Refused)) => {
+            Err(Halt::Error("the content filter of the judge's provider refused the question".into()))
         }
+        Err(Halt::Brake(_)) => Err(Halt::Error("the question is too long for the judge's context".into())),
+        Err(Halt::Stale(stale)) => {
+            let subject = Subject::Other("the question to the judge".into());
+            let difference = Arc::new(Difference { subject, ..Difference::clone(&stale.difference) });
+            Err(Halt::Stale(Stale { difference, ..stale }))
+        }
+        Err(halt) => Err(halt),
     }
 }
 

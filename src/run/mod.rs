@@ -27,6 +27,7 @@ use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use claims::claim;
+pub(crate) use judge::ask_judge;
 pub(crate) use opened::OpenedFiles;
 pub(crate) use scheduler::{Batch, Control, Sampler, schedule};
 pub use selection::Selection;

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::{fs, io};
 
 use super::error::if_intact;
-use super::{Found, InFile, Query, Store, StoreError, paths};
+use super::{Found, InFile, Locator, Query, Store, StoreError, paths};
 use crate::trace::Trace;
 
 const EXTENSION: &str = "db";
@@ -77,16 +77,30 @@ impl Archive {
     }
 
     pub fn find(&self, query: &Query) -> Result<Vec<Listed>, StoreError> {
-        let mut listed = Vec::new();
+        let mut listed = self.gather(|store| store.find(query), |store, found| Listed { store, found })?;
+        query.arrange(&mut listed, |listed| &listed.found);
+        Ok(listed)
+    }
+
+    /// As [`Store::places`], each with the index of its store.
+    pub fn places(&self, query: &Query) -> Result<Vec<(usize, Locator, String)>, StoreError> {
+        self.gather(|store| store.places(query), |store, (at, id)| (store, at, id))
+    }
+
+    fn gather<Own, T>(
+        &self,
+        find: impl Fn(&Store) -> Result<Vec<Own>, StoreError>,
+        with_store: impl Fn(usize, Own) -> T,
+    ) -> Result<Vec<T>, StoreError> {
+        let mut gathered = Vec::new();
         for (index, store) in self.stores.iter().enumerate() {
-            match store.find(query) {
-                Ok(all) => listed.extend(all.into_iter().map(|found| Listed { store: index, found })),
+            match find(store) {
+                Ok(all) => gathered.extend(all.into_iter().map(|found| with_store(index, found))),
                 Err(error) if self.stores.len() == 1 => return Err(error),
                 Err(error) => self.leave_out(store.path(), error),
             }
         }
-        query.arrange(&mut listed, |listed| &listed.found);
-        Ok(listed)
+        Ok(gathered)
     }
 
     pub fn load(&self, listed: &Listed) -> Result<Trace, StoreError> {

@@ -9,9 +9,11 @@
 mod archive;
 mod checksums;
 mod claim;
+mod condition;
 mod editor;
 mod error;
 mod flat;
+mod inbox;
 mod journal;
 mod open_file;
 mod pack;
@@ -31,9 +33,11 @@ mod transfer;
 
 pub use archive::{Archive, Listed};
 pub use claim::Claim;
+pub use condition::Condition;
 pub use editor::{Editor, edit};
 pub use error::StoreError;
 pub use flat::FlatTrace;
+pub use inbox::Inbox;
 pub use query::{Found, Order, Query};
 pub use reader::{Locator, Store};
 pub use recorder::{Recorder, TraceLog, recover};

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use rusqlite::ToSql;
+use rusqlite::{Row, ToSql};
 
 use super::search::TextSearch;
-use super::{Locator, Store, StoreError, row};
+use super::{Condition, Locator, Store, StoreError, row};
 use crate::trace::{Ending, Summary};
 
-const FIRST_SEARCHED: usize = 256;
+/// A page is usually filled from the first few rows, so a search widens only as it must.
+const REACHES: [usize; 2] = [256, 4096];
 
 /// Every condition that is set must hold.
 #[derive(Clone, Debug, Default)]
@@ -25,9 +26,14 @@ pub struct Query {
     pub since_ms: Option<i64>,
     /// What the user, the model or a tool says, in any letter case. Each candidate is read for it.
     pub text: Option<String>,
+    /// As [`crate::trace::Source::name`] gives it.
+    pub source: Option<String>,
+    pub attributes: Vec<Condition>,
     pub without_judges: bool,
     /// Also finds the traces that only keep the verdicts of checks, which have nothing to show.
     pub with_verdicts: bool,
+    /// Leaves out the judge calls that `score` bought.
+    pub without_scoring: bool,
     pub order: Order,
     /// Keeps only this many from the end of the order.
     pub limit: Option<usize>,
@@ -92,26 +98,36 @@ impl Store {
     pub fn find(&self, query: &Query) -> Result<Vec<Found>, StoreError> {
         let Some(text) = &query.text else { return self.find_rows(query) };
         let (search, mut results, mut searched) = (TextSearch::new(text), Vec::new(), BTreeSet::new());
-        // A page is usually filled from the first few rows, so the search widens only as it must.
-        let mut reach = query.limit.map(|limit| limit.max(FIRST_SEARCHED));
-        loop {
+        let reaches = REACHES.into_iter().filter(|reach| query.limit.is_some_and(|limit| limit <= *reach));
+        for reach in reaches.map(Some).chain([None]) {
             let mut candidates = self.find_rows(&Query { limit: reach, ..query.clone() })?;
             let is_last = reach.is_none_or(|reach| candidates.len() < reach);
             candidates.retain(|found| searched.insert(found.at));
             candidates.sort_by_key(|found| found.at);
-            for found in candidates {
-                if search.is_in(&self.load_or_marker(&found)?) {
-                    results.push(found);
-                }
-            }
+            self.keep_matches(&search, &mut candidates, |found| (found.at, &found.summary.header.id))?;
+            results.append(&mut candidates);
             if is_last || query.limit.is_some_and(|limit| results.len() >= limit) {
                 break;
             }
-            reach = reach.map(|reach| reach.saturating_mul(8));
         }
         results.sort_by_key(|found| found.at);
         query.arrange(&mut results, |found| found);
         Ok(results)
+    }
+
+    /// The place and id of every match, in the order that they are quickest to read. Unlike
+    /// [`Self::find`], it keeps no figures in memory, and knows no order or limit.
+    pub fn places(&self, query: &Query) -> Result<Vec<(Locator, String)>, StoreError> {
+        let query = Query { limit: None, ..query.clone() };
+        self.check_index()?;
+        let read = |part, row: &Row<'_>| Ok((Locator::read(part, row, 1)?, row.get(0)?));
+        let mut places: Vec<(Locator, String)> =
+            self.listing(|| self.select_matches(&query, &format!("id, {}", Locator::COLUMNS), read))?;
+        places.sort_unstable();
+        if let Some(text) = &query.text {
+            self.keep_matches(&TextSearch::new(text), &mut places, |(at, id)| (*at, id))?;
+        }
+        Ok(places)
     }
 
     /// The rows are checked unless an index gave all that was wanted, since a check reads every one.
@@ -129,12 +145,38 @@ impl Store {
     }
 
     fn select_rows(&self, query: &Query) -> Result<Vec<Found>, StoreError> {
+        let added = "(SELECT added_ms FROM packs WHERE packs.id = pack)";
+        let columns = format!("{}, {}, {added}", row::SUMMARY_COLUMNS, Locator::COLUMNS);
+        let mut results = self.select_matches(query, &columns, |part, row| {
+            Ok(Found {
+                summary: row::summary(row)?,
+                at: Locator::read(part, row, 24)?,
+                added_ms: row.get(27)?,
+            })
+        })?;
+        query.arrange(&mut results, |found| found);
+        Ok(results)
+    }
+
+    /// Format 1 has no table for them.
+    fn has_attributes(&self) -> bool {
+        self.file.is_none()
+            || self.read_file(|file| file.table_exists(None, "attribute_values")).unwrap_or(true)
+    }
+
+    fn select_matches<T>(
+        &self,
+        query: &Query,
+        columns: &str,
+        read: impl Fn(usize, &Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>, StoreError> {
         let ending = query.ending.map(|ending| ending.to_string());
         // `instr` on the stored text rules most rows out before their JSON is parsed.
         let conditions = [
             ("id >= ? AND id < ? || char(127)", bound(&query.id_prefix)),
             ("conversation = ?", bound(&query.conversation)),
             ("suite || '/' || case_name = ? AND source NOT IN ('judge', 'accepted')", bound(&query.case)),
+            ("source = ?", bound(&query.source)),
             ("ending = ?", bound(&ending)),
             ("started_ms >= ?", bound(&query.since_ms)),
             (
@@ -156,9 +198,20 @@ impl Store {
                 filter += &format!(" AND {}", condition.replace('?', &format!("?{}", params.len())));
             }
         }
+        let mut values = Vec::new();
+        for condition in &query.attributes {
+            let (sql, own) = match self.has_attributes() {
+                true => condition.sql(params.len() + values.len() + 1),
+                false => (condition.holds_without().to_string(), Vec::new()),
+            };
+            filter += &format!(" AND {sql}");
+            values.extend(own);
+        }
+        params.extend(values.iter().map(|value| value as &dyn ToSql));
         let flags = [
             (query.unfinished, " AND ending IS NULL"),
             (query.without_judges, " AND source != 'judge'"),
+            (query.without_scoring, " AND (source != 'judge' OR suite IS NOT NULL)"),
             (!query.with_verdicts, " AND source != 'verdicts'"),
         ];
         filter.extend(flags.into_iter().filter_map(|(is_set, condition)| is_set.then_some(condition)));
@@ -169,18 +222,9 @@ impl Store {
                 "n IN (SELECT n FROM traces WHERE {filter} ORDER BY {order} DESC, n DESC LIMIT {limit})"
             );
         }
-        let sql = format!(
-            "SELECT {}, {}, (SELECT added_ms FROM packs WHERE packs.id = pack) FROM traces WHERE {filter} ORDER BY n",
-            row::SUMMARY_COLUMNS,
-            Locator::COLUMNS,
-        );
+        let sql = format!("SELECT {columns} FROM traces WHERE {filter} ORDER BY n");
         let mut results = Vec::new();
-        self.select_unchecked(&sql, &params, |part, row| {
-            let (summary, at) = (row::summary(row)?, Locator::read(part, row, 24)?);
-            results.push(Found { summary, at, added_ms: row.get(27)? });
-            Ok(())
-        })?;
-        query.arrange(&mut results, |found| found);
+        self.select_unchecked(&sql, &params, |part, row| read(part, row).map(|found| results.push(found)))?;
         Ok(results)
     }
 }

@@ -13,6 +13,7 @@ use super::pack::{self, Cache, Pack};
 use super::paths::FilePaths;
 use super::salvage::RebuiltIndex;
 use super::{Damage, Editor, FlatTrace, Found, InFile, StoreError, journal, repeats, schema};
+use crate::chat::{Digest, Json};
 use crate::trace::Trace;
 
 /// A trace file as it was when opened, with what its journals then held.
@@ -131,17 +132,25 @@ impl Store {
 
     /// What lies there, a marker too.
     pub(super) fn load_stored(&self, at: Locator) -> Result<Trace, StoreError> {
-        let (path, pack) = (&self.path, self.pack(at.part, at.pack)?);
-        let stored = pack.get(at.span()).ok_or("a trace lies outside its pack").or_damaged(path)?;
-        let bytes = repeats::expand(path, stored, |id| self.pack(at.part, id))?;
-        let flat: FlatTrace = rmp_serde::from_slice(&bytes).or_damaged(path)?;
+        let path = &self.path;
+        let flat: FlatTrace = self.with_bytes(at, |bytes| rmp_serde::from_slice(bytes))?.or_damaged(path)?;
         let failure = OnceLock::new();
         let trace = flat.rebuild(&|digest| {
-            let select = || self.read_part(at.part, |part| pack::select_shared(part, digest));
-            let piece = self.cache(at.part).shared(path, digest, select);
-            piece.map_err(|error| failure.get_or_init(|| error).to_string())
+            self.shared(at.part, digest).map_err(|error| failure.get_or_init(|| error).to_string())
         });
         failure.into_inner().map_or_else(|| trace.or_damaged(path), Err)
+    }
+
+    /// Lends a trace's MessagePack to `read`.
+    pub(super) fn with_bytes<T>(&self, at: Locator, read: impl FnOnce(&[u8]) -> T) -> Result<T, StoreError> {
+        let (path, pack) = (&self.path, self.pack(at.part, at.pack)?);
+        let stored = pack.get(at.span()).ok_or("a trace lies outside its pack").or_damaged(path)?;
+        Ok(read(&repeats::expand(path, stored, |id| self.pack(at.part, id))?))
+    }
+
+    pub(super) fn shared(&self, part: usize, digest: Digest) -> Result<Json, StoreError> {
+        let select = || self.read_part(part, |part| pack::select_shared(part, digest));
+        self.cache(part).shared(&self.path, digest, select)
     }
 
     pub(super) fn pack(&self, part: usize, id: i64) -> Result<Pack, StoreError> {

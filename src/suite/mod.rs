@@ -38,7 +38,7 @@ pub use plan::{Overrides, Suite};
 pub(crate) use secrets::{mask_names, masker};
 pub(crate) use test_file::{TestProject, tested_in};
 internal_use!({
-    plan::{Case, ConfigDigests, Tolerance, Variant},
+    plan::{Case, CheckList, ConfigDigests, Tolerance, Variant},
 });
 
 use crate::yaml;
@@ -48,6 +48,13 @@ pub fn load(path: &Path, overrides: &Overrides) -> Result<Suite, SuiteError> {
     let layout = layout::Layout::of(path)?;
     let mut sources = sources::Sources::new(layout.root.clone());
     root::load(path, &layout, &mut sources, overrides).map_err(|problem| sources.explain(problem))
+}
+
+/// Reads the checks that the file at `path` has for every case.
+pub(crate) fn load_checks(path: &Path) -> Result<plan::CheckList, SuiteError> {
+    let layout = layout::Layout::of(path)?;
+    let mut sources = sources::Sources::new(layout.root.clone());
+    root::load_checks(&layout, &mut sources).map_err(|problem| sources.explain(problem))
 }
 
 /// Refuses a path at which no suite can be.

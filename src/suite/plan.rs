@@ -46,6 +46,15 @@ impl Suite {
     }
 }
 
+/// A file's top-level checks, with the settings that they need.
+#[derive(Debug)]
+pub struct CheckList {
+    pub checks: Vec<Arc<Check>>,
+    pub endpoints: Endpoints,
+    pub prices: Arc<Prices>,
+    pub masks: Vec<(String, Regex)>,
+}
+
 #[derive(Debug)]
 pub struct Variant {
     pub name: String,

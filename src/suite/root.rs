@@ -15,6 +15,7 @@ use super::expectation::Expectation;
 use super::layout::{Layout, shown};
 use super::loader::Loader;
 use super::patterns::{MaskEntry, Patterns, VolatileEntry};
+use super::plan::CheckList;
 use super::program::AgentKinds;
 use super::providers::{self, PriceEntry, ProviderEntry};
 use super::sources::Sources;
@@ -124,16 +125,7 @@ pub fn build(
         endpoints,
         Patterns::new(&file.mask, &file.volatile)?,
     );
-    let setting = Setting {
-        answers: build_answers(file.approve),
-        workspace: file.workspace.map(|entry| build_workspace(&mut loader, entry, None)).transpose()?,
-        servers: file
-            .mcp
-            .into_iter()
-            .map(|(name, entry)| build_server(&mut loader, name, entry))
-            .collect::<Result<_>>()?,
-    };
-    let tools = Arc::new(build_toolbox(&mut loader, &Toolbox::within(setting, Vec::new()), file.tools)?);
+    let tools = build_tools(&mut loader, file.approve, file.workspace, file.mcp, file.tools)?;
     let volatile = loader.patterns.volatile_digest();
     let shared = ConfigDigests {
         tools: tools.setting.digest(tools::digest(tools.tools())),
@@ -160,6 +152,53 @@ pub fn build(
         volatile: loader.patterns.volatile,
         tolerance: file.tolerance.build(),
         confirm: file.confirm,
+    })
+}
+
+fn build_tools(
+    loader: &mut Loader<'_>,
+    approve: Option<Answers>,
+    workspace: Option<WorkspaceEntry>,
+    servers: BTreeMap<String, Spanned<ServerEntry>>,
+    tools: Vec<Spanned<ToolEntry>>,
+) -> Result<Arc<Toolbox>> {
+    let setting = Setting {
+        answers: build_answers(approve),
+        workspace: workspace.map(|entry| build_workspace(loader, entry, None)).transpose()?,
+        servers: servers
+            .into_iter()
+            .map(|(name, entry)| build_server(loader, name, entry))
+            .collect::<Result<_>>()?,
+    };
+    Ok(Arc::new(build_toolbox(loader, &Toolbox::within(setting, Vec::new()), tools)?))
+}
+
+/// Reads the top-level `expect` of a file, which needs neither a model nor cases.
+pub fn load_checks(layout: &Layout, sources: &mut Sources) -> Result<CheckList> {
+    let mut root = extends::read(sources, &layout.file)?;
+    root.take("cases");
+    let file: SuiteFile = root.read()?;
+    if file.expect.is_empty() {
+        return Err(root
+            .span
+            .problem("this file has no `expect` at its top level, so there is nothing to check"));
+    }
+    let (endpoints, overrides) = (providers::endpoints(file.providers)?, Overrides::default());
+    let mut loader = Loader::new(
+        sources,
+        layout.root.clone(),
+        &overrides,
+        endpoints,
+        Patterns::new(&file.mask, &file.volatile)?,
+    );
+    let tools = build_tools(&mut loader, file.approve, file.workspace, file.mcp, file.tools)?;
+    let mut checks = Vec::new();
+    add_checks(&mut loader, &mut checks, file.expect, None, &tools)?;
+    Ok(CheckList {
+        checks: checks.into_iter().map(|expected| expected.check).collect(),
+        endpoints: loader.endpoints,
+        prices: Arc::new(providers::prices(file.prices)),
+        masks: loader.patterns.masks,
     })
 }
 

@@ -7,8 +7,10 @@ mod export;
 mod formats;
 mod gaps;
 mod instrumentors;
+mod listening;
 mod mutation;
 mod repeats;
+mod scoring;
 mod shapes;
 mod turns;
 

@@ -13,6 +13,9 @@ mod vcr;
 
 use serde_json::Value;
 
+pub use otel::protobuf::{decode_otlp, encode_otlp_error};
+pub(super) use otel::protobuf::{requests as protobuf_requests, starts_protobuf};
+pub(super) use otel::{Single, singles};
 pub use own::write_jsonl;
 pub(super) use vcr::{parse_yaml, starts_yaml_cassette};
 
@@ -22,7 +25,7 @@ use crate::trace::Trace;
 use crate::wire::lenient::{Lenient, elements};
 
 /// The formats, for a message.
-pub const SUPPORTED: &str = "OpenTelemetry and OpenInference spans (OTLP JSON, Tempo, Jaeger or a span list), Langfuse, \
+pub const SUPPORTED: &str = "OpenTelemetry and OpenInference spans (OTLP JSON or protobuf, Tempo, Jaeger or a span list), Langfuse, \
      LangSmith, Claude Code transcripts, OpenAI and Anthropic message lists, HAR, VCR cassettes and evalharness's own export";
 
 /// Under these names, an API's page or a results file lists its records.

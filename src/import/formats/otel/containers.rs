@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::import::values::instant;
 use crate::wire::lenient::{Lenient, elements, entries};
@@ -11,6 +11,10 @@ use crate::wire::lenient::{Lenient, elements, entries};
 const RESOURCES: &[&str] = &["resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs"];
 const SCOPES: &[&str] =
     &["scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs", "scope_logs"];
+const RECORDS: &[&str] = &["spans", "logRecords", "log_records"];
+const TRACE_ID: &[&str] = &["traceId", "traceID", "trace_id"];
+const PARENT_ID: &[&str] = &["parentSpanId", "parentSpanID", "parent_span_id", "parent_id", "parentId"];
+const NO_IDS: &str = "a span has no trace id or no span id";
 const SPAN_ID: &[&str] = &["spanId", "spanID", "span_id"];
 /// Some exporters nest the attributes of these namespaces instead of joining their names with dots.
 const NAMESPACES: &[&str] = &["gen_ai", "llm", "openinference", "input", "output", "tool", "session"];
@@ -28,6 +32,8 @@ pub(super) struct Entry {
     pub end: Option<i64>,
     pub error: Option<String>,
     pub attributes: Value,
+    /// How many attributes its SDK left out.
+    pub dropped: u64,
     /// The attributes of the service that sent it.
     pub resource: Rc<Value>,
     /// A span's events, or the one that a log record is: each a name and its fields.
@@ -82,7 +88,7 @@ pub(super) fn entries_of(record: Value) -> Vec<Result<Entry, String>> {
                 let scopes = take_lists(batch, SCOPES).into_iter();
                 let records = scopes.flat_map(|scope| {
                     let library = scope.either(&["scope", "instrumentationLibrary"])["name"].clone();
-                    let mut records = take_lists(scope, &["spans", "logRecords", "log_records"]);
+                    let mut records = take_lists(scope, RECORDS);
                     records
                         .iter_mut()
                         .for_each(|record| *record.slot("scope").slot("name") = library.clone());
@@ -94,21 +100,54 @@ pub(super) fn entries_of(record: Value) -> Vec<Result<Entry, String>> {
     };
     let read = |(resource, record): (Rc<Value>, Value)| {
         let is_log = record.either(&["name", "operationName"]).is_null();
-        entry(record, resource, is_log)
-            .map(Ok)
-            .or_else(|| (!is_log).then(|| Err("a span has no trace id or no span id".into())))
+        entry(record, resource, is_log).map(Ok).or_else(|| (!is_log).then(|| Err(NO_IDS.into())))
     };
     found.into_iter().filter_map(read).collect()
 }
 
+/// One span or log record as an export request of its own.
+pub(in crate::import) struct Single {
+    pub trace: String,
+    /// It is the span that ends last.
+    pub is_root: bool,
+    pub json: String,
+}
+
+/// Takes an export request apart. A log record outside any span is left out.
+pub(in crate::import) fn singles(request: Value) -> Result<Vec<Single>, String> {
+    if !request.either(RESOURCES).is_array() && request != json!({}) {
+        return Err("this is no OTLP export request".into());
+    }
+    let mut singles = Vec::new();
+    for mut batch in take_lists(request, RESOURCES) {
+        let resource = batch.extract("resource");
+        for mut scope in take_lists(batch, SCOPES) {
+            let library = scope.extract("scope");
+            for record in take_lists(scope, RECORDS) {
+                let is_span = !record["name"].is_null();
+                match id(record.either(TRACE_ID)).filter(|_| id(record.either(SPAN_ID)).is_some()) {
+                    None if is_span => return Err(NO_IDS.into()),
+                    None => {}
+                    Some(trace) => {
+                        let is_root = is_span && id(record.either(PARENT_ID)).is_none();
+                        let scopes = json!([{ "scope": library, "spans": [record] }]);
+                        let json =
+                            json!({ "resourceSpans": [{ "resource": resource, "scopeSpans": scopes }] });
+                        singles.push(Single { trace, is_root, json: json.to_string() });
+                    }
+                }
+            }
+        }
+    }
+    Ok(singles)
+}
+
 fn entry(mut record: Value, resource: Rc<Value>, is_log: bool) -> Option<Entry> {
     let either_id = |names| id(record.either(names)).or_else(|| id(context(&record).either(names)));
-    let (trace, span) =
-        (either_id(&["traceId", "traceID", "trace_id"])?, either_id(SPAN_ID).or_else(|| id(&record["id"]))?);
-    let parent =
-        id(record.either(&["parentSpanId", "parentSpanID", "parent_span_id", "parent_id", "parentId"]))
-            .or_else(|| id(&record["parentSpanContext"]["spanId"]))
-            .or_else(|| id(&record["references"][0]["spanID"]));
+    let (trace, span) = (either_id(TRACE_ID)?, either_id(SPAN_ID).or_else(|| id(&record["id"]))?);
+    let parent = id(record.either(PARENT_ID))
+        .or_else(|| id(&record["parentSpanContext"]["spanId"]))
+        .or_else(|| id(&record["references"][0]["spanID"]));
     let start = instant(record.either(&[
         "startTimeUnixNano",
         "start_time_unix_nano",
@@ -128,6 +167,7 @@ fn entry(mut record: Value, resource: Rc<Value>, is_log: bool) -> Option<Entry> 
     let name = record.either(&["name", "operationName", "eventName", "event_name"]).written();
     let scope = record.either(&["scope", "instrumentationScope", "instrumentation_scope"]);
     let library = scope["name"].word().unwrap_or_else(|| attributes["otel.scope.name"].written());
+    let dropped = record.either(&["droppedAttributesCount", "dropped_attributes_count"]).count();
     let events = match is_log {
         true => {
             let mut fields = attributes.clone();
@@ -136,7 +176,20 @@ fn entry(mut record: Value, resource: Rc<Value>, is_log: bool) -> Option<Entry> 
         }
         false => take_lists(record, &["events", "span_events", "logs"]).into_iter().map(event).collect(),
     };
-    Some(Entry { trace, span, parent, name, library, start, end, error, attributes, resource, events })
+    Some(Entry {
+        trace,
+        span,
+        parent,
+        name,
+        library,
+        start,
+        end,
+        error,
+        attributes,
+        dropped,
+        resource,
+        events,
+    })
 }
 
 fn event(mut event: Value) -> (String, Value) {

@@ -2,10 +2,12 @@
 
 pub(super) mod attributes;
 mod containers;
+pub(super) mod protobuf;
 
 use serde_json::Value;
 
 pub(super) use containers::recognises;
+pub(in crate::import) use containers::{Single, singles};
 
 use self::containers::Entry;
 use crate::chat::Role;
@@ -57,7 +59,15 @@ fn add(mut entry: Entry, spans: &mut Spans) {
     }
     span.agent = attributes::agent(&entry.name, kind, &entry.attributes).or(span.agent.take());
     match kind {
-        Kind::Model => span.report(Call { error: entry.error, ..attributes::call(&entry.attributes, pool) }),
+        Kind::Model => {
+            let mut call = Call { error: entry.error, ..attributes::call(&entry.attributes, pool) };
+            // Past its limit, an SDK drops attributes, and flattened messages take many.
+            if entry.dropped > 0 {
+                let lost = format!("lost {} attributes to its exporter's limit", entry.dropped);
+                call.unread_input = Some(lost.into());
+            }
+            span.report(call);
+        }
         Kind::Tool => {
             let mut tool = attributes::tool(&entry.name, &entry.attributes);
             tool.is_error |= entry.error.is_some();
