@@ -37,6 +37,9 @@ def other_commands(binary: str, folder: Path, label: str) -> None:
     first, second = (part[:12] for part in accepted.split("traces=", 2)[1:])
     for line in (f"show {first}", "list", f"diff {first} {second}", "list --sort cost", "list --text T-7."):
         time(line)
+    (folder / "checks.yaml").write_text(json.dumps({"expect": workload.CHECKS}))
+    for line in ("score checks.yaml", "show w/c7"):
+        time(line)
     for line in ("run --json", "run -o r.xml -o r.md -o r.csv", "run -o r.html", "compare", "prune"):
         time(line)
     time("export --all -o all.jsonl")

@@ -18,6 +18,7 @@ TOOLS: list[dict[str, Any]] = [
 
 _POLICY = " ".join(f"Rule {i}: check the order, the customer and the policy before you answer." for i in range(40))
 SYSTEM = f"{_POLICY[:1000]} You are a careful support agent. {_POLICY[1000:]}"[:2048]
+CHECKS = [{"contains": CONTAINS}, {"regex": REGEX}, {"called": TOOL_CALLED}]
 
 
 def question(case: int) -> str:
@@ -41,7 +42,7 @@ def suite(url: str, cases: int, rounds: int = 4) -> str:
         "prices": {f"mock/{MODEL}": {"input": 1, "output": 4}},
         "agent": {"system": SYSTEM, "budget": {"rounds": rounds + 1, "tool_calls": rounds, "tokens": 10**12}},
         "tools": [{**tool, "url": f"{url}/tools/{tool['name']}"} for tool in TOOLS],
-        "expect": [{"contains": CONTAINS}, {"regex": REGEX}, {"called": TOOL_CALLED}],
+        "expect": CHECKS,
     }
     lines = [f"{key}: {json.dumps(value)}\n" for key, value in head.items()]
     rows = [f"  - name: c{case}\n    input: {question(case)}\n" for case in range(cases)]

@@ -95,6 +95,11 @@ impl Call {
         !self.thread.is_empty() || self.system.is_some()
     }
 
+    pub fn request_alone(&self) -> Self {
+        let (output, unread_output, reply, error, status) = Default::default();
+        Self { output, unread_output, reply, error, status, ..self.clone() }
+    }
+
     /// Takes what it lacks from another account of the same call, and the messages that are better there.
     pub fn complete_from(&mut self, mut other: Self) {
         let input_rank = |call: &Self| (!call.thread.is_empty(), !call.is_flat, call.unread_input.is_none());

@@ -133,7 +133,15 @@ impl Tree {
             let (places, inner): (Vec<usize>, Vec<&Call>) =
                 inner.iter().filter_map(|place| Some((*place, calls[*place].as_deref()?))).unzip();
             match duplicates::wrapper(&outer, &inner) {
-                Wrapper::Repeats(index) => calls[places[index]].get_or_insert_default().complete_from(*outer),
+                Wrapper::Repeats(index) => {
+                    // The failures beside it are its attempts, whose spans may not hold the request.
+                    for place in &places[..index] {
+                        let failed =
+                            calls[*place].as_mut().filter(|call| call.error.is_some() && !call.has_input());
+                        failed.into_iter().for_each(|call| call.complete_from(outer.request_alone()));
+                    }
+                    calls[places[index]].get_or_insert_default().complete_from(*outer);
+                }
                 Wrapper::Sums => self.spans[place].total = outer.reply.usage,
                 Wrapper::Apart => calls[place] = Some(outer),
             }

@@ -83,6 +83,11 @@ fn one_call_in_several_spans_is_one_round() {
         vec![beside(bare), whole()],
         vec![request.clone(), reply((800, 800))],
         vec![request, reply((800, 900)), span("end", "", (901, 902), chat(&[], &[], None))],
+        vec![
+            span("outer", "", (0, 950), answered("No.", Some((40, 7)))),
+            span("failed", "outer", (1, 4), with(chat(&[], &[], None), json!({ "error.type": "timeout" }))),
+            span("retried", "outer", (5, 900), chat(&[], &[], Some((40, 7)))),
+        ],
         vec![whole(), span("announced", "inner", (5, 5), pending)],
     ] {
         let trace = imported(lines(&spans));

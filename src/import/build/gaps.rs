@@ -81,11 +81,11 @@ impl Gaps {
         // Each later request repeats what an earlier one held.
         let mut unread_inputs = HashSet::new();
         for (number, (call, made)) in rounds() {
+            gaps.all.extend(made.usage().is_none().then_some(Gap::Usage));
             let Some(reply) = made.reply() else { continue };
             let is_rebuilt = call.wire.is_none();
             let lacks = [
                 (Gap::ToolSchemas, is_rebuilt && call.tools.is_none() && made.tool_calls().next().is_some()),
-                (Gap::Usage, reply.usage.is_none()),
                 (Gap::Content, !was_captured),
             ];
             gaps.all.extend(lacks.into_iter().filter_map(|(gap, applies)| applies.then_some(gap)));
