@@ -86,7 +86,6 @@ pub async fn score(
 ) -> Result<Scored, ExperimentError> {
     let CheckList { checks, endpoints, prices, masks } = list;
     let masker = endpoints.masker(&options.environment, masks);
-    checks.iter().try_for_each(|check| check.refuse_hidden(|text| masker.hides(text)))?;
     let (places, matched, good) = select(&archive, &options)?;
 
     let models: Vec<_> = checks.iter().flat_map(|check| check.judge_models()).collect();

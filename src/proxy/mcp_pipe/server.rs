@@ -36,7 +36,7 @@ pub(super) fn name(argv: &[String]) -> String {
 
 /// Stands for its scripts and arguments. Paths and secrets differ between machines, and are left out.
 pub(super) fn code(argv: &[String]) -> Result<String, String> {
-    let secrets: Vec<_> = in_arguments(argv).filter(|(name, _)| is_secret_name(name)).collect();
+    let secrets: Vec<_> = in_arguments(argv).into_iter().filter(|(name, _)| is_secret_name(name)).collect();
     let counts = |word: &&String| {
         !word.contains(['/', '\\']) && !secrets.iter().any(|(_, secret)| word.ends_with(secret))
     };
