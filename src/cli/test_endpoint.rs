@@ -13,6 +13,8 @@ use super::exit::{Exit, Refusal};
 use super::{accept, interrupt, prune};
 use crate::matching::placeholder;
 use crate::project::TestResults;
+#[cfg(unix)]
+use crate::proxy::AddressFile;
 use crate::report::{self, Format};
 use crate::run::{Mode, Options, TestEnding, TestRun};
 use crate::score::{RunScore, Spending, SuiteResult, Verdict};
@@ -94,6 +96,8 @@ pub(super) fn run(args: Args) -> Exit {
         let mut requests = read_requests(stop.clone());
         let mut tests =
             TestRun::start(TestProject::around(&args.root), options, args.started.unwrap_or_else(now_ms))?;
+        #[cfg(unix)]
+        let mut published = None;
         loop {
             let request = tokio::select! {
                 biased;
@@ -102,6 +106,8 @@ pub(super) fn run(args: Args) -> Exit {
             };
             let Some(request) = request else { break };
             let reply = async { args.answer(&mut tests, request?).await }.await;
+            #[cfg(unix)]
+            let reply = publish(tests.url(), &mut published).and(reply);
             let reply = reply.unwrap_or_else(|refusal| json!({ "error": refusal.message }));
             if io::stdout().write_all(format!("{reply}\n").as_bytes()).is_err() {
                 break;
@@ -111,6 +117,15 @@ pub(super) fn run(args: Args) -> Exit {
         tests.close().await?;
         Ok(0)
     })?
+}
+
+/// Lets `evalharness mcp` find the running test. Outside one, it is to be a plain pipe.
+#[cfg(unix)]
+fn publish(url: Option<&str>, file: &mut Option<AddressFile>) -> Result<(), Refusal> {
+    *file = None;
+    let written = url.map(AddressFile::write).transpose();
+    *file = written.map_err(|error| format!("cannot write the proxy's address to /tmp: {error}"))?;
+    Ok(())
 }
 
 /// The end of the input cancels `stop` at once, so that a runner's death is known before its calls are dropped.

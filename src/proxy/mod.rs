@@ -39,6 +39,8 @@ pub use capture::{Capture, Captured, Grouping};
 pub use handler::Passing;
 pub use handover::LiveTools;
 pub use hosts::{HostPattern, HostRule, Hosts, Visit};
+#[cfg(unix)]
+pub use mcp_pipe::AddressFile;
 pub use mcp_pipe::{Harness, McpPipe};
 #[cfg(feature = "cli")]
 pub use receiver::receive_otlp;

@@ -13,6 +13,8 @@ use crate::upstream::{Endpoint, Endpoints, Environment, is_loopback};
 use crate::wire;
 
 const VERSION: &str = "/v1";
+/// Holds the address's own URL, under which the tool endpoint is.
+pub(super) const URL_VARIABLE: &str = "EVALHARNESS_URL";
 
 /// What an address stands in front of.
 #[derive(Clone, Copy)]
@@ -92,7 +94,7 @@ impl Routes {
         for endpoint in setup.endpoints.iter() {
             all.add(endpoint, setup.environment, base, bound);
         }
-        all.variables.push(("EVALHARNESS_URL".into(), base.into()));
+        all.variables.push((URL_VARIABLE.into(), base.into()));
         all.variables.extend(no_proxy(setup.environment, bound));
         let offline = setup.offline.then(|| setup.endpoints.offline_keys(setup.environment));
         for name in idle_keys(setup).into_iter().chain(offline.into_iter().flatten()) {

@@ -21,7 +21,7 @@ use super::forward::{self, Forward};
 use super::handler::{Handler, Passing};
 use super::network::{Network, USER};
 use super::reply::{Refusal, Response};
-use super::routes::{Routes, first_segment, points_at, reachable};
+use super::routes::{Routes, URL_VARIABLE, first_segment, points_at, reachable};
 use super::session::Mode;
 use super::session_router::SessionRouter;
 use super::{Hosts, Session, Setup, Visit, request_guard};
@@ -163,6 +163,11 @@ impl Address {
     /// What to set in a program's environment to send it here.
     pub fn variables(&self) -> &[(String, String)] {
         &self.variables
+    }
+
+    pub fn url(&self) -> &str {
+        let found = self.variables.iter().find(|(name, _)| name == URL_VARIABLE);
+        found.map_or("", |(_, url)| url)
     }
 
     /// The variables that pointed at this server already, and so were taken as unset.

@@ -143,6 +143,11 @@ impl TestRun {
         Ok((&self.addresses[self.addresses.len() - 1], endpoints))
     }
 
+    /// The URL of the latest address, while a recorded test runs.
+    pub fn url(&self) -> Option<&str> {
+        self.running.last().and(self.addresses.last()).map(Address::url)
+    }
+
     /// Knowing a file's tests tells a renamed test from a new one, and a whole run from a part.
     pub fn list(&mut self, file: PathBuf, tests: Vec<String>, is_whole: bool) {
         self.listed.insert(file, (tests, is_whole));

@@ -90,6 +90,22 @@ fn a_canned_response_stands_in_for_the_servers_tool() {
 }
 
 #[test]
+fn under_a_test_runner_only_a_recorded_test_is_kept_from_the_server() {
+    let runner = r#"mkfifo in out; "$0" test-endpoint <in >out & exec 3>in 4<out
+        op() { echo "$1" >&3; read -r _ <&4; }
+        greet() { echo '{"id":1,"method":"initialize"}' | env -i "$0" mcp -- /bin/sh server.sh; }
+        op '{"op": "connect", "env": {}}'
+        op '{"op": "begin", "file": "spec.sh", "test": "greets"}'; greet
+        op '{"op": "end", "outcome": "failed"}'; greet"#;
+    let project = Project::new();
+    project.write("server.sh", SERVER).write("spec.sh", "");
+    let mut command = std::process::Command::new("sh");
+    command.args(["-c", runner, env!("CARGO_BIN_EXE_evalharness")]).current_dir(project.path(""));
+    project.start(&mut command).wait().exits(0).says("nothing is recorded").says("serverInfo");
+    assert_eq!(project.read("ledger"), "started\n");
+}
+
+#[test]
 fn outside_the_harness_it_is_the_server() {
     let project = Project::new();
     project.write("server.sh", "cat; exit 7");

@@ -204,9 +204,7 @@ impl<'a> ProgramTrial<'a> {
 
     /// Takes out what differs from run to run: the proxy's address and the trial's id.
     fn steady(&self, stderr: &str) -> String {
-        let root = self.address.variables().iter().find(|(name, _)| name == "EVALHARNESS_URL");
-        let stderr = stderr.replace(&self.trial, "[trial]");
-        root.map(|(_, root)| stderr.replace(root, "[proxy]")).unwrap_or(stderr)
+        stderr.replace(&self.trial, "[trial]").replace(self.address.url(), "[proxy]")
     }
 }
 

@@ -4,9 +4,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::proxy::routes::URL_VARIABLE;
 use crate::upstream::Clients;
-
-const VARIABLE: &str = "EVALHARNESS_URL";
 
 pub struct Harness {
     url: String,
@@ -16,9 +15,9 @@ pub struct Harness {
 impl Harness {
     /// `None` outside one. MCP clients hide their variables from a server, so its ancestors' are read too.
     pub fn find() -> Result<Option<Self>, String> {
-        let own = std::env::var(VARIABLE).ok().filter(|url| !url.is_empty());
+        let own = std::env::var(URL_VARIABLE).ok().filter(|url| !url.is_empty());
         let Some(url) = own.or_else(inherited) else { return Ok(None) };
-        let parsed = url.parse().map_err(|_| format!("{VARIABLE} holds no URL"))?;
+        let parsed = url.parse().map_err(|_| format!("{URL_VARIABLE} holds no URL"))?;
         let client = Clients::default().for_url(&parsed).map_err(|failure| failure.message)?.clone();
         Ok(Some(Self { url, client }))
     }
@@ -42,13 +41,18 @@ impl Harness {
 
 #[cfg(unix)]
 fn inherited() -> Option<String> {
-    let first = read(std::os::unix::process::parent_id());
-    let mut ancestors = std::iter::successors(first, |(parent, _)| read(*parent).filter(|_| *parent > 1));
-    ancestors.find_map(|(_, text)| {
+    let mut id = std::os::unix::process::parent_id();
+    while id > 0 {
+        let (parent, text) = read(id)?;
         let mut urls =
-            text.split(['\0', ' ']).filter_map(|word| word.strip_prefix(VARIABLE)?.strip_prefix('='));
-        urls.rfind(|url| !url.is_empty()).map(|url| url.trim().to_owned())
-    })
+            text.split(['\0', ' ']).filter_map(|word| word.strip_prefix(URL_VARIABLE)?.strip_prefix('='));
+        let variable = urls.rfind(|url| !url.is_empty()).map(|url| url.trim().to_owned());
+        if let Some(url) = super::AddressFile::read(id).or(variable) {
+            return Some(url);
+        }
+        id = parent;
+    }
+    None
 }
 
 #[cfg(not(unix))]

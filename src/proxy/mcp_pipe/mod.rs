@@ -2,6 +2,8 @@
 //!
 //! It runs in a process of its own, which the program starts. A replay never starts the server.
 
+#[cfg(unix)]
+mod address_file;
 mod harness;
 mod server;
 
@@ -12,6 +14,8 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::task::JoinSet;
 
+#[cfg(unix)]
+pub use self::address_file::AddressFile;
 pub use self::harness::Harness;
 use self::server::Server;
 use super::mcp::{Query, Verdict};
