@@ -16,6 +16,7 @@ pub enum Protocol {
     OpenaiResponses,
     Anthropic,
     Gemini,
+    GeminiInteractions,
 }
 
 impl Protocol {
@@ -25,7 +26,13 @@ impl Protocol {
             Self::OpenaiResponses => "openai-responses",
             Self::Anthropic => "anthropic",
             Self::Gemini => "gemini",
+            Self::GeminiInteractions => "gemini-interactions",
         }
+    }
+
+    /// Whether one reply may take several items of a history.
+    pub(crate) fn splits_replies(self) -> bool {
+        matches!(self, Self::OpenaiResponses | Self::Gemini | Self::GeminiInteractions)
     }
 }
 

@@ -27,6 +27,9 @@ pub enum Stop {
 #[serde(default)]
 pub struct Reply {
     pub message: Message,
+    /// The rest of what a request with `n` got.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_choices: Vec<Message>,
     #[serde(skip_serializing_if = "is_default")]
     pub stop: Stop,
     /// The provider's own word for `stop`.
@@ -45,6 +48,13 @@ pub struct Reply {
     pub model: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
+}
+
+impl Reply {
+    /// Whether the model is still at work in the background, so that this is only a receipt.
+    pub fn is_pending(&self) -> bool {
+        self.stop == Stop::Paused && matches!(self.stop_reason.as_deref(), Some("queued" | "in_progress"))
+    }
 }
 
 /// The kinds of failure that callers treat differently.

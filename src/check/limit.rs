@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::scope::Scope;
 use super::verdict::Claim;
 use crate::chat::Usd;
-use crate::trace::Figures;
+use crate::trace::{Figures, NO_STREAM_USAGE, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Limit {
@@ -34,12 +34,21 @@ impl fmt::Display for Limit {
 pub struct Within {
     limit: Limit,
     /// The same kind of figure as `limit`, or why it is unknown.
-    used: Result<Limit, &'static str>,
+    used: Result<Limit, String>,
 }
 
 impl Within {
     pub fn new(limit: Limit, scope: &Scope<'_>) -> Self {
         let figures = || Figures::of(scope.steps, scope.evidence.prices);
+        let unknown = |otherwise: &str| {
+            let mut uncounted =
+                scope.steps.iter().filter_map(Step::model_call).filter(|call| call.usage().is_none());
+            let cause = uncounted.find_map(|call| match call.unknown_endpoint() {
+                Some(endpoint) => Some(format!("{endpoint} is not decoded, and what it took is unknown")),
+                None => call.streams_without_usage().then(|| NO_STREAM_USAGE.into()),
+            });
+            cause.unwrap_or_else(|| otherwise.into())
+        };
         let used = match limit {
             Limit::Rounds(_) => {
                 let rounds = scope
@@ -54,16 +63,16 @@ impl Within {
                 .spent()
                 .usage
                 .map(|usage| Limit::Tokens(usage.total()))
-                .ok_or("the provider did not report its usage"),
+                .ok_or_else(|| unknown("the provider did not report its usage")),
             Limit::Cost(_) => figures()
                 .spent()
                 .cost
                 .map(Limit::Cost)
-                .ok_or("the cost is unknown: a call has no usage, or its model, service tier or searches are not in `prices`"),
+                .ok_or_else(|| unknown("the cost is unknown: a call has no usage, or its model, service tier or searches are not in `prices`")),
             Limit::Latency(_) => figures()
                 .latency_ms
                 .map(|ms| Limit::Latency(Duration::from_millis(ms)))
-                .ok_or("a round has no recorded latency"),
+                .ok_or_else(|| "a round has no recorded latency".into()),
         };
         Self { limit, used }
     }
@@ -71,7 +80,7 @@ impl Within {
 
 impl Claim for Within {
     fn holds(&self) -> Result<bool, String> {
-        Ok(self.used? <= self.limit)
+        Ok(self.used.clone()? <= self.limit)
     }
 
     fn expected(&self, wanted: bool) -> String {
@@ -79,6 +88,6 @@ impl Claim for Within {
     }
 
     fn actual(&self, _: bool) -> String {
-        self.used.map_or_else(str::to_owned, |used| used.to_string())
+        self.used.as_ref().map_or_else(String::clone, Limit::to_string)
     }
 }

@@ -11,7 +11,7 @@ use super::verdict::{Miss, Verdict};
 use super::{Check, Evidence, FileState, Selector, Source, Test, WantedCall, file};
 use crate::chat::Digest;
 use crate::matching::Hidden;
-use crate::trace::{KeptVerdict, Step, Trace};
+use crate::trace::{KeptVerdict, Step, Trace, steps_of_agent};
 
 /// The verdicts on one trace that depend on its masked values.
 pub struct Verdicts<'a> {
@@ -72,10 +72,13 @@ pub(super) async fn run(test: &Test, id: Digest, scope: &Scope<'_>, wanted: bool
             Err(in_masked_words(Miss::failure(test.expected(scope, wanted), actual)))
         }
         None => {
-            let revealed = scope.revealed();
+            let whole = scope.revealed();
+            let steps = scope.agent.map(|name| (name, steps_of_agent(whole.steps, name)));
+            let own = steps.as_ref().and_then(|(name, steps)| whole.of_agent(name, steps));
+            let revealed = own.as_ref().unwrap_or(&whole);
             let lost = texts.iter().find_map(|text| hidden.lost(text));
-            match lost.filter(|_| !is_unaffected(test, &revealed, Effort::Thorough)) {
-                None => test.decide(&revealed, wanted).await.map_err(in_masked_words),
+            match lost.filter(|_| !is_unaffected(test, revealed, Effort::Thorough)) {
+                None => test.decide(revealed, wanted).await.map_err(in_masked_words),
                 Some(lost) => Err(Miss::error(test.expected(scope, wanted), lost.blinds_check())),
             }
         }
@@ -151,6 +154,6 @@ fn texts_read(test: &Test, scope: &Scope<'_>) -> Vec<String> {
         // placeholder, so calls repeat just as they would unmasked.
         Test::Judge(_) | Test::NoLoops => Vec::new(),
         Test::File(_, FileState::Exists) | Test::Limit(_) | Test::Ending(_) | Test::NoSecrets => Vec::new(),
-        Test::Not(_) | Test::Any(_) | Test::All(_) => Vec::new(),
+        Test::Agent(..) | Test::Not(_) | Test::Any(_) | Test::All(_) => Vec::new(),
     }
 }

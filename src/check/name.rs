@@ -21,6 +21,7 @@ impl Test {
                 };
             }
             Self::Called(call, _) => return format!("called {}", call.tool),
+            Self::Agent(name, test) => return format!("agent {name} {}", test.default_name()),
             Self::Not(test) => return format!("not {}", test.default_name()),
             Self::Route(..) => "calls",
             Self::File(_, FileState::Exists) => "exists",

@@ -18,6 +18,8 @@ pub struct Scope<'a> {
     pub ending: Ending,
     /// `None` for the whole trace.
     turn: Option<usize>,
+    /// The one agent that it is narrowed to.
+    pub agent: Option<&'a str>,
     calls: Vec<Call<'a>>,
 }
 
@@ -31,6 +33,7 @@ impl<'a> Scope<'a> {
             answer: outcome.answer(),
             ending: outcome.ending,
             turn: None,
+            agent: None,
             calls: calls_in(steps),
         }
     }
@@ -55,6 +58,7 @@ impl<'a> Scope<'a> {
             answer,
             ending,
             turn: Some(index),
+            agent: None,
             calls: calls_in(steps),
         })
     }
@@ -68,10 +72,29 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// The same part of the trace, with the values that this run knows in place of their placeholders.
+    /// The same turn or trace, for all its agents, with the values that this run knows in place of their placeholders.
     pub fn revealed(&self) -> Self {
         let trace = self.evidence.verdicts.revealed(self.evidence.trace, self.evidence.hidden);
         Self::of(Evidence { trace, ..self.evidence }, self.turn).expect("revealing keeps every step")
+    }
+
+    /// One agent's `steps`, unless it has no round. Its answer is what it said last.
+    pub fn of_agent<'b>(&'b self, name: &'b str, steps: &'b [Step]) -> Option<Scope<'b>> {
+        let mut rounds = steps.iter().filter_map(Step::round);
+        let last = rounds.clone().rfind(|round| round.replays()).or_else(|| rounds.next_back())?;
+        let own = last
+            .reply()
+            .map_or_else(|| last.brake().unwrap_or(Ending::Unanswered).into(), Outcome::of_answer);
+        Some(Scope {
+            evidence: self.evidence,
+            steps,
+            so_far: self.so_far,
+            answer: own.answer().into_owned().into(),
+            ending: if own.ending == Ending::Answered { self.ending } else { own.ending },
+            turn: self.turn,
+            agent: Some(name),
+            calls: calls_in(steps),
+        })
     }
 
     pub fn has_content(&self) -> bool {

@@ -7,12 +7,11 @@ use super::masked;
 use super::route::{Called, Follows};
 use super::scope::{NO_CONTENT, Scope};
 use super::selector::Matches;
-use super::unseen::unseen_calls;
-use super::verdict::{Claim, Miss, Verdict};
+use super::verdict::{Claim, Miss, Verdict, listed};
 use super::{Bounds, Checker, Limit, Matcher, Order, Rubric, Selector, Source, WantedCall};
 use crate::chat::Digest;
 use crate::matching::mentions_placeholder;
-use crate::trace::{Ending, Gap};
+use crate::trace::{AgentUse, Ending, Gap, steps_of_agent};
 
 #[derive(Clone, Debug)]
 pub enum Test {
@@ -28,6 +27,8 @@ pub enum Test {
     NoSecrets,
     Judge(Box<Rubric>),
     Command(Box<Checker>),
+    /// The test on one agent's part of the trace.
+    Agent(Box<str>, Box<Test>),
     Not(Box<Test>),
     Any(Vec<Test>),
     All(Vec<Test>),
@@ -38,6 +39,7 @@ impl Test {
     pub fn visit<'a>(&'a self, wanted: bool, visitor: &mut impl FnMut(&'a Test, bool)) {
         match self {
             Self::Not(test) => test.visit(!wanted, visitor),
+            Self::Agent(_, test) => test.visit(wanted, visitor),
             Self::Any(tests) | Self::All(tests) => tests.iter().for_each(|test| test.visit(wanted, visitor)),
             test => visitor(test, wanted),
         }
@@ -70,7 +72,7 @@ impl Test {
     /// What a simple test needs and the trace does not hold. Taking it for empty would pass every `not`.
     fn lacking(&self, scope: &Scope<'_>) -> Option<&'static str> {
         match self {
-            Self::Not(_) | Self::Any(_) | Self::All(_) | Self::Ending(_) => None,
+            Self::Agent(..) | Self::Not(_) | Self::Any(_) | Self::All(_) | Self::Ending(_) => None,
             Self::File(..) | Self::Value(Selector { source: Source::File(_), .. }, _) => {
                 let is_unread = scope.evidence.trace.header.gaps.contains(&crate::trace::Gap::Files);
                 let unread = is_unread.then_some("the workspace could not be read");
@@ -88,36 +90,26 @@ impl Test {
         }
     }
 
-    /// Why this test may pass only because a tool call went unseen.
-    fn unseen(&self, scope: &Scope<'_>, wanted: bool) -> Option<String> {
-        match self {
-            Self::Called(_, times) if wanted && times.max.is_none() => None,
-            Self::Called(call, _) => unseen_calls(scope, Some(&call.tool)),
-            Self::Value(Selector { source: Source::Arguments(tool) | Source::Result(tool), .. }, _)
-                if !wanted =>
-            {
-                unseen_calls(scope, Some(tool))
-            }
-            Self::Route(order, _) if !wanted || *order == Order::Exactly => unseen_calls(scope, None),
-            Self::Limit(Limit::ToolCalls(_)) if wanted => unseen_calls(scope, None),
-            _ => None,
-        }
-    }
-
     /// Passes when the test comes out as `wanted`. An error is neither true nor false. `id` stands for
     /// the test, and is the same in every run.
     pub(super) async fn run(&self, id: Digest, scope: &Scope<'_>, wanted: bool) -> Verdict {
-        if let Some(cause) = self.lacking(scope).map(str::to_owned).or_else(|| self.unseen(scope, wanted)) {
-            return Err(Miss::error(format!("`{}` can be checked", self.default_name()), cause));
+        let error = |cause: &str| Miss::error(format!("`{}` can be checked", self.default_name()), cause);
+        if let Some(cause) = self.lacking(scope) {
+            return Err(error(cause));
         }
-        match self {
+        let verdict = match self {
+            Self::Agent(name, test) => Box::pin(of_agent(name, test, id, scope, wanted)).await,
             Self::Not(test) => Box::pin(test.run(id, scope, !wanted)).await,
             Self::Any(tests) if wanted => Box::pin(some(tests, id, scope, wanted)).await,
             Self::All(tests) if !wanted => Box::pin(some(tests, id, scope, wanted)).await,
             Self::Any(tests) | Self::All(tests) => Box::pin(each(tests, id, scope, wanted)).await,
             _ if scope.evidence.hidden.is_empty() => self.decide(scope, wanted).await,
             _ => Box::pin(masked::run(self, id, scope, wanted)).await,
+        };
+        if verdict.as_ref().is_err_and(|miss| miss.is_error) {
+            return verdict;
         }
+        self.doubt(scope, verdict.is_ok() == wanted).map_or(verdict, |cause| Err(error(&cause)))
     }
 
     /// The verdict of a simple test on the text that the scope has.
@@ -170,11 +162,34 @@ impl Test {
             Self::NoLoops => read(&NoLoops::new(scope)),
             Self::Grounded(allowed) => read(&Grounded::new(allowed, scope)),
             Self::NoSecrets => read(&NoSecrets::new(scope)),
-            Self::Judge(_) | Self::Command(_) | Self::Not(_) | Self::Any(_) | Self::All(_) => {
+            Self::Judge(_)
+            | Self::Command(_)
+            | Self::Agent(..)
+            | Self::Not(_)
+            | Self::Any(_)
+            | Self::All(_) => {
                 unreachable!("these make no statement of their own")
             }
         }
     }
+}
+
+/// An agent that took no part fails the check, under `not` too, so a wrong name is never a pass.
+async fn of_agent(name: &str, test: &Test, id: Digest, scope: &Scope<'_>, wanted: bool) -> Verdict {
+    let steps = steps_of_agent(scope.steps, name);
+    let Some(own) = scope.of_agent(name, &steps) else {
+        let agents = AgentUse::of(scope.steps, scope.evidence.prices);
+        let actual = match listed(agents.iter().map(|agent| format!("`{}`", agent.name))) {
+            names if names.is_empty() => {
+                "no round has an agent's name; only a program's or an import's do".into()
+            }
+            names => format!("the agents are {names}"),
+        };
+        return Err(Miss::failure(format!("the agent `{name}` takes part"), actual));
+    };
+    test.run(id, &own, wanted)
+        .await
+        .map_err(|miss| Miss { expected: format!("for `{name}`, {}", miss.expected), ..miss })
 }
 
 fn numbered(tests: &[Test], id: Digest) -> impl Iterator<Item = (&Test, Digest)> {

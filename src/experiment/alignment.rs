@@ -1,6 +1,6 @@
 //! Two traces round by round. Each difference is reported once, in the round where it arises.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::hash::Hash;
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use super::{Action, ActionKind};
 use crate::chat::{Digest, History, Prices, Request, SentHistories, Usage, Usd};
 use crate::matching::meaning::{self, Said};
 use crate::matching::{Line, Run, changed_lines, common_runs};
-use crate::trace::{Call, Ending, ModelCall, Summary, Tally, Trace};
+use crate::trace::{AgentName, AgentUse, Call, Ending, ModelCall, Summary, Tally, Trace};
 
 #[derive(Debug, Serialize)]
 pub struct Alignment {
@@ -36,6 +36,9 @@ pub struct Side {
     pub usage: Option<Usage>,
     pub cost_usd: Option<Usd>,
     pub latency_ms: Option<u64>,
+    /// Empty unless one of the traces has several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub agents: Vec<AgentUse>,
 }
 
 /// B less A; `None` when either is unknown.
@@ -60,6 +63,8 @@ pub struct Pair {
 pub struct AlignedRound {
     /// From 1, in its own trace.
     pub number: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentName>,
     pub model: String,
     pub action: Action,
     pub usage: Option<Usage>,
@@ -97,12 +102,13 @@ impl Pair {
 
 impl Alignment {
     pub fn of(a: &Trace, b: &Trace) -> Self {
-        let (left, right) = (rounds_of(a), rounds_of(b));
+        let names_agents = a.has_several_agents() || b.has_several_agents();
+        let (left, right) = (rounds_of(a, names_agents), rounds_of(b, names_agents));
         let mut comparer = Comparer::default();
-        let pairs = align(&left, &right).into_iter();
+        let pairs = align_by_agent(&left, &right).into_iter();
         let rounds: Vec<Pair> =
             pairs.map(|(i, j)| comparer.pair(i.map(|i| &left[i]), j.map(|j| &right[j]))).collect();
-        let (a, b) = (Side::of(a), Side::of(b));
+        let (a, b) = (Side::of(a, names_agents), Side::of(b, names_agents));
         let first_divergence = rounds.iter().position(Pair::differs);
         let divergent =
             first_divergence.and_then(|index| rounds[index].a.as_ref().or(rounds[index].b.as_ref()));
@@ -119,11 +125,12 @@ impl Alignment {
 }
 
 impl Side {
-    fn of(trace: &Trace) -> Self {
+    fn of(trace: &Trace, names_agents: bool) -> Self {
         let Summary { header, ending, rounds, tool_calls, latency_ms, .. } = Summary::of(trace);
         let output = trace.outcome.as_ref().map(|outcome| outcome.answer().into_owned());
         let Tally { calls: rounds, usage, cost: cost_usd } = rounds;
-        Self { id: header.id, ending, output, rounds, tool_calls, usage, cost_usd, latency_ms }
+        let agents = if names_agents { AgentUse::of(&trace.steps, &Prices::default()) } else { Vec::new() };
+        Self { id: header.id, ending, output, rounds, tool_calls, usage, cost_usd, latency_ms, agents }
     }
 }
 
@@ -147,16 +154,16 @@ struct Round<'a> {
     shown: AlignedRound,
 }
 
-fn rounds_of(trace: &Trace) -> Vec<Round<'_>> {
+fn rounds_of(trace: &Trace, names_agents: bool) -> Vec<Round<'_>> {
     let rounds = trace.rounds().zip(trace.calls_by_round().into_iter().enumerate().skip(1));
     let rounds = rounds.map(|(round, (number, calls))| {
         let Tally { usage, cost: cost_usd, .. } = Tally::of(round, &Prices::default());
         let (model, action) = (round.request.model().to_string(), Action::of(round, &calls));
-        let latency_ms = round.exchange.latency_ms;
+        let (latency_ms, agent) = (round.exchange.latency_ms, round.agent.clone().filter(|_| names_agents));
         Round {
             asked: round,
             calls,
-            shown: AlignedRound { number, model, action, usage, cost_usd, latency_ms },
+            shown: AlignedRound { number, agent, model, action, usage, cost_usd, latency_ms },
         }
     });
     rounds.collect()
@@ -176,9 +183,34 @@ impl Round<'_> {
 
 type Indices = (Option<usize>, Option<usize>);
 
+/// Agents may run side by side and finish in any order, so each one's rounds are paired apart. Those that
+/// only one trace has are taken together, since an edit to its prompt can rename an agent.
+fn align_by_agent(a: &[Round<'_>], b: &[Round<'_>]) -> Vec<Indices> {
+    let names = [a, b].map(|side| side.iter().map(|round| &round.shown.agent).collect::<HashSet<_>>());
+    let mut groups = BTreeMap::<Option<&AgentName>, [Vec<&Round<'_>>; 2]>::new();
+    for (side, rounds) in [a, b].into_iter().enumerate() {
+        for round in rounds {
+            let shared = round.shown.agent.as_ref().filter(|_| names[1 - side].contains(&round.shown.agent));
+            groups.entry(shared).or_default()[side].push(round);
+        }
+    }
+    let mut pairs = Vec::new();
+    for [a, b] in groups.values() {
+        let mut place = None;
+        for (i, j) in align(a, b) {
+            let pair = (i.map(|i| a[i].shown.number - 1), j.map(|j| b[j].shown.number - 1));
+            // A round that only B has follows its agent's last round in A.
+            place = pair.0.or(place);
+            pairs.push((place.or(pair.1.filter(|_| groups.len() > 1)), pair));
+        }
+    }
+    pairs.sort_by_key(|(place, _)| *place);
+    pairs.into_iter().map(|(_, pair)| pair).collect()
+}
+
 /// Pairs rounds that did the same, then between those the ones that used the same tools, then the rest
 /// in order.
-fn align(a: &[Round<'_>], b: &[Round<'_>]) -> Vec<Indices> {
+fn align(a: &[&Round<'_>], b: &[&Round<'_>]) -> Vec<Indices> {
     let outlines =
         [a, b].map(|side| side.iter().map(|round| round.shown.action.outline()).collect::<Vec<_>>());
     let details: [Vec<Digest>; 2] =

@@ -41,7 +41,7 @@ pub(super) fn whole_request(trace: &Trace, round: &ModelCall) -> Result<Request,
         return Ok(round.request.clone());
     };
     let mut head = round.request.head().clone();
-    head.fields.retain(|(name, _)| name != "previous_response_id");
+    head.fields.retain(|(name, _)| !wire::PREVIOUS_FIELDS.contains(&name.as_str()));
     let (mut request, mut answered) = (Request::new(head, first.request.history.clone()), *first);
     for next in later.iter().rev() {
         let mut dialog = Dialog::resume(request);

@@ -62,7 +62,7 @@ impl Uses {
         let reruns: HashSet<Digest> = reruns.flat_map(|series| [series, series::of_judge(series)]).collect();
         let kept: HashSet<&str> = uses.values().flatten().map(String::as_str).chain(accepted).collect();
         let is_unused = |Summary { header, .. }: &Summary| {
-            matches!(header.source, Source::Suite | Source::Judge | Source::Accepted | Source::Test)
+            matches!(header.source, Source::Suite | Source::Judge | Source::Accepted | Source::Test | Source::Start)
                 // `score` bought these, and no trial uses them.
                 && !(header.source == Source::Judge && header.probe.is_some())
                 && header

@@ -14,7 +14,7 @@ use super::request_guard::decompress;
 use super::routes::Routes;
 use super::swap::replacement;
 use crate::chat::{Digest, Request};
-use crate::trace::{AGENT_HEADER, AgentName, Purpose, given_agent_name};
+use crate::trace::{AGENT_HEADER, AgentName, Purpose, agent_name_in_header};
 use crate::wire;
 
 const LABEL_HEADER: &str = "x-evalharness-trace";
@@ -127,7 +127,7 @@ impl Call {
     /// The name that the program gives the agent, or else the one that its prompt and tools give it.
     pub fn agent(&self) -> Option<AgentName> {
         let header = self.original.headers.get(AGENT_HEADER);
-        let given = header.and_then(|name| given_agent_name(&String::from_utf8_lossy(name.as_bytes())));
+        let given = header.and_then(|name| agent_name_in_header(name.as_bytes()));
         given.or_else(|| self.purpose().is_round().then(|| wire::agent_name(&self.request)))
     }
 

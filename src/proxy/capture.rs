@@ -233,6 +233,9 @@ impl SessionRouter for Capture {
             (_, None, Incoming::Model(request)) if request.head().history_field.is_some() => {
                 sessions.index.take_up(request).unwrap_or_else(|| self.open(sessions, None, false))
             }
+            (_, None, Incoming::Model(request)) => {
+                sessions.index.fetched_by(request).unwrap_or_else(|| self.labelled(sessions, None))
+            }
             (_, None, Incoming::Tool { name, arguments }) => {
                 sessions.expecting(name, arguments).unwrap_or_else(|| self.labelled(sessions, None))
             }
@@ -247,7 +250,7 @@ impl SessionRouter for Capture {
 
     fn bought(&self, session: &Session, request: &Request, round: &ModelCall) {
         let mut sessions = self.sessions();
-        if sessions.touch(session.number).is_some_and(|open| !open.is_labelled) {
+        if sessions.touch(session.number).is_some_and(|open| !open.is_labelled) && round.purpose.is_round() {
             sessions.index.expect(session.number, request, round);
         }
     }

@@ -79,6 +79,12 @@ impl ConversationIndex {
         Some(found)
     }
 
+    /// The conversation whose reply `request` fetches. It goes on waiting.
+    pub fn fetched_by(&self, request: &Request) -> Option<u64> {
+        let (_, id) = wire::fetched_reply(&request.head().method, &request.head().path)?;
+        self.find(clue("id").text(id).finish())
+    }
+
     pub fn forget(&mut self, conversation: u64) {
         for clue in self.clues.remove(&conversation).unwrap_or_default() {
             self.waiting.remove(&(clue, conversation));

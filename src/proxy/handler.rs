@@ -73,6 +73,7 @@ impl Handler {
     async fn begin_tool(&self, begin: &Begin, label: Option<&str>) -> Result<Response, Refusal> {
         let arguments = begin.arguments.value();
         let incoming = Incoming::Tool { name: &begin.name, arguments: &arguments };
+        self.router()?.prepare().await;
         self.router()?.session(incoming, label).wait_for_asker(begin).await;
         let (session, (action, played)) = self.ask(incoming, label, |session| {
             let _busy = session.enter()?;
@@ -148,6 +149,7 @@ impl Handler {
         if self.passing() == Passing::Everything {
             return self.pass_on(call).await;
         }
+        self.router()?.prepare().await;
         let (session, (busy, begun)) =
             self.ask(Incoming::Model(&call.request), label(&call.original.headers), |session| {
                 Ok((session.enter()?, session.begin(&call, &self.wrapped)?))

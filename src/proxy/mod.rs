@@ -34,6 +34,7 @@ mod mcp_pipe;
 #[cfg(feature = "cli")]
 mod receiver;
 mod rerun;
+mod starting;
 
 pub use capture::{Capture, Captured, Grouping};
 pub use handler::Passing;
@@ -48,4 +49,5 @@ pub use rerun::{Rerun, RerunOptions};
 pub use routes::Setup;
 pub use server::{Address, Proxy};
 pub use session::{Closed, Session, Warn};
+pub use starting::{Start, Starting};
 pub use swap::Swap;

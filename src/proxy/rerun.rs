@@ -102,7 +102,7 @@ fn make_playable(trace: &mut Trace) -> HashSet<(StepId, Digest)> {
             Arc::make_mut(call).request = request;
         }
         let Step::Tool(run) = step else { continue };
-        if run.origin != ToolOrigin::Failed {
+        if !matches!(run.origin, ToolOrigin::Failed | ToolOrigin::Provider) {
             if run.is_json.is_none() {
                 observed.extend(run.round.map(|round| (round, call_identity(&run.call))));
             }

@@ -180,7 +180,7 @@ impl Routes {
         }
         // A client that was given the bare address means the vendor whose protocol it speaks.
         let vendor = match (wire::conversation_protocol(path), segment) {
-            (Some(Protocol::Gemini), _) | (None, "v1beta") => "gemini",
+            (Some(Protocol::Gemini | Protocol::GeminiInteractions), _) | (None, "v1beta") => "gemini",
             _ if path.starts_with("/v1/messages") => "anthropic",
             (Some(Protocol::OpenaiChat | Protocol::OpenaiResponses), _) | (None, "v1")
                 if matches!(segment, "v1" | "chat" | "responses") =>

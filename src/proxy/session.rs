@@ -291,8 +291,9 @@ impl Session {
 
     /// Checks that the program may be given the tool calls in a round.
     fn hand_over(&self, round: &ModelCall, wrapped: &Wrapped) -> Result<(), Halt> {
-        let mut calls = round.reply().into_iter().flat_map(|reply| reply.message.tool_calls());
-        if let Some(halt) = calls.find_map(|call| self.objection(&call.name, wrapped)) {
+        let completed = self.runtime.complete(round).or_else(|halt| self.tolerate(halt).map(|()| None))?;
+        let round = completed.as_deref().unwrap_or(round);
+        if let Some(halt) = round.tool_calls().find_map(|call| self.objection(&call.name, wrapped)) {
             return Err(halt);
         }
         self.state().assembler.reply(round);

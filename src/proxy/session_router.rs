@@ -15,7 +15,11 @@ pub(super) enum Incoming<'a> {
     Tool { name: &'a str, arguments: &'a Value },
 }
 
+#[async_trait::async_trait]
 pub(super) trait SessionRouter: Send + Sync {
+    /// Comes before [`Self::session`], for a router that may have to wait to know the answer.
+    async fn prepare(&self) {}
+
     /// `label` is the application's own id for the conversation.
     fn session(self: Arc<Self>, incoming: Incoming<'_>, label: Option<&str>) -> Arc<Session>;
 

@@ -76,6 +76,8 @@ struct VariantRow<'a, C, T, A> {
     latency_p50_ms: Option<f64>,
     latency_p95_ms: Option<f64>,
     apart: Calls,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    start: Option<Calls>,
     baseline: Option<&'a SinceBaseline>,
     rank: Option<Rank>,
     cases: C,
@@ -115,6 +117,7 @@ fn result(suite: &SuiteScore, at: usize) -> impl Serialize {
         latency_p50_ms: metrics.and_then(|metrics| metrics.latency_p50_ms),
         latency_p95_ms: metrics.and_then(|metrics| metrics.latency_p95_ms),
         apart: samples.fold(Tally::default(), |sum, trial| sum + trial.figures.overhead).into(),
+        start: Some(variant.start()).filter(|start| start.calls > 0).map(Into::into),
         baseline: score.baseline.as_ref(),
         rank: suite.comparison.ranks[at].filter(|_| suite.scores.len() > 1),
         cases: Each(variant.cases.iter().zip(&score.cases).map(|(case, score)| CaseRow::new(case, score))),
@@ -175,6 +178,8 @@ struct TrialRow<'a> {
     usage: Option<Usage>,
     cost_usd: Option<Usd>,
     latency_ms: Option<u64>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    agents: &'a [crate::trace::AgentUse],
     checks: &'a [CheckResult],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     findings: &'a [Finding],
@@ -219,6 +224,7 @@ impl<'a> TrialRow<'a> {
             usage: figures.and_then(|figures| figures.spent().usage),
             cost_usd: figures.and_then(|figures| figures.spent().cost),
             latency_ms: figures.and_then(|figures| figures.latency_ms),
+            agents: figures.map_or(&[], |figures| &figures.agents),
             checks: &trial.checks,
             findings: &trial.findings,
             problem: phrases::problem(trial),

@@ -189,6 +189,8 @@ pub fn figure(figure: Figure) -> &'static str {
         Figure::Rounds => "rounds",
         Figure::Tokens => "tokens",
         Figure::Cost => "cost",
+        Figure::StartTokens => "tokens of a worker's start",
+        Figure::StartCost => "cost of a worker's start",
     }
 }
 
@@ -209,8 +211,8 @@ pub fn suite_failures(since: &SinceBaseline) -> impl Iterator<Item = (&'static s
 pub fn mean(figure: Figure, value: f64) -> String {
     match figure {
         Figure::Rounds => format!("{value:.2}"),
-        Figure::Tokens => text::count(value.round() as u64),
-        Figure::Cost => Usd::from(value).to_string(),
+        Figure::Tokens | Figure::StartTokens => text::count(value.round() as u64),
+        Figure::Cost | Figure::StartCost => Usd::from(value).to_string(),
     }
 }
 

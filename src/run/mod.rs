@@ -14,6 +14,7 @@ mod scheduler;
 mod scrub;
 mod selection;
 pub(crate) mod series;
+mod starts;
 mod suite_run;
 mod test_file;
 mod test_run;

@@ -51,6 +51,11 @@ pub fn of_judge(series: Digest) -> Digest {
     series.then(Digest::of("judge"))
 }
 
+/// The series of the calls that a suite's workers make as they start.
+pub fn of_starts() -> Digest {
+    Digest::of("the start of a worker")
+}
+
 /// The series of the accepted agent's samples. It lasts as long as the baseline names that recording.
 pub fn of_accepted(recording_id: &str, variant: &str) -> Digest {
     Digester::default().text("accepted").text(recording_id).finish().then(Digest::of(variant))

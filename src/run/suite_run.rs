@@ -1,17 +1,18 @@
 //! One suite made ready to run: its recordings open, its cases chosen, its keys checked.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use super::accepted::AcceptedAgents;
 use super::generation::NewGeneration;
 use super::renames::{self, OrphanFiles};
 use super::selection::Chosen;
+use super::starts::StoredStarts;
 use super::trial::Done;
 use super::{Event, Mode, Observer, OpenedFiles, Options, Pick, RunError, TrialName, scrub, series};
-use crate::agent::program::{Host, Program};
-use crate::chat::Digest;
+use crate::agent::program::{Host, Program, Starts};
+use crate::chat::{Digest, Digester};
 use crate::matching::{Masks, Rules};
 use crate::runtime::{Finished, Halt, Recordings, Runtime, Services, Setup, SpendLimit, check_priced};
 use crate::score::{Baseline, CaseResult, Shard, Status, SuiteResult, VariantResult, Want, Wanted};
@@ -27,6 +28,7 @@ pub(super) struct SuiteRun {
     pub services: Arc<Services>,
     /// One for the whole run.
     pub host: Arc<Host>,
+    starts: OnceLock<Arc<Starts>>,
     recorder: Option<Arc<Recorder>>,
     pub observer: Observer,
     pub accepted: AcceptedAgents,
@@ -185,6 +187,7 @@ impl SuiteRun {
             rules,
             services,
             host: Arc::default(),
+            starts: OnceLock::new(),
             recorder: None,
             observer,
             accepted: AcceptedAgents::default(),
@@ -207,6 +210,7 @@ impl SuiteRun {
             samples: Arc::clone(&self.samples),
             rules: Arc::clone(&self.rules),
             services: Arc::clone(&self.services),
+            starts: OnceLock::new(),
             host: Arc::clone(&self.host),
             recorder: self.recorder(),
             observer: Arc::clone(&self.observer),
@@ -267,6 +271,28 @@ impl SuiteRun {
 
     pub fn recorder(&self) -> Option<Arc<Recorder>> {
         self.recorder.clone()
+    }
+
+    pub fn starts(&self) -> &Arc<Starts> {
+        self.starts.get_or_init(|| {
+            let is_partial = self.generation.is_some() && self.chosen.len() < self.suite.cases.len();
+            Starts::new(StoredStarts {
+                samples: Arc::clone(&self.samples),
+                kept_in: is_partial.then(|| self.suite.traces_path.clone()),
+                rules: Arc::clone(&self.rules),
+                recorder: self.recorder(),
+                services: Arc::clone(&self.services),
+                observer: Arc::clone(&self.observer),
+            })
+        })
+    }
+
+    /// Equal for the jobs that may share a worker.
+    pub fn way_to_start(&self, job: Job) -> Digest {
+        let case = self.case(job);
+        let files = case.tools.setting.workspace.as_ref().map(|workspace| workspace.digest(&[]));
+        let start = Digester::default().number(job.variant as u64).digest(files.unwrap_or_default());
+        case.env.iter().flat_map(|(name, value)| [name, value]).fold(start, Digester::text).finish()
     }
 
     /// For a runtime that plays what is stored for the sample, and goes on live if the run records.

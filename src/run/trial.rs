@@ -229,6 +229,8 @@ pub(super) async fn act(
                 env,
                 workspace: case.tools.setting.workspace.as_deref(),
                 endpoints,
+                starts: suite_run.starts(),
+                way_to_start: suite_run.way_to_start(job),
             };
             let ran = Box::pin(program::run(&suite_run.host, &launch, &case.task, &runtime)).await;
             let steps = runtime.with_steps(<[Step]>::to_vec);
@@ -281,13 +283,16 @@ fn summarise(suite_run: &SuiteRun, job: Job, trace: &Trace) -> Trial {
     let calls = trace.calls();
     let mut round_ids: Vec<u32> = trace.rounds().map(|round| round.id).collect();
     round_ids.sort_unstable();
+    let is_program = suite_run.suite.variants[job.variant].agent.program().is_some();
+    let start =
+        if is_program { suite_run.starts().taken_by(suite_run.way_to_start(job)) } else { Vec::new() };
     Trial {
         number: job.trial,
         status: Status::Fail,
         ending: outcome.map(|outcome| outcome.ending).filter(|ending| *ending != Ending::Error),
         trace: Some(trace.id().to_owned()).filter(|id| !id.is_empty() && outcome.is_some()),
         output: outcome.map(|outcome| outcome.answer().into_owned()).unwrap_or_default(),
-        figures: Figures::of(&trace.steps, &suite_run.suite.prices),
+        figures: Figures { start, ..Figures::of(&trace.steps, &suite_run.suite.prices) },
         tools: calls.iter().map(|call| call.call.name.as_str().into()).collect(),
         sample: round_ids.into_iter().fold(Digest::default(), |all, id| all.then(Digest(id.into()))),
         checks: Vec::new(),

@@ -3,7 +3,7 @@
 use super::Halt;
 use super::spend_limit::unpriced;
 use crate::chat::{Prices, Usage, Usd};
-use crate::trace::{Ending, ModelCall, Purpose};
+use crate::trace::{Ending, ModelCall, NO_STREAM_USAGE, Purpose};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Budget {
@@ -87,7 +87,7 @@ impl Budget {
             used.take_time(call.exchange.latency_ms.unwrap_or(0));
         }
         let is_own = call.purpose.is_round() || call.purpose == Purpose::Auxiliary;
-        if self.usd.is_some() && is_own && call.reply().is_some() {
+        if self.usd.is_some() && is_own && call.reply().is_some_and(|reply| !reply.is_pending()) {
             let cost = call.priced(prices).1.ok_or_else(|| match call.usage() {
                 Some(_) => {
                     let reply = call.reply().map(|reply| &reply.surcharges);
@@ -98,6 +98,9 @@ impl Budget {
                         )),
                         _ => unpriced(&model),
                     }
+                }
+                None if call.streams_without_usage() => {
+                    Halt::Error(format!("the dollar budget cannot be kept: {NO_STREAM_USAGE}"))
                 }
                 None => Halt::Error("the reply has no usage, so the dollar budget cannot be kept".into()),
             })?;

@@ -31,12 +31,12 @@ pub use tools::{Tools, WorkingFolder};
 
 use self::budget::Used;
 use self::tape::Tape;
-use crate::chat::{Digest, FailureKind, Model, Request};
+use crate::chat::{Digest, FailureKind, Model, Reply, Request};
 use crate::matching::{Keys, Masks, Rules};
 use crate::store::Recorder;
 use crate::trace::{
     Approval, Ending, Gap, Header, Key, ModelCall, Note, Outcome, Purpose, Step, StepId, ToolOrigin, ToolRun,
-    Trace, now_ms,
+    Trace, awaiting, now_ms,
 };
 use crate::upstream::{Provider, quote};
 use crate::wire::{Dialog, Opening};
@@ -237,7 +237,12 @@ impl Runtime {
             cost: price.cost,
             ..ModelCall::new(*purpose, request.clone(), exchange)
         };
-        reservation.pay(&made, prices);
+        match self.completed_by(&made) {
+            Some(round) => reservation.pay(&round, prices),
+            // It is paid for when its reply is fetched.
+            None if made.reply().is_some_and(Reply::is_pending) => {}
+            None => reservation.pay(&made, prices),
+        }
         Ok(made)
     }
 
@@ -249,6 +254,21 @@ impl Runtime {
             return Ok(Arc::new(made));
         }
         self.finish(lease, Step::Model(Arc::new(made))).map(into_model_call)
+    }
+
+    /// If a call has fetched the reply of a background round, gives it to that round, and returns the round.
+    pub fn complete(&self, fetch: &ModelCall) -> Result<Option<Arc<ModelCall>>, Halt> {
+        let Some(round) = self.completed_by(fetch) else { return Ok(None) };
+        let round = self.tape().complete(round)?;
+        self.budget.charge(&mut self.used(), &round, &self.services.prices)?;
+        Ok(Some(round))
+    }
+
+    fn completed_by(&self, fetch: &ModelCall) -> Option<ModelCall> {
+        let mut round = self.with_steps(|steps| Some(ModelCall::clone(awaiting(steps, fetch)?)))?;
+        let price = quote(round.request.model(), fetch.reply()?, &self.services.prices, now_ms());
+        round.exchange.result.clone_from(&fetch.exchange.result);
+        Some(ModelCall { rates: price.rates, cost: price.cost, ..round })
     }
 
     /// The call, answered or failed: played, or else bought from `provider`.

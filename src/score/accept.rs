@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::baseline::{AcceptedCase, AcceptedCheck, AcceptedVariant, Scored, Settings, marks};
-use super::results::spend_by_model;
+use super::results::{spend_at_start, spend_by_model};
 use super::{
     Baseline, CaseResult, CaseScore, Counts, Standing, Status, SuiteResult, Trial, VariantResult,
     VariantScore,
@@ -71,8 +71,12 @@ fn accept_variant(
     for (case, pair) in variant.cases.iter().zip(&pairs).filter(|(case, _)| case.trials.is_empty()) {
         next.cases.extend(pair.map(|pair| (case.name.clone(), pair.entry.clone())));
     }
-    let kept_models: HashSet<&String> =
-        next.cases.values().flat_map(|entry| &entry.usage).map(|spend| &spend.model).collect();
+    let kept_models: HashSet<&String> = next
+        .cases
+        .values()
+        .flat_map(|entry| entry.usage.iter().chain(&entry.start))
+        .map(|spend| &spend.model)
+        .collect();
     for model in kept_models {
         next.rates.extend(before.rates.get(model).map(|rates| (model.clone(), *rates)));
         next.versions.extend(before.versions.get(model).map(|versions| (model.clone(), versions.clone())));
@@ -118,6 +122,7 @@ fn entry(case: &CaseResult, before: Option<&AcceptedCase>) -> AcceptedCase {
         checks: checks.collect(),
         scores: scores(&case.trials),
         usage: spend_by_model(&case.trials),
+        start: spend_at_start(case),
         tools: each_once(case.trials.iter().flat_map(|trial| &trial.tools)),
         checks_digest: case.checks_digest().into(),
         ..AcceptedCase::default()

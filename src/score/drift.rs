@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::matched::{Matched, TrialFigures};
+use super::results::spend_at_start;
 use super::settle::{RiseFinding, allowed_ratio};
 use super::standing::has_same_figures;
 use super::stats::{Mean, Rise};
@@ -13,6 +14,9 @@ pub enum Figure {
     Rounds,
     Tokens,
     Cost,
+    /// Of the calls that a worker makes as it starts.
+    StartTokens,
+    StartCost,
 }
 
 /// One figure's mean for a trial, on both sides. Cost is in dollars, both sides at the same rates.
@@ -58,6 +62,33 @@ struct Sum {
 pub(super) struct Drifts {
     sums: [Sum; 3],
     tolerances: [f64; 3],
+    /// In the order of `START_FIGURES`. They count no case if no worker makes a call as it starts.
+    starts: [Sum; 2],
+}
+
+const START_FIGURES: [Figure; 2] = [Figure::StartTokens, Figure::StartCost];
+
+fn start_sums(matched: &Matched<'_>) -> [Sum; 2] {
+    let mut sums = [Sum::default(); 2];
+    for (_, case, entry) in
+        matched.cases().filter(|(_, case, entry)| case.passes().is_some() && !entry.holds_only_rounds)
+    {
+        let now = spend_at_start(case);
+        if now.is_empty() && entry.start.is_empty() {
+            continue;
+        }
+        let [before, after] = [&entry.start, &now].map(|start| matched.figures_of_start(start, entry));
+        for (sum, sides) in sums.iter_mut().zip(before.into_iter().zip(after)) {
+            match sides {
+                (Some(before), Some(after)) => {
+                    (sum.rise.before, sum.rise.after) = (sum.rise.before + before, sum.rise.after + after);
+                    sum.cases += 1;
+                }
+                (before, _) => sum.lacking |= before.is_some() && !entry.start.is_empty(),
+            }
+        }
+    }
+    sums
 }
 
 pub(super) const FIGURES: [Figure; 3] = [Figure::Rounds, Figure::Tokens, Figure::Cost];
@@ -89,12 +120,13 @@ impl Drifts {
                 sums[1..].iter_mut().zip(lacks).for_each(|(sum, lacks)| sum.lacking |= lacks);
             }
         }
-        Self { sums, tolerances: matched.suite.tolerance.each() }
+        Self { sums, tolerances: matched.suite.tolerance.each(), starts: start_sums(matched) }
     }
 
     /// The figures that the baseline has and the run lacks.
     pub fn lacking(&self) -> Vec<Figure> {
-        FIGURES.into_iter().zip(&self.sums).filter(|(_, sum)| sum.lacking).map(|(figure, _)| figure).collect()
+        let all = FIGURES.into_iter().zip(&self.sums).chain(START_FIGURES.into_iter().zip(&self.starts));
+        all.filter(|(_, sum)| sum.lacking).map(|(figure, _)| figure).collect()
     }
 
     /// With settling's findings, or else judged on the trials alone.
@@ -115,6 +147,22 @@ impl Drifts {
             let in_doubt = finding == Some(RiseFinding::InDoubt);
             Drift { figure: FIGURES[at], before, after, tolerance, regressed, settled, in_doubt }
         };
-        (0..FIGURES.len()).filter(|at| self.sums[*at].cases > 0).map(drift).collect()
+        // Every trial shares one start, so more samples could not settle a rise in it.
+        let of_start = |at: usize| {
+            let (Sum { rise, cases, .. }, tolerance) = (self.starts[at], self.tolerances[at + 1]);
+            let [before, after] = [rise.before, rise.after].map(|total| total / cases as f64);
+            let regressed = after > before * allowed_ratio(tolerance);
+            Drift {
+                figure: START_FIGURES[at],
+                before,
+                after,
+                tolerance,
+                regressed,
+                settled: None,
+                in_doubt: false,
+            }
+        };
+        let starts = (0..START_FIGURES.len()).filter(|at| self.starts[*at].cases > 0).map(of_start);
+        (0..FIGURES.len()).filter(|at| self.sums[*at].cases > 0).map(drift).chain(starts).collect()
     }
 }

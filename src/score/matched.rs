@@ -85,6 +85,12 @@ impl<'a> Matched<'a> {
         figures.collect()
     }
 
+    /// The tokens and the cost of a worker's start.
+    pub fn figures_of_start(&self, start: &[ModelSpend], entry: &AcceptedCase) -> [Option<f64>; 2] {
+        let tokens = start.iter().map(|spend| Some(spend.usage?.total() as f64)).sum();
+        [tokens, self.whole_cost(start, entry)]
+    }
+
     /// Both sides are priced at the run's rates, so that a change of price is no change of cost.
     fn rates(&self, model: &str) -> Option<Rates> {
         let now = self.models.get(model).and_then(|seen| seen.rates);

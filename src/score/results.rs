@@ -11,7 +11,7 @@ use crate::chat::{Digest, Digester, Model, Rates, Usage, Usd};
 use crate::check::{CheckResult, CheckStatus, Finding, Place};
 use crate::matching::Difference;
 use crate::suite::{Case, ConfigDigests, Tolerance};
-use crate::trace::{BeyondTokens, Ending, Figures, Note, Tally};
+use crate::trace::{BeyondTokens, Ending, Figures, ModelUse, Note, Tally};
 
 /// Whether a trial passed, failed or was not measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -208,8 +208,17 @@ pub(super) struct ModelSpend {
 
 /// Totals over `trials`, sorted by the model's name.
 pub(super) fn spend_by_model<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> Vec<ModelSpend> {
+    spend_of(trials.into_iter().flat_map(|trial| &trial.figures.models))
+}
+
+/// What the case's worker took to start.
+pub(super) fn spend_at_start(case: &CaseResult) -> Vec<ModelSpend> {
+    spend_of(case.trials.iter().take(1).flat_map(|trial| &trial.figures.start))
+}
+
+fn spend_of<'a>(uses: impl Iterator<Item = &'a ModelUse>) -> Vec<ModelSpend> {
     let mut totals = BTreeMap::<(String, bool), (Tally, BeyondTokens)>::new();
-    for used in trials.into_iter().flat_map(|trial| &trial.figures.models) {
+    for used in uses {
         let total = totals.entry((used.priced_as(), used.is_auxiliary)).or_default();
         *total = (total.0 + used.tally, total.1 + used.beyond_tokens);
     }
@@ -277,11 +286,19 @@ impl VariantResult {
         self.cases.iter().flat_map(|case| &case.trials)
     }
 
+    /// What a worker took to start. Where cases start theirs in different ways, the most that one did.
+    pub fn start(&self) -> Tally {
+        let starts = self.trials().map(|trial| trial.figures.start_total());
+        starts
+            .max_by_key(|start| (start.usage.map_or(u64::MAX, Usage::total), start.calls))
+            .unwrap_or_default()
+    }
+
     pub(super) fn models(&self) -> BTreeMap<String, ModelSeen<'_>> {
         let mut names = HashMap::<(&Model, &Option<String>), String>::new();
         let mut models = BTreeMap::<String, ModelSeen>::new();
         let measured = self.trials().filter(|trial| trial.status.is_measured());
-        for used in measured.flat_map(|trial| &trial.figures.models) {
+        for used in measured.flat_map(|trial| trial.figures.models.iter().chain(&trial.figures.start)) {
             let name = names.entry((&used.model, &used.tier)).or_insert_with(|| used.priced_as());
             let seen = match models.get_mut(name) {
                 Some(seen) => seen,

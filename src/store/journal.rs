@@ -17,7 +17,7 @@ use super::paths::FilePaths;
 use super::schema::FORMAT;
 use super::{InFile, StoreError};
 use crate::chat::Digest;
-use crate::trace::{Ending, Header, Outcome, Step, Trace, insert_steps, take_retried};
+use crate::trace::{Ending, Header, Outcome, Step, Trace, insert_steps, replace_receipt, take_retried};
 
 pub(super) const EXTENSION: &str = "journal";
 /// A record's length and checksum.
@@ -269,9 +269,13 @@ impl Contents {
     }
 }
 
-/// A tool's result takes away the mark that it had started, and a retry the failure before it.
+/// A tool's result takes away the mark that it had started, a retry the failure before it, and a
+/// background reply its receipt.
 fn add(steps: &mut Vec<Step>, step: Step) {
     if let Step::Model(call) = &step {
+        if replace_receipt(steps, call) {
+            return;
+        }
         take_retried(steps, call);
     }
     if let Step::Tool(run) = &step {

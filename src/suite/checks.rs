@@ -14,7 +14,7 @@ use crate::check::{
     WantedCall,
 };
 use crate::tool::{Backend, Tool, Toolbox, Workspace};
-use crate::trace::{Ending, FileKind};
+use crate::trace::{Ending, FileKind, given_agent_name};
 use crate::yaml::{Brief, Problem, Result, Span, Spanned, suggest};
 
 /// A check with the place to blame if it does not suit a case.
@@ -179,7 +179,14 @@ fn build_test(
     ];
     match unused.iter().find(|(_, is_given)| *is_given) {
         Some((key, _)) => Err(span.problem(format!("`{key}` has no effect on this kind of check"))),
-        None => Ok(test),
+        None => match entry.agent.take() {
+            None => Ok(test),
+            Some(name) => {
+                let given =
+                    given_agent_name(&name).ok_or_else(|| name.span.problem("the agent's name is empty"))?;
+                Ok(Test::Agent((*given).into(), test.into()))
+            }
+        },
     }
 }
 

@@ -36,6 +36,8 @@ pub enum Bare {
 pub struct CheckEntry {
     /// What reports and the baseline call this check. The default is made of its keys, such as `called refund`.
     pub name: Option<Spanned<String>>,
+    /// Look only at this agent's rounds and tool calls, and take its last words for the answer.
+    pub agent: Option<Spanned<String>>,
 
     /// Match the arguments of this tool's calls.
     pub args_of: Option<Spanned<String>>,

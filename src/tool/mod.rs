@@ -12,6 +12,7 @@ mod mcp;
 pub mod process;
 mod repair;
 mod setting;
+mod unread_input;
 mod url;
 mod workspace;
 

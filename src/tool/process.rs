@@ -13,6 +13,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
+pub use super::unread_input::UnreadInput;
 use super::{ConnectionGuard, StartError};
 use crate::upstream::Environment;
 
@@ -28,6 +29,8 @@ pub struct Program {
     command: Command,
     is_forbidden: bool,
     guard: ConnectionGuard,
+    /// Set when its input is watched.
+    stdin: Option<ChildStdin>,
 }
 
 /// A running program and all that it starts. Dropping it kills them all.
@@ -81,7 +84,7 @@ impl Program {
         command.envs(environment.iter().filter(|(name, value)| std::env::var(name).as_deref() != Ok(value)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (name, is_forbidden) = (name.display().to_string(), environment.forbids_programs());
-        Self { name, command, is_forbidden, guard: ConnectionGuard::default() }
+        Self { name, command, is_forbidden, guard: ConnectionGuard::default(), stdin: None }
     }
 
     #[must_use]
@@ -92,6 +95,14 @@ impl Program {
     /// For setting more variables or another working folder. The three streams must stay piped.
     pub fn command(&mut self) -> &mut Command {
         &mut self.command
+    }
+
+    pub fn watch_input(&mut self) -> Result<UnreadInput, StartError> {
+        let watched = UnreadInput::of(&mut self.command);
+        let (unread, stdin) =
+            watched.map_err(|error| StartError(format!("cannot start `{}`: {error}", self.name)))?;
+        self.stdin = stdin;
+        Ok(unread)
     }
 
     /// Starts it in a process group of its own (on Windows, a job).
@@ -108,7 +119,7 @@ impl Program {
             return Err(failed(&"this command only reads"));
         }
         let mut group = Group(self.guard.start(|| command.spawn()).map_err(|error| failed(&error))?);
-        match (group.0.stdin().take(), group.0.stdout().take(), group.0.stderr().take()) {
+        match (self.stdin.or(group.0.stdin().take()), group.0.stdout().take(), group.0.stderr().take()) {
             (Some(stdin), Some(stdout), Some(stderr)) => Ok((group, Pipes { stdin, stdout, stderr })),
             _ => Err(failed(&"its streams are not piped")),
         }

@@ -1,7 +1,11 @@
-//! The names of a trace's agents.
+//! The names of a trace's agents, and each one's part.
 
-use super::{AgentName, Trace};
-use crate::chat::{Digester, excerpt};
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{AgentName, Step, Tally, Trace, add_known, calls_in};
+use crate::chat::{Digester, Prices, Usage, Usd, excerpt};
 
 /// The request header in which a program names the agent that makes a call.
 pub const AGENT_HEADER: &str = "x-evalharness-agent";
@@ -10,6 +14,11 @@ const LONGEST_NAME: usize = 80;
 /// A name that a program or a span gave.
 pub fn given_agent_name(name: &str) -> Option<AgentName> {
     Some(name.trim()).filter(|name| !name.is_empty()).map(|name| excerpt(name, LONGEST_NAME).into())
+}
+
+/// The name in [`AGENT_HEADER`]. Most clients send only ASCII there, so it may be percent-encoded.
+pub fn agent_name_in_header(value: &[u8]) -> Option<AgentName> {
+    given_agent_name(&percent_encoding::percent_decode(value).decode_utf8_lossy())
 }
 
 /// A name for an agent that was given none. Of its prompt only the first sentence counts, less its
@@ -29,9 +38,75 @@ pub fn derived_agent_name<'a>(system: &str, tools: impl IntoIterator<Item = &'a 
 impl Trace {
     /// Whether its rounds are those of more than one agent. Only then are names shown.
     pub fn has_several_agents(&self) -> bool {
-        let mut agents = self.rounds().filter_map(|round| round.agent.as_ref());
-        agents.next().is_some_and(|first| agents.any(|agent| agent != first))
+        has_several_agents(&self.steps)
     }
+}
+
+fn has_several_agents(steps: &[Step]) -> bool {
+    let mut agents = steps.iter().filter_map(|step| step.round()?.agent.as_ref());
+    agents.next().is_some_and(|first| agents.any(|agent| agent != first))
+}
+
+/// What one agent of a trace took.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentUse {
+    pub name: AgentName,
+    pub rounds: u64,
+    pub tool_calls: u64,
+    /// With its calls that are no rounds, where the program names it in them.
+    pub usage: Option<Usage>,
+    pub cost_usd: Option<Usd>,
+}
+
+impl AgentUse {
+    /// In the order of their first calls.
+    pub fn of(steps: &[Step], prices: &Prices) -> Vec<Self> {
+        let (mut all, mut places, mut of_round) = (Vec::<Self>::new(), HashMap::new(), vec![None]);
+        for call in steps.iter().filter_map(Step::model_call) {
+            let place = call.agent.as_ref().map(|name| {
+                *places.entry(name).or_insert_with(|| {
+                    let Tally { usage, cost: cost_usd, .. } = Tally::default();
+                    all.push(Self { name: name.clone(), rounds: 0, tool_calls: 0, usage, cost_usd });
+                    all.len() - 1
+                })
+            });
+            of_round.extend(call.purpose.is_round().then_some(place));
+            if let Some(used) = place.map(|place| &mut all[place]) {
+                used.rounds += u64::from(call.purpose.is_round());
+                used.usage = add_known(used.usage, call.usage());
+                used.cost_usd = add_known(used.cost_usd, call.priced(prices).1);
+            }
+        }
+        calls_in(steps)
+            .iter()
+            .filter_map(|call| of_round[call.round])
+            .for_each(|place| all[place].tool_calls += 1);
+        all
+    }
+
+    /// None, unless the rounds are those of more than one agent.
+    pub fn of_several(steps: &[Step], prices: &Prices) -> Vec<Self> {
+        if has_several_agents(steps) { Self::of(steps, prices) } else { Vec::new() }
+    }
+}
+
+/// The turns, with one agent's calls. A tool that no round asked for is that of the round before it.
+/// A call to an unknown endpoint that names no agent may be any agent's.
+pub fn steps_of_agent(steps: &[Step], name: &str) -> Vec<Step> {
+    let (mut is_own, mut is_latest_own) = (HashMap::new(), false);
+    let belongs = |step: &&Step| match step {
+        Step::Model(call) => {
+            let is_named = call.agent.as_deref() == Some(name);
+            if call.purpose.is_round() {
+                is_own.insert(call.id, is_named);
+                is_latest_own = is_named;
+            }
+            is_named || call.agent.is_none() && call.unknown_endpoint().is_some()
+        }
+        Step::Tool(run) => run.round.and_then(|id| is_own.get(&id).copied()).unwrap_or(is_latest_own),
+        step => matches!(step, Step::Turn(_)),
+    };
+    steps.iter().filter(belongs).cloned().collect()
 }
 
 #[cfg(test)]

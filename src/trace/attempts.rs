@@ -15,11 +15,13 @@ struct Failed {
     sent: Digest,
     /// A retry of it is under way.
     is_claimed: bool,
+    /// It is of a kind that clients retry, and its client has not moved on.
+    may_be_retried: bool,
 }
 
 impl Failed {
     fn is_retried_by(&self, request: &Request) -> bool {
-        self.call.is_retryable() && self.sent == request.digest()
+        self.may_be_retried && self.sent == request.digest()
     }
 }
 
@@ -80,7 +82,7 @@ impl Failures {
         // A rejection stays a round, as does a failure whose retry was dropped. Sending it again settles it.
         let is_settled = |failed: &Failed| match claimed {
             Some(id) => failed.call.id == id,
-            None => (failed.is_claimed || !failed.call.is_retryable()) && failed.sent == sent.digest(),
+            None => (failed.is_claimed || !failed.may_be_retried) && failed.sent == sent.digest(),
         };
         let earlier = self.0.iter().position(is_settled).map(|index| self.0.remove(index).call);
         let failed = earlier.filter(|_| claimed.is_some())?;
@@ -89,6 +91,7 @@ impl Failures {
     }
 
     fn keep(&mut self, call: ModelCall, sent: &Request) -> Arc<ModelCall> {
+        self.0.iter_mut().for_each(|failed| failed.may_be_retried &= !call.stands_in_for(&failed.call));
         let call = Arc::new(call);
         if !call.replays() {
             self.expect_retry(&call, sent);
@@ -97,7 +100,12 @@ impl Failures {
     }
 
     pub fn expect_retry(&mut self, failed: &Arc<ModelCall>, sent: &Request) {
-        self.0.push(Failed { call: Arc::clone(failed), sent: sent.digest(), is_claimed: false });
+        self.0.push(Failed {
+            call: Arc::clone(failed),
+            sent: sent.digest(),
+            is_claimed: false,
+            may_be_retried: failed.is_retryable(),
+        });
     }
 
     /// For a played call: takes out the failed step that it holds as an attempt, and gives its index.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Fit, PendingCalls, Step, StepId, ToolRun};
+use super::{Fit, PendingCalls, Step, StepId, ToolOrigin, ToolRun};
 use crate::chat::ToolCall;
 
 /// A tool call that the agent asked for, with its result if it has one.
@@ -21,12 +21,24 @@ pub fn calls_in(steps: &[Step]) -> Vec<Call<'_>> {
     let mut calls: Vec<Call<'_>> = Vec::new();
     let mut asked: HashMap<StepId, Asked> = HashMap::new();
     let mut number = 0;
-    for step in steps {
+    let mut steps = steps.iter().peekable();
+    while let Some(step) = steps.next() {
         if let Some(round) = step.round() {
             number += 1;
+            // The provider has run its own tools before the program gets to any.
+            while let Some(run) = steps.next_if(|step| providers_run(step).is_some()).and_then(providers_run)
+            {
+                add_providers(&mut calls, number, run);
+            }
             let start = calls.len();
             calls.extend(round.tool_calls().map(|call| Call { round: number, call, run: None }));
             asked.insert(round.id, Asked { number, next: start, end: calls.len(), pending: None });
+        } else if let Some(run) = providers_run(step) {
+            add_providers(
+                &mut calls,
+                run.round.and_then(|id| asked.get(&id)).map_or(number, |asked| asked.number),
+                run,
+            );
         } else if let Step::Tool(run) = step {
             let asked = run.round.and_then(|id| asked.get_mut(&id));
             let round = asked.as_ref().map_or(number, |asked| asked.number);
@@ -38,6 +50,22 @@ pub fn calls_in(steps: &[Step]) -> Vec<Call<'_>> {
         }
     }
     calls
+}
+
+fn providers_run(step: &Step) -> Option<&ToolRun> {
+    step.tool().filter(|run| run.origin == ToolOrigin::Provider).map(|run| &**run)
+}
+
+/// After a pause or an approval, the result comes in a later round than its call.
+fn add_providers<'a>(calls: &mut Vec<Call<'a>>, round: usize, run: &'a ToolRun) {
+    let result = Some(run).filter(|run| !run.result.is_empty() || run.is_error);
+    let waits =
+        |made: &&mut Call<'_>| made.run.is_none() && !run.call.id.is_empty() && made.call.id == run.call.id;
+    match calls.iter_mut().rev().take_while(|made| made.round + 1 >= round).find(waits) {
+        Some(made) => made.run = result,
+        None if run.call.name.is_empty() => {}
+        None => calls.push(Call { round, call: &run.call, run: result }),
+    }
 }
 
 /// A round's calls that have no run yet, as a range of all the calls.

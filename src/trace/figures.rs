@@ -5,8 +5,12 @@ use std::ops::Add;
 use serde::{Deserialize, Serialize};
 
 use super::latency::latency_ms;
-use super::{Ending, Header, ModelCall, Purpose, Step, Trace, calls_in};
+use super::{AgentUse, Ending, Header, ModelCall, Purpose, Step, Trace, calls_in};
 use crate::chat::{Model, Prices, Rates, Usage, Usd};
+
+/// Why [`ModelCall::streams_without_usage`] leaves a figure unknown, and the cure.
+pub const NO_STREAM_USAGE: &str = "a Chat Completions stream reports its usage only if the request has \
+    `stream_options: { include_usage: true }` (in LangChain, `stream_usage=True`)";
 
 /// The sum, or `None` when either part is unknown.
 pub fn add_known<T: Add<Output = T>>(left: Option<T>, right: Option<T>) -> Option<T> {
@@ -59,6 +63,9 @@ pub struct ModelUse {
     pub beyond_tokens: BeyondTokens,
     /// The version that the provider reported last.
     pub version: Option<String>,
+    pub streams_without_usage: bool,
+    /// One of the calls went to this endpoint, which is not decoded.
+    pub unknown_endpoint: Option<Box<str>>,
 }
 
 /// What a cost holds beside tokens at their rates.
@@ -121,6 +128,12 @@ pub struct Figures {
     pub latency_ms: Option<u64>,
     /// Sorted by name.
     pub models: Vec<ModelUse>,
+    /// Empty unless there are several.
+    #[serde(default)]
+    pub agents: Vec<AgentUse>,
+    /// What the worker that served a trial took to start. No other figure counts it.
+    #[serde(default)]
+    pub start: Vec<ModelUse>,
 }
 
 impl Figures {
@@ -135,6 +148,7 @@ impl Figures {
                 _ => figures.add_own(round, prices),
             }
         }
+        figures.agents = AgentUse::of_several(steps, prices);
         figures.tool_calls = calls_in(steps).len() as u64;
         figures
             .models
@@ -145,6 +159,10 @@ impl Figures {
     /// The number of the agent's rounds, with the tokens and cost of all its calls.
     pub fn spent(&self) -> Tally {
         Tally { calls: self.rounds.calls, ..self.rounds + self.auxiliary }
+    }
+
+    pub fn start_total(&self) -> Tally {
+        self.start.iter().fold(Tally::default(), |sum, used| sum + used.tally)
     }
 
     fn add_own(&mut self, round: &ModelCall, prices: &Prices) {
@@ -166,6 +184,9 @@ impl Figures {
         });
         let used = &mut self.models[index];
         used.tally = used.tally + tally;
+        used.streams_without_usage |= round.streams_without_usage();
+        used.unknown_endpoint =
+            used.unknown_endpoint.take().or_else(|| round.unknown_endpoint().map(Into::into));
         used.rates = Rates::first_known(used.rates, rates);
         used.beyond_tokens = used.beyond_tokens + BeyondTokens::of(round, rates, cost);
         if let Some(version @ Some(_)) = round.reply().map(|reply| &reply.model) {

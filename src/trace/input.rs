@@ -45,7 +45,7 @@ impl<'a> Input<'a> {
 
     /// Decodes no more of the history than its tail.
     pub fn tail(&self) -> Tail<'a> {
-        let splits_replies = matches!(self.protocol, Protocol::OpenaiResponses | Protocol::Gemini);
+        let splits_replies = self.protocol.splits_replies();
         let mut tail = Tail { before: self.history, said: None, after: Vec::new() };
         while let Some((item, earlier)) = tail.before.split_last() {
             let mut message = self.message(item);

@@ -3,8 +3,10 @@
 mod agents;
 mod assembler;
 mod attempts;
+mod background;
 mod calls;
 mod ending;
+mod endpoints;
 mod figures;
 mod input;
 mod latency;
@@ -27,11 +29,12 @@ pub use origin::Header;
 pub use outcome::Outcome;
 pub use step::{ModelCall, Purpose, Step, ToolRun};
 internal_use!({
-    agents::{AGENT_HEADER, derived_agent_name, given_agent_name},
+    agents::{AGENT_HEADER, AgentUse, agent_name_in_header, derived_agent_name, given_agent_name, steps_of_agent},
     assembler::{Assembler, Shown},
     attempts::{Failures, is_lost_sample, take_retried},
+    background::{awaiting, replace_receipt},
     calls::calls_in,
-    figures::{BeyondTokens, Figures, ModelUse, Summary, add_known},
+    figures::{BeyondTokens, Figures, ModelUse, NO_STREAM_USAGE, Summary, add_known},
     input::{Input, Place, user_words},
     origin::{Gap, Key, Parent, Sample, Source, new_trace_id, now_ms},
     pending_calls::{Fit, PendingCalls, Wanted, pairs_in},

@@ -81,6 +81,8 @@ pub enum Source {
     Test,
     /// No run of an agent: it only keeps the verdicts that checks reached on masked values.
     Verdicts,
+    /// The calls that a suite's worker made as it started.
+    Start,
     Library,
     Proxy,
     Fork,
@@ -97,6 +99,7 @@ impl Source {
             Self::Accepted => "accepted",
             Self::Test => "test",
             Self::Verdicts => "verdicts",
+            Self::Start => "start",
             Self::Library => "library",
             Self::Proxy => "proxy",
             Self::Fork => "fork",
@@ -110,6 +113,7 @@ impl Source {
             Self::Judge,
             Self::Accepted,
             Self::Test,
+            Self::Start,
             Self::Verdicts,
             Self::Library,
             Self::Proxy,

@@ -5,27 +5,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Ending;
+use super::{Ending, endpoints};
 use crate::chat::{
-    Body, Digest, Exchange, Failure, FailureKind, Prices, Rates, Reply, Request, Surcharges, ToolCall,
-    ToolSchema, Usage, Usd, is_default,
+    Body, Digest, Exchange, Failure, FailureKind, Prices, Protocol, Rates, Reply, Request, Surcharges,
+    ToolCall, ToolSchema, Usage, Usd, is_default,
 };
-
-/// Parts of the paths that count tokens, moderate, or keep files and conversations.
-const FREE_ENDPOINTS: &[&str] = &[
-    "count_tokens",
-    "countTokens",
-    "input_tokens",
-    "tokenize",
-    "detokenize",
-    "moderations",
-    "files",
-    "uploads",
-    "vector_stores",
-    "conversations",
-    "cancel",
-    "show",
-];
 
 /// Tells one paid call from another, and stays with it when a branch copies it.
 pub type StepId = u32;
@@ -211,6 +195,16 @@ impl ModelCall {
         self.is_retryable() && self.request.digest() == request.digest()
     }
 
+    /// Whether it got the answer that `failed` did not, by asking the same of another model. The client
+    /// has then moved on, and to send the failed request again is no retry.
+    pub fn stands_in_for(&self, failed: &Self) -> bool {
+        self.reply().is_some()
+            && self.purpose.is_round()
+            && self.request.history == failed.request.history
+            && self.request.model() != failed.request.model()
+            && self.at_ms >= failed.ended_ms()
+    }
+
     /// Takes in the failed call that this one retried.
     pub fn follow_attempt(&mut self, failed: &Self) {
         let later = std::mem::replace(&mut self.exchange.attempts, failed.exchange.clone().into_attempts());
@@ -225,7 +219,10 @@ impl ModelCall {
     /// The tool calls that it asks for, if it is a round.
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
         let reply = self.reply().filter(|_| self.purpose.is_round());
-        reply.into_iter().flat_map(|reply| reply.message.tool_calls())
+        // A program may act on any of its choices. A built-in loop takes the first.
+        let others =
+            reply.filter(|_| self.agent.is_some()).into_iter().flat_map(|reply| &reply.other_choices);
+        reply.map(|reply| &reply.message).into_iter().chain(others).flat_map(|message| message.tool_calls())
     }
 
     /// Whether it offers tools, or shows by calling one that it did.
@@ -263,16 +260,27 @@ impl ModelCall {
 
     /// Whether it is of a kind that providers do not bill. A call to an endpoint not known here may be.
     pub fn is_free(&self) -> bool {
-        let head = self.request.head();
-        let is_free_part = |part| FREE_ENDPOINTS.contains(&part);
-        let route = || head.path.split('?').next().unwrap_or_default().split(['/', ':']);
         match self.purpose {
             Purpose::Http => true,
-            Purpose::Auxiliary => {
-                head.method != "POST" || route().any(is_free_part) && route().next_back() != Some("search")
-            }
+            Purpose::Auxiliary => endpoints::is_free(self.request.head()),
             _ => false,
         }
+    }
+
+    /// Its method and path, if it was answered at an endpoint that may hold rounds or tool calls.
+    pub fn unknown_endpoint(&self) -> Option<String> {
+        let is_answered = self.purpose == Purpose::Auxiliary && self.reply().is_some();
+        is_answered.then(|| endpoints::unknown(self.request.head())).flatten()
+    }
+
+    /// Whether its usage is unknown because it is a stream that did not ask for it.
+    pub fn streams_without_usage(&self) -> bool {
+        let head = self.request.head();
+        self.reply().is_some_and(|reply| reply.usage.is_none())
+            && self.purpose.is_round()
+            && head.model.protocol == Protocol::OpenaiChat
+            && head.field("stream").is_some_and(|stream| stream.as_str() == "true")
+            && head.field("stream_options").is_none_or(|options| options.value()["include_usage"] != true)
     }
 
     /// `None` means unknown.
@@ -308,6 +316,8 @@ pub enum ToolOrigin {
     Canned,
     /// Read from a later request or an imported file: the program ran the tool itself.
     Observed,
+    /// One of the provider's own tools, read from the reply.
+    Provider,
     /// The harness answered: an unknown tool, bad arguments, a denied approval.
     Harness,
     /// A fault that the suite injected.

@@ -6,12 +6,20 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde_json::Value;
+
 use super::input::user_words;
 use super::{AgentName, Ending, Input, ModelCall, Outcome, Place, Step, call_identity};
-use crate::chat::{Digest, History, Message};
+use crate::chat::{Digest, History, Message, excerpt};
 
 /// How text loops hand a tool's result back in the user's name.
 const OBSERVATION: &str = "observation:";
+
+/// What prompts call the name of a chat.
+const TITLE_WORDS: &[&str] = &["title", "标题", "標題", "タイトル", "제목", "título"];
+/// A prompt for a title says so within this many characters, and gets a reply of no more than that many.
+const INSTRUCTION_CHARS: usize = 200;
+const LONGEST_TITLE: usize = 120;
 
 pub struct Turns {
     /// `Turn` and `Answer` steps in order, each with the index of the model call that it goes before.
@@ -180,7 +188,11 @@ fn inferred_turns(rounds: &[Round<'_>]) -> Vec<Turn> {
         let (opening, last) = (&rounds[thread.rounds[0]], &rounds[turns[turns.len() - 1].last]);
         let (follows_chat, is_chats_agent) =
             (!chat_agents.is_empty(), chat_agents.contains(&opening.call.agent));
-        if follows_chat && !is_chats_agent && thread.rounds.len() == 1 && !thread.has_tools {
+        let is_aside = || match follows_chat {
+            true => !is_chats_agent,
+            false => asks_for_title(opening, last, turns[0].input.as_deref().unwrap_or_default()),
+        };
+        if thread.rounds.len() == 1 && !thread.has_tools && is_aside() {
             continue;
         }
         // A chat may begin again with no history, or with a summary of it.
@@ -204,6 +216,40 @@ fn inferred_turns(rounds: &[Round<'_>]) -> Vec<Turn> {
         }
     }
     turns
+}
+
+/// Whether a lone call after an answer asks for the chat's title, and so is no next step of a pipeline.
+/// Only its words can tell: those of its own instructions, with a reply that is as short as a title.
+fn asks_for_title(lone: &Round<'_>, answered: &Round<'_>, question: &str) -> bool {
+    let answer = answered.call.reply().and_then(Outcome::of_reply).filter(|_| lone.at != answered.at);
+    let (Some(answer), request) = (answer, &lone.call.request) else { return false };
+    let title = lone.call.reply().map(|reply| reply.message.text()).unwrap_or_default();
+    if title.chars().count() > LONGEST_TITLE {
+        return false;
+    }
+    let is_system = |name: &str| name.starts_with("system") || name == "instructions";
+    let system = request.head().fields.iter().filter(|(name, _)| is_system(name)).map(|(_, value)| value);
+    let mut texts = Vec::new();
+    system.chain(request.history.items()).for_each(|json| add_texts(json.value(), &mut texts));
+    texts.iter().any(|text| {
+        let own = [answer.output.trim(), question.trim()].into_iter().filter(|quoted| !quoted.is_empty());
+        let own = own.fold(text.clone(), |rest, quoted| rest.replace(quoted, ""));
+        let opening = excerpt(&own, INSTRUCTION_CHARS).to_lowercase();
+        TITLE_WORDS.iter().any(|word| {
+            opening
+                .match_indices(word)
+                .any(|(at, _)| !opening[..at].ends_with(|letter: char| letter.is_ascii_alphabetic()))
+        })
+    })
+}
+
+fn add_texts(value: Value, texts: &mut Vec<String>) {
+    match value {
+        Value::String(text) => texts.push(text),
+        Value::Array(items) => items.into_iter().for_each(|item| add_texts(item, texts)),
+        Value::Object(fields) => fields.into_iter().for_each(|(_, field)| add_texts(field, texts)),
+        _ => {}
+    }
 }
 
 /// The first round's question, unless that round only leads up to the agent's own, as a guard's does.

@@ -7,10 +7,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    Approval, Call, Ending, Figures, Gap, Header, ModelCall, Note, Parent, Purpose, Source, Step, Summary,
-    ToolOrigin, ToolRun, Trace,
+    AgentUse, Approval, Call, Ending, Figures, Gap, Header, ModelCall, Note, Parent, Purpose, Source, Step,
+    Summary, ToolOrigin, ToolRun, Trace,
 };
-use crate::chat::{FailureKind, Part, Prices, Stop, Usage, Usd, spoken};
+use crate::chat::{FailureKind, Message, Part, Prices, Stop, Usage, Usd, spoken};
 
 #[derive(Debug, Serialize)]
 pub struct SummaryView<'a> {
@@ -35,6 +35,8 @@ pub struct TraceView<'a> {
     #[serde(skip_serializing_if = "str::is_empty")]
     stderr: &'a str,
     totals: Totals,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    agents: Vec<AgentUse>,
     turns: Vec<Turn<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls_before_rounds: Vec<CallView<'a>>,
@@ -98,6 +100,9 @@ pub struct RoundView<'a> {
     reasoning: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     refusal: Option<&'a str>,
+    /// The texts of the rest of what a request with `n` got.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    other_choices: Vec<String>,
     stop: Option<Stop>,
     usage: Option<Usage>,
     cost_usd: Option<Usd>,
@@ -164,7 +169,8 @@ impl<'a> SummaryView<'a> {
 
 impl<'a> TraceView<'a> {
     pub fn of(trace: &'a Trace) -> Self {
-        let Figures { rounds, tool_calls, latency_ms, .. } = Figures::of(&trace.steps, &Prices::default());
+        let Figures { rounds, tool_calls, latency_ms, agents, .. } =
+            Figures::of(&trace.steps, &Prices::default());
         let (outcome, calls) = (trace.outcome.as_ref(), trace.calls_by_round());
         let mut view = Self {
             labels: Labels::of(&trace.header),
@@ -186,6 +192,7 @@ impl<'a> TraceView<'a> {
                 cost_usd: rounds.cost,
                 latency_ms,
             },
+            agents,
             turns: Vec::new(),
             tool_calls_before_rounds: calls[0].iter().map(CallView::of).collect(),
             rounds: Vec::new(),
@@ -241,6 +248,7 @@ impl<'a> Labels<'a> {
             Source::Accepted => ("accepted", None),
             Source::Test => ("test", None),
             Source::Verdicts => ("verdicts", None),
+            Source::Start => ("start", None),
             Source::Library => ("library", None),
             Source::Proxy => ("proxy", None),
             Source::Fork => ("fork", None),
@@ -286,6 +294,11 @@ impl<'a> RoundView<'a> {
             text: message.as_ref().map(|message| message.text()),
             reasoning: reasoning.collect(),
             refusal: received.and_then(|reply| reply.message.refusal()),
+            other_choices: received
+                .iter()
+                .flat_map(|reply| &reply.other_choices)
+                .map(Message::text)
+                .collect(),
             stop: round.reply().map(|reply| reply.stop),
             usage: round.usage(),
             cost_usd: round.priced(&Prices::default()).1,

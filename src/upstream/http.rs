@@ -157,7 +157,7 @@ pub(crate) fn request_headers(
         Some((variable, key)) => match (&endpoint.key_header, protocol) {
             (Some(name), _) => set(name, key, true),
             (None, Protocol::Anthropic) if !variable.ends_with("AUTH_TOKEN") => set("x-api-key", key, true),
-            (None, Protocol::Gemini) => set("x-goog-api-key", key, true),
+            (None, Protocol::Gemini | Protocol::GeminiInteractions) => set("x-goog-api-key", key, true),
             (None, _) => set("authorization", &format!("Bearer {key}"), true),
         }
         .ok_or_else(|| format!("{variable} holds a character that no key has"))?,

@@ -1,4 +1,4 @@
-//! The traits that each protocol implements. All else in `wire` is the same for the four.
+//! The traits that each protocol implements. All else in `wire` is the same for them all.
 
 use serde_json::{Map, Value};
 

@@ -14,6 +14,9 @@ pub const BOOKKEEPING_FIELDS: &[&str] = &[
     "prompt_cache_retention",
 ];
 
+/// The fields that name the stored reply whose conversation a request continues.
+pub const PREVIOUS_FIELDS: &[&str] = &["previous_response_id", "previous_interaction_id"];
+
 /// Whether the string under this key is an id or signature that must come back untouched.
 pub fn is_opaque_key(key: &str) -> bool {
     matches!(
@@ -23,6 +26,7 @@ pub fn is_opaque_key(key: &str) -> bool {
             | "tool_use_id"
             | "item_id"
             | "previous_response_id"
+            | "previous_interaction_id"
             | "signature"
             | "thoughtSignature"
             | "thought_signature"

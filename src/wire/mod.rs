@@ -15,13 +15,16 @@ mod openai;
 
 mod anthropic;
 mod gemini;
+mod gemini_interactions;
 mod openai_chat;
 mod openai_responses;
 
+mod choices;
 mod dialog;
 mod pairing;
 mod parse;
 mod prompt;
+mod provider_tools;
 mod response;
 mod results;
 mod rewrite;
@@ -33,10 +36,11 @@ pub use prompt::{Prompt, decode_request};
 pub(crate) use response::decode_reply;
 internal_use!({
     credentials::credentials,
-    fields::{BOOKKEEPING_FIELDS, holds_credentials, is_credential_key, is_opaque_key, is_payload_key},
+    fields::{BOOKKEEPING_FIELDS, PREVIOUS_FIELDS, holds_credentials, is_credential_key, is_opaque_key, is_payload_key},
     pairing::paired,
-    parse::{conversation_protocol, parse_request, previous_response_id},
+    parse::{conversation_protocol, fetched_reply, parse_request, previous_response_id},
     prompt::{agent_name, decode_items, decode_tools, input, is_streamed, turns},
+    provider_tools::{provider_runs, unknown_block},
     response::{StreamWatcher, decode_answer, decode_response, decode_usage, encode_error, encode_response},
     results::without_results,
     rewrite::{with_model, with_system},
@@ -50,5 +54,6 @@ fn codec_of(protocol: Protocol) -> &'static dyn codec::Codec {
         Protocol::OpenaiResponses => &openai_responses::OpenaiResponses,
         Protocol::Anthropic => &anthropic::Anthropic,
         Protocol::Gemini => &gemini::Gemini,
+        Protocol::GeminiInteractions => &gemini_interactions::GeminiInteractions,
     }
 }

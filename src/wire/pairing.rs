@@ -75,7 +75,7 @@ fn read(protocol: Protocol, item: &Json) -> (Item, Vec<Entry>) {
         Protocol::OpenaiChat => "tool_calls",
         Protocol::Anthropic => "content",
         Protocol::Gemini => "parts",
-        Protocol::OpenaiResponses => return whole(link_of(protocol, &fields)),
+        Protocol::OpenaiResponses | Protocol::GeminiInteractions => return whole(link_of(protocol, &fields)),
     };
     let entries = fields.remove(list).and_then(|list| serde_json::from_str::<Vec<Json>>(list.as_str()).ok());
     let entry =
@@ -101,6 +101,8 @@ fn link_of(protocol: Protocol, entry: &Object) -> Option<Link> {
         (Protocol::OpenaiResponses, "function_call_output" | "custom_tool_call_output") => {
             Some(link(entry, true, "call_id"))
         }
+        (Protocol::GeminiInteractions, "function_call") => Some(link(entry, false, "id")),
+        (Protocol::GeminiInteractions, "function_result") => Some(link(entry, true, "call_id")),
         (Protocol::Gemini, _) => {
             let holders = ["functionCall", "function_call", "functionResponse", "function_response"];
             let (holder, inner) =

@@ -6,7 +6,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::codec_of;
+use super::{PREVIOUS_FIELDS, codec_of, gemini_interactions};
 use crate::chat::{Head, History, Json, Model, Protocol, Request};
 
 const BEHAVIOUR_HEADERS: &[&str] = &["anthropic-beta", "anthropic-version", "openai-beta"];
@@ -23,8 +23,17 @@ pub fn conversation_protocol(path: &str) -> Option<Protocol> {
         "messages" if !route.contains("/threads/") => Some(Protocol::Anthropic),
         "rawPredict" | "streamRawPredict" if route.contains("/anthropic/") => Some(Protocol::Anthropic),
         "generateContent" | "streamGenerateContent" => Some(Protocol::Gemini),
+        "interactions" => Some(Protocol::GeminiInteractions),
         _ => None,
     }
+}
+
+/// The protocol and the id of the stored reply that a call fetches, as a poll of a background reply does.
+pub fn fetched_reply<'a>(method: &str, path: &'a str) -> Option<(Protocol, &'a str)> {
+    let (endpoint, id) = route(path).rsplit_once('/').filter(|_| method == "GET")?;
+    let is_stored =
+        |protocol: &Protocol| matches!(protocol, Protocol::OpenaiResponses | Protocol::GeminiInteractions);
+    Some((conversation_protocol(endpoint).filter(is_stored)?, id))
 }
 
 fn route(path: &str) -> &str {
@@ -88,6 +97,11 @@ pub fn parse_request<'a>(
 }
 
 fn split_history(protocol: Protocol, history: &RawValue) -> History {
+    if protocol == Protocol::GeminiInteractions
+        && let Some(step) = gemini_interactions::as_step(history)
+    {
+        return History::from_iter([step]);
+    }
     match serde_json::from_str::<Option<Vec<&RawValue>>>(history.get()) {
         Ok(items) => items.into_iter().flatten().map(Json::from).collect(),
         // A string is short for one user message.
@@ -115,7 +129,7 @@ fn without_credentials(path: &str) -> String {
 
 /// The stored response whose conversation this request continues.
 pub fn previous_response_id(request: &Request) -> Option<String> {
-    serde_json::from_str(request.head().field("previous_response_id")?.as_str()).ok()
+    PREVIOUS_FIELDS.iter().find_map(|name| serde_json::from_str(request.head().field(name)?.as_str()).ok())
 }
 
 /// An object's fields in order, each still text.

@@ -87,11 +87,11 @@ pub fn is_streamed(request: &Request) -> bool {
 /// History items as messages, each with its `native` form. The items may start anywhere in a
 /// history. Consecutive tool results become one message, as do the items of one assistant turn.
 pub fn decode_items(protocol: Protocol, items: &[&Json]) -> Vec<Message> {
-    let splits_turns = matches!(protocol, Protocol::OpenaiResponses | Protocol::Gemini);
     let mut messages: Vec<Message> = Vec::new();
     for &item in items {
         let mut message = codec_of(protocol).decode_item(&item.value());
-        let joins = message.role == Role::Tool || (message.role == Role::Assistant && splits_turns);
+        let joins =
+            message.role == Role::Tool || (message.role == Role::Assistant && protocol.splits_replies());
         match messages.last_mut() {
             Some(Message { role, parts, native: Some(native) }) if joins && *role == message.role => {
                 parts.append(&mut message.parts);

@@ -2,18 +2,17 @@
 
 use serde_json::Value;
 
-use super::codec::{Assembled, Codec};
+use super::codec::Assembled;
 use super::failure::{classify, excerpt, is_error};
 use super::lenient::{Lenient, elements};
 use super::prompt::is_streamed;
-use super::{codec_of, openai, sse, stop};
+use super::{choices, codec_of, fetched_reply, openai, sse, stop};
 use crate::chat::{Body, Failure, FailureKind, Json, Part, Protocol, Reply, Request, Response, Stop, Usage};
 
 const JSON: &str = "application/json";
 
 /// Decodes the response of a conversation endpoint. What arrived before a failure is its `partial`.
 pub fn decode_response(protocol: Protocol, response: &Response) -> Result<Reply, Failure> {
-    let codec = codec_of(protocol);
     let bytes = response.body.bytes();
     let text = String::from_utf8_lossy(&bytes);
     let text = text.trim_start_matches('\u{feff}').trim_start();
@@ -30,17 +29,17 @@ pub fn decode_response(protocol: Protocol, response: &Response) -> Result<Reply,
     let (body, failure) = match parsed {
         // Without `alt=sse`, Gemini streams the elements of one array.
         Ok(events @ Value::Array(_)) if protocol == Protocol::Gemini => {
-            assemble(codec, elements(events).collect(), false)
+            assemble(protocol, elements(events).collect(), false)
         }
         Ok(body) => (body, None),
         Err(_) if ["data:", "event:", "id:", "retry:", ":"].iter().any(|start| text.starts_with(start)) => {
-            read_stream(codec, text)
+            read_stream(protocol, text)
         }
         Err(error) if error.is_eof() => return Err(ended_early()),
         Err(_) => return Err(foreign()),
     };
     let failure = failure.or_else(|| is_error(&body).then(|| classify(response.status, &body)));
-    let reply = codec.decode_reply(&body);
+    let reply = decode_reply(protocol, &body);
     match failure.or_else(|| broken_off(reply.as_ref()?)) {
         Some(failure) => {
             let partial = reply.filter(|reply| reply.usage.is_some() || !reply.message.parts.is_empty());
@@ -56,7 +55,7 @@ pub fn decode_response(protocol: Protocol, response: &Response) -> Result<Reply,
 
 /// Decodes a whole body that is parsed already. `None` when it is no reply in this protocol.
 pub(crate) fn decode_reply(protocol: Protocol, body: &Value) -> Option<Reply> {
-    codec_of(protocol).decode_reply(body)
+    Some(Reply { other_choices: choices::decode(protocol, body), ..codec_of(protocol).decode_reply(body)? })
 }
 
 fn ended_early() -> Failure {
@@ -86,7 +85,7 @@ fn broken_off(reply: &Reply) -> Option<Failure> {
     Some(Failure::new(FailureKind::Incomplete, message))
 }
 
-fn read_stream(codec: &dyn Codec, text: &str) -> (Value, Option<Failure>) {
+fn read_stream(protocol: Protocol, text: &str) -> (Value, Option<Failure>) {
     let mut decoder = sse::Decoder::default();
     let mut data = decoder.feed(text.as_bytes());
     let closed = data.len();
@@ -100,27 +99,32 @@ fn read_stream(codec: &dyn Codec, text: &str) -> (Value, Option<Failure>) {
             Err(_) => {}
         }
     }
-    let (body, failure) = assemble(codec, events, data.iter().any(|data| data == sse::DONE));
+    let (body, failure) = assemble(protocol, events, data.iter().any(|data| data == sse::DONE));
     let garbled = garbled.map(|data| format!("an event in the stream is not JSON: {}", excerpt(data)));
     (body, garbled.map(|message| Failure::new(FailureKind::Malformed, message)).or(failure))
 }
 
-fn assemble(codec: &dyn Codec, events: Vec<Value>, done: bool) -> (Value, Option<Failure>) {
+fn assemble(protocol: Protocol, events: Vec<Value>, done: bool) -> (Value, Option<Failure>) {
     let error = events.iter().find(|event| is_error(event)).map(|event| classify(200, event));
-    let Assembled { body, whole } = codec.assemble(events);
+    let others = choices::assemble(protocol, &events);
+    let Assembled { mut body, whole } = codec_of(protocol).assemble(events);
+    choices::add(protocol, &mut body, others);
     // A few Chat Completions servers never give a reason for stopping, and only say `[DONE]`.
     let whole = whole || (done && body["choices"][0].is_object());
     (body, error.or_else(|| (!whole).then(ended_early)))
 }
 
 /// Decodes the response to any call. An auxiliary one, such as for embeddings, gives a reply with
-/// no message, and with usage where the body has it.
+/// no message, and with usage where the body has it. One that fetches a stored reply gives that.
 pub fn decode_answer(request: &Request, response: &Response) -> Result<Reply, Failure> {
     let (head, protocol) = (request.head(), request.model().protocol);
     if head.history_field.is_some() || !(200..300).contains(&response.status) {
         return decode_response(protocol, response);
     }
-    // Fetching a stored reply shows its usage again, but is not billed again.
+    // The fetch has worked, whatever has become of the reply.
+    if let Some((protocol, _)) = fetched_reply(&head.method, &head.path) {
+        return Ok(decode_response(protocol, response).unwrap_or_default());
+    }
     let body = if head.method == "POST" { serde_json::from_slice(&response.body.bytes()).ok() } else { None };
     let body: Value = body.unwrap_or_default();
     let usage = body.either(&["usage", "usageMetadata"]);
@@ -161,7 +165,8 @@ pub fn encode_response(request: &Request, reply: &Reply) -> Response {
             added.into_iter().map(Json::value).collect()
         }
     };
-    let body = codec.encode_reply(&reply, items);
+    let mut body = codec.encode_reply(&reply, items);
+    choices::add(model.protocol, &mut body, choices::encode(model.protocol, &reply));
     let path = &request.head().path;
     let (content_type, text) = match is_streamed(request) {
         false => (JSON, body.to_string()),

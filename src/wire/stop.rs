@@ -18,6 +18,7 @@ const FINISHED: &[&str] = &[
     "tool_call",
     "tool_use",
     "function_call",
+    "requires_action",
 ];
 const OUT_OF_ROOM: &[&str] = &[
     "length",
@@ -27,6 +28,7 @@ const OUT_OF_ROOM: &[&str] = &[
     "model_context_window_exceeded",
     "incomplete",
     "continuation",
+    "budget_exceeded",
 ];
 /// The provider stopped the model short of an answer, or says to discard what it wrote.
 const DISCARDED: &[&str] = &[
@@ -58,7 +60,7 @@ const REFUSED: &[&str] = &[
     "spii",
     "model_armor",
 ];
-const PAUSED: &[&str] = &["pause_turn", "compaction", "queued", "in_progress"];
+const PAUSED: &[&str] = &["pause_turn", "compaction", "queued", "in_progress", "requires_continuation"];
 /// These blame the provider, so what came before is no answer.
 const BROKEN_OFF: &[&str] = &[
     "error",

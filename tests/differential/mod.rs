@@ -14,11 +14,9 @@ const CONVERSATIONS: u64 = 10;
 /// The user's messages, each of which names the events of its turn. The first conversations have them all.
 fn conversation(seed: u64) -> Vec<String> {
     let mut random = fastrand::Rng::with_seed(seed);
-    let turns = if seed < 2 { seed + 2 } else { random.u64(1..=3) };
+    let turns = if seed < 3 { seed + 1 } else { random.u64(1..=3) };
     let input = |turn| {
-        // In a chat of one turn, no traffic tells a last side call from the last step of a pipeline.
-        let is_told = |event: &&&str| turns > 1 || **event != "title";
-        let events = EVENTS.iter().filter(is_told).filter(|_| seed < 2 || random.u8(..5) < 2);
+        let events = EVENTS.iter().filter(|_| seed < 3 || random.u8(..5) < 2);
         format!("问题 {seed}.{turn}: {}.", events.copied().collect::<Vec<_>>().join(" "))
     };
     (1..=turns).map(input).collect()
@@ -56,20 +54,18 @@ fn a_suite_a_recording_and_an_import_agree() {
     let agent = "--exact differential::program::agent --ignored --nocapture";
     project.write("suites/agent.sh", format!("HAR_FILE=traffic.har exec '{}' {agent}", binary.display()));
 
+    let ending =
+        |turns: &[String]| if turns.last().unwrap().contains("refuse") { "refused" } else { "answered" };
     let conversations: Vec<_> = (0..CONVERSATIONS).map(conversation).collect();
-    let case = |(seed, turns): (usize, &Vec<String>)| json!({ "name": format!("c{seed}"), "turns": turns, "expect": [{ "contains": "问题" }] });
+    let case = |(seed, turns): (usize, &Vec<String>)| json!({ "name": format!("c{seed}"), "turns": turns, "expect": [{ "contains": "问题" }, { "ending": ending(turns) }] });
     let cases: Value = conversations.iter().enumerate().map(case).collect();
     let suite = json!({ "agent": { "command": ["sh", "agent.sh"], "io": "jsonl", "budget": { "rounds": 100 } }, "cases": cases });
     project.write("suites/chat.yaml", suite.to_string()).run_with("run --record", &variables).exits(0);
 
     for (seed, turns) in conversations.iter().enumerate() {
-        let mut expected = account(&project, &format!("chat/c{seed}"));
+        let expected = account(&project, &format!("chat/c{seed}"));
         let inputs = expected["turns"].as_array().unwrap().iter().map(|turn| turn["input"].as_str().unwrap());
         assert_eq!(inputs.collect::<Vec<_>>(), *turns);
-        // A suite takes the program's own word that it answered. Traffic shows that the model refused.
-        if turns.last().unwrap().contains("refuse") {
-            expected["ending"] = "refused".into();
-        }
 
         let lines = turns.iter().map(|input| format!("{}\n", json!({ "input": input })));
         project

@@ -2,6 +2,7 @@
 
 mod keys;
 mod masks;
+mod pairing;
 mod rewrite;
 mod volatile;
 

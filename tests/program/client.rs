@@ -16,12 +16,14 @@ pub fn functions() -> String {
 async fn post() {
     let (Ok(url), Ok(body)) = (var("POST_URL"), var("POST_BODY")) else { return };
     let request = reqwest::Client::new().post(url).header("content-type", "application/json");
+    let request = request.header("x-evalharness-agent", var("AGENT").unwrap_or_default());
     let request = request.header("x-evalharness-trace", var("TRACE").unwrap_or_default());
     let credentials = [("authorization", var("BEARER")), ("x-gateway-key", var("GATEWAY"))];
     let credentials = credentials.into_iter().filter_map(|(name, value)| Some((name, value.ok()?)));
     let request = credentials.fold(request, |request, (name, value)| request.header(name, value));
     let response = request.body(body).send().await.unwrap();
-    let (status, reply): (_, Value) = (response.status(), response.json().await.unwrap());
+    let (status, body) = (response.status(), response.text().await.unwrap());
+    let reply: Value = body.parse().unwrap_or_else(|_| body.into());
     if !status.is_success() {
         eprintln!("{}", reply["error"]["message"]);
         std::process::exit(1);

@@ -4,6 +4,7 @@
 mod client;
 pub mod shop;
 
+mod agents;
 mod canary;
 #[cfg(target_os = "linux")]
 mod hosts;
@@ -16,7 +17,9 @@ mod models;
 mod one_shot;
 mod overlap;
 mod settings;
+mod starts;
 mod tools;
+mod unseen;
 mod volatile;
 mod workers;
 mod workspace;

@@ -18,8 +18,9 @@ fn exchanges() -> Vec<Recorded> {
     let root = PathBuf::from(std::env::var_os("EVALHARNESS_CORPUS").expect("EVALHARNESS_CORPUS is set"))
         .join("wire");
     let mut all = Vec::new();
-    for file in
-        crate::wire::PROTOCOLS.iter().flat_map(|protocol| root.join(protocol.name()).read_dir().unwrap())
+    for file in crate::wire::PROTOCOLS
+        .iter()
+        .flat_map(|protocol| root.join(protocol.name()).read_dir().into_iter().flatten())
     {
         let path = file.unwrap().path();
         let conversation: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();

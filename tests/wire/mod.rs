@@ -6,8 +6,13 @@ mod properties;
 
 use evalharness::chat::{Model, Protocol};
 
-const PROTOCOLS: [Protocol; 4] =
-    [Protocol::OpenaiChat, Protocol::OpenaiResponses, Protocol::Anthropic, Protocol::Gemini];
+const PROTOCOLS: [Protocol; 5] = [
+    Protocol::OpenaiChat,
+    Protocol::OpenaiResponses,
+    Protocol::Anthropic,
+    Protocol::Gemini,
+    Protocol::GeminiInteractions,
+];
 
 fn model(protocol: Protocol) -> Model {
     Model::new("vendor", "small", protocol)

@@ -38,7 +38,11 @@ fn for_each_case(check: impl Fn(&mut Rng, &Request, &Reply)) {
     let mut rng = Rng::with_seed(7);
     for protocol in crate::wire::PROTOCOLS.repeat(100) {
         let opening = Opening { system: Some("Be brief."), stream: rng.bool(), ..Opening::default() };
-        let reply = reply(&mut rng);
+        let mut reply = reply(&mut rng);
+        // An interaction has no status that means a refusal.
+        if protocol == evalharness::chat::Protocol::GeminiInteractions && reply.stop == Stop::Refused {
+            reply.stop = Stop::CutOff;
+        }
         check(&mut rng, Dialog::new(&crate::wire::model(protocol), &opening).request(), &reply);
     }
 }

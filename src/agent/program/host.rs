@@ -1,13 +1,13 @@
 //! What the programs of one run share: the proxy, and the workers that are between trials.
 
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use futures_util::future::join_all;
 
 use super::warm::WarmStarts;
 use super::worker::Worker;
-use super::{Program, Variables};
+use super::{Program, Starts, Variables};
 use crate::chat::Digest;
 use crate::proxy::{Address, Proxy, Setup};
 use crate::runtime::{Halt, Runtime, Services};
@@ -34,6 +34,9 @@ pub struct Launch<'a> {
     pub env: &'a Variables,
     pub workspace: Option<&'a Workspace>,
     pub endpoints: &'a Endpoints,
+    pub starts: &'a Arc<Starts>,
+    /// What `starts` knows this launch by.
+    pub way_to_start: Digest,
 }
 
 struct IdleWorker {

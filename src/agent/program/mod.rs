@@ -4,25 +4,29 @@ mod host;
 mod in_workspace;
 mod lines;
 mod spec;
+mod start;
 mod trial;
 mod visits;
 mod warm;
 mod worker;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use host::{Host, Launch};
 pub use spec::{Io, Program, Variables};
+pub use start::{StartStore, Starts};
 pub use visits::setting as host_setting;
 
 use self::trial::ProgramTrial;
 use super::Task;
 use super::conversation::converse;
-use crate::chat::{Failure, FailureKind, Model};
+use crate::chat::{Failure, FailureKind, Model, Stop};
 use crate::proxy::{Closed, Swap};
 use crate::runtime::{Halt, Runtime, Unplayed};
 use crate::trace::{Ending, Gap, ModelCall, Outcome, Purpose, Step, calls_in};
+use crate::wire;
 
 /// Runs the program on the task. A brake is an outcome; any other halt leaves the trial unmeasured.
 pub async fn run(
@@ -73,6 +77,9 @@ fn conclude(
             Outcome { ending, ..Outcome::default() }
         }
         (_, Some(halt)) | (Err(halt), None) => return Err(halt),
+        (Ok(outcome), None) if outcome.ending == Ending::Answered && runtime.with_steps(ends_in_refusal) => {
+            Outcome { ending: Ending::Refused, ..outcome }
+        }
         (Ok(outcome), None) => outcome,
     };
     let failures: Vec<Failure> = runtime.with_steps(|steps| {
@@ -94,6 +101,11 @@ fn conclude(
     }
     if !outcome.ending.is_budget() {
         note_unplayed(runtime);
+    }
+    let unknown: BTreeSet<String> = runtime
+        .with_steps(|steps| steps.iter().filter_map(|step| step.model_call()?.unknown_endpoint()).collect());
+    for endpoint in unknown {
+        runtime.note("unknown-endpoint", format!("{endpoint} is not decoded"));
     }
     if let Some(Swap { old: Some(old), new }) = &launch.program.swap
         && !models.iter().any(|model| model.name == new.name)
@@ -131,6 +143,15 @@ fn unheard(outcome: Outcome, limit: Duration) -> Outcome {
             .into(),
     };
     Outcome { stderr: outcome.stderr, ..Outcome::error(message) }
+}
+
+/// Whether the round that ends the last turn is a refusal, by the rule of `record` and `import`.
+fn ends_in_refusal(steps: &[Step]) -> bool {
+    let is_refusal = |round: &Arc<ModelCall>| {
+        round.reply().map_or(round.brake() == Some(Ending::Refused), |reply| reply.stop == Stop::Refused)
+    };
+    steps.iter().filter_map(Step::round).any(is_refusal)
+        && wire::turns(steps).outcome.ending == Ending::Refused
 }
 
 /// Whether a tool was offered to a model, or is known to have been called.

@@ -7,13 +7,14 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::lines::{Answer, InputLine, chat_messages};
+use super::start::WorkerStart;
 use super::warm::ForkServer;
 use super::worker::Worker;
 use super::{Host, Io, Launch};
 use crate::agent::Task;
 use crate::agent::conversation::Respond;
 use crate::chat::Message;
-use crate::proxy::{Address, Closed, Session, Visit};
+use crate::proxy::{Address, Closed, Session, Starting, Visit};
 use crate::runtime::{Halt, Runtime, WorkingFolder};
 use crate::tool::process::{self, Exit, Limits};
 use crate::tool::{StartError, Tool};
@@ -123,25 +124,45 @@ impl<'a> ProgramTrial<'a> {
         }
     }
 
+    fn start_worker(&self) -> Result<(Worker, Arc<Starting>), Halt> {
+        let mut program = self.process(self.launch);
+        let input = Arc::new(program.watch_input().map_err(unstarted)?);
+        let start = WorkerStart {
+            starts: Arc::clone(self.launch.starts),
+            launch: self.launch.way_to_start,
+            input: Arc::clone(&input),
+            folders: self.launch.program.folders_in(self.folder.as_deref().map(WorkingFolder::path)),
+            can_buy: self.runtime.can_buy(),
+            held: Default::default(),
+        };
+        let starting = self.address.attach_start(Arc::new(start), &self.session);
+        Ok((Worker::start(program, input, self.folder.clone()).map_err(unstarted)?, starting))
+    }
+
     async fn ask_worker(&mut self, input: &str) -> Result<Outcome, Halt> {
         loop {
             let has_served = self.worker.is_some() && self.turn == 1;
-            let mut worker = match self.worker.take() {
-                Some(worker) => worker,
-                None => Worker::start(self.process(self.launch), self.folder.clone()).map_err(unstarted)?,
+            let (mut worker, starting) = match self.worker.take() {
+                Some(worker) => (worker, None),
+                None => self.start_worker().map(|(worker, starting)| (worker, Some(starting)))?,
             };
             let question = InputLine { trial: &self.trial, turn: self.turn, input, history: &self.history };
             let heard = tokio::select! {
                 biased;
-                halt = self.halted() => return Err(halt),
-                heard = worker.ask(&question) => Some(heard),
-                () = sleep_until(self.deadline) => None,
+                halt = self.halted() => Err(halt),
+                heard = worker.ask(&question) => Ok(Some(heard)),
+                () = sleep_until(self.deadline) => Ok(None),
+            };
+            let has_started = match starting {
+                Some(starting) => starting.finish().await,
+                None => true,
             };
             let log = worker.take_log();
-            let exit = match heard {
+            let exit = match heard? {
                 None => return Ok(self.timed_out(ended(log) + NO_ANSWER)),
                 Some(Ok(answer)) => {
-                    self.worker = Some(worker);
+                    // One that went on after a refused call may lack what it was to start with.
+                    self.worker = has_started.then_some(worker);
                     return Ok(match answer {
                         Answer::Output(output) => answered(output, log),
                         Answer::Error(error) => Outcome {

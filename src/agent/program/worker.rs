@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::lines::{Answer, InputLine};
 use crate::runtime::WorkingFolder;
-use crate::tool::process::{Exit, Group, Pipes, Program, Tail};
+use crate::tool::process::{Exit, Group, Pipes, Program, Tail, UnreadInput};
 use crate::tool::{StartError, Tool};
 
 /// How long it gets to exit once one of its streams has closed.
@@ -24,6 +24,7 @@ const LINGER: Duration = Duration::from_millis(250);
 pub(super) struct Worker {
     group: Group,
     stdin: ChildStdin,
+    input: Arc<UnreadInput>,
     stdout: Lines,
     stderr: ChildStderr,
     logged: Tail,
@@ -40,17 +41,21 @@ struct Lines {
 }
 
 impl Worker {
-    pub fn start(mut program: Program, folder: Option<Arc<WorkingFolder>>) -> Result<Self, StartError> {
+    pub fn start(
+        mut program: Program,
+        input: Arc<UnreadInput>,
+        folder: Option<Arc<WorkingFolder>>,
+    ) -> Result<Self, StartError> {
         // Python holds back what it prints to a pipe, so its answer would never arrive.
         program.command().env("PYTHONUNBUFFERED", "1");
         let (group, Pipes { stdin, stdout, stderr }) = program.spawn()?;
         let stdout = Lines { stream: BufReader::new(stdout), line: Vec::new(), stray: Tail::default() };
-        Ok(Self { group, stdin, stdout, stderr, logged: Tail::default(), folder })
+        Ok(Self { group, stdin, input, stdout, stderr, logged: Tail::default(), folder })
     }
 
     /// An error means that it can answer no more; it holds the exit, if there was one.
     pub async fn ask(&mut self, question: &InputLine<'_>) -> Result<Answer, Option<Exit>> {
-        let Self { group, stdin, stdout, stderr, logged, .. } = self;
+        let Self { group, stdin, input, stdout, stderr, logged, .. } = self;
         // What it printed before it was asked cannot be the answer.
         while let Some(Ok(line)) = stdout.next().now_or_never() {
             stdout.stray.push(line.as_bytes());
@@ -63,6 +68,7 @@ impl Worker {
             // If the pipe is broken, the worker has exited, and that is reported instead.
             _ = stdin.write_all(&question.line()).await;
             _ = stdin.flush().await;
+            input.note_sent();
             std::future::pending().await
         };
         let hear = async {
@@ -98,7 +104,7 @@ impl Worker {
 
     /// Closes its input and gives it a moment to tidy up.
     pub async fn dismiss(self) {
-        let Self { folder: _folder, mut group, stdin, stdout, stderr, mut logged } = self;
+        let Self { folder: _folder, mut group, stdin, stdout, stderr, mut logged, .. } = self;
         drop(stdin);
         let Lines { stream, mut stray, .. } = stdout;
         let drain = async {

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::Fork;
-use super::results::RecordedResults;
+use super::results::{RecordedResults, handed_to};
 use crate::chat::{Message, Prices, Stop};
 use crate::chat::{Usage, Usd};
 use crate::experiment::{Action, Invocation};
 use crate::runtime::{Answered, Ask, Budget, Finished, Halt, Recordings, Runtime, Services, Setup};
 use crate::store::{Recorder, Samples, StoreError};
-use crate::trace::{Ending, Figures, Header, Key, Outcome, Parent, Source, Step, ToolRun};
+use crate::trace::{AgentName, Ending, Figures, Header, Key, Outcome, Parent, Source, Step, ToolRun};
 use crate::wire::Dialog;
 
 #[derive(Debug, Serialize)]
@@ -27,12 +27,22 @@ pub struct ForkSample {
     pub error: Option<String>,
     /// The call that `--continue` stopped at, for want of a recorded result.
     pub unanswered: Option<Invocation>,
+    /// The agent that `--continue` stopped before, since it has a prompt and tools of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handed_to: Option<AgentName>,
     /// An earlier fork had bought all of it.
     #[serde(rename = "replayed")]
     pub was_replayed: bool,
     /// Of its own rounds, whenever they were bought.
     pub usage: Option<Usage>,
     pub cost_usd: Option<Usd>,
+}
+
+/// Why `--continue` stopped short of an answer.
+#[derive(Default)]
+struct Stopped {
+    unanswered: Option<Invocation>,
+    handed_to: Option<AgentName>,
 }
 
 /// What the samples of one fork share.
@@ -50,8 +60,8 @@ impl Sampling {
     pub async fn sample(&self, key: Key) -> Result<(Option<ForkSample>, Option<Halt>), String> {
         let fork = &self.fork;
         let runtime = self.runtime(key).map_err(|error| error.to_string())?;
-        let mut unanswered = None;
-        let ran = fork.converse(&runtime, self.rounds.is_some(), &mut unanswered).await;
+        let mut why = Stopped::default();
+        let ran = fork.converse(&runtime, self.rounds.is_some(), &mut why).await;
         let was_sent = runtime.with_steps(|steps| {
             steps.iter().filter_map(Step::model_call).filter(|round| round.purpose.is_round()).count()
                 >= fork.number
@@ -62,7 +72,7 @@ impl Sampling {
             Err(halt) => (None, Some(halt)),
         };
         let finished = runtime.end(outcome).map_err(|halt| halt.to_string())?;
-        Ok((was_sent.then(|| fork.summarise(finished, unanswered)), halt))
+        Ok((was_sent.then(|| fork.summarise(finished, why)), halt))
     }
 
     fn runtime(&self, key: Key) -> Result<Runtime, StoreError> {
@@ -93,12 +103,7 @@ impl Sampling {
 }
 
 impl Fork {
-    async fn converse(
-        &self,
-        runtime: &Runtime,
-        continues: bool,
-        unanswered: &mut Option<Invocation>,
-    ) -> Result<Outcome, Halt> {
+    async fn converse(&self, runtime: &Runtime, continues: bool, why: &mut Stopped) -> Result<Outcome, Halt> {
         let mut dialog = Dialog::resume(self.request.clone());
         let mut recorded = RecordedResults::of(&self.parent, self.number);
         loop {
@@ -117,12 +122,16 @@ impl Fork {
             let mut results = Vec::new();
             for call in message.tool_calls() {
                 let Some(run) = recorded.take(call) else {
-                    *unanswered = Some(Invocation::of(call));
+                    why.unanswered = Some(Invocation::of(call));
                     return stopped(Ending::Acted);
                 };
+                why.handed_to = why.handed_to.take().or_else(|| handed_to(&self.parent, run));
                 results.push(call.result(&run.result, run.is_error));
                 let run = ToolRun { round: Some(round.id()), call: call.clone(), at_ms: None, ..run.clone() };
                 runtime.inherit(Step::Tool(Arc::new(run)));
+            }
+            if why.handed_to.is_some() {
+                return stopped(Ending::Acted);
             }
             if !results.is_empty() {
                 dialog.push(&Message::results(results));
@@ -130,7 +139,7 @@ impl Fork {
         }
     }
 
-    fn summarise(&self, finished: Finished, unanswered: Option<Invocation>) -> ForkSample {
+    fn summarise(&self, finished: Finished, Stopped { unanswered, handed_to }: Stopped) -> ForkSample {
         let Finished { trace, played_one_recording: was_replayed, .. } = finished;
         let calls = trace.calls_by_round();
         let rounds = trace.rounds().zip(&calls[1..]).skip(self.number - 1);
@@ -146,6 +155,7 @@ impl Fork {
             output: outcome.map(|outcome| outcome.answer().into_owned()),
             error: outcome.and_then(|outcome| outcome.error.clone()),
             unanswered,
+            handed_to,
             was_replayed,
             usage: bought.usage,
             cost_usd: bought.cost,

@@ -37,6 +37,11 @@ pub(super) fn trace(mut run: Run) -> Trace {
     }
     shown.extend(assembler.results(&run.ending).into_iter().map(|result| (calls.len(), result)));
     let mut steps = calls.iter().map(|(_, made)| Step::Model(Arc::clone(made))).collect();
+    let providers = calls.iter().zip(1..).flat_map(|((_, made), next)| {
+        let runs = made.exchange.response.iter().flat_map(|_| wire::provider_runs(made));
+        runs.map(move |run| (next, run))
+    });
+    insert_steps(&mut steps, providers);
     let (tool_runs, unasked) = tool_runs::place(&calls, shown, &run.tools, began);
     insert_steps(&mut steps, tool_runs);
     if !gaps.all.contains(&Gap::Content) {

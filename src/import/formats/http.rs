@@ -8,7 +8,7 @@ use url::Url;
 use crate::chat::{Digester, Exchange, Failure, FailureKind, Message, Protocol, Reply, Request, Response};
 use crate::import::call::{Call, Pool, Run};
 use crate::import::{model, usage};
-use crate::trace::{AGENT_HEADER, Purpose, given_agent_name};
+use crate::trace::{AGENT_HEADER, Purpose, agent_name_in_header};
 use crate::upstream::MAX_RESPONSE_BYTES;
 use crate::wire::{self, lenient::Lenient};
 
@@ -129,7 +129,7 @@ fn call(url: &Url, interaction: Interaction, pool: &mut Pool) -> Result<Option<C
         Digester::default().digest(request.digest()).text(&body).number(start.or(end).unwrap_or(0) as u64);
     let exchange = exchange(&request, status, received.header("content-type"), body);
     let purpose = if is_compaction { Purpose::Auxiliary } else { Purpose::Agent };
-    let agent = given_agent_name(sent.header(AGENT_HEADER));
+    let agent = agent_name_in_header(sent.header(AGENT_HEADER).as_bytes());
     let mut call = Call { key: key.finish().to_string(), purpose, agent, start, end, ..Call::default() };
     call.output = exchange.response.as_ref().and(exchange.received()).map(|reply| reply.message.clone());
     hear(&mut call, &request, pool);
@@ -160,7 +160,7 @@ fn relative_path(url: &Url, protocol: Protocol) -> String {
         Protocol::OpenaiChat => &["/openai/deployments/", "/chat/completions"],
         Protocol::OpenaiResponses => &["/responses"],
         Protocol::Anthropic => &["/v1/messages"],
-        Protocol::Gemini => &["/v1beta/", "/v1/"],
+        Protocol::Gemini | Protocol::GeminiInteractions => &["/v1beta/", "/v1/"],
     };
     let start = starts.iter().find_map(|start| url.path().rfind(start)).unwrap_or(0);
     url[url::Position::BeforePath..url::Position::AfterQuery][start..].to_owned()

@@ -226,7 +226,12 @@ impl Masks {
 
     fn failure(&mut self, failure: &mut Failure) -> bool {
         self.string(&mut failure.message);
-        failure.partial.as_mut().is_some_and(|reply| self.message(&mut reply.message))
+        failure.partial.as_mut().is_some_and(|reply| self.reply(reply))
+    }
+
+    fn reply(&mut self, reply: &mut crate::chat::Reply) -> bool {
+        let messages = std::iter::once(&mut reply.message).chain(&mut reply.other_choices);
+        messages.fold(false, |any, message| self.message(message) | any)
     }
 
     pub fn exchange(&mut self, request: &Request, exchange: &mut Exchange) {
@@ -240,7 +245,7 @@ impl Masks {
     fn response(&mut self, request: &Request, exchange: &mut Exchange) {
         exchange.attempts.iter_mut().for_each(|attempt| _ = self.failure(&mut attempt.failure));
         let held_secret = match &mut exchange.result {
-            Ok(reply) => self.message(&mut reply.message),
+            Ok(reply) => self.reply(reply),
             Err(failure) => self.failure(failure),
         };
         let Some(response) = &mut exchange.response else { return };

@@ -7,7 +7,7 @@ use super::tables::interval;
 use crate::report::phrases::{self, percent, points, some_of};
 use crate::report::text::{self, one_line};
 use crate::score::{CaseResult, Metrics, RunScore};
-use crate::trace::Tally;
+use crate::trace::{NO_STREAM_USAGE, Tally};
 
 /// How sure each pass rate is, and how small a fall the gate can see.
 pub fn on_noise(run: &RunScore) -> Vec<String> {
@@ -94,9 +94,13 @@ pub fn on_money(run: &RunScore) -> Vec<String> {
         || run.suites.iter().flat_map(|suite| &suite.result.variants).flat_map(|variant| &variant.cases);
     let measured = cases().flat_map(|case| &case.trials).filter(|trial| trial.status.is_measured());
     let (mut unpriced, mut uncounted) = (BTreeSet::new(), BTreeSet::new());
-    for used in measured.flat_map(|trial| &trial.figures.models).filter(|used| used.tally.cost.is_none()) {
-        let models = if used.tally.usage.is_some() { &mut unpriced } else { &mut uncounted };
-        models.insert(used.priced_as());
+    let models = measured.flat_map(|trial| trial.figures.models.iter().chain(&trial.figures.start));
+    for used in models.clone().filter(|used| used.tally.cost.is_none()) {
+        match (used.tally.usage, &used.unknown_endpoint) {
+            (Some(_), _) => unpriced.insert(used.priced_as()),
+            (None, Some(endpoint)) => uncounted.insert(endpoint.to_string()),
+            (None, None) => uncounted.insert(used.priced_as()),
+        };
     }
     let mut remarks = Vec::new();
     if let Some(first) = unpriced.first() {
@@ -107,10 +111,23 @@ pub fn on_money(run: &RunScore) -> Vec<String> {
         ));
     }
     if !uncounted.is_empty() {
+        let why =
+            models.clone().any(|used| used.streams_without_usage).then(|| format!(": {NO_STREAM_USAGE}"));
+        let models = some_of(uncounted.iter().cloned());
         remarks.push(format!(
-            "No token usage was reported for some calls to {}.",
-            some_of(uncounted.iter().cloned())
+            "No token usage was reported for some calls to {models}{}.",
+            why.unwrap_or_default()
         ));
+    }
+    for suite in &run.suites {
+        let starts = suite.result.variants.iter().map(|variant| (variant, variant.start()));
+        remarks.extend(starts.filter(|(_, start)| start.calls > 0).map(|(variant, start)| {
+            format!(
+                "{}: not in the table, a worker's start: {}.",
+                phrases::subject(suite, variant),
+                in_words(start, "call")
+            )
+        }));
     }
     let extra = cases().flat_map(CaseResult::extra_samples);
     let apart =

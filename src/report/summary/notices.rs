@@ -276,6 +276,7 @@ fn note_heading(kind: &str, trials: &[&Trial]) -> String {
         "workspace" => format!("the workspace could not be read in {count}"),
         "unplayed" => format!("recorded rounds went unplayed in {count}"),
         "lost-sample" => format!("the program went on without one of several identical calls in {count}"),
+        "unknown-endpoint" => format!("rounds and tool calls may have gone unseen in {count}"),
         "unused-swap" => format!("a model swap changed nothing in {count}"),
         "timeout" => format!("the program ran out of time in {count}"),
         "fallback" => format!("a fallback answered in {count}"),

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use super::labels;
 use crate::chat::Usd;
 use crate::experiment::{Action, ActionKind, AlignedRound, Alignment, Pair, Side, Stage};
+use crate::report::phrases::grouped;
 use crate::report::text::{self, BOLD, DIM, WARN, count, diff_lines, duration, one_line, or_unknown, safe};
 
 const WIDTH: usize = 100;
@@ -22,7 +23,23 @@ pub fn trace_diff(alignment: &Alignment, out: &mut dyn Write) -> io::Result<()> 
     }
     writeln!(out, "\n{DIM}  A   B{DIM:#}")?;
     rounds.iter().try_for_each(|each| pair(each, out))?;
-    writeln!(out, "\n{}", totals(alignment))
+    writeln!(out, "\n{}", totals(alignment))?;
+    if a.agents.is_empty() && b.agents.is_empty() { Ok(()) } else { writeln!(out, "\n{}", agents(a, b)) }
+}
+
+fn agents(a: &Side, b: &Side) -> String {
+    let mut table = text::table(["agent", "rounds A", "rounds B", "cost A", "cost B"], &[1, 2, 3, 4]);
+    let uses = [a, b]
+        .into_iter()
+        .enumerate()
+        .flat_map(|(at, side)| side.agents.iter().map(move |used| (&used.name, (at, used))));
+    for (name, uses) in grouped(uses) {
+        let [a, b] = [0, 1].map(|side| uses.iter().find(|(at, _)| *at == side).map(|(_, used)| used));
+        let rounds = [a, b].map(|used| count(used.map_or(0, |used| used.rounds)));
+        let costs = [a, b].map(|used| used.map_or_else(|| "–".into(), |used| text::cost(used.cost_usd)));
+        table.add_row([one_line(name, WIDTH)].into_iter().chain(rounds).chain(costs));
+    }
+    table.trim_fmt()
 }
 
 fn place(pair: &Pair) -> String {
@@ -66,7 +83,9 @@ fn pair(pair: &Pair, out: &mut dyn Write) -> io::Result<()> {
     };
     let style = if pair.differs() { WARN } else { DIM };
     let [a, b] = [&pair.a, &pair.b].map(|side| number(side).unwrap_or_default());
-    writeln!(out, "{a:>3} {b:>3}  {style}{sign}{style:#} {shown}")?;
+    let agent = pair.b.as_ref().or(pair.a.as_ref()).and_then(|round| round.agent.as_deref());
+    let agent = agent.map(|name| format!("{DIM}{}:{DIM:#} ", one_line(name, WIDTH))).unwrap_or_default();
+    writeln!(out, "{a:>3} {b:>3}  {style}{sign}{style:#} {agent}{shown}")?;
     // Two different actions are spelled out above.
     for change in pair.changes.iter().filter(|change| !are_unlike || change.stage != Stage::Reply) {
         writeln!(out, "{:11}{WARN}{} changed{WARN:#}", "", change.subject)?;

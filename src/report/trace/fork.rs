@@ -45,16 +45,23 @@ fn in_full(sample: &ForkSample, out: &mut dyn Write) -> io::Result<()> {
             safe(&whole).lines().try_for_each(|line| writeln!(out, "{:10}{DIM}│{DIM:#} {line}", ""))?;
         }
     }
-    if !sample.continued.is_empty() || sample.unanswered.is_some() {
+    if has_gone_on(sample) {
         writeln!(out, "{BOLD}{:<8}{BOLD:#}  {}", "ending", ending(sample))?;
     }
     writeln!(out, "{DIM}{:<8}{DIM:#}  {}", "trace", sample.id)
 }
 
+fn has_gone_on(sample: &ForkSample) -> bool {
+    !sample.continued.is_empty() || sample.unanswered.is_some() || sample.handed_to.is_some()
+}
+
 fn ending(sample: &ForkSample) -> String {
-    match &sample.unanswered {
-        Some(call) => one_line(&format!("stopped: no result is recorded for {call}"), 2 * WIDTH),
-        None => labels::ending(sample.ending).1,
+    match (&sample.unanswered, &sample.handed_to) {
+        (None, Some(agent)) => {
+            one_line(&format!("stopped at a handoff to {agent}; fork one of its rounds to go on"), 2 * WIDTH)
+        }
+        (Some(call), _) => one_line(&format!("stopped: no result is recorded for {call}"), 2 * WIDTH),
+        (None, None) => labels::ending(sample.ending).1,
     }
 }
 
@@ -78,7 +85,7 @@ fn group(group: &Group, samples: &[ForkSample], out: &mut dyn Write) -> io::Resu
     for sample in group.samples.iter().map(|index| &samples[*index]) {
         let mut lines = vec![one_line(&sample.action.detail(), WIDTH)];
         lines.extend(sample.continued.iter().map(|each| format!("then {}", action(each))));
-        lines.extend(Some(ending(sample)).filter(|_| sample.unanswered.is_some() || lines.len() > 1));
+        lines.extend(Some(ending(sample)).filter(|_| has_gone_on(sample)));
         match varieties.iter_mut().find(|(known, _)| *known == lines) {
             Some((_, members)) => members.push(sample),
             None => varieties.push((lines, vec![sample])),

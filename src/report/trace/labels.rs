@@ -22,6 +22,7 @@ pub(crate) fn subject(header: &Header) -> String {
         (Source::Accepted, _) => Some("accepted agent".to_owned()),
         (Source::Test, _) => Some("test".to_owned()),
         (Source::Verdicts, _) => Some("verdicts".to_owned()),
+        (Source::Start, _) => Some("a worker's start".to_owned()),
         (Source::Library, _) => Some("library".to_owned()),
         (Source::Proxy, _) => Some("recorded program".to_owned()),
         (Source::Fork, _) => Some("fork".to_owned()),
@@ -100,6 +101,7 @@ pub(crate) fn unusual_stop(round: &ModelCall) -> Option<&'static str> {
         Stop::Finished | Stop::ToolCalls => None,
         Stop::CutOff => Some("cut off at the output limit"),
         Stop::Refused => Some("the model refused"),
+        Stop::Paused if round.reply()?.is_pending() => Some("still running in the background"),
         Stop::Paused => Some("paused by a server-side tool"),
     }
 }

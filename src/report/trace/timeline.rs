@@ -42,7 +42,7 @@ pub(super) fn write(trace: &Trace, with_ending: bool, out: &mut dyn Write) -> io
     };
     if !calls[0].is_empty() {
         writeln!(timeline.out, "\n{BOLD}before round 1{BOLD:#}")?;
-        timeline.calls(&calls[0])?;
+        timeline.calls(&calls[0], None)?;
     }
     for step in &steps {
         timeline.step(step, &calls)?;
@@ -68,6 +68,11 @@ fn heading(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
     ]);
     totals.extend(figures.latency_ms.map(duration));
     writeln!(out, "\n{}", totals.join(SEPARATOR))?;
+    for agent in &figures.agents {
+        let tally = Tally { calls: agent.rounds, usage: agent.usage, cost: agent.cost_usd };
+        let parts = [plural(agent.rounds, "round"), plural(agent.tool_calls, "tool call"), spent(tally)];
+        writeln!(out, "  {}{DIM}: {}{DIM:#}", one_line(&agent.name, WIDTH), parts.join(SEPARATOR))?;
+    }
     if figures.overhead.calls > 0 {
         let calls = plural(figures.overhead.calls, "other model call");
         writeln!(out, "{DIM}counted apart: {calls}{SEPARATOR}{}{DIM:#}", spent(figures.overhead))?;
@@ -96,7 +101,8 @@ struct Timeline<'a> {
     input_tokens: HashMap<&'a Option<AgentName>, Option<u64>>,
     /// The model's last words, so that they are not shown twice.
     said: String,
-    first_called: HashMap<(&'a str, Value), usize>,
+    /// By the agent, the tool and its arguments.
+    first_called: HashMap<(Option<&'a str>, &'a str, Value), usize>,
 }
 
 impl<'a> Timeline<'a> {
@@ -110,13 +116,15 @@ impl<'a> Timeline<'a> {
             Step::Turn(input) => self.user(input),
             Step::Model(round) if round.purpose.is_round() => {
                 self.round(round)?;
-                self.calls(&calls[self.number])
+                self.calls(&calls[self.number], round.agent.as_deref())
             }
             Step::Model(call) if call.purpose == Purpose::Http && call.failure().is_none() => {
                 writeln!(self.out, "  {DIM}{:<7} {}{DIM:#}", "asks", labels::figures(call, None))
             }
             Step::Model(round) => {
-                let model = one_line(&round.request.model().to_string(), WIDTH);
+                let unknown =
+                    round.unknown_endpoint().map(|endpoint| format!("{endpoint}, which is not decoded"));
+                let model = one_line(&unknown.unwrap_or_else(|| round.request.model().to_string()), WIDTH);
                 let about =
                     [round.purpose.to_string().replace('_', " "), model, labels::figures(round, None)];
                 writeln!(self.out, "\n{DIM}{}{DIM:#}", about.join(SEPARATOR))?;
@@ -207,15 +215,26 @@ impl<'a> Timeline<'a> {
         if let Some(reason) = labels::unusual_stop(round) {
             self.line(WARN, "stop", reason, "")?;
         }
+        for other in round.exchange.received().iter().flat_map(|reply| &reply.other_choices) {
+            self.line(DIM, "or", &other.text(), "")?;
+        }
+        if round.streams_without_usage() {
+            self.line(
+                WARN,
+                "usage",
+                "none, as the stream did not ask for it",
+                &remark(DIM, "set stream_options.include_usage"),
+            )?;
+        }
         if let Err(failure) = &round.exchange.result {
             self.line(BAD, "error", &failure.message, "")?;
         }
         Ok(said)
     }
 
-    fn calls(&mut self, calls: &[Call<'a>]) -> io::Result<()> {
+    fn calls(&mut self, calls: &[Call<'a>], agent: Option<&'a str>) -> io::Result<()> {
         for &Call { round, call, run } in calls {
-            let key = (call.name.as_str(), call.arguments_value());
+            let key = (agent, call.name.as_str(), call.arguments_value());
             let repeat =
                 self.first_called.get(&key).map(|first| remark(WARN, &format!("repeats round {first}")));
             // Parsing spells out the `\uXXXX` escapes that some models write for Chinese.
@@ -230,6 +249,7 @@ impl<'a> Timeline<'a> {
             let mut remarks = match run.origin {
                 ToolOrigin::Injected => remark(WARN, "injected"),
                 ToolOrigin::Harness => remark(DIM, "not run"),
+                ToolOrigin::Provider => remark(DIM, "run by the provider"),
                 ToolOrigin::Canned => remark(DIM, "canned"),
                 _ => run.latency_ms.map(|ms| remark(DIM, &duration(ms))).unwrap_or_default(),
             };

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::attempts;
-use crate::chat::Request;
+use crate::chat::{Reply, Request};
 use crate::matching::{Keys, Masks, Swallowed};
 use crate::runtime::{Ask, Call};
 use crate::trace::{Approval, Ending, ModelCall, Step, ToolOrigin, ToolRun, Trace};
@@ -153,12 +153,25 @@ impl Branch {
             return Ok(None);
         };
         if let Call::Model(ask) = call {
-            index = self.first_sent(index, ask, &mut matcher.keys);
+            index = self.last_poll(self.first_sent(index, ask, &mut matcher.keys));
             if let Some(failed) = ask.meets_attempts.then(|| self.take_attempt(index)).flatten() {
                 return Ok(Some(failed));
             }
         }
         Ok(Some(self.take(index).clone()))
+    }
+
+    /// For a poll of a background round, the one that got its reply, so that a replay need not wait.
+    fn last_poll(&self, index: usize) -> usize {
+        let is_pending = |call: &ModelCall| call.reply().is_some_and(Reply::is_pending);
+        let poll = self.trace.steps[index].model_call().filter(|call| call.is_free() && is_pending(call));
+        let answered = poll.and_then(|poll| {
+            let is_same = |call: &&Arc<ModelCall>| call.request.digest() == poll.request.digest();
+            self.open_from(index).find(|(_, step)| {
+                step.model_call().filter(is_same).is_some_and(|call| call.replays() && !is_pending(call))
+            })
+        });
+        answered.map_or(index, |(last, _)| last)
     }
 
     /// The next failed attempt that comes before this step's own result.
@@ -251,14 +264,37 @@ impl Branch {
         let is_own = |round: &&Arc<ModelCall>| ask.agent.is_some() && round.agent == ask.agent;
         let has_own = self.open_rounds().any(|round| is_own(&round));
         let candidates = self.open_rounds().filter(|round| !has_own || is_own(round)).take(64);
-        candidates.min_by_key(|round| {
+        let unlike = |round: &ModelCall| {
             let recorded = round.request.history.items();
             let unlike = recorded.iter().zip(&items).filter(|(a, b)| a != b).count();
             let same_kind = round.purpose == ask.purpose && round.request.head().path == request.head().path;
-            let other_head = round.request.head_digest() != request.head_digest();
-            (!same_kind, recorded.len().abs_diff(items.len()) + unlike, other_head)
-        })
+            (!same_kind, recorded.len().abs_diff(items.len()) + unlike)
+        };
+        let ranked: Vec<_> = candidates.map(|round| (unlike(round), round)).collect();
+        let least = ranked.iter().map(|(rank, _)| *rank).min()?;
+        let nearest: Vec<_> =
+            ranked.into_iter().filter(|(rank, _)| *rank == least).map(|(_, round)| round).collect();
+        match nearest[..] {
+            [only] => Some(only),
+            // Parallel branches differ from each other in as many pieces as from their own edited selves.
+            _ => nearest.into_iter().min_by_key(|round| changed_bytes(&round.request, request)),
+        }
     }
+}
+
+/// Roughly how much text an edit of one request into the other touches.
+fn changed_bytes(old: &Request, new: &Request) -> usize {
+    fn pieces(request: &Request) -> impl Iterator<Item = &[u8]> {
+        let fields = request.head().fields.iter().map(|(_, value)| value);
+        request.history.items().into_iter().chain(fields).map(|json| json.as_str().as_bytes())
+    }
+    let changed = |(old, new): (&[u8], &[u8])| {
+        let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+        let end =
+            old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+        old.len() + new.len() - 2 * (start + end)
+    };
+    pieces(old).zip(pieces(new)).map(changed).sum()
 }
 
 impl Matcher {

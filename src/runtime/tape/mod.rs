@@ -25,7 +25,7 @@ use crate::matching::{Keys, Masks, Rules};
 use crate::store::{Recorder, StoreError, TraceLog};
 use crate::trace::{
     Ending, Failures, Gap, Header, ModelCall, Note, Outcome, Step, StepId, ToolRun, Trace, new_trace_id,
-    now_ms,
+    now_ms, replace_receipt,
 };
 use crate::wire;
 
@@ -225,15 +225,19 @@ impl Tape {
                 self.failures.expect_retry(played, &ask.request);
             }
         }
+        let providers = step.model_call().map(|round| wire::provider_runs(round)).unwrap_or_default();
         let (true, Call::Model(ask), Step::Model(recorded)) = (self.adopts, call, &step) else {
             self.keep(step);
+            self.steps.extend(providers);
             return Ok(());
         };
         let mut own = ModelCall { request: ask.request.clone(), ..ModelCall::clone(recorded) };
         if let (Ok(reply), None) = (&own.exchange.result, &own.exchange.response) {
             own.exchange.response = Some(wire::encode_response(&ask.request, reply));
         }
-        self.record(Step::Model(Arc::new(own)))
+        self.add(Step::Model(Arc::new(own)));
+        self.steps.extend(providers);
+        self.write(None)
     }
 
     /// Why [`Self::find`] had no answer. A recorded failure becomes a step of this trace.
@@ -319,6 +323,7 @@ impl Tape {
                 let (made, removed) = self.failures.add(&mut self.steps, made, sent, lease.retried);
                 self.written -= usize::from(removed.is_some_and(|index| index < self.written));
                 self.has_bought |= made.replays() || lease.ask().survives_failure;
+                self.steps.extend(wire::provider_runs(&made));
                 Step::Model(made)
             }
             step => {
@@ -327,6 +332,15 @@ impl Tape {
             }
         };
         self.write(None).map(|()| step)
+    }
+
+    /// Gives a background round the reply that was fetched for it.
+    pub fn complete(&mut self, round: ModelCall) -> Result<Arc<ModelCall>, StoreError> {
+        let round = Arc::new(round);
+        replace_receipt(&mut self.steps, &round);
+        self.write(Some(Step::Model(Arc::clone(&round))))?;
+        self.steps.extend(wire::provider_runs(&round));
+        self.write(None).map(|()| round)
     }
 
     /// Writes down that a tool with side effects is about to run.

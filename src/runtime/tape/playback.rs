@@ -18,6 +18,8 @@ use crate::trace::{Header, Key, Step, Tally, ToolRun, Trace};
 pub struct Recordings {
     /// It is read at once, so that its masks apply from the first step.
     first: Option<Trace>,
+    /// Those made since the store was read, which come before it.
+    fresh: Vec<Trace>,
     unread: Unread,
     samples: Option<Arc<Samples>>,
     pub(super) adopts: bool,
@@ -90,6 +92,16 @@ impl Recordings {
         Ok(self)
     }
 
+    /// Puts recordings in front of these.
+    #[must_use]
+    pub fn after(self, fresh: Vec<Trace>) -> Self {
+        Self { fresh, ..self }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.first.is_none() && self.fresh.is_empty()
+    }
+
     pub fn only(trace: Trace) -> Self {
         Self { first: Some(trace), ..Self::default() }
     }
@@ -118,7 +130,7 @@ pub(super) struct Playback {
 
 impl Playback {
     pub fn new(recordings: Recordings, rules: &Arc<Rules>, header: &Header) -> Self {
-        let Recordings { first, unread, samples, .. } = recordings;
+        let Recordings { first, fresh, unread, samples, .. } = recordings;
         let matcher = Matcher { masks: Masks::new(Arc::clone(rules)), keys: Keys::new(Arc::clone(rules)) };
         let (branches, calls, first_round) =
             (Vec::new(), Vec::new(), header.parent.as_ref().map(|parent| parent.round));
@@ -134,7 +146,7 @@ impl Playback {
             calls,
             failed: None,
         };
-        first.into_iter().for_each(|trace| playback.add(trace));
+        fresh.into_iter().chain(first).for_each(|trace| playback.add(trace));
         playback
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::branch::Branch;
+use crate::chat::Reply;
 use crate::trace::{Step, StepId};
 
 /// What was under way with a played step when it was recorded.
@@ -39,6 +40,8 @@ impl Overlapping {
         let mut found = Self { is_attempt: recorded.is_none(), ..Self::default() };
         for (index, step) in branches[at].during(span).filter(|(index, _)| *index != own) {
             match step {
+                // A replay skips these polls.
+                Step::Model(call) if call.is_free() && call.reply().is_some_and(Reply::is_pending) => {}
                 Step::Model(call) => found.calls.push((call.id, index < own && !found.is_attempt)),
                 // A tool may start while the reply that asks for it is still streaming.
                 Step::Tool(run) if id.is_some() && run.round != id => found.tools.push((at, index)),

@@ -70,6 +70,8 @@ pub(super) struct AcceptedCase {
     pub scores: Vec<(Arc<str>, Vec<Option<f64>>)>,
     /// Totals over the trials.
     pub usage: Vec<ModelSpend>,
+    /// What its worker took to start.
+    pub start: Vec<ModelSpend>,
     /// It comes from format 1, which counted only the tokens of rounds.
     pub holds_only_rounds: bool,
     /// Each once, in the order first called.

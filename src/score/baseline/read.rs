@@ -191,6 +191,9 @@ impl<'a> Reader<'a> {
         if entry.usage.is_empty() && entry.trials.iter().any(|trial| trial.tokens > Some(0)) {
             return self.unexpected("`usage`");
         }
+        while let Some(words) = self.take("start") {
+            entry.start.push(usage(words)?);
+        }
         let mut words = self.require("ids")?;
         words.each("traces", &mut entry.trials, |trial, id| known(id, parse).map(|id| trial.trace = id))?;
         words

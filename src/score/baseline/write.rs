@@ -91,7 +91,8 @@ fn write_entry(f: &mut Formatter<'_>, entry: &AcceptedCase) -> fmt::Result {
         writeln!(f)?;
     }
     write_names(f, "tools", &entry.tools)?;
-    entry.usage.iter().try_for_each(|spend| write_spend(f, spend))?;
+    entry.usage.iter().try_for_each(|spend| write_spend(f, "usage", spend))?;
+    entry.start.iter().try_for_each(|spend| write_spend(f, "start", spend))?;
     f.write_str("  ids")?;
     write_each(f, "traces", entry, |trial| trial.trace.as_deref())?;
     write_each(f, "samples", entry, |trial| Some(trial.sample))?;
@@ -108,9 +109,9 @@ fn write_names(f: &mut Formatter<'_>, keyword: &str, names: &[Arc<str>]) -> fmt:
     writeln!(f)
 }
 
-fn write_spend(f: &mut Formatter<'_>, spend: &ModelSpend) -> fmt::Result {
+fn write_spend(f: &mut Formatter<'_>, keyword: &str, spend: &ModelSpend) -> fmt::Result {
     let ModelSpend { model, is_auxiliary, usage, cost, beyond_tokens } = spend;
-    write!(f, "  usage {}", Word(model))?;
+    write!(f, "  {keyword} {}", Word(model))?;
     if let Some(usage) = usage {
         write!(f, " input={} output={}", usage.input, usage.output)?;
         let parts = [

@@ -1,18 +1,16 @@
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
 use super::Gemini;
-use crate::chat::{Protocol, Reply, Stop, Surcharges, Usage};
+use crate::chat::{Json, Part, Protocol, Reply, Stop, Surcharges, Usage};
 use crate::wire::codec::{self, Replies, Requests};
 use crate::wire::lenient::Lenient;
 use crate::wire::stop;
 
 /// Each distinct query is billed, but before Gemini 3 only the prompt that led to them was.
-fn billed_searches(grounding: &Value, model: &str) -> u64 {
-    let queries = grounding["webSearchQueries"].list().iter().map(Lenient::text);
-    let count = queries.filter(|query| !query.is_empty()).collect::<HashSet<_>>().len() as u64;
-    if model.contains("gemini-1") || model.contains("gemini-2") { count.min(1) } else { count }
+pub fn billed_searches(queries: u64, model: &str) -> u64 {
+    if model.contains("gemini-1") || model.contains("gemini-2") { queries.min(1) } else { queries }
 }
 
 impl Replies for Gemini {
@@ -33,18 +31,26 @@ impl Replies for Gemini {
             counts.output > 0 || items.is_empty() || usage["candidatesTokenCount"].is_number()
         };
         let audio = usage["promptTokensDetails"].list().iter().find(|detail| detail["modality"] == "AUDIO");
+        let queries = candidate["groundingMetadata"]["webSearchQueries"].list().iter().map(Lenient::text);
+        let queries: BTreeSet<&str> = queries.filter(|query| !query.is_empty()).collect();
+        let mut message = self.decode_item(&item);
+        // Searches are told beside the content, unless the request asks to have them in it.
+        if !queries.is_empty() && item["parts"].list().iter().all(|part| part["toolCall"].is_null()) {
+            let search = json!({"type": "google_search_call", "arguments": {"queries": queries}});
+            message.parts.insert(0, Part::Other(Json::of(&search)));
+        }
         Some(Reply {
             stop_reason: candidate["finishReason"].word().or(blocked),
             usage: self.decode_usage(usage).filter(is_counted),
             surcharges: Surcharges {
                 audio_input: audio.map_or(0, |detail| detail["tokenCount"].count()),
-                web_searches: billed_searches(&candidate["groundingMetadata"], body["modelVersion"].text()),
+                web_searches: billed_searches(queries.len() as u64, body["modelVersion"].text()),
                 service_tier: Surcharges::special_tier(usage.either(&["serviceTier", "trafficType"]).text()),
                 ..Surcharges::default()
             },
             model: body["modelVersion"].word(),
             id: body["responseId"].word(),
-            ..codec::reply(self.decode_item(&item), Protocol::Gemini, items, stop)
+            ..codec::reply(message, Protocol::Gemini, items, stop)
         })
     }
 

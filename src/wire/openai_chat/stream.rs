@@ -53,18 +53,21 @@ impl Streams for OpenaiChat {
     }
 
     fn stream(&self, mut body: Value) -> String {
-        let (mut choice, usage) = (body.extract("choices")[0].take(), body.extract("usage"));
-        let mut delta = choice.extract("message");
-        let calls = delta.get_mut("tool_calls").into_iter().flat_map(Lenient::array);
-        calls.enumerate().for_each(|(index, call)| *call.slot("index") = index.into());
-        choice["delta"] = json!({});
+        let (mut choices, usage) = (body.extract("choices"), body.extract("usage"));
+        let opened = choices.array().iter_mut().map(|choice| {
+            let mut delta = choice.extract("message");
+            let calls = delta.get_mut("tool_calls").into_iter().flat_map(Lenient::array);
+            calls.enumerate().for_each(|(index, call)| *call.slot("index") = index.into());
+            *choice.slot("delta") = json!({});
+            json!({"index": choice["index"], "delta": delta, "finish_reason": null})
+        });
         body["object"] = "chat.completion.chunk".into();
 
         let mut stream = String::new();
-        body["choices"] = json!([{"index": 0, "delta": delta, "finish_reason": null}]);
+        body["choices"] = opened.collect();
         sse::write(&mut stream, None, &body);
         // A client that did not ask for usage may not expect a chunk without choices.
-        body.overlay(json!({"choices": [choice], "usage": usage}));
+        body.overlay(json!({"choices": choices, "usage": usage}));
         sse::write(&mut stream, None, &body);
         sse::write(&mut stream, None, sse::DONE);
         stream
