@@ -26,6 +26,8 @@ struct File {
     baseline: Option<Baseline>,
     baseline_path: PathBuf,
     traces_path: PathBuf,
+    /// One that holds only shared setup is used by tests that this run may not know of.
+    has_tests: bool,
     has_failure: bool,
     used: Vec<(Key, Option<String>)>,
 }
@@ -83,7 +85,7 @@ impl TestResults {
 
     /// The recordings that no test uses, and the files of which that is unknown, since not all their tests passed.
     pub fn unused(&self) -> Result<(Vec<Unused>, Vec<&str>), ProjectError> {
-        let files = self.files.iter().filter(|file| file.traces_path.exists());
+        let files = self.files.iter().filter(|file| file.has_tests && file.traces_path.exists());
         let (unknown, whole): (Vec<_>, Vec<_>) =
             files.partition(|file| file.result.partial || file.has_failure);
         let unused =
@@ -103,6 +105,7 @@ impl File {
         let cases = tests.iter().map(|test| &test.suite.variants[0].cases[0]);
         result.variants[0].cases = cases.filter(|case| !case.trials.is_empty()).cloned().collect();
         Ok(Self {
+            has_tests: own().next().is_some(),
             has_failure: tests.iter().any(|test| test.ending == TestEnding::Failed)
                 || result.variants[0].trials().any(|trial| trial.status != Status::Pass),
             result,

@@ -3,8 +3,10 @@
 //! They need the packages of `.ci/requirements.txt` on `python3`, and `npm ci`.
 
 mod helpers;
+#[cfg(unix)]
 mod pytest;
 mod sdks;
+#[cfg(unix)]
 mod vitest;
 #[cfg(target_os = "linux")]
 mod warm_starts;

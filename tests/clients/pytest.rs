@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use crate::clients::{ROOT, desk_model, runner};
-use crate::support::{Answer, Latch, Project, Ran, Server, wait_until};
+use crate::program::internet::Internet;
+use crate::support::{Answer, Latch, Project, Ran, Seen, Server, wait_until};
 
 const TESTS: &str = r#"
 import asyncio
@@ -186,7 +187,45 @@ fn a_key_and_an_address_may_come_from_dotenv() {
 }
 
 #[test]
-#[cfg(unix)]
+#[ignore = "needs Python"]
+fn a_written_address_is_recorded_and_other_hosts_are_closed_only_to_marked_tests() {
+    let tests = r#"
+import httpx2, openai, pytest
+client, web = openai.OpenAI(base_url="https://llm.test/v1"), httpx2.Client()
+
+@pytest.mark.evalharness
+def test_judged(trace):
+    client.chat.completions.create(model="m", messages=[{"role": "user", "content": "hi"}])
+    trace.expect(not_={"contains": "refund"})
+    trace.expect(judge={"rubric": "It greets.", "model": "openai/judge"})
+
+@pytest.mark.evalharness
+def test_shop():
+    web.get("https://shop.test/orders")
+
+def test_unmarked():
+    web.get("https://status.test/")
+"#;
+    let judged = |seen: &Seen| match seen.body["model"] == "judge" {
+        true => Answer::text(r#"{"reason": "It does.", "pass": true}"#),
+        false => Answer::text("hello, user-ann"),
+    };
+    let desk = Desk::new(Server::start(judged), tests);
+    let internet = Internet::to(&desk.server);
+    desk.project.write(
+        "evalharness.yaml",
+        "mask: ['user-\\w+']\nproviders: { own: { protocol: openai-chat, base_url: 'https://llm.test/v1' } }",
+    );
+    let pytest = |line: &str, code: i32, calls: usize| {
+        let ran = desk.project.start(desk.command(line).envs(internet.variables())).wait().exits(code);
+        assert_eq!(desk.server.take().len(), calls, "{}", ran.all());
+        ran
+    };
+    pytest("--evalharness=record", 0, 4).says("a replay will refuse it");
+    pytest("", 1, 1).says("1 failed, 2 passed").says("shop.test was refused");
+}
+
+#[test]
 #[ignore = "needs Python"]
 fn a_call_under_way_outlasts_ctrl_c_and_a_crash() {
     use nix::sys::signal::Signal;

@@ -4,7 +4,6 @@ use crate::clients::{ROOT, desk_model, runner};
 use crate::support::{Project, Server};
 
 #[test]
-#[cfg(unix)]
 #[ignore = "needs Node and vitest"]
 fn a_file_is_recorded_replayed_and_gated() {
     let (project, server) = (Project::new(), Server::start(desk_model));

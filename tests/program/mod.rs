@@ -9,7 +9,7 @@ mod canary;
 #[cfg(target_os = "linux")]
 mod hosts;
 #[cfg(target_os = "linux")]
-mod internet;
+pub mod internet;
 mod limits;
 mod masking;
 mod mcp;
