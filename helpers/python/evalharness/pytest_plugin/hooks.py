@@ -137,14 +137,15 @@ class Hooks:
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if test := self._running:
-            if report.failed or (report.skipped and test.outcome == "passed"):
-                test.outcome = report.outcome
+            # Subtests report before their test does, whose word is then the last.
+            if report.failed or (test.outcome != "failed" and (report.when == "call" or report.skipped)):
+                test.outcome = "passed" if report.skipped and hasattr(report, "wasxfail") else report.outcome
             failure = None
             if report.when == "teardown":
                 self._running, failure = None, self._end(test.outcome)
             elif report.when == "call" or not report.passed:
                 failure = self._failure_so_far(item)
-            if failure and not test.has_shown_failure:
+            if failure and not (test.has_shown_failure and report.when == "teardown"):
                 report.outcome, report.longrepr = "failed", failure
                 test.outcome, test.has_shown_failure = "failed", True
                 vars(report).pop("wasxfail", None)
