@@ -38,6 +38,10 @@ mod check;
 #[cfg(feature = "internals")]
 pub mod check;
 #[cfg(all(feature = "cli", not(feature = "internals")))]
+mod experiment;
+#[cfg(feature = "internals")]
+pub mod experiment;
+#[cfg(all(feature = "cli", not(feature = "internals")))]
 mod import;
 #[cfg(feature = "internals")]
 pub mod import;
@@ -69,8 +73,6 @@ pub mod upstream;
 // Private.
 #[cfg(feature = "cli")]
 mod cli;
-#[cfg(feature = "cli")]
-mod experiment;
 #[cfg(feature = "cli")]
 mod view;
 #[cfg(feature = "suites")]

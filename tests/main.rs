@@ -3,6 +3,7 @@
 mod support;
 
 mod architecture;
+mod blame;
 mod check;
 mod clients;
 mod debug;

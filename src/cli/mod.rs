@@ -1,6 +1,7 @@
 //! The command line: a file per command, which parses, calls the library, prints and exits.
 
 mod accept;
+mod blame;
 mod diff;
 mod dump;
 mod editor;
@@ -67,6 +68,8 @@ enum Command {
     Run(run::Args),
     /// Replay suites and write their baselines
     Accept(accept::Args),
+    /// Find which edit to the agent broke which cases
+    Blame(blame::Args),
     /// Compare models or variants on pass rate and cost; gates nothing
     Compare(run::Args),
     /// Record any program's model calls through a local proxy
@@ -119,6 +122,7 @@ pub fn main() -> ExitCode {
         Command::Init(args) => init::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Accept(args) => accept::run(&args),
+        Command::Blame(args) => blame::run(&args),
         Command::Compare(args) => run::compare(&args),
         Command::Record(args) => record::run(&args),
         Command::Mcp(args) => mcp::run(&args),

@@ -34,6 +34,9 @@ pub(super) struct Args {
     live_tools: bool,
     #[command(flatten)]
     suites: SuiteFlags,
+    /// Take only the cases that failed in their latest recording
+    #[arg(long, conflicts_with = "shard")]
+    failed: bool,
     /// Gate on the baselines at this git revision, so that a branch cannot approve itself
     #[arg(long, value_name = "REF")]
     baseline_ref: Option<String>,
@@ -71,6 +74,7 @@ impl Args {
         let suites = self.suites.chosen().mode(mode).configure(|options| {
             options.max_spend = self.max_spend;
             options.live_tools = self.live_tools;
+            options.selection.failed = self.failed;
         });
         Ok(match &self.baseline_ref {
             Some(revision) => suites.baseline_ref(revision),

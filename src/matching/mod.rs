@@ -25,7 +25,7 @@ internal_use!({
     masks::{Cut, Hidden, Masks, Unrestorable},
     meaning::Likeness,
     placeholder::{mentions_placeholder, placeholder, placeholders_in, unmasked_parts},
-    rewrite::{Edit, Openings, Rewrite, Target, Unrewritable},
+    rewrite::{Edit, Openings, Rewrite, Site, Target, Unrewritable},
     runs::{Run, common_runs},
     secrets::{in_arguments, is_scrambled, is_secret_name},
     volatile::{Ignored, Suggestion, Suggestions, Swallowed, Volatile, VolatileHint},

@@ -134,7 +134,10 @@ fn load(archive: &Archive, listed: &Listed, remark: Option<String>) -> Result<Lo
 fn suite_of(archive: &Archive, mut listed: Listed) -> Result<Option<PathBuf>, StoreError> {
     for _ in 0..MOST_ANCESTORS {
         let header = &listed.found.summary.header;
-        if matches!(header.source, Source::Suite | Source::Judge | Source::Accepted | Source::Start) {
+        if matches!(
+            header.source,
+            Source::Suite | Source::Judge | Source::Accepted | Source::Start | Source::Blame
+        ) {
             return Ok(suite::recorded_in(archive.stores()[listed.store].path()).map(|(_, path)| path));
         }
         let Some(parent) = &header.parent else { break };

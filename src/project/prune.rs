@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use crate::chat::Digest;
+use crate::run::causes::Label;
 use crate::run::{Event, Observer, series, verdicts};
 use crate::score::Baseline;
-use crate::store::{self, Store, StoreError};
+use crate::store::{self, Found, Store, StoreError};
 use crate::trace::{Key, Source, Summary};
 
 /// What replays have drawn on, gathered from their events.
@@ -59,10 +60,11 @@ impl Uses {
             headers.filter_map(|header| Some(&*header.sample.as_ref()?.variant)).collect();
         let reruns =
             accepted.iter().flat_map(|id| variants.iter().map(|variant| series::of_accepted(id, variant)));
+        let reruns = reruns.chain(blamed(&store, &all, &accepted, &uses)?);
         let reruns: HashSet<Digest> = reruns.flat_map(|series| [series, series::of_judge(series)]).collect();
         let kept: HashSet<&str> = uses.values().flatten().map(String::as_str).chain(accepted).collect();
         let is_unused = |Summary { header, .. }: &Summary| {
-            matches!(header.source, Source::Suite | Source::Judge | Source::Accepted | Source::Test | Source::Start)
+            matches!(header.source, Source::Suite | Source::Judge | Source::Accepted | Source::Test | Source::Start | Source::Blame)
                 // `score` bought these, and no trial uses them.
                 && !(header.source == Source::Judge && header.probe.is_some())
                 && header
@@ -90,6 +92,31 @@ impl Uses {
             series: uses.keys().map(|key| key.series).collect(),
         })
     }
+}
+
+/// The series of the probes and causes that still matter: the baseline names the recording that they are
+/// about, and the agent has not gone back to playing it.
+fn blamed(
+    store: &Store,
+    all: &[Found],
+    accepted: &HashSet<&str>,
+    uses: &HashMap<Key, Option<String>>,
+) -> Result<Vec<Digest>, StoreError> {
+    let played: HashSet<&String> = uses.values().flatten().collect();
+    let headers = all.iter().map(|found| &found.summary.header).filter(|header| played.contains(&header.id));
+    let played: HashSet<_> =
+        headers.filter_map(|header| Some((&header.id, &header.sample.as_ref()?.variant))).collect();
+    let mut series = Vec::new();
+    for found in all.iter().filter(|found| found.summary.header.source == Source::Blame) {
+        let Some(trace) = store.load_if_intact(found.at)? else { continue };
+        if let Some((label, sample)) = Label::of(&trace.header).zip(trace.header.sample)
+            && accepted.contains(&*label.accepted)
+            && !played.contains(&(&label.accepted, &sample.variant))
+        {
+            series.push(sample.series);
+        }
+    }
+    Ok(series)
 }
 
 impl Unused {

@@ -10,7 +10,7 @@ use super::committed::{Committed, on_default_branch};
 use super::prune::{Unused, Uses};
 use crate::matching::Masker;
 use crate::run::{self, Event, Mode, Observer, OpenedFiles, Options, Run, Selection};
-use crate::score::{Baseline, RunScore, SuiteResult, SuiteScore};
+use crate::score::{Baseline, LostSuite, RunScore, SuiteResult, SuiteScore};
 use crate::store;
 use crate::suite::{self, Case, Overrides, Suite};
 use crate::upstream::Environment;
@@ -25,6 +25,13 @@ pub struct Suites {
     env_files: Vec<PathBuf>,
     options: Options,
     observer: Observer,
+}
+
+/// Suites with the baselines that they are held to.
+pub(crate) struct Gated {
+    pub suites: Vec<(Suite, Option<Baseline>)>,
+    pub opened: OpenedFiles,
+    lost_suites: Vec<LostSuite>,
 }
 
 impl Suites {
@@ -90,18 +97,34 @@ impl Suites {
 
     /// Runs the suites and holds them to their baselines, as `evalharness run` does.
     pub async fn gate(&self) -> Result<RunScore, ProjectError> {
+        let Gated { suites, opened, lost_suites } = self.gated()?;
+        let run = run::run_opened(suites, opened, &self.options()?, self.observer()).await?;
+        Ok(self.gate_score(run).with_lost_suites(lost_suites))
+    }
+
+    pub(crate) fn gated(&self) -> Result<Gated, ProjectError> {
         let Some(revision) = &self.baseline_ref else {
             let (suites, baselines, opened) = self.load_side_by_side()?;
-            let suites = suites.into_iter().zip(baselines).collect();
-            let run = run::run_opened(suites, opened, &self.options()?, Arc::clone(&self.observer)).await?;
-            return Ok(self.score(run, true));
+            return Ok(Gated {
+                suites: suites.into_iter().zip(baselines).collect(),
+                opened,
+                lost_suites: Vec::new(),
+            });
         };
         let suites = self.load()?;
         let mut committed =
             Committed::read(revision, &suites, &self.paths, !self.overrides.models.is_empty())?;
-        let run = self.run(suites, |suite| Ok(committed.baselines.remove(&suite.path))).await?;
-        let score = self.score(run, true).with_lost_suites(committed.lost_suites);
-        Ok(RunScore { baseline_ref: Some(revision.clone()), ..score })
+        let baselines: Vec<_> = suites.iter().map(|suite| committed.baselines.remove(&suite.path)).collect();
+        let suites = suites.into_iter().zip(baselines).collect();
+        Ok(Gated { suites, opened: OpenedFiles::default(), lost_suites: committed.lost_suites })
+    }
+
+    pub(crate) fn gate_score(&self, run: Run) -> RunScore {
+        RunScore { baseline_ref: self.baseline_ref.clone(), ..self.score(run, true) }
+    }
+
+    pub(crate) fn observer(&self) -> Observer {
+        Arc::clone(&self.observer)
     }
 
     /// Runs the suites and ranks their variants, as `evalharness compare` does.
@@ -228,7 +251,7 @@ impl Suites {
         Ok(run::run(suites, &options, Arc::clone(&self.observer)).await?)
     }
 
-    fn options(&self) -> Result<Options, ProjectError> {
+    pub(crate) fn options(&self) -> Result<Options, ProjectError> {
         let mut options = self.options.clone();
         self.env_files.iter().try_for_each(|path| options.environment.load_file(path))?;
         Ok(options)

@@ -5,9 +5,9 @@ use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
 
 use super::phrases::{self, NOTHING_RAN};
 use super::text::safe;
-use super::{settling, weakening};
+use super::{causes, settling, weakening};
 use crate::check::Place;
-use crate::score::{RunScore, Standing, Status, SuiteScore};
+use crate::score::{RunScore, Standing, SuiteScore};
 
 /// GitHub keeps no more annotations than this for a job.
 const MOST: usize = 50;
@@ -56,6 +56,23 @@ fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
     for (variant, score) in suite.variants() {
         let subject = phrases::subject(suite, variant);
         let cases = || variant.cases.iter().zip(&score.cases);
+        for blamed in causes::blamed(variant, score) {
+            for guilty in blamed.edits {
+                let edit = format!("{}: {}", causes::heading(guilty), causes::change(&guilty.edit));
+                let lines =
+                    [edit, format!("Cases: {}", blamed.cases()), format!("Evidence: {}", blamed.evidence())];
+                annotations.push(Annotation {
+                    at: Some(
+                        guilty
+                            .place
+                            .as_ref()
+                            .map_or((slashed(path), 1), |place| (locate(place, path), place.line)),
+                    ),
+                    title: format!("{subject}: {}", blamed.claim()),
+                    message: lines.into_iter().chain(blamed.caveats()).collect::<Vec<_>>().join("\n"),
+                });
+            }
+        }
         let unmeasured: Vec<_> =
             cases().filter(|(_, score)| score.standing == Standing::Unmeasured).collect();
         let incomplete = unmeasured.first().map(|(case, score)| {
@@ -77,7 +94,7 @@ fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
             annotations.push(Annotation { at: Some((slashed(path), 1)), title: subject.clone(), message });
         }
         for (case, score) in cases().filter(|(_, score)| score.regression().is_some()).take(MOST) {
-            let failed = case.trials.iter().find(|trial| trial.status == Status::Fail);
+            let failed = case.first_failure();
             let findings = failed.map_or(&[][..], |trial| &trial.findings);
             let place = findings.iter().find_map(|finding| finding.place.as_ref()).unwrap_or(&case.place);
             let lines = phrases::standing(case, score)

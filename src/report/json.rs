@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
 
+use super::causes::{self, CauseRow};
 use super::phrases;
 use crate::chat::{Usage, Usd};
 use crate::check::{CheckResult, Finding};
@@ -80,6 +81,8 @@ struct VariantRow<'a, C, T, A> {
     start: Option<Calls>,
     baseline: Option<&'a SinceBaseline>,
     rank: Option<Rank>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    causes: Vec<CauseRow<'a>>,
     cases: C,
     trials: T,
     confirmations: A,
@@ -120,6 +123,10 @@ fn result(suite: &SuiteScore, at: usize) -> impl Serialize {
         start: Some(variant.start()).filter(|start| start.calls > 0).map(Into::into),
         baseline: score.baseline.as_ref(),
         rank: suite.comparison.ranks[at].filter(|_| suite.scores.len() > 1),
+        causes: causes::blamed(variant, score)
+            .iter()
+            .map(|one| one.row(|case| case.name.to_string()))
+            .collect(),
         cases: Each(variant.cases.iter().zip(&score.cases).map(|(case, score)| CaseRow::new(case, score))),
         trials: rows(|case| &case.trials),
         confirmations: rows(|case| &case.confirmations),

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 
 use super::phrases::{self, NOTHING_RAN};
 use super::text::safe;
-use super::{settling, weakening};
+use super::{causes, settling, weakening};
 use crate::score::{
     CaseResult, CaseScore, LostSuite, RunScore, Standing, Status, VariantResult, VariantScore,
 };
@@ -45,6 +45,9 @@ impl TestCase {
             _ => TestResult::Success,
         };
         let mut details = String::new();
+        if outcome == TestResult::Failure {
+            details.extend(causes::of_case(case).map(|line| line + "\n"));
+        }
         for trial in case.samples().filter(|trial| trial.status != Status::Pass).take(10) {
             let trace = trial.trace.as_ref().map(|id| format!(", trace {id}")).unwrap_or_default();
             _ = writeln!(details, "trial {}{trace}", trial.number);

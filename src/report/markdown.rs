@@ -21,6 +21,7 @@ pub fn write(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
 
     let mut blocks: Vec<&Block> = summary.blocks.iter().collect();
     blocks.sort_by_key(|block| match block.label {
+        "CAUSE" => -1,
         "FAIL" => 0,
         "ERROR" | "STALE" | "MISSING" | "UNKNOWN" | "DOUBT" | "WEAKER" | "REMOVED" => 1,
         _ => 2,

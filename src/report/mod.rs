@@ -1,5 +1,7 @@
 //! Results and traces as text for people and programs.
 
+mod blame;
+mod causes;
 mod csv;
 mod format;
 mod github;
@@ -18,6 +20,7 @@ pub mod text;
 mod trace;
 pub(crate) mod weakening;
 
+pub(crate) use blame::{blame_json, blame_text};
 pub use format::{Format, write};
 pub use github::github_annotations;
 pub use imported::{import_progress, import_summary};

@@ -97,11 +97,16 @@ pub fn command(verb: &str, run: &RunScore, suite: &SuiteScore) -> String {
 
 /// The `run` that gave this score, against the same baseline.
 pub fn rerun_command(run: &RunScore, suite: &SuiteScore) -> String {
+    gated_command("run", run, suite)
+}
+
+/// A command against the same baseline as the run.
+pub fn gated_command(verb: &str, run: &RunScore, suite: &SuiteScore) -> String {
     let revision = run
         .baseline_ref
         .as_ref()
         .map(|revision| format!(" --baseline-ref {}", text::safe(&text::quoted(revision))));
-    command("run", run, suite) + &revision.unwrap_or_default()
+    command(verb, run, suite) + &revision.unwrap_or_default()
 }
 
 /// Why a case has the standing that it has; `None` when there is nothing to say.

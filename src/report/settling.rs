@@ -7,7 +7,7 @@ use crate::score::{
     VariantScore, Verdict, ceiling,
 };
 
-fn of(Passes { passes, trials }: Passes) -> String {
+pub fn of(Passes { passes, trials }: Passes) -> String {
     format!("{passes} of {trials}")
 }
 

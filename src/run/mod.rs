@@ -3,10 +3,13 @@
 //! Memory holds the trials in flight and a small summary of each finished one.
 
 mod accepted;
+pub(crate) mod causes;
 mod claims;
+mod failed;
 mod generation;
 mod judge;
 mod opened;
+mod probes;
 mod renames;
 mod rerolls;
 mod sampler;
@@ -27,9 +30,11 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use accepted::{CaseEdit, Examined, Obstacle, Probe};
 pub(crate) use claims::claim;
 pub(crate) use judge::ask_judge;
 pub(crate) use opened::OpenedFiles;
+pub(crate) use probes::CaseAt;
 pub(crate) use scheduler::{Batch, Control, Sampler, schedule};
 pub use selection::Selection;
 pub(crate) use test_run::{TestEnding, TestResult, TestRun};
@@ -42,7 +47,7 @@ use self::suite_run::{Job, SuiteRun};
 use crate::chat::Usd;
 use crate::runtime::Person;
 use crate::score::{Baseline, Spending, Status, SuiteResult};
-use crate::store::StoreError;
+use crate::store::{Claim, StoreError};
 use crate::suite::Suite;
 use crate::tool::ConnectionGuard;
 use crate::trace::Key;
@@ -145,83 +150,120 @@ pub(crate) async fn run_opened(
     options: &Options,
     observer: Observer,
 ) -> Result<Run, RunError> {
-    let tell = Arc::clone(&observer);
-    let control = Control::new(options.max_spend, &options.stop, &options.abort, move |notice| {
-        tell(Event::Notice(notice))
-    });
-    let spend_limit = Arc::clone(&control.spend_limit);
-    let chosen = suites
-        .into_iter()
-        .map(|(suite, baseline)| (options.selection.choose(suite, &options.environment), baseline));
-    let chosen: Vec<_> = chosen.collect();
-    options.selection.refuse_empty(chosen.iter().map(|(chosen, _)| chosen))?;
-    let (chosen, baselines): (Vec<_>, Vec<_>) = chosen
-        .into_iter()
-        .filter(|(chosen, _)| !chosen.positions.is_empty() || chosen.shard.is_some())
-        .unzip();
+    let mut open = OpenRun::new(suites, opened, options, observer).await?;
+    let outcome = open.run_trials().await;
+    let run = open.close().await?;
+    outcome.map(|()| run)
+}
 
-    let mut claims = Vec::new();
-    for chosen in chosen.iter().filter(|_| options.mode != Mode::Replay) {
-        let name = &chosen.suite.name;
-        let tell = || {
-            observer(Event::Notice(format!(
-                "another process is recording these cases of {name}; waiting for it"
-            )))
-        };
-        claims.push(claim(&chosen.suite.traces_path, &chosen.names(), &options.stop, tell).await?);
-    }
-    let mut suite_runs = SuiteRun::open_all(chosen, opened, options, &spend_limit, &observer)?;
-    for suite_run in &mut suite_runs {
-        scrub::apply(suite_run).await?;
-    }
-    if options.mode == Mode::Rerecord {
-        suite_runs = suite_runs.into_iter().map(SuiteRun::start_generation).collect::<Result<_, _>>()?;
-    }
-    for (suite_run, baseline) in suite_runs.iter_mut().zip(&baselines) {
-        suite_run.keep_accepted(baseline.as_ref())?;
-    }
-    let suite_runs: Arc<[SuiteRun]> = suite_runs.into();
-    let generations: Vec<_> = suite_runs.iter().map(|suite_run| suite_run.generation.clone()).collect();
-    let recorders: Vec<_> = suite_runs.iter().filter_map(SuiteRun::recorder).collect();
+/// Suites whose recordings are open. Close it whatever happens, so that what was bought is packed.
+pub(crate) struct OpenRun<'a> {
+    options: &'a Options,
+    observer: Observer,
+    control: Control,
+    claims: Vec<Claim>,
+    suite_runs: Arc<[SuiteRun]>,
+    /// One for each of `suite_runs`.
+    pub results: Vec<(SuiteResult, Option<Baseline>)>,
+}
 
-    let mut sampler = TrialSampler::new(&suite_runs, baselines, options, &observer);
-    let shared = Arc::clone(&suite_runs);
-    let run_trial = move |job: Job| {
-        let suite_runs = Arc::clone(&shared);
-        async move { trial::run(&suite_runs[job.suite_run], job).await }
-    };
-    let outcome = schedule(&mut sampler, &control, run_trial).await;
-    let results = sampler.results;
+impl<'a> OpenRun<'a> {
+    pub async fn new(
+        suites: Vec<(Suite, Option<Baseline>)>,
+        opened: OpenedFiles,
+        options: &'a Options,
+        observer: Observer,
+    ) -> Result<Self, RunError> {
+        let tell = Arc::clone(&observer);
+        let control = Control::new(options.max_spend, &options.stop, &options.abort, move |notice| {
+            tell(Event::Notice(notice))
+        });
+        let chosen = suites
+            .into_iter()
+            .map(|(suite, baseline)| (options.selection.choose(suite, &options.environment), baseline));
+        let mut chosen: Vec<_> = chosen.collect();
+        options.selection.refuse_empty(chosen.iter().map(|(chosen, _)| chosen))?;
+        if options.selection.failed {
+            chosen = Box::pin(failed::narrow(chosen, options, &control)).await?;
+        }
+        let (chosen, baselines): (Vec<_>, Vec<_>) = chosen
+            .into_iter()
+            .filter(|(chosen, _)| !chosen.positions.is_empty() || chosen.shard.is_some())
+            .unzip();
 
-    options
-        .abort
-        .run_until_cancelled(join_all(suite_runs.iter().map(|suite_run| suite_run.host.close())))
-        .await;
-    let ran_programs = suite_runs
-        .iter()
-        .flat_map(|run| &run.suite.variants)
-        .any(|variant| variant.agent.program().is_some());
-    let was_unguarded = ran_programs && options.mode == Mode::Replay && !ConnectionGuard::is_enforced();
-    // Windows will not replace a file that is still open for reading.
-    drop(suite_runs);
-    let packed: Vec<_> = recorders.iter().map(|recorder| recorder.close()).collect();
-    packed.into_iter().collect::<Result<(), _>>()?;
-    for (generation, (result, _)) in generations.iter().zip(&results) {
-        let Some(generation) = generation else { continue };
-        for (index, variant) in result.variants.iter().enumerate() {
-            // A variant that the run did not reach stays unfinished, unless nothing was bought at all.
-            let was_tried = variant.trials().next().is_some()
-                && variant.trials().all(|trial| trial.status == Status::Error);
-            if (was_tried || !spend_limit.has_answer()) && generation.withdraw_if_unanswered(index)? {
-                let (suite, variant) = (&result.name, &variant.name);
+        let mut claims = Vec::new();
+        for chosen in chosen.iter().filter(|_| options.mode != Mode::Replay) {
+            let name = &chosen.suite.name;
+            let tell = || {
                 observer(Event::Notice(format!(
-                    "no model answered for {suite} [{variant}], so the old recordings stand"
-                )));
+                    "another process is recording these cases of {name}; waiting for it"
+                )))
+            };
+            claims.push(claim(&chosen.suite.traces_path, &chosen.names(), &options.stop, tell).await?);
+        }
+        let mut suite_runs = SuiteRun::open_all(chosen, opened, options, &control.spend_limit, &observer)?;
+        for suite_run in &mut suite_runs {
+            scrub::apply(suite_run).await?;
+        }
+        if options.mode == Mode::Rerecord {
+            suite_runs = suite_runs.into_iter().map(SuiteRun::start_generation).collect::<Result<_, _>>()?;
+        }
+        for (suite_run, baseline) in suite_runs.iter_mut().zip(&baselines) {
+            suite_run.keep_accepted(baseline.as_ref())?;
+        }
+        let results = suite_runs.iter().map(SuiteRun::blank_result).zip(baselines).collect();
+        Ok(Self { options, observer, control, claims, suite_runs: suite_runs.into(), results })
+    }
+
+    pub async fn run_trials(&mut self) -> Result<(), RunError> {
+        let mut sampler =
+            TrialSampler::new(&self.suite_runs, &mut self.results, self.options, &self.observer);
+        let shared = Arc::clone(&self.suite_runs);
+        let run_trial = move |job: Job| {
+            let suite_runs = Arc::clone(&shared);
+            async move { trial::run(&suite_runs[job.suite_run], job).await }
+        };
+        schedule(&mut sampler, &self.control, run_trial).await?;
+        for (suite_run, (result, baseline)) in self.suite_runs.iter().zip(&mut self.results) {
+            baseline.iter().try_for_each(|baseline| causes::attach(suite_run, result, baseline))?;
+        }
+        Ok(())
+    }
+
+    pub async fn close(self) -> Result<Run, RunError> {
+        let Self { options, observer, control, claims, suite_runs, results } = self;
+        let spend_limit = &control.spend_limit;
+        let generations: Vec<_> = suite_runs.iter().map(|suite_run| suite_run.generation.clone()).collect();
+        let recorders: Vec<_> = suite_runs.iter().filter_map(SuiteRun::recorder).collect();
+        options
+            .abort
+            .run_until_cancelled(join_all(suite_runs.iter().map(|suite_run| suite_run.host.close())))
+            .await;
+        let ran_programs = suite_runs
+            .iter()
+            .flat_map(|run| &run.suite.variants)
+            .any(|variant| variant.agent.program().is_some());
+        let was_unguarded = ran_programs && options.mode == Mode::Replay && !ConnectionGuard::is_enforced();
+        // Windows will not replace a file that is still open for reading.
+        drop(suite_runs);
+        let packed: Vec<_> = recorders.iter().map(|recorder| recorder.close()).collect();
+        packed.into_iter().collect::<Result<(), _>>()?;
+        for (generation, (result, _)) in generations.iter().zip(&results) {
+            let Some(generation) = generation else { continue };
+            for (index, variant) in result.variants.iter().enumerate() {
+                // A variant that the run did not reach stays unfinished, unless nothing was bought at all.
+                let was_tried = variant.trials().next().is_some()
+                    && variant.trials().all(|trial| trial.status == Status::Error);
+                if (was_tried || !spend_limit.has_answer()) && generation.withdraw_if_unanswered(index)? {
+                    let (suite, variant) = (&result.name, &variant.name);
+                    observer(Event::Notice(format!(
+                        "no model answered for {suite} [{variant}], so the old recordings stand"
+                    )));
+                }
             }
         }
+        drop(claims);
+        let (bought, capped) = spend_limit.spent();
+        Ok(Run { suites: results, spending: Spending { bought, capped, ran_programs, was_unguarded } })
     }
-    drop(claims);
-    outcome?;
-    let (bought, capped) = spend_limit.spent();
-    Ok(Run { suites: results, spending: Spending { bought, capped, ran_programs, was_unguarded } })
 }

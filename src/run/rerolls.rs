@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use super::judge::TrialJudge;
 use super::suite_run::{Job, SuiteRun};
 use super::trial;
-use crate::matching::{Hidden, Keys};
+use crate::matching::Keys;
 use crate::runtime::Halt;
 use crate::trace::Trace;
 
@@ -26,10 +25,7 @@ pub(super) async fn count(suite_run: &SuiteRun, job: Job) -> Result<u32, Halt> {
             break;
         }
         if opening(&trace) == asked {
-            let hidden = Hidden::of_recording(&suite_run.rules, &trace);
-            let judge = TrialJudge::new(suite_run, job, &trace, &hidden).offline();
-            let (checked, _) = trial::evaluate(suite_run, job, &trace, &judge, &hidden).await;
-            failures += u32::from(checked.findings.iter().any(|finding| !finding.is_error));
+            failures += u32::from(trial::has_failed(suite_run, job, &trace).await);
         }
     }
     Ok(failures)

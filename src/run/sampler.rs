@@ -1,9 +1,13 @@
 //! Chooses a run's trials: those that the suites ask for, then more where a verdict is in doubt.
 
-use super::scheduler::{Batch, Sampler};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::scheduler::{Batch, Control, Sampler, schedule};
 use super::suite_run::{Job, JobKind, SuiteRun};
 use super::trial::Done;
-use super::{Event, Mode, Observer, Options};
+use super::{Event, Mode, Observer, Options, RunError};
+use crate::runtime::Halt;
 use crate::score::{self, Baseline, SuiteResult, Wanted};
 
 const LIVE_JOBS: usize = 4;
@@ -17,7 +21,7 @@ pub(super) struct TrialSampler<'a> {
     options: &'a Options,
     observer: &'a Observer,
     /// One for each of `suite_runs`.
-    pub results: Vec<(SuiteResult, Option<Baseline>)>,
+    results: &'a mut [(SuiteResult, Option<Baseline>)],
     /// How many batches have been handed out.
     batches: usize,
 }
@@ -25,11 +29,10 @@ pub(super) struct TrialSampler<'a> {
 impl<'a> TrialSampler<'a> {
     pub fn new(
         suite_runs: &'a [SuiteRun],
-        baselines: Vec<Option<Baseline>>,
+        results: &'a mut [(SuiteResult, Option<Baseline>)],
         options: &'a Options,
         observer: &'a Observer,
     ) -> Self {
-        let results = suite_runs.iter().map(SuiteRun::blank_result).zip(baselines).collect();
         Self { suite_runs, options, observer, results, batches: 0 }
     }
 
@@ -43,29 +46,29 @@ impl<'a> TrialSampler<'a> {
         }
         wanted
     }
+}
 
-    /// Puts jobs in the order that is quickest to run.
-    fn arrange(&self, mut jobs: Vec<Job>) -> Batch<Job> {
-        let is_live = self.options.mode != Mode::Replay || self.options.live_tools;
-        let of = |job: &Job| &self.suite_runs[job.suite_run];
-        let is_program = |job: &Job| of(job).suite.variants[job.variant].agent.program().is_some();
-        let has_programs = jobs.iter().any(is_program);
-        let most = if has_programs { PROGRAM_JOBS } else { usize::MAX };
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(most);
-        let workers = self.options.jobs.unwrap_or_else(|| if is_live { LIVE_JOBS } else { cores() }).max(1);
-        let stride =
-            if is_live || has_programs { 1 } else { (jobs.len() / workers / 8).clamp(1, LARGEST_STRIDE) };
-        if !is_live {
-            jobs.sort_by_cached_key(|job| (job.suite_run, of(job).locate(*job)));
-        }
-        if has_programs {
-            // Cases with the same variables can share a worker.
-            jobs.sort_by_key(|job| {
-                (job.suite_run, is_program(job).then(|| (job.variant, &of(job).case(*job).env)))
-            });
-        }
-        Batch { jobs, workers, stride }
+/// Puts jobs in the order that is quickest to run.
+fn arrange(mut jobs: Vec<Job>, suite_runs: &[SuiteRun], options: &Options) -> Batch<Job> {
+    let is_live = options.mode != Mode::Replay || options.live_tools;
+    let of = |job: &Job| &suite_runs[job.suite_run];
+    let is_program = |job: &Job| of(job).suite.variants[job.variant].agent.program().is_some();
+    let has_programs = jobs.iter().any(is_program);
+    let most = if has_programs { PROGRAM_JOBS } else { usize::MAX };
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(most);
+    let workers = options.jobs.unwrap_or_else(|| if is_live { LIVE_JOBS } else { cores() }).max(1);
+    let stride =
+        if is_live || has_programs { 1 } else { (jobs.len() / workers / 8).clamp(1, LARGEST_STRIDE) };
+    if !is_live {
+        jobs.sort_by_cached_key(|job| (job.suite_run, of(job).locate(*job)));
     }
+    if has_programs {
+        // Cases with the same variables can share a worker.
+        jobs.sort_by_key(|job| {
+            (job.suite_run, is_program(job).then(|| (job.variant, &of(job).case(*job).env)))
+        });
+    }
+    Batch { jobs, workers, stride }
 }
 
 impl Sampler for TrialSampler<'_> {
@@ -74,7 +77,7 @@ impl Sampler for TrialSampler<'_> {
 
     fn next_batch(&mut self) -> Batch<Job> {
         let mut jobs = Vec::new();
-        for (index, (suite_run, (result, baseline))) in self.suite_runs.iter().zip(&self.results).enumerate()
+        for (index, (suite_run, (result, baseline))) in self.suite_runs.iter().zip(&*self.results).enumerate()
         {
             if self.batches == 0 {
                 jobs.extend(suite_run.first_jobs(index));
@@ -93,10 +96,47 @@ impl Sampler for TrialSampler<'_> {
         (self.observer)(Event::Planned(
             jobs.iter().filter(|job| matches!(job.kind, JobKind::Trial | JobKind::Rerun)).count(),
         ));
-        self.arrange(jobs)
+        arrange(jobs, self.suite_runs, self.options)
     }
 
     fn take(&mut self, job: Job, done: Done) {
         self.suite_runs[job.suite_run].file(&mut self.results[job.suite_run].0, job, done);
+    }
+}
+
+/// Runs one batch of jobs that are known beforehand. One that was never started has no result.
+pub(super) async fn run_batch<Done: Send + 'static, F>(
+    jobs: Vec<Job>,
+    (suite_runs, options, control): (&Arc<[SuiteRun]>, &Options, &Control),
+    work: impl Fn(Arc<[SuiteRun]>, Job) -> F + Clone + Send + 'static,
+) -> Result<BTreeMap<Job, Done>, RunError>
+where
+    F: Future<Output = Result<Done, Halt>> + Send,
+{
+    let mut batch = OneBatch { batch: arrange(jobs, suite_runs, options), done: BTreeMap::new() };
+    let suite_runs = Arc::clone(suite_runs);
+    let work = move |job| {
+        let done = work(Arc::clone(&suite_runs), job);
+        async move { done.await.map_err(|halt| halt.to_string()) }
+    };
+    schedule(&mut batch, control, work).await?;
+    Ok(batch.done)
+}
+
+struct OneBatch<Done> {
+    batch: Batch<Job>,
+    done: BTreeMap<Job, Done>,
+}
+
+impl<Done: Send + 'static> Sampler for OneBatch<Done> {
+    type Job = Job;
+    type Done = Done;
+
+    fn next_batch(&mut self) -> Batch<Job> {
+        Batch { jobs: std::mem::take(&mut self.batch.jobs), ..self.batch }
+    }
+
+    fn take(&mut self, job: Job, done: Done) {
+        self.done.insert(job, done);
     }
 }

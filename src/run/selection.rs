@@ -17,11 +17,14 @@ pub struct Selection {
     pub filter: Option<String>,
     /// This shard, from 1, and how many there are.
     pub shard: Option<(u32, u32)>,
+    /// Only the cases that failed in their latest recording.
+    pub failed: bool,
 }
 
 /// A suite, and which of its cases run.
+#[derive(Clone)]
 pub(super) struct Chosen {
-    pub suite: Suite,
+    pub suite: Arc<Suite>,
     pub rules: Arc<Rules>,
     pub positions: Vec<usize>,
     pub shard: Option<Shard>,
@@ -76,6 +79,6 @@ impl Selection {
             });
             shard
         });
-        Chosen { suite, rules, positions: chosen, shard }
+        Chosen { suite: Arc::new(suite), rules, positions: chosen, shard }
     }
 }

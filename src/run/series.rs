@@ -61,6 +61,16 @@ pub fn of_accepted(recording_id: &str, variant: &str) -> Digest {
     Digester::default().text("accepted").text(recording_id).finish().then(Digest::of(variant))
 }
 
+/// The series of the samples of the accepted agent with some later edits, given by their sorted keys.
+pub fn of_probe<'a>(accepted: Digest, kept: impl IntoIterator<Item = &'a Digest>) -> Digest {
+    kept.into_iter().fold(accepted.then(Digest::of("probe")), |series, edit| series.then(*edit))
+}
+
+/// The series under which the causes of these trials' outcomes are stored.
+pub fn of_causes<'a>(trial_ids: impl Iterator<Item = &'a str>, checks: Digest) -> Digest {
+    trial_ids.fold(Digester::default().text("causes"), Digester::text).digest(checks).finish()
+}
+
 fn content(variant: Digester, task: &Task) -> Digest {
     let history =
         task.history.iter().fold(variant, |digester, message| digester.digest(Json::of(message).digest()));

@@ -76,6 +76,8 @@ pub(super) enum JobKind {
     Rerun,
     /// Looks at the samples that a passing trial replaced.
     Rerolls,
+    /// A sample of this series, with some edits undone.
+    Probe(Digest),
 }
 
 impl Job {
@@ -182,7 +184,7 @@ impl SuiteRun {
             ..Services::default()
         });
         Ok(Self {
-            suite: Arc::new(suite),
+            suite,
             samples,
             rules,
             services,
@@ -311,7 +313,7 @@ impl SuiteRun {
                 Ok(samples.branches(Key { series: of(series), trial: job.trial, generation }).collect())
             }
             (JobKind::Trial, Some((_, at))) => Ok(vec![at]),
-            (JobKind::Proof | JobKind::Rerun | JobKind::Rerolls, _) => Ok(Vec::new()),
+            (JobKind::Proof | JobKind::Rerun | JobKind::Rerolls | JobKind::Probe(_), _) => Ok(Vec::new()),
         };
         Ok(Setup {
             recordings: Recordings::stored(&self.samples, sample.key())?.or_borrow(earlier)?,
@@ -368,10 +370,10 @@ impl SuiteRun {
 
     pub fn sample(&self, job: Job) -> Sample {
         let (own, case) = (self.series_of(job), self.case(job));
-        let series = if job.kind == JobKind::Rerun {
-            self.accepted.series(job, &self.suite.variants[job.variant].name)
-        } else {
-            own
+        let series = match job.kind {
+            JobKind::Rerun => self.accepted.series(job, &self.suite.variants[job.variant].name),
+            JobKind::Probe(series) => series,
+            JobKind::Trial | JobKind::Proof | JobKind::Rerolls => own,
         };
         Sample {
             series,
@@ -389,6 +391,24 @@ impl SuiteRun {
             variant: self.suite.variants[job.variant].name.clone(),
             case: case.name.to_string(),
         }
+    }
+
+    /// The sample that a replay of the trial plays.
+    pub fn played_sample(&self, job: Job) -> Sample {
+        let sample = self.sample(job);
+        Sample { generation: self.unreplaced(&sample).unwrap_or(sample.generation), ..sample }
+    }
+
+    /// The recordings that may answer for the trial, the likeliest first.
+    pub fn recordings(&self, job: Job) -> Vec<Locator> {
+        let key = self.played_sample(job).key();
+        let own: Vec<_> = self.samples.branches(key).collect();
+        if !own.is_empty() {
+            return own;
+        }
+        let pick = Pick { variant: job.variant, case: self.position(job), trial: job.trial };
+        renames::earlier_recordings(&self.suite, &self.samples, pick, key.series, std::convert::identity)
+            .unwrap_or_default()
     }
 
     /// Where the recording that will most likely answer lies.

@@ -38,7 +38,8 @@ impl TestFile {
         // Which tests will run is not known, so no generation can be announced for them.
         let mode = if options.mode == Mode::Rerecord { Mode::Record } else { options.mode };
         let rules = rules_of(&suite, &options.environment);
-        let (chosen, began) = (Chosen { suite, rules, positions: Vec::new(), shard: None }, Instant::now());
+        let (chosen, began) =
+            (Chosen { suite: Arc::new(suite), rules, positions: Vec::new(), shard: None }, Instant::now());
         let as_recording = Options { mode, ..options.clone() };
         let mut base =
             SuiteRun::open_all(vec![chosen], Default::default(), &as_recording, spend_limit, observer)?

@@ -34,6 +34,7 @@ pub(super) async fn run(suite_run: &SuiteRun, job: Job) -> Result<Done, String> 
             let count = Box::pin(super::rerolls::count(suite_run, job)).await;
             return count.map(Done::Rerolls).map_err(|halt| halt.to_string());
         }
+        JobKind::Probe(_) => unreachable!("a run takes no probes"),
         JobKind::Trial => {
             (suite_run.observer)(Event::Started(name));
             measure(suite_run, job).await.map(Ok)
@@ -160,6 +161,14 @@ async fn act_on(
         true => Ok(newest),
         false => Box::pin(act(suite_run, job, setup(sample)?)).await,
     }
+}
+
+/// Whether a recording, as it stands, fails one of the case's checks. It buys nothing.
+pub(super) async fn has_failed(suite_run: &SuiteRun, job: Job, trace: &Trace) -> bool {
+    let hidden = Hidden::of_recording(&suite_run.rules, trace);
+    let judge = TrialJudge::new(suite_run, job, trace, &hidden).offline();
+    let (checked, _) = evaluate(suite_run, job, trace, &judge, &hidden).await;
+    checked.findings.iter().any(|finding| !finding.is_error)
 }
 
 /// What the checks came to, and the verdicts among that which a replay could not reach by itself.

@@ -1,9 +1,7 @@
 //! Runs single trials of a suite without checking them, for the commands that work on one trace.
 
-use std::convert::identity;
 use std::sync::Arc;
 
-use super::renames::earlier_recordings;
 use super::suite_run::{Job, SuiteRun};
 use super::{Mode, Observer, OpenedFiles, Options, RunError, trial};
 use crate::matching::Likeness;
@@ -87,12 +85,7 @@ impl TrialRunner {
 
     /// The recordings that may answer for the trial, the likeliest first.
     pub fn recordings(&self, pick: Pick) -> Vec<Locator> {
-        let (samples, key) = (&self.0.samples, self.sample(pick).key());
-        let own: Vec<_> = samples.branches(key).collect();
-        if !own.is_empty() {
-            return own;
-        }
-        earlier_recordings(self.suite(), samples, pick, key.series, identity).unwrap_or_default()
+        self.0.recordings(Job::of(pick))
     }
 
     pub fn load(&self, at: Locator) -> Result<Trace, RunError> {
@@ -111,12 +104,7 @@ impl TrialRunner {
     }
 
     fn setup(&self, pick: Pick) -> Result<Setup, RunError> {
-        Ok(self.0.setup(Job::of(pick), Source::Suite, self.sample(pick))?)
-    }
-
-    fn sample(&self, pick: Pick) -> Sample {
-        let sample = self.0.sample(Job::of(pick));
-        Sample { generation: self.0.unreplaced(&sample).unwrap_or(sample.generation), ..sample }
+        Ok(self.0.setup(Job::of(pick), Source::Suite, self.0.played_sample(Job::of(pick)))?)
     }
 
     async fn act(&self, pick: Pick, setup: Setup) -> Result<Acted, RunError> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use super::tape::Tape;
 use super::{Ask, Halt};
 use crate::chat::{Model, Request};
-use crate::matching::{Keys, Rewrite};
+use crate::matching::{Edit, Keys, Rewrite, Target};
 use crate::trace::{ModelCall, Trace};
 use crate::wire::{self, Opening};
 
@@ -16,6 +16,20 @@ pub struct Reversal {
     pub moved: Vec<Moved>,
 }
 
+impl Reversal {
+    /// Whether it undoes nothing.
+    pub fn is_empty(&self) -> bool {
+        self.moved.is_empty() && self.rewrite.edits().is_empty()
+    }
+
+    /// The same, undoing only some of its edits. A move is one too.
+    #[must_use]
+    pub fn only(&self, is_undone: impl Fn(&Edit) -> bool) -> Self {
+        let moved = self.moved.iter().filter(|moved| is_undone(&moved.edit())).cloned().collect();
+        Self { rewrite: self.rewrite.only(is_undone), moved }
+    }
+}
+
 /// A conversation that the accepted agent held with a model of another protocol. No translation of a
 /// request keeps all that a protocol holds, so the conversation is opened with that model instead.
 #[derive(Clone, PartialEq)]
@@ -23,6 +37,12 @@ pub struct Moved {
     pub present: Model,
     pub accepted: Model,
     system: String,
+}
+
+impl Moved {
+    pub fn edit(&self) -> Edit {
+        Edit { target: Target::Model, old: self.accepted.to_string(), new: self.present.to_string() }
+    }
 }
 
 /// Serves one trial.

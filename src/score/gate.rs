@@ -71,6 +71,12 @@ pub struct VersionChange {
 }
 
 impl VariantScore {
+    /// Whether the case fails the gate, or helped the suite to fall as a whole.
+    pub(crate) fn is_failing(&self, case: &CaseScore) -> bool {
+        let fell = self.baseline.as_ref().is_some_and(|since| since.fall_p.is_some());
+        case.regression().is_some() || fell && case.standing == Standing::Lower
+    }
+
     pub(super) fn ungated(variant: &VariantResult) -> Self {
         Self::new(variant, variant.cases.iter().map(CaseScore::ungated).collect(), None)
     }

@@ -2,6 +2,7 @@
 
 mod accept;
 mod baseline;
+mod cause;
 mod comparison;
 mod drift;
 mod gate;
@@ -25,6 +26,7 @@ pub use standing::{CaseScore, Standing};
 pub use verdict::{RunScore, SuiteScore, Verdict};
 internal_use!({
     accept::NotMeasured,
+    cause::{Cause, Divergence, GuiltyEdit},
     comparison::{Comparison, Rank},
     drift::{Drift, Figure},
     gate::{SinceBaseline, VersionChange},
@@ -32,7 +34,7 @@ internal_use!({
     settling::{ceiling, stored_samples, wanted},
     shards::{MergeError, merge},
     standing::{Learnt, Regression},
-    stats::Passes,
+    stats::{Chances, Passes},
     verdict::LostSuite,
     weakening::Weakening,
 });

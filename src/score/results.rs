@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Passes;
+use super::{Cause, Passes};
 use crate::chat::{Digest, Digester, Model, Rates, Usage, Usd};
 use crate::check::{CheckResult, CheckStatus, Finding, Place};
 use crate::matching::Difference;
@@ -94,6 +94,9 @@ pub struct CaseResult {
     pub accepted_agent: AcceptedAgent,
     /// How many failing samples of the same request `--rerecord` has replaced since the baseline.
     pub rerolls: u32,
+    /// What `blame` found for these very trials.
+    #[serde(default)]
+    pub causes: Vec<Cause>,
 }
 
 /// Whether the agent that a case was accepted with can be run again.
@@ -249,7 +252,7 @@ impl CaseResult {
     }
 
     /// Stands for all its checks.
-    pub(super) fn checks_digest(&self) -> Digest {
+    pub(crate) fn checks_digest(&self) -> Digest {
         self.checks.iter().fold(Digester::default(), |all, check| all.digest(check.digest)).finish()
     }
 
@@ -257,6 +260,10 @@ impl CaseResult {
     pub fn passes(&self) -> Option<Passes> {
         (!self.trials.is_empty() && self.trials.iter().all(|trial| trial.status.is_measured()))
             .then(|| self.trials.iter().map(|trial| trial.status == Status::Pass).collect())
+    }
+
+    pub(crate) fn first_failure(&self) -> Option<&Trial> {
+        self.trials.iter().find(|trial| trial.status == Status::Fail)
     }
 
     /// The samples that settling took, of both agents.

@@ -175,7 +175,10 @@ impl Store {
         let conditions = [
             ("id >= ? AND id < ? || char(127)", bound(&query.id_prefix)),
             ("conversation = ?", bound(&query.conversation)),
-            ("suite || '/' || case_name = ? AND source NOT IN ('judge', 'accepted')", bound(&query.case)),
+            (
+                "suite || '/' || case_name = ? AND source NOT IN ('judge', 'accepted', 'blame')",
+                bound(&query.case),
+            ),
             ("source = ?", bound(&query.source)),
             ("ending = ?", bound(&ending)),
             ("started_ms >= ?", bound(&query.since_ms)),
@@ -212,7 +215,7 @@ impl Store {
             (query.unfinished, " AND ending IS NULL"),
             (query.without_judges, " AND source != 'judge'"),
             (query.without_scoring, " AND (source != 'judge' OR suite IS NOT NULL)"),
-            (!query.with_verdicts, " AND source != 'verdicts'"),
+            (!query.with_verdicts, " AND source != 'verdicts' AND (source != 'blame' OR rounds > 0)"),
         ];
         filter.extend(flags.into_iter().filter_map(|(is_set, condition)| is_set.then_some(condition)));
         // With no limit the rows are read as their checksum read them, and none is looked up by number.

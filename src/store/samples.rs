@@ -210,7 +210,7 @@ impl Samples {
         let labels = self.labels.get_or_init(|| {
             let mut labels = Labels::default();
             let sql = "SELECT variant, case_name, series, setup FROM traces \
-                       WHERE suite IS NOT NULL AND source NOT IN ('judge', 'accepted') ORDER BY n";
+                       WHERE suite IS NOT NULL AND source NOT IN ('judge', 'accepted', 'blame') ORDER BY n";
             self.store.select(sql, &[], |_, row| {
                 let (variant, case) = (row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_str()?);
                 let series = row::digest(row, 2)?;

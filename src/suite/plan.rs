@@ -24,6 +24,8 @@ pub struct Suite {
     pub path: PathBuf,
     pub baseline_path: PathBuf,
     pub traces_path: PathBuf,
+    /// Its YAML files, and the texts that they name.
+    pub(super) files: Vec<PathBuf>,
     pub variants: Vec<Variant>,
     /// [`Overrides`] chose the variants, so the suite may have others.
     pub models_overridden: bool,

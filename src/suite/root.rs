@@ -146,6 +146,7 @@ pub fn build(
         variants,
         models_overridden: !overrides.models.is_empty(),
         cases: build_cases(&mut loader, cases, &inherited)?,
+        files: loader.sources.paths(),
         endpoints: loader.endpoints,
         prices: Arc::new(providers::prices(file.prices)),
         masks: loader.patterns.masks,

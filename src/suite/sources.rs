@@ -119,6 +119,11 @@ impl Sources {
         root
     }
 
+    /// Every file that has been read.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.files.iter().map(|file| &file.path).chain(self.texts.keys()).cloned().collect()
+    }
+
     /// The folder of the file that holds `span`.
     pub fn folder(&self, span: Span) -> &Path {
         self.files[span.file as usize].path.parent().unwrap_or(&self.root)

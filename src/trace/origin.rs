@@ -48,7 +48,11 @@ impl Header {
         match (&self.sample, self.probe.zip(self.parent.as_ref())) {
             (Some(Sample { suite, case, variant, trial, .. }), _) => {
                 let variant = if variant.is_empty() { String::new() } else { format!(" [{variant}]") };
-                let kind = if self.source == Source::Accepted { "accepted sample" } else { "trial" };
+                let kind = match self.source {
+                    Source::Accepted => "accepted sample",
+                    Source::Blame => "probe",
+                    _ => "trial",
+                };
                 format!("{suite}/{case}{variant} {kind} {trial}")
             }
             (_, Some((key, parent))) => format!("fork of {} sample {}", parent.id, key.trial),
@@ -83,6 +87,8 @@ pub enum Source {
     Verdicts,
     /// The calls that a suite's worker made as it started.
     Start,
+    /// A sample with some edits undone, or the cause that such samples showed.
+    Blame,
     Library,
     Proxy,
     Fork,
@@ -100,6 +106,7 @@ impl Source {
             Self::Test => "test",
             Self::Verdicts => "verdicts",
             Self::Start => "start",
+            Self::Blame => "blame",
             Self::Library => "library",
             Self::Proxy => "proxy",
             Self::Fork => "fork",
@@ -112,6 +119,7 @@ impl Source {
             Self::Suite,
             Self::Judge,
             Self::Accepted,
+            Self::Blame,
             Self::Test,
             Self::Start,
             Self::Verdicts,

@@ -249,6 +249,7 @@ impl<'a> Labels<'a> {
             Source::Test => ("test", None),
             Source::Verdicts => ("verdicts", None),
             Source::Start => ("start", None),
+            Source::Blame => ("blame", None),
             Source::Library => ("library", None),
             Source::Proxy => ("proxy", None),
             Source::Fork => ("fork", None),

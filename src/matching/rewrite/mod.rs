@@ -8,9 +8,15 @@ mod fields;
 mod learn;
 mod parts;
 mod passage;
+mod pieces;
+mod site;
 
 use std::collections::HashSet;
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::site::Site;
 
 use self::fields::FieldChange;
 use self::parts::{Parts, System, is_prompt, texts, with_texts};
@@ -25,7 +31,7 @@ const ALIKE: f64 = 0.6;
 const SAME_TEMPLATE: usize = 8;
 
 /// One difference between the accepted and the present agent.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Edit {
     pub target: Target,
     /// As the accepted agent has it. Empty for an addition.
@@ -34,7 +40,8 @@ pub struct Edit {
     pub new: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Target {
     /// A line of a prompt, or a sentence of a long one.
     Prompt,

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::{Edit, Target, Unrewritable, start_of};
+use super::pieces::{Pair, cut, differing, edited_pieces, starts};
+use super::{Edit, Site, Unrewritable, start_of};
+use crate::chat::Digester;
 use crate::matching::volatile::Volatile;
-use crate::matching::words::{changes, tokens};
+use crate::matching::words::tokens;
 
-/// A longer line is edited sentence by sentence.
-const LONGEST_LINE: usize = 200;
 /// How many bytes around an edit are searched for with it, in the order tried.
 const CONTEXTS: [(usize, usize); 7] = [(32, 32), (32, 0), (0, 32), (8, 8), (8, 0), (0, 8), (0, 0)];
 /// Changed words with no more bytes than this between them are put back as one.
@@ -30,29 +30,32 @@ struct Splice {
     edit: Edit,
     range: Range<usize>,
     accepted: String,
+    /// The nearest place that is still in the edited line.
+    anchor: usize,
 }
 
 impl Passage {
     pub fn between(present: &str, accepted: &str, volatile: &Volatile) -> Self {
-        let (new, old) = (segments(present), segments(accepted));
-        let starts = starts(&new);
         let mut splices = Vec::new();
-        for (new_range, old_range) in differing(&new, &old, volatile) {
-            for offset in 0..new_range.len().max(old_range.len()) {
-                let at = (new_range.start + offset).min(new_range.end);
-                let new = new[new_range.clone()].get(offset).copied().unwrap_or_default();
-                let old = old[old_range.clone()].get(offset).copied().unwrap_or_default();
-                let edit = Edit { target: Target::Prompt, old: old.trim().into(), new: new.trim().into() };
-                splices.extend(changed_words(new, old, volatile).into_iter().map(|(words, accepted)| {
-                    Splice {
-                        edit: edit.clone(),
-                        range: starts[at] + words.start..starts[at] + words.end,
-                        accepted: accepted.into(),
-                    }
-                }));
-            }
+        for Pair { start, new, old, edit } in edited_pieces(present, accepted, volatile) {
+            let last_word = new.rfind(char::is_alphanumeric).unwrap_or(0);
+            splices.extend(changed_words(new, old, volatile).into_iter().map(|(words, accepted)| Splice {
+                edit: edit.clone(),
+                range: start + words.start..start + words.end,
+                accepted: accepted.into(),
+                anchor: start + words.start.min(last_word),
+            }));
         }
         Self { text: present.into(), splices }
+    }
+
+    pub fn site(&self, edit: &Edit) -> Option<Site> {
+        let mut own = self.splices.iter().filter(|splice| splice.edit == *edit).peekable();
+        let (before, after) = self.text.split_at(own.peek()?.anchor);
+        let words = own.fold(Digester::default(), |words, splice| {
+            words.text(&self.text[splice.range.clone()]).text(&splice.accepted)
+        });
+        Some(Site::new(before, after, words.finish()))
     }
 
     pub fn text(&self) -> &str {
@@ -76,7 +79,9 @@ impl Passage {
     pub fn undo(&self, text: &str, is_undone: impl Fn(&Edit) -> bool) -> Result<String, Unrewritable> {
         let (mut undone, mut from) = (String::with_capacity(text.len()), 0);
         let is_same = text == self.text;
-        for Splice { edit, range, accepted } in self.splices.iter().filter(|splice| is_undone(&splice.edit)) {
+        for Splice { edit, range, accepted, .. } in
+            self.splices.iter().filter(|splice| is_undone(&splice.edit))
+        {
             let start = if is_same { Some(range.start) } else { self.place(range, text) };
             let start = start.filter(|start| *start >= from).ok_or_else(|| {
                 Unrewritable::LostEdit(start_of(if edit.new.is_empty() { &edit.old } else { &edit.new }))
@@ -107,45 +112,6 @@ impl Passage {
             _ => None,
         })
     }
-}
-
-/// Lines and, in long lines, sentences. A line begins with the line end before it, so that adding a last
-/// line leaves the one above alone.
-fn segments(text: &str) -> Vec<&str> {
-    let lines = cut(text, text.match_indices('\n').map(|(at, _)| at));
-    fn sentences(line: &str) -> Vec<&str> {
-        let ends = line.char_indices().filter_map(|(at, c)| {
-            let end = at + c.len_utf8();
-            let ends_one = "。！？；".contains(c) || ".!?".contains(c) && line[end..].starts_with(' ');
-            (ends_one && line.len() > LONGEST_LINE).then_some(end)
-        });
-        cut(line, ends)
-    }
-    lines.into_iter().flat_map(sentences).collect()
-}
-
-/// The pieces between the places, none of them empty.
-fn cut(text: &str, places: impl Iterator<Item = usize>) -> Vec<&str> {
-    let mut from = 0;
-    let pieces = places.chain([text.len()]).map(|to| &text[std::mem::replace(&mut from, to)..to]);
-    pieces.filter(|piece| !piece.is_empty()).collect()
-}
-
-/// Where each piece starts, and last where they end.
-fn starts(pieces: &[&str]) -> Vec<usize> {
-    let ends = pieces.iter().scan(0, |end, piece| {
-        *end += piece.len();
-        Some(*end)
-    });
-    [0].into_iter().chain(ends).collect()
-}
-
-/// The runs of pieces that differ in more than volatile text.
-fn differing(new: &[&str], old: &[&str], volatile: &Volatile) -> Vec<(Range<usize>, Range<usize>)> {
-    let blanked =
-        [new, old].map(|pieces| pieces.iter().map(|piece| volatile.blank(piece)).collect::<Vec<_>>());
-    let [new, old] = blanked.each_ref().map(|pieces| pieces.iter().map(AsRef::as_ref).collect::<Vec<&str>>());
-    changes(&new, &old).collect()
 }
 
 /// The bytes of `new` that differ, each with what `old` has there.

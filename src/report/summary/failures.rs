@@ -5,12 +5,14 @@ use crate::report::phrases::{self, name, plural, some_of};
 use crate::report::text::{ACCENT, BAD, DIM, WARN, one_line};
 use crate::report::weakening;
 use crate::score::{
-    CaseResult, CaseScore, LostSuite, Regression, RunScore, Standing, Status, SuiteScore, Trial,
-    VariantResult, Verdict,
+    CaseResult, CaseScore, LostSuite, Regression, RunScore, SuiteScore, Trial, VariantResult, VariantScore,
+    Verdict,
 };
 
 const CASES_IN_FULL: usize = 10;
 const CASES_BY_NAME: usize = 40;
+const SMALLEST_GROUP: usize = 3;
+const CASES_ALIKE: usize = 20;
 const FINDINGS: usize = 4;
 const STDERR_LINES: usize = 8;
 const WIDTH: usize = 240;
@@ -20,16 +22,16 @@ pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
         let subject = phrases::subject(suite, variant);
         let since = score.baseline.as_ref();
         // When the suite fell as a whole, the cases that carried the fall are the ones to read.
-        let fell = since.is_some_and(|since| since.fall_p.is_some());
-        let cases = || variant.cases.iter().zip(&score.cases);
-        let regressed = cases().filter(|(_, score)| score.regression().is_some());
-        let lower = cases().filter(|(_, score)| fell && score.standing == Standing::Lower);
+        let mut failing: Vec<_> =
+            variant.cases.iter().zip(&score.cases).filter(|(_, own)| score.is_failing(own)).collect();
         // A test runner shows its own failures.
-        let mut failing = regressed.chain(lower).filter(|_| run.runner.is_none());
-        for (case, score) in failing.by_ref().take(CASES_IN_FULL) {
-            blocks.push(in_full(suite, variant, case, score));
+        failing.retain(|_| run.runner.is_none());
+        failing.sort_by_key(|(_, score)| score.regression().is_none());
+        let mut groups = alike(failing).into_iter();
+        for group in groups.by_ref().take(CASES_IN_FULL) {
+            blocks.push(with_others(in_full(suite, variant, group[0].0, group[0].1), &group[1..]));
         }
-        let rest: Vec<_> = failing.collect();
+        let rest: Vec<_> = groups.flatten().collect();
         if !rest.is_empty() {
             let heading = format!("{subject}: {}", plural(rest.len(), "more case"));
             blocks.push(Block::new("FAIL", BAD, heading).list(rest, CASES_BY_NAME, |(case, score)| {
@@ -50,7 +52,41 @@ pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
             blocks.push(block);
         }
     }
-    blocks.extend(ways_out(run, suite));
+}
+
+type Failing<'a> = (&'a CaseResult, &'a CaseScore);
+
+/// Puts cases together that fail the gate for the same reason, with the same checks, ending and tools.
+fn alike(failing: Vec<Failing<'_>>) -> Vec<Vec<Failing<'_>>> {
+    let ways = failing.into_iter().map(|(case, score)| {
+        let way = case.first_failure().map(|trial| {
+            (
+                trial.failed_checks().collect::<Vec<_>>(),
+                trial.ending.map(|ending| ending.to_string()),
+                &trial.tools,
+            )
+        });
+        ((score.regression().map(Regression::name), way), (case, score))
+    });
+    let mut groups = Vec::new();
+    for ((_, way), group) in phrases::grouped(ways) {
+        if way.is_some() && group.len() >= SMALLEST_GROUP {
+            groups.push(group);
+        } else {
+            groups.extend(group.into_iter().map(|one| vec![one]));
+        }
+    }
+    groups
+}
+
+fn with_others(mut block: Block, others: &[Failing<'_>]) -> Block {
+    if !others.is_empty() {
+        block.lines.push(format!("{} fail alike:", plural(others.len(), "more case")));
+    }
+    block.list(others, CASES_ALIKE, |(case, _)| {
+        let finding = case.first_failure().and_then(|trial| trial.findings.first());
+        format!("{}: {}", name(&case.name), one_line(finding.map_or("", |finding| &finding.actual), 80))
+    })
 }
 
 pub fn lost_suite(suite: &LostSuite) -> Block {
@@ -67,7 +103,7 @@ fn in_full(suite: &SuiteScore, variant: &VariantResult, case: &CaseResult, score
     let why = phrases::standing(case, score).unwrap_or_default();
     let heading = format!("{} › {}{renamed}: {why}", phrases::subject(suite, variant), name(&case.name));
     let mut block = Block::new(if score.regression().is_some() { "FAIL" } else { "LOWER" }, BAD, heading);
-    let Some(trial) = case.trials.iter().find(|trial| trial.status == Status::Fail) else { return block };
+    let Some(trial) = case.first_failure() else { return block };
     let field =
         |key: &str, value: &str| format!("  {DIM}{key:<8}{DIM:#}  {}", phrases::verbatim(value, WIDTH));
 
@@ -115,7 +151,7 @@ pub fn stderr(trial: &Trial) -> impl Iterator<Item = &str> {
 }
 
 /// What to do about failures that are intended, or may be chance.
-fn ways_out(run: &RunScore, suite: &SuiteScore) -> Option<Block> {
+pub fn ways_out(run: &RunScore, suite: &SuiteScore) -> Option<Block> {
     if suite.scores.iter().all(|score| score.verdict != Verdict::Fail) {
         return None;
     }
@@ -151,6 +187,18 @@ fn ways_out(run: &RunScore, suite: &SuiteScore) -> Option<Block> {
             "to make these scores its baseline"
         };
         lines.push(format!("{lead}: {}", phrases::command("accept", run, suite)));
+    }
+    let may_be_edit = |(variant, score): (&VariantResult, &VariantScore)| {
+        variant.cases.iter().zip(&score.cases).any(|(case, own)| {
+            let is_new_sample = own.before.is_some() && own.regression() != Some(Regression::SameSample);
+            score.is_failing(own) && is_new_sample && case.first_failure().is_some() && case.causes.is_empty()
+        })
+    };
+    if run.runner.is_none() && suite.variants().any(may_be_edit) {
+        lines.push(format!(
+            "to find the edit that caused it: {}",
+            phrases::gated_command("blame", run, suite)
+        ));
     }
     let mut lines = lines.into_iter();
     let mut block = Block::new("HINT", DIM, format!("{}: {}", name(&suite.result.name), lines.next()?));

@@ -140,6 +140,13 @@ pub fn on_money(run: &RunScore) -> Vec<String> {
     for (what, tally) in others.into_iter().filter(|(_, tally)| tally.calls > 0) {
         remarks.push(format!("Not in the table, {what}: {}.", in_words(tally, "call")));
     }
+    remarks.extend(on_spending(run));
+    remarks
+}
+
+/// What this very run bought.
+pub fn on_spending(run: &RunScore) -> Vec<String> {
+    let mut remarks = Vec::new();
     remarks.push(match run.spending.bought {
         // A program can reach this machine's own servers unseen, and on some systems any other.
         Tally { calls: 0, .. } if run.spending.ran_programs => "No live call went through the proxy.".into(),

@@ -1,5 +1,6 @@
 //! What people read of a run, before it is laid out for a terminal or as Markdown.
 
+mod blame;
 mod failures;
 pub mod footnotes;
 mod notices;
@@ -71,6 +72,8 @@ impl Summary {
         }
         for suite in &run.suites {
             failures::add(run, suite, &mut blocks);
+            blame::add_causes(suite, &mut blocks);
+            blocks.extend(failures::ways_out(run, suite));
         }
         blocks.extend(run.lost_suites.iter().map(failures::lost_suite));
         unmeasured::add(run, &mut blocks);

@@ -23,6 +23,7 @@ pub(crate) fn subject(header: &Header) -> String {
         (Source::Test, _) => Some("test".to_owned()),
         (Source::Verdicts, _) => Some("verdicts".to_owned()),
         (Source::Start, _) => Some("a worker's start".to_owned()),
+        (Source::Blame, _) => Some("blame".to_owned()),
         (Source::Library, _) => Some("library".to_owned()),
         (Source::Proxy, _) => Some("recorded program".to_owned()),
         (Source::Fork, _) => Some("fork".to_owned()),

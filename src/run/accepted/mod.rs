@@ -1,21 +1,26 @@
 //! Runs a case's accepted agent: the present one, with its edits undone in each request.
 
+mod probe;
 mod proof;
 mod sample;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
+pub(crate) use probe::{CaseEdit, Examined, Probe};
+pub(super) use probe::{Prepared, examine};
 pub(super) use proof::prove;
+pub(crate) use sample::Obstacle;
 pub(super) use sample::run;
 
 use super::series;
 use super::suite_run::{Job, SuiteRun};
 use crate::chat::Digest;
 use crate::matching::{Keys, Openings};
-use crate::runtime::Reversal;
+use crate::runtime::{Reversal, Stale};
 use crate::score::{Baseline, SuiteResult};
 use crate::store::{Locator, Store, StoreError};
+use crate::trace::Source;
 
 /// What a suite's run knows of its accepted agents. It is empty until a verdict is in doubt.
 #[derive(Default)]
@@ -30,6 +35,9 @@ pub(super) struct AcceptedAgents {
 struct TraceFile {
     store: Store,
     by_id: HashMap<String, Locator>,
+    of_blame: Vec<Locator>,
+    /// Read only when `blame` asks. By the id of the accepted recording.
+    probes: OnceLock<Result<HashMap<String, Vec<probe::Stored>>, StoreError>>,
 }
 
 struct Variant {
@@ -42,7 +50,18 @@ struct Variant {
 struct Case {
     /// The id of its accepted recording.
     recording: Option<String>,
-    proven: Option<Arc<Reversal>>,
+    proof: Option<Arc<Proof>>,
+}
+
+/// What playing the accepted recording showed.
+#[derive(Default)]
+struct Proof {
+    /// The edits that it met, if it is safe to undo them.
+    reversal: Option<Reversal>,
+    /// Why undoing them does not give the accepted agent.
+    objection: Option<String>,
+    /// The first request that still differs.
+    stale: Option<Stale>,
 }
 
 impl AcceptedAgents {
@@ -80,8 +99,11 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 fn trace_file(suite_run: &SuiteRun) -> Result<&TraceFile, StoreError> {
     let opened = suite_run.accepted.file.get_or_init(|| {
         let store = Store::open(&suite_run.suite.traces_path)?;
-        let by_id = store.all()?.into_iter().map(|found| (found.summary.header.id, found.at)).collect();
-        Ok(TraceFile { store, by_id })
+        let all = store.all()?;
+        let of_blame = all.iter().filter(|found| found.summary.header.source == Source::Blame);
+        let of_blame = of_blame.map(|found| found.at).collect();
+        let by_id = all.into_iter().map(|found| (found.summary.header.id, found.at)).collect();
+        Ok(TraceFile { store, by_id, of_blame, probes: OnceLock::new() })
     });
     opened.as_ref().map_err(Clone::clone)
 }
@@ -90,7 +112,7 @@ fn trace_file(suite_run: &SuiteRun) -> Result<&TraceFile, StoreError> {
 fn openings(suite_run: &SuiteRun, job: Job) -> Result<Arc<Openings>, StoreError> {
     let variant = Arc::clone(&lock(&suite_run.accepted.variants)[&job.variant]);
     let read = || {
-        let (TraceFile { store, by_id }, mut openings) = (trace_file(suite_run)?, Openings::default());
+        let (TraceFile { store, by_id, .. }, mut openings) = (trace_file(suite_run)?, Openings::default());
         let mut places: Vec<_> = variant.recordings.iter().filter_map(|id| by_id.get(id)).collect();
         places.sort();
         for at in places {

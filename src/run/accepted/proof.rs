@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{lock, openings, trace_file};
+use super::{Proof, lock, openings, trace_file};
 use crate::chat::{Digest, Message};
 use crate::matching::{Keys, Masks, Rewrite, unmasked_parts};
 use crate::run::suite_run::{Job, SuiteRun};
@@ -15,27 +15,29 @@ use crate::wire;
 
 /// It buys nothing and writes nothing. An error is one that must end the whole run.
 pub async fn prove(suite_run: &SuiteRun, job: Job) -> Result<AcceptedAgent, Halt> {
-    Ok(match learn(suite_run, job).await? {
-        Err(reason) => AcceptedAgent::CannotRun(reason),
-        Ok(reversal) if reversal.rewrite.edits().is_empty() && reversal.moved.is_empty() => {
-            AcceptedAgent::CannotRun("its prompts, tools, parameters and model are the present ones".into())
-        }
-        Ok(reversal) => {
-            let mut cases = lock(&suite_run.accepted.cases);
-            cases.entry((job.variant, job.chosen)).or_default().proven = Some(Arc::new(reversal));
-            AcceptedAgent::Runs
-        }
-    })
+    let objection = proof(suite_run, job).await?.objection.clone();
+    Ok(objection.map_or(AcceptedAgent::Runs, AcceptedAgent::CannotRun))
 }
 
-/// The inner error says why the accepted agent cannot be run.
-async fn learn(suite_run: &SuiteRun, job: Job) -> Result<Result<Reversal, String>, Halt> {
+/// It is worked out once for a case.
+pub(super) async fn proof(suite_run: &SuiteRun, job: Job) -> Result<Arc<Proof>, Halt> {
+    if let Some(known) = suite_run.accepted.case(job).proof {
+        return Ok(known);
+    }
+    let proof = Arc::new(learn(suite_run, job).await?);
+    lock(&suite_run.accepted.cases).entry((job.variant, job.chosen)).or_default().proof =
+        Some(Arc::clone(&proof));
+    Ok(proof)
+}
+
+async fn learn(suite_run: &SuiteRun, job: Job) -> Result<Proof, Halt> {
+    let refused = |reason: &str| Ok(Proof { objection: Some(reason.into()), ..Proof::default() });
     let file = trace_file(suite_run)?;
     let Some(at) = suite_run.accepted.case(job).recording.and_then(|id| file.by_id.get(&id)) else {
-        return Ok(Err("its recording is not in the trace file".into()));
+        return refused("its recording is not in the trace file");
     };
     let Some(recording) = file.store.load_if_intact(*at)? else {
-        return Ok(Err("its recording is lost to damage".into()));
+        return refused("its recording is lost to damage");
     };
     let is_program = suite_run.suite.variants[job.variant].agent.program().is_some();
     let mut start = Reversal { rewrite: Rewrite::new(openings(suite_run, job)?), moved: Vec::new() };
@@ -52,10 +54,10 @@ async fn learn(suite_run: &SuiteRun, job: Job) -> Result<Result<Reversal, String
         let (played, halt, _) = Box::pin(trial::act(suite_run, job, setup)).await?;
         match rewriter.wanted_move() {
             Some(moved) if is_program || start.moved.contains(&moved) => {
-                return Ok(Err(format!(
+                return refused(&format!(
                     "it spoke {}, and the present one does not",
                     moved.accepted.protocol
-                )));
+                ));
             }
             Some(moved) => start.moved.push(moved),
             None => return conclude(suite_run, job, &rewriter, &recording, (&played, halt)),
@@ -69,28 +71,38 @@ fn conclude(
     rewriter: &Rewriter,
     recording: &Trace,
     (played, halt): (&Trace, Option<Halt>),
-) -> Result<Result<Reversal, String>, Halt> {
+) -> Result<Proof, Halt> {
     let mut keys = Keys::new(Arc::clone(&suite_run.rules));
-    let differs = match halt {
+    let (differs, stale) = match halt {
         Some(halt @ Halt::Fatal(_)) => return Err(halt),
-        Some(Halt::Stale(stale)) => Some(stale.difference.subject.to_string()),
-        Some(_) => Some("what it asks".into()),
-        None => first_difference(recording, played, &keys).map(String::from),
+        Some(Halt::Stale(stale)) => (Some(stale.difference.subject.to_string()), Some(stale)),
+        Some(_) => (Some("what it asks".into()), None),
+        None => (first_difference(recording, played, &keys).map(String::from), None),
     };
-    if let Some(subject) = differs {
-        return Ok(Err(format!("more than its prompts, tools, parameters and model changed: {subject}")));
-    }
-    let Some(reversal) = rewriter.learnt(&mut keys) else {
-        return Ok(Err("one prompt was edited in different ways".into()));
+    let learnt = rewriter.learnt(&mut keys);
+    // A change to the case's own history or input must not be taken for an edit of a prompt.
+    let changes_messages = learnt.as_ref().is_some_and(|reversal| reversal.rewrite.changes_messages());
+    let has_other_history =
+        changes_messages && !holds_all(recording, &suite_run.case(job).task.history, suite_run);
+    let has_other_input = changes_messages && !turns(played, &keys).is_subset(&turns(recording, &keys));
+    let objection = match (differs.or(has_other_history.then(|| "the case's history".into())), &learnt) {
+        (Some(subject), _) => {
+            Some(format!("more than its prompts, tools, parameters and model changed: {subject}"))
+        }
+        (None, None) => Some("one prompt was edited in different ways".into()),
+        (None, Some(reversal)) => reversal
+            .is_empty()
+            .then(|| "its prompts, tools, parameters and model are the present ones".into()),
     };
-    // A change to the case's own history must not be taken for an edit of a prompt.
-    let history = &suite_run.case(job).task.history;
-    if reversal.rewrite.changes_messages() && !holds_all(recording, history, suite_run) {
-        return Ok(Err(
-            "more than its prompts, tools, parameters and model changed: the case's history".into()
-        ));
-    }
-    Ok(Ok(reversal))
+    Ok(Proof { reversal: learnt.filter(|_| !has_other_history && !has_other_input), objection, stale })
+}
+
+fn turn(step: &Step, keys: &Keys) -> Option<Digest> {
+    if let Step::Turn(text) = step { Some(keys.text(text)) } else { None }
+}
+
+fn turns(trace: &Trace, keys: &Keys) -> HashSet<Digest> {
+    trace.steps.iter().filter_map(|step| turn(step, keys)).collect()
 }
 
 fn first_difference(recording: &Trace, played: &Trace, keys: &Keys) -> Option<&'static str> {
@@ -99,7 +111,7 @@ fn first_difference(recording: &Trace, played: &Trace, keys: &Keys) -> Option<&'
         digests.sort_unstable();
         digests
     };
-    let turn = |step: &Step| if let Step::Turn(text) = step { Some(keys.text(text)) } else { None };
+    let turn = |step: &Step| turn(step, keys);
     let call =
         |step: &Step| step.model_call().filter(|call| call.replays()).map(|call| Digest(call.id.into()));
     let result = |step: &Step| step.tool().map(|run| Digest::of(&run.call.name).then(keys.text(&run.result)));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::trace_file;
 use crate::chat::{Digest, Json, Model};
-use crate::matching::{Edit, Keys, Masks, Target, placeholders_in};
+use crate::matching::{Edit, Hidden, Keys, Masks, Target, placeholders_in};
 use crate::run::suite_run::{Job, SuiteRun};
 use crate::run::trial;
 use crate::runtime::{Halt, Recordings, Reversal, Rewriter, Setup, check_priced};
@@ -18,46 +18,72 @@ use crate::upstream::HttpProvider;
 /// The attribute of an empty trace that says why this sample could not be bought.
 const UNAVAILABLE: &str = "evalharness.unavailable";
 
+/// Why a sample cannot be had.
+pub struct Obstacle {
+    pub reason: String,
+    /// The edit that cannot be undone, if it is one.
+    pub edit: Option<Edit>,
+}
+
 /// The inner error says why the accepted agent cannot be run after all. The case's proof must have held.
 pub async fn run(suite_run: &SuiteRun, job: Job) -> Result<Result<Trial, String>, Halt> {
-    let reversal = suite_run.accepted.case(job).proven.expect("a sample follows its proof");
+    let proof = suite_run.accepted.case(job).proof.expect("a sample follows its proof");
+    let reversal = proof.reversal.as_ref().expect("the proof held");
+    let header = Header { source: Source::Accepted, ..Header::default() };
+    let (trace, halt, hidden) = match act(suite_run, job, reversal, header).await? {
+        Ok(acted) => acted,
+        Err(obstacle) => return Ok(Err(obstacle.reason)),
+    };
+    let other_cause = other_cause(suite_run, job, &trace)?;
+    let trial = trial::check(suite_run, job, trace, halt, &hidden).await?;
+    Ok(other_cause.filter(|_| trial.status == Status::Fail).map_or(Ok(trial), Err))
+}
+
+/// Runs the agent with the reversal's edits undone. `header` gives the trace's source and attributes.
+pub(super) async fn act(
+    suite_run: &SuiteRun,
+    job: Job,
+    reversal: &Reversal,
+    header: Header,
+) -> Result<Result<(Trace, Option<Halt>, Hidden), Obstacle>, Halt> {
+    let edits = reversal.rewrite.edits();
     // The accepted value is lost, and its placeholder may stand for another one in a new trace.
-    let changes_secret = |edit: &&Edit| placeholders_in(&edit.old).ne(placeholders_in(&edit.new));
-    if reversal.rewrite.edits().iter().any(changes_secret) {
-        return Ok(Err("an edit adds, removes or changes a masked value".into()));
+    if let Some(edit) = edits.iter().find(|edit| placeholders_in(&edit.old).ne(placeholders_in(&edit.new))) {
+        let reason = "an edit adds, removes or changes a masked value".into();
+        return Ok(Err(Obstacle { reason, edit: Some(Edit::clone(edit)) }));
     }
-    let obstacle = suite_run.recorder().and_then(|_| obstacle(suite_run, job, &reversal));
-    let (rewriter, sample) = (Rewriter::applying(Reversal::clone(&reversal)), suite_run.sample(job));
+    let obstacle = suite_run.recorder().and_then(|_| obstacle(suite_run, job, reversal));
+    let (rewriter, sample) = (Rewriter::applying(reversal.clone()), suite_run.sample(job));
     let setup = Setup {
         recordings: Recordings::stored(&suite_run.samples, sample.key())?,
-        header: Header { source: Source::Accepted, sample: Some(sample), ..Header::default() },
+        header: Header { sample: Some(sample), ..header.clone() },
         rules: Arc::clone(&suite_run.rules),
         recorder: suite_run.recorder().filter(|_| obstacle.is_none()),
         services: Arc::clone(&suite_run.services),
-        rewriter: Some(Arc::clone(&rewriter)),
+        rewriter: (!reversal.is_empty()).then(|| Arc::clone(&rewriter)),
         ..Setup::default()
     };
     let (trace, halt, hidden) = Box::pin(trial::act(suite_run, job, setup)).await?;
     if let Some(Halt::Fatal(message)) = halt {
         return Err(Halt::Fatal(message));
     }
-    if let Some(reason) = rewriter.refusal().or_else(|| misfit_call(&trace, &reversal)) {
-        return Ok(Err(reason));
+    let refusal = rewriter.refusal().map(|reason| Obstacle { reason, edit: None });
+    if let Some(obstacle) = refusal.or_else(|| misfit_call(&trace, reversal)) {
+        return Ok(Err(obstacle));
     }
     let error = trace.outcome.as_ref().and_then(|outcome| outcome.error.as_deref());
     if halt.is_some() || error.is_some() {
         // A model that the suite has left may be gone for good, and must not keep it from a verdict.
-        let refused = other_models(&reversal).next().zip(error).filter(|_| suite_run.recorder().is_some());
+        let refused = other_models(reversal).next().zip(error).filter(|_| suite_run.recorder().is_some());
         let reason = obstacle.or(refused.map(|(model, error)| format!("{model} gave no answer: {error}")));
-        if let Some(reason) = unavailable(suite_run, job, reason)? {
-            return Ok(Err(reason));
+        if let Some(reason) = unavailable(suite_run, job, reason, header)? {
+            let edit = edits.into_iter().find(|edit| edit.target == Target::Model).cloned();
+            return Ok(Err(Obstacle { reason, edit }));
         }
     }
     // Nothing that the user changed can make it stale: it is only not bought yet.
     let halt = halt.map(|halt| if let Halt::Stale(_) = halt { Halt::Missing(None) } else { halt });
-    let other_cause = other_cause(suite_run, job, &trace)?;
-    let trial = trial::check(suite_run, job, trace, halt, &hidden).await?;
-    Ok(other_cause.filter(|_| trial.status == Status::Fail).map_or(Ok(trial), Err))
+    Ok(Ok((trace, halt, hidden)))
 }
 
 /// Why a failure of this sample may not be the model's. The present tools, program and budget serve the
@@ -121,7 +147,12 @@ fn obstacle(suite_run: &SuiteRun, job: Job, reversal: &Reversal) -> Option<Strin
 
 /// Why the sample cannot be had, if that is so. A new `reason` is written down, since a replay has no
 /// keys to miss and must come to the same verdict.
-fn unavailable(suite_run: &SuiteRun, job: Job, reason: Option<String>) -> Result<Option<String>, Halt> {
+fn unavailable(
+    suite_run: &SuiteRun,
+    job: Job,
+    reason: Option<String>,
+    mut header: Header,
+) -> Result<Option<String>, Halt> {
     let (sample, samples) = (suite_run.sample(job), &suite_run.samples);
     let mut stored = None;
     for at in samples.branches(sample.key()) {
@@ -135,23 +166,18 @@ fn unavailable(suite_run: &SuiteRun, job: Job, reason: Option<String>) -> Result
     if stored.as_ref() != Some(&reason) {
         let mut sample = sample;
         Masks::new(Arc::clone(&suite_run.rules)).string(&mut sample.case);
-        let header = Header {
-            id: new_trace_id(),
-            source: Source::Accepted,
-            started_ms: Some(now_ms()),
-            sample: Some(sample),
-            attributes: [(UNAVAILABLE.to_owned(), Json::of(&true))].into(),
-            ..Header::default()
-        };
+        header.attributes.insert(UNAVAILABLE.to_owned(), Json::of(&true));
+        let header =
+            Header { id: new_trace_id(), started_ms: Some(now_ms()), sample: Some(sample), ..header };
         recorder.begin(header)?.finish(&Outcome::error(reason.clone()), Vec::new())?;
     }
     Ok(Some(reason))
 }
 
 /// The model is shown the accepted tools, but the present ones answer. They may not know such a call.
-fn misfit_call(trace: &Trace, reversal: &Reversal) -> Option<String> {
+fn misfit_call(trace: &Trace, reversal: &Reversal) -> Option<Obstacle> {
     let calls = trace.calls();
-    reversal.rewrite.edits().into_iter().find_map(|Edit { target, new, .. }| {
+    reversal.rewrite.edits().into_iter().find_map(|edit @ Edit { target, new, .. }| {
         let Target::Tool { name, part } = target else { return None };
         let mut own = calls.iter().filter(|call| call.call.name == *name);
         let misfits = match part.as_deref() {
@@ -159,6 +185,7 @@ fn misfit_call(trace: &Trace, reversal: &Reversal) -> Option<String> {
             Some("description") => false,
             Some(_) => own.any(|call| call.run.is_none_or(|run| run.origin == ToolOrigin::Harness)),
         };
-        misfits.then(|| format!("it calls `{name}`, which is gone or takes other arguments now"))
+        let reason = || format!("it calls `{name}`, which is gone or takes other arguments now");
+        misfits.then(|| Obstacle { reason: reason(), edit: Some(edit.clone()) })
     })
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Add;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use statrs::function::factorial::ln_binomial;
 
 /// The 97.5th percentile of the normal distribution.
 const Z_95: f64 = 1.959_963_984_540_054;
 
 /// How often one case passed. `trials` is at least 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Passes {
     pub passes: usize,
     pub trials: usize,
@@ -52,6 +52,11 @@ impl Chances {
             alike / (self.0 + self.1 + seen as f64)
         };
         (0..trials).map(next).product()
+    }
+
+    /// How likely such a case is to pass after these outcomes.
+    pub fn next(self, Passes { passes, trials }: Passes) -> f64 {
+        (self.0 + passes as f64) / (self.0 + self.1 + trials as f64)
     }
 }
 

@@ -1,0 +1,66 @@
+//! What stands around an edit, by which it is found in the user's files and known again in another case.
+
+use serde::{Deserialize, Serialize};
+
+use super::passage::common_ends;
+use super::{Edit, Rewrite, SAME_TEMPLATE, Target};
+use crate::chat::{Digest, Digester};
+use crate::matching::Keys;
+
+/// How many bytes are kept on each side.
+const KEPT: usize = 96;
+
+/// The present text on both sides of an edit's first change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    pub before: String,
+    pub after: String,
+    /// Stands for the words that the edit took out and put in.
+    words: Digest,
+}
+
+impl Site {
+    pub(super) fn new(before: &str, after: &str, words: Digest) -> Self {
+        let before = before[before.ceil_char_boundary(before.len().saturating_sub(KEPT))..].into();
+        Self { before, after: after[..after.floor_char_boundary(KEPT)].into(), words }
+    }
+
+    /// For an edit that replaces a whole value. In a file, its name most likely stands before it.
+    pub fn of_value(edit: &Edit) -> Self {
+        let Edit { target, old, new } = edit;
+        let words = Digester::default().text(old).text(new).finish();
+        let name = match target {
+            _ if new.is_empty() => return Self::new("", "", words),
+            Target::Tool { name, part: None } => return Self::new("name", name, words),
+            Target::Tool { name, part: Some(part) } => format!("{name} {part}"),
+            Target::Parameter(name) => name.clone(),
+            Target::Model => "model".into(),
+            Target::Prompt | Target::Examples | Target::Endpoint => String::new(),
+        };
+        let same = old.bytes().zip(new.bytes()).take_while(|(old, new)| old == new).count();
+        let (before, after) = new.split_at(new.floor_char_boundary(same));
+        Self::new(&(name + before), after, words)
+    }
+}
+
+impl Edit {
+    /// Stands for it in a recording's key. Volatile text does not count.
+    pub fn key(&self, keys: &Keys) -> Digest {
+        let target = serde_json::to_string(&self.target).expect("it is plain data");
+        Digester::default().text(target).digest(keys.text(&self.old)).digest(keys.text(&self.new)).finish()
+    }
+
+    /// Whether the two are one edit of a line that a program fills in differently for each case.
+    pub fn is_like(&self, site: &Site, other: &Self, other_site: &Site) -> bool {
+        site.words == other_site.words
+            && self.target == other.target
+            && common_ends(&self.new, &other.new) >= SAME_TEMPLATE
+    }
+}
+
+impl Rewrite {
+    pub fn site(&self, edit: &Edit) -> Site {
+        let mut passages = self.askers.iter().flat_map(|asker| asker.system.iter().chain(&asker.messages));
+        passages.find_map(|passage| passage.site(edit)).unwrap_or_else(|| Site::of_value(edit))
+    }
+}
