@@ -30,7 +30,7 @@ pub struct Query {
     pub source: Option<String>,
     pub attributes: Vec<Condition>,
     pub without_judges: bool,
-    /// Also finds the traces that only keep the verdicts of checks, which have nothing to show.
+    /// Also finds the traces that only keep the verdicts of checks or the causes from `blame`, which have nothing to show.
     pub with_verdicts: bool,
     /// Leaves out the judge calls that `score` bought.
     pub without_scoring: bool,

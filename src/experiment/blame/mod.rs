@@ -11,9 +11,7 @@ use self::inquiry::Inquiry;
 use self::search::Change;
 use crate::project::{ProjectError, Suites};
 use crate::run::{CaseAt, Mode, OpenRun, Probe, RunError, causes};
-use crate::score::{
-    CaseResult, CaseScore, Regression, RunScore, Spending, Standing, SuiteScore, VariantScore, Verdict,
-};
+use crate::score::{CaseResult, CaseScore, Regression, RunScore, Spending, Standing, VariantScore, Verdict};
 use crate::store::{self, Store, StoreError};
 
 pub struct Blame {
@@ -84,11 +82,12 @@ async fn investigate(open: &mut OpenRun<'_>) -> Result<Vec<Inquiry>, RunError> {
     let mut inquiries = Vec::new();
     for (suite_at, suite) in score.suites.iter().enumerate() {
         for (variant_at, (variant, score)) in suite.variants().enumerate() {
+            let is_believed = suite.result.confirm == Some(0) || is_one_sided(score);
             let changed =
                 variant.cases.iter().zip(&score.cases).enumerate().filter_map(|(case, (result, own))| {
                     Some((
                         CaseAt { suite: suite_at, variant: variant_at, case },
-                        change(suite, score, result, own)?,
+                        change(score, result, own, is_believed)?,
                     ))
                 });
             let (cases, changes): (Vec<_>, Vec<_>) = changed.unzip();
@@ -120,22 +119,26 @@ async fn investigate(open: &mut OpenRun<'_>) -> Result<Vec<Inquiry>, RunError> {
     Ok(inquiries)
 }
 
-/// `None` for a case that needs no explanation.
+/// Whether so many more cases fell than rose that few of the falls are noise, which goes both ways.
+fn is_one_sided(variant: &VariantScore) -> bool {
+    let rose = variant.cases.iter().filter(|case| case.standing == Standing::Improved).count();
+    variant.cases.iter().filter(|case| variant.is_failing(case)).count() >= 5 * (rose + 1)
+}
+
+/// `None` for a case that needs no explanation. `is_believed` says that one failure counts as a break.
 fn change(
-    suite: &SuiteScore,
     variant: &VariantScore,
     result: &CaseResult,
     score: &CaseScore,
+    is_believed: bool,
 ) -> Option<Change> {
     if score.standing == Standing::Improved {
         return (score.before?.passes == 0 && result.first_failure().is_none()).then_some(Change::Gained);
     }
-    let is_confirmed = match score.regression() {
-        Some(Regression::Flipped | Regression::Collapsed(_) | Regression::NewCheck) => true,
-        // Nothing has sampled it again, but `confirm: 0` says that one failure is to be believed.
-        Some(Regression::Critical) => suite.result.confirm == Some(0),
-        _ => false,
-    };
-    let change = if is_confirmed { Change::Broke } else { Change::MayHaveBroken };
+    let is_settled = matches!(
+        score.regression(),
+        Some(Regression::Flipped | Regression::Collapsed(_) | Regression::NewCheck)
+    );
+    let change = if is_settled || is_believed { Change::Broke } else { Change::MayHaveBroken };
     (variant.is_failing(score) && result.first_failure().is_some()).then_some(change)
 }

@@ -10,11 +10,13 @@ use super::belief::{Belief, Culprit, Edits, Sample};
 /// How sure it must be that some edit matters and, if one does, that every edit it names is guilty and
 /// that it has missed none.
 const SURE_OF_AN_EDIT: f64 = 0.98;
-const SURE_OF_GUILT: f64 = 0.994;
+const SURE_OF_GUILT: f64 = 0.995;
 const SURE_OF_WHOLE: f64 = 0.85;
 /// How sure it must be to add a case to a cause that another case has shown.
 const SURE_OF_KNOWN: f64 = 0.97;
 const SURE_OF_ELSEWHERE: f64 = 0.93;
+/// How many samples must have had every edit undone before the cause is said to lie elsewhere.
+const LEAST_ALL_UNDONE: usize = 3;
 /// Below this chance of the known causes, a case needs a search of its own.
 const WORTH_CONFIRMING: f64 = 0.15;
 
@@ -225,7 +227,9 @@ impl Suspect {
             }
         } else if belief.unrelated() < SURE_OF_ELSEWHERE {
             belief.most_telling()
-        } else if self.samples.iter().any(|sample| sample.undone.len() == self.edits.len()) {
+        } else if self.samples.iter().filter(|sample| sample.undone.len() == self.edits.len()).count()
+            >= LEAST_ALL_UNDONE
+        {
             return Finding::Elsewhere;
         } else {
             self.edits.iter().copied().collect()

@@ -68,6 +68,7 @@ impl Summary {
         let headline = match (explained + rest, blame.is_complete()) {
             (0, true) => "no case has regressed, so there is nothing to blame".into(),
             (0, false) => "no case is known to have regressed yet".into(),
+            (all, _) if causes == 0 => format!("no edit is named for {}", plural(all, "failing case")),
             (all, _) => format!(
                 "{} for {explained} of {}, from {}",
                 plural(causes, "cause"),
