@@ -58,6 +58,8 @@ pub(super) struct Call {
     pub unread_output: Option<String>,
     /// The request asked for several replies.
     pub has_choices: bool,
+    /// It stands for earlier calls too, which the source does not count.
+    pub hides_rounds: bool,
     /// What the model said. It becomes the message of `reply`.
     pub output: Option<Message>,
     pub reply: Reply,
@@ -120,6 +122,7 @@ impl Call {
         if self.reply.usage.zip(other.reply.usage).is_none_or(|(own, other)| own.total() == other.total()) {
             fill(&mut self.reply.billed, other.reply.billed);
         }
+        self.hides_rounds |= other.hides_rounds;
         fill(&mut self.agent, other.agent);
         fill(&mut self.provider, other.provider);
         fill(&mut self.host, other.host);

@@ -70,9 +70,10 @@ pub(super) fn speaker(value: &Value) -> &str {
 fn role(speaker: &str) -> Option<Role> {
     Some(match speaker.to_ascii_lowercase().trim_end_matches("chunk").trim_end_matches("message") {
         "system" | "developer" => Role::System,
-        "user" | "human" => Role::User,
-        "assistant" | "ai" | "model" | "gpt" | "chatbot" => Role::Assistant,
-        "tool" | "function" | "tool-response" | "ipython" => Role::Tool,
+        // smolagents sends its tools' calls and results as text, and all of a step's results in one message.
+        "user" | "human" | "tool-response" => Role::User,
+        "assistant" | "ai" | "model" | "gpt" | "chatbot" | "tool-call" => Role::Assistant,
+        "tool" | "function" | "ipython" => Role::Tool,
         _ => return None,
     })
 }
@@ -109,13 +110,25 @@ pub(super) fn decode(value: &Value, unnamed: Role) -> Message {
         let id = fields.either(&["tool_call_id", "toolCallId", "tool_call_ids", "id"]).list().first();
         let is_error = fields["status"] == "error" || fields.either(&["is_error", "error"]) == true;
         let said = if said.is_null() { fields.either(&["output", "result", "response"]) } else { said };
+        // OpenInference lists AutoGen's results beside their message.
+        if said.is_null() && value["function"].is_array() {
+            return Message::new(
+                role,
+                value["function"].list().iter().map(|one| result(&embedded(one))).collect(),
+            );
+        }
+        if let Some(unknown) = unknown_field(fields, &[]).filter(|_| said.is_null()) {
+            return Message::new(role, vec![unknown]);
+        }
         let result =
-            content::result(id.unwrap_or(&Value::Null), &fields["name"], content::flatten(said), is_error);
+            content::result(id.unwrap_or(&Value::Null), &fields["name"], result_text(said), is_error);
         return Message::new(role, vec![result]);
     }
     found.extend(fields["refusal"].word().map(Part::Refusal));
     if role == Role::Assistant {
         found = without_written_blocks(found);
+        // There AutoGen keeps the text that goes with a call.
+        found.extend(value["thought"].word().filter(|_| said.is_null()).map(Part::Text));
     }
     add_calls(&mut found, listed_calls(fields));
     found.extend(unknown_field(fields, &found));
@@ -168,8 +181,16 @@ fn unknown_field(fields: &Value, found: &[Part]) -> Option<Part> {
     Some(Part::Other(Json::of(&json!({ name: value }))))
 }
 
-/// Names the first part of a message that has no neutral form.
-pub(super) fn unknown_part(message: &Message) -> Option<String> {
+/// Whether a type of block is a provider's own for one of its tools, which `wire` reads.
+pub(super) fn is_providers(kind: &str) -> bool {
+    let calls = ["web_search", "file_search", "code_interpreter", "image_generation", "mcp"];
+    matches!(kind, "server_tool_use" | "mcp_tool_use" | "mcp_list_tools")
+        || kind.ends_with("_tool_result")
+        || kind.strip_suffix("_call").is_some_and(|tool| calls.contains(&tool))
+}
+
+/// Names the first part of a message that has no neutral form, unless its type `is_known`.
+pub(super) fn unknown_part(message: &Message, is_known: fn(&str) -> bool) -> Option<String> {
     message.parts.iter().find_map(|part| {
         let Part::Other(block) = part else { return None };
         let block = block.value();
@@ -179,7 +200,7 @@ pub(super) fn unknown_part(message: &Message) -> Option<String> {
             None if !block.is_object() => return Some("a part that is no object".into()),
             None => ("the field", fields.next()?.0.as_str()),
         };
-        (!OPAQUE_PARTS.contains(&name)).then(|| format!("{what} `{name}`"))
+        (!OPAQUE_PARTS.contains(&name) && !is_known(name)).then(|| format!("{what} `{name}`"))
     })
 }
 
@@ -302,13 +323,26 @@ fn result(value: &Value) -> Part {
     let is_error = value["status"] == "error"
         || value.either(&["is_error", "isError"]) == true
         || tag.is_some_and(|tag| tag.starts_with("error"));
-    let text = content::flatten(if tag.is_some() { &output["value"] } else { output });
+    let text = result_text(if tag.is_some() { &output["value"] } else { output });
     content::result(
-        value.either(&["id", "toolCallId", "toolUseId"]),
+        value.either(&["call_id", "id", "toolCallId", "toolUseId"]),
         value.either(&["name", "toolName"]),
         text,
         is_error,
     )
+}
+
+/// A result as one string. OpenInference and Bedrock have their own blocks for text.
+pub(super) fn result_text(output: &Value) -> String {
+    let text = |block: &Value| {
+        let is_bare = block.as_object().is_some_and(|fields| fields.len() == 1);
+        block.get("message_content").unwrap_or(block)["text"].as_str().filter(|_| is_bare).map(str::to_owned)
+    };
+    let texts = output
+        .as_array()
+        .filter(|blocks| !blocks.is_empty())
+        .and_then(|blocks| blocks.iter().map(text).collect());
+    texts.map_or_else(|| content::flatten(output), |texts: Vec<String>| texts.join("\n"))
 }
 
 pub(super) fn parts(said: &Value) -> Vec<Part> {
@@ -326,6 +360,7 @@ fn part(block: &Value) -> Vec<Part> {
         "reasoning" | "thinking" => {
             content::reasoning(block.either(&["content", "text", "thinking", "reasoning", "summary"]))
         }
+        "Microsoft.Extensions.AI.TextReasoningContent" => content::reasoning(&block["content"]["text"]),
         // OpenInference may only mark the place of a call that it lists apart.
         "tool_use" if block["name"].is_null() => None,
         "tool_call" | "tool-call" | "function_call" => Some(call(block)),

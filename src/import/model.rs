@@ -48,6 +48,9 @@ fn provider_named(written: &str) -> String {
 /// The provider stays empty when the source does not say: a name alone does not tell who served it.
 pub(super) fn of(call: &Call) -> Model {
     let mut name = call.model.as_ref().or(call.reply.model.as_ref()).map_or("", String::as_str);
+    // Vertex AI names a model by its whole path.
+    name =
+        name.rsplit_once("/models/").filter(|_| name.starts_with("projects/")).map_or(name, |(_, own)| own);
     let at_host = call.host.as_ref().and_then(|host| provider_at(host, Protocol::OpenaiChat));
     let mut provider = at_host.or_else(|| call.provider.as_deref().map(provider_named)).unwrap_or_default();
     if let Some((prefix, rest)) = name.split_once('/').filter(|(prefix, _)| BUILT_IN.get(prefix).is_some())

@@ -85,7 +85,7 @@ impl Call {
     /// Adds a message to the input. Those of the system that come first make the system prompt.
     pub fn hear(&mut self, message: &Message, pool: &mut Pool) {
         if self.unread_input.is_none() && message.native.is_none() {
-            self.unread_input = message::unknown_part(message).map(Into::into);
+            self.unread_input = message::unknown_part(message, |_| false).map(Into::into);
         }
         if message.role != Role::System || !self.thread.is_empty() {
             return pool.extend(&mut self.thread, message);
@@ -151,6 +151,7 @@ impl Call {
 
     pub fn read_output(&mut self, written: &Value, pool: &mut Pool) {
         let output = embedded(written);
+        self.note_hidden_rounds(&output);
         let mut found = Self { has_choices: self.has_choices, ..Self::default() };
         if let Some((protocol, mut reply)) = provider_reply(&output) {
             // A Responses body repeats its request's instructions and tools.
@@ -168,6 +169,11 @@ impl Call {
         }
         found.reply.usage = usage::read(output.either(&["usage_metadata", "usage"])).or(found.reply.usage);
         self.complete_from(found);
+    }
+
+    /// Google's SDK can run a whole tool loop within one call, and counts only its last round.
+    pub fn note_hidden_rounds(&mut self, response: &Value) {
+        self.hides_rounds |= response["automatic_function_calling_history"].list().len() > 1;
     }
 
     fn read_framework_output(&mut self, output: &Value, written: &Value) {

@@ -33,6 +33,9 @@ pub(super) struct Span {
     reporter: Digest,
     /// Its name says that it marks a moment in a call, as BeeAI's do.
     is_event: bool,
+    /// Its name says that it only builds a request, as LlamaIndex's does.
+    is_helper: bool,
+    pub has_system_prompt: bool,
     /// The tokens that it claims for all the calls within it.
     pub total: Option<Usage>,
     /// The agent that it is a run of, or that it says it belongs to.
@@ -211,6 +214,7 @@ impl Tree {
     }
 
     fn into_run(mut self) -> Run {
+        self.spans.iter_mut().filter(|span| span.is_helper).for_each(|span| span.kind = Kind::Other);
         self.name_agents();
         let calls = self.innermost_calls();
         let most = self.sums(&calls, true);
@@ -220,6 +224,15 @@ impl Tree {
         }
         let doubts =
             Vec::from_iter(self.wrong_total(&most, &self.sums(&calls, false)).map(|why| (Gap::Totals, why)));
+        // Some frameworks log the prompt only on the agent's span.
+        let lacks_prompt = |call: &Reported<Call>| {
+            let agent =
+                self.above(call.span).map(|place| &self.spans[place]).find(|span| span.kind == Kind::Agent);
+            call.item.system.is_none()
+                && call.item.has_input()
+                && agent.is_some_and(|agent| agent.has_system_prompt)
+        };
+        let gaps = Vec::from_iter(calls.iter().any(lacks_prompt).then_some(Gap::SystemPrompt));
         let (calls, tools) = (calls.into_iter().map(|call| call.item).collect(), self.tool_runs());
         let identity = Digester::default().text("spans").text(&self.id).finish();
         Run {
@@ -229,6 +242,7 @@ impl Tree {
             attributes: self.attributes,
             calls,
             tools,
+            gaps,
             doubts,
             ..Run::default()
         }
@@ -248,6 +262,7 @@ impl Span {
     pub fn set_name(&mut self, name: &str, library: &str) {
         if !name.is_empty() {
             self.reporter = Digester::default().text(name).text(library).finish();
+            self.is_helper = name.contains("._prepare_");
             self.is_event = [".finish", ".new_token", ".newToken"].iter().any(|word| name.contains(word));
         }
     }

@@ -177,3 +177,50 @@ fn a_cassettes_compaction_is_counted_and_an_unknown_paid_call_is_reported() {
         .exits(2)
         .says("does not read calls to /v1/oracle");
 }
+
+#[test]
+fn a_background_round_takes_the_reply_that_was_fetched_or_else_has_a_gap() {
+    let request = json!({ "model": "m", "input": [question()], "background": true });
+    let poll = |reply| exchange("GET", "/responses/resp_1?stream=false", Value::Null, reply);
+    let done = || poll(response("completed", json!([said("No.")]), TOKENS));
+    let all = [
+        exchange("POST", "/responses", request, response("queued", json!([]), None)),
+        poll(response("in_progress", json!([]), None)),
+        done(),
+        done(),
+    ];
+    let project = Project::new();
+    project.write("input", json!({ "interactions": all }).to_string()).run("import input").exits(0);
+    let (listed, trace) =
+        (project.run("list --json").json()[0].take(), project.run("show last --json").json());
+    assert_eq!(
+        json!([listed["rounds"], listed["usage"]["input"], trace["turns"][0]["answer"], trace["gaps"]]),
+        json!([1, 40, "No.", []])
+    );
+    assert_gap(&imported(json!({ "interactions": all[..2] }).to_string()), "replies", "in the background");
+}
+
+#[test]
+fn a_tool_loop_that_an_sdk_ran_within_one_call_is_a_gap() {
+    let turn = |role: &str| json!({ "role": role, "parts": [{ "text": "No." }] });
+    let history = ["user", "model", "user"].map(turn);
+    let response = json!({ "candidates": [{ "content": turn("model") }], "automatic_function_calling_history": history });
+    let trace = one_call(with(
+        chat(&[question()], &[said("No.")], TOKENS),
+        json!({ "output.value": response.to_string() }),
+    ));
+    assert_eq!(trace["gaps"], json!(["wire_form", "replies", "totals"]));
+}
+
+#[test]
+fn a_system_prompt_that_only_the_agents_span_has_is_a_gap() {
+    let agent = span(
+        "agent",
+        "",
+        (0, 999),
+        json!({ "gen_ai.operation.name": "invoke_agent", "system_prompt": "Be brief." }),
+    );
+    let trace =
+        imported(lines(&[agent, span("a", "agent", (1, 900), chat(&[question()], &[said("No.")], TOKENS))]));
+    assert_eq!(trace["gaps"], json!(["wire_form", "system_prompt"]));
+}

@@ -88,6 +88,7 @@ fn one_call_in_several_spans_is_one_round() {
             span("failed", "outer", (1, 4), with(chat(&[], &[], None), json!({ "error.type": "timeout" }))),
             span("retried", "outer", (5, 900), chat(&[], &[], Some((40, 7)))),
         ],
+        vec![span("OpenAI._prepare_chat_with_tools", "", (0, 2), answered("{}", None)), whole()],
         vec![whole(), span("announced", "inner", (5, 5), pending)],
     ] {
         let trace = imported(lines(&spans));
@@ -256,4 +257,54 @@ fn a_call_is_read_from_a_list_of_events() {
     let attributes = json!({ "gen_ai.operation.name": "chat", "events": events.to_string() });
     let trace = imported(span("a", "", (0, 900), attributes).to_string());
     assert_eq!(trace["turns"], json!([{ "first_round": 1, "input": "Rain in 成都?", "answer": "No." }]));
+}
+
+#[test]
+fn results_are_read_in_each_frameworks_shape() {
+    let asked = json!({ "role": "assistant", "tool_calls": [call("c1", "成都"), call("c2", "Graz")] });
+    let each = |shape: &dyn Fn(&str, &str) -> Value| vec![shape("c2", "dry"), shape("c1", "wet")];
+    let listed = each(&|id, text| json!({ "call_id": id, "content": text }).to_string().into());
+    for results in [
+        each(
+            &|id, text| json!({ "role": "tool", "tool_call_id": id, "contents": [{ "message_content": { "text": text } }] }),
+        ),
+        each(
+            &|id, text| json!({ "role": "user", "content": [{ "toolResult": { "toolUseId": id, "content": [{ "text": text }] } }] }),
+        ),
+        vec![json!({ "message": { "role": "function" }, "function": listed })],
+    ] {
+        let history = [vec![question(), asked.clone()], results].concat();
+        let first = span("a", "", (0, 900), chat(&[question()], std::slice::from_ref(&asked), None));
+        let trace =
+            imported(lines(&[first, span("b", "", (1000, 1900), chat(&history, &[said("Yes.")], None))]));
+        let calls = &trace["rounds"][0]["tool_calls"];
+        assert_eq!(json!([calls[0]["result"], calls[1]["result"]]), json!(["wet", "dry"]), "{history:?}");
+    }
+}
+
+#[test]
+fn one_message_for_all_results_is_no_single_calls() {
+    let asked = json!({ "role": "assistant", "tool_calls": [call("c1", "成都"), call("c2", "Graz")] });
+    for role in ["tool-response", "tool"] {
+        let history = [question(), json!({ "role": role, "content": "Observation:\nwet\ndry" })];
+        let trace = imported(lines(&[
+            span("a", "", (0, 900), chat(&[question()], std::slice::from_ref(&asked), None)),
+            span("b", "", (901, 902), tool("rain", json!({ "city": "成都" }), "wet")),
+            span("c", "", (903, 904), tool("rain", json!({ "city": "Graz" }), "dry")),
+            span("d", "", (1000, 1900), chat(&history, &[said("Yes.")], None)),
+        ]));
+        let calls = &trace["rounds"][0]["tool_calls"];
+        assert_eq!(json!([calls[0]["result"], calls[1]["result"]]), json!(["wet", "dry"]), "{role}");
+    }
+}
+
+#[test]
+fn a_providers_own_tool_is_a_call_in_a_span_too() {
+    let blocks = json!([
+        { "type": "server_tool_use", "id": "s1", "name": "web_search", "input": { "query": "rain" } },
+        { "type": "web_search_tool_result", "tool_use_id": "s1", "content": "dry" },
+        { "type": "text", "text": "No." },
+    ]);
+    let trace = imported(generation(json!({ "output": { "role": "assistant", "content": blocks } })));
+    assert_eq!((&trace["totals"]["tool_calls"], &trace["notes"]), (&json!(1), &json!([])));
 }

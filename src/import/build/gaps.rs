@@ -101,8 +101,14 @@ impl Gaps {
                 }
                 _ => {}
             }
-            let unknown = || message::unknown_part(&reply.message).filter(|_| is_rebuilt);
-            if let Some(what) = call.unread_output.clone().or_else(unknown) {
+            let unknown =
+                || message::unknown_part(&reply.message, message::is_providers).filter(|_| is_rebuilt);
+            if call.hides_rounds {
+                gaps.all.insert(Gap::Totals);
+                gaps.add(Gap::Replies, format!("round {number} ends a tool loop that its SDK ran unseen"));
+            } else if reply.is_pending() {
+                gaps.add(Gap::Replies, format!("round {number} was left running in the background"));
+            } else if let Some(what) = call.unread_output.clone().or_else(unknown) {
                 gaps.add(Gap::Replies, unread("reply", &what));
             } else if let Some(how) = missing_reply(call) {
                 gaps.add(Gap::Replies, format!("round {number} {how}"));

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use self::gaps::Gaps;
 use self::rounds::Dialogs;
 use super::call::{Call, Run, unshared};
+use super::message;
 use super::values::NANOS_PER_MS;
 use crate::chat::{Digest, Protocol};
 use crate::trace::{
@@ -37,8 +38,11 @@ pub(super) fn trace(mut run: Run) -> Trace {
     }
     shown.extend(assembler.results(&run.ending).into_iter().map(|result| (calls.len(), result)));
     let mut steps = calls.iter().map(|(_, made)| Step::Model(Arc::clone(made))).collect();
-    let providers = calls.iter().zip(1..).flat_map(|((_, made), next)| {
-        let runs = made.exchange.response.iter().flat_map(|_| wire::provider_runs(made));
+    let providers = calls.iter().zip(1..).flat_map(|((call, made), next)| {
+        // A framework's own block may only look like a provider's.
+        let is_known = |said| message::unknown_part(said, message::is_providers).is_none();
+        let is_read = call.wire.is_some() || call.output.as_ref().is_some_and(is_known);
+        let runs = if is_read { wire::provider_runs(made) } else { Vec::new() }.into_iter();
         runs.map(move |run| (next, run))
     });
     insert_steps(&mut steps, providers);

@@ -44,7 +44,11 @@ pub(super) fn place<'a>(
             (Some(shown), None) => shown,
             (Some((before, run)), Some(event)) => {
                 let ToolRun { at_ms, latency_ms, is_error, .. } = recorded(event);
-                (before, ToolRun { at_ms, latency_ms, is_error: is_error || run.is_error, ..run })
+                // A history that was not read whole may have paired the wrong result.
+                let is_doubtful = calls.get(before).is_some_and(|(call, _)| call.unread_input.is_some());
+                let is_sure = !event.call.id.is_empty() || !event.call.arguments.is_empty();
+                let result = event.result.clone().filter(|_| is_doubtful && is_sure).unwrap_or(run.result);
+                (before, ToolRun { result, at_ms, latency_ms, is_error: is_error || run.is_error, ..run })
             }
             (None, Some(event)) if event.result.is_some() => {
                 let (round, agent) = (Some(made.id), made.agent.clone());

@@ -1,5 +1,6 @@
 //! Recorded HTTP traffic, of which the calls to a conversation endpoint make one trace.
 
+use std::collections::HashMap;
 use std::io::Read;
 
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
@@ -38,11 +39,24 @@ pub(super) fn read(
     interactions: impl Iterator<Item = Interaction>,
 ) -> (Run, Vec<String>) {
     let (mut run, mut pool, mut problems) = (Run { format, ..Run::default() }, Pool::default(), Vec::new());
+    // The place of each round that went on in the background, by the id of its reply.
+    let mut receipts = HashMap::new();
     for (place, interaction) in interactions.enumerate() {
         let Some(url) = address(&interaction.url) else { continue };
         run.secrets.extend(credentials(&url, &interaction.request));
-        match call(&url, interaction, &mut pool) {
-            Ok(call) => run.calls.extend(call),
+        let fetched = wire::fetched_reply(&interaction.method.to_ascii_uppercase(), url.path());
+        let waiting = fetched.and_then(|(protocol, id)| Some((protocol, *receipts.get(id)?)));
+        let read = match waiting {
+            Some((protocol, round)) => poll(&url, protocol, interaction, &mut run.calls[round]).map(Some),
+            None => call(&url, interaction, &mut pool),
+        };
+        match read {
+            Ok(call) => {
+                let reply = call.as_ref().filter(|call| call.purpose.is_round()).and_then(reply_of);
+                let receipt = reply.filter(|reply| reply.is_pending()).and_then(|reply| reply.id.clone());
+                receipts.extend(receipt.map(|id| (id, run.calls.len())));
+                run.calls.extend(call);
+            }
             Err(cause) => problems.push(format!("entry {}: {cause}", place + 1)),
         }
     }
@@ -134,6 +148,26 @@ fn call(url: &Url, interaction: Interaction, pool: &mut Pool) -> Result<Option<C
     call.output = exchange.response.as_ref().and(exchange.received()).map(|reply| reply.message.clone());
     hear(&mut call, &request, pool);
     Ok(Some(Call { wire: Some(Box::new((request, exchange))), ..call }))
+}
+
+fn reply_of(call: &Call) -> Option<&Reply> {
+    call.wire.as_ref()?.1.result.as_ref().ok()
+}
+
+/// A call that asks after a background round. Once it has the reply, the round takes that.
+fn poll(url: &Url, protocol: Protocol, interaction: Interaction, round: &mut Call) -> Result<Call, String> {
+    let Interaction { request: sent, status, response: received, start, end, .. } = interaction;
+    let provider = model::provider_at(url.host_str().unwrap_or_default(), protocol).unwrap_or_default();
+    let request =
+        wire::parse_request(&provider, protocol, "GET", &relative_path(url, protocol), sent.headers(), &[]);
+    let exchange = exchange(&request, status, received.header("content-type"), received.decoded()?);
+    let finished = exchange.result.as_ref().ok().filter(|reply| reply.id.is_some() && !reply.is_pending());
+    if let Some((reply, wire)) = finished.zip(round.wire.as_mut()) {
+        (round.output, round.end) = (Some(reply.message.clone()), end.or(round.end));
+        wire.1.result = Ok(reply.clone());
+    }
+    let (key, wire) = (format!("{} poll", round.key), Some(Box::new((request, exchange))));
+    Ok(Call { key, purpose: Purpose::Auxiliary, start, end, wire, ..Call::default() })
 }
 
 fn exchange(request: &Request, status: u16, content_type: &str, body: Vec<u8>) -> Exchange {

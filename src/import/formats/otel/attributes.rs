@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::chat::{ToolCall, Usd};
+use crate::chat::{Part, ToolCall, Usd};
 use crate::import::attributes::{Attributes, is_applications};
 use crate::import::call::{Call, Pool, ToolEvent};
 use crate::import::spans::Kind;
@@ -68,6 +68,8 @@ const NOT_OF_TRACE: &[&str] = &[
     "model_name",
     "pydantic_ai",
     "response_id",
+    "system_prompt",
+    "event_loop",
     "async",
 ];
 /// Within those, an application's own attributes follow these prefixes.
@@ -131,6 +133,13 @@ pub(in crate::import) fn kind(name: &str, attributes: &Value) -> Kind {
         () if has(&["gen_ai.request.model", "gen_ai.response.model", "ai.prompt.messages"]) => Kind::Model,
         () => Kind::Other,
     })
+}
+
+pub(in crate::import) fn has_system_prompt(attributes: &Value) -> bool {
+    !matches!(
+        attributes.either(&["gen_ai.system_instructions", "system_prompt"]).written().as_str(),
+        "" | "[]"
+    )
 }
 
 pub(in crate::import) fn conversation(attributes: &Value) -> Option<String> {
@@ -250,6 +259,14 @@ pub(in crate::import) fn call(attributes: &Value, pool: &mut Pool) -> Call {
         first_content(attributes, &outputs).or_else(of_ai_sdk).or_else(body).or(listed_output)
     {
         call.read_output(&output, pool);
+    }
+    // OpenInference's messages leave out some of what the response itself holds.
+    let response = embedded(get(&["output.value"]));
+    call.note_hidden_rounds(&response);
+    if let Some(said) =
+        call.output.as_mut().filter(|said| said.text().is_empty() && response["usage"].is_object())
+    {
+        said.parts.splice(..0, response["thought"].word().map(Part::Text));
     }
     let reasons =
         embedded(get(&["gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason"]));

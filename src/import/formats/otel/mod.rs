@@ -58,6 +58,7 @@ fn add(mut entry: Entry, spans: &mut Spans) {
         span.kind = kind;
     }
     span.agent = attributes::agent(&entry.name, kind, &entry.attributes).or(span.agent.take());
+    span.has_system_prompt |= attributes::has_system_prompt(&entry.attributes);
     match kind {
         Kind::Model => {
             let mut call = Call { error: entry.error, ..attributes::call(&entry.attributes, pool) };
