@@ -4,11 +4,12 @@ use std::path::Path;
 
 use crate::tool::WORKSPACE_MARK;
 
-/// Its files make one script, each using those before it.
-const SOURCES: [(&str, &str); 4] = [
+/// The fork server's modules. Each imports only those before it.
+const SOURCES: [(&str, &str); 5] = [
     ("leading_imports", include_str!("leading_imports.py")),
     ("import_watch", include_str!("import_watch.py")),
     ("warm_up", include_str!("warm_up.py")),
+    ("pages", include_str!("pages.py")),
     ("fork_server", include_str!("fork_server.py")),
 ];
 
@@ -17,12 +18,12 @@ const SOURCES: [(&str, &str); 4] = [
 const LOADER: &str = "\
 import sys
 if sys.path[:1] == ['']: del sys.path[0]
-words, loaded = sys.argv[1:], set(sys.modules)
-for name, source in zip(words[0:8:2], words[1:8:2]):
+end, loaded = sys.argv.index('--'), set(sys.modules)
+for name, source in zip(sys.argv[1:end:2], sys.argv[2:end:2]):
     module = sys.modules[name] = type(sys)(name)
     exec(compile(source, '<evalharness>', 'exec'), vars(module))
-own = [sys.modules.pop(name) for name in words[0:8:2]]
-module.main(words[8:], set(sys.modules) - loaded)
+own = [sys.modules.pop(name) for name in sys.argv[1:end:2]]
+module.main(sys.argv[end + 1:], set(sys.modules) - loaded)
 ";
 
 /// The flags that take no value, and that act on a fork as they do on a cold start.
@@ -50,6 +51,6 @@ pub(super) fn of_fork_server(argv: &[String]) -> Option<Vec<String>> {
         };
     }
     let sources = SOURCES.into_iter().flat_map(|(name, source)| [name, source]);
-    let own = ["-c", LOADER].into_iter().chain(sources).map(String::from);
+    let own = ["-c", LOADER].into_iter().chain(sources).chain(["--"]).map(String::from);
     Some(argv[..argv.len() - rest.len()].iter().cloned().chain(own).chain(rest.iter().cloned()).collect())
 }

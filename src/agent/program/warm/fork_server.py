@@ -9,7 +9,6 @@ import _io
 import atexit
 import builtins
 import contextlib
-import ctypes
 import gc
 import json
 import os
@@ -24,11 +23,11 @@ from typing import Any, NoReturn
 
 from import_watch import Watch
 from leading_imports import Reader, Stop, is_library, own_modules
+from pages import LIBC, WrittenPages
 from warm_up import warm_up
 
 # The streams that it was started with move here, out of the way of the program's own files.
 REQUESTS, REPLIES = 200, 201
-FLUSH_C_STREAMS = ctypes.CDLL(None).fflush
 
 
 def tell(event: object) -> None:
@@ -103,7 +102,8 @@ class Program:
 
 
 def capture(descriptor: int) -> int:
-    file = os.memfd_create("output")
+    # Interpreters that are built for old systems have no `os.memfd_create`.
+    file: int = LIBC.memfd_create(b"output", 0)
     os.dup2(file, descriptor)
     return file
 
@@ -119,10 +119,10 @@ def flush() -> None:
     for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
         with contextlib.suppress(Exception):
             stream.flush()  # type: ignore[union-attr]
-    FLUSH_C_STREAMS(None)
+    LIBC.fflush(None)
 
 
-def leave(code: int, shared_modules: int) -> NoReturn:
+def leave(code: int, shared_modules: int, pages: WrittenPages) -> NoReturn:
     """Shuts down as the interpreter does, but leaves the libraries' objects alone: freeing them takes long."""
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
@@ -141,6 +141,8 @@ def leave(code: int, shared_modules: int) -> NoReturn:
     for file in reversed(files):
         with contextlib.suppress(Exception):
             file.close()
+    with contextlib.suppress(Exception):
+        pages.learn()
     if code < 0:
         signal.signal(-code, signal.SIG_DFL)
         signal.raise_signal(-code)
@@ -203,6 +205,7 @@ def main(words: list[str], own_imports: set[str]) -> NoReturn:
     gc.freeze()
     # With nothing to look at, this only empties the free lists, which each fork would otherwise do as it ends.
     gc.collect()
+    pages = WrittenPages()
     while pid := os.fork():
         tell({"exited": os.waitpid(pid, 0)[1]})
         # Nothing can be waiting to be read now, but the end of the input.
@@ -210,10 +213,11 @@ def main(words: list[str], own_imports: set[str]) -> NoReturn:
             os._exit(0)
     code = 1
     try:
+        pages.copy()
         wait_for_trial(watch)
         os.write(2, warnings)
         if collects:
             gc.enable()
         code = program.run()
     finally:
-        leave(code, shared_modules)
+        leave(code, shared_modules, pages)

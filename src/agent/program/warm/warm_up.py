@@ -95,15 +95,17 @@ def spare_tls_contexts() -> Iterator[list[str]]:
 
     def create_default_context(*args: Any, **kwargs: Any) -> ssl.SSLContext:
         file = kwargs.get("cafile") if not args and len(kwargs) == 1 and ssl.SSLContext is kind else None
-        if isinstance(file, str) and file.startswith("/") and spare.setdefault(file, []):
+        if isinstance(file, str) and spare.get(file):
             return spare[file].pop()
+        if isinstance(file, str) and file.startswith("/"):
+            files.append(file)
         return create(*args, **kwargs)
 
     ssl.create_default_context = create_default_context
     yield files
-    files.extend(spare)
-    for file in files:
-        spare[file] = [create(cafile=file) for _ in ("sync", "async")]
+    # Frameworks make an async client beside each sync one.
+    for file in files * 2:
+        spare.setdefault(file, []).append(create(cafile=file))
 
 
 def warm_up() -> list[str]:
