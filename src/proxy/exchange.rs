@@ -60,7 +60,7 @@ pub(super) fn request(url: &Url, method: &str, headers: &HeaderMap, body: &[u8])
     let query = url.query().map(|query| format!("?{}", with_plain_secrets(query))).unwrap_or_default();
     let body = as_form(body).map_or_else(|| body.to_vec(), |form| with_plain_secrets(form).into_bytes());
     let head = Head {
-        model: Model::new(&HostPattern::of(url).to_string(), "", Protocol::default()),
+        model: Model::new(HostPattern::of(url).to_string(), "", Protocol::default()),
         method: method.into(),
         path: origin + url.path() + &query,
         headers,

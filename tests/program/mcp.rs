@@ -54,7 +54,7 @@ fn a_replay_does_not_start_the_server_and_an_edit_to_it_is_stale() {
     }
     shop.server.take();
     shop.edit("suites/server.sh", "Pays back.", "Pays in full.");
-    shop.run("run").exits(3).says("server_code");
+    shop.run("run").exits(3).says("server_code").never_says("volatile");
     shop.run("run --record").exits(0);
     assert_eq!(shop.bought(), ["Refund. Pays in full.", "Refund. Pays in full."]);
 }

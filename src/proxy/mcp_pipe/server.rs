@@ -42,7 +42,9 @@ pub(super) fn code(argv: &[String]) -> Result<String, String> {
     };
     let words = argv.iter().skip(1).filter(counts).fold(Digester::default(), Digester::text);
     let scripts = scripts_digest(argv).map_err(|error| format!("cannot read the server's code: {error}"))?;
-    Ok(format!("{:012x}", words.digest(scripts).finish().0 >> 80))
+    // In digits it would look like an id, and the report would advise ignoring it.
+    let bytes = words.digest(scripts).finish().0.to_le_bytes();
+    Ok(bytes.iter().map(|byte| char::from(b'g' + byte % 20)).collect())
 }
 
 impl Server {
