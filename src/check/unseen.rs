@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::scope::Scope;
 use super::{Limit, Order, Selector, Source, Test};
-use crate::trace::{Gap, Step};
+use crate::trace::{Gap, Purpose, Step};
 use crate::wire;
 
 const NO_TOOLS: &str = "the program offers the model no tool and wraps none, so no call could be seen; \
@@ -40,7 +40,9 @@ fn undecoded(scope: &Scope<'_>) -> Option<String> {
     let mut known = HashSet::new();
     let mut unread = scope.steps.iter().filter_map(Step::model_call).filter_map(|call| {
         let (head, reply) = (call.request.head(), call.reply()?);
-        if let Some((_, id)) = wire::fetched_reply(&head.method, &head.path) {
+        if let Some((_, id)) =
+            wire::fetched_reply(&head.method, &head.path).filter(|_| call.purpose == Purpose::Auxiliary)
+        {
             return (!known.contains(id))
                 .then(|| format!("the program fetched the reply {id}, which it did not ask for here"));
         }

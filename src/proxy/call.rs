@@ -21,6 +21,14 @@ const LABEL_HEADER: &str = "x-evalharness-trace";
 /// The headers and the parameter that vendors take their key in.
 const KEY_PLACES: &[&str] = &["authorization", "x-api-key", "api-key", "x-goog-api-key", "key"];
 
+/// The number of the connection that a request came on, as an extension of the request.
+#[derive(Clone, Copy)]
+pub(super) struct Connection(pub u64);
+
+fn connection(head: &Parts) -> Option<u64> {
+    head.extensions.get().map(|Connection(number)| *number)
+}
+
 pub(super) struct Call {
     pub request: Request,
     /// Why the model that it names cannot be swapped as asked.
@@ -41,6 +49,7 @@ pub(super) struct Original {
     pub url: Option<Url>,
     pub headers: HeaderMap,
     pub body: Bytes,
+    pub connection: Option<u64>,
 }
 
 impl Call {
@@ -67,7 +76,8 @@ impl Call {
         let request = wire::parse_request(&endpoint.name, endpoint.protocol, method, &path, headers, &plain);
         let key_name = endpoint.key_variables.first().map_or("API_KEY", String::as_str);
         let credentials = credentials(key_name, &head.headers, &path);
-        let original = Original { request, path, url: None, headers: head.headers, body };
+        let original =
+            Original { request, path, url: None, connection: connection(&head), headers: head.headers, body };
         Self { route: Some(index), ..Self::new(original, credentials) }.swapped(routes)
     }
 
@@ -86,7 +96,14 @@ impl Call {
             None => exchange::sent_credentials(&url, &head.headers, &plain),
         };
         let request = to_model.unwrap_or_else(|| exchange::request(&url, method, &head.headers, &plain));
-        let original = Original { request, path, url: Some(url), headers: head.headers, body };
+        let original = Original {
+            request,
+            path,
+            url: Some(url),
+            connection: connection(&head),
+            headers: head.headers,
+            body,
+        };
         let call = Self::new(original, credentials);
         if call.purpose() == Purpose::Http { Ok(call) } else { call.swapped(routes) }
     }

@@ -15,7 +15,7 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncBufReadExt, BufReader, copy_bidirectional};
 use url::Url;
 
-use super::call::Call;
+use super::call::{Call, Connection};
 use super::handler::{Handler, Passing};
 use super::hosts::{HostPattern, HostRule, Visit, host_of};
 use super::network::Network;
@@ -61,7 +61,7 @@ impl Forward {
         let origin = web_url(&format!("{scheme}://{}", request.uri()))?;
         let client = hyper::upgrade::on(&mut request);
         if self.reads(&origin) {
-            tokio::spawn(self.intercept(origin, client));
+            tokio::spawn(self.intercept(origin, client, request.extensions().get().copied()));
             return Ok(Response::default());
         }
         if self.handler.passing() == Passing::Nothing {
@@ -81,7 +81,12 @@ impl Forward {
     }
 
     /// Stands in for the host at the far end of a tunnel.
-    async fn intercept(self, mut origin: Url, client: OnUpgrade) -> Option<()> {
+    async fn intercept(
+        self,
+        mut origin: Url,
+        client: OnUpgrade,
+        connection: Option<Connection>,
+    ) -> Option<()> {
         let mut client = BufReader::new(TokioIo::new(client.await.ok()?));
         // Node opens a tunnel for plain HTTP too.
         let is_secure = *client.fill_buf().await.ok()?.first()? == HANDSHAKE;
@@ -102,7 +107,10 @@ impl Forward {
             },
         };
         let origin = origin.origin().ascii_serialization();
-        let service = service_fn(move |request| self.clone().respond(origin.clone(), request));
+        let service = service_fn(move |mut request: Request<Incoming>| {
+            connection.map(|connection| request.extensions_mut().insert(connection));
+            self.clone().respond(origin.clone(), request)
+        });
         let mut http = http1::Builder::new();
         http.auto_date_header(false).serve_connection(TokioIo::new(client), service).await.ok()
     }

@@ -17,6 +17,7 @@ mod relay;
 mod request_guard;
 mod response_stream;
 
+mod bursts;
 mod mcp;
 mod overlap;
 mod session;

@@ -48,6 +48,11 @@ impl Overlap {
         self.0.send_modify(|played| played.has_diverged = true);
     }
 
+    /// Resolves once a call has been bought.
+    pub async fn diverged(&self) {
+        _ = self.0.subscribe().wait_for(|played| played.has_diverged).await;
+    }
+
     /// Has the held answers look again whether their tools have come.
     pub fn wake(&self) {
         self.0.send_modify(|_| {});

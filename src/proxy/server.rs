@@ -17,6 +17,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::authority::Bundles;
+use super::call::Connection;
 use super::forward::{self, Forward};
 use super::handler::{Handler, Passing};
 use super::network::{Network, USER};
@@ -239,14 +240,17 @@ impl Server {
     }
 
     async fn accept(self: Arc<Self>, listener: TcpListener) {
-        loop {
+        for connection in (0..).map(Connection) {
             let Ok((stream, _)) = listener.accept().await else {
                 tokio::time::sleep(ACCEPT_PAUSE).await;
                 continue;
             };
             _ = stream.set_nodelay(true);
             let server = Arc::clone(&self);
-            let service = service_fn(move |request| Arc::clone(&server).respond(request));
+            let service = service_fn(move |mut request: hyper::Request<Incoming>| {
+                request.extensions_mut().insert(connection);
+                Arc::clone(&server).respond(request)
+            });
             let mut http = http1::Builder::new();
             let connection = http.auto_date_header(false).serve_connection(TokioIo::new(stream), service);
             tokio::spawn(connection.with_upgrades());

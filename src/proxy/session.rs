@@ -9,6 +9,7 @@ use hyper::StatusCode;
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 use tokio_util::sync::CancellationToken;
 
+use super::bursts::Bursts;
 use super::call::Call;
 use super::handover::LiveTools;
 use super::overlap::{self, Overlap};
@@ -56,6 +57,7 @@ pub struct Session {
     /// Each call under way holds it for reading.
     busy: Arc<RwLock<()>>,
     pub(super) overlap: Overlap,
+    bursts: Bursts<Played>,
     interrupted: std::sync::OnceLock<CancellationToken>,
 }
 
@@ -87,7 +89,18 @@ impl Session {
         static OPENED: AtomicU64 = AtomicU64::new(0);
         let (state, halted, closing, busy, overlap, interrupted) = Default::default();
         let number = OPENED.fetch_add(1, Ordering::Relaxed);
-        Arc::new(Self { number, runtime, mode, state, halted, closing, busy, overlap, interrupted })
+        Arc::new(Self {
+            number,
+            runtime,
+            mode,
+            state,
+            halted,
+            closing,
+            busy,
+            overlap,
+            bursts: Bursts::default(),
+            interrupted,
+        })
     }
 
     /// For a program that Ctrl-C reaches directly: once this is cancelled, a call outlasts its client.
@@ -167,6 +180,11 @@ impl Session {
             Mode::Replay { .. } if matches!(halt, Halt::Brake(_)) => {}
             Mode::Record(warn) | Mode::Replay { warn, .. } => warn(&halt.to_string()),
         }
+        if matches!(halt, Halt::Stale(_)) && self.halt().is_none() && !self.bursts.is_empty() {
+            let text =
+                "if their answers only changed places, send each with its own `x-evalharness-agent` header";
+            self.runtime.note("identical-requests", text.into());
+        }
         self.state().halt.get_or_insert_with(|| halt.clone());
         self.halted.cancel();
         halt
@@ -199,7 +217,7 @@ impl Session {
     ) -> Result<Begun<reply::Response>, Halt> {
         loop {
             let (round, response) = match begun {
-                Begun::Played(played) => played,
+                Begun::Played(played) => self.by_connection(call, played).await,
                 Begun::Live(lease) => {
                     self.overlap.diverge();
                     return Ok(Begun::Live(lease));
@@ -215,6 +233,16 @@ impl Session {
             }
             begun = self.find(call, wrapped)?;
         }
+    }
+
+    /// The answer that is this request's own, if it is one of several identical ones.
+    async fn by_connection(&self, call: &Call, played: Played) -> Played {
+        let (id, step) = (played.0.id, Step::Model(Arc::clone(&played.0)));
+        let burst = self.runtime.overlapping(&step).burst;
+        let Some(connection) = call.original.connection.filter(|_| !burst.is_empty()) else { return played };
+        let waited = tokio::time::timeout(overlap::patience(&step), self.overlap.diverged());
+        let given_up = self.closing.run_until_cancelled(self.halted.run_until_cancelled(waited));
+        self.bursts.trade(&burst, id, connection, played, given_up).await
     }
 
     /// Holds a played step until its turn. `false` if the trial ended first.
@@ -238,6 +266,7 @@ impl Session {
             survives_failure,
             meets_attempts: matches!(self.mode, Mode::Trial { .. }),
             agent: call.agent(),
+            connection: call.original.connection,
             ..Ask::new(call.purpose(), &call.request)
         })? {
             Begun::Played(round) => round,

@@ -28,6 +28,8 @@ pub struct Ask {
     pub purpose: Purpose,
     pub request: Request,
     pub agent: Option<AgentName>,
+    /// See [`ModelCall::connection`].
+    pub connection: Option<u64>,
     /// The caller goes on after a failure, so a recorded one is played like an answer.
     pub survives_failure: bool,
     /// The caller does its own retrying, so a failed attempt is played if it may have been given up on.
@@ -38,8 +40,16 @@ pub struct Ask {
 
 impl Ask {
     pub fn new(purpose: Purpose, request: &Request) -> Self {
-        let (agent, survives_failure, meets_attempts, is_fallback) = Default::default();
-        Self { purpose, request: request.clone(), agent, survives_failure, meets_attempts, is_fallback }
+        let (agent, connection, survives_failure, meets_attempts, is_fallback) = Default::default();
+        Self {
+            purpose,
+            request: request.clone(),
+            agent,
+            connection,
+            survives_failure,
+            meets_attempts,
+            is_fallback,
+        }
     }
 }
 

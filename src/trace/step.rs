@@ -141,6 +141,9 @@ pub struct ModelCall<R = Request> {
     /// When its last attempt ended. Format 1 lacks it, so read it through [`Self::ended_ms`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub end_ms: Option<u64>,
+    /// Counts up with each connection to the proxy. It tells apart identical requests that come at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connection: Option<u64>,
     pub request: R,
     pub exchange: Exchange,
     /// The rates in force when it was bought.
@@ -157,17 +160,28 @@ impl<R> ModelCall<R> {
         self,
         convert: impl FnOnce(R, &Exchange) -> Result<New, E>,
     ) -> Result<ModelCall<New>, E> {
-        let Self { id, purpose, agent, at_ms, end_ms, request, exchange, rates, cost } = self;
+        let Self { id, purpose, agent, at_ms, end_ms, connection, request, exchange, rates, cost } = self;
         let request = convert(request, &exchange)?;
-        Ok(ModelCall { id, purpose, agent, at_ms, end_ms, request, exchange, rates, cost })
+        Ok(ModelCall { id, purpose, agent, at_ms, end_ms, connection, request, exchange, rates, cost })
     }
 }
 
 impl ModelCall {
     /// A round with a fresh id, not yet timed or priced.
     pub fn new(purpose: Purpose, request: Request, exchange: Exchange) -> Self {
-        let (agent, at_ms, end_ms, rates, cost) = Default::default();
-        Self { id: fastrand::u32(..), purpose, agent, at_ms, end_ms, request, exchange, rates, cost }
+        let (agent, at_ms, end_ms, connection, rates, cost) = Default::default();
+        Self {
+            id: fastrand::u32(..),
+            purpose,
+            agent,
+            at_ms,
+            end_ms,
+            connection,
+            request,
+            exchange,
+            rates,
+            cost,
+        }
     }
 
     pub fn ended_ms(&self) -> Option<u64> {
@@ -210,6 +224,7 @@ impl ModelCall {
         let later = std::mem::replace(&mut self.exchange.attempts, failed.exchange.clone().into_attempts());
         self.exchange.attempts.extend(later);
         self.at_ms = failed.at_ms.or(self.at_ms);
+        self.connection = failed.connection;
     }
 
     pub fn reply(&self) -> Option<&Reply> {

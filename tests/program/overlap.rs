@@ -1,5 +1,8 @@
 //! A program whose calls overlap replays to the verdict of its recording.
 
+use std::io::Write;
+use std::net::TcpStream;
+
 use crate::program::shop::*;
 use crate::support::{Answer, Latch, Seen};
 
@@ -46,6 +49,43 @@ fn identical_requests_in_flight_keep_their_own_answers() {
     let shop = Shop::served_by(holding("same", "go"), "", &script, cases);
     record(&shop, 0);
     assert_eq!(shop.trials("run", 0), "pass/answered/4");
+}
+
+#[test]
+#[ignore = "no test: the scripted program"]
+fn sampler() {
+    let Ok(base) = std::env::var("SCRIPTED_BASE_URL") else { return };
+    let url = url::Url::parse(&base).unwrap();
+    let body = r#"{"model": "model", "messages": [{"role": "user", "content": "s"}]}"#;
+    let (host, path, length) = (url.authority(), url.path(), body.len());
+    let head = format!("POST {path}/chat/completions HTTP/1.1\r\nhost: {host}\r\nconnection: close\r\n");
+    let request = format!("{head}content-type: application/json\r\ncontent-length: {length}\r\n\r\n{body}");
+    let connections = [(); 4].map(|()| TcpStream::connect(host).unwrap());
+    let mut order = Vec::from_iter(&connections);
+    order.rotate_left(std::fs::read_to_string("first").unwrap().parse().unwrap());
+    order.into_iter().for_each(|mut connection| connection.write_all(request.as_bytes()).unwrap());
+    let replies = connections.map(|connection| std::io::read_to_string(connection).unwrap());
+    println!("\nsamples {}", replies.map(|reply| reply.split('#').nth(1).unwrap().to_owned()).join(" "));
+}
+
+#[test]
+fn identical_requests_that_come_at_once_are_told_apart_by_their_connections() {
+    let (latch, mut count) = (Latch::default(), 0);
+    let model = move |seen: &Seen| {
+        count += 1;
+        if count == 4 {
+            latch.release();
+        }
+        if seen.input() == "s" { Answer::text(format!("#{count}#")).held(&latch) } else { echo(seen) }
+    };
+    let script =
+        r#"ask "$("$client" --exact program::overlap::sampler --ignored --nocapture | grep ^samples)""#;
+    let shop =
+        Shop::served_by(model, "", script, "cases: [{ input: hi, expect: [{ contains: re samples }] }]");
+    for (first, line) in ["run --record", "run", "run", "run"].into_iter().enumerate() {
+        shop.write("suites/first", first.to_string());
+        assert_eq!(shop.trials(line, 0), "pass/answered/5");
+    }
 }
 
 #[test]

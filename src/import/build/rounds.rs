@@ -49,6 +49,7 @@ impl Dialogs {
             agent: call.agent.clone().or_else(|| self.derived_agent(call, &request)),
             at_ms: since_ms(began, time),
             end_ms: since_ms(began, call.end.filter(|_| exchange.latency_ms.is_some())),
+            connection: None,
             request,
             exchange,
             rates: price.rates,

@@ -45,6 +45,11 @@ pub(super) fn sent_ms(call: &ModelCall, failed: usize) -> Option<u64> {
     }
 }
 
+/// When the program first heard back about the call, in a replay's terms.
+pub(super) fn first_answered_ms(call: &ModelCall, trace: &Trace) -> Option<u64> {
+    played(call, trace).first().map_or(call.end_ms, |first| call.at_ms?.checked_add(first.latency_ms))
+}
+
 /// The call as it stood when its attempt at `index` had failed.
 pub(super) fn as_of(call: &ModelCall, index: usize) -> ModelCall {
     let attempts = &call.exchange.attempts;

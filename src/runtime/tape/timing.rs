@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use super::attempts;
 use super::branch::Branch;
 use crate::chat::Reply;
-use crate::trace::{Step, StepId};
+use crate::trace::{ModelCall, Step, StepId};
+
+/// Identical requests that come closer together than this may have come in any order.
+const BURST_GAP_MS: u64 = 500;
 
 /// What was under way with a played step when it was recorded.
 #[derive(Default)]
@@ -13,6 +17,8 @@ pub struct Overlapping {
     pub calls: Vec<(StepId, bool)>,
     /// The step is a failed attempt, and its call's own result is still to be played.
     pub is_attempt: bool,
+    /// If it is one of identical requests that were sent at once: all of them, in their connections' order.
+    pub burst: Vec<StepId>,
     /// The runs of wrapped tools, by branch and step.
     tools: Vec<(usize, usize)>,
 }
@@ -38,6 +44,9 @@ impl Overlapping {
             return Self::default();
         };
         let mut found = Self { is_attempt: recorded.is_none(), ..Self::default() };
+        if let Some(call) = branches[at].trace.steps[own].model_call() {
+            found.burst = burst_of(call, &branches[at]);
+        }
         for (index, step) in branches[at].during(span).filter(|(index, _)| *index != own) {
             match step {
                 // A replay skips these polls.
@@ -58,6 +67,36 @@ impl Overlapping {
     pub(super) fn have_tools_come(&self, branches: &[Branch]) -> bool {
         self.tools.iter().all(|&(at, index)| branches[at].is_taken(index))
     }
+}
+
+fn burst_of(call: &ModelCall, branch: &Branch) -> Vec<StepId> {
+    let is_twin = |other: &ModelCall| {
+        other.connection.is_some()
+            && other.request.digest() == call.request.digest()
+            && other.agent == call.agent
+    };
+    let calls =
+        branch.trace.steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.model_call()?)));
+    let mut twins: Vec<_> =
+        calls.filter(|(index, other)| is_twin(other) && branch.plays(*index)).map(|(_, twin)| twin).collect();
+    twins.sort_by_key(|twin| twin.at_ms);
+    // A burst goes on until a pause, or until one of its calls is answered.
+    let (mut burst, mut closes_ms, mut answered_ms) = (Vec::<&ModelCall>::new(), 0, u64::MAX);
+    for twin in twins {
+        let sent_ms = twin.at_ms.unwrap_or(0);
+        if sent_ms >= closes_ms {
+            if burst.iter().any(|member| member.id == call.id) {
+                break;
+            }
+            (burst, answered_ms) = (Vec::new(), u64::MAX);
+        }
+        burst.push(twin);
+        answered_ms = answered_ms.min(attempts::first_answered_ms(twin, &branch.trace).unwrap_or(0));
+        closes_ms = answered_ms.min(sent_ms.saturating_add(BURST_GAP_MS));
+    }
+    burst.sort_by_key(|member| member.connection);
+    let is_member = burst.len() > 1 && burst.iter().any(|member| member.id == call.id);
+    burst.iter().filter(|_| is_member).map(|member| member.id).collect()
 }
 
 /// Whether the two are one step in memory.
