@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::suite_run::{Job, JobKind, SuiteRun};
 use super::test_file::TestFile;
-use super::{Event, Mode, Observer, Options, RunError, trial};
+use super::{Event, Mode, Observer, Options, RunError, trial, verdicts};
 use crate::agent::program::{host_setting, note_unplayed, shows_tools};
 use crate::check::{FINISHES, Finding};
 use crate::proxy::{Address, Passing, Proxy, Session, Setup, Visit};
@@ -268,6 +268,12 @@ impl TestRun {
             };
             let (trace, hidden) =
                 (suite_run.finish(runtime, outcome)?, runtime.with_masks(|masks| masks.hidden()));
+            let halt = match (halt, ending) {
+                (None, TestEnding::Passed | TestEnding::Failed) => {
+                    verdicts::of_test(suite_run, &trace, &hidden, ending == TestEnding::Passed)?
+                }
+                (halt, _) => halt,
+            };
             let mut measured = trial::check(suite_run, JOB, trace, halt, &hidden).await?;
             measured.figures.overhead = measured.figures.overhead + test.judged;
             test.settle(&mut measured);

@@ -2,7 +2,10 @@
 //!
 //! They follow the answers that were bought, so a rename or a new branch of the trial finds them too.
 
+use super::suite_run::SuiteRun;
 use crate::chat::Digest;
+use crate::matching::Hidden;
+use crate::runtime::Halt;
 use crate::store::{Recorder, Samples, StoreError};
 use crate::trace::{Header, KeptVerdict, Key, Outcome, Source, Step, Trace, new_trace_id, now_ms};
 
@@ -20,6 +23,31 @@ fn key(judged: &Trace) -> Key {
 pub(super) fn find(samples: &Samples, judged: &Trace, test: Digest) -> Option<bool> {
     let mut stored = samples.branches(key(judged)).map_while(|at| samples.store().load(at).ok());
     stored.find_map(|trace| trace.steps.iter().find_map(|step| step.verdict_of(test)))
+}
+
+/// A runner's test is its own check. Keeps how it came out on the real values, and refuses a pass on
+/// their placeholders if it failed on those.
+pub(super) fn of_test(
+    suite_run: &SuiteRun,
+    trace: &Trace,
+    hidden: &Hidden,
+    passed: bool,
+) -> Result<Option<Halt>, StoreError> {
+    if hidden.is_empty() {
+        return Ok(None);
+    }
+    let (samples, key) = (&suite_run.samples, Digest::of("test"));
+    let lost = trace.steps.iter().flat_map(Hidden::texts).find_map(|text| hidden.lost(&text));
+    if let (None, Some(recorder)) = (&lost, suite_run.recorder()) {
+        keep(&recorder, samples, trace, vec![KeptVerdict { key, passed }])?;
+    }
+    Ok(lost.filter(|_| passed && find(samples, trace, key) == Some(false)).map(|lost| {
+        Halt::Error(format!(
+            "the test failed when it was recorded, and passes now that it is played {} in place of the value; \
+             if it has been mended, record it anew with `rerecord`",
+            lost.placeholder
+        ))
+    }))
 }
 
 /// Writes those that are not stored yet.

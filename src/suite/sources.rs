@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read, Take};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -72,23 +72,52 @@ pub struct Sources {
 
 /// A file's text with `\n` for every line end, so that each checkout reads the same.
 pub fn read_text(path: &Path) -> Result<String> {
-    let read = || {
-        let file = File::open(path)?;
-        let size = file.metadata()?.len();
-        let mut text = String::with_capacity(size.min(MAX_FILE_BYTES) as usize);
-        if size <= MAX_FILE_BYTES {
+    let mut text = String::new();
+    TextFile::open(path)?.read_more(&mut text, u64::MAX)?;
+    Ok(text)
+}
+
+/// Gives what [`read_text`] does, a piece at a time.
+pub struct TextFile<'a> {
+    path: &'a Path,
+    size: u64,
+    decoded: BufReader<Take<DecodeReaderBytes<File, Vec<u8>>>>,
+}
+
+impl<'a> TextFile<'a> {
+    pub fn open(path: &'a Path) -> Result<Self> {
+        let open = || {
+            let file = File::open(path)?;
+            let size = file.metadata()?.len();
             let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-            decoder.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)?;
-        }
-        if size.max(text.len() as u64) > MAX_FILE_BYTES {
-            return Err(io::Error::other(format!("it is over the limit of {} MB", MAX_FILE_BYTES >> 20)));
-        }
-        if text.contains('\0') {
-            return Err(io::ErrorKind::InvalidData.into());
-        }
-        Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
-    };
-    read().map_err(|error| unreadable(path, &error))
+            let allowed = if size <= MAX_FILE_BYTES { MAX_FILE_BYTES + 1 } else { 0 };
+            Ok(Self { path, size, decoded: BufReader::new(decoder.take(allowed)) })
+        };
+        open().map_err(|error| unreadable(path, &error))
+    }
+
+    /// Adds about this many bytes to `text`, up to the end of a line. Tells whether more is left.
+    pub fn read_more(&mut self, text: &mut String, bytes: u64) -> Result<bool> {
+        let mut read = || {
+            let mut piece = Vec::with_capacity(self.size.min(bytes).min(MAX_FILE_BYTES) as usize);
+            (&mut self.decoded).take(bytes).read_to_end(&mut piece)?;
+            self.decoded.read_until(b'\n', &mut piece)?;
+            if self.decoded.get_ref().limit() == 0 {
+                return Err(io::Error::other(format!("it is over the limit of {} MB", MAX_FILE_BYTES >> 20)));
+            }
+            let piece = String::from_utf8(piece).ok().filter(|piece| !piece.contains('\0'));
+            let piece = piece.ok_or(io::ErrorKind::InvalidData)?;
+            let piece =
+                if piece.contains('\r') { piece.replace("\r\n", "\n").replace('\r', "\n") } else { piece };
+            if text.is_empty() {
+                *text = piece
+            } else {
+                *text += &piece
+            }
+            Ok(!self.decoded.fill_buf()?.is_empty())
+        };
+        read().map_err(|error| unreadable(self.path, &error))
+    }
 }
 
 impl Source {

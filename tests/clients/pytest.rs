@@ -246,3 +246,19 @@ fn a_call_under_way_outlasts_ctrl_c_and_a_crash() {
         desk.pytest("--evalharness=record -k parcel", 0, 1);
     }
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn a_test_that_failed_on_a_masked_value_does_not_pass_on_its_placeholder() {
+    let tests = r#"
+import pytest, desk
+
+@pytest.mark.evalharness
+def test_discreet():
+    assert "@" not in desk.answer("who")
+"#;
+    let desk = Desk::new(Server::start(|_| Answer::text("ann@shop.example")), tests);
+    desk.project.write("evalharness.yaml", r"mask: ['\w+@shop\.example']");
+    desk.pytest("--evalharness=record", 1, 1);
+    desk.pytest("", 1, 0).says("the test failed when it was recorded");
+}

@@ -122,3 +122,18 @@ fn a_bad_dataset_is_named_with_its_row() {
         attempts.map(|(file, rows, entry)| with_rows(file, rows, entry).map(|_| ()).expect_err(entry));
     insta::assert_snapshot!(errors.join("\n\n"));
 }
+
+#[test]
+fn a_long_file_of_json_lines_keeps_its_rows_and_line_numbers() {
+    // Each row spans three lines, so some lie across the pieces that the file is read in.
+    let question = "问".repeat(100_000);
+    let row =
+        |id: usize| format!("{{\"id\": {id},\r\n\"question\": \"{question}\",\r\n\"answer\": \"x\"}}\r\n");
+    let rows: String = (0..30).map(row).collect();
+    let cases = with_rows("a.jsonl", &rows, ENTRY).unwrap().cases;
+    assert!(cases.len() == 30 && cases.iter().all(|case| case.task.turns == [question.as_str()]));
+    for (last, problem) in [("{\"id\": 30}", "line 91"), ("\n{oops", "line 92")] {
+        let error = with_rows("a.jsonl", format!("{rows}{last}"), ENTRY).err().unwrap();
+        assert!(error.contains(problem), "{error}");
+    }
+}

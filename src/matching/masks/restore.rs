@@ -19,7 +19,7 @@ impl Unrestorable {
     /// Why a check that reads the placeholder has no verdict.
     pub fn blinds_check(&self) -> String {
         format!(
-            "{} masks text that could change this check's verdict, and the check is newer than the recording; {}",
+            "{} masks text that could change this check's verdict, and no run that had the text has judged it; {}",
             self.placeholder,
             self.cure()
         )
