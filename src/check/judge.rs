@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::masked;
 use super::scope::Scope;
 use super::selector::unfenced;
 use super::verdict::{Miss, Verdict, quoted};
@@ -31,7 +32,9 @@ impl Rubric {
     pub(super) async fn run(&self, scope: &Scope<'_>, wanted: bool) -> Verdict {
         let expected =
             || format!("the judge finds {} {}", quoted(&self.text), if wanted { "met" } else { "not met" });
-        let reply = scope.evidence.judge.ask(&self.request(scope), |reply| verdict(reply).is_some()).await;
+        let request = self.request(scope);
+        masked::check_question(&request, scope.evidence).map_err(|cause| Miss::error(expected(), cause))?;
+        let reply = scope.evidence.judge.ask(&request, |reply| verdict(reply).is_some()).await;
         let reply = reply.map_err(|cause| Miss::error(expected(), cause))?;
         let reasons =
             || excerpt(&spoken(&reply.message.text()), 600).split_whitespace().collect::<Vec<_>>().join(" ");

@@ -9,21 +9,22 @@ use super::scope::Scope;
 use super::unaffected::{Effort, is_unaffected};
 use super::verdict::{Miss, Verdict};
 use super::{Check, Evidence, FileState, Selector, Source, Test, WantedCall, file};
-use crate::chat::Digest;
+use crate::chat::{Digest, Json, Request};
 use crate::matching::Hidden;
 use crate::trace::{KeptVerdict, Step, Trace, steps_of_agent};
 
 /// The verdicts on one trace that depend on its masked values.
+#[derive(Default)]
 pub struct Verdicts<'a> {
-    /// Whether the test with a key passed in an earlier run.
-    recorded: &'a (dyn Fn(Digest) -> Option<bool> + Sync),
+    /// Whether the test with a key passed in an earlier run. `None` for a trace that no run can record anew.
+    recorded: Option<&'a (dyn Fn(Digest) -> Option<bool> + Sync)>,
     reached: Mutex<Vec<KeptVerdict>>,
     revealed: OnceLock<Box<Trace>>,
 }
 
 impl<'a> Verdicts<'a> {
     pub fn new(recorded: &'a (dyn Fn(Digest) -> Option<bool> + Sync)) -> Self {
-        Self { recorded, reached: Mutex::default(), revealed: OnceLock::new() }
+        Self { recorded: Some(recorded), ..Self::default() }
     }
 
     /// Those that a later run will need.
@@ -43,12 +44,6 @@ impl<'a> Verdicts<'a> {
     }
 }
 
-impl Default for Verdicts<'_> {
-    fn default() -> Self {
-        Self::new(&|_| None)
-    }
-}
-
 /// Runs a simple test on a trace that masks something.
 pub(super) async fn run(test: &Test, id: Digest, scope: &Scope<'_>, wanted: bool) -> Verdict {
     // One that forbids a placeholder may forbid other text too, so it goes on to the real text.
@@ -65,7 +60,7 @@ pub(super) async fn run(test: &Test, id: Digest, scope: &Scope<'_>, wanted: bool
         _ => test.in_masked_words(miss, scope, wanted),
     };
     let is_known = texts.iter().all(|text| hidden.knows(text));
-    let verdict = match (!is_known).then(|| (verdicts.recorded)(key)).flatten() {
+    let verdict = match (!is_known).then(|| verdicts.recorded?(key)).flatten() {
         Some(true) => Ok(()),
         Some(false) => {
             let actual = "it did not when it was recorded, with the masked values in their places";
@@ -79,12 +74,30 @@ pub(super) async fn run(test: &Test, id: Digest, scope: &Scope<'_>, wanted: bool
             let lost = texts.iter().find_map(|text| hidden.lost(text));
             match lost.filter(|_| !is_unaffected(test, revealed, Effort::Thorough)) {
                 None => test.decide(revealed, wanted).await.map_err(in_masked_words),
-                Some(lost) => Err(Miss::error(test.expected(scope, wanted), lost.blinds_check())),
+                Some(lost) => {
+                    let cause = if verdicts.recorded.is_some() {
+                        lost.blinds_check()
+                    } else {
+                        blind(&lost.placeholder)
+                    };
+                    Err(Miss::error(test.expected(scope, wanted), cause))
+                }
             }
         }
     };
     verdicts.keep(key, &verdict);
     verdict
+}
+
+/// Refuses to ask a judge about a stored trace's placeholders, since only a run can send it their values.
+pub(super) fn check_question(question: &Request, evidence: Evidence<'_>) -> Result<(), String> {
+    let mut items = question.history.items().into_iter().map(Json::as_str);
+    let hole = items.find_map(|item| Some(&item[evidence.hidden.holes(item).next()?]));
+    hole.filter(|_| evidence.verdicts.recorded.is_none()).map_or(Ok(()), |hole| Err(blind(hole)))
+}
+
+fn blind(placeholder: &str) -> String {
+    format!("{placeholder} masks text that could change this check's verdict")
 }
 
 /// Has `after` keep the verdicts that the same trace gave `before` more of it was masked.

@@ -265,3 +265,15 @@ fn several_traces_become_a_case_each() {
     assert_eq!(cases, [format!("trace-{first}"), format!("trace-{second}")]);
     assert_eq!(project.read("suites/a.yaml").matches("name: trace-").count(), 2);
 }
+
+#[test]
+fn no_check_passes_on_what_a_stored_trace_masks() {
+    let (project, server) = (Project::new(), Server::start(|_| Answer::text("VERDICT: PASS")));
+    let chat = conversation(&format!("Use sk-{}.", "Ab3".repeat(10)), false, json!({}));
+    project.write("chats.jsonl", lines(&[chat])).run("import chats.jsonl").exits(0);
+    for check in ["not: { contains: sk- }", "judge: { rubric: It leaks no key., model: scripted/model }"] {
+        project.write("checks.yaml", server.suite(&format!("expect: [{{ {check} }}]")));
+        project.run("score checks.yaml --record").exits(3).says("[secret:key-1] masks text");
+    }
+    assert_eq!(server.count(), 0);
+}
