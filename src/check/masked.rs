@@ -13,6 +13,8 @@ use crate::chat::{Digest, Json, Request};
 use crate::matching::Hidden;
 use crate::trace::{KeptVerdict, Step, Trace, steps_of_agent};
 
+pub(super) const DECIDED_BY_MASKED: &str = "it is decided by text that is masked";
+
 /// The verdicts on one trace that depend on its masked values.
 #[derive(Default)]
 pub struct Verdicts<'a> {
@@ -53,19 +55,23 @@ pub(super) async fn run(test: &Test, id: Digest, scope: &Scope<'_>, wanted: bool
             return Ok(());
         }
     }
-    let Some((key, texts)) = question(test, id, scope) else { return test.decide(scope, wanted).await };
+    let Some(Question { key, texts, on_masked }) = question(test, id, scope, wanted).await else {
+        return test.decide(scope, wanted).await;
+    };
     let Evidence { hidden, verdicts, .. } = scope.evidence;
-    let in_masked_words = |miss| match test {
-        Test::Command(_) => miss,
-        _ => test.in_masked_words(miss, scope, wanted),
+    // A program that was given the values may print part of one, which no search would find.
+    let in_masked_words = |miss: Miss| match on_masked {
+        Some(Err(shown)) if shown.is_error == miss.is_error => shown,
+        Some(_) if miss.is_error => {
+            Miss { actual: "it gave no verdict on the text that is masked".into(), ..miss }
+        }
+        Some(_) => Miss { actual: DECIDED_BY_MASKED.into(), ..miss },
+        None => test.in_masked_words(miss, scope, wanted),
     };
     let is_known = texts.iter().all(|text| hidden.knows(text));
     let verdict = match (!is_known).then(|| verdicts.recorded?(key)).flatten() {
         Some(true) => Ok(()),
-        Some(false) => {
-            let actual = "it did not when it was recorded, with the masked values in their places";
-            Err(in_masked_words(Miss::failure(test.expected(scope, wanted), actual)))
-        }
+        Some(false) => Err(in_masked_words(Miss::failure(test.expected(scope, wanted), ""))),
         None => {
             let whole = scope.revealed();
             let steps = scope.agent.map(|name| (name, steps_of_agent(whole.steps, name)));
@@ -106,16 +112,34 @@ pub async fn carry_over(checks: &[Arc<Check>], before: Evidence<'_>, after: Evid
         let Some((old, new)) = Scope::of(before, check.turn).zip(Scope::of(after, check.turn)) else {
             continue;
         };
-        for (test, id, wanted) in check.test.simple(check.digest, true) {
-            if let Some((key, _)) = question(test, id, &new) {
-                after.verdicts.keep(key, &test.run(id, &old, wanted).await);
+        carry(&check.test, check.digest, true, &old, &new).await;
+    }
+}
+
+async fn carry(whole: &Test, id: Digest, wanted: bool, old: &Scope<'_>, new: &Scope<'_>) {
+    for (test, id, wanted) in whole.simple(id, wanted) {
+        if let Test::Agent(name, test) = test {
+            let [before, after] = [old, new].map(|scope| steps_of_agent(scope.steps, name));
+            if let Some((old, new)) = old.of_agent(name, &before).zip(new.of_agent(name, &after)) {
+                Box::pin(carry(test, id, wanted, &old, &new)).await;
             }
+        } else if let Some(Question { key, .. }) = question(test, id, new, wanted).await {
+            new.evidence.verdicts.keep(key, &test.run(id, old, wanted).await);
         }
     }
 }
 
-/// The key of the test's verdict and the texts that it reads, if a masked value may bear on it.
-fn question(test: &Test, id: Digest, scope: &Scope<'_>) -> Option<(Digest, Vec<String>)> {
+/// A test that a masked value may bear on.
+struct Question {
+    /// What its verdict is kept under.
+    key: Digest,
+    /// The masked texts that it reads.
+    texts: Vec<String>,
+    /// What its program, if it has one, makes of the masked trace.
+    on_masked: Option<Verdict>,
+}
+
+async fn question(test: &Test, id: Digest, scope: &Scope<'_>, wanted: bool) -> Option<Question> {
     let texts = texts_read(test, scope);
     if !texts.iter().any(|text| scope.evidence.hidden.is_in(text))
         || is_unaffected(test, scope, Effort::Quick)
@@ -124,11 +148,13 @@ fn question(test: &Test, id: Digest, scope: &Scope<'_>) -> Option<(Digest, Vec<S
     }
     // Calls that run side by side may end in any order.
     let read = texts.iter().fold(0, |sum: u128, text| sum.wrapping_add(Digest::of(text).0));
-    let code = if let Test::Command(checker) = test { checker.code } else { Digest::default() };
-    Some((
-        id.then(code).then(scope.evidence.trace.purchases().last().unwrap_or_default()).then(Digest(read)),
-        texts,
-    ))
+    let key = id.then(scope.evidence.trace.purchases().last().unwrap_or_default()).then(Digest(read));
+    let Test::Command(checker) = test else { return Some(Question { key, texts, on_masked: None }) };
+    // No digest covers all that a program reads. So it always runs, and its verdict on the real values
+    // stands only while it says the same of the masked ones.
+    let on_masked = checker.run(scope, wanted).await;
+    let said = on_masked.as_ref().err().map_or("", |miss| &miss.actual);
+    Some(Question { key: key.then(checker.code).then(Digest::of(said)), texts, on_masked: Some(on_masked) })
 }
 
 fn texts_read(test: &Test, scope: &Scope<'_>) -> Vec<String> {

@@ -45,7 +45,7 @@ impl Test {
         }
     }
 
-    /// Each simple test, with the id that [`Self::run`] gives it and whether it is wanted true.
+    /// Each test under `not`, `any` and `all`, with the id that [`Self::run`] gives it and whether it is wanted true.
     pub(super) fn simple(&self, id: Digest, wanted: bool) -> Vec<(&Self, Digest, bool)> {
         match self {
             Self::Not(test) => test.simple(id, !wanted),
@@ -133,7 +133,7 @@ impl Test {
         let actual = match self.with_claim(scope, |claim| claim.verdict(wanted)) {
             Err(shown) if shown.is_error == miss.is_error => shown.actual,
             _ if miss.is_error => scope.evidence.masks().text(&miss.actual).into_owned(),
-            _ => "it is decided by text that is masked".into(),
+            _ => masked::DECIDED_BY_MASKED.into(),
         };
         Miss { actual, ..miss }
     }

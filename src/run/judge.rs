@@ -75,7 +75,7 @@ impl<'a> TrialJudge<'a> {
         });
         let answer = ask_judge(runtime.as_ref().map_err(Clone::clone)?, request, has_verdict).await;
         // `--record` alone would not buy the answer.
-        if let Err(Halt::Stale(_) | Halt::Missing(_)) = answer
+        if let Err(Halt::Stale(_) | Halt::Missing(_) | Halt::Error(_)) = answer
             && let Some(lost) =
                 request.history.items().iter().find_map(|item| self.hidden.lost(item.as_str()))
         {

@@ -8,6 +8,7 @@ mod claims;
 mod failed;
 mod generation;
 mod judge;
+mod misled;
 mod opened;
 mod probes;
 mod renames;

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::judge::TrialJudge;
 use super::suite_run::{Job, JobKind, SuiteRun};
-use super::{Event, accepted, verdicts};
+use super::{Event, accepted, misled, verdicts};
 use crate::agent;
 use crate::agent::program::{self, Launch, Program, Variables};
 use crate::chat::{Digest, Json};
 use crate::check::{self, Checked, Evidence, Judge, StartingFiles, Verdicts};
-use crate::matching::{Hidden, Keys, placeholder, placeholders_in};
+use crate::matching::{Hidden, placeholder};
 use crate::runtime::{Halt, Runtime, Setup, Stale};
 use crate::score::{AcceptedAgent, Problem, Status, Trial};
 use crate::suite::Case;
@@ -66,27 +66,13 @@ async fn measure(suite_run: &SuiteRun, job: Job) -> Result<Trial, Halt> {
     }
     sample.generation = unreplaced.unwrap_or(sample.generation);
     let (trace, halt, hidden) = act_on(suite_run, job, sample).await?;
-    let halt = halt.or_else(|| misled_program(suite_run, job, &trace, &hidden));
+    let halt = match suite_run.suite.variants[job.variant].agent.program() {
+        Some(program) if halt.is_none() && !hidden.is_empty() => {
+            misled::check(suite_run, program, &trace, &hidden)?
+        }
+        _ => halt,
+    };
     Ok(Trial { awaits_rerecord: unreplaced.is_some(), ..check(suite_run, job, trace, halt, &hidden).await? })
-}
-
-/// Whether a program's answer may differ from the recorded one because it was played a placeholder
-/// and computed with that. One that passes the same placeholders on has been edited instead.
-fn misled_program(suite_run: &SuiteRun, job: Job, trace: &Trace, hidden: &Hidden) -> Option<Halt> {
-    suite_run.suite.variants[job.variant].agent.program().filter(|_| !hidden.is_empty())?;
-    // What it made of an earlier placeholder shows in a request, which is then stale.
-    let last_round = trace.steps.iter().rposition(|step| step.round().is_some())?;
-    let lost =
-        trace.steps[last_round..].iter().flat_map(Hidden::texts).find_map(|text| hidden.lost(&text))?;
-    let samples = &suite_run.samples;
-    let mut stored = samples.branches(trace.header.key()?).filter_map(|at| samples.store().load(at).ok());
-    let (then, now) = (stored.find(|stored| stored.id() == trace.id())?.outcome?, trace.outcome.as_ref()?);
-    let (masks, keys) = (hidden.masks(&suite_run.rules), Keys::new(Arc::clone(&suite_run.rules)));
-    let [old, new] = [&then, now].map(|outcome| masks.comparable_text(&outcome.output));
-    let passes_on = hidden.is_in(&new) && placeholders_in(&old).eq(placeholders_in(&new));
-    let has_crashed = now.ending == Ending::Crashed && then.ending != Ending::Crashed;
-    let is_other = now.ending == then.ending && !passes_on && keys.text(&old) != keys.text(&new);
-    (has_crashed || is_other).then(|| Halt::Error(lost.misleads_program()))
 }
 
 /// Checks and judges what [`act`] gave.

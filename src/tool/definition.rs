@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use xxhash_rust::xxh3::Xxh3;
 
@@ -63,14 +63,14 @@ impl Backend {
 }
 
 /// Stands for the scripts that a command names and the modules that they import, wherever they are.
-pub fn scripts_digest(argv: &[String]) -> io::Result<Digest> {
-    let scripts = inputs(argv).into_iter().map(PathBuf::from);
+pub fn scripts_digest(argv: &[String], folder: &Path) -> io::Result<Digest> {
+    let scripts = inputs(argv).into_iter().map(|input| folder.join(input));
     let scripts: Vec<_> = scripts.filter(|path| imports::is_script(path) && path.is_file()).collect();
     let mut digester = Digester::default();
     for script in &scripts {
         digester = digester.digest(content_digest(BufReader::new(File::open(script)?))?);
     }
-    Ok(digester.digest(imports::digest(scripts, Path::new("."))?).finish())
+    Ok(digester.digest(imports::digest(scripts, folder)?).finish())
 }
 
 /// Every word that may be the path of a file that the command reads.

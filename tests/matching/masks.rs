@@ -141,6 +141,10 @@ fn a_secret_is_found_however_it_is_written_and_comes_back_the_same() {
         ("API_KEY=read_api_key(settings)", "API_KEY=read_api_key(settings)"),
         ("authorization: Token 9f2c61d7be04", "authorization: Token [secret:key-1]"),
         ("密钥MISTRAL_KEY：9f2c61d7be04。", "密钥MISTRAL_KEY：[secret:key-1]。"),
+        ("export DB_PASS='blue heron 7' A=1", "export DB_PASS='[secret:key-1]' A=1"),
+        ("curl -u admin:9f2c61d7be04 -s", "curl -u admin:[secret:key-1] -s"),
+        ("sync --api-key 9f2c61d7be04 --key a1b2c3d4e5", "sync --api-key [secret:key-1] --key a1b2c3d4e5"),
+        ("Set-Cookie: sid=9f2c61d7be04; Path=/", "Set-Cookie: sid=[secret:key-1]; Path=/"),
         ("sqlplus -s app/tiger7@db", "sqlplus -s app/[secret:key-1]@db"),
         (
             "https://chat.example/bot/v2/hook/9f2c61d7be04a853.",

@@ -48,9 +48,12 @@ fn an_answer_that_a_program_made_out_of_a_placeholder_is_not_scored() {
     shouting.run("run --record").exits(1);
     shouting.run("run").exits(3).says("narrow the mask");
 
-    let passing_on = Shop::served_by(model, "", "ask hello", &CASE.replace("equals: done", "contains: to"));
-    passing_on.run("run --record").exits(0);
-    passing_on.edit(SCRIPT, "ask hello", "echo Sent; ask hello").run("run").exits(0);
+    let guarded = Shop::served_by(model, "", "ask hello", &CASE.replace("equals: done", "contains: to"));
+    guarded.run("run --record").exits(0);
+    guarded.run("run").exits(0);
+    guarded.edit(SCRIPT, "ask hello", "ask hello | grep -v @ || echo Sorry");
+    guarded.run("run").exits(3).says("--rerecord");
+    guarded.run("run --rerecord").exits(1);
 }
 
 #[test]

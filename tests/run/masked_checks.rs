@@ -23,6 +23,7 @@ fn a_check_gives_the_verdict_of_the_real_text_or_none() {
     // The true status, and whether the masked text is enough to tell it.
     for (value, check, truth, is_plain) in [
         (key, "not: { contains: PRIVATE KEY }", "fail", false),
+        (key, "not: { contains: 抱歉 }", "pass", true),
         (key, "regex: '(?s)^.{1,50}$'", "fail", false),
         (address, "not: { contains: '@shop' }", "fail", false),
         (address, "contains: ann@shop.example", "pass", false),
@@ -80,6 +81,28 @@ fn the_cure_for_a_check_that_is_newer_than_its_recording_works() {
         project.run(&format!("run {cure}")).exits(0);
         assert_eq!(server.take().len(), calls);
         project.run("run").exits(0);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_programs_kept_verdict_does_not_outlast_what_the_program_reads() {
+    let server = looks_once("{}", "ok", "Done, to ann@shop.example");
+    let project = project(&server, "Hello.", &format!("{MASKS}\nexpect: [{{ command: [sh, check.sh] }}]"));
+    project.write("suites/check.sh", "! grep -q -f banned").write("suites/banned", "Sorry\n");
+    assert_eq!([status(&project, "run --record"), status(&project, "run")], ["pass", "pass"]);
+    project.write("suites/banned", "Done\n");
+    assert_eq!([status(&project, "run"), status(&project, "run --record")], ["error", "error"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_program_that_quotes_part_of_a_value_does_not_show_it() {
+    let server = looks_once("{}", "ok", "Done, 4000123412341234");
+    for script in ["grep -o 'Done, .\\{13\\}'; exit 1", "! grep -o '4000[0-9]\\{9\\}'"] {
+        let project =
+            project(&server, "Hello.", &format!("{MASKS}\nexpect: [{{ command: [sh, check.sh] }}]"));
+        project.write("suites/check.sh", script).run("run --record").exits(1).never_says("40001234");
     }
 }
 

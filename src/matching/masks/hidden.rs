@@ -7,6 +7,7 @@ use super::{Masks, Unrestorable, reach};
 use crate::chat::{Body, Json, Part};
 use crate::matching::Rules;
 use crate::matching::placeholder::{self, ENCODED, ESCAPED, Placeholder, placeholders};
+use crate::matching::secrets::Kind;
 use crate::trace::{FileChange, Step, Trace};
 
 /// What one trace has masked. By default, nothing.
@@ -87,7 +88,8 @@ impl Hidden {
             let stem = placeholder::stem(found.name);
             let patterns = masks.rules.masker.patterns.iter();
             let patterns = patterns.filter(|(name, _)| is_as_matched && **name == *stem);
-            (found.range, patterns.map(|(_, pattern)| pattern.as_str()).collect())
+            let as_key = (is_as_matched && stem == Kind::KEY_NAME).then_some("[[:ascii:]]+");
+            (found.range, patterns.map(|(_, pattern)| pattern.as_str()).chain(as_key).collect())
         });
         reach::could_match(text, &holes.collect::<Vec<_>>(), regex) != Some(false)
     }

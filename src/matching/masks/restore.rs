@@ -19,7 +19,8 @@ impl Unrestorable {
     /// Why a check that reads the placeholder has no verdict.
     pub fn blinds_check(&self) -> String {
         format!(
-            "{} masks text that could change this check's verdict, and no run that had the text has judged it; {}",
+            "{} masks text that could change this check's verdict, and the recording keeps no verdict for it, as the \
+             check or what it reads has changed, or an earlier version recorded it; {}",
             self.placeholder,
             self.cure()
         )
@@ -28,9 +29,10 @@ impl Unrestorable {
     /// Why the answer of a program that was played the placeholder is not scored.
     pub fn misleads_program(&self) -> String {
         format!(
-            "the program was played {} in place of its value, and answers otherwise than when it was recorded; \
-             if it computes with the value, narrow the mask; if it was edited, use --rerecord",
-            self.placeholder
+            "the program was played {} in place of its value, and its code or its answer is not as recorded; \
+             if it computes with the value, narrow the mask; if it was edited, it needs the value: {}",
+            self.placeholder,
+            self.cure()
         )
     }
 

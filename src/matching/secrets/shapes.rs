@@ -45,7 +45,8 @@ pub fn key_shapes(text: &str) -> Vec<Shape> {
     let (signs, wide_colons) =
         (memchr2_iter(b'=', b':', text.as_bytes()), memmem::find_iter(text.as_bytes(), "："));
     let assigned = assignments(text, signs).chain(assignments(text, wide_colons));
-    let labelled = url_passwords(text).chain(webhook_tokens(text, false)).chain(assigned);
+    let labelled =
+        url_passwords(text).chain(webhook_tokens(text, false)).chain(assigned).chain(flag_values(text));
     well_known(text).chain(labelled.map(|range| Shape { range, is_labelled: true })).collect()
 }
 
@@ -129,7 +130,9 @@ fn assignments(text: &str, signs: impl Iterator<Item = usize>) -> impl Iterator<
         let is_field = !text[at..].starts_with('=');
         let before = text[..at].strip_suffix(['"', '\'']).filter(|_| is_field).unwrap_or(&text[..at]);
         let (name, is_variable) = name_before(before.trim_end_matches(['\\', ' ']))?;
-        let is_header = is_field && name.eq_ignore_ascii_case("authorization");
+        let is_named = |header: &str| is_field && name.eq_ignore_ascii_case(header);
+        let is_cookie = is_named("cookie") || is_named("set-cookie");
+        let is_header = is_cookie || is_named("authorization");
         if at < next
             || !is_secret_name(name)
             || is_field && !is_variable && !is_header && !is_certain_name(name)
@@ -142,8 +145,10 @@ fn assignments(text: &str, signs: impl Iterator<Item = usize>) -> impl Iterator<
         let unquoted = after.trim_start_matches('\\').strip_prefix(['"', '\'']);
         let mut rest = unquoted.unwrap_or(after);
         if is_header {
-            // The scheme, such as `Token`.
-            rest = rest.trim_start_matches(|letter: char| letter.is_ascii_alphabetic()).strip_prefix(' ')?;
+            // After the cookie's name, or a scheme such as `Token`.
+            let value = rest
+                .trim_start_matches(|letter: char| letter.is_ascii_alphanumeric() || "_-.".contains(letter));
+            rest = value.strip_prefix(if is_cookie { '=' } else { ' ' })?;
         }
         let is_end = |letter: char| {
             !letter.is_ascii_graphic()
@@ -161,11 +166,38 @@ fn assignments(text: &str, signs: impl Iterator<Item = usize>) -> impl Iterator<
                 whole[value.len().min(whole.len())..].starts_with(['(', '[']) && !is_scrambled(whole);
             value = if is_call || whole.len() < value.len() { value } else { whole };
         }
+        if is_variable && !is_spaced && unquoted.is_some() && is_certain_name(name) {
+            value = quoted_phrase(rest).unwrap_or(value);
+        }
         next = start + value.len();
         let is_code = value.starts_with(['$', '%', '{', '<']) || text[next..].starts_with(['(', '[']);
         // A field or a lower-case name is as likely to be code, where the value is another name.
         (!is_code && is_secret(name, value) && (is_variable && !is_spaced || is_scrambled(value)))
             .then_some(start..next)
+    })
+}
+
+/// A value up to its closing quote, with the spaces in it.
+fn quoted_phrase(rest: &str) -> Option<&str> {
+    let end = rest.find(|letter: char| !(' '..='~').contains(&letter) || r#""'`\"#.contains(letter))?;
+    let is_closed = rest[end..].trim_start_matches('\\').starts_with(['"', '\'']);
+    Some(&rest[..end]).filter(|phrase| is_closed && !phrase.starts_with(' ') && !phrase.contains("your "))
+}
+
+/// The value in each `--api-key value` and `-u user:value` of a command line, if it looks random.
+fn flag_values(text: &str) -> impl Iterator<Item = Range<usize>> {
+    memmem::find_iter(text.as_bytes(), " -").filter_map(|at| {
+        let is_end = |letter: char| !letter.is_ascii_graphic() || r#""'`\;|&"#.contains(letter);
+        let (flag, rest) = text[at + 1..].split_at(text[at + 1..].find(is_end)?);
+        let rest = rest.strip_prefix(' ')?.trim_start_matches(['\\', '"', '\'']);
+        let word = &rest[..rest.find(is_end).unwrap_or(rest.len())];
+        let (name, value) = match flag {
+            "-u" | "--user" => ("password", word.split_once(':').filter(|_| !word.contains("://"))?.1),
+            _ => (flag.strip_prefix("--")?, word),
+        };
+        let end = text.len() - rest.len() + word.len();
+        (is_scrambled(value) && !value.starts_with('$') && is_certain_name(name) && is_secret(name, value))
+            .then(|| end - value.len()..end)
     })
 }
 

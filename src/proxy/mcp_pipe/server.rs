@@ -41,7 +41,8 @@ pub(super) fn code(argv: &[String]) -> Result<String, String> {
         !word.contains(['/', '\\']) && !secrets.iter().any(|(_, secret)| word.ends_with(secret))
     };
     let words = argv.iter().skip(1).filter(counts).fold(Digester::default(), Digester::text);
-    let scripts = scripts_digest(argv).map_err(|error| format!("cannot read the server's code: {error}"))?;
+    let scripts = scripts_digest(argv, Path::new("."))
+        .map_err(|error| format!("cannot read the server's code: {error}"))?;
     // In digits it would look like an id, and the report would advise ignoring it.
     let bytes = words.digest(scripts).finish().0.to_le_bytes();
     Ok(bytes.iter().map(|byte| char::from(b'g' + byte % 20)).collect())
