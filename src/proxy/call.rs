@@ -7,6 +7,7 @@ use hyper::http::request::Parts;
 use memchr::memmem;
 use url::{Position, Url};
 
+use super::credentials::in_request;
 use super::exchange;
 use super::hosts::HostPattern;
 use super::reply::Refusal;
@@ -93,7 +94,7 @@ impl Call {
             .filter(|request| !request.history.is_empty() && !request.model().name.is_empty());
         let credentials = match to_model {
             Some(_) => credentials("API_KEY", &head.headers, &path),
-            None => exchange::sent_credentials(&url, &head.headers, &plain),
+            None => in_request(&url, &exchange::as_text(&head.headers), &plain),
         };
         let request = to_model.unwrap_or_else(|| exchange::request(&url, method, &head.headers, &plain));
         let original = Original {

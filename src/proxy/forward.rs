@@ -141,7 +141,7 @@ impl Forward {
             return Err(Refusal::new(StatusCode::UPGRADE_REQUIRED, "a WebSocket cannot be recorded"));
         }
         let call = match provider {
-            Some(found) if is_telemetry(&handler.routes.get(found.route).endpoint.name, &found.path) => {
+            Some(_) if is_telemetry(&url) => {
                 return match network.is_closed {
                     true => Ok(reply::json(&serde_json::json!({}))),
                     false => outbound::pass(&handler.clients, url, head, body).await,
@@ -159,9 +159,13 @@ impl Forward {
 }
 
 /// Vendors' own agents report to these paths, with new ids each time. Nothing is bought there.
-fn is_telemetry(provider: &str, path: &str) -> bool {
-    matches!((provider, path), ("openai", "/traces/ingest"))
-        || provider == "anthropic" && path.starts_with("/api/")
+fn is_telemetry(url: &Url) -> bool {
+    let paths: &[&str] = match host_of(url) {
+        "api.openai.com" => &["/v1/traces/ingest"],
+        "api.anthropic.com" => &["/api/event_logging/", "/api/claude_code/metrics", "/api/hello"],
+        _ => &[],
+    };
+    paths.iter().any(|start| url.path().starts_with(start))
 }
 
 fn web_url(text: &str) -> Result<Url, Refusal> {

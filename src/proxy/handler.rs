@@ -20,6 +20,7 @@ use super::session::{Mode, Wrapped};
 use super::session_router::{Incoming, SessionRouter};
 use super::tools::{Announcement, Begin, End};
 use crate::runtime::{Begun, Halt, Lease, Runtime};
+use crate::trace::Purpose;
 use crate::upstream::{Clients, Provider};
 
 pub(super) struct Handler {
@@ -134,8 +135,16 @@ impl Handler {
         tokio::spawn(async move {
             let (routes, clients, via) = (&self.routes, &self.clients, self.via.as_ref());
             let runtime = &Runtime::new(Default::default());
-            let relay =
-                Relay { call: &call, runtime, routes, clients, via, sender: &sender, restores: false };
+            let relay = Relay {
+                call: &call,
+                runtime,
+                logins: &Default::default(),
+                routes,
+                clients,
+                via,
+                sender: &sender,
+                restores: false,
+            };
             let cause = relay.send(&call.request).await.result.err().map(|failure| failure.to_string());
             let protocol = call.request.model().protocol;
             sender.release(|| {
@@ -156,7 +165,12 @@ impl Handler {
             })?;
         let lease =
             match session.deliver(&call, begun, &self.wrapped).await.map_err(|halt| session.stop(halt))? {
-                Begun::Played(response) => return Ok(response),
+                Begun::Played(response) => {
+                    if call.purpose() == Purpose::Http && session.runtime.can_buy() {
+                        session.logins.remember(call).await;
+                    }
+                    return Ok(response);
+                }
                 Begun::Live(lease) => lease,
             };
         let (sender, receiver) = session.sender(&self.wrapped);
@@ -173,6 +187,7 @@ impl Handler {
         let relay = Relay {
             call,
             runtime: &session.runtime,
+            logins: &session.logins,
             routes: &self.routes,
             clients: &self.clients,
             via: self.via.as_ref(),

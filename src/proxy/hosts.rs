@@ -132,7 +132,7 @@ impl Visit {
         match self {
             Self::Passed(host) => {
                 format!(
-                    "{host} was reached, and a replay will refuse it; unless only wrapped tools use it, add {}",
+                    "{host} was reached, and a replay will refuse it; unless only wrapped tools use it, add {} and record again",
                     to_record(host)
                 )
             }

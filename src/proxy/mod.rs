@@ -10,7 +10,9 @@ mod routes;
 mod swap;
 
 mod call;
+mod credentials;
 mod exchange;
+mod logins;
 mod network;
 mod outbound;
 mod relay;

@@ -8,11 +8,12 @@ use hyper::header::{
 use url::Url;
 
 use super::call::Call;
-use super::exchange::{Watcher, given_credentials};
+use super::credentials::in_response;
+use super::exchange::Watcher;
+use super::logins::Logins;
 use super::response_stream::{ResponseSender, end_to_end};
 use super::routes::{Route, Routes};
 use crate::chat::{Exchange, Failure, FailureKind, Request};
-use crate::matching::placeholders_in;
 use crate::runtime::Runtime;
 use crate::trace::Purpose;
 use crate::upstream::{self, Clients, Provider};
@@ -20,6 +21,7 @@ use crate::upstream::{self, Clients, Provider};
 pub(super) struct Relay<'a> {
     pub call: &'a Call,
     pub runtime: &'a Runtime,
+    pub logins: &'a Logins,
     pub routes: &'a Routes,
     pub clients: &'a Clients,
     /// Lets a server that others can name notice its own request coming back.
@@ -34,16 +36,16 @@ impl Provider for Relay<'_> {
     async fn send(&self, restored: &Request) -> Exchange {
         let request = if self.restores { restored } else { &self.call.request };
         let sending = async {
-            let (url, (headers, body)) = (self.url(request)?, self.message(request)?);
+            let (url, (mut headers, body)) = (self.url(request)?, self.message(request)?);
             let client = self.clients.for_url(&url)?;
             if self.call.purpose() != Purpose::Http {
                 return Ok(upstream::relay(client, url, headers, body, request, self.sender).await);
             }
-            check_unmasked(&url, &headers)?;
-            let watcher = Watcher::new(self.sender);
+            self.logins.renew(&mut headers, self.runtime, self.clients).await?;
+            let watcher = Watcher::new(self.sender, request);
             let exchange = upstream::relay(client, url, headers, body, request, &watcher).await;
             let exchange = watcher.conclude(exchange);
-            let given = given_credentials(&exchange);
+            let given = exchange.response.as_ref().map(in_response).unwrap_or_default();
             self.runtime.with_masks(|masks| given.iter().for_each(|(name, value)| masks.add(name, value)));
             Ok(exchange)
         };
@@ -129,13 +131,4 @@ impl Relay<'_> {
             Failure::new(FailureKind::Unconfigured, format!("{}: {problem}", endpoint.name))
         })
     }
-}
-
-/// A resumed trial is played its login with the token masked, and the host would turn that token down.
-fn check_unmasked(url: &Url, headers: &HeaderMap) -> Result<(), Failure> {
-    let values = headers.values().filter_map(|value| value.to_str().ok());
-    let Some(lost) = values.flat_map(placeholders_in).next() else { return Ok(()) };
-    let host = url.host_str().unwrap_or_default();
-    let message = format!("a call to {host} needs {lost}, which the recording masked; use --rerecord");
-    Err(Failure::new(FailureKind::Halted, message))
 }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use axum::body::{Body, Bytes};
 use hyper::StatusCode;
-use hyper::header::HeaderMap;
+use hyper::header::{CONTENT_LENGTH, HeaderMap, HeaderValue};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -73,6 +73,13 @@ impl ResponseSender {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("passing bytes on does not panic")
+    }
+
+    /// Gives a response that has no body the length that it would have had.
+    pub fn declare_length(&self, length: &HeaderValue) {
+        if let Some(head) = &mut self.state().head {
+            head.headers_mut().insert(CONTENT_LENGTH, length.clone());
+        }
     }
 
     /// Sends the rest. `failed` stands in for a response that never came, or not whole.

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::bursts::Bursts;
 use super::call::Call;
 use super::handover::LiveTools;
+use super::logins::Logins;
 use super::overlap::{self, Overlap};
 use super::relay::Relay;
 use super::reply;
@@ -57,6 +58,7 @@ pub struct Session {
     /// Each call under way holds it for reading.
     busy: Arc<RwLock<()>>,
     pub(super) overlap: Overlap,
+    pub(super) logins: Logins,
     bursts: Bursts<Played>,
     interrupted: std::sync::OnceLock<CancellationToken>,
 }
@@ -98,6 +100,7 @@ impl Session {
             closing,
             busy,
             overlap,
+            logins: Logins::default(),
             bursts: Bursts::default(),
             interrupted,
         })

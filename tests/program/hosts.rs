@@ -18,6 +18,7 @@ fn world(seen: &Seen) -> Answer {
         "completions" => echo(seen),
         "login" => Answer::json(200, json!({"access_token": TOKEN}))
             .header("set-cookie", &format!("id={SESSION}; Path=/")),
+        "role" => Answer::raw(200, format!("<Role><SessionToken>{SESSION}</SessionToken></Role>")),
         "moved" => Answer::raw(302, "").header("location", "/here"),
         "gone" => Answer::raw(404, "none"),
         last => Answer::raw(200, format!("{last}{}", seen.text)),
@@ -77,6 +78,7 @@ fn another_host_is_named_then_refused_and_the_suggested_line_records_it() {
     assert_eq!(online.shop.server.count(), 0);
 
     online.shop.edit(SUITE, "budget: {}", "hosts: { shop.test: record }");
+    online.run("run").exits(3).says("the recording has no GET https://shop.test/order");
     online.run("run --record").exits(0).never_says("NOTE");
     assert_eq!(online.shop.server.take().iter().map(|seen| &seen.path).collect::<Vec<_>>(), ["/order"]);
     online.run("run").exits(0).never_says("NOTE");
@@ -135,6 +137,38 @@ fn a_token_may_come_back_in_a_query_and_a_records_key_still_counts() {
     online.run("show last").says("GET https://shop.test/issue?key=SHOP-1&access_token=[secret:access_token]");
     online.shop.edit(SCRIPT, "SHOP-1", "SHOP-2");
     online.run("run").exits(3).says("SHOP-2");
+}
+
+#[test]
+fn a_recording_goes_on_from_a_played_login_and_buys_no_round_again() {
+    let script = r#"export HEADER="authorization: Bearer $(field access_token "$(fetch http://shop.test/login x)")"
+        ask hello; fetch http://shop.test/first >&2"#;
+    let online = Online::new("hosts: { shop.test: record }", script, ONE_CASE);
+    online.run("run --record").exits(0);
+    online.shop.server.take();
+    online.shop.edit(SCRIPT, "/first", "/second");
+    online.run("run --record").exits(0);
+    let seen = online.shop.server.take();
+    let paths: Vec<_> = seen.iter().map(|seen| seen.path.trim_start_matches("http://shop.test")).collect();
+    assert_eq!(paths, ["/login", "/second"]);
+    assert_eq!(seen[1].header("authorization"), Some(&*format!("Bearer {TOKEN}")));
+    online.run("run").exits(0);
+}
+
+#[test]
+fn data_that_is_named_like_a_secret_counts_and_a_skipped_exchange_is_named() {
+    let script = r#"ask hello; fetch http://shop.test/role >/dev/null
+        HEADER='expected-version: 1' fetch 'http://shop.test/pay?pageToken=page000002' '{"token":"USDC-mainnet"}' >&2"#;
+    let online = Online::new("hosts: { shop.test: record }", script, ONE_CASE);
+    online.run("run --record").exits(0);
+    assert!(!online.exported().contains(SESSION));
+    for (old, new) in [("USDC", "WBTC"), ("page000002", "page000007"), ("version: 1", "version: 2")] {
+        online.shop.edit(SCRIPT, old, new);
+        online.run("run").exits(3);
+        online.shop.edit(SCRIPT, new, old);
+    }
+    online.shop.edit(SCRIPT, "HEADER=", "# HEADER=");
+    online.run("run").says("did not ask for 1 HTTP exchange");
 }
 
 #[test]

@@ -53,6 +53,8 @@ fn a_replay_does_not_start_the_server_and_an_edit_to_it_is_stale() {
         assert_eq!(shop.read("suites/ledger"), "started\nrefunded\n", "{line}");
     }
     shop.server.take();
+    shop.edit(SCRIPT, "server.sh <", "server.sh us/lax <").run("run").exits(3);
+    shop.edit(SCRIPT, " us/lax", "");
     shop.edit("suites/server.sh", "Pays back.", "Pays in full.");
     shop.run("run").exits(3).says("server_code").never_says("volatile");
     shop.run("run --record").exits(0);

@@ -120,9 +120,10 @@ fn conclude(
 }
 
 pub fn note_unplayed(runtime: &Runtime) {
-    let Unplayed { rounds, tool_runs } = runtime.unplayed();
-    for (count, what) in
-        [(rounds, "round"), (tool_runs, "tool run")].into_iter().filter(|(count, _)| *count > 0)
+    let Unplayed { rounds, tool_runs, exchanges } = runtime.unplayed();
+    for (count, what) in [(rounds, "round"), (tool_runs, "tool run"), (exchanges, "HTTP exchange")]
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
     {
         let ending = if count == 1 { "" } else { "s" };
         runtime

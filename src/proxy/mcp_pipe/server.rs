@@ -34,13 +34,20 @@ pub(super) fn name(argv: &[String]) -> String {
     found.and_then(|word| Path::new(word).file_name()).unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// Stands for its scripts and arguments. Paths and secrets differ between machines, and are left out.
+/// Stands for its scripts and arguments. Absolute paths and secrets differ between machines, and are left out.
 pub(super) fn code(argv: &[String]) -> Result<String, String> {
     let secrets: Vec<_> = in_arguments(argv).into_iter().filter(|(name, _)| is_secret_name(name)).collect();
     let counts = |word: &&String| {
-        !word.contains(['/', '\\']) && !secrets.iter().any(|(_, secret)| word.ends_with(secret))
+        let is_absolute =
+            Path::new(word.split_once('=').map_or(word.as_str(), |(_, value)| value)).is_absolute();
+        !is_absolute && !secrets.iter().any(|(_, secret)| word.ends_with(secret))
     };
-    let words = argv.iter().skip(1).filter(counts).fold(Digester::default(), Digester::text);
+    let without_password = |word: &String| match url::Url::parse(word) {
+        Ok(mut url) => url.set_password(None).map_or_else(|()| word.clone(), |()| url.into()),
+        Err(_) => word.clone(),
+    };
+    let words = argv.iter().skip(1).filter(counts).map(without_password);
+    let words = words.fold(Digester::default(), Digester::text);
     let scripts = scripts_digest(argv, Path::new("."))
         .map_err(|error| format!("cannot read the server's code: {error}"))?;
     // In digits it would look like an id, and the report would advise ignoring it.

@@ -7,7 +7,7 @@ use super::attempts;
 use crate::chat::{Reply, Request};
 use crate::matching::{Keys, Masks, Swallowed};
 use crate::runtime::{Ask, Call};
-use crate::trace::{Approval, Ending, ModelCall, Step, ToolOrigin, ToolRun, Trace};
+use crate::trace::{Approval, Ending, ModelCall, Purpose, Step, ToolOrigin, ToolRun, Trace};
 
 pub(super) struct Matcher {
     pub masks: Masks,
@@ -263,7 +263,12 @@ impl Branch {
         let items = request.history.items();
         let is_own = |round: &&Arc<ModelCall>| ask.agent.is_some() && round.agent == ask.agent;
         let has_own = self.open_rounds().any(|round| is_own(&round));
-        let candidates = self.open_rounds().filter(|round| !has_own || is_own(round)).take(64);
+        let is_alike = |round: &&Arc<ModelCall>| match (ask.purpose, round.purpose) {
+            (Purpose::Http, Purpose::Http) => round.request.model() == request.model(),
+            (asked, recorded) => asked != Purpose::Http && recorded != Purpose::Http,
+        };
+        let candidates =
+            self.open_rounds().filter(is_alike).filter(|round| !has_own || is_own(round)).take(64);
         let unlike = |round: &ModelCall| {
             let recorded = round.request.history.items();
             let unlike = recorded.iter().zip(&items).filter(|(a, b)| a != b).count();

@@ -11,7 +11,7 @@ use crate::chat::{Digest, Prices};
 use crate::matching::{Difference, Keys, Masks, Rules, Subject};
 use crate::runtime::{Ask, Call, Halt, Stale};
 use crate::store::{Locator, Samples, StoreError};
-use crate::trace::{Header, Key, Step, Tally, ToolRun, Trace};
+use crate::trace::{Header, Key, Purpose, Step, Tally, ToolRun, Trace};
 
 /// The traces that may answer a runtime's calls. By default there are none.
 #[derive(Default)]
@@ -362,9 +362,15 @@ fn request_difference(branch: &Branch, ask: &Ask, matcher: &mut Matcher) -> Opti
     let masked = matcher.masks.request(&ask.request);
     match branch.nearest_round(ask, &masked) {
         Some(recorded) => matcher.keys.compare(&recorded.request, &masked),
-        None => branch
-            .is_complete()
-            .then(|| without_lines("the number of calls (the recording has fewer)".into())),
+        None => branch.is_complete().then(|| {
+            let head = masked.head();
+            without_lines(match ask.purpose {
+                Purpose::Http => {
+                    format!("the use of a host (the recording has no {} {})", head.method, head.path)
+                }
+                _ => "the number of calls (the recording has fewer)".into(),
+            })
+        }),
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::attempts;
 use super::branch::Branch;
 use crate::chat::Reply;
-use crate::trace::{ModelCall, Step, StepId};
+use crate::trace::{ModelCall, Purpose, Step, StepId};
 
 /// Identical requests that come closer together than this may have come in any order.
 const BURST_GAP_MS: u64 = 500;
@@ -28,6 +28,8 @@ pub struct Overlapping {
 pub struct Unplayed {
     pub rounds: usize,
     pub tool_runs: usize,
+    /// With hosts that are no model providers.
+    pub exchanges: usize,
 }
 
 impl Overlapping {
@@ -108,6 +110,15 @@ fn is_same(one: &Step, other: &Step) -> bool {
     }
 }
 
+/// Whether it is an exchange with a host that was not made inside a wrapped tool, which a replay skips.
+fn is_own_exchange(step: &Step, steps: &[Step]) -> bool {
+    let is_exchange = step.model_call().is_some_and(|call| call.purpose == Purpose::Http && call.replays());
+    step.span_ms().filter(|_| is_exchange).is_some_and(|(start, end)| {
+        let mut runs = steps.iter().filter(|step| step.tool().is_some()).filter_map(Step::span_ms);
+        !runs.any(|(from, to)| from <= start && end <= to)
+    })
+}
+
 impl Unplayed {
     /// What is left in the first `turns` turns of the recording that answered most.
     pub(super) fn of(branches: &[Branch], turns: usize) -> Self {
@@ -119,6 +130,7 @@ impl Unplayed {
                 if turn <= turns && !branch.is_taken(index) && !branch.is_of_other_program {
                     left.rounds += usize::from(step.round().is_some_and(|round| round.replays()));
                     left.tool_runs += usize::from(step.tool().is_some() && branch.plays(index));
+                    left.exchanges += usize::from(is_own_exchange(step, &branch.trace.steps));
                 }
             }
             left
