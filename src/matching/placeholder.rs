@@ -1,8 +1,9 @@
 //! The text that stands for a secret: `[secret:NAME]`, perhaps with a suffix that says how it was written.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use memchr::memmem;
+use memchr::memmem::Finder;
 
 pub(super) const START: &str = "[secret:";
 /// The value was a JSON number. The quotes around the placeholder keep the JSON valid, and go with it.
@@ -53,7 +54,8 @@ impl Placeholder<'_> {
 
 pub(super) fn placeholders(text: &str) -> impl Iterator<Item = Placeholder<'_>> {
     let mut done = 0;
-    memmem::find_iter(text.as_bytes(), START).filter_map(move |start| {
+    static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(START));
+    FINDER.find_iter(text.as_bytes()).filter_map(move |start| {
         let rest = &text[start + START.len()..];
         let inside =
             &rest[..rest.find(|letter: char| !letter.is_alphanumeric() && !"_-:.".contains(letter))?];

@@ -2,14 +2,16 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use rusqlite::Connection;
 
 use super::{Damage, StoreError, row};
 use crate::chat::{Digest, Json};
 
-const CACHED_PACKS: usize = 24;
+/// A replay reads packs in order, a worker to each core. Keeping more would only touch fresh memory.
+static CACHED_PACKS: LazyLock<usize> =
+    LazyLock::new(|| 4 + 2 * std::thread::available_parallelism().map_or(1, usize::from));
 const CACHED_SHARED_PIECES: usize = 256;
 /// The most that one pack or one trace may unpack to.
 pub(super) const LARGEST: usize = 2 << 30;
@@ -44,7 +46,7 @@ impl Cache {
         let mut packs = self.packs.lock().expect("reading does not panic");
         let cached = packs.iter().position(|(cached, _)| *cached == id);
         let (_, slot) = cached.and_then(|index| packs.remove(index)).unwrap_or_default();
-        packs.truncate(CACHED_PACKS - 1);
+        packs.truncate(*CACHED_PACKS - 1);
         packs.push_front((id, Arc::clone(&slot)));
         drop(packs);
         let unpack = || decompress(&select()?).ok_or(format!("pack {id} is altered")).or_damaged(path);

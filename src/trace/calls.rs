@@ -1,6 +1,6 @@
 //! Pairs the tool calls that rounds asked for with their results.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::{Fit, PendingCalls, Step, StepId, ToolOrigin, ToolRun};
 use crate::chat::ToolCall;
@@ -19,7 +19,7 @@ pub struct Call<'a> {
 /// or a function that a program called itself) stands where it ran.
 pub fn calls_in(steps: &[Step]) -> Vec<Call<'_>> {
     let mut calls: Vec<Call<'_>> = Vec::new();
-    let mut asked: HashMap<StepId, Asked> = HashMap::new();
+    let mut asked: BTreeMap<StepId, Asked> = BTreeMap::new();
     let mut number = 0;
     let mut steps = steps.iter().peekable();
     while let Some(step) = steps.next() {
@@ -74,7 +74,7 @@ struct Asked {
     next: usize,
     end: usize,
     /// Made only once a run comes out of order, which spares a replay from parsing any arguments.
-    pending: Option<PendingCalls<usize>>,
+    pending: Option<Box<PendingCalls<usize>>>,
 }
 
 impl Asked {
@@ -87,7 +87,7 @@ impl Asked {
         let pending = self.pending.get_or_insert_with(|| {
             let mut pending = PendingCalls::default();
             pending.add(waiting.iter().map(|asked| asked.call).zip(self.next..));
-            pending
+            Box::new(pending)
         });
         // The run names its round, and a wrapped function may have been given other arguments.
         pending.take(ran.into(), Fit::Contrary).map(|(_, place)| place)

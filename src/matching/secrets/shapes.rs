@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use memchr::{memchr2_iter, memmem};
+use memchr::memchr2_iter;
+use memchr::memmem::Finder;
 use regex::Regex;
 
 use super::names::{is_certain_name, is_scrambled, is_secret, is_secret_name, is_stand_in};
@@ -31,6 +32,11 @@ const SHAPES: &[&str] = &[
 const LONGEST_NAME: usize = 64;
 const LONGEST_URL: usize = 512;
 
+// Setting up a search takes longer than running it on a short text.
+static WIDE_COLON: LazyLock<Finder> = LazyLock::new(|| Finder::new("："));
+static SCHEME_END: LazyLock<Finder> = LazyLock::new(|| Finder::new("://"));
+static FLAG_START: LazyLock<Finder> = LazyLock::new(|| Finder::new(" -"));
+
 static SHAPE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(&format!("(?-u){}", SHAPES.join("|"))).expect("the shapes are valid"));
 
@@ -43,7 +49,7 @@ pub struct Shape {
 /// Where `text`, plain or JSON, holds something shaped or labelled like a key. They may overlap.
 pub fn key_shapes(text: &str) -> Vec<Shape> {
     let (signs, wide_colons) =
-        (memchr2_iter(b'=', b':', text.as_bytes()), memmem::find_iter(text.as_bytes(), "："));
+        (memchr2_iter(b'=', b':', text.as_bytes()), WIDE_COLON.find_iter(text.as_bytes()));
     let assigned = assignments(text, signs).chain(assignments(text, wide_colons));
     let labelled =
         url_passwords(text).chain(webhook_tokens(text, false)).chain(assigned).chain(flag_values(text));
@@ -86,7 +92,7 @@ fn is_login(encoded: &str) -> bool {
 
 /// The password in each `scheme://user:password@host`.
 pub(super) fn url_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
-    memmem::find_iter(text.as_bytes(), "://").filter_map(|at| {
+    SCHEME_END.find_iter(text.as_bytes()).filter_map(|at| {
         let rest = &text[at + 3..];
         let end = rest.find(|letter: char| !letter.is_ascii_graphic() || r#"/?"'`\<>[]{},"#.contains(letter));
         let (login, _) = rest[..end.unwrap_or(rest.len())].rsplit_once('@')?;
@@ -119,7 +125,7 @@ pub(super) fn webhook_tokens(text: &str, is_webhook: bool) -> impl Iterator<Item
         is_hook
             .then(|| parts.filter(|part| part.len() >= SHORTEST_TOKEN && is_scrambled(&text[part.clone()])))
     };
-    memmem::find_iter(text.as_bytes(), "://").filter_map(move |at| in_url(at + 3)).flatten()
+    SCHEME_END.find_iter(text.as_bytes()).filter_map(move |at| in_url(at + 3)).flatten()
 }
 
 /// The value in each `NAME_KEY=value`, as a `.env` file, a shell or a URL's query writes it, and in
@@ -186,7 +192,7 @@ fn quoted_phrase(rest: &str) -> Option<&str> {
 
 /// The value in each `--api-key value` and `-u user:value` of a command line, if it looks random.
 fn flag_values(text: &str) -> impl Iterator<Item = Range<usize>> {
-    memmem::find_iter(text.as_bytes(), " -").filter_map(|at| {
+    FLAG_START.find_iter(text.as_bytes()).filter_map(|at| {
         let is_end = |letter: char| !letter.is_ascii_graphic() || r#""'`\;|&"#.contains(letter);
         let (flag, rest) = text[at + 1..].split_at(text[at + 1..].find(is_end)?);
         let rest = rest.strip_prefix(' ')?.trim_start_matches(['\\', '"', '\'']);
