@@ -39,8 +39,10 @@ const NO_TIMEOUT = 0;
 
 const mode = process.env.EVALHARNESS?.length ? process.env.EVALHARNESS : "replay";
 if (!MODES.includes(mode)) throw new HarnessError(`EVALHARNESS is \`${mode}\`; it takes ${MODES.join(", ")}`);
+const config = (globalThis as { __vitest_worker__?: { config: { isolate?: boolean; testNamePattern?: RegExp } } })
+  .__vitest_worker__?.config;
 // This module would then run for the first file alone, and the others would go unrecorded.
-if ((globalThis as { __vitest_worker__?: { config: { isolate?: boolean } } }).__vitest_worker__?.config.isolate === false) {
+if (config?.isolate === false) {
   throw new HarnessError("evalharness needs vitest's `isolate`, which is on by default");
 }
 
@@ -107,7 +109,7 @@ beforeAll(async function () {
   const task = [...(arguments as Iterable<RunnerTask | undefined>)].find((given) => given && "tasks" in given);
   if (task) nameTests(task, [], new Map());
   await endpoint.ask("list", { file, tests: [...names.values()], whole: true });
-  await endpoint.ask("begin", { file, test: HOOKS, shared: true });
+  await endpoint.ask("begin", { file, test: HOOKS, shared: true, partial: Boolean(config?.testNamePattern) });
 }, NO_TIMEOUT);
 
 beforeEach(async (context) => {
@@ -122,6 +124,9 @@ beforeEach(async (context) => {
     if (!failure) return;
     // What the test itself threw only follows from this.
     task.result?.errors?.splice(0);
+    // Neither skipping itself nor being expected to fail makes it measured.
+    Object.assign(task, { fails: false });
+    Object.assign(task.result ?? {}, { pending: false, state: "fail" });
     throw new HarnessError(failure);
   }, NO_TIMEOUT);
   const { failure } = await endpoint.ask<{ failure: string | null }>("expect", { checks: [] });

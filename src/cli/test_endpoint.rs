@@ -63,6 +63,8 @@ enum Request {
         test: String,
         #[serde(default)]
         shared: bool,
+        #[serde(default)]
+        partial: bool,
     },
     Trace,
     Expect {
@@ -74,9 +76,7 @@ enum Request {
         outcome: TestEnding,
         error: Option<String>,
     },
-    PassThrough {
-        on: bool,
-    },
+    PassThrough,
     Finish {
         results: Vec<String>,
     },
@@ -147,7 +147,9 @@ impl Args {
         match request {
             Request::Connect { env } => return connect(tests, env.into_iter().collect()),
             Request::List { file, tests: names, whole } => tests.list(file, names, whole),
-            Request::Begin { file, test, shared } => tests.begin(file, &test, shared).await?,
+            Request::Begin { file, test, shared, partial } => {
+                tests.begin(file, &test, shared, partial).await?
+            }
             Request::Trace => {
                 let (trace, prices) = tests.trace()?;
                 let spent = Figures::of(&trace.steps, prices).spent();
@@ -168,7 +170,7 @@ impl Args {
                 let failure = is_unmeasured.then(|| self.failure(result.suite.clone()));
                 return Ok(json!({ "failure": failure, "result": serde_json::to_string(&result)? }));
             }
-            Request::PassThrough { on } => tests.pass_through(on),
+            Request::PassThrough => tests.pass_through(),
             Request::Finish { results } => {
                 tests.close().await?;
                 let results = results.iter().map(|result| serde_json::from_str(result));
@@ -219,7 +221,18 @@ impl Args {
                 results.accept()?.iter().try_for_each(|file| accept::describe(file, out))?
             }
             (_, Some(score)) => {
-                let score = self.for_runner(score);
+                let mut score = self.for_runner(score);
+                for (file, test) in results.silent() {
+                    let accept = self
+                        .command
+                        .replace("{mode}", "accept")
+                        .replace("{file}", &report::text::quoted(file));
+                    let line = format!(
+                        "{file}: {test} made no call, but the baseline has some. If that is intended: {accept}"
+                    );
+                    writeln!(out, "SILENT {}\n", report::text::safe(&line))?;
+                    score.verdict = score.verdict.max(Verdict::Incomplete);
+                }
                 report::write(Format::Table, &score, out)?;
                 return Ok(score.verdict == Verdict::Pass);
             }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::baselines::{Accepted, read_baseline_file, write_baseline};
 use super::prune::{Unused, Uses};
 use super::{ProjectError, TraceFiles};
-use crate::run::{Event, TestEnding, TestResult};
-use crate::score::{Baseline, RunScore, Spending, Status, SuiteResult};
+use crate::run::{Event, TestEnding, TestResult, shared_setup};
+use crate::score::{Baseline, CaseResult, RunScore, Spending, Status, SuiteResult};
 use crate::store::{self, Samples, Store, root};
 use crate::suite;
 use crate::trace::{Key, Source, Tally};
@@ -29,6 +29,8 @@ struct File {
     /// One that holds only shared setup is used by tests that this run may not know of.
     has_tests: bool,
     has_failure: bool,
+    /// The tests that the baseline has calls of, and that made none.
+    silent: Vec<Arc<str>>,
     used: Vec<(Key, Option<String>)>,
 }
 
@@ -48,7 +50,7 @@ impl TestResults {
         Ok(Self { files: files.collect::<Result<_, _>>()?, bought, notices })
     }
 
-    /// `None` when no test made a call.
+    /// `None` when no test made a call, or was expected to.
     pub fn score(&self) -> Option<RunScore> {
         let files = self.files.iter().filter(|file| file.has_calls());
         let suites: Vec<_> = files.map(|file| (file.result.clone(), file.baseline.clone())).collect();
@@ -59,6 +61,11 @@ impl TestResults {
                 true,
             )
         })
+    }
+
+    /// Each test that is not measured, since its calls have stopped or go round the proxy, after its file.
+    pub fn silent(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.files.iter().flat_map(|file| file.silent.iter().map(|test| (file.result.name.as_str(), &**test)))
     }
 
     /// Writes the baselines. A test that did not run keeps its entry.
@@ -88,8 +95,7 @@ impl TestResults {
         let files = self.files.iter().filter(|file| file.has_tests && file.traces_path.exists());
         let (unknown, whole): (Vec<_>, Vec<_>) =
             files.partition(|file| file.result.partial || file.has_failure);
-        let unused =
-            whole.into_iter().map(|file| unused_in(&file.traces_path, &file.used, file.baseline.as_ref()));
+        let unused = whole.into_iter().map(File::unused);
         let mut unused = unused.collect::<Result<Vec<_>, _>>()?;
         unused.retain(|file| !file.traces.is_empty());
         Ok((unused, unknown.into_iter().map(|file| file.result.name.as_str()).collect()))
@@ -99,25 +105,51 @@ impl TestResults {
 impl File {
     fn of(tests: Vec<TestResult>) -> Result<Self, ProjectError> {
         let own = || tests.iter().filter(|test| !test.is_shared);
-        let ran = own().filter(|test| test.ending != TestEnding::Skipped).count();
+        let (ran, baseline) = (own().count(), read_baseline_file(&tests[0].baseline_path)?);
         let mut result = tests[0].suite.clone();
         result.partial = ran == 0 || own().any(|test| test.tests_in_file != Some(ran));
-        let cases = tests.iter().map(|test| &test.suite.variants[0].cases[0]);
-        result.variants[0].cases = cases.filter(|case| !case.trials.is_empty()).cloned().collect();
+        let (mut cases, mut silent) = (Vec::new(), Vec::new());
+        for test in &tests {
+            let case = test.suite.variants[0].cases[0].clone();
+            let is_accepted = baseline.as_ref().is_some_and(|baseline| baseline.has_case(&case.name));
+            match test.ending {
+                _ if !case.trials.is_empty() => cases.push(case),
+                TestEnding::Skipped if is_accepted => {
+                    cases.push(CaseResult { skip: Some("by the runner".into()), ..case })
+                }
+                TestEnding::Passed if is_accepted => silent.push(case.name),
+                _ => {}
+            }
+        }
+        result.variants[0].cases = cases;
         Ok(Self {
             has_tests: own().next().is_some(),
             has_failure: tests.iter().any(|test| test.ending == TestEnding::Failed)
                 || result.variants[0].trials().any(|trial| trial.status != Status::Pass),
             result,
-            baseline: read_baseline_file(&tests[0].baseline_path)?,
+            silent,
+            baseline,
             baseline_path: tests[0].baseline_path.clone(),
             traces_path: tests[0].traces_path.clone(),
             used: tests.into_iter().flat_map(|test| test.heard.used).collect(),
         })
     }
 
+    /// Shared setup that this run did not reach may serve a skipped test, or one in another file.
+    fn unused(&self) -> Result<Unused, ProjectError> {
+        let samples = Store::open(&self.traces_path)?
+            .all()?
+            .into_iter()
+            .filter_map(|found| found.summary.header.sample);
+        let is_reached = |series| self.used.iter().any(|(key, _)| key.series == series);
+        let shared = samples.filter(|sample| sample.setup == shared_setup() && !is_reached(sample.series));
+        let used: Vec<_> =
+            shared.map(|sample| (sample.key(), None)).chain(self.used.iter().cloned()).collect();
+        unused_in(&self.traces_path, &used, self.baseline.as_ref())
+    }
+
     fn has_calls(&self) -> bool {
-        !self.result.variants[0].cases.is_empty()
+        self.result.variants[0].trials().next().is_some() || !self.silent.is_empty()
     }
 }
 

@@ -42,7 +42,7 @@ pub(super) struct SuiteRun {
     /// By series and trial: the accepted recordings that a newer generation has replaced.
     replaced: HashMap<(Digest, u32), ReplacedRecording>,
     has_told_of_unmasked: AtomicBool,
-    /// For a runner's test: the series of the tests that its file no longer has.
+    /// For a runner's test: the series of other tests that it may have been, such as those that are gone.
     pub gone_tests: Vec<Digest>,
     /// Why its trace file cannot be used. None of its trials is measured, and the other suites go on.
     pub refusal: Option<RunError>,

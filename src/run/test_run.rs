@@ -2,8 +2,8 @@
 //!
 //! A test is a trial of a suite that is made from its file, so it is recorded, checked and scored like one.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -14,6 +14,7 @@ use super::suite_run::{Job, JobKind, SuiteRun};
 use super::test_file::TestFile;
 use super::{Event, Mode, Observer, Options, RunError, trial, verdicts};
 use crate::agent::program::{host_setting, note_unplayed, shows_tools};
+use crate::chat::Digest;
 use crate::check::{FINISHES, Finding};
 use crate::proxy::{Address, Passing, Proxy, Session, Setup, Visit};
 use crate::runtime::{Halt, Runtime, SpendLimit};
@@ -71,6 +72,8 @@ pub(crate) struct TestRun {
     files: HashMap<PathBuf, TestFile>,
     /// Setup that tests share may begin within a test. The last has the calls.
     running: Vec<Test>,
+    /// Variables that were set after the first `connect`, which a file's own rules may not know.
+    late_secrets: BTreeSet<(String, String)>,
     heard: Arc<Mutex<Heard>>,
     spend_limit: Arc<SpendLimit>,
 }
@@ -99,6 +102,11 @@ impl From<Halt> for RunError {
     }
 }
 
+/// Marks the recordings of setup that tests share.
+pub(crate) fn shared_setup() -> Digest {
+    Digest::of("shared")
+}
+
 fn no_test() -> RunError {
     RunError::Fatal("no test has begun".into())
 }
@@ -109,7 +117,7 @@ impl TestRun {
         let proxy =
             Proxy::bind().map_err(|error| RunError::Fatal(format!("cannot start the proxy: {error}")))?;
         let spend_limit = Arc::new(SpendLimit::new(None, options.stop.clone()));
-        let (addresses, listed, files, running, heard) = Default::default();
+        let (addresses, listed, files, running, late_secrets, heard) = Default::default();
         Ok(Self {
             project,
             options,
@@ -119,6 +127,7 @@ impl TestRun {
             listed,
             files,
             running,
+            late_secrets,
             heard,
             spend_limit,
         })
@@ -138,7 +147,15 @@ impl TestRun {
         });
         let address = address.forwarding(hosts, offline, &environment).map_err(RunError::Fatal)?;
         self.addresses.push(address);
-        self.options.environment = environment;
+        if self.addresses.len() > 1 {
+            let (masker, known) = (endpoints.masker(&environment, Vec::new()), &self.options.environment);
+            let late = environment
+                .iter()
+                .filter(|(name, value)| known.get(name) != Some(value) && masker.holds_value(value));
+            self.late_secrets.extend(late.map(|(name, value)| (name.into(), value.into())));
+            self.running.iter().for_each(|test| self.mask_late_secrets(&test.runtime));
+        }
+        self.options.environment = std::mem::take(&mut self.options.environment).with(environment.iter());
         self.route();
         Ok((&self.addresses[self.addresses.len() - 1], endpoints))
     }
@@ -153,23 +170,34 @@ impl TestRun {
         self.listed.insert(file, (tests, is_whole));
     }
 
-    /// Lets calls go to their providers, unrecorded, until a test begins or `is_on` is false.
-    pub fn pass_through(&self, is_on: bool) {
-        self.route();
-        if is_on && self.running.is_empty() {
+    /// Lets calls go to their providers, unrecorded, until a test begins.
+    pub fn pass_through(&self) {
+        if self.running.is_empty() {
             self.addresses.iter().for_each(|address| address.switch_to(None, Passing::Everything));
         }
     }
 
-    pub async fn begin(&mut self, file: PathBuf, name: &str, is_shared: bool) -> Result<(), RunError> {
-        let suite = self.project.suite(&file, &[name])?;
+    /// One that `is_partial` will make only some of its calls, so it is not recorded anew.
+    pub async fn begin(
+        &mut self,
+        file: PathBuf,
+        name: &str,
+        is_shared: bool,
+        is_partial: bool,
+    ) -> Result<(), RunError> {
+        let mut suite = self.project.suite(&file, &[name])?;
+        if is_shared {
+            suite.cases[0].setup = shared_setup();
+        }
         let options = self.options.clone();
-        let (suite_run, claim) = self.open(&file).await?.begin(suite, is_shared, &options).await?;
+        let (mut suite_run, claim) = self.open(&file).await?.begin(suite, is_shared, &options).await?;
+        suite_run.generation.take_if(|_| is_partial);
         let runtime = Runtime::new(suite_run.setup(JOB, Source::Test, suite_run.sample(JOB))?);
         let runtime = Arc::new(runtime.with_tools(Arc::clone(&suite_run.case(JOB).tools)));
         if let Some(program) = suite_run.suite.variants[0].agent.program() {
             runtime.with_masks(|masks| masks.map_folders(program.folders_in(None)));
         }
+        self.mask_late_secrets(&runtime);
         let address =
             self.addresses.last().ok_or_else(|| RunError::Fatal("`connect` must come first".into()))?;
         let session = address.attach(Arc::clone(&runtime), None);
@@ -296,10 +324,17 @@ impl TestRun {
             let name = suite_run.name(JOB);
             file.tell(format!("{}: {} has a recording, but made no call", name.suite, name.case));
         }
-        let heard = std::mem::take(&mut *self.heard.lock().expect("listing does not panic"));
-        heard.used.iter().for_each(|(key, _)| file.note_use(key.series));
+        let mut heard = std::mem::take(&mut *self.heard.lock().expect("listing does not panic"));
+        heard.used.iter().for_each(|(used, only)| file.note_use(used.series, *used == key && only.is_some()));
+        if ending == TestEnding::Skipped {
+            heard.used.push((key, None));
+        }
+        let mut suite = result(suite_run, trial);
+        // A parameter's value may be part of the name, and the baseline is committed.
+        let case = &mut suite.variants[0].cases[0];
+        case.name = runtime.with_masks(|masks| masks.text(&case.name).as_ref().into());
         Ok(TestResult {
-            suite: result(suite_run, trial),
+            suite,
             baseline_path: suite_run.suite.baseline_path.clone(),
             traces_path: suite_run.suite.traces_path.clone(),
             ending,
@@ -348,6 +383,10 @@ impl TestRun {
         Ok(place.insert(
             TestFile::open(suite, &self.options, self.generation, &self.spend_limit, &observer).await?,
         ))
+    }
+
+    fn mask_late_secrets(&self, runtime: &Runtime) {
+        runtime.with_masks(|masks| self.late_secrets.iter().for_each(|(name, value)| masks.add(name, value)));
     }
 
     fn route(&self) {

@@ -262,3 +262,58 @@ def test_discreet():
     desk.pytest("--evalharness=record", 1, 1);
     desk.pytest("", 1, 0).says("the test failed when it was recorded");
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn calls_at_the_edges_of_a_test_are_recorded_too() {
+    let tests = r#"
+import os, threading, openai, pytest, desk
+
+@pytest.fixture(scope="module")
+def shared():
+    yield
+    desk.answer("goodbye")
+
+@pytest.mark.evalharness
+def test_late_variables(shared, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "$GATEWAY")
+    monkeypatch.setenv("CRM_API_TOKEN", "Zx81madeUp77token")
+    openai.OpenAI().chat.completions.create(model="m", messages=desk.opening("Zx81madeUp77token"))
+
+@pytest.mark.evalharness
+@pytest.mark.parametrize("row", [{"q": "a"}, {"q": "b"}])
+def test_late_thread(shared, row):
+    threading.Timer(0.1, desk.answer, [row["q"]]).start()
+
+def test_unmarked():
+    assert "EVALHARNESS_URL" not in os.environ and os.environ["OPENAI_BASE_URL"] == "$BASE"
+"#;
+    let server = Server::start(desk_model);
+    let tests = tests.replace("$GATEWAY", &server.url("/gateway")).replace("$BASE", &server.url("/v1"));
+    let desk = Desk::new(server, &tests);
+    desk.pytest("--evalharness=record", 0, 4);
+    desk.project.run("show test_desk.py/test_late_variables").says("CRM_API_TOKEN").never_says("Zx81");
+    desk.pytest("-k row0", 0, 0);
+    desk.project.edit("test_desk.py", r#"[{"q": "a"}"#, r#"[{"q": "new"}, {"q": "a"}"#);
+    desk.pytest("--evalharness=record", 0, 1);
+    desk.pytest("--evalharness=accept", 0, 0);
+    desk.project.edit("test_desk.py", "]).start()", "])");
+    desk.pytest("", 1, 0).says("test_late_thread[row0] made no call");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_connection_that_an_unmarked_test_left_open_is_no_way_round() {
+    let tests = r#"
+import functools, openai, pytest, desk
+client = functools.cache(lambda: openai.OpenAI(api_key="made-up", max_retries=0))
+
+def test_unmarked():
+    client().chat.completions.create(model="m", messages=desk.opening("a"))
+
+@pytest.mark.evalharness
+def test_marked():
+    test_unmarked()
+"#;
+    Desk::new(Server::start(desk_model), tests).pytest("", 1, 1).says("without evalharness");
+}

@@ -27,6 +27,7 @@ fn a_file_is_recorded_replayed_and_gated() {
     vitest("accept", &[], 0, 0).says("Accepted desk.test.mjs.snap");
 
     project.edit("desk.test.mjs", "answer(city)", "answer(`parcel ${city}`)");
-    vitest("", &[], 1, 0).says("2 failed").says("EVALHARNESS=record npx vitest run desk.test.mjs");
-    vitest("record", &[], 1, 4).says("3 passed").says("mean rounds rose");
+    project.edit("desk.test.mjs", "answer(\"b\")", "answer(\"d\")");
+    vitest("", &[], 1, 0).says("3 failed").says("EVALHARNESS=record npx vitest run desk.test.mjs");
+    vitest("record", &[], 1, 5).says("3 passed").says("mean rounds rose");
 }

@@ -161,6 +161,8 @@ fn a_library_is_imported_after_the_code_that_prepares_for_it() {
     setup.same_both_ways(source).1.says("as far as agent.py:4").never_says("cold");
     setup.project.write(".env", "SET_BY_PROGRAM=loaded");
     assert_eq!(setup.same_both_ways(source).0, ["loaded"; 3]);
+    setup.library("other", "import os; value = dict(os.environ).get('SET_BY_PROGRAM')");
+    assert_eq!(setup.same_both_ways(source).0, ["loaded"; 3]);
 }
 
 #[test]

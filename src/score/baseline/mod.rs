@@ -229,6 +229,10 @@ impl Baseline {
         entries.map(|entry| entry.extra.trials).max().unwrap_or(0)
     }
 
+    pub(crate) fn has_case(&self, case: &str) -> bool {
+        self.variants.values().any(|accepted| accepted.cases.contains_key(case))
+    }
+
     /// The ids of every accepted trace.
     pub fn traces(&self) -> impl Iterator<Item = &str> {
         let entries = self.variants.values().flat_map(|accepted| accepted.cases.values());

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import contextlib
 import functools
+import gc
 import importlib
 import os
 import socket
@@ -26,7 +27,14 @@ class Harness:
         self._connection: dict[str, Any] = {}
         # Each variable that is set here: its own value, and the one in its place.
         self._replaced: dict[str, tuple[str | None, str]] = {}
+        # Every value that was ever set here, with the one that it stood for. A test may put an old one back.
+        self._stood_for: dict[tuple[str, str], str | None] = {}
+        self._set_by_tests: set[tuple[str, str]] = set()
+        self._sent: set[tuple[str, str]] = set()
         self._guards = pytest.MonkeyPatch()
+        self._watchers = pytest.MonkeyPatch()
+        # Where unmarked code has reached a provider since the last marked test.
+        self._reached: set[tuple[Any, ...]] = set()
         self._pointed_for: str | None = None
         self.bypassed: str | None = None
 
@@ -38,6 +46,8 @@ class Harness:
         if not self._endpoint:
             self._endpoint = self._start()
             self._let_dotenv_through()
+            self._watch(socket, "getaddrinfo", lambda host=None, port=None, *_, **__: (host, port))
+            self._watch(socket.socket, "connect", lambda _, address: address)
         return self._endpoint.ask(op, **fields)
 
     def point(self, purpose: str) -> None:
@@ -49,17 +59,24 @@ class Harness:
         if own != self._connected_with:
             readable = {name: value for name, value in own.items() if _is_text(name + value)}
             self._connection, self._connected_with = self.ask("connect", env=readable), own
-        keys = {name: key for name, key in self._connection["keys"].items() if purpose == "test" or not own.get(name)}
+            self._sent.update(own.items())
+        keys = {
+            name: key
+            for name, key in self._connection["keys"].items()
+            if self._needs_stand_in(name, own.get(name), purpose)
+        }
         roots = self._connection["public_roots"] if purpose == "imports" else {}
         for name, value in (self._connection["variables"] | keys | roots).items():
             self._replaced[name], os.environ[name] = (own.get(name), value), value
+            self._stood_for[name, value] = own.get(name)
         if purpose == "test":
-            self._guard(socket, "getaddrinfo", lambda host=None, port=None, *_, **__: (host, port))
-            self._guard(socket.socket, "connect", lambda _, address: address)
+            self._close_connections()
+            self._follow_variables()
         self._pointed_for = purpose
 
     def restore(self) -> None:
         """A variable that the project has set meanwhile keeps that value."""
+        self._guards.undo()
         for name, (own, ours) in self._replaced.items():
             if os.environ.get(name) == ours:
                 if own is None:
@@ -67,7 +84,6 @@ class Harness:
                 else:
                     os.environ[name] = own
         self._replaced, self._pointed_for = {}, None
-        self._guards.undo()
 
     @contextlib.contextmanager
     def restored(self) -> Iterator[None]:
@@ -106,24 +122,58 @@ class Harness:
         if endpoint:
             endpoint.close()
         self.restore()
+        self._watchers.undo()
 
-    def _guard(self, owner: object, name: str, address_in: Callable[..., Any]) -> None:
-        """Keeps a client that was made with a provider's own address from paying for an unrecorded call."""
+    def _needs_stand_in(self, name: str, key: str | None, purpose: str) -> bool:
+        return not key or (purpose == "test" and (name, key) not in self._set_by_tests)
+
+    def _follow_variables(self) -> None:
+        """The endpoint must hear of a base URL that a test sets, to stand in front of it, and of a secret, to mask it."""
+        original = type(os.environ).__setitem__
+
+        def set_variable(variables: Any, name: str, value: str) -> None:
+            original(variables, name, value)
+            if variables is not os.environ or name.startswith("PYTEST_"):
+                return
+            if (name, value) in self._stood_for:
+                self._replaced[name] = self._stood_for[name, value], value
+            elif name in self._connection["variables"] or (name, value) not in self._sent:
+                self._set_by_tests.add((name, value))
+                self.restore()
+                self.point("test")
+
+        self._guards.setattr(type(os.environ), "__setitem__", set_variable)
+
+    def _watch(self, owner: object, name: str, address_in: Callable[..., Any]) -> None:
+        """Keeps a client that has a provider's own address from paying for an unrecorded call in a marked test."""
         original = getattr(owner, name)
 
-        def guarded(*args: Any, **kwargs: Any) -> Any:
+        def watched(*args: Any, **kwargs: Any) -> Any:
             address = address_in(*args, **kwargs)
             host, port = address[:2] if isinstance(address, tuple) else (None, None)
             place = f"{host.decode() if isinstance(host, bytes) else host}:{port}"
-            if place in self._connection["providers"]:
+            if place not in self._connection.get("providers", ()):
+                return original(*args, **kwargs)
+            if self._pointed_for == "test":
                 self.bypassed = (
                     f"a client tried to reach {place} without evalharness. It must read HTTPS_PROXY or a "
                     "variable such as OPENAI_BASE_URL, and be made at import, in a fixture or in a marked test"
                 )
                 raise ConnectionRefusedError(f"evalharness: {self.bypassed}")
-            return original(*args, **kwargs)
+            self._reached.add((host, port))
+            found = original(*args, **kwargs)
+            self._reached.update(entry[4][:2] for entry in found or ())
+            return found
 
-        self._guards.setattr(owner, name, guarded)
+        self._watchers.setattr(owner, name, watched)
+
+    def _close_connections(self) -> None:
+        """A client with a connection to its provider still open would make no new one, and so not be stopped."""
+        reached, self._reached = self._reached, set()
+        for one in gc.get_objects() if reached else ():
+            with contextlib.suppress(OSError):
+                if issubclass(type(one), socket.socket) and tuple(one.getpeername()[:2]) in reached:
+                    socket.socket.shutdown(one, socket.SHUT_RDWR)
 
     def _let_dotenv_through(self) -> None:
         """`load_dotenv` leaves a variable alone if it is set, so ours would hide the project's keys and addresses."""

@@ -6,6 +6,7 @@ import collections
 import dataclasses
 import inspect
 import os
+import threading
 import time
 from collections.abc import Generator
 from pathlib import Path
@@ -21,12 +22,21 @@ from .harness import Harness
 MARKER = "evalharness"
 # Tells xdist's workers when the run began, so that they all record anew as one.
 STARTED = "EVALHARNESS_STARTED"
+THREAD_SECONDS = 2
 
 
 @dataclasses.dataclass
 class _Running:
     outcome: str = "passed"
     has_shown_failure: bool = False
+    earlier_threads: list[threading.Thread] = dataclasses.field(default_factory=threading.enumerate)
+
+    def wait_for_threads(self) -> None:
+        """A call that came later would be an unmarked test's, and paid for. A pool's idle threads never end."""
+        deadline = time.monotonic() + THREAD_SECONDS
+        for thread in set(threading.enumerate()).difference(self.earlier_threads):
+            if not (thread.daemon or thread.name.startswith(("ThreadPoolExecutor", "asyncio_", "AnyIO"))):
+                thread.join(max(0, deadline - time.monotonic()))
 
 
 class Hooks:
@@ -40,7 +50,7 @@ class Hooks:
         self._fixtures: set[str] = set()
         self._fixture_failures: dict[str, str] = {}
         self._running: _Running | None = None
-        self._is_passing_through = False
+        self._is_passing_through = self._was_interrupted = False
         # Results on their way to a report, which takes them to xdist's controller, and those that have arrived.
         self._unreported: list[str] = []
         self._results: list[str] = []
@@ -112,25 +122,42 @@ class Hooks:
         name = fixturedef.argname
         if fixturedef.scope == "function" or not (self._running or name in self._fixtures):
             return (yield)
-        self._begin(*_place_of_fixture(fixturedef, request, self._config.rootpath), is_shared=True)
+        file, recording = _place_of_fixture(fixturedef, request, self._config.rootpath)
+        is_tearing_down = False
+
+        def begin_teardown() -> None:
+            nonlocal is_tearing_down
+            self._begin(file, f"{recording} teardown", is_shared=True)
+            is_tearing_down = True
+
+        def end_teardown() -> None:
+            # The summary tells of a teardown that is not measured, and fails the run.
+            if is_tearing_down:
+                self._end_fixture(name, "passed")
+
+        # Finalizers run last to first, so these two enclose the fixture's own.
+        fixturedef.addfinalizer(end_teardown)
+        self._begin(file, recording, is_shared=True)
         self._fixture_failures.pop(name, None)
         try:
             value = yield
         except (Exception, pytest.fail.Exception, pytest.skip.Exception):
             self._end_fixture(name, "skipped")
             raise
-        self._end_fixture(name, "passed")
+        if failure := self._end_fixture(name, "passed"):
+            self._fixture_failures[name] = failure
+        fixturedef.addfinalizer(begin_teardown)
         return value
 
-    def _end_fixture(self, name: str, outcome: str) -> None:
-        if failure := self._end(outcome):
-            self._fixture_failures[name] = f"In the fixture `{name}`:\n{failure}"
+    def _end_fixture(self, name: str, outcome: str) -> str | None:
+        failure = self._end(outcome)
         # It may have set keys or addresses.
         self.harness.restore()
         if self._running:
             self.harness.point("test")
         else:
             self._stand_aside()
+        return failure and f"In the fixture `{name}`:\n{failure}"
 
     # It goes first, and so sees the report last, when an expected failure has been let through.
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -142,6 +169,7 @@ class Hooks:
                 test.outcome = "passed" if report.skipped and hasattr(report, "wasxfail") else report.outcome
             failure = None
             if report.when == "teardown":
+                test.wait_for_threads()
                 self._running, failure = None, self._end(test.outcome)
             elif report.when == "call" or not report.passed:
                 failure = self._failure_so_far(item)
@@ -171,12 +199,13 @@ class Hooks:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_keyboard_interrupt(self) -> None:
-        self._running, self._results = None, []
+        self._running, self._was_interrupted = None, True
         self.harness.close()
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._results and not hasattr(self._config, "workerinput"):
+        self._results += self._unreported
+        if self._results and not (self._was_interrupted or hasattr(self._config, "workerinput")):
             try:
                 self._summary = self.harness.ask("finish", results=self._results)
             except HarnessError as error:
@@ -206,7 +235,7 @@ class Hooks:
         """An unmarked test may use a client that was pointed at the endpoint as it was imported."""
         if self.harness.is_started and not self._is_passing_through:
             self.harness.restore()
-            self.harness.ask("pass_through", on=True)
+            self.harness.ask("pass_through")
             self._is_passing_through = True
 
 

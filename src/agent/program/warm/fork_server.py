@@ -58,9 +58,8 @@ class Program:
             )
         sys.modules["__main__"] = main
 
-    def import_libraries(self, watch: Watch) -> str:
+    def import_libraries(self, reader: Reader, watch: Watch) -> str:
         """Returns how far it got."""
-        reader = Reader()
         watch.uses_folder |= not os.path.isabs(sys.argv[0])
         try:
             if self.module:
@@ -74,9 +73,6 @@ class Program:
                 reader.read_file(self.script, "")
         except Stop:
             return reader.place
-        finally:
-            if clashes := reader.from_dotenv & watch.variables:
-                refuse(f"an import reads {min(clashes)}, which `load_dotenv` sets")
         return "its end"
 
     def run(self) -> int:
@@ -185,13 +181,15 @@ def main(words: list[str], own_imports: set[str]) -> NoReturn:
     for name in {name.partition(".")[0] for name in own_imports}:
         if (spec := PathFinder.find_spec(name, [program.home])) and spec.origin:
             refuse(f"the project has a `{name}` of its own")
-    collects = gc.isenabled()
+    reader, collects = Reader(), gc.isenabled()
     gc.disable()
     try:
         with Watch(refuse) as watch:
-            place = program.import_libraries(watch)
+            place = program.import_libraries(reader, watch)
     except BaseException as error:
         refuse(f"reading it or importing its libraries raises {type(error).__name__}")
+    if unseen := min(filter(watch.may_read, reader.loaded_before_imports), default=None):
+        refuse(f"an import may read {unseen}, which `load_dotenv` sets")
     if captured(stdout):
         refuse("an import prints")
     warnings = captured(stderr)

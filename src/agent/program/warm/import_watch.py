@@ -90,12 +90,14 @@ class Watch:
         """Why the imports may have gone otherwise in that folder, or with other values for those variables."""
         if self.uses_folder and os.path.realpath(folder) != self.folder:
             return "an import looks at the working folder"
-        for name in variables:
-            if self.lists_variables or name in self.variables or name.startswith(("PYTHON", "LD_", "LC_")):
-                return f"an import may read {name}"
-            if not self._is_clear_of_native_code(name):
-                return f"a native library may read {name}"
+        if name := next(filter(self.may_read, variables), None):
+            return f"an import may read {name}"
         return next((f"{path} has changed" for path, was in self.files.items() if state_of(path) != was), None)
+
+    def may_read(self, name: str) -> bool:
+        if self.lists_variables or name in self.variables or name.startswith(("PYTHON", "LD_", "LC_")):
+            return True
+        return not self._is_clear_of_native_code(name)
 
     def _is_clear_of_native_code(self, name: str) -> bool:
         entry, end = b"=%s=" % os.fsencode(name), self._cleared.find(b"\0", 0)

@@ -71,8 +71,9 @@ class Reader:
         self.files: set[str] = set()
         # The statement that is being read.
         self.place = ""
-        # The variables that the program will have loaded by then. The imports are right if they read none of them.
+        # The variables that the program will have loaded by then, and those of them that a library could have seen.
         self.from_dotenv: set[str] = set()
+        self.loaded_before_imports: set[str] = set()
 
     def read_file(self, path: str, package: str) -> None:
         if path in self.files:
@@ -123,7 +124,10 @@ class Reader:
     def load(self, name: str, members: list[str]) -> None:
         top = importlib.util.find_spec(name.partition(".")[0])
         if top and is_library(top):
+            known = len(sys.modules)
             __import__(name, fromlist=members)
+            if len(sys.modules) > known:
+                self.loaded_before_imports |= self.from_dotenv
         elif not self.read_module(name):
             raise Stop
         else:
