@@ -128,7 +128,7 @@ class Harness:
         return not key or (purpose == "test" and (name, key) not in self._set_by_tests)
 
     def _follow_variables(self) -> None:
-        """The endpoint must hear of a base URL that a test sets, to stand in front of it, and of a secret, to mask it."""
+        """The endpoint must stand in front of a base URL that a test sets, and mask a secret."""
         original = type(os.environ).__setitem__
 
         def set_variable(variables: Any, name: str, value: str) -> None:

@@ -127,6 +127,8 @@ class Hooks:
 
         def begin_teardown() -> None:
             nonlocal is_tearing_down
+            if self._running:
+                self._running.wait_for_threads()
             self._begin(file, f"{recording} teardown", is_shared=True)
             is_tearing_down = True
 
@@ -154,6 +156,7 @@ class Hooks:
         # It may have set keys or addresses.
         self.harness.restore()
         if self._running:
+            self._running.earlier_threads = threading.enumerate()
             self.harness.point("test")
         else:
             self._stand_aside()
