@@ -69,6 +69,22 @@ impl Test {
         }
     }
 
+    /// Whether it reads a part of a tool run that only a span shows, and that the span left out.
+    fn reads_blank_run(&self, scope: &Scope<'_>) -> bool {
+        let mut runs = scope.calls().iter().filter_map(|made| made.run).filter(|run| run.round.is_none());
+        let compares = |wanted: &WantedCall, name: &str| wanted.arguments.is_some() && wanted.tool == name;
+        runs.any(|run| match self {
+            Self::Value(Selector { source: Source::Result(tool), .. }, _) => {
+                run.call.name == **tool && run.result.is_empty()
+            }
+            _ if !run.call.arguments.is_empty() => false,
+            Self::Value(Selector { source: Source::Arguments(tool), .. }, _) => run.call.name == **tool,
+            Self::Called(wanted, _) => compares(wanted, &run.call.name),
+            Self::Route(_, all) => all.iter().any(|wanted| compares(wanted, &run.call.name)),
+            _ => false,
+        })
+    }
+
     /// What a simple test needs and the trace does not hold. Taking it for empty would pass every `not`.
     fn lacking(&self, scope: &Scope<'_>) -> Option<&'static str> {
         match self {
@@ -77,6 +93,10 @@ impl Test {
                 let is_unread = scope.evidence.trace.header.gaps.contains(&crate::trace::Gap::Files);
                 let unread = is_unread.then_some("the workspace could not be read");
                 unread.or(scope.evidence.files.is_none().then_some("the trace has no workspace"))
+            }
+            Self::Limit(_) if scope.lacks(Gap::Start) => Some(super::unseen::NO_START),
+            _ if scope.lacks(Gap::Unasked) && self.reads_blank_run(scope) => {
+                Some("a span of the tool does not hold its arguments or its result")
             }
             Self::Limit(_) if scope.lacks(Gap::Totals) => {
                 Some("the rounds disagree with their source's own total")

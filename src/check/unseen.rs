@@ -36,7 +36,12 @@ fn unknown_endpoint(scope: &Scope<'_>) -> Option<String> {
     Some(format!("{endpoint} is not decoded, and may hold rounds and tool calls"))
 }
 
+pub(super) const NO_START: &str = "the trace lacks the first rounds of its turn";
+
 fn undecoded(scope: &Scope<'_>) -> Option<String> {
+    if scope.lacks(Gap::Start) {
+        return Some(NO_START.into());
+    }
     let mut known = HashSet::new();
     let mut unread = scope.steps.iter().filter_map(Step::model_call).filter_map(|call| {
         let (head, reply) = (call.request.head(), call.reply()?);

@@ -24,4 +24,4 @@ pub use fork::{Document, Fork, ForkOptions, ForkSample, Forked, Group};
 pub use promote::{Personal, PromoteOptions, Promotion};
 pub use replay::{Replay, replay};
 pub use resend::{addressed, own_model};
-pub use scoring::{Row, ScoreOptions, Scored, ScoredTrace, Table, score};
+pub use scoring::{NO_VALUE, Row, ScoreOptions, Scored, ScoredTrace, Table, score};

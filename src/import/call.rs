@@ -26,6 +26,8 @@ pub(super) struct Run {
     pub gaps: Vec<Gap>,
     /// What the reader found amiss in this run, each with the words that say where.
     pub doubts: Vec<(Gap, String)>,
+    /// The keys of the spans that only repeat a call, which a poorer reading may have taken for rounds.
+    pub repeats: Vec<String>,
     /// Values that the source shows to be credentials.
     pub secrets: Vec<String>,
 }
@@ -117,6 +119,8 @@ impl Call {
         };
         if output_rank(&other.output, &other.unread_output) > output_rank(&self.output, &self.unread_output) {
             (self.output, self.unread_output) = (other.output, other.unread_output);
+        } else if self.output.is_none() {
+            fill(&mut self.unread_output, other.unread_output);
         }
         // A price that was worked out from other counts is not this call's.
         if self.reply.usage.zip(other.reply.usage).is_none_or(|(own, other)| own.total() == other.total()) {

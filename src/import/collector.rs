@@ -12,8 +12,8 @@ use serde_json::Value;
 
 use super::formats::{self, Readers, Single};
 use super::records::Record;
-use super::upsert::{ImportStatus, Upserter};
-use super::{Imported, built, summary};
+use super::upsert::{self, ImportStatus, Upserter};
+use super::{Imported, build, built, late, summary};
 use crate::chat::Digest;
 use crate::matching::Rules;
 use crate::store::{self, Inbox, Store, StoreError};
@@ -151,28 +151,41 @@ impl Collector {
             return Ok(None);
         }
         due.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
-        let (mut imported, mut traces) = (Imported::default(), Vec::new());
+        let (mut imported, mut traces, mut amended) = (Imported::default(), Vec::new(), Vec::new());
+        let before = Store::open(&self.trace_file)?;
         for (_, _, lines, stored_id) in &mut due {
             let mut readers = Readers::default();
             lines.iter().flat_map(|line| parse(line.as_bytes())).for_each(|line| _ = readers.read(line, &[]));
-            match readers.into_runs().find(|run| !run.calls.is_empty()) {
-                Some(run) => traces.push((built(run, &self.rules), stored_id)),
-                None => imported.without_calls += 1,
+            let Some(run) = readers.into_runs().next() else { continue };
+            if !run.calls.is_empty() {
+                traces.push((build::repeated_ids(&run), built(run, &self.rules), stored_id));
+                continue;
+            }
+            let stored = upsert::stored(&before, &run.identity.short())?;
+            imported.without_calls += u64::from(stored.is_none());
+            if let Some(trace) = stored.and_then(|stored| late::amended(&stored, run, &self.rules)) {
+                amended.push(trace);
             }
         }
-        if !traces.is_empty() {
+        drop(before);
+        if !traces.is_empty() || !amended.is_empty() {
             store::edit(&self.trace_file, |editor| {
                 let mut upserter = Upserter::new(editor, Store::open(&self.trace_file)?);
-                traces.into_iter().try_for_each(|(mut trace, stored_id)| {
-                    // More spans can mean fewer rounds, when they show two reports to be of one call.
+                for mut trace in amended {
+                    upserter.remove(trace.id().to_owned())?;
+                    upserter.put(&mut trace, &[])?;
+                    imported.traces.push((ImportStatus::Grown, summary(&trace)));
+                }
+                for (repeats, mut trace, stored_id) in traces {
+                    // More spans can mean fewer steps or more gaps, so the newer version always wins.
                     let replaced = stored_id.take().map(|id| upserter.remove(id)).transpose()?;
-                    let status = upserter.put(&mut trace)?;
+                    let status = upserter.put(&mut trace, &repeats)?;
                     *stored_id = (status != ImportStatus::Known).then(|| trace.id().to_owned());
                     imported
                         .traces
                         .push((replaced.map_or(status, |()| ImportStatus::Grown), summary(&trace)));
-                    Ok::<_, StoreError>(())
-                })
+                }
+                Ok::<_, StoreError>(())
             })?;
         }
         let mut state = self.state();

@@ -16,7 +16,9 @@ const LABEL_WORDS: &[&str] = &[
     "role",
     "type",
     "from",
-    "id",
+    "thinking",
+    "citation",
+    "sources",
     "name",
     "status",
     "reason",
@@ -174,9 +176,11 @@ fn unknown_field(fields: &Value, found: &[Part]) -> Option<Part> {
         let is_read = CONTENT.contains(&name.as_str()) || CALL_LISTS.contains(&name.as_str());
         let is_content = match found.is_empty() {
             true => is_nested || value.word().is_some(),
-            false => is_nested && has(CONTENT_WORDS) && !(has_calls && has(&CONTENT_WORDS[..3])),
+            false if has_calls && has(&CONTENT_WORDS[..3]) => false,
+            false => is_nested && has(CONTENT_WORDS) || value[0].is_object(),
         };
-        is_content && !is_read && !has(LABEL_WORDS)
+        let is_id = name.trim_end_matches('s').to_ascii_lowercase().ends_with("id");
+        is_content && !is_read && !is_id && !has(LABEL_WORDS)
     })?;
     Some(Part::Other(Json::of(&json!({ name: value }))))
 }

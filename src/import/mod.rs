@@ -18,6 +18,7 @@ mod formats;
 
 mod collector;
 mod file;
+mod late;
 mod upsert;
 
 use std::collections::HashMap;
@@ -34,7 +35,7 @@ use self::formats::{Found, Readers};
 use self::upsert::Upserter;
 use crate::matching::Rules;
 use crate::store::{self, Store, StoreError};
-use crate::trace::{Summary, Trace};
+use crate::trace::{StepId, Summary, Trace};
 
 /// What an import did.
 #[derive(Debug, Default)]
@@ -57,19 +58,32 @@ fn summary(trace: &Trace) -> Summary {
 }
 
 /// Reads `files` and gives each trace in them, masked, to `keep`. The result has no `traces`.
+#[cfg(feature = "internals")]
 pub fn read(
     files: &[PathBuf],
     rules: &Arc<Rules>,
     mut keep: impl FnMut(Trace) -> Result<(), StoreError>,
 ) -> Result<Imported, StoreError> {
+    read_with_repeats(files, rules, |trace, _| keep(trace))
+}
+
+/// `keep` also gets the ids that repeated reports of the trace's calls would have.
+fn read_with_repeats(
+    files: &[PathBuf],
+    rules: &Arc<Rules>,
+    mut keep: impl FnMut(Trace, &[StepId]) -> Result<(), StoreError>,
+) -> Result<Imported, StoreError> {
     let (mut readers, mut problems, mut without_calls) = (Readers::default(), Vec::new(), 0);
     let mut take = |found| match found {
-        Found::Exported(trace) => keep(upsert::masked(trace, &[], rules)),
+        Found::Exported(trace) => keep(upsert::masked(trace, &[], rules), &[]),
         Found::Run(run) if run.calls.is_empty() => {
             without_calls += 1;
             Ok(())
         }
-        Found::Run(run) => keep(built(run, rules)),
+        Found::Run(run) => {
+            let repeats = build::repeated_ids(&run);
+            keep(built(run, rules), &repeats)
+        }
     };
     for path in files {
         let mut reading = Reading::start(path, &mut readers);
@@ -88,8 +102,8 @@ pub fn import(files: &[PathBuf], trace_file: &Path, rules: &Arc<Rules>) -> Resul
     store::edit(trace_file, |editor| {
         let mut shelf = Upserter::new(editor, Store::open(trace_file)?);
         let (mut traces, mut places) = (Vec::<(ImportStatus, Summary)>::new(), HashMap::new());
-        let imported = read(files, rules, |mut trace| {
-            let fate = shelf.put(&mut trace)?;
+        let imported = read_with_repeats(files, rules, |mut trace, repeats| {
+            let fate = shelf.put(&mut trace, repeats)?;
             let summary = summary(&trace);
             // Two of the files may hold the same run.
             let place = *places.entry(trace.header.id).or_insert(traces.len());

@@ -38,9 +38,23 @@ const RESPONSE_MARKS: &[&str] = &[
     "stop_reason='",
 ];
 
+const CUT_OFF: &str = "JSON that was cut off";
+
+/// Whether it began as messages in JSON, and is still text. Exporters and stores cut long values short.
+fn is_cut_off(value: &Value) -> bool {
+    let keys =
+        ["role", "parts", "messages", "contents", "choices", "candidates", "generations", "toolCallId"];
+    let text = value.text();
+    text.trim_start().starts_with(['{', '[']) && keys.iter().any(|key| text.contains(&format!("\"{key}\":")))
+}
+
 impl Call {
     pub fn read_input(&mut self, input: &Value, pool: &mut Pool) {
         let input = embedded(input);
+        if is_cut_off(&input) {
+            self.unread_input = Some(CUT_OFF.into());
+            return;
+        }
         self.read_settings(&input, pool);
         self.read_settings(input.either(&["config", "generationConfig"]), pool);
         let listed = input.either(&["messages", "contents", "input", "prompts", "prompt"]);
@@ -151,6 +165,10 @@ impl Call {
 
     pub fn read_output(&mut self, written: &Value, pool: &mut Pool) {
         let output = embedded(written);
+        if is_cut_off(&output) {
+            self.unread_output = Some(CUT_OFF.into());
+            return;
+        }
         self.note_hidden_rounds(&output);
         let mut found = Self { has_choices: self.has_choices, ..Self::default() };
         if let Some((protocol, mut reply)) = provider_reply(&output) {

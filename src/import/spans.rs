@@ -1,6 +1,6 @@
 //! Gathers the spans of many traces, in any order and from any file, and finds the model calls in each.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::attributes::Attributes;
 use super::call::{Call, Pool, Run, ToolEvent};
@@ -36,6 +36,7 @@ pub(super) struct Span {
     /// Its name says that it only builds a request, as LlamaIndex's does.
     is_helper: bool,
     pub has_system_prompt: bool,
+    pub error: Option<String>,
     /// The tokens that it claims for all the calls within it.
     pub total: Option<Usage>,
     /// The agent that it is a run of, or that it says it belongs to.
@@ -233,6 +234,16 @@ impl Tree {
                 && agent.is_some_and(|agent| agent.has_system_prompt)
         };
         let gaps = Vec::from_iter(calls.iter().any(lacks_prompt).then_some(Gap::SystemPrompt));
+        // What an inner span raised may have been handled, so only the outermost says how the run ended.
+        let outermost =
+            calls.last().and_then(|last| self.above(last.span).last()).map(|place| &self.spans[place]);
+        let error = outermost.filter(|span| span.kind != Kind::Model).and_then(|span| span.error.clone());
+        let kept: HashSet<usize> = calls.iter().map(|call| call.span).collect();
+        let repeats =
+            self.spans.iter().enumerate().filter(|(place, span)| {
+                (span.kind == Kind::Model || span.is_helper) && !kept.contains(place)
+            });
+        let repeats = repeats.map(|(_, span)| span.id.clone()).collect();
         let (calls, tools) = (calls.into_iter().map(|call| call.item).collect(), self.tool_runs());
         let identity = Digester::default().text("spans").text(&self.id).finish();
         Run {
@@ -244,6 +255,8 @@ impl Tree {
             tools,
             gaps,
             doubts,
+            error,
+            repeats,
             ..Run::default()
         }
     }

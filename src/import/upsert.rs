@@ -26,6 +26,11 @@ pub(super) fn masked(mut trace: Trace, secrets: &[String], rules: &Arc<Rules>) -
     trace
 }
 
+pub(super) fn stored(store: &Store, id: &str) -> Result<Option<Trace>, StoreError> {
+    let found = store.find(&Query { id_prefix: Some(id.to_owned()), ..Query::default() })?;
+    found.first().map(|found| store.load_or_marker(found)).transpose()
+}
+
 /// How much of a run a trace holds.
 #[derive(Clone)]
 struct Extent {
@@ -71,11 +76,19 @@ impl<'a, 'file> Upserter<'a, 'file> {
     }
 
     /// Another part of a stored run, or another branch of it, takes the next id in a sequence, so
-    /// that nothing is ever replaced by less.
-    pub fn put(&mut self, trace: &mut Trace) -> Result<ImportStatus, StoreError> {
+    /// that nothing is ever replaced by less. A stored round that is among `repeats` was counted twice.
+    pub fn put(&mut self, trace: &mut Trace, repeats: &[StepId]) -> Result<ImportStatus, StoreError> {
         let (new, id) = (Extent::of(trace), &mut trace.header.id);
         let mut parts = Vec::new();
-        while let Some(old) = self.extent(id)? {
+        let repeats: HashSet<_> = repeats.iter().collect();
+        while let Some(mut old) = self.extent(id)? {
+            let is_misread = old.rounds.iter().any(|round| repeats.contains(round));
+            if is_misread
+                && old.rounds.iter().all(|round| repeats.contains(round) || new.rounds.contains(round))
+            {
+                old.rounds.clear();
+                old.detail = Default::default();
+            }
             if old.covers(&new) {
                 return Ok(ImportStatus::Known);
             }
@@ -107,10 +120,6 @@ impl<'a, 'file> Upserter<'a, 'file> {
         if let Some(changed) = self.changed.get(id) {
             return Ok(changed.clone());
         }
-        let found = self.before.find(&Query { id_prefix: Some(id.to_owned()), ..Query::default() })?;
-        found
-            .first()
-            .map(|found| self.before.load_or_marker(found).map(|trace| Extent::of(&trace)))
-            .transpose()
+        Ok(stored(&self.before, id)?.as_ref().map(Extent::of))
     }
 }

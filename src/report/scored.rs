@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::text::{self, BAD, BOLD, DIM, WARN, count, one_line, plural, quoted, safe};
-use crate::experiment::{Row, Scored, Table};
+use crate::experiment::{NO_VALUE, Row, Scored, Table};
 
 const SHOWN_GROUPS: usize = 20;
 const LINE_WIDTH: usize = 100;
@@ -48,10 +48,9 @@ fn cells(row: &Row, has_labels: bool) -> Vec<String> {
 
 pub fn score_summary(scored: &Scored, flags: &ScoreFlags<'_>, out: &mut dyn Write) -> io::Result<()> {
     let (whole, has_labels) = (&scored.tables.whole, flags.against.is_some());
-    write!(out, "{BOLD}Scored {}{BOLD:#}", plural(whole.all.traces(), "trace"))?;
-    if whole.all.traces() < scored.matched as u64 {
-        write!(out, ", a sample of {}", count(scored.matched as u64))?;
-    }
+    let (traces, matched) = (whole.all.traces(), scored.matched as u64);
+    let part = if traces < matched { format!("{} of ", count(traces)) } else { String::new() };
+    write!(out, "{BOLD}Scored {part}{}{BOLD:#}", plural(matched, "trace"))?;
     writeln!(
         out,
         "{}\n",
@@ -138,6 +137,9 @@ fn footer(scored: &Scored, flags: &ScoreFlags<'_>, out: &mut dyn Write) -> io::R
             "The label of {traces} says neither good nor bad. Say which are good, as in --against {}",
             safe(&quoted(&test))
         ));
+    }
+    if let Some(key) = flags.by.filter(|_| scored.tables.groups.keys().eq([NO_VALUE])) {
+        lines.push(format!("No trace has the attribute `{}`.", safe(key)));
     }
     if scored.bought.calls > 0 {
         let (calls, cost) = (plural(scored.bought.calls, "judge call"), text::cost(scored.bought.cost));

@@ -1,7 +1,5 @@
 //! Finds traces by what their rows say.
 
-use std::collections::BTreeSet;
-
 use rusqlite::{Row, ToSql};
 
 use super::search::TextSearch;
@@ -97,22 +95,28 @@ fn bound<T: ToSql>(value: &Option<T>) -> Option<&dyn ToSql> {
 impl Store {
     pub fn find(&self, query: &Query) -> Result<Vec<Found>, StoreError> {
         let Some(text) = &query.text else { return self.find_rows(query) };
-        let (search, mut results, mut searched) = (TextSearch::new(text), Vec::new(), BTreeSet::new());
-        let reaches = REACHES.into_iter().filter(|reach| query.limit.is_some_and(|limit| limit <= *reach));
-        for reach in reaches.map(Some).chain([None]) {
-            let mut candidates = self.find_rows(&Query { limit: reach, ..query.clone() })?;
-            let is_last = reach.is_none_or(|reach| candidates.len() < reach);
-            candidates.retain(|found| searched.insert(found.at));
+        let (search, limit) = (TextSearch::new(text), query.limit.unwrap_or(usize::MAX));
+        let arranged = |mut results: Vec<Found>| {
+            results.sort_by_key(|found| found.at);
+            query.arrange(&mut results, |found| found);
+            Ok(results)
+        };
+        for reach in REACHES.into_iter().filter(|reach| limit <= *reach) {
+            let mut candidates = self.find_rows(&Query { limit: Some(reach), ..query.clone() })?;
+            let is_all = candidates.len() < reach;
             candidates.sort_by_key(|found| found.at);
             self.keep_matches(&search, &mut candidates, |found| (found.at, &found.summary.header.id))?;
-            results.append(&mut candidates);
-            if is_last || query.limit.is_some_and(|limit| results.len() >= limit) {
-                break;
+            if is_all || candidates.len() >= limit {
+                return arranged(candidates);
             }
         }
-        results.sort_by_key(|found| found.at);
-        query.arrange(&mut results, |found| found);
-        Ok(results)
+        // Only the rows that match are read whole.
+        let mut results = Vec::new();
+        for (at, id) in self.places(query)? {
+            let with_start = self.find_rows(&Query { id_prefix: Some(id), limit: None, ..query.clone() })?;
+            results.extend(with_start.into_iter().filter(|found| found.at == at));
+        }
+        arranged(results)
     }
 
     /// The place and id of every match, in the order that they are quickest to read. Unlike

@@ -191,6 +191,8 @@ pub enum Gap {
     Unasked,
     /// The source's own total disagrees with the rounds.
     Totals,
+    /// It begins in the middle of a turn, after tool calls that it does not hold.
+    Start,
 }
 
 pub fn new_trace_id() -> String {

@@ -93,6 +93,6 @@ pub(super) fn read(reason: &str) -> Stop {
     known(reason).unwrap_or(Stop::CutOff)
 }
 
-pub(super) fn is_broken_off(reason: &str) -> bool {
+pub(crate) fn is_broken_off(reason: &str) -> bool {
     is_in(BROKEN_OFF, reason)
 }

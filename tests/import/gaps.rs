@@ -32,6 +32,7 @@ fn a_reply_that_is_not_understood_is_a_gap() {
         ),
         (reply(json!({ "tool_calls": [{ "name": "rain", "payload": { "city": "Graz" } }] })), "`tool_calls`"),
         (reply(json!({ "content": "One moment.", "finish_reason": "tool_calls" })), "stops for a tool call"),
+        (reply(json!({ "content": "Done.", "actions": [{ "name": "rain" }] })), "the field `actions`"),
         (reply(json!({ "content": "" })), "an empty reply"),
         (json!({ "result": { "tool_calls": [call("c1", "Graz")] } }), "an unknown shape"),
     ] {
@@ -44,8 +45,9 @@ fn an_input_that_is_not_understood_is_a_gap() {
     for (input, note) in [
         (json!([{ "role": "user", "content": [{ "type": "hologram" }] }]), "a part of type `hologram`"),
         (json!([{ "role": "narrator", "content": "It rains." }, question()]), "the role `narrator`"),
-        (json!([question(), { "role": "tool", "tool_call_id": "c1", "content": "wet" }]), "without its call"),
+        (json!([{ "role": "tool", "tool_call_id": "c1", "content": "wet" }, question()]), "without its call"),
         (json!({ "query": "Rain?" }), "the field `query`"),
+        (json!(r#"[{"role": "user", "content": "Ra"#), "JSON that was cut off"),
         (Value::Null, "round 1 has no input"),
     ] {
         let attributes = with(chat(&[], &[said("No.")], TOKENS), json!({ "gen_ai.input.messages": input }));

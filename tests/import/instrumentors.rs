@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::import::{imported, lines};
+use crate::import::{imported, lines, stored};
+use crate::support::Project;
 
 pub(super) fn question() -> Value {
     json!({ "role": "user", "content": "Rain in 成都?" })
@@ -307,4 +308,18 @@ fn a_providers_own_tool_is_a_call_in_a_span_too() {
     ]);
     let trace = imported(generation(json!({ "output": { "role": "assistant", "content": blocks } })));
     assert_eq!((&trace["totals"]["tool_calls"], &trace["notes"]), (&json!(1), &json!([])));
+}
+
+#[test]
+fn a_stored_trace_that_counts_a_call_twice_is_replaced() {
+    let report = |id, time| span(id, "", time, answered("No.", Some((40, 7))));
+    let project = Project::new();
+    project
+        .write("apart", lines(&[report("a", (0, 900)), report("b", (1000, 1900))]))
+        .run("import apart")
+        .exits(0);
+    project.write("joined", lines(&[report("a", (0, 900)), report("b", (5, 890))]));
+    project.run("import joined").exits(0).says("Updated 1 trace");
+    project.run("import joined").exits(0).says("Skipped 1 trace");
+    assert_eq!(stored(&project).iter().map(|trace| trace.rounds().count()).collect::<Vec<_>>(), [1]);
 }

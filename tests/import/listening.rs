@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
-use crate::import::instrumentors::{chat, figures, question, said, span};
+use crate::import::instrumentors::{chat, figures, question, said, span, tool};
 use crate::import::{imported, stored};
 use crate::support::{Project, Running, wait_until};
 
@@ -168,6 +168,25 @@ fn a_late_span_mends_its_trace_and_an_interruption_stores_the_rest() {
     listener.running.interrupt().exits(0).says("Updated 1 trace");
     assert_eq!(stored(&project).iter().map(|trace| trace.rounds().count()).collect::<Vec<_>>(), [1, 1]);
     assert!(project.files().keys().all(|name| !name.ends_with(".inbox")));
+}
+
+#[test]
+fn feedback_and_a_tool_run_join_a_trace_whose_spans_are_gone() {
+    let project = Project::new();
+    let call = span("a", "", (0, 900), chat(&[question()], &[said("No.")], Some((40, 7))));
+    project.write("input", call.to_string()).run("import input").exits(0);
+    let listener = Listener::start(&project);
+    let ran = span("b", "a", (901, 950), tool("wipe", json!({ "all": true }), "Error"));
+    assert_eq!(
+        listener.post("/v1/traces", JSON, &request(&[ran, span("c", "", (990, 999), json!({ "stars": 1 }))])),
+        200
+    );
+    listener.wait_for("Updated 1 trace");
+    let listed = project.run("list --json --where stars=1").json();
+    assert_eq!(
+        json!([listed[0]["rounds"], listed[0]["tool_calls"], stored(&project).len()]),
+        json!([1, 1, 1])
+    );
 }
 
 #[test]

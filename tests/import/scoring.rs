@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::import::instrumentors::{call, chat, question, said, span, with};
+use crate::import::instrumentors::{call, chat, question, said, span, tool, with};
 use crate::import::lines;
 use crate::support::{Answer, Project, Server};
 
@@ -158,6 +158,7 @@ fn exit_codes_are_those_of_a_run() {
     project.run("score checks.yaml --where release=2.4").exits(0).says("Scored 1 trace\n");
     project.run("score checks.yaml --text snow").exits(0).says("Scored 1 trace\n");
     project.run("score checks.yaml --where release=9").exits(2).says("no trace matches");
+    project.run("score checks.yaml --by rewrd").exits(1).says("No trace has the attribute `rewrd`");
     project.run("score checks.yaml --against stars").exits(2).says("has the attribute `stars`");
     project.run("score checks.yaml --against release --where n=1").exits(3).says("neither good nor bad");
     project.write("none.yaml", "model: openai/gpt-4o").run("score none.yaml").exits(2).says("no `expect`");
@@ -225,7 +226,10 @@ fn a_verdict_is_bought_once_and_only_with_record() {
     let (ran, calls) = bought("score judge.yaml");
     assert_eq!((ran.says("add --record").code, calls), (Some(3), 0));
     let (ran, first) = bought("score judge.yaml --record --sample 1");
-    assert_eq!((ran.says("a sample of 5").says("Bought 1 judge call").code.is_some(), first), (true, 1));
+    assert_eq!(
+        (ran.says("Scored 1 of 5 traces").says("Bought 1 judge call").code.is_some(), first),
+        (true, 1)
+    );
     assert_eq!(bought("score judge.yaml --record --sample 1").1, 0);
     let (ran, rest) = bought("score judge.yaml --record");
     assert_eq!((ran.says("Vague.").code, rest), (Some(1), 3));
@@ -276,4 +280,36 @@ fn no_check_passes_on_what_a_stored_trace_masks() {
         project.run("score checks.yaml --record").exits(3).says("[secret:key-1] masks text");
     }
     assert_eq!(server.count(), 0);
+}
+
+#[test]
+fn no_check_passes_on_what_a_file_left_out() {
+    let checks = "expect: [{ not: { result_of: rain, starts_with: Error } }, { not: { args_of: rain, contains: 成都 } }]";
+    let answer =
+        |history: &[Value]| span("a", "root", (5, 900), chat(history, &[said("Yes.")], Some((9, 9))));
+    let asked = json!({ "role": "assistant", "tool_calls": [call("c1", "成都")] });
+    let result = json!({ "role": "tool", "tool_call_id": "c1", "content": "Error" });
+    let cut = with(
+        chat(&[question()], &[], None),
+        json!({ "gen_ai.output.messages": &json!([asked]).to_string()[..40] }),
+    );
+    let broken_off = chat(&[question()], &[with(said("Ye"), json!({ "finish_reason": "error" }))], None);
+    let crashed = span("root", "", (0, 999), json!({ "error.type": "KeyError" }));
+    let bare = with(tool("rain", Value::Null, ""), json!({ "gen_ai.tool.call.result": null }));
+    for (spans, cause) in [
+        (vec![span("a", "", (0, 900), cut)], "all that the model wrote"),
+        (vec![answer(&[question(), asked.clone(), result])], "lacks the first rounds"),
+        (vec![span("a", "", (0, 900), broken_off)], "stopped with `error`"),
+        (vec![crashed, answer(&[question()])], "KeyError"),
+        (vec![answer(&[question()]), span("b", "", (901, 950), bare)], "does not hold its arguments"),
+    ] {
+        let project = Project::new();
+        project.write("checks.yaml", checks).write("input", lines(&spans)).run("import input").exits(0);
+        let scored = project.run("score checks.yaml --json").exits(3).says(cause).json();
+        assert_eq!(
+            json!([scored["checks"][0]["errors"], scored["checks"][1]["errors"]]),
+            json!([1, 1]),
+            "{cause}"
+        );
+    }
 }

@@ -6,7 +6,7 @@ use crate::trace::{Summary, Trace};
 use crate::wire::lenient::Lenient;
 
 /// The group of the traces that lack the key.
-const NO_VALUE: &str = "(none)";
+pub const NO_VALUE: &str = "(none)";
 const GOOD: &[&str] = &["1", "true", "yes", "pass", "good", "correct", "positive", "thumbsup"];
 const BAD: &[&str] = &["0", "false", "no", "fail", "bad", "incorrect", "negative", "thumbsdown"];
 

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+pub use labels::NO_VALUE;
 pub use table::{Row, ScoredTrace, Table};
 
 use self::judges::Judges;

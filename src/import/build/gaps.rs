@@ -6,7 +6,8 @@ use super::Made;
 use crate::chat::{Message, Role, excerpt};
 use crate::import::call::{Call, unshared};
 use crate::import::message;
-use crate::trace::{Gap, Note};
+use crate::trace::{Gap, Note, user_words};
+use crate::wire::stop;
 
 /// A reply with nothing in it may still count this many tokens, for its framing.
 const MOST_EMPTY_TOKENS: u64 = 8;
@@ -33,6 +34,10 @@ fn missing_reply(call: &Call) -> Option<&'static str> {
 
 /// Takes a missing reply from the next request that holds it, and drops counts that cannot be whole.
 pub(super) fn mend(calls: &mut [Call]) {
+    for call in calls.iter_mut().filter(|call| call.error.is_none()) {
+        let reason = call.reply.stop_reason.as_ref().filter(|reason| stop::is_broken_off(reason));
+        call.error = reason.map(|reason| format!("the reply stopped with `{reason}`"));
+    }
     let mut by_input = HashMap::new();
     let is_mendable = |call: &Call| call.wire.is_none() && missing_reply(call).is_some();
     for index in 0..calls.len() {
@@ -61,6 +66,12 @@ pub(super) fn mend(calls: &mut [Call]) {
     }
 }
 
+/// Whether a tool's result follows the user's last message in the request.
+fn begins_mid_turn(call: &Call) -> bool {
+    let latest_first = call.thread.items().into_iter().rev().map(unshared::<Message>);
+    latest_first.take_while(|said| user_words(said).is_none()).any(|said| said.role == Role::Tool)
+}
+
 /// What a trace lacks, with notes that say where.
 #[derive(Default)]
 pub(super) struct Gaps {
@@ -73,10 +84,18 @@ impl Gaps {
     pub fn of(calls: &[Made]) -> Self {
         let mut gaps = Self::default();
         let rounds = || (1..).zip(calls.iter().filter(|(call, _)| call.purpose.is_round()));
-        let shows = |call: &Call| call.has_input() || call.output.is_some() || call.unread_input.is_some();
+        let shows = |call: &Call| {
+            call.has_input()
+                || call.output.is_some()
+                || call.unread_input.is_some()
+                || call.unread_output.is_some()
+        };
         let was_captured = rounds().any(|(_, (call, _))| shows(call));
         if calls.iter().any(|(call, _)| call.wire.is_none()) {
             gaps.all.insert(Gap::WireForm);
+        }
+        if rounds().next().is_some_and(|(_, (first, _))| begins_mid_turn(first)) {
+            gaps.add(Gap::Start, "round 1 follows tool calls that no round here made".into());
         }
         // Each later request repeats what an earlier one held.
         let mut unread_inputs = HashSet::new();

@@ -22,6 +22,15 @@ use crate::wire;
 /// A call as its source tells it, and as the trace holds it.
 type Made = (Call, Arc<ModelCall>);
 
+/// The ids that the run's repeated reports would have as rounds.
+pub(super) fn repeated_ids(run: &Run) -> Vec<StepId> {
+    run.repeats.iter().map(|key| seed(run.identity, key).0 as StepId).collect()
+}
+
+fn seed(run: Digest, key: &str) -> Digest {
+    run.then(Digest::of(key))
+}
+
 /// The trace is not yet masked.
 pub(super) fn trace(mut run: Run) -> Trace {
     gaps::mend(&mut run.calls);
@@ -89,7 +98,7 @@ fn model_calls(all: Vec<Call>, run: Digest, began: Option<i64>) -> Vec<Made> {
     let (mut dialogs, mut ids) = (Dialogs::default(), HashSet::new());
     let (mut calls, mut failures, mut retried) = (Vec::new(), Failures::default(), HashSet::new());
     for call in all {
-        let mut seed = run.then(Digest::of(&call.key));
+        let mut seed = seed(run, &call.key);
         while !ids.insert(seed.0 as StepId) {
             seed = seed.then(Digest(ids.len() as u128));
         }

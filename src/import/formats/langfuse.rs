@@ -78,6 +78,7 @@ fn add(observation: &Value, trace: &Value, spans: &mut Spans) -> Result<(), Stri
     let (name, attributes) = (observation["name"].text(), embedded(&metadata["attributes"]));
     span.set_name(name, embedded(&metadata["scope"])["name"].text());
     span.kind = kind(observation, &attributes);
+    span.error.clone_from(&error);
     span.has_system_prompt = attributes::has_system_prompt(&attributes);
     match span.kind {
         Kind::Model => span.report(Call { error, ..generation(observation, &metadata, &attributes, pool) }),

@@ -76,6 +76,7 @@ fn add(run: &Value, trace: &str, id: &str, spans: &mut Spans) {
     span.agent = given_agent_name(metadata["lc_agent_name"].text()).or(span.agent.take());
     span.set_name(run["name"].text(), "");
     span.parent = run["parent_run_id"].word().or(span.parent.take());
+    span.error = run["error"].word().or(span.error.take());
     span.start = instant(&run["start_time"]).or(span.start);
     span.end = instant(&run["end_time"]).or(span.end);
     span.kind = match run["run_type"].text().to_ascii_lowercase().as_str() {

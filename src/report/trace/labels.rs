@@ -122,6 +122,7 @@ pub fn gap(gap: Gap) -> &'static str {
         Gap::Inputs => "a part of some input, which a note names: a fork asks without it",
         Gap::Replies => "a part of some reply, which a note names: checks on content are errors",
         Gap::Unasked => "the calls behind some tool runs, which a note names: they belong to no round",
+        Gap::Start => "the start of its first turn: checks that its earlier rounds could change are errors",
         Gap::Totals => "agreement with its source's own total: rounds, tokens and cost are in doubt",
     }
 }

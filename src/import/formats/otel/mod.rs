@@ -58,6 +58,7 @@ fn add(mut entry: Entry, spans: &mut Spans) {
         span.kind = kind;
     }
     span.agent = attributes::agent(&entry.name, kind, &entry.attributes).or(span.agent.take());
+    span.error = entry.error.clone().or(span.error.take());
     span.has_system_prompt |= attributes::has_system_prompt(&entry.attributes);
     match kind {
         Kind::Model => {
