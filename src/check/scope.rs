@@ -20,6 +20,8 @@ pub struct Scope<'a> {
     turn: Option<usize>,
     /// The one agent that it is narrowed to.
     pub agent: Option<&'a str>,
+    /// The steps that it was narrowed from. Empty if it was not.
+    pub of_all_agents: &'a [Step],
     calls: Vec<Call<'a>>,
 }
 
@@ -34,6 +36,7 @@ impl<'a> Scope<'a> {
             ending: outcome.ending,
             turn: None,
             agent: None,
+            of_all_agents: &[],
             calls: calls_in(steps),
         }
     }
@@ -59,6 +62,7 @@ impl<'a> Scope<'a> {
             ending,
             turn: Some(index),
             agent: None,
+            of_all_agents: &[],
             calls: calls_in(steps),
         })
     }
@@ -93,6 +97,7 @@ impl<'a> Scope<'a> {
             ending: if own.ending == Ending::Answered { self.ending } else { own.ending },
             turn: self.turn,
             agent: Some(name),
+            of_all_agents: if self.agent.is_some() { self.of_all_agents } else { self.steps },
             calls: calls_in(steps),
         })
     }

@@ -7,13 +7,15 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::runtime::{Overlapping, Runtime};
 use crate::trace::{Step, StepId};
 
 /// How much longer than its recorded time an answer is held, since this machine may be slower.
 const SLACK: Duration = Duration::from_secs(2);
+/// Bounds the time that a damaged recording could ask for.
+const LONGEST_PACE_MS: u64 = 3_600_000;
 /// Lets the program take in one answer before the next.
 const SPACING: Duration = Duration::from_millis(5);
 
@@ -62,6 +64,8 @@ impl Overlap {
     /// ended first have their answers.
     pub async fn wait_turn(&self, step: &Step, runtime: &Runtime) {
         let call = step.model_call();
+        let took_ms = call.map_or_else(|| step.tool()?.latency_ms, |call| call.exchange.latency_ms);
+        let paced = Instant::now() + Duration::from_millis(took_ms.unwrap_or(0).min(LONGEST_PACE_MS));
         let others = match call.is_some_and(|call| call.is_cancelled()) {
             true => Overlapping::default(),
             false => runtime.overlapping(step),
@@ -76,6 +80,9 @@ impl Overlap {
             played.has_diverged || others.calls.iter().all(has_come) && runtime.have_tools_come(&others)
         };
         _ = timeout(patience(step), self.0.subscribe().wait_for(is_due)).await;
+        if runtime.keeps_pace() {
+            sleep_until(paced).await;
+        }
         if others.has_tools() || others.calls.iter().any(|(_, is_earlier)| *is_earlier) {
             sleep(SPACING).await;
         }

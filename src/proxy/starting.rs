@@ -50,6 +50,11 @@ impl Address {
 }
 
 impl Starting {
+    /// Whether the worker is still starting, and has made a call or waits to.
+    pub fn is_making_calls(&self) -> bool {
+        self.start.is_under_way() && (self.own().is_some() || self.is_sound.try_lock().is_err())
+    }
+
     /// Ends the start if it is not over, and tells whether it went well. If not, the trial is halted.
     pub async fn finish(&self) -> bool {
         self.is_given_up.cancel();

@@ -57,6 +57,8 @@ pub struct Setup {
     /// A replay goes on past a call that differs only by such things as times. Its caller must then ask
     /// [`Runtime::near_miss`] before it takes anything for a result.
     pub plays_near_misses: bool,
+    /// A program waits for each played answer as long as it did when that was recorded.
+    pub keeps_pace: bool,
 }
 
 /// One trace's way to the world. Its calls may run side by side.
@@ -69,6 +71,7 @@ pub struct Runtime {
     tool_state: tools::ToolState,
     rewriter: Option<Arc<Rewriter>>,
     plays_near_misses: bool,
+    keeps_pace: bool,
 }
 
 /// A trace that has ended.
@@ -83,8 +86,17 @@ pub struct Finished {
 
 impl Runtime {
     pub fn new(setup: Setup) -> Self {
-        let Setup { header, recordings, rules, recorder, services, budget, rewriter, plays_near_misses } =
-            setup;
+        let Setup {
+            header,
+            recordings,
+            rules,
+            recorder,
+            services,
+            budget,
+            rewriter,
+            plays_near_misses,
+            keeps_pace,
+        } = setup;
         let plays_near_misses = plays_near_misses && recorder.is_none();
         let tape = Mutex::new(Tape::new(header, recordings, &rules, recorder));
         let budget = budget.unwrap_or(Budget::UNLIMITED);
@@ -97,6 +109,7 @@ impl Runtime {
             tool_state: Default::default(),
             rewriter,
             plays_near_misses,
+            keeps_pace,
         }
     }
 
@@ -350,6 +363,15 @@ impl Runtime {
     /// Whether the wrapped tools among them have been asked for again.
     pub fn have_tools_come(&self, overlapping: &Overlapping) -> bool {
         self.tape().have_tools_come(overlapping)
+    }
+
+    pub fn keeps_pace(&self) -> bool {
+        self.keeps_pace
+    }
+
+    /// The recording that is asked first.
+    pub fn recording(&self) -> Option<Trace> {
+        self.tape().recording().cloned()
     }
 
     pub fn unplayed(&self) -> Unplayed {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentName, Step, Tally, Trace, add_known, calls_in};
+use super::{AgentName, Purpose, Step, Tally, Trace, add_known, calls_in};
 use crate::chat::{Digester, Prices, Usage, Usd, excerpt};
 
 /// The request header in which a program names the agent that makes a call.
@@ -42,7 +42,7 @@ impl Trace {
     }
 }
 
-fn has_several_agents(steps: &[Step]) -> bool {
+pub fn has_several_agents(steps: &[Step]) -> bool {
     let mut agents = steps.iter().filter_map(|step| step.round()?.agent.as_ref());
     agents.next().is_some_and(|first| agents.any(|agent| agent != first))
 }
@@ -90,20 +90,19 @@ impl AgentUse {
     }
 }
 
-/// The turns, with one agent's calls. A tool that no round asked for is that of the round before it.
-/// A call to an unknown endpoint that names no agent may be any agent's.
+/// The turns, with one agent's calls. A call that names no agent, or a tool that no round asked for, is
+/// its own only if it is the only agent. A call to an unknown endpoint may be any agent's.
 pub fn steps_of_agent(steps: &[Step], name: &str) -> Vec<Step> {
-    let (mut is_own, mut is_latest_own) = (HashMap::new(), false);
+    let (mut is_own, is_alone) = (HashMap::new(), !has_several_agents(steps));
     let belongs = |step: &&Step| match step {
         Step::Model(call) => {
-            let is_named = call.agent.as_deref() == Some(name);
-            if call.purpose.is_round() {
-                is_own.insert(call.id, is_named);
-                is_latest_own = is_named;
-            }
-            is_named || call.agent.is_none() && call.unknown_endpoint().is_some()
+            let is_unclaimed =
+                || call.purpose == Purpose::Auxiliary && (is_alone || call.unknown_endpoint().is_some());
+            *is_own
+                .entry(call.id)
+                .or_insert(call.agent.as_deref().map_or_else(is_unclaimed, |own| own == name))
         }
-        Step::Tool(run) => run.round.and_then(|id| is_own.get(&id).copied()).unwrap_or(is_latest_own),
+        Step::Tool(run) => run.round.and_then(|id| is_own.get(&id).copied()).unwrap_or(is_alone),
         step => matches!(step, Step::Turn(_)),
     };
     steps.iter().filter(belongs).cloned().collect()

@@ -29,9 +29,17 @@ fn parts(head: &Head) -> impl DoubleEndedIterator<Item = &str> {
     route(head).split(['/', ':'])
 }
 
+/// OpenAI only stores messages at `/conversations`, but Mistral runs a model and its tools there.
+fn runs_conversation(head: &Head) -> bool {
+    parts(head).any(|part| part == "conversations")
+        && ["model", "agent_id", "inputs", "from_entry_id"].into_iter().any(|name| head.field(name).is_some())
+}
+
 pub(super) fn is_free(head: &Head) -> bool {
     head.method != "POST"
-        || parts(head).any(|part| FREE.contains(&part)) && parts(head).next_back() != Some("search")
+        || !runs_conversation(head)
+            && parts(head).any(|part| FREE.contains(&part))
+            && parts(head).next_back() != Some("search")
 }
 
 /// The method and path, unless they are known to hold no round. A fetch of a stored reply is known.
@@ -46,5 +54,5 @@ pub(super) fn unknown(head: &Head) -> Option<String> {
         || last.contains("embed")
         || last.contains("rerank")
         || parts(head).any(is_known);
-    (!is_known).then(|| format!("{} {}", head.method, route(head)))
+    (!is_known || runs_conversation(head)).then(|| format!("{} {}", head.method, route(head)))
 }

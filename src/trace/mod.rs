@@ -29,7 +29,7 @@ pub use origin::Header;
 pub use outcome::Outcome;
 pub use step::{ModelCall, Purpose, Step, ToolRun};
 internal_use!({
-    agents::{AGENT_HEADER, AgentUse, agent_name_in_header, derived_agent_name, given_agent_name, steps_of_agent},
+    agents::{AGENT_HEADER, has_several_agents, AgentUse, agent_name_in_header, derived_agent_name, given_agent_name, steps_of_agent},
     assembler::{Assembler, Shown},
     attempts::{Failures, is_lost_sample, take_retried},
     background::{awaiting, replace_receipt},
@@ -79,6 +79,12 @@ impl Trace {
     /// Every call to a provider, whatever its purpose.
     pub fn exchanges(&self) -> impl Iterator<Item = &Arc<ModelCall>> {
         self.steps.iter().filter_map(Step::model_call)
+    }
+
+    /// Whether any calls to a provider were under way together.
+    pub fn has_overlap(&self) -> bool {
+        let spans = || self.exchanges().filter_map(|call| call.at_ms.zip(call.end_ms));
+        spans().zip(spans().skip(1)).any(|((_, end), (next_start, _))| next_start < end)
     }
 
     /// The agent's own model calls: round 1 first.

@@ -160,7 +160,7 @@ impl Entry {
         old
     }
 
-    /// The number is no string, so no id that a client writes can be taken for it.
+    /// The entry with its call's number for an id. Real ids are strings, so none can pass for a number.
     fn numbered(mut self, numbers: &HashMap<String, usize>) -> Json {
         let Some(link) = self.link.take() else { return self.json };
         let Some(number) = numbers.get(&link.id).map(Json::of) else { return self.json };

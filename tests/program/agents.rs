@@ -118,3 +118,20 @@ fn a_failure_that_the_program_moves_past_keeps_its_place() {
     let rounds = shop.run("show last --json").json()["rounds"].take();
     assert!(rounds[0]["error"].is_string() && rounds[1]["model"] == "scripted/other", "{rounds:#}");
 }
+
+#[test]
+fn what_no_agent_can_be_named_for_decides_nothing_about_one() {
+    let shop = shop(
+        "{ agent: triage, not: { called: wipe } }, { agent: triage, not: { called: refund } },
+         { agent: guard, not: { called: refund } }, { agent: triage, max_tokens: 999 }",
+    );
+    let more = r#"
+call=$(field call "$(post "$EVALHARNESS_URL/tools/begin" '{"name": "wipe"}')")
+post "$EVALHARNESS_URL/tools/end" "{\"call\": \"$call\"}"
+post "$SCRIPTED_BASE_URL/embeddings" '{"model": "model"}'"#;
+    shop.write(SCRIPT, shop.read(SCRIPT) + more);
+    let report = shop.run("run --record --json").exits(3).json();
+    let results = report["results"][0]["trials"][0]["checks"].as_array().unwrap().iter();
+    let statuses: Vec<_> = results.map(|check| check["status"].as_str().unwrap()).collect();
+    assert_eq!(statuses, ["error", "pass", "error", "error"]);
+}

@@ -135,6 +135,25 @@ fn a_failure_that_is_swallowed_among_identical_calls_replays_in_its_place() {
 }
 
 #[test]
+fn a_paced_sampler_that_drops_its_first_call_replays() {
+    let script = "for _ in 1 2; do ask s || echo -; sleep 0.4; done | xargs";
+    let shop =
+        Shop::served_by(failing(0), "", script, "cases: [{ input: hi, expect: [{ equals: '- s1' }] }]");
+    assert_eq!([shop.trials("run --record", 0), shop.trials("run", 0)], ["pass/answered/1"; 2]);
+}
+
+#[test]
+fn a_failure_that_came_of_a_slow_answer_does_not_replay_as_a_pass() {
+    let script = "rm -f spoke; (ask guard >&2; touch spoke) & sleep 2; ls spoke || echo leaked; wait";
+    let model = |seen: &Seen| {
+        std::thread::sleep(std::time::Duration::from_secs(3));
+        echo(seen)
+    };
+    let shop = Shop::served_by(model, "", script, "cases: [{ input: hi, expect: [{ equals: spoke }] }]");
+    assert_eq!([shop.trials("run --record", 1), shop.trials("run", 1)], ["fail/answered/1"; 2]);
+}
+
+#[test]
 fn a_crash_on_one_of_identical_calls_is_an_error_that_recording_again_cures() {
     let shop = Shop::served_by(
         failing(1),
@@ -148,8 +167,8 @@ fn a_crash_on_one_of_identical_calls_is_an_error_that_recording_again_cures() {
 }
 
 #[test]
-fn a_retry_after_a_wait_is_skipped_in_a_replay_and_may_hold_a_secret() {
-    let script = "ask \"$SHOP_TOKEN\" || { touch failed; sleep 0.5; ask \"$SHOP_TOKEN\"; }";
+fn a_retry_after_a_long_wait_is_skipped_in_a_replay_and_may_hold_a_secret() {
+    let script = "ask \"$SHOP_TOKEN\" || { touch failed; sleep 5.2; ask \"$SHOP_TOKEN\"; }";
     let cases = "cases: [{ input: hi, expect: [{ max_rounds: 1 }] }]";
     let shop = Shop::served_by(failing(0), "", script, cases);
     let token = [("SHOP_TOKEN", "tok-5f0c91ab77e24d3c")];

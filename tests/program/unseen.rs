@@ -193,3 +193,36 @@ fn a_stream_without_usage_says_how_to_get_it() {
     shop.run("show last").says("include_usage");
     shop.edit(SUITE, "contains: hi", "max_cost: 1").run("run").exits(3).says("include_usage");
 }
+
+#[test]
+fn tools_that_show_only_in_a_replys_fields_are_calls() {
+    let chat = |message| json!({ "choices": [{ "message": message, "finish_reason": "stop" }] });
+    let pages = json!({ "urlMetadata": [{ "retrievedUrl": "https://shop.test" }] });
+    let replies = [
+        ("/chat/completions", "web_search", chat(json!({ "annotations": [{ "type": "url_citation" }] }))),
+        (
+            "/chat/completions",
+            "refund",
+            chat(json!({ "executed_tools": [{ "type": "mcp", "name": "refund" }] })),
+        ),
+        (
+            "/models/model:generateContent",
+            "url_context",
+            json!({ "candidates": [{ "finishReason": "STOP", "urlContextMetadata": pages }] }),
+        ),
+    ];
+    for (path, tool, reply) in replies {
+        let check = format!("{{ calls: {{ exactly: [{tool}] }} }}");
+        assert_eq!(
+            statuses(&shop(move |_| Answer::json(200, reply.clone()), &posts(path, json!({})), &check)),
+            "pass"
+        );
+    }
+}
+
+#[test]
+fn a_conversation_that_the_provider_runs_is_not_taken_for_free() {
+    let script = format!("ask hi\n{}", posts("/conversations", json!({ "inputs": "hi" })));
+    let model = |seen: &Seen| if seen.is_chat() { echo(seen) } else { Answer::json(200, json!({})) };
+    assert_eq!(statuses(&shop(model, &script, "{ max_cost: 1 }, { max_rounds: 1 }")), "error error");
+}

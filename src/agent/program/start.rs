@@ -56,6 +56,8 @@ pub(super) struct WorkerStart {
     pub input: Arc<UnreadInput>,
     pub folders: Folders,
     pub can_buy: bool,
+    /// What the worker's first trial plays.
+    pub of_trial: Option<Trace>,
     pub held: Mutex<Option<OwnedMutexGuard<Vec<Trace>>>>,
 }
 
@@ -76,10 +78,13 @@ impl Start for WorkerStart {
         let fresh = recorded.clone();
         *self.held() = self.can_buy.then_some(recorded);
         let setup = self.starts.store.setup()?;
-        let recordings = setup.recordings.after(fresh);
+        let mut recordings = setup.recordings.after(fresh);
         // Recordings from before starts were kept apart have these calls in a trial.
-        if recordings.is_empty() && !self.can_buy {
-            return Ok(None);
+        if recordings.is_empty() {
+            if !self.can_buy {
+                return Ok(None);
+            }
+            recordings = recordings.after(self.of_trial.iter().cloned().collect());
         }
         let runtime =
             Runtime::new(Setup { recordings, recorder: setup.recorder.filter(|_| self.can_buy), ..setup });

@@ -26,6 +26,9 @@ const GRACE: Duration = Duration::from_secs(2);
 /// How often a replay looks whether it has reached the point where its recording timed out.
 const TICK: Duration = Duration::from_millis(50);
 
+const SLOW_START: &str =
+    "the worker had not finished the calls of its start within `budget.seconds`; raise that";
+
 const NO_ANSWER: &str =
     "[evalharness] The worker wrote no answer line in time; it must flush stdout after each.\n";
 
@@ -133,6 +136,7 @@ impl<'a> ProgramTrial<'a> {
             input: Arc::clone(&input),
             folders: self.launch.program.folders_in(self.folder.as_deref().map(WorkingFolder::path)),
             can_buy: self.runtime.can_buy(),
+            of_trial: self.runtime.recording(),
             held: Default::default(),
         };
         let starting = self.address.attach_start(Arc::new(start), &self.session);
@@ -153,12 +157,14 @@ impl<'a> ProgramTrial<'a> {
                 heard = worker.ask(&question) => Ok(Some(heard)),
                 () = sleep_until(self.deadline) => Ok(None),
             };
+            let is_starting = starting.as_ref().is_some_and(|starting| starting.is_making_calls());
             let has_started = match starting {
                 Some(starting) => starting.finish().await,
                 None => true,
             };
             let log = worker.take_log();
             let exit = match heard? {
+                None if is_starting => return Err(Halt::Missing(Some(SLOW_START.into()))),
                 None => return Ok(self.timed_out(ended(log) + NO_ANSWER)),
                 Some(Ok(answer)) => {
                     // One that went on after a refused call may lack what it was to start with.

@@ -2,7 +2,7 @@
 //!
 //! A request that comes again after a failure is recorded as a retry. But a program that takes several
 //! samples may have dropped the failure and gone on to its next sample, and it will make as many calls
-//! in a replay. So a failure is skipped only where the program plainly backed off and tried again.
+//! in a replay. So a failure is skipped only where the program waited long before it tried again.
 
 use std::sync::Arc;
 
@@ -10,8 +10,8 @@ use crate::chat::{Attempt, Exchange, FailureKind};
 use crate::trace::{ModelCall, Trace};
 use crate::wire;
 
-/// No SDK waits less than this before a retry, unless its provider asks for that.
-const SHORTEST_BACKOFF_MS: u64 = 250;
+/// A shorter wait may be the pause between two samples. SDKs are told not to wait in a replay.
+const SHORTEST_BACKOFF_MS: u64 = 5000;
 
 /// What a proxy answers for a call that got no error from its provider.
 const BAD_GATEWAY: u16 = 502;

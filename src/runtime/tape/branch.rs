@@ -80,8 +80,7 @@ impl Branch {
         let mut taken = vec![false; trace.steps.len()];
         taken[..inherited].fill(true);
         let (played_failures, is_out_of_order) = (played_failures(&trace), false);
-        let calls = || trace.exchanges().filter_map(|call| call.at_ms.zip(call.end_ms));
-        let has_overlap = calls().zip(calls().skip(1)).any(|((_, end), (next_start, _))| next_start < end);
+        let has_overlap = trace.has_overlap();
         Self {
             has_overlap,
             trace,

@@ -202,6 +202,10 @@ impl Tape {
         Some(recorded.any(|old| old.ending == outcome.ending && keys.text(&old.output) == keys.text(&output)))
     }
 
+    pub fn recording(&self) -> Option<&Trace> {
+        Some(&self.playback.branches().first()?.trace)
+    }
+
     pub fn add_gap(&mut self, gap: Gap) {
         self.header.gaps.push(gap);
     }

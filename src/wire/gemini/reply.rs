@@ -39,6 +39,12 @@ impl Replies for Gemini {
             let search = json!({"type": "google_search_call", "arguments": {"queries": queries}});
             message.parts.insert(0, Part::Other(Json::of(&search)));
         }
+        let pages = candidate["urlContextMetadata"]["urlMetadata"].list();
+        if !pages.is_empty() && item["parts"].list().iter().all(|part| part["toolCall"].is_null()) {
+            let urls: Vec<_> = pages.iter().map(|page| &page["retrievedUrl"]).collect();
+            let fetch = json!({"type": "url_context_call", "arguments": {"urls": urls}});
+            message.parts.insert(0, Part::Other(Json::of(&fetch)));
+        }
         Some(Reply {
             stop_reason: candidate["finishReason"].word().or(blocked),
             usage: self.decode_usage(usage).filter(is_counted),

@@ -1,7 +1,9 @@
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::OpenaiChat;
-use crate::chat::{Protocol, Reply, Stop, Usage};
+use crate::chat::{Json, Part, Protocol, Reply, Stop, Usage};
 use crate::wire::codec::{self, Replies, Requests};
 use crate::wire::lenient::Lenient;
 use crate::wire::{openai, stop};
@@ -12,7 +14,11 @@ impl Replies for OpenaiChat {
         let item = history_item(choice.get("message").filter(|message| message.is_object())?.clone());
         let reason = &choice["finish_reason"];
         let stop = stop::read(reason.text());
-        let reply = codec::reply(self.decode_item(&item), Protocol::OpenaiChat, &[item], stop);
+        let (mut message, ran) = (self.decode_item(&item), providers_calls(&item));
+        let unpriced_calls = ran.len() as u64;
+        message.parts.splice(..0, ran.iter().map(|call| Part::Other(Json::of(call))));
+        let mut reply = codec::reply(message, Protocol::OpenaiChat, &[item], stop);
+        reply.surcharges.unpriced_calls = unpriced_calls;
         let places = [&body["usage"], &body["x_groq"]["usage"], &choice["usage"]];
         let usage = places.into_iter().find(|usage| usage.is_object()).unwrap_or(&Value::Null);
         Some(Reply { stop_reason: reason.word(), ..openai::with_billing(reply, body, usage) })
@@ -42,6 +48,23 @@ impl Replies for OpenaiChat {
     fn encode_error(&self, status: u16, message: &str) -> Value {
         openai::encode_error(status, message)
     }
+}
+
+/// The tools that a message's fields show the provider to have run, as the blocks that Responses has.
+fn providers_calls(message: &Value) -> Vec<Value> {
+    // Groq's stream tells of each twice, the second time with its output.
+    let ran = message["executed_tools"].list().iter().zip(0..);
+    let ran: BTreeMap<u64, &Value> =
+        ran.map(|(tool, place)| (tool["index"].number().unwrap_or(place), tool)).collect();
+    let call = |tool: &Value| {
+        let name = tool.either(&["name", "type"]);
+        json!({"type": "tool_call", "name": name, "arguments": tool["arguments"], "output": tool["output"]})
+    };
+    let mut calls: Vec<Value> = ran.into_values().map(call).collect();
+    if calls.is_empty() && message["annotations"].list().iter().any(|note| note["type"] == "url_citation") {
+        calls.push(json!({"type": "web_search_call"}));
+    }
+    calls
 }
 
 /// The message as it may be sent back: servers reject some of the empty fields that they write.
