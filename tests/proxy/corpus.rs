@@ -69,7 +69,12 @@ fn check(file: &Path) {
             Some(rest) => assert_eq!(text.trim(), rest.split_once("</think>").unwrap_or_default().1.trim()),
             None => assert_eq!(text, said),
         }
-        let calls = round["tool_calls"].as_array().unwrap().iter();
+        // The corpus lists the client's calls alone. Those that the provider ran come before them.
+        let calls = round["tool_calls"].as_array().unwrap();
+        let listed = expect["tool_calls"].as_array().map_or(0, Vec::len);
+        let (providers, calls) = calls.split_at(calls.len().saturating_sub(listed));
+        assert!(providers.iter().all(|call| call["origin"] != "observed"), "{providers:?}");
+        let calls = calls.iter();
         let calls: Value =
             calls.map(|call| json!({ "name": call["name"], "arguments": call["arguments"] })).collect();
         assert!(calls == expect["tool_calls"] || expect["error"] == true, "{calls}");
