@@ -15,6 +15,8 @@ use crate::store;
 use crate::suite::{self, Case, Overrides, Suite};
 use crate::upstream::Environment;
 
+type WithBaseline = (Suite, Option<Baseline>);
+
 /// Some suites, and how to run them. By default that is an offline replay of every case.
 #[derive(Clone)]
 #[must_use]
@@ -104,12 +106,8 @@ impl Suites {
 
     pub(crate) fn gated(&self) -> Result<Gated, ProjectError> {
         let Some(revision) = &self.baseline_ref else {
-            let (suites, baselines, opened) = self.load_side_by_side()?;
-            return Ok(Gated {
-                suites: suites.into_iter().zip(baselines).collect(),
-                opened,
-                lost_suites: Vec::new(),
-            });
+            let (suites, opened) = self.load_side_by_side()?;
+            return Ok(Gated { suites, opened, lost_suites: Vec::new() });
         };
         let suites = self.load()?;
         let mut committed =
@@ -223,7 +221,7 @@ impl Suites {
     }
 
     /// Reads baselines and trace files beside the suites, since no trial can start before all are read.
-    fn load_side_by_side(&self) -> Result<(Vec<Suite>, Vec<Option<Baseline>>, OpenedFiles), ProjectError> {
+    fn load_side_by_side(&self) -> Result<(Vec<WithBaseline>, OpenedFiles), ProjectError> {
         let paths = suite::discover(&self.paths)?;
         let read = |path: &PathBuf| super::baselines::read_baseline_file(&suite::baseline_path(path)?);
         let replayed = paths.iter().filter(|_| self.options.mode == Mode::Replay);
@@ -235,8 +233,8 @@ impl Suites {
                 (paths.iter().map(read).collect(), OpenedFiles::open(trace_files))
             });
             let suites = self.load_files(&paths)?;
-            let (baselines, opened): (Result<_, _>, _) = others.join().expect("reading does not panic");
-            Ok((suites, baselines?, opened))
+            let (baselines, opened): (Result<Vec<_>, _>, _) = others.join().expect("reading does not panic");
+            Ok((suites.into_iter().zip(baselines?).collect(), opened))
         })
     }
 

@@ -5,9 +5,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::job::Job;
 use super::sampler::run_batch;
 use super::selection::Chosen;
-use super::suite_run::{Job, SuiteRun};
+use super::suite_run::SuiteRun;
 use super::{Control, Mode, Observer, OpenedFiles, Options, RunError, trial};
 use crate::runtime::Halt;
 

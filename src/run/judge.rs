@@ -4,8 +4,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use async_trait::async_trait;
 
+use super::job::Job;
 use super::series;
-use super::suite_run::{Job, SuiteRun};
+use super::suite_run::SuiteRun;
 use crate::chat::{Exchange, Failure, FailureKind, Reply, Request};
 use crate::check::Judge;
 use crate::matching::{Difference, Hidden, Subject};

@@ -7,10 +7,12 @@ pub(crate) mod causes;
 mod claims;
 mod failed;
 mod generation;
+mod job;
 mod judge;
 mod misled;
 mod opened;
 mod probes;
+mod providers;
 mod renames;
 mod rerolls;
 mod sampler;
@@ -43,8 +45,9 @@ internal_use!({
     trial_runner::{Acted, Pick, TrialRunner},
 });
 
+use self::job::Job;
 use self::sampler::TrialSampler;
-use self::suite_run::{Job, SuiteRun};
+use self::suite_run::SuiteRun;
 use crate::chat::Usd;
 use crate::runtime::Person;
 use crate::score::{Baseline, Spending, Status, SuiteResult};

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::accepted::{self, Examined, Obstacle, Prepared, Probe};
+use super::job::{Job, JobKind};
 use super::sampler::run_batch;
-use super::suite_run::{Job, JobKind, SuiteRun};
+use super::suite_run::SuiteRun;
 use super::{Event, OpenRun, RunError};
 use crate::matching::Rules;
 use crate::score::{Status, Trial};

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::suite_run::{Job, SuiteRun};
+use super::job::Job;
+use super::suite_run::SuiteRun;
 use super::trial;
 use crate::matching::Keys;
 use crate::runtime::Halt;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::job::{Job, JobKind};
 use super::scheduler::{Batch, Control, Sampler, schedule};
-use super::suite_run::{Job, JobKind, SuiteRun};
+use super::suite_run::SuiteRun;
 use super::trial::Done;
 use super::{Event, Mode, Observer, Options, RunError};
 use crate::runtime::Halt;

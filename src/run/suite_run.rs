@@ -6,6 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use super::accepted::AcceptedAgents;
 use super::generation::NewGeneration;
+use super::job::{Job, JobKind};
+use super::providers::{Providers, check_models};
 use super::renames::{self, OrphanFiles};
 use super::selection::Chosen;
 use super::starts::StoredStarts;
@@ -14,12 +16,12 @@ use super::{Event, Mode, Observer, OpenedFiles, Options, Pick, RunError, TrialNa
 use crate::agent::program::{Host, Program, Starts};
 use crate::chat::{Digest, Digester};
 use crate::matching::{Masks, Rules};
-use crate::runtime::{Finished, Halt, Recordings, Runtime, Services, Setup, SpendLimit, check_priced};
+use crate::runtime::{Finished, Halt, Recordings, Runtime, Services, Setup, SpendLimit};
 use crate::score::{Baseline, CaseResult, Shard, Status, SuiteResult, VariantResult, Want, Wanted};
 use crate::store::{self, Locator, Recorder, Samples, Store, StoreError};
 use crate::suite::{self, Case, Suite};
 use crate::trace::{Header, Key, Outcome, Sample, Source, Trace};
-use crate::upstream::{Endpoints, HttpProvider, Provider};
+use crate::upstream::Provider;
 
 pub(super) struct SuiteRun {
     pub suite: Arc<Suite>,
@@ -53,38 +55,6 @@ pub(super) struct ReplacedRecording {
     pub generation: i64,
     pub id: String,
     pub at: Locator,
-}
-
-/// One trial to run.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Job {
-    pub suite_run: usize,
-    pub variant: usize,
-    /// An index into the suite's selected cases.
-    pub chosen: usize,
-    pub kind: JobKind,
-    pub trial: u32,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum JobKind {
-    /// A sample of the present agent.
-    Trial,
-    /// Finds out whether the accepted agent can be run.
-    Proof,
-    /// A sample of the accepted agent.
-    Rerun,
-    /// Looks at the samples that a passing trial replaced.
-    Rerolls,
-    /// A sample of this series, with some edits undone.
-    Probe(Digest),
-}
-
-impl Job {
-    /// For a run of one suite with every case selected.
-    pub fn of(Pick { variant, case, trial }: Pick) -> Self {
-        Self { suite_run: 0, variant, chosen: case, kind: JobKind::Trial, trial }
-    }
 }
 
 impl SuiteRun {
@@ -158,21 +128,10 @@ impl SuiteRun {
             let checked = chosen.iter().try_for_each(|position| suite.cases[*position].tools.check_schemas());
             checked.map_err(|error| RunError::Fatal(error.to_string()))?;
         }
-        let checks = || chosen.iter().flat_map(|position| &suite.cases[*position].checks);
         let provider = (options.mode != Mode::Replay).then(|| providers.of(&suite, options));
         if let (Some(provider), Mode::Rerecord, false) = (&provider, options.mode, chosen.is_empty()) {
             // A generation that one model cannot finish would leave the whole suite unmeasured.
-            let agents = suite.variants.iter().flat_map(|variant| variant.agent.models());
-            let users = chosen.iter().flat_map(|position| &suite.cases[*position].task.user);
-            let judges = checks().flat_map(|check| check.judge_models());
-            for model in
-                agents.chain(users.map(|user| &user.player.model)).chain(judges).collect::<HashSet<_>>()
-            {
-                provider.check(model).map_err(|failure| RunError::Fatal(failure.message))?;
-                if spend_limit.is_capped() {
-                    check_priced(model, &suite.prices).map_err(|halt| RunError::Fatal(halt.to_string()))?;
-                }
-            }
+            check_models(provider, &suite, &chosen, spend_limit)?;
         }
         let services = Arc::new(Services {
             provider: provider.map(|provider| provider as Arc<dyn Provider>),
@@ -513,21 +472,4 @@ fn read_samples(suite: &Suite, mode: Mode, orphans: &mut OrphanFiles) -> Result<
     let own = Store::open(&suite.traces_path)?;
     let moved = if own.is_absent() { orphans.of_suite(suite)? } else { None };
     Ok(moved.map_or_else(|| Samples::read(own), Ok)?)
-}
-
-/// Suites with the same providers share one client, so that a refused key is tried once in a run.
-#[derive(Default)]
-struct Providers(Vec<(Endpoints, Arc<HttpProvider>)>);
-
-impl Providers {
-    fn of(&mut self, suite: &Suite, options: &Options) -> Arc<HttpProvider> {
-        if let Some((_, provider)) = self.0.iter().find(|(endpoints, _)| *endpoints == suite.endpoints) {
-            return Arc::clone(provider);
-        }
-        let provider = Arc::new(
-            HttpProvider::new(suite.endpoints.clone(), options.environment.clone()).until(&options.stop),
-        );
-        self.0.push((suite.endpoints.clone(), Arc::clone(&provider)));
-        provider
-    }
 }

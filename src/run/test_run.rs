@@ -10,7 +10,8 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::suite_run::{Job, JobKind, SuiteRun};
+use super::job::{Job, JobKind};
+use super::suite_run::SuiteRun;
 use super::test_file::TestFile;
 use super::{Event, Mode, Observer, Options, RunError, trial, verdicts};
 use crate::agent::program::{host_setting, note_unplayed, shows_tools};

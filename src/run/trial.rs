@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::job::{Job, JobKind};
 use super::judge::TrialJudge;
-use super::suite_run::{Job, JobKind, SuiteRun};
+use super::suite_run::SuiteRun;
 use super::{Event, accepted, misled, verdicts};
 use crate::agent;
 use crate::agent::program::{self, Launch, Program, Variables};

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::suite_run::{Job, SuiteRun};
+use super::job::Job;
+use super::suite_run::SuiteRun;
 use super::{Mode, Observer, OpenedFiles, Options, RunError, trial};
 use crate::matching::Likeness;
 use crate::runtime::{Halt, Recordings, Setup};

@@ -13,8 +13,9 @@ pub(super) use proof::prove;
 pub(crate) use sample::Obstacle;
 pub(super) use sample::run;
 
+use super::job::Job;
 use super::series;
-use super::suite_run::{Job, SuiteRun};
+use super::suite_run::SuiteRun;
 use crate::chat::Digest;
 use crate::matching::{Keys, Openings};
 use crate::runtime::{Reversal, Stale};
