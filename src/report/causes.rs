@@ -107,9 +107,9 @@ impl<'a> Blamed<'a> {
 }
 
 /// "prompts/desk.md:4, a prompt"
-pub fn heading(GuiltyEdit { edit, place, .. }: &GuiltyEdit) -> String {
+pub fn heading(GuiltyEdit { edit, place, last_line, .. }: &GuiltyEdit) -> String {
     let what = match &edit.target {
-        Target::Prompt => "a prompt".into(),
+        Target::Prompt | Target::PromptAgain(_) => "a prompt".into(),
         Target::Examples => "the examples".into(),
         Target::Tool { name: tool, part: None } => format!("the tool `{}`", name(tool)),
         Target::Tool { name: tool, part: Some(part) } => format!("the {} of `{}`", name(part), name(tool)),
@@ -118,16 +118,26 @@ pub fn heading(GuiltyEdit { edit, place, .. }: &GuiltyEdit) -> String {
         Target::Endpoint => "the path or the headers".into(),
     };
     match place {
-        Some(place) => format!("{}:{}, {what}", phrases::verbatim(&place.file, 240), place.line),
+        Some(place) => {
+            let to = last_line.filter(|last| *last > place.line).map(|last| format!("-{last}"));
+            format!(
+                "{}:{}{}, {what}",
+                phrases::verbatim(&place.file, 240),
+                place.line,
+                to.unwrap_or_default()
+            )
+        }
         None => what,
     }
 }
 
 /// The edit on one line.
 pub fn change(Edit { old, new, .. }: &Edit) -> String {
+    let is_moved = old == new;
     let [old, new] = [old, new].map(|text| phrases::verbatim(text, 200));
     match (&*old, &*new) {
-        _ if old == new => "changed only its spacing or its end".into(),
+        ("", "") => "changed only blank space".into(),
+        _ if is_moved => format!("moved \"{new}\", or changed the space around it"),
         ("", _) => format!("added \"{new}\""),
         (_, "") => format!("removed \"{old}\""),
         _ => format!("\"{old}\" became \"{new}\""),

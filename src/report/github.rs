@@ -15,26 +15,35 @@ const MOST: usize = 50;
 struct Annotation {
     /// A file from the working directory, and a line of it.
     at: Option<(String, u32)>,
+    last_line: Option<u32>,
     title: String,
     message: String,
 }
 
 pub fn github_annotations(run: &RunScore, out: &mut dyn Write) -> io::Result<()> {
     let nothing = run.ran_nothing().then(|| Annotation {
+        last_line: None,
         at: None,
         title: "evalharness".into(),
         message: NOTHING_RAN.into(),
     });
     let (fatal, lost): (Vec<_>, Vec<_>) =
         run.lost_suites.iter().partition(|suite| !suite.critical.is_empty());
-    let of_lost =
-        |suite| Annotation { at: None, title: "evalharness".into(), message: weakening::lost_suite(suite) };
+    let of_lost = |suite| Annotation {
+        last_line: None,
+        at: None,
+        title: "evalharness".into(),
+        message: weakening::lost_suite(suite),
+    };
     let errors =
         nothing.into_iter().chain(fatal.into_iter().map(of_lost)).chain(run.suites.iter().flat_map(of_suite));
     let warnings = lost.into_iter().map(of_lost).chain(run.suites.iter().flat_map(weakenings));
     let all = errors.map(|error| ("error", error)).chain(warnings.map(|warning| ("warning", warning)));
-    for (level, Annotation { at, title, message }) in all.take(MOST) {
-        let at = at.map(|(file, line)| format!("file={},line={},", property(&file), line.max(1)));
+    for (level, Annotation { at, last_line, title, message }) in all.take(MOST) {
+        let at = at.map(|(file, line)| {
+            let end = last_line.filter(|last| *last > line).map(|last| format!("endLine={last},"));
+            format!("file={},line={},{}", property(&file), line.max(1), end.unwrap_or_default())
+        });
         writeln!(out, "::{level} {}title={}::{}", at.unwrap_or_default(), property(&title), data(&message))?;
     }
     Ok(())
@@ -43,6 +52,7 @@ pub fn github_annotations(run: &RunScore, out: &mut dyn Write) -> io::Result<()>
 fn weakenings(suite: &SuiteScore) -> impl Iterator<Item = Annotation> {
     suite.variants().flat_map(move |(variant, score)| {
         score.baseline.iter().flat_map(weakening::removed_or_weakened).map(move |message| Annotation {
+            last_line: None,
             at: Some((slashed(&suite.result.path), 1)),
             title: phrases::subject(suite, variant),
             message,
@@ -62,6 +72,7 @@ fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
                 let lines =
                     [edit, format!("Cases: {}", blamed.cases()), format!("Evidence: {}", blamed.evidence())];
                 annotations.push(Annotation {
+                    last_line: guilty.last_line,
                     at: Some(
                         guilty
                             .place
@@ -91,7 +102,12 @@ fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
             .chain(settling::doubts(score))
             .chain(incomplete)
         {
-            annotations.push(Annotation { at: Some((slashed(path), 1)), title: subject.clone(), message });
+            annotations.push(Annotation {
+                last_line: None,
+                at: Some((slashed(path), 1)),
+                title: subject.clone(),
+                message,
+            });
         }
         for (case, score) in cases().filter(|(_, score)| score.regression().is_some()).take(MOST) {
             let failed = case.first_failure();
@@ -101,6 +117,7 @@ fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
                 .into_iter()
                 .chain(findings.iter().take(5).map(phrases::finding));
             annotations.push(Annotation {
+                last_line: None,
                 at: Some((locate(place, path), place.line)),
                 title: format!("{subject} › {}", phrases::name(&case.name)),
                 message: lines.collect::<Vec<_>>().join("\n"),

@@ -97,15 +97,12 @@ pub(super) fn attach(
             }
             // Lines may have been added above it since.
             for guilty in case.causes.iter_mut().flat_map(|cause| &mut cause.edits) {
-                if !places.iter().any(|(earlier, _)| earlier == guilty) {
-                    let place = guilty
-                        .place
-                        .as_ref()
-                        .and_then(|place| suite::locate_again(&suite_run.suite, place, &guilty.site));
-                    places.push((guilty.clone(), place));
-                }
-                guilty.place =
-                    places.iter().find(|(earlier, _)| earlier == guilty).and_then(|(_, place)| place.clone());
+                let known = places.iter().position(|(earlier, _)| earlier == guilty).unwrap_or_else(|| {
+                    let again = |place| suite::locate_again(&suite_run.suite, place, &guilty.sites);
+                    places.push((guilty.clone(), guilty.place.as_ref().and_then(again)));
+                    places.len() - 1
+                });
+                (guilty.place, guilty.last_line) = places[known].1.clone().unzip();
             }
         }
     }

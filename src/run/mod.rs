@@ -188,7 +188,7 @@ impl<'a> OpenRun<'a> {
         let mut chosen: Vec<_> = chosen.collect();
         options.selection.refuse_empty(chosen.iter().map(|(chosen, _)| chosen))?;
         if options.selection.failed {
-            chosen = Box::pin(failed::narrow(chosen, options, &control)).await?;
+            chosen = Box::pin(failed::narrow(chosen, options, &control, &observer)).await?;
         }
         let (chosen, baselines): (Vec<_>, Vec<_>) = chosen
             .into_iter()

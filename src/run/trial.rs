@@ -56,7 +56,7 @@ pub(super) async fn run(suite_run: &SuiteRun, job: Job) -> Result<Done, String> 
     })
 }
 
-async fn measure(suite_run: &SuiteRun, job: Job) -> Result<Trial, Halt> {
+pub(super) async fn measure(suite_run: &SuiteRun, job: Job) -> Result<Trial, Halt> {
     if let Some(refusal) = &suite_run.refusal {
         return unmeasured(summarise(suite_run, job, &Trace::default()), Halt::Error(refusal.to_string()));
     }

@@ -25,8 +25,10 @@ pub struct Cause {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GuiltyEdit {
     pub edit: Edit,
-    pub site: Site,
+    pub sites: Vec<Site>,
+    /// The first line that it changes, and the last.
     pub place: Option<Place>,
+    pub last_line: Option<u32>,
 }
 
 /// Two traces of one case, and where they part.

@@ -21,8 +21,8 @@ const MOST_FILES: usize = 20_000;
 /// Folders of a project that hold none of its author's text.
 const FOREIGN: [&str; 5] = ["node_modules", "__pycache__", "site-packages", "target", "traces"];
 
-/// `None` when no file has the text, or several lines have an equal claim to it.
-pub fn locate(suite: &Suite, variant: &Variant, site: &Site) -> Option<Place> {
+/// The first line of the sites, and the last. `None` when no file has their text, or it is not clear which.
+pub fn locate(suite: &Suite, variant: &Variant, sites: &[Site]) -> Option<(Place, u32)> {
     let (root, program) = (Layout::of(&suite.path).ok()?.root, variant.agent.program());
     let prompt = variant.prompt_file.as_deref().map(|file| file.trim_start_matches(['.', '/']));
     let prompts = suite.files.iter().filter(|path| prompt.is_some_and(|prompt| path.ends_with(prompt)));
@@ -31,17 +31,24 @@ pub fn locate(suite: &Suite, variant: &Variant, site: &Site) -> Option<Place> {
     if program.is_some() {
         add_files(&root, &mut others);
     }
-    search(&root, &[prompts.cloned().chain(named).collect(), suite.files.clone(), others], site)
+    span(&root, &[prompts.cloned().chain(named).collect(), suite.files.clone(), others], sites)
 }
 
 /// Where it stands now in the file in which it was found before.
-pub fn locate_again(suite: &Suite, earlier: &Place, site: &Site) -> Option<Place> {
+pub fn locate_again(suite: &Suite, earlier: &Place, sites: &[Site]) -> Option<(Place, u32)> {
     let root = Layout::of(&suite.path).ok()?.root;
-    search(&root, &[vec![root.join(&*earlier.file)]], site)
+    span(&root, &[vec![root.join(&*earlier.file)]], sites)
+}
+
+fn span(root: &Path, groups: &[Vec<PathBuf>], sites: &[Site]) -> Option<(Place, u32)> {
+    let found: BTreeSet<_> = sites.iter().filter_map(|site| search(root, groups, site)).collect();
+    let ((file, line), (last_file, last_line)) = found.first().zip(found.last())?;
+    (file == last_file)
+        .then(|| (Place { file: (&**file).into(), line: *line, ..Place::default() }, *last_line))
 }
 
 /// The widest window that matches wins, and within it the first group of files.
-fn search(root: &Path, groups: &[Vec<PathBuf>], site: &Site) -> Option<Place> {
+fn search(root: &Path, groups: &[Vec<PathBuf>], site: &Site) -> Option<(String, u32)> {
     let [before, after] = [&site.before, &site.after].map(|text| Letters::of(text).text);
     let needles = WINDOWS.map(|(left, right)| {
         let left = &before[before.ceil_char_boundary(before.len().saturating_sub(left))..];
@@ -71,8 +78,7 @@ fn search(root: &Path, groups: &[Vec<PathBuf>], site: &Site) -> Option<Place> {
             }
         }
     }
-    let (file, line) = found.pop_first().filter(|_| found.is_empty())?;
-    Some(Place { file: file.into(), line, ..Place::default() })
+    found.pop_first().filter(|_| found.is_empty())
 }
 
 /// The letters and digits of a text.

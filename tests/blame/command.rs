@@ -281,6 +281,42 @@ fn failed_takes_only_the_cases_whose_latest_recording_fails() {
     desk.run("run --failed --record").exits(0);
     assert_eq!(desk.server.take().iter().map(Seen::input).collect::<Vec<_>>(), ["b"]);
     desk.run("run --failed --record").exits(2);
+
+    desk.edit(PROMPT, "7c", "7b")
+        .run("run --failed")
+        .exits(1)
+        .says("desk › b")
+        .says("leaves out 2 of the cases");
+}
+
+#[test]
+fn the_guilty_one_of_two_equal_edits_is_named_and_a_moved_line_is_one_edit() {
+    let prompt = "Greet first.\nRefunds:\n- allowed\nCancellations:\n- allowed\nSign off.\n";
+    let desk = Desk::new(prompt, &format!("confirm: 0\n{}", cases(["cancel", "order"])), |seen| {
+        match seen.input() {
+            "cancel" => seen.system().contains("Cancellations:\n- forbidden"),
+            _ => !seen.system().starts_with("Greet first."),
+        }
+    });
+    desk.write(PROMPT, "Refunds:\n- forbidden\nCancellations:\n- forbidden\nSign off.\nGreet first.\n");
+    let edit =
+        |old: &str, new: &str, line: u32| json!([{ "old": old, "new": new, "file": PROMPT, "line": line }]);
+    let causes = json!([
+        { "edits": edit("- allowed", "- forbidden", 4), "cases": ["cancel"] },
+        { "edits": edit("Greet first.", "Greet first.", 6), "cases": ["order"] },
+    ]);
+    assert_eq!(desk.blame()["causes"], causes);
+    desk.run("blame").says("moved \"Greet first.\"");
+}
+
+#[test]
+fn an_edit_that_changes_several_lines_of_a_file_is_shown_on_them_all() {
+    let desk =
+        Desk::new(&rules(), &format!("{TOOL}{}", cases(["a"])), |seen| seen.text.contains("no question"));
+    desk.edit(SUITE, "Finds an", "Fetches an").edit(SUITE, "every question", "no question").blame();
+    desk.run_with("run", &[("GITHUB_ACTIONS", "true")])
+        .says("suites/desk.yaml:10-11, the description of `look`")
+        .says("file=suites/desk.yaml,line=10,endLine=11,");
 }
 
 #[cfg(unix)]

@@ -7,7 +7,7 @@ use super::inquiry::{Case, Inquiry, Taken};
 use super::search::{Change, Finding, samples_to_go};
 use crate::experiment::{Alignment, Pair, Stage};
 use crate::matching::Line;
-use crate::run::CaseAt;
+use crate::run::{CaseAt, CaseEdit};
 use crate::score::{Cause, Divergence, GuiltyEdit, Passes, Trial};
 use crate::store::{Locator, Store, StoreError};
 use crate::suite::{self, Suite};
@@ -54,9 +54,12 @@ pub(super) fn of(
     };
     let mut guilty = HashMap::new();
     let mut locate = |number: &usize| {
-        let (edit, site) = (&edits[*number].edit, &edits[*number].site);
-        let place = || suite::locate(suite, &suite.variants[cases[0].at.variant], site);
-        let found = || GuiltyEdit { edit: edit.clone(), site: site.clone(), place: place() };
+        let CaseEdit { edit, sites, .. } = &edits[*number];
+        let found = || {
+            let (place, last_line) =
+                suite::locate(suite, &suite.variants[cases[0].at.variant], sites).unzip();
+            GuiltyEdit { edit: edit.clone(), sites: sites.clone(), place, last_line }
+        };
         GuiltyEdit::clone(guilty.entry(*number).or_insert_with(found))
     };
     let is_waiting = cases.iter().any(|case| case.unmeasured.is_some());

@@ -109,7 +109,7 @@ fn number(own: &[CaseEdit], all: &mut Vec<CaseEdit>, by_key: &mut HashMap<Digest
     let mut used: Edits = same.iter().flatten().copied().collect();
     let number = |(edit, same): (&CaseEdit, Option<usize>)| {
         same.unwrap_or_else(|| {
-            let is_like = |at: &usize| edit.edit.is_like(&edit.site, &all[*at].edit, &all[*at].site);
+            let is_like = |at: &usize| edit.edit.is_like(&edit.sites[0], &all[*at].edit, &all[*at].sites[0]);
             let number = (0..all.len()).filter(is_like).find(|at| !used.contains(at)).unwrap_or(all.len());
             if number == all.len() {
                 by_key.insert(edit.key, number);

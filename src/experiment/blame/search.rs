@@ -81,7 +81,8 @@ pub enum Finding {
     },
 }
 
-struct Case {
+/// How far the search is with one case.
+struct Progress {
     suspect: Suspect,
     /// It can give no more samples.
     is_stalled: bool,
@@ -92,13 +93,13 @@ struct Case {
 }
 
 pub struct Search {
-    cases: Vec<Case>,
+    cases: Vec<Progress>,
     known: Vec<Culprit>,
 }
 
 impl Search {
     pub fn new(suspects: impl IntoIterator<Item = Suspect>) -> Self {
-        let case = |suspect| Case { suspect, is_stalled: false, alone: None, informed: None };
+        let case = |suspect| Progress { suspect, is_stalled: false, alone: None, informed: None };
         Self { cases: suspects.into_iter().map(case).collect(), known: Vec::new() }
     }
 
@@ -125,7 +126,7 @@ impl Search {
     /// One for each case.
     pub fn findings(&mut self) -> Vec<Finding> {
         let mut known = Vec::new();
-        for Case { suspect, alone, .. } in self.cases.iter_mut().filter(|case| !case.suspect.is_gain()) {
+        for Progress { suspect, alone, .. } in self.cases.iter_mut().filter(|case| !case.suspect.is_gain()) {
             let named = match alone.get_or_insert_with(|| suspect.finding(&[])) {
                 Finding::Named(culprit) => Some(&*culprit),
                 _ => suspect.earlier.as_ref(),
@@ -139,7 +140,7 @@ impl Search {
             self.cases.iter_mut().for_each(|case| case.informed = None);
             self.known = known;
         }
-        let finding = |case: &mut Case| match &case.alone {
+        let finding = |case: &mut Progress| match &case.alone {
             Some(alone) if self.known.is_empty() || matches!(alone, Finding::Named(_)) => alone.clone(),
             _ => case.informed.get_or_insert_with(|| case.suspect.finding(&self.known)).clone(),
         };

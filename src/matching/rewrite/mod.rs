@@ -45,6 +45,8 @@ pub struct Edit {
 pub enum Target {
     /// A line of a prompt, or a sentence of a long one.
     Prompt,
+    /// The same, where an earlier line of the text has the very same edit. It counts those lines.
+    PromptAgain(usize),
     /// The messages that stand before every conversation.
     Examples,
     /// A whole tool, or one `part` of its declaration.

@@ -30,32 +30,41 @@ struct Splice {
     edit: Edit,
     range: Range<usize>,
     accepted: String,
-    /// The nearest place that is still in the edited line.
-    anchor: usize,
+    /// Where to look for it in a file: at the change, or at its line's last letter if that comes first.
+    /// A line that is gone or blank has none.
+    anchor: Option<usize>,
 }
 
 impl Passage {
     pub fn between(present: &str, accepted: &str, volatile: &Volatile) -> Self {
         let mut splices = Vec::new();
         for Pair { start, new, old, edit } in edited_pieces(present, accepted, volatile) {
-            let last_word = new.rfind(char::is_alphanumeric).unwrap_or(0);
+            let last_word = new.rfind(char::is_alphanumeric);
             splices.extend(changed_words(new, old, volatile).into_iter().map(|(words, accepted)| Splice {
                 edit: edit.clone(),
                 range: start + words.start..start + words.end,
                 accepted: accepted.into(),
-                anchor: start + words.start.min(last_word),
+                anchor: last_word.map(|last| start + words.start.min(last)),
             }));
         }
         Self { text: present.into(), splices }
     }
 
-    pub fn site(&self, edit: &Edit) -> Option<Site> {
-        let mut own = self.splices.iter().filter(|splice| splice.edit == *edit).peekable();
-        let (before, after) = self.text.split_at(own.peek()?.anchor);
-        let words = own.fold(Digester::default(), |words, splice| {
+    /// Those of the edit's first change and of its last, if it is an edit of this passage.
+    pub fn sites(&self, edit: &Edit) -> Vec<Site> {
+        let mut own: Vec<_> = self.splices.iter().filter(|splice| splice.edit == *edit).collect();
+        let words = own.iter().fold(Digester::default(), |words, splice| {
             words.text(&self.text[splice.range.clone()]).text(&splice.accepted)
         });
-        Some(Site::new(before, after, words.finish()))
+        // Of an edit that takes a line away and puts one in, as a move does, only the latter can be found.
+        if own.iter().any(|splice| splice.anchor.is_some()) {
+            own.retain(|splice| splice.anchor.is_some());
+        }
+        let site = |splice: &&Splice| {
+            let (before, after) = self.text.split_at(splice.anchor.unwrap_or(splice.range.start));
+            Site::new(before, after, words.finish())
+        };
+        own.first().into_iter().chain(own.last()).map(site).collect()
     }
 
     pub fn text(&self) -> &str {

@@ -1,6 +1,6 @@
 //! Cuts two versions of a text into lines and sentences, and pairs each edited one with what it was.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::{Edit, Target};
@@ -33,12 +33,26 @@ pub(super) fn edited_pieces<'a>(present: &'a str, accepted: &'a str, volatile: &
     };
     let lines = paired(0, &lines(present), &lines(accepted), volatile);
     let mut pairs: Vec<_> = lines.into_iter().flat_map(by_sentence).collect();
+    let mut seen = HashMap::new();
+    for edit in pairs.iter_mut().map(|pair| &mut pair.edit).filter(|edit| edit.old != edit.new) {
+        if let earlier @ 1.. = *seen.entry(edit.clone()).and_modify(|count| *count += 1).or_insert(0) {
+            edit.target = Target::PromptAgain(earlier);
+        }
+    }
     // A blank line or a line end that came with an edit is part of it.
     let count = pairs.len();
     for (at, beside) in (1..count).map(|at| (at, at - 1)).chain((1..count).rev().map(|at| (at - 1, at))) {
         let (first, second) = (&pairs[at.min(beside)], &pairs[at.max(beside)]);
         if pairs[at].edit.old == pairs[at].edit.new && first.start + first.new.len() == second.start {
             pairs[at].edit = pairs[beside].edit.clone();
+        }
+    }
+    // A line that was moved is one edit, with the same text on both sides.
+    for edit in pairs.iter_mut().map(|pair| &mut pair.edit).filter(|edit| edit.target == Target::Prompt) {
+        let opposite = Edit { target: Target::Prompt, old: edit.new.clone(), new: edit.old.clone() };
+        if (edit.old.is_empty() || edit.new.is_empty()) && seen.contains_key(&opposite) {
+            edit.old.push_str(&edit.new);
+            edit.new.clone_from(&edit.old);
         }
     }
     pairs

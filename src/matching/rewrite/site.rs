@@ -10,7 +10,7 @@ use crate::matching::Keys;
 /// How many bytes are kept on each side.
 const KEPT: usize = 96;
 
-/// The present text on both sides of an edit's first change.
+/// The present text on both sides of one of an edit's changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Site {
     pub before: String,
@@ -26,20 +26,23 @@ impl Site {
     }
 
     /// For an edit that replaces a whole value. In a file, its name most likely stands before it.
-    pub fn of_value(edit: &Edit) -> Self {
+    fn of_value(edit: &Edit) -> Vec<Self> {
         let Edit { target, old, new } = edit;
         let words = Digester::default().text(old).text(new).finish();
         let name = match target {
-            _ if new.is_empty() => return Self::new("", "", words),
-            Target::Tool { name, part: None } => return Self::new("name", name, words),
+            _ if new.is_empty() => return vec![Self::new("", "", words)],
+            Target::Tool { name, part: None } => return vec![Self::new("name", name, words)],
             Target::Tool { name, part: Some(part) } => format!("{name} {part}"),
             Target::Parameter(name) => name.clone(),
             Target::Model => "model".into(),
-            Target::Prompt | Target::Examples | Target::Endpoint => String::new(),
+            Target::Prompt | Target::PromptAgain(_) | Target::Examples | Target::Endpoint => String::new(),
         };
-        let same = old.bytes().zip(new.bytes()).take_while(|(old, new)| old == new).count();
-        let (before, after) = new.split_at(new.floor_char_boundary(same));
-        Self::new(&(name + before), after, words)
+        let same_start = old.bytes().zip(new.bytes()).take_while(|(old, new)| old == new).count();
+        let same_end = old.bytes().rev().zip(new.bytes().rev()).take_while(|(old, new)| old == new).count();
+        let (first, end) =
+            (new.floor_char_boundary(same_start), new.ceil_char_boundary(new.len() - same_end));
+        let last = new[..end].rfind(char::is_alphanumeric).unwrap_or(0).max(first);
+        [first, last].map(|at| Self::new(&(name.clone() + &new[..at]), &new[at..], words)).into()
     }
 }
 
@@ -59,8 +62,14 @@ impl Edit {
 }
 
 impl Rewrite {
-    pub fn site(&self, edit: &Edit) -> Site {
-        let mut passages = self.askers.iter().flat_map(|asker| asker.system.iter().chain(&asker.messages));
-        passages.find_map(|passage| passage.site(edit)).unwrap_or_else(|| Site::of_value(edit))
+    /// Where the edit's changes begin and end, in each text that has it. There is at least one.
+    pub fn sites(&self, edit: &Edit) -> Vec<Site> {
+        let passages = self.askers.iter().flat_map(|asker| asker.system.iter().chain(&asker.messages));
+        let mut sites: Vec<_> = passages.flat_map(|passage| passage.sites(edit)).collect();
+        if sites.is_empty() {
+            sites = Site::of_value(edit);
+        }
+        sites.dedup();
+        sites
     }
 }

@@ -69,12 +69,17 @@ impl Summary {
             (0, true) => "no case has regressed, so there is nothing to blame".into(),
             (0, false) => "no case is known to have regressed yet".into(),
             (all, _) if causes == 0 => format!("no edit is named for {}", plural(all, "failing case")),
-            (all, _) => format!(
-                "{} for {explained} of {}, from {}",
-                plural(causes, "cause"),
-                plural(all, "failing case"),
-                plural(blame.probes, "probe")
-            ),
+            (all, _) => {
+                let from = match blame.probes {
+                    0 => "the run's own samples".into(),
+                    probes => plural(probes, "probe"),
+                };
+                format!(
+                    "{} for {explained} of {}, from {from}",
+                    plural(causes, "cause"),
+                    plural(all, "failing case")
+                )
+            }
         };
         let (verdict, label) =
             if blame.is_complete() { (Verdict::Pass, "DONE") } else { (Verdict::Incomplete, "INCOMPLETE") };

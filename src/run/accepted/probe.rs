@@ -32,7 +32,7 @@ pub struct Probe {
 pub struct CaseEdit {
     pub edit: Edit,
     pub key: Digest,
-    pub site: Site,
+    pub sites: Vec<Site>,
     /// It cannot be undone by itself, since it was learnt in another protocol than the present one.
     pub is_stuck: bool,
 }
@@ -61,7 +61,7 @@ pub async fn examine(suite_run: &SuiteRun, job: Job) -> Result<Examined, Halt> {
         for (edit, is_stuck) in
             moves.chain(rewrite.edits().into_iter().map(|edit| (edit.clone(), !moved.is_empty())))
         {
-            edits.push(CaseEdit { key: edit.key(&keys), site: rewrite.site(&edit), edit, is_stuck });
+            edits.push(CaseEdit { key: edit.key(&keys), sites: rewrite.sites(&edit), edit, is_stuck });
         }
     }
     let mut present = HashSet::new();
