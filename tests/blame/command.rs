@@ -313,7 +313,8 @@ fn the_guilty_one_of_two_equal_edits_is_named_and_a_moved_line_is_one_edit() {
 fn an_edit_that_changes_several_lines_of_a_file_is_shown_on_them_all() {
     let desk =
         Desk::new(&rules(), &format!("{TOOL}{}", cases(["a"])), |seen| seen.text.contains("no question"));
-    desk.edit(SUITE, "Finds an", "Fetches an").edit(SUITE, "every question", "no question").blame();
+    desk.edit(SUITE, "Finds an", "Fetches an").edit(SUITE, "every question", "no question");
+    desk.blame();
     desk.run_with("run", &[("GITHUB_ACTIONS", "true")])
         .says("suites/desk.yaml:10-11, the description of `look`")
         .says("file=suites/desk.yaml,line=10,endLine=11,");

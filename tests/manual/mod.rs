@@ -28,7 +28,11 @@ fn every_shipped_suite_replays_and_no_file_changes() {
 #[test]
 fn the_readme_shows_what_its_commands_print() {
     let project = clone();
-    let [stale, table] = blocks(README, "")[..] else { panic!("the README shows two outputs") };
+    let [stale, cause, table] = blocks(README, "")[..] else { panic!("the README shows three outputs") };
+    let before = project.copy("examples/blame").files();
+    project.run("blame examples/blame/suites").exits(0).says(cause);
+    project.run("run examples/blame/suites").exits(1).says(cause);
+    assert!(project.files() == before);
     let compare =
         blocks(README, "sh").into_iter().find_map(|block| block.strip_prefix("evalharness compare"));
     project.run(&format!("compare {}", compare.unwrap())).exits(0).says(table);
