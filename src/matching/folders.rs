@@ -1,7 +1,7 @@
 //! The folders whose paths differ between runs, and the fixed paths that stand for them in a trace.
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use memchr::memmem;
@@ -14,6 +14,8 @@ use crate::chat::Json;
 const STAND_INS: &str = "/_evalharness/";
 /// How many JSON strings may lie around a path: a body's, its arguments', and one in those.
 const DEEPEST: usize = 3;
+/// How many bytes on each side of a stand-in find its place in a recording.
+const CONTEXT: usize = 8;
 
 /// Anthropic signs a thinking block, and refuses one that comes back with another path in it.
 static SIGNED: LazyLock<Regex> =
@@ -22,13 +24,15 @@ static SIGNED: LazyLock<Regex> =
 #[derive(Clone, Debug, Default)]
 pub struct Folders(Vec<Arc<Folder>>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Folder {
     stand_in: String,
     /// With `/` between its parts, which every system takes and JSON need not escape.
     path: String,
     /// Each way in which a text may hold it.
     spellings: Vec<String>,
+    /// Among them is the path that it had when a recording was made.
+    has_moved: bool,
 }
 
 impl Folders {
@@ -38,17 +42,39 @@ impl Folders {
     pub fn with(mut self, name: &str, paths: &[PathBuf]) -> Self {
         let paths = paths.iter().filter(|path| path.parent().is_some()).filter_map(|path| path.to_str());
         let paths = paths.map(|path| path.trim_start_matches(r"\\?\"));
-        let mut spellings: Vec<String> =
+        let paths: Vec<String> =
             paths.flat_map(|path| [path.replace(std::path::MAIN_SEPARATOR, "/"), path.to_owned()]).collect();
-        let Some(path) = spellings.first().cloned() else { return self };
-        for _ in 0..DEEPEST {
-            let deeper: Vec<_> = spellings.iter().flat_map(|spelling| in_json(spelling)).collect();
-            spellings.extend(deeper);
-            spellings.sort();
-            spellings.dedup();
-        }
-        self.0.insert(0, Arc::new(Folder { stand_in: format!("{STAND_INS}{name}"), path, spellings }));
+        let Some(path) = paths.first().cloned() else { return self };
+        let (stand_in, spellings) = (format!("{STAND_INS}{name}"), spellings(paths));
+        self.0.insert(0, Arc::new(Folder { stand_in, path, spellings, has_moved: false }));
         self
+    }
+
+    /// Takes the path that a recorded piece of JSON has where today's has a stand-in, for that folder's too.
+    pub(super) fn learn_former(&mut self, now: &str, then: &str) {
+        for folder in self.0.iter_mut().filter(|folder| !folder.has_moved && !then.contains(STAND_INS)) {
+            let former = places(now, &folder.stand_in).find_map(|place| {
+                let before = &now[now.floor_char_boundary(place.start.saturating_sub(CONTEXT))..place.start];
+                let after = &now[place.end..now.ceil_char_boundary(place.end + CONTEXT)];
+                let mut written = then
+                    .match_indices(before)
+                    .filter_map(|(at, _)| then[at + before.len()..].split_once(after));
+                written.find_map(|(written, _)| {
+                    let path: String = serde_json::from_str(&format!("\"{written}\"")).ok()?;
+                    let is_path = Path::new(&path).is_absolute() && !path.contains('\n');
+                    (is_path && !now.contains(written)).then_some(path)
+                })
+            });
+            if let Some(former) = former {
+                let folder = Arc::make_mut(folder);
+                folder.spellings.extend(spellings(vec![former]));
+                folder.has_moved = true;
+            }
+        }
+    }
+
+    pub(super) fn has_moved(&self) -> bool {
+        self.0.iter().any(|folder| folder.has_moved)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -87,6 +113,8 @@ impl Folders {
 
     /// The text with this run's paths, for use inside `depth` JSON strings. `None` if it holds no stand-in.
     pub(super) fn reveal(&self, text: &str, depth: usize) -> Option<String> {
+        let hidden = self.has_moved().then(|| self.hide(text)).flatten();
+        let text = hidden.as_deref().unwrap_or(text);
         let mut found = Vec::new();
         for folder in self.0.iter().filter(|_| text.contains(STAND_INS)) {
             let path = (0..depth).fold(folder.path.clone(), |path, _| escaped(&path));
@@ -95,6 +123,16 @@ impl Folders {
         found.sort_by_key(|(place, _)| place.start);
         (!found.is_empty()).then(|| splice(text, found))
     }
+}
+
+fn spellings(mut paths: Vec<String>) -> Vec<String> {
+    for _ in 0..DEEPEST {
+        let deeper: Vec<_> = paths.iter().flat_map(|spelling| in_json(spelling)).collect();
+        paths.extend(deeper);
+        paths.sort();
+        paths.dedup();
+    }
+    paths
 }
 
 /// Where `path` is in `text`, other than as the start of a longer name such as `shop2` or `shop.old`.

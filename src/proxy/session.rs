@@ -280,7 +280,8 @@ impl Session {
             self.runtime.tools().check_unwrapped(call)?;
         }
         self.hand_over(&round, wrapped)?;
-        let mut response = self.response(&call.request, &round);
+        let moved = self.runtime.with_masks(|masks| masks.moved_response(&call.request, &round));
+        let mut response = moved.unwrap_or_else(|| self.response(&call.request, &round));
         // The program works with the values that were masked, and may pass them to real tools.
         if let Body::Text(text) = &mut response.body
             && let Cow::Owned(restored) = self.runtime.with_masks(|masks| masks.reveal(text))

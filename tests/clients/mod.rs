@@ -2,6 +2,7 @@
 //!
 //! They need the packages of `.ci/requirements.txt` on `python3`, and `npm ci`.
 
+mod agents;
 mod helpers;
 #[cfg(unix)]
 mod pytest;

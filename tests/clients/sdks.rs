@@ -1,25 +1,38 @@
 //! Each client as its own documentation shows it, with nothing added for the harness.
 
-use evalharness::chat::{Message, Part, Protocol, Reply, Role, ToolCall, Usage};
+use evalharness::chat::{Message, Part, Protocol, Reply, Request, Role, ToolCall, Usage};
 use evalharness::wire;
 
 use crate::clients::command;
 use crate::support::{Answer, Project, Seen, Server};
 
-/// Asks for `look_up`, then repeats its result, in whichever protocol it is asked.
-fn look_up_then_answer(seen: &Seen) -> Answer {
-    let request =
-        wire::parse_request("scripted", Protocol::default(), "POST", &seen.path, [], seen.text.as_bytes());
-    let prompt = wire::decode_request(&request);
-    let call =
-        ToolCall { id: "call_1".into(), name: "look_up".into(), arguments: r#"{"order_id": "SF1"}"#.into() };
-    let message = match prompt.messages.iter().flat_map(Message::tool_results).next() {
-        Some(result) => Message::assistant(format!("Found: {}", result.content)),
-        None => Message::new(Role::Assistant, vec![Part::ToolCall(call)]),
-    };
+pub fn says(seen: &Seen, text: &str) -> Answer {
+    answer(seen, Message::assistant(text))
+}
+
+pub fn calls(seen: &Seen, tool: &str, arguments: &str) -> Answer {
+    let call = ToolCall { id: format!("call_{tool}"), name: tool.into(), arguments: arguments.into() };
+    answer(seen, Message::new(Role::Assistant, vec![Part::ToolCall(call)]))
+}
+
+/// In whichever protocol it is asked.
+fn answer(seen: &Seen, message: Message) -> Answer {
     let usage = Some(Usage { input: 100, output: 10, ..Usage::default() });
-    let response = wire::encode_response(&request, &Reply { message, usage, ..Reply::default() });
+    let response = wire::encode_response(&request(seen), &Reply { message, usage, ..Reply::default() });
     Answer::raw(200, response.body.bytes().into_owned()).header("content-type", &response.content_type)
+}
+
+fn request(seen: &Seen) -> Request {
+    wire::parse_request("scripted", Protocol::default(), "POST", &seen.path, [], seen.text.as_bytes())
+}
+
+/// Asks for `look_up`, then repeats its result.
+fn look_up_then_answer(seen: &Seen) -> Answer {
+    let prompt = wire::decode_request(&request(seen));
+    match prompt.messages.iter().flat_map(Message::tool_results).next() {
+        Some(result) => says(seen, &format!("Found: {}", result.content)),
+        None => calls(seen, "look_up", r#"{"order_id": "SF1"}"#),
+    }
 }
 
 fn records_and_replays(file: &str, path: &str) {

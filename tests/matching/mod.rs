@@ -1,5 +1,6 @@
 //! Match keys, diffs and masks through the library.
 
+mod folders;
 mod keys;
 mod masks;
 mod pairing;

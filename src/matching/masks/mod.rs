@@ -4,6 +4,7 @@ mod cut;
 mod escapes;
 mod hidden;
 mod logprobs;
+mod moved;
 mod positions;
 mod reach;
 mod restore;
