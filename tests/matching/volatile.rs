@@ -124,7 +124,9 @@ fn a_suggestion_leaves_other_text_of_its_shape_counting() {
 #[test]
 fn todays_date_is_suggested_before_it_differs() {
     let today = jiff::ZonedDateTime::now().date();
-    let said = |date, took| saying("user", &format!("Today is {date}. It took {took} ms."));
+    let said = |date: jiff::civil::Date, took| {
+        saying("user", &format!("Today is {date} ({}). It took {took} ms.", date.strftime("%A")))
+    };
     let mut keys = ignoring(suggested(&said(today, 3), &said(today, 4)).unwrap());
     assert!(is_same(&mut keys, &said(today, 3), &said(today.tomorrow().unwrap(), 5)));
 }

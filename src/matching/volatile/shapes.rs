@@ -47,6 +47,13 @@ macro_rules! month {
     };
 }
 
+/// A date takes its day of the week with it, since that may be the same in two runs by luck.
+macro_rules! weekday {
+    () => {
+        "(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
+    };
+}
+
 /// Where two start at the same place, the first is taken. None has a group that captures.
 pub(super) const SHAPES: &[Shape] = &[
     shape(Listings, Whole, r"[-dl][-rwxsStT]{9}\S? +\d+ \S+ +\S+ +\d+ \S+ +\d+ +[\d:]+"),
@@ -68,14 +75,14 @@ pub(super) const SHAPES: &[Shape] = &[
     shape(Times, Labelled, r"\d{4}/\d\d?/\d\d?"),
     shape(Times, Labelled, r"\d\d?[/.]\d\d?[/.]\d{4}"),
     shape(Times, Labelled, r"\d{4} ?年 ?\d\d? ?月 ?\d\d? ?日"),
-    shape(Times, Labelled, concat!(r"\d\d? ", month!(), r" \d{4}")),
-    shape(Times, Labelled, concat!(month!(), r" +\d\d?(?:st|nd|rd|th)?, \d{4}")),
+    shape(Times, Labelled, concat!(weekday!(), r"\d\d? ", month!(), r" \d{4}")),
+    shape(Times, Labelled, concat!(weekday!(), month!(), r" +\d\d?(?:st|nd|rd|th)?, \d{4}")),
     shape(
         Times,
         Labelled,
-        concat!(month!(), r" +\d\d? \d\d:\d\d(?::\d\d(?: [AP]M)?(?: [-+A-Z0-9]+)? \d{4}|:\d\d)?"),
+        concat!(weekday!(), month!(), r" +\d\d? \d\d:\d\d(?::\d\d(?: [AP]M)?(?: [-+A-Z0-9]+)? \d{4}|:\d\d)?"),
     ),
-    shape(Times, Labelled, r"\b(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?\b"),
+    shape(Times, Labelled, r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"),
     shape(Times, Labelled, r"(?:星期|周)(?:一|二|三|四|五|六|日|天)"),
     shape(Durations, Labelled, r"\b\d:\d\d:\d\d\.\d+"),
     shape(Times, Labelled, r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?"),

@@ -120,9 +120,15 @@ pub(super) fn will_differ(found: &Found, text: &str) -> bool {
     let (shape, value) = (&SHAPES[found.shape], &text[found.range.clone()]);
     let decimals =
         || value.split_once('.').map_or(0, |(_, rest)| rest.bytes().take_while(u8::is_ascii_digit).count());
+    let is_today = |text: &str| TODAY.iter().any(|today| text.contains(today));
     match shape.kind {
         _ if shape.form == Form::Whole => true,
-        Kind::Times => TODAY.iter().any(|today| value.starts_with(today)),
+        Kind::Times if value.contains(|letter: char| letter.is_ascii_digit()) => is_today(value),
+        // A day of the week, just before or after the date.
+        Kind::Times => {
+            let start = text.floor_char_boundary(found.range.start.saturating_sub(2 * LABEL_BYTES));
+            is_today(&text[start..text.ceil_char_boundary(found.range.end + LABEL_BYTES)])
+        }
         Kind::Durations => decimals() >= 2,
         Kind::Platform => {
             value == "UTC" || value.contains('/') || text[..found.range.start].ends_with("shell>")

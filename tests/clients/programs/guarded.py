@@ -5,7 +5,6 @@ import os
 import sys
 from pathlib import Path
 
-import evalharness
 from agents import (
     Agent,
     GuardrailFunctionOutput,
@@ -14,6 +13,8 @@ from agents import (
     function_tool,
     input_guardrail,
 )
+
+import evalharness
 
 MODEL = "gpt-4o-mini"
 
