@@ -11,6 +11,7 @@ mod masked;
 mod matcher;
 mod name;
 mod numbers;
+mod paths;
 mod pattern;
 mod result;
 mod route;

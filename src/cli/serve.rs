@@ -73,7 +73,7 @@ impl Serve {
         let program =
             suite.and_then(|suite| suite.variants.iter().find_map(|variant| variant.agent.program()));
         rules.folders = program
-            .map(|program| program.folders_in(std::env::current_dir().ok().as_deref()))
+            .map(|program| program.folders.clone().with_workspace(std::env::current_dir().ok().as_deref()))
             .unwrap_or_default();
         let restarts = self.client.listen.is_some();
         let options = RerunOptions { rules, live_tools, last_round, restarts };

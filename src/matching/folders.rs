@@ -50,6 +50,25 @@ impl Folders {
         self
     }
 
+    /// Adds the folders in the home directory whose names start with a dot, where tools keep their own files.
+    /// The rest of it is left alone, since a home such as `/root` or `/tmp` is a common word.
+    #[must_use]
+    pub fn with_home(self, home: &Path) -> Self {
+        self.with("home/.", &[home.join(".")])
+    }
+
+    #[must_use]
+    pub fn with_workspace(self, copy: Option<&Path>) -> Self {
+        self.with("workspace", copy.map(PathBuf::from).as_slice())
+    }
+
+    /// Leaves out the folders that `is_excepted` picks by their path and their stand-in.
+    #[must_use]
+    pub fn except(mut self, is_excepted: impl Fn(&str, &str) -> bool) -> Self {
+        self.0.retain(|folder| !is_excepted(&folder.path, &folder.stand_in));
+        self
+    }
+
     /// Takes the path that a recorded piece of JSON has where today's has a stand-in, for that folder's too.
     pub(super) fn learn_former(&mut self, now: &str, then: &str) {
         for folder in self.0.iter_mut().filter(|folder| !folder.has_moved && !then.contains(STAND_INS)) {
@@ -136,11 +155,15 @@ fn spellings(mut paths: Vec<String>) -> Vec<String> {
 }
 
 /// Where `path` is in `text`, other than as the start of a longer name such as `shop2` or `shop.old`.
+/// One that ends in `/.` is the start of a name.
 fn places<'a>(text: &'a str, path: &'a str) -> impl Iterator<Item = Range<usize>> {
     let places = memmem::find_iter(text.as_bytes(), path).map(|start| start..start + path.len());
     places.filter(|place| {
         let rest = &text[place.end..];
-        !rest.strip_prefix('.').unwrap_or(rest).starts_with(is_in_name)
+        match path.ends_with("/.") {
+            true => rest.starts_with(is_in_name),
+            false => !rest.strip_prefix('.').unwrap_or(rest).starts_with(is_in_name),
+        }
     })
 }
 

@@ -196,7 +196,7 @@ impl TestRun {
         let runtime = Runtime::new(suite_run.setup(JOB, Source::Test, suite_run.sample(JOB))?);
         let runtime = Arc::new(runtime.with_tools(Arc::clone(&suite_run.case(JOB).tools)));
         if let Some(program) = suite_run.suite.variants[0].agent.program() {
-            runtime.with_masks(|masks| masks.map_folders(program.folders_in(None)));
+            runtime.with_masks(|masks| masks.map_folders(program.folders.clone()));
         }
         self.mask_late_secrets(&runtime);
         let address =

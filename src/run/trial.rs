@@ -10,7 +10,7 @@ use crate::agent;
 use crate::agent::program::{self, Launch, Program, Variables};
 use crate::chat::{Digest, Json};
 use crate::check::{self, Checked, Evidence, Judge, StartingFiles, Verdicts};
-use crate::matching::{Hidden, placeholder};
+use crate::matching::{Folders, Hidden, placeholder};
 use crate::runtime::{Halt, Runtime, Setup, Stale};
 use crate::score::{AcceptedAgent, Problem, Status, Trial};
 use crate::suite::Case;
@@ -262,6 +262,7 @@ async fn act_and_compare(
                 variant,
                 env,
                 workspace: case.tools.setting.workspace.as_deref(),
+                folders: &folders(program, case),
                 endpoints,
                 starts: suite_run.starts(),
                 way_to_start: suite_run.way_to_start(job),
@@ -293,6 +294,15 @@ async fn act_and_compare(
     let ends_otherwise = measured.is_some_and(|outcome| runtime.ends_as_recorded(outcome) == Some(false));
     let trace = suite_run.finish(&runtime, outcome)?;
     Ok(((trace, halt, runtime.with_masks(|masks| masks.hidden())), ends_otherwise))
+}
+
+/// A path that the case's checks look for must reach them as it is. So must a home that its input spells
+/// out, which will be the same text on every machine.
+fn folders(program: &Program, case: &Case) -> Folders {
+    program.folders.clone().except(|path, stand_in| {
+        case.checks.iter().any(|check| check.names_path(path, stand_in))
+            || path.ends_with("/.") && case.task.turns.iter().any(|turn| turn.contains(path))
+    })
 }
 
 /// The case's variables. A plain replay adds a placeholder for each secret one that only the recording had.

@@ -61,12 +61,13 @@ fn needs_a_loop(tools: &Toolbox) -> bool {
         || tools.tools().iter().any(|tool| tool.backend.is_some() || tool.needs_approval)
 }
 
-/// The project at `root`, and the checkout around it, where a program's own code often lies.
+/// The project at `root`, the checkout around it, where a program's own code often lies, and the user's settings.
 pub fn folders(root: &Path) -> Folders {
     let paths =
         |folder: &Path| folder.canonicalize().into_iter().chain([folder.to_owned()]).collect::<Vec<_>>();
     let checkout = root::checkout(root).map(paths).unwrap_or_default();
-    Folders::default().with("checkout", &checkout).with("project", &paths(root))
+    let home = std::env::home_dir().map(|home| Folders::default().with_home(&home));
+    home.unwrap_or_default().with("checkout", &checkout).with("project", &paths(root))
 }
 
 /// A choice of model as it is written.

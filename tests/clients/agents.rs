@@ -134,7 +134,7 @@ cases:
 fn a_coding_agent_edits_its_own_copy_and_replays_after_one_paste() {
     let suite = r#"agent:
   command: [sh, -c, 'python3 -m minisweagent -m openai/gpt-4o-mini --yolo --exit-immediately -t "$(cat)"']
-  env: { MSWEA_CONFIGURED: 'true' }
+  env: { MSWEA_CONFIGURED: 'true', MSWEA_COST_TRACKING: ignore_errors }
 workspace: { files: { calc.py: "def add(a, b):\n    return a - b\n", notes.txt: Keep this. } }
 cases: [{ input: Fix add., expect: [{ file: calc.py, contains: a + b }, { unchanged: notes.txt }] }]
 "#;

@@ -1,6 +1,6 @@
 //! Programs on real SDKs record against a scripted server, and replay once it has stopped.
 //!
-//! They need the packages of `.ci/requirements.txt` on `python3`, and `npm ci`.
+//! They need the packages that `.ci/run` installs on `python3`, and `npm ci`.
 
 mod agents;
 mod helpers;

@@ -35,6 +35,16 @@ fn a_path_is_mapped_however_it_is_written_and_a_longer_name_is_not() {
 }
 
 #[test]
+fn only_the_hidden_folders_of_a_home_are_mapped() {
+    let mut masks = in_project("/app");
+    masks.map_folders(Folders::default().with_home("/root".as_ref()));
+    let masked = masks.text("/root/.codex/skills, /root/x, /root/..").into_owned();
+    assert_eq!(masked, "/_evalharness/home/.codex/skills, /root/x, /root/..");
+    masks.map_folders(Folders::default().with_home("/home/ci".as_ref()));
+    assert_eq!(masks.reveal_text(&masked), "/home/ci/.codex/skills, /root/x, /root/..");
+}
+
+#[test]
 fn signed_thinking_keeps_its_text() {
     let item = |path| json!({"content": [{"thinking": "See \"/app/a\"."}, {"text": path}]}).to_string();
     let masked = in_project("/app").request(&request(&[], &[&item("/app/a")]));

@@ -86,6 +86,19 @@ fn a_replay_elsewhere_never_touches_the_checkout_that_recorded_it() {
 }
 
 #[test]
+fn a_check_that_looks_for_the_real_path_still_finds_it() {
+    let shop = Shop::new("", r#"ask "$PWD/orders""#, "cases: [{ input: hi, expect: [{ not: CHECK }] }]");
+    let (suite, path) = (shop.read(SUITE), shop.path("suites").display().to_string());
+    let top = &path[..=path[1..].find('/').unwrap() + 1];
+    for check in [json!({"contains": path}), json!({"contains": top}), json!({"regex": format!("{top}.")})] {
+        shop.write(SUITE, suite.replace("CHECK", &check.to_string()));
+        for line in ["run --record", "run"] {
+            assert_eq!(shop.trials(line, 1), "fail/answered/1", "{check}");
+        }
+    }
+}
+
+#[test]
 fn what_a_wrapped_tool_wrote_is_written_again_without_it() {
     let script = r#"set -e
 ask hello >&2

@@ -9,6 +9,7 @@ use super::warm::WarmStarts;
 use super::worker::Worker;
 use super::{Program, Starts, Variables};
 use crate::chat::Digest;
+use crate::matching::Folders;
 use crate::proxy::{Address, Proxy, Setup};
 use crate::runtime::{Halt, Runtime, Services};
 use crate::tool::{Workspace, process};
@@ -33,6 +34,8 @@ pub struct Launch<'a> {
     /// The case's own variables.
     pub env: &'a Variables,
     pub workspace: Option<&'a Workspace>,
+    /// The program's folders whose paths are mapped for this case.
+    pub folders: &'a Folders,
     pub endpoints: &'a Endpoints,
     pub starts: &'a Arc<Starts>,
     /// What `starts` knows this launch by.

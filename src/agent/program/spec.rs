@@ -1,7 +1,7 @@
 //! What the user's own program is.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -26,11 +26,6 @@ pub struct Program {
 }
 
 impl Program {
-    /// The folders whose paths are mapped when it runs in this copy of a workspace, or in none.
-    pub fn folders_in(&self, workspace: Option<&Path>) -> Folders {
-        self.folders.clone().with("workspace", workspace.map(PathBuf::from).as_slice())
-    }
-
     /// Stands for its command and variables.
     pub fn digest(&self) -> Digest {
         let variables = self.env.iter().flat_map(|(name, value)| [name, value]);

@@ -59,7 +59,7 @@ impl<'a> ProgramTrial<'a> {
         let (fork_server, warm_address) = host.warm_starts.take(launch, runtime).unzip();
         let address = address.or(warm_address).map_or_else(|| host.address(launch, runtime), Ok)?;
         let folder = runtime.tools().open_folder(worker.as_ref().and_then(|worker| worker.folder.clone()))?;
-        let folders = launch.program.folders_in(folder.as_deref().map(WorkingFolder::path));
+        let folders = launch.folders.clone().with_workspace(folder.as_deref().map(WorkingFolder::path));
         runtime.with_masks(|masks| masks.map_folders(folders));
         runtime.tools().prepare().await?;
         let trial = format!("trial-{}", new_trace_id());

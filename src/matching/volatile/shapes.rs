@@ -59,6 +59,8 @@ pub(super) const SHAPES: &[Shape] = &[
     shape(Listings, Whole, r"[-dl][-rwxsStT]{9}\S? +\d+ \S+ +\S+ +\d+ \S+ +\d+ +[\d:]+"),
     shape(Listings, Whole, r"(?m:^total \d+$)"),
     shape(Platform, Whole, r"(?:Linux|Darwin|Windows|macOS)[ -](?:\S+ )?\d.*(?:x86_64|aarch64|arm64|AMD64)"),
+    // Codex counts the bytes of a command's output, with the paths and user names in it.
+    shape(Platform, Whole, r"Original token count: \d+"),
     shape(Platform, Whole, r"platform \w+ -- Python .*"),
     shape(Ids, Labelled, r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"),
     shape(

@@ -182,7 +182,9 @@ fn stale_by_cause(suite: &SuiteScore) -> Vec<Block> {
         let file = hits[0].variant.prompt_file.as_ref().filter(|_| *subject == Subject::SystemPrompt);
         let file = file.map(|file| format!(" ({})", name(file))).unwrap_or_default();
         let mut lines = diff_lines(diff);
-        lines.extend(refused_hosts(&hits));
+        if !is_only_volatile(hits[0].trial) {
+            lines.extend(refused_hosts(&hits));
+        }
         let what = one_line(&subject.to_string(), 200);
         about("STALE", &hits, &format!(", from round {round}: {what} changed{file}"), lines)
     })
