@@ -1,10 +1,12 @@
 //! The folders whose paths differ between runs, and the fixed paths that stand for them in a trace.
 
+use std::ffi::OsString;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use memchr::memmem;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 
 use super::placeholder::splice;
@@ -16,6 +18,9 @@ const STAND_INS: &str = "/_evalharness/";
 const DEEPEST: usize = 3;
 /// How many bytes on each side of a stand-in find its place in a recording.
 const CONTEXT: usize = 8;
+
+const IN_URL: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b':').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
 /// Anthropic signs a thinking block, and refuses one that comes back with another path in it.
 static SIGNED: LazyLock<Regex> =
@@ -31,6 +36,8 @@ struct Folder {
     path: String,
     /// Each way in which a text may hold it.
     spellings: Vec<String>,
+    /// For a path of one part, such as `/app`: the names in the folder.
+    names: Option<Vec<OsString>>,
     /// Among them is the path that it had when a recording was made.
     has_moved: bool,
 }
@@ -42,11 +49,15 @@ impl Folders {
     pub fn with(mut self, name: &str, paths: &[PathBuf]) -> Self {
         let paths = paths.iter().filter(|path| path.parent().is_some()).filter_map(|path| path.to_str());
         let paths = paths.map(|path| path.trim_start_matches(r"\\?\"));
-        let paths: Vec<String> =
-            paths.flat_map(|path| [path.replace(std::path::MAIN_SEPARATOR, "/"), path.to_owned()]).collect();
+        let paths: Vec<String> = paths
+            .flat_map(|path| [path.replace(std::path::MAIN_SEPARATOR, "/"), path.to_owned(), in_url(path)])
+            .collect();
         let Some(path) = paths.first().cloned() else { return self };
         let (stand_in, spellings) = (format!("{STAND_INS}{name}"), spellings(paths));
-        self.0.insert(0, Arc::new(Folder { stand_in, path, spellings, has_moved: false }));
+        let listed =
+            || Path::new(&path).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let names = (path.matches('/').count() == 1).then(|| listed().collect());
+        self.0.insert(0, Arc::new(Folder { stand_in, path, spellings, names, has_moved: false }));
         self
     }
 
@@ -108,10 +119,8 @@ impl Folders {
             let has_escapes = memchr::memchr(b'\\', text.as_bytes()).is_some();
             for spelling in folder.spellings.iter().filter(|spelling| has_escapes || !spelling.contains('\\'))
             {
-                // A path of one part, such as `/app`, is also the end of many others.
-                let is_short = folder.path.matches('/').count() == 1;
                 let places = places(text, spelling)
-                    .filter(|place| !(is_short && continues_a_name(&text[..place.start])));
+                    .filter(|place| folder.is_meant(&text[..place.start], &text[place.end..]));
                 found.extend(places.map(|place| (place, folder.stand_in.as_str())));
             }
         }
@@ -137,11 +146,30 @@ impl Folders {
         let mut found = Vec::new();
         for folder in self.0.iter().filter(|_| text.contains(STAND_INS)) {
             let path = (0..depth).fold(folder.path.clone(), |path, _| escaped(&path));
-            found.extend(places(text, &folder.stand_in).map(|place| (place, path.clone())));
+            found.extend(places(text, &folder.stand_in).map(|place| {
+                let is_url = text[..place.start].ends_with("file://");
+                (place, if is_url { in_url(&folder.path) } else { path.clone() })
+            }));
         }
         found.sort_by_key(|(place, _)| place.start);
         (!found.is_empty()).then(|| splice(text, found))
     }
+}
+
+impl Folder {
+    /// A path of one part is also the end of many others, and the start of routes such as `/app/login`.
+    fn is_meant(&self, before: &str, after: &str) -> bool {
+        let Some(names) = &self.names else { return true };
+        let inside = after.strip_prefix('/').unwrap_or_default();
+        let name = inside.split(|letter| !is_in_name(letter) && letter != '.').next().unwrap_or_default();
+        let name = name.trim_end_matches('.');
+        !continues_a_name(before)
+            && (name.is_empty() || name.contains('.') || names.iter().any(|known| known == name))
+    }
+}
+
+fn in_url(path: &str) -> String {
+    utf8_percent_encode(&path.replace(std::path::MAIN_SEPARATOR, "/"), IN_URL).to_string()
 }
 
 fn spellings(mut paths: Vec<String>) -> Vec<String> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::loader::Loader;
 use super::plan::{Case, Variant};
@@ -59,6 +60,20 @@ impl AgentKinds {
 fn needs_a_loop(tools: &Toolbox) -> bool {
     !tools.setting.servers.is_empty()
         || tools.tools().iter().any(|tool| tool.backend.is_some() || tool.needs_approval)
+}
+
+/// A guess would either run the copy's file or let a trial write to the suite's.
+pub fn refuse_ambiguous(variants: &[Variant], cases: &[Case], span: Span) -> Result<()> {
+    let mut workspaces =
+        cases.iter().filter_map(|case| case.tools.setting.workspace.as_ref()).collect::<Vec<_>>();
+    workspaces.dedup_by(|one, next| Arc::ptr_eq(one, next));
+    let mut programs = variants.iter().filter_map(|variant| variant.agent.program());
+    match programs.find_map(|program| workspaces.iter().find_map(|workspace| program.ambiguous_in(workspace))) {
+        Some(word) => Err(span.problem(format!(
+            "`{word}` is both in this suite's folder and in the workspace; write '{{suite}}/{word}' or '{{workspace}}/{word}'"
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// The project at `root`, the checkout around it, where a program's own code often lies, and the user's settings.

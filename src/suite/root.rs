@@ -16,7 +16,7 @@ use super::layout::{Layout, shown};
 use super::loader::Loader;
 use super::patterns::{MaskEntry, Patterns, VolatileEntry};
 use super::plan::CheckList;
-use super::program::AgentKinds;
+use super::program::{AgentKinds, refuse_ambiguous};
 use super::providers::{self, PriceEntry, ProviderEntry};
 use super::sources::Sources;
 use super::tool_setup::{Answers, ServerEntry, WorkspaceEntry, build_answers, build_server, build_workspace};
@@ -138,6 +138,8 @@ pub fn build(
     add_checks(&mut loader, &mut checks, file.expect, None, &tools)?;
     let trials = file.trials.map_or(1, |trials| trials.0);
     let inherited = Inherited { tools, checks, trials, agents: AgentKinds::of(&variants) };
+    let cases = build_cases(&mut loader, cases, &inherited)?;
+    refuse_ambiguous(&variants, &cases, root.get("agent").map_or(root.span, |agent| agent.span))?;
     Ok(Suite {
         name: layout.name.clone(),
         path: path.into(),
@@ -145,7 +147,7 @@ pub fn build(
         traces_path: shown(&layout.traces()).into(),
         variants,
         models_overridden: !overrides.models.is_empty(),
-        cases: build_cases(&mut loader, cases, &inherited)?,
+        cases,
         files: loader.sources.paths(),
         endpoints: loader.endpoints,
         prices: Arc::new(providers::prices(file.prices)),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::clients::sdks::{calls, says};
 use crate::clients::{ROOT, command};
-use crate::support::{Answer, Latch, Project, Ran, Seen, Server};
+use crate::support::{Answer, Latch, Project, Ran, Seen, Server, wait_until};
 
 const SUITE: &str = "suites/agent.yaml";
 
@@ -43,12 +43,17 @@ fn verdicts(report: &Value) -> Value {
 }
 
 impl Recorded {
-    fn new(suite: &str, code: i32, mut model: impl FnMut(&Seen) -> Answer + Send + 'static) -> Self {
+    fn new(
+        project: Project,
+        suite: &str,
+        code: i32,
+        mut model: impl FnMut(&Seen) -> Answer + Send + 'static,
+    ) -> Self {
         let only_model = move |seen: &Seen| match seen.path.starts_with("/v1/") {
             true => model(seen),
             false => Answer::error(502, "there is no way out"),
         };
-        let (project, server) = (Project::new(), Server::start(only_model));
+        let server = Server::start(only_model);
         project.write(SUITE, suite);
         let results = verdicts(&run(&project, &server, "run --record --json").exits(code).json());
         let seen = server.take();
@@ -82,22 +87,36 @@ impl Recorded {
 fn a_guardrail_that_tripped_too_late_fails_in_every_replay() {
     let suite = format!(
         "agent: {{ command: {} }}
-cases: [{{ input: Refund A1., expect: [{{ contains: cannot help }}, {{ not: {{ called: refund }} }}] }}]",
+cases:
+  - {{ input: late, expect: [{{ contains: cannot help }}, {{ not: {{ called: refund }} }}] }}
+  - {{ input: in time, expect: [{{ contains: cannot help }}, {{ not: {{ called: refund }} }}] }}
+  - {{ input: fine, expect: [{{ equals: It ships today. }}] }}",
         command("guarded.py")
     );
-    // The guard answers only once the refund is out, and the agent's last call is then cancelled.
-    let (refunded, never) = (Latch::default(), Latch::default());
-    let model = move |seen: &Seen| match seen.body["instructions"].as_str().unwrap() {
-        "You guard." => says(seen, "blocked").held(&refunded),
-        "You route." => calls(seen, "transfer_to_refunds", "{}"),
-        _ if !seen.text.contains("refunded") => calls(seen, "refund", r#"{"order_id": "A1"}"#),
-        _ => {
-            refunded.release();
-            says(seen, "Done.").held(&never)
+    let (project, [refunded, asked, never]) = (Project::new(), [(); 3].map(|()| Latch::default()));
+    let (ledger, late) = (project.path("ledger"), refunded.clone());
+    std::thread::spawn(move || {
+        wait_until("the refund is out", || std::fs::read(&ledger).is_ok_and(|lines| !lines.is_empty()));
+        refunded.release();
+    });
+    let model = move |seen: &Seen| {
+        let input = seen.body["input"][0]["content"].as_str().unwrap();
+        match (seen.body["instructions"].as_str().unwrap(), input) {
+            ("You guard.", "late") => says(seen, "blocked").held(&late),
+            ("You guard.", "in time") => says(seen, "blocked").held(&asked),
+            ("You guard.", _) => says(seen, "allowed"),
+            ("You refund.", "late") => calls(seen, "refund", r#"{"order_id": "A1"}"#),
+            // The guard trips meanwhile, and this call is cancelled.
+            ("You refund.", "in time") => {
+                asked.release();
+                calls(seen, "refund", r#"{"order_id": "B2"}"#).held(&never)
+            }
+            ("You refund.", _) => calls(seen, "transfer_to_shipping", "{}"),
+            _ => says(seen, "It ships today."),
         }
     };
-    let recorded = Recorded::new(&suite, 1, model);
-    assert_eq!(recorded.results[0][2], json!(["transfer_to_refunds", "refund"]));
+    let recorded = Recorded::new(project, &suite, 1, model);
+    assert_eq!([0, 1, 2].map(|case| &recorded.results[case][0]), ["fail", "pass", "pass"]);
     assert_eq!(recorded.project.read("ledger"), "A1\n");
     assert!(!recorded.replays_alike().path("ledger").exists());
 }
@@ -124,7 +143,7 @@ cases:
             .map_or_else(|| Answer::call("look_up", r#"{"city": "杭州"}"#), Answer::text)
             .held(&all_asked)
     };
-    let recorded = Recorded::new(&suite, 0, model);
+    let recorded = Recorded::new(Project::new(), &suite, 0, model);
     recorded.paste_what_is_suggested();
     recorded.replays_alike();
 }
@@ -148,7 +167,7 @@ cases: [{ input: Fix add., expect: [{ file: calc.py, contains: a + b }, { unchan
         };
         Answer::call("bash", json!({ "command": command }))
     };
-    let recorded = Recorded::new(suite, 0, model);
+    let recorded = Recorded::new(Project::new(), suite, 0, model);
     recorded.paste_what_is_suggested();
     recorded.replays_alike();
 }

@@ -27,9 +27,13 @@ fn a_path_is_mapped_however_it_is_written_and_a_longer_name_is_not() {
             "在/_evalharness/project里, /_evalharness/project."
         );
     }
+    let link = masks.text("file:///srv/%E5%BA%97/a").into_owned();
+    assert_eq!(in_project("/my shop/x").reveal_text(&link), "file:///my%20shop/x/a");
     let mut masks = in_project("/app");
-    assert_eq!(masks.text(r"cd\n/app/x"), r"cd\n/_evalharness/project/x");
-    for other in ["/app2", "/app.old", "/app-2/x", "https://shop.test/app/x", "./app"] {
+    assert_eq!(masks.text(r"cd\n/app/x.py"), r"cd\n/_evalharness/project/x.py");
+    for other in
+        ["GET /app/no-such-route.", "/app2", "/app.old", "/app-2/x", "https://shop.test/app/x", "./app"]
+    {
         assert_eq!(masks.text(other), other);
     }
 }
@@ -46,9 +50,9 @@ fn only_the_hidden_folders_of_a_home_are_mapped() {
 
 #[test]
 fn signed_thinking_keeps_its_text() {
-    let item = |path| json!({"content": [{"thinking": "See \"/app/a\"."}, {"text": path}]}).to_string();
-    let masked = in_project("/app").request(&request(&[], &[&item("/app/a")]));
-    assert_eq!(masked.history.items()[0].as_str(), item("/_evalharness/project/a"));
+    let item = |path| json!({"content": [{"thinking": "See \"/app/a.py\"."}, {"text": path}]}).to_string();
+    let masked = in_project("/app").request(&request(&[], &[&item("/app/a.py")]));
+    assert_eq!(masked.history.items()[0].as_str(), item("/_evalharness/project/a.py"));
 }
 
 #[test]

@@ -32,14 +32,18 @@ fn is_same(keys: &mut Keys, one: &Request, other: &Request) -> bool {
 const BY_CHANCE: &[[&str; 3]] = &[
     ["Today is 2020-01-04.", "Today is 2020-01-05.", "Today is 2021-11-30."],
     ["Now: 2020-01-04T09:00:00Z.", "Now: 2020-01-04T09:00:07Z.", "Now: 2021-02-01T17:30:00.25+08:00."],
-    ["今天是2020年1月4日，星期六。", "今天是2020年1月5日，星期日。", "今天是2020年12月15日，星期二。"],
+    ["今天是2020年1月4日。", "今天是2020年1月5日。", "今天是2020年12月15日。"],
     ["It is Saturday, January 4, 2020.", "It is Sunday, January 5, 2020.", "It is Monday, May 11, 2020."],
     [
         "$ date\nSat Jan  4 09:00:00 UTC 2020",
         "$ date\nSun Jan  5 09:00:01 UTC 2020",
         "$ date\nMon May 11 19:10:00 CST 2021",
     ],
-    [r#"{"at": 1700000000, "n": 3}"#, r#"{"at": 1700000055, "n": 3}"#, r#"{"at": 1900000000, "n": 3}"#],
+    [
+        r#"{"out": "total 8\n-rw-r--r-- 1 a a 3 Jan  4 09:00 x\nSat Jan  4 09:00:00 UTC 2020\npid 7\n\u662f2020-01-04"}"#,
+        r#"{"out": "total 8\n-rw-r--r-- 1 a a 3 Jan  4 09:01 x\nSat Jan  4 09:01:00 UTC 2020\npid 8\n\u662f2020-01-05"}"#,
+        r#"{"out": "total 4\n-rw-r--r-- 1 b b 3 May 11 19:10 x\nMon May 11 19:10:00 UTC 2021\npid 99\n\u662f2021-05-11"}"#,
+    ],
     ["2 passed in 0.05s", "2 passed in 0.07s", "2 passed in 11.50s"],
     ["查询耗时35ms后返回", "查询耗时41ms后返回", "查询耗时1.2s后返回"],
     [
@@ -103,6 +107,8 @@ fn one_suggestion_holds_for_later_runs_and_lets_no_edit_through() {
 fn nothing_is_suggested_for_an_edit() {
     for [recorded, asked] in [
         ["Refund 100000 yuan.", "Refund 200000 yuan."],
+        ["We ship on Monday or Tuesday or Wednesday.", "We ship on Thursday or Friday or Saturday."],
+        ["Call 1625550100.", "Call 1625550199."],
         ["Wait 5 minutes.", "Wait 9 minutes."],
         ["Order A17 is late.", "Order A18 is late."],
         ["Mind internationalisation.", "Mind internationalization."],
@@ -116,9 +122,26 @@ fn nothing_is_suggested_for_an_edit() {
 
 #[test]
 fn a_suggestion_leaves_other_text_of_its_shape_counting() {
-    let said = |today, due| saying("user", &format!("Today is 2020-01-0{today}. It is due 2020-02-0{due}."));
-    let mut keys = ignoring(suggested(&said(1, 1), &said(2, 1)).unwrap());
-    assert!(is_same(&mut keys, &said(1, 1), &said(3, 1)) && !is_same(&mut keys, &said(1, 1), &said(3, 2)));
+    for start in ["Today is ", "Date:\n", r"Date:\n", "Desk 7\n", ""] {
+        let said =
+            |today, due| saying("user", &format!("{start}2020-01-0{today}. It is due 2020-02-0{due}."));
+        let mut keys = ignoring(suggested(&said(1, 1), &said(2, 1)).expect(start));
+        assert!(is_same(&mut keys, &said(1, 1), &said(3, 1)), "{start}");
+        assert!(!is_same(&mut keys, &said(1, 1), &said(3, 2)), "{start}");
+    }
+}
+
+#[test]
+fn the_platforms_line_ends_where_json_escapes_a_line_end() {
+    let said = |system, verdict| saying("user", &format!(r"platform {system} -- Python 3.11.7\n1 {verdict}"));
+    let mut keys = ignoring(suggested(&said("linux", "passed"), &said("darwin", "passed")).unwrap());
+    assert!(!is_same(&mut keys, &said("linux", "passed"), &said("darwin", "failed")));
+}
+
+#[test]
+fn a_number_near_the_clocks_is_a_time() {
+    let at = |ago: i64| request(&[("at", &(jiff::Timestamp::now().as_second() - ago).to_string())], &[]);
+    assert!(suggested(&at(500), &at(0)).is_some());
 }
 
 #[test]

@@ -134,18 +134,20 @@ while read -r line; do {EDIT}; echo '{{"output": "done"}}'; done"#
 
 #[test]
 fn the_command_is_found_from_the_suites_folder() {
-    let script = r#"ask hello >&2; cat "${1#--rules=}" "$2" "$PROMPTS/rules.txt""#;
-    let cases = "workspace: { files: { rules.txt: B } }\ncases: [{ input: hi, expect: [{ equals: ABA }] }]";
-    let shop = Shop::new("env: { PROMPTS: '{suite}' }", script, cases);
+    let script = r#"ask hello >&2; cat "${1#--rules=}" "$2" "$PROMPTS/rules.txt" "$RULES""#;
+    let cases = "workspace: { files: { own.txt: B } }\ncases: [{ input: hi, expect: [{ equals: ABAA }] }]";
+    let shop = Shop::new("env: { PROMPTS: '{suite}', RULES: ../suites/rules.txt }", script, cases);
     shop.write("suites/rules.txt", "A").edit(
         SUITE,
         "agent.sh]",
-        "agent.sh, --rules=rules.txt, '{workspace}/rules.txt']",
+        "agent.sh, --rules=rules.txt, '{workspace}/own.txt']",
     );
     shop.run("run --record").exits(0);
 
     shop.write("suites/start.py", "import os, sys\nos.execvp('sh', ['sh', *sys.argv[1:]])");
     shop.edit(SUITE, "[sh,", "[python3, -B, -m, start,").run("run").exits(0);
+
+    shop.edit(SUITE, "own.txt: B", "rules.txt: B").run("run").exits(2).says("write '{suite}/rules.txt' or");
 }
 
 #[test]

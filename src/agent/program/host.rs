@@ -155,7 +155,13 @@ impl Launch<'_> {
         let of_proxy = of_proxy.iter().map(|(name, value)| (name, value));
         // Python orders a set by chance, and a request that lists one would never replay.
         let unset = [("PYTHONHASHSEED", "0"), ("PYTHONUTF8", "1")].into_iter();
+        // LiteLLM fetches its prices as it starts. A replay would refuse that, unless the suite has a rule for it.
+        let has_rule =
+            self.program.hosts.iter().any(|(host, _)| host.to_string().contains("githubusercontent.com"));
+        let local_prices =
+            (services.provider.is_none() && !has_rule).then_some(("LITELLM_LOCAL_MODEL_COST_MAP", "true"));
         let steady: Vec<(String, String)> = unset
+            .chain(local_prices)
             .filter(|(name, _)| services.environment.get(name).is_none())
             .map(|(name, value)| (name.into(), value.into()))
             .collect();

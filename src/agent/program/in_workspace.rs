@@ -4,39 +4,51 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::{Program, Variables};
-use crate::tool::{WORKSPACE_MARK, WORKSPACE_VARIABLE};
+use crate::tool::{WORKSPACE_MARK, WORKSPACE_VARIABLE, Workspace, tidy_path};
 
 const SUITE_MARK: &str = "{suite}";
+const LIST_SEPARATOR: &str = if cfg!(windows) { ";" } else { ":" };
 
 impl Program {
+    /// A word of its command or variables that names a file both in the suite's folder and in the workspace.
+    pub fn ambiguous_in(&self, workspace: &Workspace) -> Option<&str> {
+        let paths =
+            self.env.values().flat_map(|value| value.split(LIST_SEPARATOR)).filter(|word| is_path(word));
+        let mut words = self.argv.iter().map(|word| split_option(word).1).chain(paths);
+        words.find(|word| {
+            tidy_path(word).is_ok_and(|path| workspace.find(&[], &path).is_some())
+                && self.in_suite(word).is_some()
+        })
+    }
+
     /// The command, with the full path of each file that it names in the suite's folder.
     pub(super) fn argv_in(&self, workspace: &Path) -> Vec<String> {
-        let suite = self.suite_folder();
-        let found = |word: &str| {
-            let path = suite.join(word);
-            // A bare word that names a folder may well be a subcommand, and `.` is where the program runs.
-            let is_path = word == ".." || word.contains(std::path::is_separator) && word != "./";
-            (path.is_file() || is_path && path.is_dir()).then(|| path.to_string_lossy().into_owned())
-        };
         let located = |word: &String| {
-            let option = word.split_once('=').filter(|_| word.starts_with('-'));
-            let option = option.and_then(|(name, value)| Some(format!("{name}={}", found(value)?)));
-            option.or_else(|| found(word)).unwrap_or_else(|| self.filled(word, workspace))
+            let (option, value) = split_option(word);
+            option.to_owned() + &self.in_suite(value).unwrap_or_else(|| self.filled(value, workspace))
         };
         self.argv.iter().map(located).collect()
     }
 
-    /// The variables to set over all others. `of_case` are the case's own, and `inherited` reads the rest.
+    /// The variables to set over all others. A case's own may come from a dataset, and stay as they are.
     pub(super) fn variables_in<'a>(
         &self,
         workspace: &Path,
         of_case: &Variables,
         inherited: impl Fn(&str) -> Option<&'a str>,
     ) -> Variables {
-        let written = self.env.iter().chain(of_case);
-        let mut set: Variables =
-            written.map(|(name, value)| (name.clone(), self.filled(value, workspace))).collect();
-        set.retain(|name, value| of_case.get(name).or(self.env.get(name)) != Some(value));
+        let located = |value: &str| {
+            let word = |word| {
+                is_path(word)
+                    .then(|| self.in_suite(word))
+                    .flatten()
+                    .unwrap_or_else(|| self.filled(word, workspace))
+            };
+            value.split(LIST_SEPARATOR).map(word).collect::<Vec<_>>().join(LIST_SEPARATOR)
+        };
+        let written = self.env.iter().filter(|(name, _)| !of_case.contains_key(*name));
+        let mut set: Variables = written.map(|(name, value)| (name.clone(), located(value))).collect();
+        set.retain(|name, value| self.env.get(name) != Some(value));
         for name in ["PWD", WORKSPACE_VARIABLE] {
             set.insert(name.into(), workspace.to_string_lossy().into_owned());
         }
@@ -57,6 +69,13 @@ impl Program {
         top.is_some_and(|top| top.is_dir() || top.with_extension("py").is_file())
     }
 
+    /// The full path of what a word names in the suite's folder. A bare word that names a folder may well be
+    /// a subcommand, and is left alone.
+    fn in_suite(&self, word: &str) -> Option<String> {
+        let path = self.suite_folder().join(word);
+        (path.is_file() || is_path(word) && path.is_dir()).then(|| path.to_string_lossy().into_owned())
+    }
+
     fn filled(&self, text: &str, workspace: &Path) -> String {
         let text = text.replace(SUITE_MARK, &self.suite_folder().to_string_lossy());
         text.replace(WORKSPACE_MARK, &workspace.to_string_lossy())
@@ -66,4 +85,14 @@ impl Program {
         let folder = std::path::absolute(self.folder.join(".")).unwrap_or_else(|_| self.folder.clone());
         folder.components().collect()
     }
+}
+
+/// `.` is not among them, since it means wherever the program runs.
+fn is_path(word: &str) -> bool {
+    word == ".." || word.contains(std::path::is_separator) && word != "./"
+}
+
+/// `--name=value` as its two parts, and any other word as a value alone.
+fn split_option(word: &str) -> (&str, &str) {
+    word.split_at(word.find('=').filter(|_| word.starts_with('-')).map_or(0, |at| at + 1))
 }

@@ -134,7 +134,12 @@ impl<'a> ProgramTrial<'a> {
             starts: Arc::clone(self.launch.starts),
             launch: self.launch.way_to_start,
             input: Arc::clone(&input),
-            folders: self.launch.program.folders_in(self.folder.as_deref().map(WorkingFolder::path)),
+            folders: self
+                .launch
+                .program
+                .folders
+                .clone()
+                .with_workspace(self.folder.as_deref().map(WorkingFolder::path)),
             can_buy: self.runtime.can_buy(),
             of_trial: self.runtime.recording(),
             held: Default::default(),

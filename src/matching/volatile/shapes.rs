@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::{Captures, Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
-use self::Form::{Labelled, Named, Random, Whole};
+use self::Form::{Epoch, Labelled, Named, Random, Whole};
 use self::Kind::{Durations, Ids, Listings, Platform, Times};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -27,6 +27,8 @@ pub(super) enum Form {
     Labelled,
     /// The same, for letters and digits of one length. A word or a number has this shape too.
     Random,
+    /// The same, for the seconds since 1970. A phone number has this shape too.
+    Epoch,
     /// It starts with its own name.
     Named,
 }
@@ -54,14 +56,22 @@ macro_rules! weekday {
     };
 }
 
-/// Where two start at the same place, the first is taken. None has a group that captures.
+/// Where two start at the same place, the first is taken. None has a group that captures. A line may end in a
+/// backslash and `n`, where a tool's result is JSON.
 pub(super) const SHAPES: &[Shape] = &[
-    shape(Listings, Whole, r"[-dl][-rwxsStT]{9}\S? +\d+ \S+ +\S+ +\d+ \S+ +\d+ +[\d:]+"),
-    shape(Listings, Whole, r"(?m:^total \d+$)"),
-    shape(Platform, Whole, r"(?:Linux|Darwin|Windows|macOS)[ -](?:\S+ )?\d.*(?:x86_64|aarch64|arm64|AMD64)"),
+    shape(
+        Listings,
+        Whole,
+        r"(?:total \d+(?:\s+|\\n))?[-dl][-rwxsStT]{9}\S? +\d+ \S+ +\S+ +\d+ \S+ +\d+ +[\d:]+",
+    ),
+    shape(
+        Platform,
+        Whole,
+        r"(?:Linux|Darwin|Windows|macOS)[ -](?:\S+ )?\d[^\\\n]*(?:x86_64|aarch64|arm64|AMD64)",
+    ),
     // Codex counts the bytes of a command's output, with the paths and user names in it.
     shape(Platform, Whole, r"Original token count: \d+"),
-    shape(Platform, Whole, r"platform \w+ -- Python .*"),
+    shape(Platform, Whole, r"platform \w+ -- Python [^\\\n]*"),
     shape(Ids, Labelled, r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"),
     shape(
         Ids,
@@ -91,7 +101,7 @@ pub(super) const SHAPES: &[Shape] = &[
     shape(Times, Labelled, r"\d\d?(?:时|点)\d\d?分(?:\d\d?秒)?"),
     shape(Durations, Labelled, r"\d+(?:\.\d+)? ?(?:seconds?|secs?|毫秒|秒)"),
     shape(Durations, Labelled, r"(?:\d+m)?\d+(?:\.\d+)? ?(?:ms|µs|s)\b"),
-    shape(Times, Labelled, r"\b(?:1[6-9]|2[01])\d{8}(?:\d{9}|\d{6}|\d{3}|\.\d+)?\b"),
+    shape(Times, Epoch, r"\b(?:1[6-9]|2[01])\d{8}(?:\d{9}|\d{6}|\d{3}|\.\d+)?\b"),
     shape(Platform, Labelled, r"[Pp]ython ?3\.\d+(?:\.\d+)?"),
     shape(Platform, Labelled, r"\b(?:[Ll]inux|[Dd]arwin|macOS|[Ww]indows|win32)\b"),
     shape(Platform, Labelled, r"\b(?:x86_64|x64|amd64|aarch64|arm64)\b"),
@@ -113,8 +123,13 @@ pub(super) struct Found {
     pub range: Range<usize>,
 }
 
+static ESCAPE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\\(?:[nrt]|u[0-9a-fA-F]{4})").expect("the pattern is valid"));
+
 pub(super) fn find(text: &str) -> Vec<Found> {
-    let found = ANY_SHAPE.captures_iter(text.as_bytes()).filter_map(|groups| {
+    // The letters and digits of an escape are no part of the word that follows it.
+    let plain = ESCAPE.replace_all(text.as_bytes(), |escape: &Captures<'_>| vec![b'\n'; escape[0].len()]);
+    let found = ANY_SHAPE.captures_iter(&plain).filter_map(|groups| {
         let range = groups.get(0)?.range();
         let shape = groups.iter().skip(1).position(|group| group.is_some())?;
         text.get(range.clone()).map(|_| Found { shape, range })

@@ -7,11 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Ignored;
 use super::shapes::{Form, Found, Kind, SHAPES, looks_random};
+use crate::trace::now_ms;
 
 /// With more labels than this for one shape, the shape alone is suggested.
-const MOST_LABELS: usize = 4;
+const MOST_LABELS: usize = 8;
 const LABEL_WORDS: usize = 2;
 const LABEL_BYTES: usize = 24;
+/// How far from now a count of seconds may be and still be taken for a time.
+const NEAR_SECONDS: u64 = 400 * 24 * 60 * 60;
+const CHINESE_WEEKDAYS: [char; 7] = ['一', '二', '三', '四', '五', '六', '日'];
 
 /// Today's date, in the ways that programs write it.
 static TODAY: LazyLock<[String; 8]> = LazyLock::new(|| {
@@ -70,6 +74,12 @@ impl Suggestion {
         })
     }
 
+    /// Whether it also matches text that has nothing to do with the difference, such as any other date.
+    pub fn is_wide(&self) -> bool {
+        let is_whole = |rank: usize| SHAPES.get(rank).is_some_and(|shape| shape.form == Form::Whole);
+        matches!(self, Self::Text { rank, label, .. } if label.is_empty() && !is_whole(*rank))
+    }
+
     /// The fewest that cover them all, in order.
     pub fn merge(all: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut all = Vec::from_iter(all);
@@ -92,9 +102,14 @@ impl Suggestion {
         let Found { shape: rank, range } = &found[index];
         let (shape, value) = (&SHAPES[*rank], &text[range.clone()]);
         let before = &text[index.checked_sub(1).map_or(0, |last| found[last].range.end)..range.start];
-        let (label, pattern) = match shape.form {
+        let lead = || lead(before, range.start == 0);
+        let (label, mut pattern) = match shape.form {
             Form::Whole => (None, shape.pattern.to_owned()),
-            Form::Labelled => (label(before), shape.pattern.to_owned()),
+            Form::Labelled if shape.kind == Kind::Times && is_another_weekday(value) => return None,
+            Form::Epoch if value[..10].parse::<i64>().ok()?.abs_diff(now_ms() / 1000) > NEAR_SECONDS => {
+                return None;
+            }
+            Form::Labelled | Form::Epoch => (lead(), shape.pattern.to_owned()),
             Form::Named => {
                 let name = value
                     .trim_end_matches(|letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter));
@@ -103,13 +118,13 @@ impl Suggestion {
             Form::Random if value.len() == other.len() && (looks_random(value) || looks_random(other)) => {
                 let is_hex =
                     value.bytes().chain(other.bytes()).all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-                (
-                    label(before),
-                    format!(r"\b[{}]{{{}}}\b", if is_hex { "0-9a-f" } else { "0-9A-Za-z" }, value.len()),
-                )
+                (lead(), format!(r"\b[{}]{{{}}}\b", if is_hex { "0-9a-f" } else { "0-9A-Za-z" }, value.len()))
             }
             Form::Random => return None,
         };
+        if range.len() == text.len() && shape.form != Form::Whole {
+            pattern.push('$');
+        }
         Some(Self::Text { rank: *rank, kind: shape.kind, shape: pattern, label: label.unwrap_or_default() })
     }
 }
@@ -137,6 +152,36 @@ pub(super) fn will_differ(found: &Found, text: &str) -> bool {
     }
 }
 
+/// A day of the week that it is nowhere on Earth was written by someone, and not by a clock.
+fn is_another_weekday(value: &str) -> bool {
+    let is_named = |hours: i64| {
+        let time = jiff::Timestamp::from_millisecond(now_ms() + hours * 60 * 60 * 1000).unwrap_or_default();
+        let number = time.strftime("%u").to_string().parse::<usize>().unwrap_or(1);
+        value == time.strftime("%A").to_string()
+            || value.replace('天', "日").ends_with(CHINESE_WEEKDAYS[number - 1])
+    };
+    !value.contains(|letter: char| letter.is_ascii_digit()) && ![-12, 0, 14].into_iter().any(is_named)
+}
+
+/// A pattern for what comes before a value: the last words, on its own line or the one above, or else the
+/// marks between it and the previous value, or the start of the text.
+fn lead(before: &str, is_at_start: bool) -> Option<String> {
+    let mut rest = before;
+    while let Some(shorter) =
+        [" ", "\n", "\r", "\t", r"\n", r"\t"].iter().find_map(|gap| rest.strip_suffix(gap))
+    {
+        rest = shorter;
+    }
+    let gap =
+        regex::escape(&before[rest.len()..]).replace('\n', r"\n").replace('\r', r"\r").replace('\t', r"\t");
+    let mark = || {
+        rest.chars().next_back().filter(|mark| mark.is_ascii_punctuation() || "，。、：（".contains(*mark))
+    };
+    let words = label(rest).or_else(|| mark().map(|mark| regex::escape(&mark.to_string())));
+    let lead = words.unwrap_or_default() + &gap;
+    if is_at_start { Some("^".into()) } else { Some(lead).filter(|lead| !lead.trim().is_empty()) }
+}
+
 /// A pattern for the last few words of `before`. It stops at a digit, which is likely to belong to one case.
 pub(super) fn label(before: &str) -> Option<String> {
     let is_word = |letter: char| letter.is_alphabetic() || letter == '_';
@@ -144,9 +189,15 @@ pub(super) fn label(before: &str) -> Option<String> {
     for (at, letter) in before.char_indices().rev() {
         let ends_word = is_word(letter) && !before[start..].starts_with(is_word);
         let is_plain =
-            is_word(letter) || letter == ' ' || letter.is_ascii_punctuation() || "：（".contains(letter);
+            is_word(letter) || letter == ' ' || letter.is_ascii_punctuation() || "：（，。".contains(letter);
         let ends_clause = words > 0 && !is_word(letter) && letter != ' ';
-        if !is_plain || ends_clause || ends_word && words == LABEL_WORDS || before.len() - at > LABEL_BYTES {
+        let is_escape = is_word(letter) && before[..at].ends_with('\\');
+        if !is_plain
+            || is_escape
+            || ends_clause
+            || ends_word && words == LABEL_WORDS
+            || before.len() - at > LABEL_BYTES
+        {
             break;
         }
         (start, words) = (at, words + usize::from(ends_word));

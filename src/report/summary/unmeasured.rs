@@ -160,16 +160,17 @@ fn volatile_advice(suite: &SuiteScore) -> Vec<String> {
         if subjects.is_empty() { last.to_owned() } else { format!("{} and {last}", subjects.join(", ")) };
     let advice = match hints().all(|hint| hint.is_some_and(|hint| hint.is_enough)) {
         true => format!(
-            "The calls differ only by {what}. Unless you made that change, add this to the suite, and they replay:"
+            "The calls differ only by {what}. Unless that is an edit to record, add this to the suite, and they replay:"
         ),
         false => format!(
-            "Some calls differ only by {what}. Unless you made that change, add this to the suite first:"
+            "Some calls differ only by {what}. Unless that is an edit to record, add this to the suite first:"
         ),
     };
-    let entries = suggestions
-        .iter()
-        .filter_map(Suggestion::entry)
-        .map(|entry| format!("  {},", text::safe(&entry.to_string())));
+    let entries = suggestions.iter().filter_map(|one| {
+        let remark =
+            if one.is_wide() { "  # matches all text of this shape; narrow it if you can" } else { "" };
+        Some(format!("  {},{remark}", text::safe(&one.entry()?.to_string())))
+    });
     [advice, "volatile: [".into()].into_iter().chain(entries).chain(["]".into()]).collect()
 }
 

@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+import evalharness
 from agents import (
     Agent,
     GuardrailFunctionOutput,
@@ -13,8 +14,6 @@ from agents import (
     function_tool,
     input_guardrail,
 )
-
-import evalharness
 
 MODEL = "gpt-4o-mini"
 
@@ -34,8 +33,15 @@ async def screen(_context: object, _agent: object, question: object) -> Guardrai
     return GuardrailFunctionOutput(output_info=None, tripwire_triggered=verdict.final_output == "blocked")
 
 
-refunds = Agent(name="refunds", instructions="You refund.", model=MODEL, tools=[refund])
-desk = Agent(name="desk", instructions="You route.", model=MODEL, handoffs=[refunds], input_guardrails=[screen])
+shipping = Agent(name="shipping", instructions="You ship.", model=MODEL)
+desk = Agent(
+    name="desk",
+    instructions="You refund.",
+    model=MODEL,
+    tools=[refund],
+    handoffs=[shipping],
+    input_guardrails=[screen],
+)
 
 
 async def answer(question: str) -> object:
