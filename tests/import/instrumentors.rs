@@ -233,7 +233,7 @@ fn a_tools_span_gives_its_result_to_the_call_with_its_arguments() {
         let message = json!({ "type": "tool", "data": { "content": result, "tool_call_id": city } });
         json!({ "openinference.span.kind": "TOOL", "input.value": city, "output.value": message.to_string() })
     };
-    let shapes: [&dyn Fn(&str, &str) -> Value; 3] = [&of_langfuse, &of_logfire, &of_langchain];
+    let shapes = [&of_langfuse as &dyn Fn(&str, &str) -> Value, &of_logfire, &of_langchain];
     for shape in shapes {
         let ran = |id, time, attributes| with(span(id, "", time, attributes), json!({ "name": "tool.rain" }));
         let trace = imported(lines(&[

@@ -40,12 +40,11 @@ pub struct FirstDifference {
     pub lines: Vec<Line>,
 }
 
-/// For each case of the inquiry: its causes, or why it has none.
-pub(super) fn of(
-    inquiry: &mut Inquiry,
-    suite: &Suite,
-    store: &Store,
-) -> Result<Vec<(Vec<Cause>, Option<Unexplained>)>, StoreError> {
+/// A case's causes, or why it has none.
+type Conclusion = (Vec<Cause>, Option<Unexplained>);
+
+/// One for each case of the inquiry.
+pub(super) fn of(inquiry: &mut Inquiry, suite: &Suite, store: &Store) -> Result<Vec<Conclusion>, StoreError> {
     let findings = inquiry.search.findings();
     let Inquiry { edits, cases, search } = &*inquiry;
     let traces = Traces {

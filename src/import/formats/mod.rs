@@ -42,7 +42,6 @@ const PAGES: &[&str] = &[
     "conversations",
 ];
 
-#[expect(clippy::large_enum_variant, reason = "each is passed on at once, and none is kept")]
 pub(super) enum Found {
     Run(Run),
     Exported(Trace),
