@@ -16,6 +16,8 @@ export interface Turn<Message = unknown> {
   trial: string;
   turn: number;
   input: string;
+  /** The same as `input`, or with an image or a PDF, a list of OpenAI's content parts. */
+  content: string | Record<string, unknown>[];
   history: Message[];
 }
 
@@ -80,7 +82,8 @@ export async function serve<Message = unknown>(answer: (turn: Turn<Message>) => 
   const write = process.stdout.write.bind(process.stdout);
   process.stdout.write = process.stderr.write.bind(process.stderr);
   for await (const line of createInterface({ input: process.stdin })) {
-    const turn = JSON.parse(line) as Turn<Message>;
+    const asked = JSON.parse(line) as Omit<Turn<Message>, "content">;
+    const turn = { content: asked.input, ...asked };
     let reply: string;
     try {
       reply = JSON.stringify({ trial: turn.trial, output: (await trace(turn.trial, () => answer(turn))) ?? null });

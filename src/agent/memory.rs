@@ -53,8 +53,8 @@ impl Memory {
         self.dialog.request()
     }
 
-    pub fn keep_input(&mut self, input: &str) {
-        self.push(MemoryItem::Input(Message::user(input)));
+    pub fn keep_input(&mut self, input: &Message) {
+        self.push(MemoryItem::Input(input.clone()));
     }
 
     pub fn keep_reply(&mut self, round: &Answered) {
@@ -116,7 +116,8 @@ impl Memory {
         let lead: Vec<String> =
             input.iter().map(MemoryItem::message).chain(&self.summary).map(Message::text).collect();
         if !lead.is_empty() {
-            self.dialog.push(&Message::user(lead.join("\n\n")));
+            self.dialog
+                .push(&Message::user_showing(input.iter().map(MemoryItem::message), lead.join("\n\n")));
         }
         self.entries.iter().for_each(|entry| self.dialog.push(entry.message()));
         self.entries.splice(..0, input);

@@ -27,7 +27,7 @@ pub use loops::{
 };
 pub use prompts::{Prompt, Prompts};
 pub(crate) use reply_parser::bare as bare_label;
-pub use spec::{Agent, Kind, Task};
+pub use spec::{Agent, Attached, Kind, Task};
 pub use user::SimulatedUser;
 
 use self::conversation::converse;

@@ -15,19 +15,15 @@ use crate::trace::{Ending, Outcome, Purpose};
 struct PlanRun<'a> {
     context: LoopContext<'a>,
     spec: &'a Plan,
+    input: &'a Message,
     task: String,
     /// Each step that was tried, with what came of it.
     results: Vec<String>,
 }
 
-pub(super) async fn turn(context: LoopContext<'_>, spec: &Plan, input: &str) -> Result<Outcome, Halt> {
-    if context.history.iter().any(|message| crate::wire::content::has_image(&message.parts)) {
-        return Err(Halt::Error(
-            "the `plan` loop reads `history` as text, so no model would see its image".into(),
-        ));
-    }
-    let mut work =
-        PlanRun { context, spec, task: transcript::task(context.history, input), results: Vec::new() };
+pub(super) async fn turn(context: LoopContext<'_>, spec: &Plan, input: &Message) -> Result<Outcome, Halt> {
+    let task = transcript::task(context.history, input);
+    let mut work = PlanRun { context, spec, input, task, results: Vec::new() };
     match work.carry_out().await {
         Err(halt) => {
             let ending = context.brake_to_wrap_up(halt)?;
@@ -111,7 +107,9 @@ impl PlanRun<'_> {
             max_rounds,
             ..self.context
         })?;
-        let result = session.respond(Some(&self.fill(Prompt::Step, &[("step", step)]))).await;
+        let said = self.context.history.iter().chain([self.input]);
+        let job = Message::user_showing(said, self.fill(Prompt::Step, &[("step", step)]));
+        let result = session.respond(Some(&job)).await;
         let report = match &result {
             Ok(outcome) if !outcome.ending.is_brake() => outcome.output.clone(),
             Ok(Outcome { ending, .. }) | Err(Halt::Brake(ending)) => {

@@ -10,7 +10,7 @@ use crate::chat::{Message, spoken};
 use crate::runtime::Halt;
 use crate::trace::{Ending, Outcome, Purpose};
 
-pub(super) async fn turn(context: LoopContext<'_>, spec: &Reflect, input: &str) -> Result<Outcome, Halt> {
+pub(super) async fn turn(context: LoopContext<'_>, spec: &Reflect, input: &Message) -> Result<Outcome, Halt> {
     let mut writer = RunningLoop::new(LoopContext { spec: &spec.draft, ..context })?;
     let mut draft = writer.respond(Some(input)).await?;
     if draft.ending != Ending::Answered {
@@ -28,7 +28,7 @@ pub(super) async fn turn(context: LoopContext<'_>, spec: &Reflect, input: &str) 
 async fn improve(
     context: LoopContext<'_>,
     spec: &Reflect,
-    input: &str,
+    input: &Message,
     mut writer: RunningLoop<'_>,
     draft: &mut String,
 ) -> Result<Ending, Halt> {
@@ -55,11 +55,13 @@ async fn improve(
             *draft = best;
             return Ok(Ending::Answered);
         }
-        let request = context.prompt(Prompt::Rewrite, &[("problems", &problems)]);
+        let request = Message::user(context.prompt(Prompt::Rewrite, &[("problems", &problems)]));
         let rewritten = match &spec.rewrite {
             None => writer.respond(Some(&request)).await?,
             Some(spec) => {
-                let said = [Message::user(task.trim_end()), Message::assistant(or_none(draft))];
+                let asked =
+                    Message::user_showing(context.history.iter().chain([input]), task.trim_end().into());
+                let said = [asked, Message::assistant(or_none(draft))];
                 let mut rewriter =
                     RunningLoop::new(LoopContext { spec, history: &said, wraps_up: false, ..context })?;
                 rewriter.respond(Some(&request)).await?

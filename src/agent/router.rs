@@ -9,8 +9,9 @@ use crate::chat::Message;
 use crate::runtime::Halt;
 use crate::trace::{Ending, Outcome, Purpose};
 
-pub(super) async fn turn(context: LoopContext<'_>, spec: &Router, input: &str) -> Result<Outcome, Halt> {
-    let (index, reason) = match spec.rules.iter().find(|(pattern, _)| pattern.is_match(input)) {
+pub(super) async fn turn(context: LoopContext<'_>, spec: &Router, input: &Message) -> Result<Outcome, Halt> {
+    let said = input.text();
+    let (index, reason) = match spec.rules.iter().find(|(pattern, _)| pattern.is_match(&said)) {
         Some((_, index)) => (*index, "by a rule"),
         None => match (classify(&context, spec, input).await?, spec.default) {
             (Some(index), _) => (index, "by the model"),
@@ -27,7 +28,7 @@ pub(super) async fn turn(context: LoopContext<'_>, spec: &Router, input: &str) -
 }
 
 /// With no default route to fall back on, a reply that is no label gets one more try.
-async fn classify(context: &LoopContext<'_>, spec: &Router, input: &str) -> Result<Option<usize>, Halt> {
+async fn classify(context: &LoopContext<'_>, spec: &Router, input: &Message) -> Result<Option<usize>, Halt> {
     let line = |Route { label, description, .. }: &Route| match description.as_str() {
         "" => format!("- {label}"),
         description => format!("- {label}: {description}"),

@@ -44,7 +44,7 @@ impl<'a> RunningLoop<'a> {
 }
 
 impl Respond for RunningLoop<'_> {
-    async fn respond(&mut self, input: Option<&str>) -> Result<Outcome, Halt> {
+    async fn respond(&mut self, input: Option<&Message>) -> Result<Outcome, Halt> {
         let context = &self.context;
         match &mut self.remembered {
             Remembered::Rounds(memory) => {
@@ -64,7 +64,7 @@ impl Respond for RunningLoop<'_> {
                     return Err(Halt::Error(reason.into()));
                 };
                 let outcome = delegate(LoopContext { history: said, ..*context }, input).await?;
-                said.push(Message::user(input));
+                said.push(input.clone());
                 said.extend((!outcome.output.is_empty()).then(|| Message::assistant(&outcome.output)));
                 Ok(outcome)
             }
@@ -73,7 +73,7 @@ impl Respond for RunningLoop<'_> {
 }
 
 /// Boxed, because these loops run further loops.
-fn delegate<'a>(context: LoopContext<'a>, input: &'a str) -> BoxFuture<'a, Result<Outcome, Halt>> {
+fn delegate<'a>(context: LoopContext<'a>, input: &'a Message) -> BoxFuture<'a, Result<Outcome, Halt>> {
     match &context.spec.style {
         Style::Plan(spec) => Box::pin(plan::turn(context, spec, input)),
         Style::Reflect(spec) => Box::pin(reflect::turn(context, spec, input)),

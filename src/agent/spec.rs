@@ -1,8 +1,11 @@
 //! What an agent is, and what it is asked.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use super::program::Program;
 use super::{Loop, SimulatedUser, Style};
-use crate::chat::{Message, Model};
+use crate::chat::{Message, Model, Part, Role};
 use crate::runtime::Budget;
 
 #[derive(Clone, Debug)]
@@ -64,10 +67,24 @@ pub enum Kind {
 pub struct Task {
     /// The conversation before the first turn.
     pub history: Vec<Message>,
-    /// The user's messages, at least one unless there is a simulated user or this is a one-round task.
+    /// The words of the user's messages, at least one unless there is a simulated user or this is a one-round task.
     pub turns: Vec<String>,
+    pub attached: Attached,
     /// Carries the conversation on after `turns`.
     pub user: Option<Box<SimulatedUser>>,
     /// The agent is asked once, for its next action. No tool runs: calls end it as `Ending::Acted`.
     pub one_round: bool,
+}
+
+/// All the parts of each turn that has an image or a PDF, by the turn's index. Cases share a file's part.
+pub type Attached = BTreeMap<usize, Vec<Arc<Part>>>;
+
+impl Task {
+    /// The user's message of each turn.
+    pub fn messages(&self) -> impl Iterator<Item = Message> {
+        self.turns.iter().enumerate().map(|(at, words)| match self.attached.get(&at) {
+            Some(parts) => Message::new(Role::User, parts.iter().map(|part| Part::clone(part)).collect()),
+            None => Message::user(words),
+        })
+    }
 }

@@ -17,6 +17,7 @@ pub(super) fn of<'a>(messages: impl IntoIterator<Item = &'a Message>) -> String 
         lines.extend(message.parts.iter().filter_map(|part| match part {
             Part::Text(text) if !text.trim().is_empty() => Some(format!("{speaker}: {text}")),
             Part::Image(_) => Some(format!("{speaker} shows an image.")),
+            Part::Pdf { .. } => Some(format!("{speaker} shows a PDF.")),
             Part::ToolCall(call) => Some(format!("Assistant calls {} {}", call.name, call.arguments)),
             Part::ToolResult(result) if result.is_error => Some(format!("Error: {}", result.content)),
             Part::ToolResult(result) => Some(format!("Result: {}", result.content)),
@@ -27,8 +28,12 @@ pub(super) fn of<'a>(messages: impl IntoIterator<Item = &'a Message>) -> String 
 }
 
 /// The user's message, after the conversation that led to it if there was one.
-pub(super) fn task(history: &[Message], input: &str) -> String {
-    if history.is_empty() { input.to_owned() } else { format!("{}\nUser: {input}", of(history)) }
+pub(super) fn task(history: &[Message], input: &Message) -> String {
+    match history {
+        _ if input.has_attachments() => of(history.iter().chain([input])),
+        [] => input.text(),
+        _ => format!("{}\nUser: {}", of(history), input.text()),
+    }
 }
 
 /// One line a tool, with or without the form of its arguments.

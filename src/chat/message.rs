@@ -44,6 +44,11 @@ pub enum Part {
     Text(String),
     /// A `data:` URL or a remote one.
     Image(String),
+    Pdf {
+        /// Empty where the protocol gives it none.
+        name: String,
+        base64: String,
+    },
     Reasoning(String),
     Refusal(String),
     ToolCall(ToolCall),
@@ -83,6 +88,14 @@ pub struct ToolSchema {
 }
 
 impl Part {
+    /// The content of an image or a PDF.
+    pub(crate) fn attachment(&self) -> Option<&str> {
+        match self {
+            Self::Image(content) | Self::Pdf { base64: content, .. } => Some(content),
+            _ => None,
+        }
+    }
+
     pub fn tool_call(&self) -> Option<&ToolCall> {
         match self {
             Self::ToolCall(call) => Some(call),
@@ -115,6 +128,21 @@ impl Message {
             _ => None,
         });
         texts.collect()
+    }
+
+    /// Its images and PDFs.
+    pub(crate) fn attachments(&self) -> impl Iterator<Item = &Part> + Clone {
+        self.parts.iter().filter(|part| part.attachment().is_some())
+    }
+
+    pub(crate) fn has_attachments(&self) -> bool {
+        self.attachments().next().is_some()
+    }
+
+    /// The user's message of `text`, after the images and PDFs of `earlier`.
+    pub(crate) fn user_showing<'a>(earlier: impl IntoIterator<Item = &'a Self>, text: String) -> Self {
+        let shown = earlier.into_iter().flat_map(Self::attachments).cloned();
+        Self::new(Role::User, shown.chain([Part::Text(text)]).collect())
     }
 
     pub fn refusal(&self) -> Option<&str> {

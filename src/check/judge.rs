@@ -6,9 +6,9 @@ use super::masked;
 use super::scope::Scope;
 use super::selector::unfenced;
 use super::verdict::{Miss, Verdict, quoted};
-use crate::chat::{Message, Model, Part, Reply, Request, Stop, excerpt, spoken};
+use crate::chat::{Message, Model, Part, Reply, Request, Role, Stop, excerpt, spoken};
 use crate::trace::Step;
-use crate::wire::{Dialog, Opening};
+use crate::wire::{self, Dialog, Opening};
 
 /// Part of every judge's request: an edit makes all recorded verdicts stale.
 const INSTRUCTIONS: &str = "\
@@ -26,6 +26,8 @@ pub struct Rubric {
     pub text: String,
     pub model: Model,
     pub params: Map<String, Value>,
+    /// Whether the judge is sent the conversation's images and PDFs, or only told of them.
+    pub sees_attachments: bool,
 }
 
 impl Rubric {
@@ -49,35 +51,73 @@ impl Rubric {
         let opening =
             Opening { system: Some(INSTRUCTIONS), params: Some(&self.params), ..Opening::default() };
         let mut dialog = Dialog::new(&self.model, &opening);
+        let mut shown = Shown { is_sent: self.sees_attachments, parts: Vec::new() };
         // JSON keeps each entry on its line, so nothing in one can pass for the rubric that follows.
-        let transcript: String = transcript(scope).iter().map(|entry| format!("{entry}\n")).collect();
-        dialog.push(&Message::user(format!("Transcript:\n{transcript}\nRubric:\n{}", self.text.trim())));
+        let transcript: String =
+            transcript(scope, &mut shown).iter().map(|entry| format!("{entry}\n")).collect();
+        shown.parts.push(Part::Text(format!("Transcript:\n{transcript}\nRubric:\n{}", self.text.trim())));
+        dialog.push(&Message::new(Role::User, shown.parts));
         dialog.request().clone()
     }
 }
 
+/// The images and PDFs that go before the transcript, each after its label.
+struct Shown {
+    is_sent: bool,
+    parts: Vec<Part>,
+}
+
+impl Shown {
+    /// The transcript's entry for an attachment.
+    fn entry(&mut self, role: Role, part: &Part) -> Option<Value> {
+        part.attachment()?;
+        let kind = if matches!(part, Part::Image(_)) { "image" } else { "pdf" };
+        if !self.is_sent {
+            return Some(json!({ "from": role, kind: "not shown here" }));
+        }
+        let label = format!("attachment {}", self.parts.len() / 2 + 1);
+        self.parts
+            .extend([Part::Text(format!("The transcript's {label}, which is evidence too:")), part.clone()]);
+        Some(json!({ "from": role, kind: label }))
+    }
+}
+
 /// Holds no ids or times, so that the same conversation is the same question.
-fn transcript(scope: &Scope<'_>) -> Vec<Value> {
+fn transcript(scope: &Scope<'_>, shown: &mut Shown) -> Vec<Value> {
     let mut entries = Vec::new();
     for message in scope.evidence.history {
         entries.extend(message.with_reasoning_apart().parts.iter().filter_map(|part| match part {
-            Part::Image(_) => Some(json!({ "from": message.role, "image": "not shown here" })),
             Part::Text(text) => Some(json!({ "from": message.role, "text": text })),
             Part::ToolCall(call) => Some(json!({ "tool": call.name, "arguments": call.arguments_value() })),
             Part::ToolResult(result) => Some(json!({ "tool": result.name, "result": result.content })),
-            _ => None,
+            other => shown.entry(message.role, other),
         }));
     }
-    let last_turn = scope.so_far.iter().rposition(|step| matches!(step, Step::Turn(_))).unwrap_or(0);
-    entries.extend(scope.so_far.iter().enumerate().filter_map(|(index, step)| match step {
-        Step::Turn(text) => Some(json!({ "from": "user", "text": text })),
-        Step::Answer(text) if index < last_turn => Some(json!({ "from": "assistant", "text": spoken(text) })),
-        Step::Tool(run) => {
-            let outcome = if run.is_error { "error" } else { "result" };
-            Some(json!({ "tool": run.call.name, "arguments": run.call.arguments_value(), outcome: run.result }))
+    let attached = scope.evidence.attached;
+    let sent = if attached.is_none() { wire::turn_messages(scope.so_far) } else { Vec::new() };
+    let (last_turn, mut turn) = (scope.so_far.iter().rposition(|step| matches!(step, Step::Turn(_))), 0);
+    for (index, step) in scope.so_far.iter().enumerate() {
+        match step {
+            Step::Turn(text) => {
+                entries.push(json!({ "from": "user", "text": text }));
+                let of_case = attached.and_then(|attached| attached.get(&turn)).into_iter().flatten();
+                let of_trace = sent.get(turn).into_iter().flat_map(|message| &message.parts);
+                let parts = of_case.map(|part| &**part).chain(of_trace);
+                entries.extend(parts.filter_map(|part| shown.entry(Role::User, part)));
+                turn += 1;
+            }
+            Step::Answer(text) if Some(index) < last_turn => {
+                entries.push(json!({ "from": "assistant", "text": spoken(text) }));
+            }
+            Step::Tool(run) => {
+                let (call, outcome) = (&run.call, if run.is_error { "error" } else { "result" });
+                entries.push(
+                    json!({ "tool": call.name, "arguments": call.arguments_value(), outcome: run.result }),
+                );
+            }
+            _ => {}
         }
-        _ => None,
-    }));
+    }
     entries.push(json!({ "answer_to_grade": scope.answer }));
     entries
 }

@@ -135,6 +135,8 @@ pub struct Evidence<'a> {
     pub trace: &'a Trace,
     /// What the case said before its first turn.
     pub history: &'a [crate::chat::Message],
+    /// The case's turns that have images or PDFs. Without a case, the trace's requests tell.
+    pub attached: Option<&'a crate::agent::Attached>,
     pub files: Option<StartingFiles<'a>>,
     pub prices: &'a Prices,
     pub judge: &'a dyn Judge,

@@ -77,6 +77,7 @@ pub(super) fn run(args: &Args) -> Exit {
             json!({
                 "suite": args.to.to_string_lossy(), "case": case, "new_suite": is_new_suite, "recorded": unrecorded.is_none(),
                 "needs_recording": unrecorded, "replaced": replacements, "warnings": warnings,
+                "files": promotion.files.iter().map(|(path, _)| path.to_string_lossy()).collect::<Vec<_>>(),
             })
         };
         print_json(&if is_one { as_json(&done[0]) } else { done.iter().map(as_json).collect() })?;
@@ -108,6 +109,7 @@ fn promote(
     };
     let mut promotion = Promotion::draft(traces, &options)?;
     let text = std::mem::take(&mut promotion.text);
+    promotion.files.iter().try_for_each(|(path, bytes)| write_file(path, |out| out.write_all(bytes)))?;
     write_file(&args.to, |out| out.write_all(text.as_bytes()))?;
     let unrecorded = interrupt::block_on(promotion.record())??;
     Ok((promotion, unrecorded))

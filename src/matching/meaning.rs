@@ -119,6 +119,7 @@ pub fn said_in(message: &Message) -> impl Iterator<Item = Said> {
         Part::Text(text) | Part::Refusal(text) | Part::Image(text) => {
             (!text.trim().is_empty()).then(|| (speaker, text.clone()))
         }
+        Part::Pdf { name, base64 } => Some((speaker, format!("the PDF {name}: {base64}"))),
         Part::Other(block) => Some((speaker, block.to_string())),
         Part::ToolCall(call) => Some((TOOL_CALL, call_said(call))),
         Part::ToolResult(result) => Some(result_said(&result.content)),

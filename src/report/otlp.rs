@@ -184,6 +184,7 @@ fn message(message: &Message) -> Value {
             Some((media_type, data)) => json!({"type": "blob", "modality": "image", "mime_type": media_type, "content": data}),
             None => json!({"type": "uri", "modality": "image", "uri": url}),
         },
+        Part::Pdf { base64, .. } => json!({"type": "blob", "modality": "document", "mime_type": wire::content::PDF, "content": base64}),
         Part::ToolCall(call) => json!({"type": "tool_call", "id": call.id, "name": call.name, "arguments": call.arguments_value()}),
         Part::ToolResult(result) => json!({"type": "tool_call_response", "id": result.id, "response": result.content}),
         Part::Other(block) => json!({"type": "other", "content": block.value()}),

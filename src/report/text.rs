@@ -152,6 +152,12 @@ pub fn table<'a>(header: impl IntoIterator<Item = &'a str>, figures: &[usize]) -
     table
 }
 
+/// What stands for a PDF where messages are shown.
+pub fn pdf(name: &str, base64: &str) -> String {
+    let bytes = base64.trim_end_matches('=').len() as u64 * 3 / 4;
+    format!("{name} (PDF, {})", plural(bytes, "byte")).trim_start().to_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -75,6 +75,10 @@ fn content(variant: Digester, task: &Task) -> Digest {
     let history =
         task.history.iter().fold(variant, |digester, message| digester.digest(Json::of(message).digest()));
     let content = task.turns.iter().fold(history.number(task.history.len() as u64), Digester::text).finish();
+    let content = task.attached.iter().fold(content, |content, (turn, parts)| {
+        let parts = parts.iter().map(|part| part.attachment().map_or_else(Digest::default, Digest::of));
+        parts.fold(content.then(Digest(*turn as u128)), Digest::then)
+    });
     let content = task.user.as_ref().map_or(content, |user| content.then(user.digest()));
     if task.one_round { content.then(Digest::of("one round")) } else { content }
 }

@@ -217,6 +217,7 @@ pub(super) fn evidence<'a>(
     Evidence {
         trace,
         history: &case.task.history,
+        attached: (trace.header.source != Source::Test).then_some(&case.task.attached),
         files: case.tools.setting.workspace.as_deref().map(|workspace| StartingFiles { workspace }),
         prices: &suite_run.suite.prices,
         judge,

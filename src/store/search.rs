@@ -135,7 +135,7 @@ impl TextSearch {
             Part::Text(text) | Part::Reasoning(text) | Part::Refusal(text) => self.0.is_match(text),
             Part::ToolCall(call) => self.in_call(call),
             Part::ToolResult(result) => self.in_json(&result.content),
-            Part::Image(_) | Part::Other(_) => false,
+            Part::Image(_) | Part::Pdf { .. } | Part::Other(_) => false,
         };
         message.role != Role::System && message.parts.iter().any(in_part)
     }

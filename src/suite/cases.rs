@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::Case;
 use super::agent::{ModelName, Params, read_prompt, request_fields, resolve_model};
 use super::checks::{Expected, add_checks};
+use super::content::{Content, read_input};
 use super::expectation::Expectation;
 use super::history::{Message, build_history};
 use super::loader::Loader;
@@ -17,8 +18,8 @@ use super::program::{self, AgentKinds, EnvEntry, build_variables};
 use super::sources::Text;
 use super::tool_setup::{Answers, WorkspaceEntry, build_answers, build_workspace};
 use super::tools::{self, ToolEntry, build_toolbox};
-use crate::agent::{Helper, Prompt, Prompts, SimulatedUser, Task};
-use crate::chat::excerpt;
+use crate::agent::{Attached, Helper, Prompt, Prompts, SimulatedUser, Task};
+use crate::chat::{Part, excerpt};
 use crate::tool::{Setting, Toolbox};
 use crate::yaml::{Brief, Node, Result, Span, Spanned, flag};
 
@@ -34,14 +35,16 @@ pub struct CaseEntry {
     #[serde(rename = "dataset")]
     _dataset: Option<String>,
     /// The user's message.
-    input: Option<Text>,
+    #[serde(rename = "input")]
+    _input: Option<Content>,
     /// Several messages from the user, each sent after the answer to the one before.
-    turns: Option<Vec<Spanned<Brief<String, Turn>>>>,
+    #[serde(rename = "turns")]
+    _turns: Option<Vec<Brief<Content, Turn>>>,
     /// A model that plays the user, after any `input` or `turns`.
     user: Option<UserEntry>,
     /// The conversation before the first message.
     #[serde(default)]
-    history: Vec<Spanned<Message>>,
+    history: Vec<Message>,
     /// Ask the agent only for its next action, and run no tool. `history` may then stand without an input.
     #[serde(default)]
     one_round: bool,
@@ -72,7 +75,8 @@ pub struct CaseEntry {
 #[serde(deny_unknown_fields)]
 struct Turn {
     /// The user's message.
-    input: Text,
+    #[serde(rename = "input")]
+    _input: Content,
     /// Checks on this turn alone.
     #[serde(default)]
     expect: Vec<Expectation>,
@@ -111,10 +115,12 @@ pub fn build_cases(loader: &mut Loader<'_>, entries: Vec<Node>, inherited: &Inhe
     let mut names = Names::with_capacity(entries.len());
     for mut entry in entries {
         loader.last_row.clear();
+        loader.attachments.dataset = None;
         match entry.take("dataset") {
             None => cases.push(build_case(loader, &entry, inherited, &mut names)?),
             Some(file) => {
                 let path = loader.sources.resolve(file.span, &file.read::<String>()?);
+                loader.attachments.dataset = Some(path.clone());
                 let add =
                     |row: &Node| build_case(loader, row, inherited, &mut names).map(|case| cases.push(case));
                 super::dataset::expand(&path, &entry, add).map_err(|problem| problem.or_at(file.span))?;
@@ -149,10 +155,11 @@ fn build_case(
     }
 
     let mut checks = inherited.checks.clone();
-    let mut turns = Vec::with_capacity(1);
+    let (mut turns, mut attached) = (Vec::with_capacity(1), Attached::new());
     let user = entry.user.map(|user| build_simulated_user(loader, user).map(Box::new)).transpose()?;
     let needs_no_input = user.is_some() || entry.one_round && !entry.history.is_empty();
-    let written = match (entry.input, entry.turns) {
+    let given = |key| node.get(key).filter(|value| !value.is_null());
+    let written = match (given("input"), given("turns")) {
         (None, None) if needs_no_input => Vec::new(),
         (input, turns) => read_turns(span, input, turns)?,
     };
@@ -162,9 +169,11 @@ fn build_case(
     if entry.one_round && written.len() > 1 {
         return Err(span.problem("a `one_round` case has one `input` at most; put the rest in `history`"));
     }
-    for (index, turn) in written.into_iter().enumerate() {
-        turns.push(read_user_message(loader, turn.input)?);
-        add_checks(loader, &mut checks, turn.expect, Some(index), &tools)?;
+    for (index, (input, expect)) in written.into_iter().enumerate() {
+        let (words, parts) = read_user_message(loader, &input)?;
+        turns.push(words);
+        attached.extend(parts.map(|parts| (index, parts)));
+        add_checks(loader, &mut checks, expect, Some(index), &tools)?;
     }
     add_checks(loader, &mut checks, entry.expect, None, &tools)?;
     let is_unnamed = entry.name.is_none();
@@ -187,8 +196,9 @@ fn build_case(
     }
     let checks = checks.iter().map(|expected| Arc::clone(&expected.check)).collect();
     let trials = loader.overrides.trials.or(entry.trials.map(|trials| trials.0)).unwrap_or(inherited.trials);
-    let task =
-        Task { history: build_history(loader, entry.history)?, turns, user, one_round: entry.one_round };
+    let history = given("history").map(Node::unpacked);
+    let history = build_history(loader, history.as_ref().and_then(Node::items).unwrap_or_default())?;
+    let task = Task { history, turns, attached, user, one_round: entry.one_round };
     let env = build_variables(loader, &entry.env)?;
     let setup = program::with_variables(setup, &env);
     let case = Case {
@@ -207,19 +217,22 @@ fn build_case(
     inherited.agents.check_case(&case, span).map(|()| case)
 }
 
-fn read_user_message(loader: &mut Loader<'_>, input: Text) -> Result<String> {
-    let span = input.span;
-    let text = loader.sources.text(input)?;
-    if text.trim().is_empty() {
-        return Err(span.problem("the input is empty"));
+/// Its words, and all its parts if some are images or PDFs.
+fn read_user_message(loader: &mut Loader<'_>, input: &Node) -> Result<(String, Option<Vec<Arc<Part>>>)> {
+    let parts = read_input(loader, input)?;
+    let words: String = parts.iter().filter_map(|part| crate::wire::content::spoken(part)).collect();
+    let parts = Some(parts).filter(|parts| parts.iter().any(|part| part.attachment().is_some()));
+    if words.trim().is_empty() && parts.is_none() {
+        return Err(input.span.problem("the input is empty"));
     }
-    loader.patterns.refuse_swallowing(&text, span)?;
-    Ok(text)
+    loader.patterns.refuse_swallowing(&words, input.span)?;
+    Ok((words, parts))
 }
 
 /// The text that an unnamed case is called after.
 pub fn opening<'a>(turns: &'a [String], user: Option<&'a SimulatedUser>) -> &'a str {
-    turns.first().or(user.map(|user| &user.goal)).map_or("one round", String::as_str)
+    let opening = turns.first().or(user.map(|user| &user.goal)).map_or("one round", String::as_str);
+    if opening.is_empty() { "attachment" } else { opening }
 }
 
 pub fn default_name(opening: &str) -> String {
@@ -255,20 +268,20 @@ fn assign_name(
     }
 }
 
+/// Each of the user's messages as it is written, with its checks.
 fn read_turns(
     case: Span,
-    input: Option<Text>,
-    turns: Option<Vec<Spanned<Brief<String, Turn>>>>,
-) -> Result<Vec<Turn>> {
-    let plain = |input| Turn { input, expect: Vec::new() };
-    let full = |Spanned { span, value }| match value {
-        Brief::Short(text) => plain(Spanned { span, value: Brief::Short(text) }),
-        Brief::Full(turn) => turn,
+    input: Option<&Node>,
+    turns: Option<&Node>,
+) -> Result<Vec<(Node, Vec<Expectation>)>> {
+    let turn = |turn: &Node| match turn.get("input") {
+        Some(input) => Ok((input.clone(), turn.read::<Turn>()?.expect)),
+        None => Ok((turn.clone(), Vec::new())),
     };
-    match (input, turns) {
-        (Some(input), None) => Ok(vec![plain(input)]),
+    match (input, turns.map(Node::unpacked).as_ref().and_then(Node::items)) {
+        (Some(input), None) => Ok(vec![(input.clone(), Vec::new())]),
         (Some(input), Some(_)) => Err(input.span.problem("give `input` or `turns`, not both")),
-        (None, Some(turns)) if !turns.is_empty() => Ok(turns.into_iter().map(full).collect()),
+        (None, Some(turns)) if !turns.is_empty() => turns.iter().map(turn).collect(),
         (None, _) => Err(case.problem("this case needs an `input` or `turns`")),
     }
 }

@@ -310,13 +310,14 @@ fn build_command_check(loader: &mut Loader<'_>, entry: Brief<Argv, CommandEntry>
     Ok(Test::Command(Checker { argv, folder, timeout, with, code }.into()))
 }
 
-fn build_judge(loader: &mut Loader<'_>, JudgeEntry { rubric, model, params }: JudgeEntry) -> Result<Test> {
+fn build_judge(loader: &mut Loader<'_>, entry: JudgeEntry) -> Result<Test> {
+    let JudgeEntry { rubric, model, params, attachments } = entry;
     let text = loader.sources.text(rubric)?;
     if text.trim().is_empty() {
         return Err(Problem::new("the rubric is empty"));
     }
     let model = loader.endpoints.model(&model.0).map_err(|why| model.span.problem(why))?;
-    Ok(Test::Judge(Rubric { text, model, params }.into()))
+    Ok(Test::Judge(Rubric { text, model, params, sees_attachments: attachments.unwrap_or(true) }.into()))
 }
 
 fn switched(on: bool, test: Test) -> Result<Test> {

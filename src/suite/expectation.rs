@@ -111,7 +111,6 @@ pub struct CheckEntry {
     pub all: Option<Vec<Expectation>>,
 }
 
-/// Both ends are included.
 /// A number, read as one in an answer is.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
@@ -126,6 +125,7 @@ impl TryFrom<String> for Number {
     }
 }
 
+/// Both ends are included.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(inline)]
@@ -187,6 +187,8 @@ pub struct JudgeEntry {
     /// Request fields such as `temperature`.
     #[serde(default)]
     pub params: Map<String, Value>,
+    /// `false` for a judge that reads only text: it is told of images and PDFs, and not sent them.
+    pub attachments: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]

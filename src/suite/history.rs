@@ -1,38 +1,23 @@
 //! A case's `history`, in the form of OpenAI's chat messages.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
+use super::content::{is_parts, is_wire_attachment, read_parts};
 use super::loader::Loader;
 use super::sources::Payload;
 use crate::chat::{self, Part, Role, ToolCall};
 use crate::wire::{content, lenient::Lenient};
-use crate::yaml::{Literal, Result, Span, Spanned};
-
-/// The kinds of content part that hold something other than text, in any protocol.
-const MEDIA: &[&str] = &[
-    "image",
-    "image_url",
-    "input_image",
-    "inlineData",
-    "inline_data",
-    "fileData",
-    "file_data",
-    "file",
-    "input_file",
-    "document",
-    "input_audio",
-    "audio_url",
-    "video_url",
-];
+use crate::yaml::{Literal, Node, Result, Span, Spanned};
 
 /// A message of the conversation before the case's first turn.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Message {
     role: Speaker,
-    /// Text, `{ file: path }`, or a list of `text` and `image_url` parts. A tool's result may be any value.
+    /// Text, `{ file: path }`, or a list of text, `{ image: path }` and `{ file: path }`. A tool's result may be any value.
     content: Option<Payload>,
     /// The calls that an `assistant` message makes.
     #[serde(default)]
@@ -75,14 +60,18 @@ struct MessageFunction {
     arguments: Option<Literal>,
 }
 
-pub fn build_history(loader: &mut Loader<'_>, entries: Vec<Spanned<Message>>) -> Result<Vec<chat::Message>> {
+pub fn build_history(loader: &mut Loader<'_>, entries: &[Node]) -> Result<Vec<chat::Message>> {
     let mut history: Vec<chat::Message> = Vec::new();
     let mut waiting: Vec<(Span, ToolCall)> = Vec::new();
     let mut calls_made = 0;
-    for Spanned { span, value: entry } in entries {
-        let listed = entry.content.as_ref().map(|content| content_parts(content, entry.role)).transpose()?;
+    for node in entries {
+        let (span, entry) = (node.span, node.read::<Message>()?);
+        let written = node.unpacked().take("content");
+        let listed =
+            written.map(|content| content_parts(loader, &content, entry.role)).transpose()?.flatten();
         let content =
-            entry.content.map(|content| loader.sources.payload(content)).transpose()?.unwrap_or_default();
+            entry.content.filter(|_| listed.is_none()).map(|content| loader.sources.payload(content));
+        let content = content.transpose()?.unwrap_or_default();
         if entry.role != Speaker::Assistant && !entry.tool_calls.is_empty() {
             return Err(span.problem("only an `assistant` message has `tool_calls`"));
         }
@@ -107,9 +96,8 @@ pub fn build_history(loader: &mut Loader<'_>, entries: Vec<Spanned<Message>>) ->
             }
         };
         refuse_unanswered(&waiting)?;
-        let mut parts = listed
-            .flatten()
-            .unwrap_or_else(|| Vec::from_iter((!content.is_empty()).then_some(Part::Text(content))));
+        let mut parts =
+            listed.unwrap_or_else(|| Vec::from_iter((!content.is_empty()).then_some(Part::Text(content))));
         loader.patterns.refuse_swallowing(&content::speech(&parts).unwrap_or_default(), span)?;
         for call in entry.tool_calls {
             calls_made += 1;
@@ -126,48 +114,21 @@ pub fn build_history(loader: &mut Loader<'_>, entries: Vec<Spanned<Message>>) ->
 }
 
 /// The content as parts, if it is written so. Any other value is sent as its text.
-fn content_parts(written: &Payload, role: Speaker) -> Result<Option<Vec<Part>>> {
-    let refuse = |why: &str| Err(written.span.problem(why));
-    let items = written.value().list();
-    let is_inline = |item: &Value| {
-        item.either(&["inlineData", "inline_data"]).is_object()
-            || item["type"].is_string()
-                && item.either(&["mimeType", "mime_type"]).is_string()
-                && item["data"].is_string()
+fn content_parts(loader: &mut Loader<'_>, written: &Node, role: Speaker) -> Result<Option<Vec<Part>>> {
+    let is_parts = role != Speaker::Tool && is_parts(written);
+    let parts = is_parts.then(|| read_parts(loader, written)).transpose()?;
+    let has_attachment = match &parts {
+        Some(parts) => parts.iter().any(|part| part.attachment().is_some()),
+        None => written.unpacked().to_json().list().iter().any(is_wire_attachment),
     };
-    let is_image = |item: &Value| is_inline(item) || matches!(content::decode(item)[..], [Part::Image(_)]);
-    if role != Speaker::User && items.iter().any(is_image) {
-        return refuse("only a `user` message can hold an image");
+    if role != Speaker::User && has_attachment {
+        return Err(written.span.problem("only a `user` message can hold an image or a PDF"));
     }
-    let is_part = |item: &Value| {
-        let is_text = item["type"].is_string() && matches!(content::decode(item)[..], [Part::Text(_)]);
-        // A lone map is data, or names a file, unless it is plainly an image.
-        let is_media = |kind: &&str| item["type"] == *kind || item.get(kind).is_some();
-        is_image(item) || written.value().is_array() && (is_text || MEDIA.iter().any(is_media))
+    let copy = |part: Arc<Part>| {
+        loader.attachments.count(&part).map_err(|problem| problem.or_at(written.span))?;
+        Ok(Arc::unwrap_or_clone(part))
     };
-    if role == Speaker::Tool || !items.iter().any(is_part) {
-        return Ok(None);
-    }
-    let parts = content::decode(written.value());
-    let is_address = |url: &str| url.starts_with("https://") || url.starts_with("http://");
-    let is_data = |url| content::split_data_url(url).is_some_and(|(kind, _)| kind.starts_with("image/"));
-    for part in &parts {
-        match part {
-            Part::Text(_) => {}
-            Part::Image(url) if is_address(url) || is_data(url) => {}
-            Part::Image(_) => {
-                return refuse(
-                    "an image's `url` starts with `https://` or `data:image/png;base64,` or the like",
-                );
-            }
-            _ => {
-                return refuse(
-                    "a part of `content` is `{ type: text, text: … }` or `{ type: image_url, image_url: { url: … } }`",
-                );
-            }
-        }
-    }
-    Ok(Some(parts))
+    parts.map(|parts| parts.into_iter().map(copy).collect()).transpose()
 }
 
 fn tool_call(Spanned { span, value: call }: Spanned<MessageCall>, number: usize) -> Result<ToolCall> {

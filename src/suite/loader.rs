@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::attachments::Attachments;
 use super::compiled::Compiled;
 use super::patterns::Patterns;
 use super::plan::Overrides;
@@ -28,6 +29,7 @@ pub struct Loader<'a> {
     pub last_row: HashMap<Span, (Digest, Arc<Check>)>,
     /// The digests of each tool backend and of the modules that it imports, by where it is written.
     pub definitions: HashMap<Span, (Digest, Digest)>,
+    pub attachments: Attachments,
     /// Each folder that a workspace is copied from.
     pub fixtures: HashMap<PathBuf, Arc<Workspace>>,
 }
@@ -50,6 +52,7 @@ impl<'a> Loader<'a> {
             compiled: Compiled::default(),
             last_row: HashMap::new(),
             definitions: HashMap::new(),
+            attachments: Attachments::default(),
             fixtures: HashMap::new(),
         }
     }

@@ -5,9 +5,11 @@
 //! `root` calls them in order, and passes each the shared `Loader`.
 
 mod agent;
+mod attachments;
 mod cases;
 mod checks;
 mod compiled;
+mod content;
 mod dataset;
 mod error;
 mod expectation;
@@ -32,6 +34,7 @@ mod variants;
 
 use std::path::Path;
 
+pub(crate) use attachments::extension_of;
 pub use error::SuiteError;
 pub use layout::discover;
 pub(crate) use layout::{project_root, recorded_in, shown};

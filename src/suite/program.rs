@@ -50,6 +50,8 @@ impl AgentKinds {
             && (task.turns.len() > 1 || task.user.is_some() || !task.history.is_empty())
         {
             "is a conversation, but the program reads a single input; set `agent.io: jsonl`"
+        } else if self.has_one_shot && !task.attached.is_empty() {
+            "has an image or a PDF, but the program reads only text; set `agent.io: jsonl`"
         } else {
             return Ok(());
         };

@@ -41,13 +41,6 @@ pub struct Payload {
     reference: MaybeFile,
 }
 
-impl Payload {
-    /// The value as it is written, with no file read.
-    pub fn value(&self) -> &Value {
-        &self.literal.value
-    }
-}
-
 /// Holds something only for a map whose one key is `file`.
 #[derive(Deserialize)]
 #[serde(rename = "$MaybeFile")]
@@ -62,7 +55,7 @@ struct Source {
 
 pub struct Sources {
     /// The folder that holds `suites/`.
-    root: PathBuf,
+    pub root: PathBuf,
     files: Vec<Source>,
     texts: HashMap<PathBuf, (String, Digest)>,
     named: Digest,

@@ -26,6 +26,7 @@ impl DraftCheck for Until {
         let evidence = Evidence {
             trace,
             history: &[],
+            attached: None,
             files,
             prices,
             judge: &NoJudge,

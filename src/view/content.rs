@@ -159,7 +159,8 @@ impl ContentBuilder<'_> {
         let request = &round.request;
         let Addition { resent, first_sent, items } = self.sent.add(&request.history);
         let received = round.exchange.received().into_iter().flat_map(|reply| &reply.message.parts);
-        let attachments = received.filter(|part| matches!(part, Part::Image(_) | Part::Other(_)));
+        let attachments =
+            received.filter(|part| matches!(part, Part::Image(_) | Part::Pdf { .. } | Part::Other(_)));
         let attempts = round.exchange.attempts.iter();
         let attempts = attempts
             .map(|attempt| format!("After {}: {}", duration(attempt.latency_ms), attempt.failure.message));
@@ -246,6 +247,7 @@ impl From<Part> for PartView {
         match part {
             Part::Text(text) => unnamed("text", text),
             Part::Image(url) => unnamed("image", url),
+            Part::Pdf { name, base64 } => unnamed("block", crate::report::text::pdf(&name, &base64)),
             Part::Reasoning(text) => unnamed("reasoning", text),
             Part::Refusal(text) => unnamed("refusal", text),
             Part::Other(json) => unnamed("block", json.as_str().into()),

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use super::lenient::Lenient;
 use crate::chat::{Json, Part, Role, ToolCall, ToolResult};
 
+pub(crate) const PDF: &str = "application/pdf";
+
 /// Reads `content`: null, a string, or a list of parts.
 pub(crate) fn decode(content: &Value) -> Vec<Part> {
     content.list().iter().filter_map(decode_part).collect()
@@ -27,6 +29,7 @@ fn decode_part(part: &Value) -> Option<Part> {
         "refusal" => part["refusal"].word().map(Part::Refusal),
         "thinking" => reasoning(&part["thinking"]),
         "image_url" | "input_image" | "image" => image_url(part).map(Part::Image).or_else(other),
+        "file" | "input_file" | "document" => pdf(part).or_else(other),
         "tool_use" => Some(call(&part["id"], &part["name"], &part["input"])),
         "tool_result" => {
             let is_error = part["is_error"] == true;
@@ -40,6 +43,21 @@ fn image_url(part: &Value) -> Option<String> {
     let (url, source) = (&part["image_url"], &part["source"]);
     let inline = || Some(data_url(source["media_type"].text(), source["data"].as_str()?));
     url.word().or_else(|| url["url"].word()).or_else(|| source["url"].word()).or_else(inline)
+}
+
+/// A PDF that the part itself holds, unless it comes with settings that no other protocol has.
+fn pdf(part: &Value) -> Option<Part> {
+    let file = ["file", "source"].into_iter().find_map(|key| part.get(key)).unwrap_or(part);
+    let bare = || Some((file.either(&["media_type", "mime_type"]).text(), file["data"].as_str()?));
+    let (media_type, data) = split_data_url(file["file_data"].text()).or_else(bare)?;
+    let name = file["filename"].word().or_else(|| part["title"].word()).unwrap_or_default();
+    (media_type == PDF && part.either(&["context", "citations"]).is_null())
+        .then(|| Part::Pdf { name, base64: data.into() })
+}
+
+/// A PDF as both of OpenAI's protocols take it. They need a name.
+pub(super) fn openai_file(name: &str, base64: &str) -> Value {
+    json!({"filename": if name.is_empty() { "document.pdf" } else { name }, "file_data": data_url(PDF, base64)})
 }
 
 /// Content as one string. What is not text stays visible as JSON.
@@ -80,7 +98,7 @@ pub(crate) fn data_url(media_type: &str, base64: &str) -> String {
 }
 
 /// A part's visible text. In another protocol's history, a refusal is simply what was said.
-pub(super) fn spoken(part: &Part) -> Option<&str> {
+pub(crate) fn spoken(part: &Part) -> Option<&str> {
     match part {
         Part::Text(text) | Part::Refusal(text) => Some(text),
         _ => None,
@@ -92,14 +110,11 @@ pub(crate) fn speech(parts: &[Part]) -> Option<Cow<'_, str>> {
     parts.iter().filter_map(spoken).map(Cow::from).reduce(|said, more| said + more)
 }
 
-pub(crate) fn has_image(parts: &[Part]) -> bool {
-    parts.iter().any(|part| matches!(part, Part::Image(_)))
-}
-
-/// Text or an image as a content part of Chat Completions.
+/// Text, an image or a PDF as a content part of Chat Completions.
 pub(crate) fn chat_part(part: &Part) -> Option<Value> {
     match part {
         Part::Image(url) => Some(json!({"type": "image_url", "image_url": {"url": url}})),
+        Part::Pdf { name, base64 } => Some(json!({"type": "file", "file": openai_file(name, base64)})),
         other => spoken(other).map(|text| json!({"type": "text", "text": text})),
     }
 }

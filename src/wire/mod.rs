@@ -19,6 +19,8 @@ mod gemini_interactions;
 mod openai_chat;
 mod openai_responses;
 
+#[cfg(feature = "suites")]
+mod attachments;
 mod choices;
 mod dialog;
 mod pairing;
@@ -29,6 +31,8 @@ mod response;
 mod results;
 mod rewrite;
 
+#[cfg(feature = "suites")]
+pub(crate) use attachments::turn_messages;
 pub use codec::Opening;
 pub use dialog::Dialog;
 pub(crate) use prompt::decode_item;

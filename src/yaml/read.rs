@@ -43,6 +43,20 @@ impl Node {
         matches!(self.style()?, Style::Cell | Style::Json).then(|| serde_json::from_str(self.text()).ok())?
     }
 
+    /// The list or the map that a dataset's value holds as JSON. Any other value stays as it is.
+    pub fn unpacked(&self) -> Node {
+        let (span, value) = (self.span, |json: &RawValue| Node::from_json(self.span, json));
+        let entry = |(key, json): (String, &RawValue)| (Node::scalar(span, &key, Style::Filled), value(json));
+        let unpacked = match self.text().trim_start().as_bytes().first() {
+            Some(b'[') => {
+                self.data().map(|items: Vec<&RawValue>| Node::list(span, items.into_iter().map(value)))
+            }
+            Some(b'{') => self.data().map(|all: BTreeMap<_, _>| Node::map(span, all.into_iter().map(entry))),
+            _ => None,
+        };
+        unpacked.unwrap_or_else(|| self.clone())
+    }
+
     fn shape(&self) -> &'static str {
         match self.content {
             Content::Map(_) => "map",
@@ -197,9 +211,7 @@ impl<'de> Deserializer<'de> for &Node {
         if let Some(items) = self.items().or(self.is_null().then_some(&[])) {
             return visitor.visit_seq(Items(items.iter()));
         }
-        let items: Vec<&RawValue> = self.data().ok_or_else(|| self.mismatch("a list"))?;
-        Node::list(self.span, items.into_iter().map(|item| Node::from_json(self.span, item)))
-            .deserialize_seq(visitor)
+        visitor.visit_seq(Items(self.unpacked().items().ok_or_else(|| self.mismatch("a list"))?.iter()))
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
@@ -229,12 +241,7 @@ impl<'de> Deserializer<'de> for &Node {
             }
             _ => match self.data::<BTreeMap<String, &RawValue>>() {
                 None => self.visit_entries(visitor),
-                Some(object) if DATA_STRUCTURES.contains(&name) => {
-                    let entry = |(key, value): (&String, &&RawValue)| {
-                        (Node::scalar(span, key, Style::Filled), Node::from_json(span, value))
-                    };
-                    Node::map(span, object.iter().map(entry)).visit_entries(visitor)
-                }
+                Some(_) if DATA_STRUCTURES.contains(&name) => self.unpacked().visit_entries(visitor),
                 Some(_) => Err(Problem::new(
                     "a dataset supplies values, not checks or settings: write the keys here",
                 )),

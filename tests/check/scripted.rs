@@ -103,6 +103,7 @@ impl Script {
         let evidence = Evidence {
             trace: &self.trace,
             history: &[],
+            attached: None,
             files: None,
             prices: &suite.prices,
             judge: self,

@@ -1,5 +1,6 @@
 //! `run`, `accept`, `list` and `show`, through the real binary against a scripted model.
 
+mod attachments;
 mod bad_input;
 mod broken_code;
 mod budgets;

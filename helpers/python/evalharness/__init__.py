@@ -42,12 +42,16 @@ class ToolError(Exception):
 
 @dataclasses.dataclass(frozen=True)
 class Turn:
-    """One message from the user. `turn` counts from 1, and `history` holds OpenAI chat messages."""
+    """One message from the user. `turn` counts from 1, and `history` holds OpenAI chat messages.
+
+    `input` is its text. `content` is the same, or with an image or a PDF, a list of OpenAI's content parts.
+    """
 
     trial: str
     turn: int
     input: str
     history: list[Any]
+    content: Any = None
 
 
 @overload
@@ -113,7 +117,8 @@ def serve(answer: Callable[[Turn], object]) -> None:
         os.dup2(2, 1)
         for line in sys.stdin.buffer:
             asked = json.loads(line)
-            turn = Turn(asked["trial"], asked["turn"], asked["input"], asked["history"])
+            content = asked.get("content", asked["input"])
+            turn = Turn(asked["trial"], asked["turn"], asked["input"], asked["history"], content)
             try:
                 with trace(turn.trial):
                     output = answer(turn)

@@ -13,6 +13,9 @@ pub(super) struct InputLine<'a> {
     /// From 1.
     pub turn: usize,
     pub input: &'a str,
+    /// The whole message as OpenAI's content parts, if it has an image or a PDF.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<&'a Value>,
     /// All that came before `input`, as OpenAI chat messages.
     pub history: &'a [Value],
 }
@@ -58,6 +61,11 @@ impl Answer {
     }
 }
 
+/// `None` for a message that its text says in full.
+pub(super) fn content_parts(message: &Message) -> Option<Value> {
+    message.has_attachments().then(|| message.parts.iter().filter_map(content::chat_part).collect())
+}
+
 /// A message in the form that a case's `history` is written in. Each tool result is one of its own.
 pub(super) fn chat_messages(message: &Message) -> Vec<Value> {
     if message.role == Role::Tool {
@@ -67,8 +75,8 @@ pub(super) fn chat_messages(message: &Message) -> Vec<Value> {
             .collect();
     }
     let mut chat = json!({ "role": message.role, "content": message.text() });
-    if content::has_image(&message.parts) {
-        chat["content"] = message.parts.iter().filter_map(content::chat_part).collect();
+    if let Some(parts) = content_parts(message) {
+        chat["content"] = parts;
     }
     let calls = message.tool_calls().map(|call| {
         json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": call.arguments } })

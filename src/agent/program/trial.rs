@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::lines::{Answer, InputLine, chat_messages};
+use super::lines::{Answer, InputLine, chat_messages, content_parts};
 use super::start::WorkerStart;
 use super::warm::ForkServer;
 use super::worker::Worker;
@@ -148,14 +148,21 @@ impl<'a> ProgramTrial<'a> {
         Ok((Worker::start(program, input, self.folder.clone()).map_err(unstarted)?, starting))
     }
 
-    async fn ask_worker(&mut self, input: &str) -> Result<Outcome, Halt> {
+    async fn ask_worker(&mut self, message: &Message) -> Result<Outcome, Halt> {
+        let (input, parts) = (&message.text(), content_parts(message));
         loop {
             let has_served = self.worker.is_some() && self.turn == 1;
             let (mut worker, starting) = match self.worker.take() {
                 Some(worker) => (worker, None),
                 None => self.start_worker().map(|(worker, starting)| (worker, Some(starting)))?,
             };
-            let question = InputLine { trial: &self.trial, turn: self.turn, input, history: &self.history };
+            let question = InputLine {
+                trial: &self.trial,
+                turn: self.turn,
+                input,
+                content: parts.as_ref(),
+                history: &self.history,
+            };
             let heard = tokio::select! {
                 biased;
                 halt = self.halted() => Err(halt),
@@ -241,11 +248,11 @@ impl<'a> ProgramTrial<'a> {
 }
 
 impl Respond for ProgramTrial<'_> {
-    async fn respond(&mut self, input: Option<&str>) -> Result<Outcome, Halt> {
+    async fn respond(&mut self, input: Option<&Message>) -> Result<Outcome, Halt> {
         self.turn += 1;
         let outcome = match (self.launch.program.io, input) {
             (Io::Jsonl, Some(input)) => self.ask_worker(input).await,
-            (Io::Text, Some(input)) if self.turn == 1 => self.run_once(input).await,
+            (Io::Text, Some(input)) if self.turn == 1 => self.run_once(&input.text()).await,
             _ => return Err(Halt::Error("this program cannot be given such a case".into())),
         };
         self.runtime.tools().note_files();
@@ -256,8 +263,8 @@ impl Respond for ProgramTrial<'_> {
             self.runtime.check_recorded_timeout()?;
         }
         outcome.stderr = self.steady(&outcome.stderr);
-        let said = [Message::user(input.unwrap_or_default()), Message::assistant(&outcome.output)];
-        self.history.extend(said.iter().flat_map(chat_messages));
+        let answer = Message::assistant(&outcome.output);
+        self.history.extend(input.into_iter().chain([&answer]).flat_map(chat_messages));
         Ok(outcome)
     }
 }

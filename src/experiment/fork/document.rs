@@ -35,7 +35,7 @@ pub struct Document {
 }
 
 fn is_attachment(part: &&Part) -> bool {
-    matches!(part, Part::Image(_) | Part::Reasoning(_) | Part::Other(_))
+    matches!(part, Part::Image(_) | Part::Pdf { .. } | Part::Reasoning(_) | Part::Other(_))
 }
 
 impl Document {

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use serde_json::{Map, Value, json};
 
 use super::case_source::{Called, CaseSource};
-use crate::chat::{Message, Part, ToolResult, ToolSchema, spoken};
+use super::files::{Files, is_kept};
+use crate::chat::{Message, Part, Role, ToolResult, ToolSchema, spoken};
 use crate::experiment::transcript;
 use crate::trace::Ending;
 use crate::wire;
@@ -54,16 +55,22 @@ impl CaseDraft {
         Self { fields, checks: Vec::new(), comments: Vec::new(), warnings: Vec::new() }
     }
 
-    pub fn of(observed: &CaseSource, name: &str, origin: &str, declared: &Declared) -> Self {
+    pub fn of(
+        observed: &CaseSource,
+        name: &str,
+        origin: &str,
+        declared: &Declared,
+        files: &mut Files,
+    ) -> Self {
         let comments =
             vec![format!("From {origin}. These checks say what happened, not what should: edit them.")];
         let mut draft = Self { fields: Map::new(), checks: Vec::new(), comments, warnings: Vec::new() };
         draft.set("name", name.into());
         draft.set("one_round", observed.one_round.then_some(true).into());
-        draft.set("history", history(&observed.history));
+        draft.set("history", history(&observed.history, files));
         match observed.turns.as_slice() {
-            [only] => draft.set("input", only.as_str().into()),
-            turns => draft.set("turns", turns.into()),
+            [only] => draft.set("input", files.content(only)),
+            turns => draft.set("turns", turns.iter().map(|turn| files.content(turn)).collect()),
         }
         let offered = &observed.prompt.tools;
         let is_real = |called: &&Called| {
@@ -74,12 +81,33 @@ impl CaseDraft {
         let calls: Vec<&Called> = observed.calls.iter().filter(is_real).collect();
         draft.add_tools(observed, &calls, declared);
         draft.add_checks(observed, &calls);
-        let sent = observed.rounds.last().map(|round| wire::decode_request(&round.request).messages);
-        if sent.iter().flatten().flat_map(|message| &message.parts).any(|part| matches!(part, Part::Image(_)))
-        {
-            draft.warnings.push("the conversation has images, which a case cannot hold".into());
-        }
+        draft.warn_of_files(observed);
         draft
+    }
+
+    fn warn_of_files(&mut self, observed: &CaseSource) {
+        let said =
+            observed.history.iter().chain(&observed.turns).filter(|message| message.role == Role::User);
+        let kept: Vec<&Part> = said.flat_map(|message| &message.parts).filter(|part| is_kept(part)).collect();
+        if !kept.is_empty() {
+            self.warnings
+                .push("the case's images and PDFs were not searched for secrets or personal data".into());
+        }
+        let sent = observed.rounds.last().map(|round| wire::decode_request(&round.request).messages);
+        let is_lost = |part: &Part| {
+            (part.attachment().is_some() || matches!(part, Part::Other(_))) && !kept.contains(&part)
+        };
+        if sent
+            .iter()
+            .flatten()
+            .filter(|message| message.role != Role::Assistant)
+            .flat_map(|message| &message.parts)
+            .any(is_lost)
+        {
+            self.warnings.push(
+                "the conversation has parts that the case lacks, such as audio, a provider's file or a tool's image".into(),
+            );
+        }
     }
 
     fn set(&mut self, key: &str, value: Value) {
@@ -170,15 +198,24 @@ impl ListItem for CaseDraft {
 }
 
 /// A result whose id is that of no call, as some sources give them, answers the first call that waits.
-fn history(messages: &[Message]) -> Value {
+fn history(messages: &[Message], files: &mut Files) -> Value {
     let ids: HashSet<&str> =
         messages.iter().flat_map(Message::tool_calls).map(|call| call.id.as_str()).collect();
-    let mut entries: Vec<_> = messages.iter().flat_map(transcript::entries).collect();
-    entries
-        .iter_mut()
-        .filter(|entry| !ids.contains(&*entry.tool_call_id))
-        .for_each(|entry| entry.tool_call_id.clear());
-    json!(entries)
+    let mut entries = Vec::new();
+    for message in messages {
+        let content = (message.role == Role::User).then(|| files.content(message)).filter(Value::is_array);
+        if let Some(content) = content {
+            entries.push(json!({ "role": message.role, "content": content }));
+            continue;
+        }
+        for mut entry in transcript::entries(message) {
+            if !ids.contains(&*entry.tool_call_id) {
+                entry.tool_call_id.clear();
+            }
+            entries.push(json!(entry));
+        }
+    }
+    entries.into()
 }
 
 /// One tool's canned responses. A call that gave several results gives them in the same order.

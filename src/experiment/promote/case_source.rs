@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::chat::{Digest, Message, Request, ToolCall, ToolResult};
+use crate::chat::{Digest, Message, Request, Role, ToolCall, ToolResult};
 use crate::experiment::{ExperimentError, resend};
 use crate::trace::{
     Ending, ModelCall, Purpose, Source, Step, ToolOrigin, Trace, call_identity, pairs_in, user_words,
@@ -14,7 +14,7 @@ pub(super) struct CaseSource {
     pub request: Request,
     pub prompt: Prompt,
     pub history: Vec<Message>,
-    pub turns: Vec<String>,
+    pub turns: Vec<Message>,
     pub one_round: bool,
     pub calls: Vec<Called>,
     /// The rounds that the case covers, each with all of its history.
@@ -30,6 +30,16 @@ pub(super) struct Called {
 
 fn is_turn(message: &Message) -> bool {
     user_words(message).is_some()
+}
+
+/// After a tool's result, a picture alone is more likely the tool's than the user's.
+fn last_turn(messages: &[Message]) -> Option<usize> {
+    let is_picture = |at: usize| {
+        messages[at].role == Role::User
+            && messages[at].has_attachments()
+            && at.checked_sub(1).is_none_or(|before| messages[before].role != Role::Tool)
+    };
+    (0..messages.len()).rfind(|&at| is_turn(&messages[at]) || is_picture(at))
 }
 
 fn whole(trace: &Trace, round: &ModelCall) -> Result<ModelCall, String> {
@@ -48,7 +58,7 @@ impl CaseSource {
         let round = whole(trace, trace.round(number)?)?;
         let mut prompt = wire::decode_request(&round.request);
         let mut history = std::mem::take(&mut prompt.messages);
-        let turns = history.pop_if(|last| is_turn(last)).map(|last| last.text());
+        let turns = history.pop_if(|last| is_turn(last));
         let calls = trace.calls_by_round().swap_remove(number).into_iter();
         Ok(Self {
             request: round.request.clone(),
@@ -92,7 +102,7 @@ impl CaseSource {
         let seen_by_main = std::mem::take(&mut prompt.messages);
         let first = own.iter().copied().find(is_main).unwrap_or(main);
         let mut history = wire::decode_request(&first.request).messages;
-        let start = history.iter().rposition(is_turn);
+        let start = last_turn(&history);
         let start = start.ok_or_else(|| {
             "this trace holds no message from the user; make a one-round case with --round".to_owned()
         })?;
@@ -107,18 +117,19 @@ impl CaseSource {
             last_opening = rounds.iter().rfind(is_main).and_then(opening).or(last_opening);
         }
         if turns.is_empty() {
-            turns.push(under_way[0].text());
+            turns.push(under_way[0].clone());
+        }
+        // A picture alone opens no turn of a trace, which then gives the words of the turn before.
+        if !is_turn(&under_way[0]) && is_turn(&turns[0]) {
+            let is_earlier = history.iter().any(|message| message.text() == turns[0].text());
+            turns.splice(..usize::from(is_earlier), [under_way[0].clone()]);
         }
         let is_edited =
-            |turn: &String| !seen_by_main.iter().any(|message| message.text().contains(turn.as_str()));
+            |turn: &Message| !seen_by_main.iter().any(|message| message.text().contains(&turn.text()));
         if is_fork && seen_by_main.get(start).is_some_and(is_turn) {
             history = seen_by_main[..start].to_vec();
             if turns.iter().any(is_edited) {
-                turns = seen_by_main[start..]
-                    .iter()
-                    .filter(|message| is_turn(message))
-                    .map(Message::text)
-                    .collect();
+                turns = seen_by_main[start..].iter().filter(|message| is_turn(message)).cloned().collect();
             }
         }
 
@@ -142,16 +153,19 @@ impl CaseSource {
 }
 
 /// What the user said: as the trace has it, or else as its requests show it.
-fn turns_of(trace: &Trace) -> Vec<String> {
-    let input = |step: &Step| match step {
-        Step::Turn(text) if !text.trim().is_empty() => Some(text.clone()),
-        _ => None,
+fn turns_of(trace: &Trace) -> Vec<Message> {
+    let said = |steps: &[Step]| {
+        let mut turns = wire::turn_messages(steps);
+        turns.retain(|turn| is_turn(turn) || turn.has_attachments());
+        turns
     };
-    let recorded: Vec<String> = trace.steps.iter().filter_map(input).collect();
-    match recorded.is_empty() {
-        true => wire::turns(&trace.steps).marks.iter().filter_map(|(_, step)| input(step)).collect(),
-        false => recorded,
+    let recorded = said(&trace.steps);
+    if !recorded.is_empty() {
+        return recorded;
     }
+    let mut steps = trace.steps.clone();
+    wire::turns(&trace.steps).insert_into(&mut steps);
+    said(&steps)
 }
 
 /// `shown` has the results that only a later request holds, and in a fork those that were edited.

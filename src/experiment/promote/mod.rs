@@ -2,6 +2,7 @@
 
 mod case;
 mod case_source;
+mod files;
 mod new_suite;
 mod personal_data;
 
@@ -13,8 +14,10 @@ pub use personal_data::{Personal, Replacement};
 
 use self::case::{CaseDraft, Declared};
 use self::case_source::CaseSource;
+use self::files::Files;
 use self::personal_data::Anonymiser;
 use super::ExperimentError;
+use crate::chat::Message;
 use crate::matching::{Keys, Masks, Rules};
 use crate::run::{Pick, TrialRunner};
 use crate::runtime::Halt;
@@ -38,9 +41,11 @@ pub struct PromoteOptions<'a> {
     pub environment: &'a Environment,
 }
 
-/// A suite's new text, which is known to load. Write it, then [`Self::record`].
+/// A suite's new text, which is known to load. Write it and its files, then [`Self::record`].
 pub struct Promotion {
     pub text: String,
+    /// The images and PDFs that the new case names.
+    pub files: Vec<(PathBuf, Vec<u8>)>,
     pub case: String,
     pub is_new_suite: bool,
     pub replacements: Vec<Replacement>,
@@ -73,14 +78,13 @@ impl Promotion {
         let (observed, default_name, origin) = choose(&traces, options.round)?;
         let name = options.name.map_or(default_name, |name| name.trim().to_owned());
         let is_rebuilt = traces.iter().any(|trace| trace.header.gaps.contains(&Gap::WireForm));
-        let draft = |declared| CaseDraft::of(&observed, &name, &origin, &declared);
 
         let mut warnings = Vec::new();
-        let (text, case) = match &existing {
+        let (text, declared) = match &existing {
             None => {
                 let suite = new_suite::describe(&observed, is_rebuilt, options.model, options.source)?;
                 warnings = suite.warnings;
-                (suite.text, draft(Declared { tools: suite.tools, is_program: false }))
+                (suite.text, Declared { tools: suite.tools, is_program: false })
             }
             Some(text) => {
                 if before.iter().flat_map(|suite| &suite.cases).any(|case| *case.name == name) {
@@ -89,11 +93,17 @@ impl Promotion {
                     ))
                     .into());
                 }
-                (text.clone(), draft(declared_tools(path, text)?))
+                (text.clone(), declared_tools(path, text)?)
             }
         };
-        let text = yaml::append_item(&text, "cases", &case).map_err(in_file)?;
-        verify(path, &text, before.as_ref(), &observed, &name)?;
+        let with_case = |files: &mut Files| {
+            let case = CaseDraft::of(&observed, &name, &origin, &declared, files);
+            yaml::append_item(&text, "cases", &case).map(|text| (text, case)).map_err(in_file)
+        };
+        let (whole, _) = with_case(&mut Files { are_inline: true, ..Files::default() })?;
+        verify(path, &whole, before.as_ref(), &observed, &name)?;
+        let mut files = Files::default();
+        let (text, case) = with_case(&mut files)?;
         warnings.extend(case.warnings);
         let lacks = |gap| traces.iter().any(|trace| trace.header.gaps.contains(&gap));
         if lacks(Gap::Inputs) || lacks(Gap::Replies) {
@@ -112,6 +122,11 @@ impl Promotion {
         replacements.retain(|replacement| rounds.is_ok() || text.contains(&replacement.stand_in));
         Ok(Self {
             text,
+            files: files
+                .contents
+                .into_iter()
+                .map(|(file, bytes)| (path.with_file_name(file), bytes))
+                .collect(),
             case: name,
             is_new_suite: existing.is_none(),
             replacements,
@@ -239,7 +254,15 @@ fn verify(
         )
     };
     let are_kept = before.is_none_or(|before| before.cases.iter().map(content).eq(kept.iter().map(content)));
-    match are_kept && *added.name == *name && added.task.turns == observed.turns {
+    // Beside an image, a text of nothing but space is left out.
+    let words = |text: String| text.split_whitespace().collect::<String>();
+    let are_same = |(read, said): (Message, &Message)| match said.has_attachments() {
+        true => words(read.text()) == words(said.text()),
+        false => read == Message::user(said.text()),
+    };
+    let is_as_said = added.task.turns.len() == observed.turns.len()
+        && added.task.messages().zip(&observed.turns).all(are_same);
+    match are_kept && *added.name == *name && is_as_said {
         true => Ok(()),
         false => Err(left_alone(
             "some case would not read as it should; promote into a new suite and copy the case over",

@@ -48,6 +48,8 @@ fn compile(pattern: &str) -> Regex {
 static PATTERNS: LazyLock<Vec<(Personal, Regex)>> =
     LazyLock::new(|| SHAPES.iter().map(|(kind, shape)| (*kind, compile(shape))).collect());
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| compile(r"\\(?:u[0-9A-Fa-f]{4}|[nrt])"));
+/// The content of an image or a PDF, in which digits line up by chance.
+static BASE64: LazyLock<Regex> = LazyLock::new(|| compile(r"[A-Za-z0-9+/]{200,}"));
 
 #[derive(Default)]
 pub(super) struct Anonymiser {
@@ -120,7 +122,8 @@ impl Anonymiser {
 fn find(text: &str) -> Vec<(Range<usize>, Personal)> {
     // The `n` of `\n` is no part of the word after it.
     let mut bytes = text.as_bytes().to_vec();
-    ESCAPE.find_iter(text.as_bytes()).for_each(|escape| bytes[escape.range()].fill(b'"'));
+    let skipped = ESCAPE.find_iter(text.as_bytes()).chain(BASE64.find_iter(text.as_bytes()));
+    skipped.for_each(|found| bytes[found.range()].fill(b'"'));
     let mut found = Vec::new();
     for (kind, pattern) in PATTERNS.iter() {
         let mut from = 0;

@@ -205,6 +205,7 @@ impl Scorer {
         let evidence = Evidence {
             trace: &trace,
             history: &if self.reads_history { history(&trace) } else { Vec::new() },
+            attached: None,
             files: None,
             prices: &services.prices,
             judge: &self.judges,

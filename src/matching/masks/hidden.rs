@@ -155,7 +155,7 @@ fn edit_texts(step: &mut Step, edit: &mut dyn FnMut(&mut String)) {
                 match part {
                     Part::Text(text) | Part::Reasoning(text) | Part::Refusal(text) => edit(text),
                     Part::ToolCall(call) => edit(&mut call.arguments),
-                    Part::Image(_) | Part::ToolResult(_) | Part::Other(_) => {}
+                    Part::Image(_) | Part::Pdf { .. } | Part::ToolResult(_) | Part::Other(_) => {}
                 }
             }
         }

@@ -206,6 +206,7 @@ impl Masks {
                 Part::Text(text) | Part::Reasoning(text) | Part::Refusal(text) | Part::Image(text) => {
                     self.string(text)
                 }
+                Part::Pdf { name, base64 } => self.string(name) | self.string(base64),
                 Part::ToolCall(call) => self.string(&mut call.arguments),
                 Part::ToolResult(result) => self.string(&mut result.content),
                 Part::Other(json) => self.json_in_place(json),

@@ -19,6 +19,9 @@ pub fn trace_promotion(
             true => writeln!(out, "Wrote {} with the case {BOLD}{case}{BOLD:#}.", safe(&suite))?,
             false => writeln!(out, "Added the case {BOLD}{case}{BOLD:#} to {}.", safe(&suite))?,
         }
+        for (path, _) in &promotion.files {
+            writeln!(out, "Wrote {}, which it shows.", safe(&path.to_string_lossy()))?;
+        }
     }
     writeln!(
         out,

@@ -136,6 +136,9 @@ fn part(part: &Part, role: &str, out: &mut dyn Write) -> io::Result<()> {
                 inline.map(|(kind, data)| format!("{kind},… ({} characters)", count(data.len() as u64)));
             block(ACCENT, &format!("{role} image"), shown.as_ref().unwrap_or(url), out)
         }
+        Part::Pdf { name, base64 } => {
+            block(ACCENT, &format!("{role} file"), &crate::report::text::pdf(name, base64), out)
+        }
         Part::ToolCall(call) => {
             block(ACCENT, &format!("{role} calls {}", named(&call.name, &call.id)), &call.arguments, out)
         }

@@ -205,6 +205,9 @@ impl<'a> Timeline<'a> {
                 Part::Refusal(refusal) => self.line(BAD, "refusal", refusal, "")?,
                 Part::Other(block) => self.line(DIM, "other", block.as_str(), "")?,
                 Part::Image(url) => self.line(DIM, "image", url, "")?,
+                Part::Pdf { name, base64 } => {
+                    self.line(DIM, "file", &crate::report::text::pdf(name, base64), "")?
+                }
                 _ => {}
             }
         }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{Proof, lock, openings, trace_file};
-use crate::chat::{Digest, Message};
+use crate::chat::{Digest, Message, Part, Role};
 use crate::matching::{Keys, Masks, Rewrite, unmasked_parts};
 use crate::run::job::Job;
 use crate::run::suite_run::SuiteRun;
@@ -86,7 +86,11 @@ fn conclude(
     let has_other_history =
         changes_messages && !holds_all(recording, &suite_run.case(job).task.history, suite_run);
     let has_other_input = changes_messages && !turns(played, &keys).is_subset(&turns(recording, &keys));
-    let objection = match (differs.or(has_other_history.then(|| "the case's history".into())), &learnt) {
+    let has_other_files = changes_messages && !shows_same_files(recording, suite_run, job);
+    let of_case = [(has_other_history, "the case's history"), (has_other_files, "the case's images or PDFs")];
+    let of_case = of_case.into_iter().find_map(|(differs, subject)| differs.then(|| subject.to_owned()));
+    let is_same_case = of_case.is_none() && !has_other_input;
+    let objection = match (differs.or(of_case), &learnt) {
         (Some(subject), _) => {
             Some(format!("more than its prompts, tools, parameters and model changed: {subject}"))
         }
@@ -95,7 +99,7 @@ fn conclude(
             .is_empty()
             .then(|| "its prompts, tools, parameters and model are the present ones".into()),
     };
-    Ok(Proof { reversal: learnt.filter(|_| !has_other_history && !has_other_input), objection, stale })
+    Ok(Proof { reversal: learnt.filter(|_| is_same_case), objection, stale })
 }
 
 fn turn(step: &Step, keys: &Keys) -> Option<Digest> {
@@ -125,6 +129,21 @@ fn first_difference(recording: &Trace, played: &Trace, keys: &Keys) -> Option<&'
         ("what it makes of the same replies", end(recording) == end(played)),
     ];
     parts.into_iter().find(|(_, is_same)| !is_same).map(|(subject, _)| subject)
+}
+
+/// A program may add pictures of its own, such as screenshots.
+fn shows_same_files(recording: &Trace, suite_run: &SuiteRun, job: Job) -> bool {
+    let files = |message: Message| -> Vec<Digest> {
+        message.parts.iter().filter_map(Part::attachment).map(Digest::of).collect()
+    };
+    let task = &suite_run.case(job).task;
+    let own: HashSet<Digest> = task.history.iter().cloned().chain(task.messages()).flat_map(files).collect();
+    let is_program = suite_run.suite.variants[job.variant].agent.program().is_some();
+    let sent = || -> HashSet<Digest> {
+        let messages = recording.rounds().flat_map(|round| wire::decode_request(&round.request).messages);
+        messages.filter(|message| message.role == Role::User).flat_map(files).collect()
+    };
+    if is_program { own.is_empty() || own.is_subset(&sent()) } else { own == sent() }
 }
 
 fn holds_all(recording: &Trace, history: &[Message], suite_run: &SuiteRun) -> bool {

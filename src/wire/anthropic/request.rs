@@ -25,6 +25,9 @@ enum Block<'a> {
     Image {
         source: Value,
     },
+    Document {
+        source: Value,
+    },
     ToolUse {
         id: &'a str,
         name: &'a str,
@@ -112,6 +115,9 @@ fn encode_part(part: &Part) -> Option<Block<'_>> {
                 None => json!({"type": "url", "url": url}),
             },
         },
+        Part::Pdf { base64, .. } => {
+            Block::Document { source: json!({"type": "base64", "media_type": content::PDF, "data": base64}) }
+        }
         Part::ToolCall(call) => {
             Block::ToolUse { id: &call.id, name: &call.name, input: content::arguments_object(call) }
         }

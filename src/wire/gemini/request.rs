@@ -123,6 +123,9 @@ fn encode_part(part: &Part) -> Option<WirePart<'_>> {
             Some((media_type, data)) => json!({"inlineData": {"mimeType": media_type, "data": data}}),
             None => json!({"fileData": {"mimeType": image_type(url), "fileUri": url}}),
         }),
+        Part::Pdf { base64, .. } => {
+            WirePart::Built(json!({"inlineData": {"mimeType": content::PDF, "data": base64}}))
+        }
         Part::ToolCall(call) => {
             let mut function = json!({"name": call.name, "args": content::arguments_object(call)});
             if !call.id.is_empty() {
@@ -177,11 +180,14 @@ fn decode_part(part: &Value) -> Option<Part> {
     }
     let media = part.either(&["inlineData", "inline_data", "fileData", "file_data"]);
     let media_type = media.either(&["mimeType", "mime_type"]).text();
-    if !media_type.starts_with("image/") {
-        return Some(Part::Other(Json::of(part)));
-    }
     let remote = media.either(&["fileUri", "file_uri"]).word();
     // Google's SDK writes base64 in the URL-safe alphabet, which other providers reject.
-    let inline = || content::data_url(media_type, &media["data"].text().replace('-', "+").replace('_', "/"));
-    Some(Part::Image(remote.unwrap_or_else(inline)))
+    let base64 = || media["data"].text().replace('-', "+").replace('_', "/");
+    Some(match media_type {
+        content::PDF if remote.is_none() => Part::Pdf { name: String::new(), base64: base64() },
+        image if image.starts_with("image/") => {
+            Part::Image(remote.unwrap_or_else(|| content::data_url(image, &base64())))
+        }
+        _ => Part::Other(Json::of(part)),
+    })
 }

@@ -133,6 +133,9 @@ fn encode_part(part: &Part) -> Option<Value> {
             Some((media_type, data)) => json!({"type": "image", "mime_type": media_type, "data": data}),
             None => json!({"type": "image", "uri": url}),
         }),
+        Part::Pdf { base64, .. } => {
+            Some(json!({"type": "document", "mime_type": content::PDF, "data": base64}))
+        }
         other => content::spoken(other).map(|text| json!({"type": "text", "text": text})),
     }
 }

@@ -92,7 +92,7 @@ impl Requests for OpenaiChat {
                     tool_calls,
                 }
             }
-            _ if content::has_image(&message.parts) => Item::User {
+            _ if message.has_attachments() => Item::User {
                 content: Content::Parts(message.parts.iter().filter_map(content::chat_part).collect()),
             },
             (Role::Tool, None) => return,

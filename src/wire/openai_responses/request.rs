@@ -75,7 +75,7 @@ impl Requests for OpenaiResponses {
             Role::Assistant => "assistant",
             Role::User | Role::Tool => "user",
         };
-        if role == "user" && content::has_image(&message.parts) {
+        if role == "user" && message.has_attachments() {
             let parts: Value = message.parts.iter().filter_map(encode_part).collect();
             push(Json::of(&json!({"type": "message", "role": role, "content": parts})));
         } else if let Some(content) = content::speech(&message.parts) {
@@ -116,6 +116,11 @@ impl Requests for OpenaiResponses {
 fn encode_part(part: &Part) -> Option<Value> {
     match part {
         Part::Image(url) => Some(json!({"type": "input_image", "image_url": url, "detail": "auto"})),
+        Part::Pdf { name, base64 } => {
+            let mut file = json!({"type": "input_file"});
+            file.overlay(content::openai_file(name, base64));
+            Some(file)
+        }
         other => content::spoken(other).map(|text| json!({"type": "input_text", "text": text})),
     }
 }
