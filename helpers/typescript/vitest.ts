@@ -91,9 +91,8 @@ function nameTests(task: RunnerTask, path: string[], seen: Map<string, number>):
 
 /** Ends the newest recording, and gives the reason if it is not measured. */
 async function end(outcome: string): Promise<string | null> {
-  const error = endpoint.bypassed;
-  endpoint.bypassed = undefined;
-  const { failure, result } = await endpoint.ask<{ failure: string | null; result: string }>("end", { outcome, error });
+  const fields = { outcome, ...endpoint.takeRefusals() };
+  const { failure, result } = await endpoint.ask<{ failure: string | null; result: string }>("end", fields);
   results.push(result);
   return failure;
 }

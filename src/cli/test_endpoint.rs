@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use super::exit::{Exit, Refusal};
 use super::{accept, interrupt, prune};
@@ -16,11 +17,15 @@ use crate::project::TestResults;
 #[cfg(unix)]
 use crate::proxy::AddressFile;
 use crate::report::{self, Format};
-use crate::run::{Mode, Options, TestEnding, TestRun};
+use crate::run::{Connection, Mode, Options, TestEnding, TestRun};
 use crate::score::{RunScore, Spending, SuiteResult, Verdict};
 use crate::suite::TestProject;
 use crate::trace::{Figures, TraceView, now_ms};
-use crate::upstream::{Endpoint, Endpoints, Environment, is_loopback};
+use crate::upstream::{Endpoint, Endpoints, Environment, OwnProxy, is_loopback};
+
+/// As `host:port`, with `*` for any text.
+const THIS_MACHINE: &[&str] =
+    &["localhost:*", "*.localhost:*", "127.*", "0.0.0.0:*", "::1:*", ":::*", "::ffff:127.*"];
 
 #[derive(clap::Args)]
 #[command(after_help = "The manual's page on test runners describes the lines that it reads and writes.")]
@@ -75,6 +80,8 @@ enum Request {
     End {
         outcome: TestEnding,
         error: Option<String>,
+        #[serde(default)]
+        blocked: Vec<String>,
     },
     PassThrough,
     Finish {
@@ -163,8 +170,8 @@ impl Args {
                     json!({ "failure": tests.expect(&checks, line).await?.map(|result| self.failure(result)) }),
                 );
             }
-            Request::End { outcome, error } => {
-                let result = tests.end(outcome, error).await?;
+            Request::End { outcome, error, blocked } => {
+                let result = tests.end(outcome, error, blocked).await?;
                 let is_unmeasured =
                     result.suite.variants[0].trials().any(|trial| !trial.status.is_measured());
                 let failure = is_unmeasured.then(|| self.failure(result.suite.clone()));
@@ -242,22 +249,37 @@ impl Args {
 }
 
 fn connect(tests: &mut TestRun, environment: Environment) -> Result<Value, Refusal> {
-    let (address, endpoints) = tests.connect(environment.clone())?;
+    let Connection { address, endpoints, hosts, environment } = tests.connect(environment)?;
     let (keys, variables): (BTreeMap<_, _>, BTreeMap<_, _>) =
         address.variables().iter().cloned().partition(|(name, value)| *value == placeholder(name));
     let roots: BTreeMap<_, _> = address.public_roots(&environment)?.into_iter().collect();
     let built_in = Endpoints::default();
-    let host = |endpoint: &Endpoint| {
+    let provider = |endpoint: &Endpoint| {
         let url = endpoint.url(&environment, "").ok()?;
         let usual =
             built_in.get(&endpoint.name).and_then(|usual| usual.url(&Environment::default(), "").ok());
         // The port that a local model usually has may be any server's.
         let is_provider = !is_loopback(&url) || usual.as_ref() != Some(&url);
-        Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?)).filter(|_| is_provider)
+        is_provider.then_some(url)
     };
-    Ok(
-        json!({ "variables": variables, "keys": keys, "public_roots": roots, "providers": endpoints.iter().filter_map(host).collect::<Vec<_>>() }),
-    )
+    // A client that has the user's own proxy reaches any provider through it.
+    let own_proxy = OwnProxy::of(&environment, |_| true).into_iter().flat_map(|own| [own.http, own.https]);
+    let own_proxy = own_proxy.filter_map(|url| match url.contains("://") {
+        true => Url::parse(&url).ok(),
+        false => Url::parse(&format!("http://{url}")).ok(),
+    });
+    let place = |url: Url| {
+        Some(format!("{}:{}", url.host_str()?.trim_matches(['[', ']']), url.port_or_known_default()?))
+    };
+    let providers: Vec<_> =
+        endpoints.iter().filter_map(provider).chain(own_proxy).filter_map(place).collect();
+    let reachable: Vec<_> = match address.is_closed() {
+        true => THIS_MACHINE.iter().map(ToString::to_string).chain(hosts.live_places()).collect(),
+        false => vec!["*".into()],
+    };
+    Ok(json!({
+        "variables": variables, "keys": keys, "public_roots": roots, "providers": providers, "reachable": reachable,
+    }))
 }
 
 fn plain(styled: &str) -> String {

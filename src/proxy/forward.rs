@@ -64,13 +64,19 @@ impl Forward {
             tokio::spawn(self.intercept(origin, client, request.extensions().get().copied()));
             return Ok(Response::default());
         }
-        if self.handler.passing() == Passing::Nothing {
+        let is_passing = self.handler.passing() != Passing::Nothing;
+        if !is_passing {
             self.network.admit(&origin)?;
         }
         let mut host = outbound::connect(&self.handler.clients, &origin).await?;
+        let mut passing = self.handler.passing.subscribe();
         tokio::spawn(async move {
-            if let Ok(client) = client.await {
-                _ = copy_bidirectional(&mut TokioIo::new(client), &mut host).await;
+            let Ok(mut client) = client.await.map(TokioIo::new) else { return };
+            // A recorded test must not find the tunnel that an unrecorded one has left open.
+            tokio::select! {
+                biased;
+                _ = passing.wait_for(|passing| *passing == Passing::Nothing), if is_passing => {}
+                _ = copy_bidirectional(&mut client, &mut host) => {}
             }
         });
         Ok(Response::default())

@@ -8,6 +8,7 @@ use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::json;
+use tokio::sync::watch;
 
 use super::Session;
 use super::call::{Call, label};
@@ -30,7 +31,7 @@ pub(super) struct Handler {
     pub router: Mutex<Option<Arc<dyn SessionRouter>>>,
     pub wrapped: Wrapped,
     pub introductions: Introductions,
-    pub passing: Mutex<Passing>,
+    pub passing: watch::Sender<Passing>,
 }
 
 /// What goes out unrecorded. A test runner's process has traffic that is no part of any recorded test.
@@ -63,7 +64,7 @@ impl Handler {
     }
 
     pub fn passing(&self) -> Passing {
-        *self.passing.lock().expect("swapping does not panic")
+        *self.passing.borrow()
     }
 
     fn router(&self) -> Result<Arc<dyn SessionRouter>, Refusal> {

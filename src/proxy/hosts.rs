@@ -91,6 +91,13 @@ impl Hosts {
         covering.max_by_key(|(pattern, _)| narrowness(pattern)).map(|(_, rule)| *rule)
     }
 
+    /// The `live` ones as `host:port`, with `*` for any text.
+    pub fn live_places(&self) -> impl Iterator<Item = String> {
+        self.with_rule(HostRule::Live).map(|HostPattern { name, port }| {
+            format!("{}:{}", name.trim_matches(['[', ']']), port.map_or("*".into(), |port| port.to_string()))
+        })
+    }
+
     pub(super) fn with_rule(&self, wanted: HostRule) -> impl Iterator<Item = &HostPattern> {
         self.0.iter().filter(move |(_, rule)| **rule == wanted).map(|(pattern, _)| pattern)
     }
@@ -114,8 +121,8 @@ pub enum Visit {
     Passed(HostPattern),
     /// It has no rule, and this is a replay.
     Refused(HostPattern),
-    /// A replay's program connected to this address without the proxy.
-    Blocked(std::net::SocketAddr),
+    /// A replay's program connected to this host and port without the proxy.
+    Blocked(String),
     /// The program broke off the TLS handshake.
     Distrusted(HostPattern),
 }
@@ -140,7 +147,7 @@ impl Visit {
             Self::Blocked(address) => format!(
                 "a connection to {address} went round the proxy and was blocked; have the client read \
                  HTTPS_PROXY, or allow its host with {}",
-                setting(&address.to_string(), "live")
+                setting(address, "live")
             ),
             Self::Distrusted(host) => format!(
                 "a client of {host} did not accept this run's certificate; have it trust the file that \

@@ -93,7 +93,7 @@ impl Network {
                 && (name == "*" || !name.starts_with('*') && is_at(name))
         });
         if !is_live {
-            self.note(Visit::Blocked(address));
+            self.note(Visit::Blocked(address.to_string()));
         }
         is_live
     }

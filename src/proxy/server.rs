@@ -107,7 +107,7 @@ impl Proxy {
             router: Mutex::default(),
             wrapped: Mutex::default(),
             introductions: Default::default(),
-            passing: Mutex::default(),
+            passing: Default::default(),
         });
         self.server.handlers().insert(token.clone(), Arc::clone(&handler));
         let variables = handler.routes.variables.clone();
@@ -203,7 +203,7 @@ impl Address {
     /// With none, they are refused.
     pub fn switch_to(&self, session: Option<&Arc<Session>>, passing: Passing) {
         *self.handler.router.lock().expect("swapping does not panic") = session.map(|one| one.clone() as _);
-        *self.handler.passing.lock().expect("swapping does not panic") = passing;
+        self.handler.passing.send_replace(passing);
     }
 
     /// The certificate variables for a client that may reach other hosts for real, even if this is closed.

@@ -40,7 +40,7 @@ pub(crate) use opened::OpenedFiles;
 pub(crate) use probes::CaseAt;
 pub(crate) use scheduler::{Batch, Control, Sampler, schedule};
 pub use selection::Selection;
-pub(crate) use test_run::{TestEnding, TestResult, TestRun, shared_setup};
+pub(crate) use test_run::{Connection, TestEnding, TestResult, TestRun, shared_setup};
 internal_use!({
     trial_runner::{Acted, Pick, TrialRunner},
 });

@@ -17,7 +17,7 @@ use super::{Event, Mode, Observer, Options, RunError, trial, verdicts};
 use crate::agent::program::{host_setting, note_unplayed, shows_tools};
 use crate::chat::Digest;
 use crate::check::{FINISHES, Finding};
-use crate::proxy::{Address, Passing, Proxy, Session, Setup, Visit};
+use crate::proxy::{Address, Hosts, Passing, Proxy, Session, Setup, Visit};
 use crate::runtime::{Halt, Runtime, SpendLimit};
 use crate::score::{Problem, Status, SuiteResult, Trial};
 use crate::store::Claim;
@@ -79,6 +79,14 @@ pub(crate) struct TestRun {
     spend_limit: Arc<SpendLimit>,
 }
 
+/// An address, and what it stands in front of.
+pub(crate) struct Connection<'a> {
+    pub address: &'a Address,
+    pub endpoints: Endpoints,
+    pub hosts: Hosts,
+    pub environment: Environment,
+}
+
 struct Test {
     file: PathBuf,
     is_shared: bool,
@@ -135,18 +143,19 @@ impl TestRun {
     }
 
     /// A new address, in front of the providers that `environment` and the settings name.
-    pub fn connect(&mut self, environment: Environment) -> Result<(&Address, Endpoints), RunError> {
+    pub fn connect(&mut self, environment: Environment) -> Result<Connection<'_>, RunError> {
         let (settings, offline) = (self.project.settings()?, self.options.mode == Mode::Replay);
         let hosts =
             settings.variants[0].agent.program().map(|program| program.hosts.clone()).unwrap_or_default();
         let endpoints = settings.endpoints;
+        let environment = self.project.with_env_file(environment, &endpoints);
         let address = self.proxy.address(&Setup {
             endpoints: &endpoints,
             environment: &environment,
             swaps: &[],
             offline,
         });
-        let address = address.forwarding(hosts, offline, &environment).map_err(RunError::Fatal)?;
+        let address = address.forwarding(hosts.clone(), offline, &environment).map_err(RunError::Fatal)?;
         self.addresses.push(address);
         if self.addresses.len() > 1 {
             let (masker, known) = (endpoints.masker(&environment, Vec::new()), &self.options.environment);
@@ -158,7 +167,7 @@ impl TestRun {
         }
         self.options.environment = std::mem::take(&mut self.options.environment).with(environment.iter());
         self.route();
-        Ok((&self.addresses[self.addresses.len() - 1], endpoints))
+        Ok(Connection { address: &self.addresses[self.addresses.len() - 1], endpoints, hosts, environment })
     }
 
     /// The URL of the latest address, while a recorded test runs.
@@ -263,12 +272,19 @@ impl TestRun {
         Ok((trial.status != Status::Pass).then(|| result(&suite_run, Some(trial))))
     }
 
-    /// `error` is a reason that the runner has seen for not trusting the test.
-    pub async fn end(&mut self, ending: TestEnding, error: Option<String>) -> Result<TestResult, RunError> {
+    /// `error` is a reason that the runner has seen for not trusting the test, and `blocked` where it has kept
+    /// the test from connecting to.
+    pub async fn end(
+        &mut self,
+        ending: TestEnding,
+        error: Option<String>,
+        blocked: Vec<String>,
+    ) -> Result<TestResult, RunError> {
         let test = self.running.pop().ok_or_else(no_test)?;
         self.route();
         let Test { suite_run, runtime, .. } = &test;
-        let visits: Vec<Visit> = self.addresses.iter().flat_map(Address::take_visits).collect();
+        let visits = self.addresses.iter().flat_map(Address::take_visits);
+        let visits: Vec<Visit> = visits.chain(blocked.into_iter().map(Visit::Blocked)).collect();
         // A test that passes without a host did not need it. But a distrusted call may have been to a model.
         let matters = |visit: &&Visit| {
             matches!(visit, Visit::Distrusted(_)) || visit.was_denied() && ending == TestEnding::Failed

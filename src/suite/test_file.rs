@@ -10,6 +10,7 @@ use super::sources::Sources;
 use super::{Overrides, Suite, SuiteError, extends, root};
 use crate::check::Place;
 use crate::store::root::{LOCAL, around, traces_above};
+use crate::upstream::{Endpoint, Endpoints, Environment};
 use crate::yaml::{Node, Problem, Result};
 
 /// The file in the project's root that gives all its tests a suite's settings.
@@ -31,6 +32,29 @@ impl TestProject {
     /// The settings alone.
     pub fn settings(&self) -> Result<Suite, SuiteError> {
         self.suite(&self.root.join(SETTINGS), &[])
+    }
+
+    /// Adds the secrets and base URLs of the project's `.env`, which a loader may read unseen. Our own base URL
+    /// would hide the file's from it, and the key for a gateway would go to the vendor.
+    pub fn with_env_file(&self, environment: Environment, endpoints: &Endpoints) -> Environment {
+        let (path, mut file) = (self.root.join(".env"), Environment::default());
+        // It may be a pipe, or in the dialect of another loader.
+        if !path.is_file() || file.load_file(&path).is_err() {
+            return environment;
+        }
+        let masker = endpoints.masker(&file, Vec::new());
+        // A key from elsewhere is not sent to the file's address.
+        let has_key_of_file = |endpoint: &Endpoint| {
+            endpoint.key(&environment).is_none_or(|key| endpoint.key(&file) == Some(key))
+        };
+        let is_taken = |(name, value): &(&str, &str)| {
+            let moves = |endpoint: &&Endpoint| endpoint.base_url_variables().iter().any(|own| own == name);
+            let is_secret = || masker.holds_value(value) && !name.to_uppercase().ends_with("_PROXY");
+            environment.get(name).is_none()
+                && endpoints.iter().find(moves).map_or_else(is_secret, has_key_of_file)
+        };
+        let taken: Vec<_> = file.iter().filter(is_taken).collect();
+        environment.with(taken)
     }
 
     /// The file with a case for each of `tests`.

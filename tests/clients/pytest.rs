@@ -317,3 +317,134 @@ def test_marked():
 "#;
     Desk::new(Server::start(desk_model), tests).pytest("", 1, 1).says("without evalharness");
 }
+
+/// Every name is this machine's, so a connection that is let through reaches the scripted server.
+const RESOLVER: &str = "
+import socket
+look_up = socket.getaddrinfo
+socket.getaddrinfo = lambda host, *args, **kwargs: look_up('127.0.0.1', *args, **kwargs)
+";
+
+#[test]
+#[ignore = "needs Python"]
+fn a_replay_reaches_no_other_host_by_a_way_that_an_unmarked_test_has_opened() {
+    let tests = r#"
+import functools, httpx2, pytest
+at_import, cached = httpx2.Client(), functools.cache(httpx2.Client)
+direct = httpx2.Client(trust_env=False)
+WAYS = {
+    "tunnel": lambda: at_import.get("https://shop.test/"),
+    "own_proxy": lambda: cached().get("https://llm.test/"),
+    "direct": lambda: direct.get("$GATEWAY"),
+}
+
+@pytest.mark.parametrize("way", [one for way in WAYS for one in (way, pytest.param(way, marks=pytest.mark.evalharness))])
+def test_way(way):
+    WAYS[way]()
+"#;
+    let server = Server::start(|_| Answer::text("ok"));
+    let tests = tests.replace("$GATEWAY", &server.url("/").replace("127.0.0.1", "gateway.test"));
+    let desk = Desk::new(server, &tests);
+    let internet = Internet::to(&desk.server);
+    desk.project.write("resolver.py", RESOLVER);
+    let pytest = |line: &str, code: i32, calls: usize| {
+        let ran = desk.project.start(desk.command(line).envs(internet.variables())).wait().exits(code);
+        assert_eq!(desk.server.take().len(), calls, "{}", ran.all());
+        ran
+    };
+    let ran = pytest("-p resolver", 1, 3).says("3 failed, 3 passed").says("shop.test was refused");
+    ran.says("without evalharness").says("a connection to gateway.test:");
+    desk.project.write("evalharness.yaml", "agent: { hosts: { gateway.test: live } }");
+    pytest("-p resolver -k direct", 0, 2);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn work_that_outlasts_its_test_is_not_paid_for() {
+    let tests = r#"
+import atexit, threading, openai, pytest, desk
+from concurrent.futures import ThreadPoolExecutor
+pool, unmarked, over = ThreadPoolExecutor(1, "agent"), threading.Event(), threading.Event()
+answers, threads = [], []
+
+def ask_anew():
+    openai.OpenAI(max_retries=0).chat.completions.create(model="m", messages=desk.opening("late"))
+
+@pytest.mark.evalharness
+def test_late_work():
+    pool.submit(lambda: unmarked.wait(0.1) or desk.answer("soon"))
+    late = lambda: unmarked.wait() and answers.append(desk.answer("late"))
+    pool.submit(late)
+    for work in (late, lambda: over.wait() and ask_anew()):
+        threads.append(threading.Thread(target=work, daemon=True))
+        threads[-1].start()
+    atexit.register(lambda: over.set() or threads[1].join())
+
+def test_late_unmarked():
+    unmarked.set()
+    threads[0].join()
+    assert pool.submit(desk.answer, "own").result() == "own" and answers == ["sorry", "sorry"]
+
+@pytest.fixture
+def farewell():
+    yield
+    with pytest.raises(openai.APIConnectionError):
+        ask_anew()
+
+@pytest.mark.evalharness
+def test_interrupted(farewell):
+    raise KeyboardInterrupt
+"#;
+    let desk = Desk::new(Server::start(desk_model), tests);
+    desk.pytest("--evalharness=record -k late", 0, 2)
+        .says("the marked test that started this thread has ended");
+    for (tests, code, calls) in [("late", 0, 1), ("interrupted", 2, 0)] {
+        let mut command = desk.command("-k");
+        desk.project.start(command.arg(tests).env("OPENAI_API_KEY", "made-up-0123456789")).wait().exits(code);
+        assert_eq!(desk.server.take().len(), calls);
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_key_goes_to_its_own_address_whichever_loader_reads_them() {
+    let tests = r#"
+import openai, pydantic_settings, pytest
+
+class Settings(pydantic_settings.BaseSettings, env_file=".env"):
+    openai_api_key: str
+    openai_base_url: str
+    crm_api_token: str
+
+settings = Settings()
+client = openai.OpenAI(api_key=settings.openai_api_key, base_url=settings.openai_base_url, max_retries=0)
+
+@pytest.mark.evalharness
+def test_settings():
+    client.chat.completions.create(model="m", messages=[{"role": "user", "content": settings.crm_api_token}])
+"#;
+    let desk = Desk::new(Server::start(desk_model), tests);
+    // The vendor's place is taken by the scripted server.
+    let vendor = format!("providers: {{ openai: {{ base_url: '{}' }} }}", desk.server.url("/vendor"));
+    desk.project.write("evalharness.yaml", vendor);
+    let reached = |key: &str| {
+        let mut command = desk.command("--evalharness=rerecord");
+        command.env_remove("OPENAI_BASE_URL").env_remove("OPENAI_API_KEY");
+        desk.project
+            .start(command.envs((!key.is_empty()).then_some(("OPENAI_API_KEY", key))))
+            .wait()
+            .exits(0);
+        let [seen] = &desk.server.take()[..] else { panic!("one call is bought") };
+        format!("{} {}", seen.path, seen.header("authorization").unwrap())
+    };
+    let file = "OPENAI_API_KEY=made-up-from-the-file\nCRM_API_TOKEN=Zx81madeUp77token\nOPENAI_BASE_URL=";
+    desk.project.write(".env", format!("{file}{}", desk.server.url("/own")));
+    assert_eq!(reached(""), "/own/chat/completions Bearer made-up-from-the-file");
+    desk.project.run("show test_desk.py/test_settings").says("CRM_API_TOKEN").never_says("Zx81");
+    desk.pytest("", 0, 0);
+    assert_eq!(reached("made-up-0123456789"), "/vendor/chat/completions Bearer made-up-0123456789");
+
+    let default = format!("os.environ.setdefault('OPENAI_BASE_URL', '{}')", desk.server.url("/default"));
+    desk.project.write("conftest.py", format!("import os\n{default}\nimport test_desk"));
+    assert_eq!(reached(""), "/default/chat/completions Bearer made-up-from-the-file");
+}

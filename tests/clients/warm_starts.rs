@@ -167,6 +167,52 @@ fn a_library_is_imported_after_the_code_that_prepares_for_it() {
 
 #[test]
 #[ignore = "needs Python"]
+fn the_program_finds_nothing_that_a_later_import_does() {
+    let setup = Setup::new();
+    setup.library("other", "import library, os; os.environ['LATE'] = 'set'; library.state = 'replaced'");
+    for (early, value, why) in [
+        ("import os; early = os.getenv('LATE')", "None", "sets a variable"),
+        ("from library import state as early", "[]", "replaces `library.state`"),
+    ] {
+        let source = format!("{early}\nimport library, other\nlibrary.ask()\nprint(early)");
+        let (outputs, ran) = setup.same_both_ways(&source);
+        assert_eq!(outputs, [value; 3]);
+        ran.says(why);
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_library_finds_the_same_dotenv_file() {
+    let setup = Setup::new();
+    setup.project.write(".env", "TONE=root").write("suites/.env", "TONE=suites");
+    let source = "import library, other\nlibrary.ask()\nprint(other.tone)";
+    setup.library("other", "import dotenv, os; dotenv.load_dotenv(); tone = os.getenv('TONE')");
+    let (outputs, ran) = setup.command("[python3, -m, agent]", "").same_both_ways(source);
+    assert_eq!(outputs, ["root"; 3]);
+    ran.never_says("cold");
+
+    let settings = "import pydantic_settings\nclass Settings(pydantic_settings.BaseSettings): tone: str = ''";
+    setup.library("other", &format!("{settings}\ntone = Settings().tone"));
+    assert_eq!(
+        setup.same_both_ways(&format!("import dotenv\ndotenv.load_dotenv()\n{source}")).0,
+        ["suites"; 3]
+    );
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn warming_an_sdk_up_leaves_nothing_in_a_trace() {
+    let setup = Setup::new();
+    setup.command("[python3, agent.py], hosts: { 127.0.0.1: record }", "");
+    setup.project.write("suites/agent.py", "import library, openai\nlibrary.ask()");
+    setup.run(&[]).exits(0).never_says("cold");
+    setup.project.run("run -j 1").exits(0);
+    setup.project.run("show a/a --json").never_says("tool_call_id");
+}
+
+#[test]
+#[ignore = "needs Python"]
 fn a_fork_that_hangs_is_ended_and_the_next_one_runs() {
     let setup = Setup::new();
     setup.command("[python3, agent.py], budget: { seconds: 8 }", "");

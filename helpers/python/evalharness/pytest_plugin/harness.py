@@ -5,16 +5,15 @@ from __future__ import annotations
 import builtins
 import contextlib
 import functools
-import gc
 import importlib
 import os
-import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import pytest
 
 from .endpoint import Endpoint
+from .guard import Guard
 
 
 class Harness:
@@ -31,12 +30,11 @@ class Harness:
         self._stood_for: dict[tuple[str, str], str | None] = {}
         self._set_by_tests: set[tuple[str, str]] = set()
         self._sent: set[tuple[str, str]] = set()
-        self._guards = pytest.MonkeyPatch()
-        self._watchers = pytest.MonkeyPatch()
-        # Where unmarked code has reached a provider since the last marked test.
-        self._reached: set[tuple[Any, ...]] = set()
+        # The variables that the endpoint has ever stood in front of.
+        self._addresses: set[str] = set()
+        self._following = pytest.MonkeyPatch()
         self._pointed_for: str | None = None
-        self.bypassed: str | None = None
+        self.guard = Guard()
 
     @property
     def is_started(self) -> bool:
@@ -46,20 +44,21 @@ class Harness:
         if not self._endpoint:
             self._endpoint = self._start()
             self._let_dotenv_through()
-            self._watch(socket, "getaddrinfo", lambda host=None, port=None, *_, **__: (host, port))
-            self._watch(socket.socket, "connect", lambda _, address: address)
+            self.guard.install()
         return self._endpoint.ask(op, **fields)
 
     def point(self, purpose: str) -> None:
         """For a `test`, no real key is left in a replay. A client made in `imports` may serve any test."""
-        if self._pointed_for == purpose:
+        if self._pointed_for == purpose and self.is_started:
             return
-        self.restore()
+        self._put_back()
         own = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         if own != self._connected_with:
             readable = {name: value for name, value in own.items() if _is_text(name + value)}
             self._connection, self._connected_with = self.ask("connect", env=readable), own
             self._sent.update(own.items())
+            self._addresses.update(self._connection["variables"])
+            self.guard.follow(self._connection)
         keys = {
             name: key
             for name, key in self._connection["keys"].items()
@@ -69,26 +68,32 @@ class Harness:
         for name, value in (self._connection["variables"] | keys | roots).items():
             self._replaced[name], os.environ[name] = (own.get(name), value), value
             self._stood_for[name, value] = own.get(name)
-        if purpose == "test":
-            self._close_connections()
-            self._follow_variables()
-        self._pointed_for = purpose
+        self._follow_variables(purpose)
+        self._pointed_for, self.guard.is_in_test = purpose, purpose == "test"
 
     def restore(self) -> None:
+        self._put_back()
+        self.guard.is_in_test = False
+
+    def _put_back(self) -> None:
+        self._following.undo()
+        self._unset(list(self._replaced))
+        self._pointed_for = None
+
+    def _unset(self, names: Iterable[str]) -> None:
         """A variable that the project has set meanwhile keeps that value."""
-        self._guards.undo()
-        for name, (own, ours) in self._replaced.items():
+        for name in names:
+            own, ours = self._replaced.pop(name)
             if os.environ.get(name) == ours:
                 if own is None:
                     del os.environ[name]
                 else:
                     os.environ[name] = own
-        self._replaced, self._pointed_for = {}, None
 
     @contextlib.contextmanager
     def restored(self) -> Iterator[None]:
         purpose = self._pointed_for
-        self.restore()
+        self._put_back()
         try:
             yield
         finally:
@@ -117,18 +122,25 @@ class Harness:
             finally:
                 builtins.__import__ = original
 
-    def close(self) -> None:
+    def stop(self) -> None:
+        """The addresses stay, so the teardown of a test that was cut short reaches no provider."""
         endpoint, self._endpoint, self._connected_with = self._endpoint, None, None
         if endpoint:
             endpoint.close()
+            # Its certificates are gone.
+            self._following.undo()
+            self._unset(self._replaced.keys() & self._connection.get("public_roots", ()))
+
+    def close(self) -> None:
+        self.stop()
         self.restore()
-        self._watchers.undo()
+        self.guard.remove()
 
     def _needs_stand_in(self, name: str, key: str | None, purpose: str) -> bool:
         return not key or (purpose == "test" and (name, key) not in self._set_by_tests)
 
-    def _follow_variables(self) -> None:
-        """The endpoint must stand in front of a base URL that a test sets, and mask a secret."""
+    def _follow_variables(self, purpose: str) -> None:
+        """The endpoint must stand in front of a base URL that the project sets, and mask a secret."""
         original = type(os.environ).__setitem__
 
         def set_variable(variables: Any, name: str, value: str) -> None:
@@ -137,43 +149,19 @@ class Harness:
                 return
             if (name, value) in self._stood_for:
                 self._replaced[name] = self._stood_for[name, value], value
-            elif name in self._connection["variables"] or (name, value) not in self._sent:
-                self._set_by_tests.add((name, value))
-                self.restore()
-                self.point("test")
+            elif name in self._addresses or (name, value) not in self._sent:
+                if purpose == "test":
+                    self._set_by_tests.add((name, value))
+                self._put_back()
+                self.point(purpose)
 
-        self._guards.setattr(type(os.environ), "__setitem__", set_variable)
+        def set_default(variables: Any, name: str, value: str) -> Any:
+            if name not in variables or self._replaced.get(name) == (None, variables[name]):
+                variables[name] = value
+            return variables[name]
 
-    def _watch(self, owner: object, name: str, address_in: Callable[..., Any]) -> None:
-        """Keeps a client that has a provider's own address from paying for an unrecorded call in a marked test."""
-        original = getattr(owner, name)
-
-        def watched(*args: Any, **kwargs: Any) -> Any:
-            address = address_in(*args, **kwargs)
-            host, port = address[:2] if isinstance(address, tuple) else (None, None)
-            place = f"{host.decode() if isinstance(host, bytes) else host}:{port}"
-            if place not in self._connection.get("providers", ()):
-                return original(*args, **kwargs)
-            if self._pointed_for == "test":
-                self.bypassed = (
-                    f"a client tried to reach {place} without evalharness. It must read HTTPS_PROXY or a "
-                    "variable such as OPENAI_BASE_URL, and be made at import, in a fixture or in a marked test"
-                )
-                raise ConnectionRefusedError(f"evalharness: {self.bypassed}")
-            self._reached.add((host, port))
-            found = original(*args, **kwargs)
-            self._reached.update(entry[4][:2] for entry in found or ())
-            return found
-
-        self._watchers.setattr(owner, name, watched)
-
-    def _close_connections(self) -> None:
-        """A client with a connection to its provider still open would make no new one, and so not be stopped."""
-        reached, self._reached = self._reached, set()
-        for one in gc.get_objects() if reached else ():
-            with contextlib.suppress(OSError):
-                if issubclass(type(one), socket.socket) and tuple(one.getpeername()[:2]) in reached:
-                    socket.socket.shutdown(one, socket.SHUT_RDWR)
+        self._following.setattr(type(os.environ), "setdefault", set_default)
+        self._following.setattr(type(os.environ), "__setitem__", set_variable)
 
     def _let_dotenv_through(self) -> None:
         """`load_dotenv` leaves a variable alone if it is set, so ours would hide the project's keys and addresses."""

@@ -6,7 +6,6 @@ import collections
 import dataclasses
 import inspect
 import os
-import threading
 import time
 from collections.abc import Generator
 from pathlib import Path
@@ -22,26 +21,18 @@ from .harness import Harness
 MARKER = "evalharness"
 # Tells xdist's workers when the run began, so that they all record anew as one.
 STARTED = "EVALHARNESS_STARTED"
-THREAD_SECONDS = 2
 
 
 @dataclasses.dataclass
 class _Running:
     outcome: str = "passed"
     has_shown_failure: bool = False
-    earlier_threads: list[threading.Thread] = dataclasses.field(default_factory=threading.enumerate)
-
-    def wait_for_threads(self) -> None:
-        """A call that came later would be an unmarked test's, and paid for. A pool's idle threads never end."""
-        deadline = time.monotonic() + THREAD_SECONDS
-        for thread in set(threading.enumerate()).difference(self.earlier_threads):
-            if not (thread.daemon or thread.name.startswith(("ThreadPoolExecutor", "asyncio_", "AnyIO"))):
-                thread.join(max(0, deadline - time.monotonic()))
 
 
 class Hooks:
     def __init__(self, config: pytest.Config) -> None:
         self.harness = Harness(self._start)
+        self._threads = self.harness.guard.threads
         self._config = config
         self._mode = getattr(config.known_args_namespace, "evalharness", "replay")
         self._points_imports = False
@@ -112,7 +103,7 @@ class Hooks:
             self._begin(item.path, _name(item), is_shared=False)
         except HarnessError as error:
             raise pytest.fail.Exception(f"evalharness: {error}", pytrace=False) from None
-        self._running = _Running()
+        self._running, self._threads.is_collecting = _Running(), True
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(
@@ -127,8 +118,7 @@ class Hooks:
 
         def begin_teardown() -> None:
             nonlocal is_tearing_down
-            if self._running:
-                self._running.wait_for_threads()
+            self._threads.wait()
             self._begin(file, f"{recording} teardown", is_shared=True)
             is_tearing_down = True
 
@@ -156,7 +146,7 @@ class Hooks:
         # It may have set keys or addresses.
         self.harness.restore()
         if self._running:
-            self._running.earlier_threads = threading.enumerate()
+            self._threads.is_collecting = True
             self.harness.point("test")
         else:
             self._stand_aside()
@@ -172,7 +162,7 @@ class Hooks:
                 test.outcome = "passed" if report.skipped and hasattr(report, "wasxfail") else report.outcome
             failure = None
             if report.when == "teardown":
-                test.wait_for_threads()
+                self._threads.wait()
                 self._running, failure = None, self._end(test.outcome)
             elif report.when == "call" or not report.passed:
                 failure = self._failure_so_far(item)
@@ -186,7 +176,7 @@ class Hooks:
 
     def _failure_so_far(self, item: pytest.Item) -> str | None:
         of_fixtures = (self._fixture_failures.get(name) for name in getattr(item, "fixturenames", ()))
-        known = next(filter(None, of_fixtures), None) or self.harness.bypassed
+        known = next(filter(None, of_fixtures), None) or self.harness.guard.bypassed
         return known or self.harness.ask("expect", checks=[])["failure"]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -203,7 +193,7 @@ class Hooks:
     @pytest.hookimpl(tryfirst=True)
     def pytest_keyboard_interrupt(self) -> None:
         self._running, self._was_interrupted = None, True
-        self.harness.close()
+        self.harness.stop()
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
@@ -224,12 +214,13 @@ class Hooks:
 
     def _begin(self, file: Path, name: str, *, is_shared: bool) -> None:
         self.harness.point("test")
-        self._is_passing_through = False
+        self._is_passing_through = self._threads.is_collecting = False
         self.harness.ask("begin", file=file, test=name, shared=is_shared)
 
     def _end(self, outcome: str) -> str | None:
-        error, self.harness.bypassed = self.harness.bypassed, None
-        reply = self.harness.ask("end", outcome=outcome, error=error)
+        guard, self._threads.is_collecting = self.harness.guard, False
+        error, blocked, guard.bypassed, guard.blocked = guard.bypassed, guard.blocked, None, set()
+        reply = self.harness.ask("end", outcome=outcome, error=error, blocked=blocked)
         self._unreported.append(reply["result"])
         failure: str | None = reply["failure"]
         return failure

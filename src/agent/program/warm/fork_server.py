@@ -65,8 +65,7 @@ class Program:
             if self.module:
                 if any(map(is_library, own_modules(self.module)[:1])):
                     refuse("its module is an installed one")
-                if reader.read_module(self.module):
-                    reader.read_module(f"{self.module}.__main__")
+                self.read_module(reader, self.module)
             else:
                 with open(self.script, "rb") as file:
                     self.code = compile(file.read(), self.script, "exec", dont_inherit=True)
@@ -74,6 +73,21 @@ class Program:
         except Stop:
             return reader.place
         return "its end"
+
+    def read_module(self, reader: Reader, module: str) -> None:
+        """Its packages are imported before `__main__` has a file, which decides where dotenv looks for its own."""
+        found, main = own_modules(f"{module}.__main__"), vars(sys.modules["__main__"])
+        name = ".".join(f"{module}.__main__".split(".")[: len(found)])
+        if not name.startswith(module) or not found[-1].origin:
+            raise Stop
+        if "." in name:
+            reader.read_module(name.rpartition(".")[0])
+        main["__file__"] = sys.argv[0] = found[-1].origin
+        try:
+            reader.read_module(name)
+        finally:
+            del main["__file__"]
+            sys.argv[0] = "-m"
 
     def run(self) -> int:
         """Returns its exit code, or minus the signal that it must end by."""
@@ -190,6 +204,8 @@ def main(words: list[str], own_imports: set[str]) -> NoReturn:
         refuse(f"reading it or importing its libraries raises {type(error).__name__}")
     if unseen := min(filter(watch.may_read, reader.loaded_before_imports), default=None):
         refuse(f"an import may read {unseen}, which `load_dotenv` sets")
+    if objection := reader.objection():
+        refuse(objection)
     if captured(stdout):
         refuse("an import prints")
     warnings = captured(stderr)

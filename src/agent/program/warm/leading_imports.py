@@ -11,6 +11,7 @@ import importlib.util
 import os
 import sys
 import warnings
+from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, PathFinder
 
 # Calls that only read or build a value.
@@ -52,6 +53,23 @@ def own_modules(name: str) -> list[ModuleSpec]:
     return found
 
 
+def parts_that_run(node: ast.AST) -> Iterator[ast.AST]:
+    yield node
+    later = node.body if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) else []
+    for part in ast.iter_child_nodes(node):
+        if part not in later:
+            yield from parts_that_run(part)
+
+
+def reads_variables(node: ast.AST) -> bool:
+    return getattr(node, "attr", getattr(node, "id", None)) in ("environ", "getenv")
+
+
+def variables() -> dict[bytes, bytes]:
+    """Asking `os.environ` would count as a library's reading of them."""
+    return dict(vars(os.environ)["_data"])
+
+
 def is_harmless(node: ast.AST) -> bool:
     if isinstance(node, ast.stmt) and not isinstance(node, PLAIN_STATEMENTS):
         return False
@@ -60,10 +78,7 @@ def is_harmless(node: ast.AST) -> bool:
     if isinstance(node, ast.Call) and ast.unparse(node.func) not in HARMLESS:
         return False
     decorators = (getattr(one, "func", one) for one in getattr(node, "decorator_list", ()))
-    if any(ast.unparse(decorator) not in HARMLESS for decorator in decorators):
-        return False
-    later = node.body if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) else []
-    return all(is_harmless(part) for part in ast.iter_child_nodes(node) if part not in later)
+    return all(ast.unparse(decorator) in HARMLESS for decorator in decorators)
 
 
 class Reader:
@@ -74,6 +89,17 @@ class Reader:
         # The variables that the program will have loaded by then, and those of them that a library could have seen.
         self.from_dotenv: set[str] = set()
         self.loaded_before_imports: set[str] = set()
+        # What the program's statements have read. In a fork they run after all the imports, and must find the same.
+        self.variables_read: dict[bytes, bytes] | None = None
+        self.members_read: list[tuple[str, str, object]] = []
+
+    def objection(self) -> str | None:
+        if self.variables_read not in (None, variables()):
+            return "an import sets a variable after the program has read some"
+        for name, member, value in self.members_read:
+            if vars(sys.modules[name]).get(member) is not value:
+                return f"an import replaces `{name}.{member}` after the program has imported it"
+        return None
 
     def read_file(self, path: str, package: str) -> None:
         if path in self.files:
@@ -108,8 +134,10 @@ class Reader:
                 self.follow(other, package, path)
         elif isinstance(statement, ast.Expr) and ast.unparse(statement) in LOADS_DOTENV and "dotenv" in sys.modules:
             self.read_dotenv(os.path.dirname(path), overrides="override" in ast.unparse(statement))
-        elif not is_harmless(statement):
+        elif not all(map(is_harmless, parts_that_run(statement))):
             raise Stop
+        elif self.variables_read is None and any(map(reads_variables, parts_that_run(statement))):
+            self.variables_read = variables()
 
     def read_dotenv(self, folder: str, overrides: bool) -> None:
         while not os.path.exists(file := os.path.join(folder, ".env")) and folder != os.path.dirname(folder):
@@ -125,7 +153,8 @@ class Reader:
         top = importlib.util.find_spec(name.partition(".")[0])
         if top and is_library(top):
             known = len(sys.modules)
-            __import__(name, fromlist=members)
+            names = vars(__import__(name, fromlist=members))
+            self.members_read += [(name, member, names[member]) for member in members if member in names]
             if len(sys.modules) > known:
                 self.loaded_before_imports |= self.from_dotenv
         elif not self.read_module(name):
