@@ -257,7 +257,7 @@ impl Suites {
 
     fn score(&self, run: Run, gate: bool) -> RunScore {
         let mut score = RunScore::new(run.suites, run.spending, gate);
-        score.flags = self.flags();
+        (score.flags, score.only_failed) = (self.flags(), self.options.selection.failed);
         score
     }
 

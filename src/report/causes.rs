@@ -7,6 +7,9 @@ use super::settling::of;
 use crate::matching::{Edit, Target};
 use crate::score::{CaseResult, Cause, GuiltyEdit, Passes, Standing, VariantResult, VariantScore};
 
+/// How many characters of a long text are shown before its first change.
+const BEFORE_CHANGE: usize = 40;
+
 /// One cause, with all the cases that have it.
 #[derive(Clone)]
 pub struct Blamed<'a> {
@@ -134,7 +137,14 @@ pub fn heading(GuiltyEdit { edit, place, last_line, .. }: &GuiltyEdit) -> String
 /// The edit on one line.
 pub fn change(Edit { old, new, .. }: &Edit) -> String {
     let is_moved = old == new;
-    let [old, new] = [old, new].map(|text| phrases::verbatim(text, 200));
+    // In a long text, such as a schema, the change may lie past what is shown.
+    let same = old.chars().zip(new.chars()).take_while(|(old, new)| old == new).count();
+    let skipped = if is_moved || same <= 2 * BEFORE_CHANGE { 0 } else { same - BEFORE_CHANGE };
+    let [old, new] = [old, new].map(|text| {
+        let shown: String =
+            (skipped > 0).then_some('…').into_iter().chain(text.chars().skip(skipped)).collect();
+        phrases::verbatim(&shown, 200)
+    });
     match (&*old, &*new) {
         ("", "") => "changed only blank space".into(),
         _ if is_moved => format!("moved \"{new}\", or changed the space around it"),

@@ -13,6 +13,7 @@ use crate::score::{
     CaseResult, CaseScore, Drift, Figure, Passes, Problem, Regression, RunScore, SinceBaseline, Standing,
     Status, SuiteScore, Trial, VariantResult,
 };
+use crate::suite::traces_elsewhere;
 
 pub const NOTHING_RAN: &str = "no case was run: none is selected, or every one is skipped";
 
@@ -97,7 +98,17 @@ pub fn command(verb: &str, run: &RunScore, suite: &SuiteScore) -> String {
 
 /// The `run` that gave this score, against the same baseline.
 pub fn rerun_command(run: &RunScore, suite: &SuiteScore) -> String {
-    gated_command("run", run, suite)
+    gated_command("run", run, suite) + if run.only_failed { " --failed" } else { "" }
+}
+
+/// A command on some of the suite's traces, as it could be pasted into a shell.
+pub fn trace_command(verb: &str, ids: &[&str], suite: &SuiteScore) -> String {
+    let file = traces_elsewhere(&suite.result.path).map(|path| {
+        let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        format!(" --db {}", text::safe(&text::quoted(&path)).replace('\n', "\\n"))
+    });
+    let ids: Vec<_> = ids.iter().map(|id| name(id)).collect();
+    format!("evalharness {verb} {}{}", ids.join(" "), file.unwrap_or_default())
 }
 
 /// A command against the same baseline as the run.

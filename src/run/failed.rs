@@ -1,7 +1,7 @@
 //! `--failed`: narrows a run to the cases whose latest recording fails.
 //!
 //! That is the one that the present agent plays. If an edit has made them all stale, it is the newest,
-//! checked as it stands.
+//! checked as it stands. One that has no verdict counts as failing: it may be a fix that was cut short.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,6 +15,15 @@ use super::suite_run::SuiteRun;
 use super::{Control, Event, Mode, Observer, OpenedFiles, Options, RunError, trial};
 use crate::runtime::Halt;
 use crate::score::Status;
+use crate::trace::Trace;
+
+#[derive(PartialEq)]
+enum Latest {
+    Fails,
+    Passes,
+    /// The present agent plays no recording, and none is known to fail.
+    Unmeasured,
+}
 
 /// `T` is whatever goes with each suite.
 pub(super) async fn narrow<T>(
@@ -30,17 +39,27 @@ pub(super) async fn narrow<T>(
         SuiteRun::open_all(offered.clone(), OpenedFiles::default(), &options, &Arc::default(), &silent)?
             .into();
     let jobs = suite_runs.iter().enumerate().flat_map(|(at, suite_run)| suite_run.first_jobs(at)).collect();
-    let done = run_batch(jobs, (&suite_runs, &options, control), has_failed).await;
+    let done = run_batch(jobs, (&suite_runs, &options, control), latest).await;
     join_all(suite_runs.iter().map(|suite_run| suite_run.host.close())).await;
-    let failed = done?.into_iter().filter(|(_, has_failed)| *has_failed);
-    let failed: BTreeSet<_> = failed.map(|(job, _)| (job.suite_run, job.chosen)).collect();
+    let done = done?;
+    let cases = |wanted: Latest| -> BTreeSet<_> {
+        done.iter()
+            .filter(|(_, latest)| **latest == wanted)
+            .map(|(job, _)| (job.suite_run, job.chosen))
+            .collect()
+    };
+    let failed = cases(Latest::Fails);
     if failed.is_empty() {
         return Err(RunError::Fatal("nothing to run: no case failed in its latest recording".into()));
     }
     let left_out = offered.iter().map(|chosen| chosen.positions.len()).sum::<usize>() - failed.len();
     if left_out > 0 {
+        let unmeasured = match cases(Latest::Unmeasured).difference(&failed).count() {
+            0 => String::new(),
+            count => format!(" ({count} not measured)"),
+        };
         observer(Event::Notice(format!(
-            "--failed leaves out {left_out} of the cases, so the verdict is not the whole gate's"
+            "--failed leaves out {left_out} of the cases{unmeasured}, so the verdict is not the whole gate's"
         )));
     }
     let narrowed = offered.into_iter().enumerate().map(|(at, chosen)| {
@@ -50,18 +69,37 @@ pub(super) async fn narrow<T>(
     Ok(narrowed.zip(rest).collect())
 }
 
-async fn has_failed(suite_runs: Arc<[SuiteRun]>, job: Job) -> Result<bool, Halt> {
+async fn latest(suite_runs: Arc<[SuiteRun]>, job: Job) -> Result<Latest, Halt> {
     let suite_run = &suite_runs[job.suite_run];
-    let recordings = suite_run.recordings(job);
-    // An edit that was taken back leaves a newer recording than the one that plays.
-    if recordings.len() > 1 {
-        let status = trial::measure(suite_run, job).await?.status;
-        if status.is_measured() {
-            return Ok(status == Status::Fail);
+    let (recordings, store) = (suite_run.recordings(job), suite_run.samples.store());
+    let Some(&newest) = recordings.first() else { return Ok(Latest::Unmeasured) };
+    // Only playing tells: an edit that was taken back leaves a newer recording than the one that plays,
+    // and a program may make something else of the same replies.
+    let played = trial::measure(suite_run, job).await?;
+    let (has_failed, otherwise) = match played.status {
+        Status::Fail => return Ok(Latest::Fails),
+        Status::Pass if suite_run.suite.variants[job.variant].agent.program().is_none() => {
+            return Ok(Latest::Passes);
         }
-    }
-    let Some(&latest) = recordings.first() else { return Ok(false) };
-    let Some(trace) = suite_run.samples.store().load_if_intact(latest)? else { return Ok(false) };
-    let is_measured = trace.outcome.as_ref().is_some_and(|outcome| outcome.error.is_none());
-    Ok(is_measured && trial::has_failed(suite_run, job, &trace).await)
+        // A fix to the program's own code needs no new recording.
+        Status::Pass => {
+            let mut stored = recordings.iter().filter_map(|at| store.load(*at).ok());
+            match stored.find(|trace| Some(trace.id()) == played.trace.as_deref()) {
+                Some(trace) => (trial::has_failed(suite_run, job, &trace).await, Latest::Passes),
+                None => return Ok(Latest::Passes),
+            }
+        }
+        _ => {
+            let is_whole =
+                |trace: &Trace| trace.outcome.as_ref().is_some_and(|outcome| outcome.error.is_none());
+            match store.load_if_intact(newest)?.filter(is_whole) {
+                Some(trace) => (
+                    !trial::findings_as_recorded(suite_run, job, &trace).await.is_empty(),
+                    Latest::Unmeasured,
+                ),
+                None => return Ok(Latest::Fails),
+            }
+        }
+    };
+    Ok(if has_failed { Latest::Fails } else { otherwise })
 }

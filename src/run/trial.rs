@@ -181,10 +181,18 @@ fn stored_as(suite_run: &SuiteRun, trace: &Trace) -> Option<Trace> {
 
 /// Whether a recording, as it stands, fails one of the case's checks. It buys nothing.
 pub(super) async fn has_failed(suite_run: &SuiteRun, job: Job, trace: &Trace) -> bool {
+    findings_as_recorded(suite_run, job, trace).await.iter().any(|finding| !finding.is_error)
+}
+
+/// The checks that such a recording fails, or that cannot be decided without buying.
+pub(super) async fn findings_as_recorded(
+    suite_run: &SuiteRun,
+    job: Job,
+    trace: &Trace,
+) -> Vec<check::Finding> {
     let hidden = Hidden::of_recording(&suite_run.rules, trace);
     let judge = TrialJudge::new(suite_run, job, trace, &hidden).offline();
-    let (checked, _) = evaluate(suite_run, job, trace, &judge, &hidden).await;
-    checked.findings.iter().any(|finding| !finding.is_error)
+    evaluate(suite_run, job, trace, &judge, &hidden).await.0.findings
 }
 
 /// What the checks came to, and the verdicts among that which a replay could not reach by itself.

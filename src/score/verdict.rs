@@ -42,6 +42,8 @@ pub struct RunScore {
     pub lost_suites: Vec<LostSuite>,
     /// For a test runner's tests: how to run a file of them, with `{file}` and `{mode}` to fill in.
     pub(crate) runner: Option<String>,
+    /// `--failed` chose the cases. Only `run` takes that flag.
+    pub(crate) only_failed: bool,
 }
 
 /// A suite that has a baseline at `--baseline-ref`, and is no longer where it was.
@@ -81,6 +83,7 @@ impl RunScore {
             baseline_ref: None,
             lost_suites: Vec::new(),
             runner: None,
+            only_failed: false,
         };
         let worst = run.suites.iter().flat_map(|suite| &suite.scores).map(|score| score.verdict).max();
         run.verdict = worst

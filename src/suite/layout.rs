@@ -65,6 +65,12 @@ pub(crate) fn project_root(suite: &Path) -> Option<PathBuf> {
     Some(written_like(suite, Layout::of(suite).ok()?.root))
 }
 
+/// The suite's trace file, if it is in another project than the working directory.
+pub(crate) fn traces_elsewhere(suite: &Path) -> Option<PathBuf> {
+    let (layout, here) = (Layout::of(suite).ok()?, std::env::current_dir().ok()?);
+    (layout.root != root::around(&here)).then(|| written_like(suite, layout.traces()))
+}
+
 /// An absolute path, made relative to the working directory if `model` is.
 fn written_like(model: &Path, path: PathBuf) -> PathBuf {
     match std::env::current_dir() {

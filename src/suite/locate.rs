@@ -6,11 +6,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::filled_line;
 use super::layout::{Layout, relative_to, tidy};
 use super::plan::{Suite, Variant};
 use super::sources::read_text;
 use crate::check::Place;
-use crate::matching::Site;
+use crate::matching::{Edit, Site};
 
 /// How many bytes before and after the change are searched for, in the order tried. A program may fill
 /// in text on either side.
@@ -40,6 +41,12 @@ pub fn locate_again(suite: &Suite, earlier: &Place, sites: &[Site]) -> Option<(P
     span(&root, &[vec![root.join(&*earlier.file)]], sites)
 }
 
+/// The edit as the line at `place` has it, where that is a template.
+pub fn as_written(suite: &Suite, place: &Place, edit: &Edit) -> Option<Edit> {
+    let text = read_text(&Layout::of(&suite.path).ok()?.root.join(&*place.file)).ok()?;
+    filled_line::as_written(edit, text.lines().nth(place.line as usize - 1)?)
+}
+
 fn span(root: &Path, groups: &[Vec<PathBuf>], sites: &[Site]) -> Option<(Place, u32)> {
     let found: BTreeSet<_> = sites.iter().filter_map(|site| search(root, groups, site)).collect();
     let ((file, line), (last_file, last_line)) = found.first().zip(found.last())?;
@@ -47,7 +54,8 @@ fn span(root: &Path, groups: &[Vec<PathBuf>], sites: &[Site]) -> Option<(Place, 
         .then(|| (Place { file: (&**file).into(), line: *line, ..Place::default() }, *last_line))
 }
 
-/// The widest window that matches wins, and within it the first group of files.
+/// The widest window that matches wins, and within it the first group of files. Last comes a template
+/// whose fields stand too close to the change for any window.
 fn search(root: &Path, groups: &[Vec<PathBuf>], site: &Site) -> Option<(String, u32)> {
     let [before, after] = [&site.before, &site.after].map(|text| Letters::of(text).text);
     let needles = WINDOWS.map(|(left, right)| {
@@ -55,6 +63,12 @@ fn search(root: &Path, groups: &[Vec<PathBuf>], site: &Site) -> Option<(String, 
         let needle = [left, &after[..after.ceil_char_boundary(right)]].concat();
         (left.len().min(needle.len().saturating_sub(1)), needle)
     });
+    let whole = [&*before, &*after].concat();
+    let holds_change = |part: &str| {
+        let part = Letters::of(part).text;
+        let covers = |(at, _): (usize, _)| (at..at + part.len()).contains(&before.len());
+        part.len() >= SHORTEST && whole.match_indices(&part).any(covers)
+    };
     let (mut best, mut found) = ((usize::MAX, 0), BTreeSet::new());
     for (group, path) in
         groups.iter().enumerate().flat_map(|(at, all)| all.iter().map(move |path| (at, path)))
@@ -65,16 +79,24 @@ fn search(root: &Path, groups: &[Vec<PathBuf>], site: &Site) -> Option<(String, 
         let is_small = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE);
         let Some(Ok(text)) = is_small.then(|| read_text(path)) else { continue };
         let letters = Letters::of(&text);
+        let mut hits = Vec::new();
         for (window, (change, needle)) in
             needles.iter().enumerate().filter(|(_, one)| one.1.len() >= SHORTEST)
         {
-            for (start, _) in letters.text.match_indices(needle) {
-                if (window, group) < best {
-                    (best, found) = ((window, group), BTreeSet::new());
-                }
-                if (window, group) == best {
-                    found.insert((relative_to(root, &tidy(path)), letters.line_at(start + change)));
-                }
+            let starts = letters.text.match_indices(needle);
+            hits.extend(starts.map(|(start, _)| (window, letters.line_at(start + change))));
+        }
+        if hits.is_empty() && best.0 >= WINDOWS.len() {
+            let lines = text.lines().zip(1..);
+            let templates = lines.filter(|(line, _)| filled_line::fixed_parts(line).any(holds_change));
+            hits.extend(templates.map(|(_, line)| (WINDOWS.len(), line)));
+        }
+        for (window, line) in hits {
+            if (window, group) < best {
+                (best, found) = ((window, group), BTreeSet::new());
+            }
+            if (window, group) == best {
+                found.insert((relative_to(root, &tidy(path)), line));
             }
         }
     }

@@ -277,7 +277,12 @@ fn failed_takes_only_the_cases_whose_latest_recording_fails() {
     desk.server.take();
     desk.run("run --failed").exits(1).says("0 of 1 trial passed");
 
-    desk.edit(PROMPT, "7b", "7c").run("run --failed").exits(3).says("1 of 1 case");
+    desk.edit(PROMPT, "7b", "7c")
+        .run("run --failed")
+        .exits(3)
+        .says("1 of 1 case")
+        .says("leaves out 2 of the cases (2 not measured)")
+        .says("evalharness run suites/desk.yaml --failed --record");
     desk.run("run --failed --record").exits(0);
     assert_eq!(desk.server.take().iter().map(Seen::input).collect::<Vec<_>>(), ["b"]);
     desk.run("run --failed --record").exits(2);
@@ -287,6 +292,98 @@ fn failed_takes_only_the_cases_whose_latest_recording_fails() {
         .exits(1)
         .says("desk › b")
         .says("leaves out 2 of the cases");
+}
+
+#[test]
+fn failed_keeps_a_case_whose_fix_got_no_answer() {
+    let server = Server::start(|seen: &Seen| match (seen.system().trim(), seen.input()) {
+        ("second", "b") => Answer::error(400, "no"),
+        ("third", "a") => Answer::text("fine"),
+        _ => Answer::text("sorry"),
+    });
+    let project = Project::new();
+    project.write(SUITE, server.suite(&format!("agent: {{ system: first }}\n{}", cases(["a", "b"]))));
+    project.run("run --record").exits(1);
+    project.edit(SUITE, "first", "second").run("run --failed --record").exits(1);
+    project.edit(SUITE, "second", "third").run("run --failed --record").exits(1).says("desk › b");
+}
+
+#[cfg(unix)]
+#[test]
+fn failed_follows_what_a_program_makes_of_its_recordings() {
+    use crate::program::shop::{SCRIPT, Shop};
+
+    const AGENT: &str = r#"input=$(cat)
+        chat "{\"role\": \"user\", \"content\": \"$input\"}" > /dev/null || exit
+        if [ "$input" = a ]; then echo sorry; else echo fine; fi"#;
+    let shop = Shop::served_by(model(|_| false), "", AGENT, &cases(["a", "b", "c"]));
+    shop.run("run --record").exits(1);
+    shop.edit(SCRIPT, "= a ]", "= b ]");
+    shop.run("run --failed").exits(1).says("› b").says("1 of 2 trials passed");
+}
+
+#[test]
+fn a_case_that_failed_by_chance_is_called_flaky_after_a_few_probes() {
+    let mut is_unlucky = true;
+    let server = Server::start(move |seen: &Seen| {
+        let fails = has(seen, 7) && (seen.input() != "unlucky" || std::mem::take(&mut is_unlucky));
+        Answer::text(if fails { "sorry" } else { "fine" })
+    });
+    let desk = Desk { project: Project::new(), server };
+    let suite = format!("confirm: 0\nagent: {{ system: {{ file: desk.md }} }}\n{}", cases(["x", "unlucky"]));
+    desk.write(PROMPT, rules()).write(SUITE, desk.server.suite(&suite)).run("run --record").exits(0);
+    desk.run("accept").exits(0);
+    let causes = json!([{ "edits": [rule(7)], "cases": ["x"] }]);
+    assert_eq!(desk.edit_every_rule().blame(), json!({ "causes": causes, "unexplained": ["unlucky"] }));
+    desk.run("blame").says("FLAKY desk: 1 case: 3 of 3 later samples pass").never_says("ELSEWHERE");
+}
+
+#[test]
+fn an_annotation_shows_a_change_that_lies_deep_in_a_schema() {
+    let tool = TOOL.replace("The order's", &format!("{}The order's", "Read this first. ".repeat(20)));
+    let desk = Desk::new(&rules(), &format!("{tool}{}", cases(["a"])), |seen| seen.text.contains("barcode"));
+    desk.edit(SUITE, "number.", "barcode.");
+    desk.blame();
+    let ran = desk.run_with("run", &[("GITHUB_ACTIONS", "true")]).all();
+    let annotation = ran.lines().find(|line| line.contains("title=desk%3A this edit")).unwrap();
+    assert!(
+        annotation.contains("order's number.") && annotation.contains("order's barcode."),
+        "{annotation}"
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_template_is_shown_as_it_was_written_and_once_for_all_cases() {
+    use crate::program::shop::{SCRIPT, Shop};
+
+    const AGENT: &str = r#"who=$(cat); kind=${who%% *}; name=${who#* }
+        a="${name} likes ${name}"
+        b="Always greet ${name} warmly.\n商品损坏时，给${name}一律退款。"
+        c="Be brief."
+        chat "{\"role\": \"system\", \"content\": \"$a\n$b\n$c\"}, {\"role\": \"user\", \"content\": \"$kind\"}""#;
+    let kinds = ["hates", "curtly", "不予", "gold"];
+    let names = kinds.iter().flat_map(|kind| ["Al", "王小明"].map(|name| format!("{kind} {name}")));
+    let rest = format!("confirm: 0\n{}", cases(names));
+    let shop = Shop::served_by(model(|seen| seen.system().contains(seen.input())), "", AGENT, &rest);
+    shop.run("run --record").exits(0);
+    shop.run("accept").exits(0);
+    shop.edit(SCRIPT, "likes", "hates").edit(SCRIPT, "warmly", "curtly").edit(SCRIPT, "一律", "不予");
+    shop.edit(SCRIPT, "brief.", "brief.\\nOffer the gold plan to ${name} at once.");
+
+    let edits = [
+        ("${name} likes ${name}", "${name} hates ${name}"),
+        ("Always greet ${name} warmly.", "Always greet ${name} curtly."),
+        ("商品损坏时，给${name}一律退款。", "商品损坏时，给${name}不予退款。"),
+        ("", "Offer the gold plan to ${name} at once."),
+    ];
+    let cause = |((old, new), kind): ((&str, &str), &str)| {
+        let line = shop.read(SCRIPT).lines().position(|line| line.contains(new)).unwrap() + 1;
+        let edit = json!({ "old": old, "new": new, "file": SCRIPT, "line": line });
+        json!({ "edits": [edit], "cases": [format!("{kind} Al"), format!("{kind} 王小明")] })
+    };
+    let causes: Vec<_> = edits.into_iter().zip(kinds).map(cause).collect();
+    assert_eq!(shop.run("blame --record --json").exits(0).json()["causes"], json!(causes));
 }
 
 #[test]

@@ -32,6 +32,7 @@ fn the_readme_shows_what_its_commands_print() {
     let before = project.copy("examples/blame").files();
     project.run("blame examples/blame/suites").exits(0).says(cause);
     project.run("run examples/blame/suites").exits(1).says(cause);
+    project.run(cause.rsplit("evalharness ").next().unwrap().trim()).says("later on Sundays");
     assert!(project.files() == before);
     let compare =
         blocks(README, "sh").into_iter().find_map(|block| block.strip_prefix("evalharness compare"));

@@ -55,7 +55,17 @@ enum Kind {
     Each,
     /// Nothing short of undoing every edit helps.
     Many,
+    /// It is broken whatever is undone.
     Unrelated,
+    /// It is sound whatever is undone, and failed by chance.
+    Noise,
+}
+
+/// The chances, before any sample, of the two ways in which no edit matters.
+#[derive(Clone, Copy)]
+pub struct NoEdit {
+    pub unrelated: f64,
+    pub noise: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -80,7 +90,7 @@ impl Explanation {
             Kind::Together => self.members().iter().any(|at| is_undone[*at as usize]),
             Kind::Each => self.members().iter().all(|at| is_undone[*at as usize]),
             Kind::Many => !is_undone.contains(&false),
-            Kind::Unrelated => false,
+            Kind::Unrelated | Kind::Noise => false,
         }
     }
 }
@@ -192,8 +202,7 @@ pub struct Belief<'a> {
 }
 
 impl<'a> Belief<'a> {
-    /// `unrelated` is the chance, before any sample, that none of the edits matters.
-    pub fn new(edits: &'a [usize], samples: &[Sample], known: &[Culprit], unrelated: f64) -> Self {
+    pub fn new(edits: &'a [usize], samples: &[Sample], known: &[Culprit], no_edit: NoEdit) -> Self {
         let mut evidence = Evidence::of(edits, samples);
         let position = |edit: &usize| edits.iter().position(|own| own == edit).map(|at| at as u32);
         let placed = |culprit: &Culprit| {
@@ -203,8 +212,9 @@ impl<'a> Belief<'a> {
             (1..=MOST_EDITS).contains(&members.len()).then_some((kind, members))
         };
         let known: Vec<_> = known.iter().filter_map(placed).collect();
-        let of_known = if known.is_empty() { 0.0 } else { SHARE_OF_KNOWN * (1.0 - unrelated) };
-        let of_others = 1.0 - unrelated - of_known;
+        let related = 1.0 - no_edit.unrelated - no_edit.noise;
+        let of_known = if known.is_empty() { 0.0 } else { SHARE_OF_KNOWN * related };
+        let of_others = related - of_known;
 
         let mut all = evidence.explanations(of_others);
         for (kind, members) in &known {
@@ -221,7 +231,8 @@ impl<'a> Belief<'a> {
             weight,
             is_known: false,
         };
-        all.push(other(Kind::Unrelated, unrelated * UNRELATED.of(evidence.total)));
+        all.push(other(Kind::Unrelated, no_edit.unrelated * UNRELATED.of(evidence.total)));
+        all.push(other(Kind::Noise, no_edit.noise * SOUND.of(evidence.total)));
         if edits.len() > MOST_EDITS {
             all.push(other(Kind::Many, of_others * SHARE_OF_MANY * evidence.likelihood(0)));
         }
@@ -256,7 +267,7 @@ impl<'a> Belief<'a> {
 
     /// The chance that none of the edits matters.
     pub fn unrelated(&self) -> f64 {
-        self.chance(|one| one.kind == Kind::Unrelated)
+        self.chance(|one| matches!(one.kind, Kind::Unrelated | Kind::Noise))
     }
 
     /// The edits to undo in the sample whose outcome says the most about which explanation is right.
@@ -268,6 +279,7 @@ impl<'a> Belief<'a> {
             let (sound, broken) = self.evidence.split(one.sound);
             let chances = match one.kind {
                 Kind::Unrelated => [UNRELATED.next(self.evidence.total); 2],
+                Kind::Noise => [SOUND.next(self.evidence.total); 2],
                 _ => [BROKEN.next(broken), SOUND.next(sound)],
             };
             chances.map(|chance| (chance, entropy(chance)))

@@ -10,7 +10,7 @@ use crate::matching::Line;
 use crate::run::{CaseAt, CaseEdit};
 use crate::score::{Cause, Divergence, GuiltyEdit, Passes, Trial};
 use crate::store::{Locator, Store, StoreError};
-use crate::suite::{self, Suite};
+use crate::suite::{self, Suite, Variant};
 
 /// A failing case for which no edit is named.
 pub struct Unexplained {
@@ -26,6 +26,8 @@ pub enum Why {
     Untested(String),
     /// The samples with every edit undone, which fare no better than the others.
     Elsewhere { undone: Passes, obstacle: Option<String> },
+    /// All its later samples, most of which pass whatever is undone.
+    Flaky(Passes),
     /// The samples with some edit undone, which no few edits explain.
     Unclear(Passes),
     /// It takes about this many more samples. The trial is the one that could not be had.
@@ -46,21 +48,12 @@ type Conclusion = (Vec<Cause>, Option<Unexplained>);
 /// One for each case of the inquiry.
 pub(super) fn of(inquiry: &mut Inquiry, suite: &Suite, store: &Store) -> Result<Vec<Conclusion>, StoreError> {
     let findings = inquiry.search.findings();
-    let Inquiry { edits, cases, search } = &*inquiry;
+    let Inquiry { cases, search } = &*inquiry;
     let traces = Traces {
         store,
         by_id: store.all()?.into_iter().map(|found| (found.summary.header.id, found.at)).collect(),
     };
-    let mut guilty = HashMap::new();
-    let mut locate = |number: &usize| {
-        let CaseEdit { edit, sites, .. } = &edits[*number];
-        let found = || {
-            let (place, last_line) =
-                suite::locate(suite, &suite.variants[cases[0].at.variant], sites).unzip();
-            GuiltyEdit { edit: edit.clone(), sites: sites.clone(), place, last_line }
-        };
-        GuiltyEdit::clone(guilty.entry(*number).or_insert_with(found))
-    };
+    let mut sources = Sources { suite, variant: &suite.variants[cases[0].at.variant], known: HashMap::new() };
     let is_waiting = cases.iter().any(|case| case.unmeasured.is_some());
     let mut has_search = false;
 
@@ -71,7 +64,7 @@ pub(super) fn of(inquiry: &mut Inquiry, suite: &Suite, store: &Store) -> Result<
         let obstacle = case.obstacle.clone();
         let why = match finding {
             Finding::Named(culprit) => {
-                concluded.push((causes(case, &culprit, &mut locate, &traces)?, None));
+                concluded.push((causes(case, &culprit, &mut sources, &traces)?, None));
                 continue;
             }
             Finding::Open { is_search, .. }
@@ -93,6 +86,7 @@ pub(super) fn of(inquiry: &mut Inquiry, suite: &Suite, store: &Store) -> Result<
                 Why::Untested(obstacle.or(case.examined.objection.clone()).unwrap_or_default())
             }
             Finding::Elsewhere => Why::Elsewhere { undone: undone(suspect.edits.len()), obstacle },
+            Finding::Flaky => Why::Flaky(passes(case.usable().skip(1))),
             Finding::Open { .. } | Finding::Unclear => Why::Unclear(undone(1)),
         };
         let difference = match why {
@@ -111,7 +105,7 @@ fn passes<'a>(taken: impl Iterator<Item = &'a Taken>) -> Passes {
 fn causes(
     case: &Case,
     culprit: &Culprit,
-    locate: &mut impl FnMut(&usize) -> GuiltyEdit,
+    sources: &mut Sources<'_>,
     traces: &Traces<'_>,
 ) -> Result<Vec<Cause>, StoreError> {
     let without = case.usable().filter(|taken| culprit.is_undone_by(&taken.sample.undone));
@@ -131,7 +125,7 @@ fn causes(
             None => None,
         };
         causes.push(Cause {
-            edits: cause.edits.iter().map(&mut *locate).collect(),
+            edits: cause.edits.iter().map(|number| sources.guilty(case, *number)).collect(),
             keys: case
                 .keys()
                 .filter(|(_, number)| cause.edits.contains(number))
@@ -171,6 +165,45 @@ fn first_difference(case: &Case, traces: &Traces<'_>) -> Result<Option<FirstDiff
         let change = pair.changes.into_iter().next()?;
         Some(FirstDifference { round, subject: change.subject.into(), lines: change.lines })
     }))
+}
+
+/// Finds guilty edits in the user's files.
+struct Sources<'a> {
+    suite: &'a Suite,
+    variant: &'a Variant,
+    /// By their numbers, each with the edit of the first case that had it.
+    known: HashMap<usize, Vec<(CaseEdit, GuiltyEdit)>>,
+}
+
+impl Sources<'_> {
+    /// Cases that fill in one line differently get the same edit, so that they are reported together.
+    fn guilty(&mut self, case: &Case, number: usize) -> GuiltyEdit {
+        let at = case.numbers.iter().position(|own| *own == number).expect("it is one of the case's edits");
+        let own @ CaseEdit { edit, sites, key, .. } = &case.examined.edits[at];
+        let (suite, known) = (self.suite, self.known.entry(number).or_default());
+        let is_at =
+            |place| suite::locate_again(suite, place, sites).is_some_and(|(again, _)| again == *place);
+        let same = known
+            .iter()
+            .find(|(first, guilty)| first.key == *key || guilty.place.as_ref().is_some_and(is_at));
+        if let Some((_, guilty)) = same {
+            return guilty.clone();
+        }
+        let (place, last_line) = suite::locate(suite, self.variant, sites).unzip();
+        let like = known.iter().find(|(first, _)| edit.is_like(&sites[0], &first.edit, &first.sites[0]));
+        if let Some((_, guilty)) = like.filter(|_| place.is_none()) {
+            return guilty.clone();
+        }
+        let written = place.as_ref().and_then(|place| suite::as_written(suite, place, edit));
+        let guilty = GuiltyEdit {
+            edit: written.unwrap_or_else(|| edit.clone()),
+            sites: sites.clone(),
+            place,
+            last_line,
+        };
+        known.push((own.clone(), guilty.clone()));
+        guilty
+    }
 }
 
 struct Traces<'a> {

@@ -13,8 +13,6 @@ use crate::score::{CaseResult, CaseScore, Regression, Status, Trial, VariantResu
 const MOST_GIVEN: usize = 32;
 
 pub(super) struct Inquiry {
-    /// Every case's edits, by their numbers in the search.
-    pub edits: Vec<CaseEdit>,
     pub cases: Vec<Case>,
     pub search: Search,
 }
@@ -60,7 +58,7 @@ impl Inquiry {
             suspects.push(Suspect { earlier: case.earlier(result), ..case.suspect() });
             cases.push(case);
         }
-        Self { edits, cases, search: Search::new(suspects) }
+        Self { cases, search: Search::new(suspects) }
     }
 
     /// The stored probes that the run has not played, each with its case.
@@ -103,14 +101,18 @@ impl Inquiry {
     }
 }
 
-/// Gives each of a case's edits the number that it has in other cases, or else a new one.
+/// Gives each of a case's edits the number that it has in other cases, or else a new one. A shared number
+/// only steers the search: each case is tested, and reported, with its own edit.
 fn number(own: &[CaseEdit], all: &mut Vec<CaseEdit>, by_key: &mut HashMap<Digest, usize>) -> Vec<usize> {
     let same: Vec<_> = own.iter().map(|edit| by_key.get(&edit.key).copied()).collect();
     let mut used: Edits = same.iter().flatten().copied().collect();
     let number = |(edit, same): (&CaseEdit, Option<usize>)| {
         same.unwrap_or_else(|| {
-            let is_like = |at: &usize| edit.edit.is_like(&edit.sites[0], &all[*at].edit, &all[*at].sites[0]);
-            let number = (0..all.len()).filter(is_like).find(|at| !used.contains(at)).unwrap_or(all.len());
+            let nearness = |at: usize| {
+                Some((edit.edit.resemblance(&edit.sites[0], &all[at].edit, &all[at].sites[0])?, at))
+            };
+            let nearest = (0..all.len()).filter(|at| !used.contains(at)).filter_map(nearness).max();
+            let number = nearest.map_or(all.len(), |(_, at)| at);
             if number == all.len() {
                 by_key.insert(edit.key, number);
                 all.push(edit.clone());

@@ -82,12 +82,12 @@ async fn investigate(open: &mut OpenRun<'_>) -> Result<Vec<Inquiry>, RunError> {
     let mut inquiries = Vec::new();
     for (suite_at, suite) in score.suites.iter().enumerate() {
         for (variant_at, (variant, score)) in suite.variants().enumerate() {
-            let is_believed = suite.result.confirm == Some(0) || is_one_sided(score);
+            let unsettled = if suite.result.confirm == Some(0) { Change::Broke } else { unconfirmed(score) };
             let changed =
                 variant.cases.iter().zip(&score.cases).enumerate().filter_map(|(case, (result, own))| {
                     Some((
                         CaseAt { suite: suite_at, variant: variant_at, case },
-                        change(score, result, own, is_believed)?,
+                        change(score, result, own, unsettled)?,
                     ))
                 });
             let (cases, changes): (Vec<_>, Vec<_>) = changed.unzip();
@@ -119,18 +119,17 @@ async fn investigate(open: &mut OpenRun<'_>) -> Result<Vec<Inquiry>, RunError> {
     Ok(inquiries)
 }
 
-/// Whether so many more cases fell than rose that few of the falls are noise, which goes both ways.
-fn is_one_sided(variant: &VariantScore) -> bool {
+fn unconfirmed(variant: &VariantScore) -> Change {
     let rose = variant.cases.iter().filter(|case| case.standing == Standing::Improved).count();
-    variant.cases.iter().filter(|case| variant.is_failing(case)).count() >= 5 * (rose + 1)
+    Change::unconfirmed(variant.cases.iter().filter(|case| variant.is_failing(case)).count(), rose)
 }
 
-/// `None` for a case that needs no explanation. `is_believed` says that one failure counts as a break.
+/// `None` for a case that needs no explanation. `unsettled` is for a failure that settling has not confirmed.
 fn change(
     variant: &VariantScore,
     result: &CaseResult,
     score: &CaseScore,
-    is_believed: bool,
+    unsettled: Change,
 ) -> Option<Change> {
     if score.standing == Standing::Improved {
         return (score.before?.passes == 0 && result.first_failure().is_none()).then_some(Change::Gained);
@@ -139,6 +138,6 @@ fn change(
         score.regression(),
         Some(Regression::Flipped | Regression::Collapsed(_) | Regression::NewCheck)
     );
-    let change = if is_settled || is_believed { Change::Broke } else { Change::MayHaveBroken };
+    let change = if is_settled { Change::Broke } else { unsettled };
     (variant.is_failing(score) && result.first_failure().is_some()).then_some(change)
 }

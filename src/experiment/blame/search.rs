@@ -5,7 +5,8 @@
 
 use std::cmp::Reverse;
 
-use super::belief::{Belief, Culprit, Edits, Sample};
+use super::belief::{Belief, Culprit, Edits, NoEdit, Sample};
+use crate::score::Passes;
 
 /// How sure it must be that some edit matters and, if one does, that every edit it names is guilty and
 /// that it has missed none.
@@ -13,12 +14,16 @@ const SURE_OF_AN_EDIT: f64 = 0.98;
 const SURE_OF_GUILT: f64 = 0.995;
 const SURE_OF_WHOLE: f64 = 0.85;
 /// How sure it must be to add a case to a cause that another case has shown.
-const SURE_OF_KNOWN: f64 = 0.97;
+const SURE_OF_KNOWN: f64 = 0.92;
 const SURE_OF_ELSEWHERE: f64 = 0.93;
+/// How sure it must be to leave a case that mostly passes, once another case has shown a cause.
+const SURE_OF_NOISE: f64 = 0.8;
 /// How many samples must have had every edit undone before the cause is said to lie elsewhere.
 const LEAST_ALL_UNDONE: usize = 3;
 /// Below this chance of the known causes, a case needs a search of its own.
 const WORTH_CONFIRMING: f64 = 0.15;
+/// With this many falls for each rise, few of the falls are noise.
+const ONE_SIDED: usize = 3;
 
 /// The most samples to take of a case, and of one that got better.
 const MOST_SAMPLES: usize = 60;
@@ -33,6 +38,8 @@ const TO_BE_SURE: usize = 6;
 pub enum Change {
     #[default]
     Broke,
+    /// It failed once, along with so many others that a cause of theirs is likely its own.
+    FellWithOthers,
     /// It fails, and nothing has shown that this is more than noise.
     MayHaveBroken,
     /// It got better. It is only tested against the causes of other cases.
@@ -40,15 +47,20 @@ pub enum Change {
 }
 
 impl Change {
-    /// The chance, before any sample, that no edit explains it.
-    fn unrelated(self, is_a_cause_known: bool) -> f64 {
-        match (self, is_a_cause_known) {
-            (Self::Broke, false) => 0.2,
-            (Self::Broke, true) => 0.06,
-            (Self::MayHaveBroken, false) => 0.8,
-            (Self::MayHaveBroken, true) => 0.3,
-            (Self::Gained, _) => 0.6,
-        }
+    /// For a failure that settling has not confirmed, from how many cases fell and rose. Noise goes both ways.
+    pub fn unconfirmed(fell: usize, rose: usize) -> Self {
+        if fell >= ONE_SIDED * (rose + 1) { Self::FellWithOthers } else { Self::MayHaveBroken }
+    }
+
+    fn no_edit(self, is_a_cause_known: bool) -> NoEdit {
+        let (unrelated, noise) = match (self, is_a_cause_known) {
+            (Self::Broke, false) => (0.2, 0.1),
+            (Self::Broke | Self::FellWithOthers, true) => (0.04, 0.15),
+            (Self::MayHaveBroken | Self::FellWithOthers, false) => (0.6, 0.25),
+            (Self::MayHaveBroken, true) => (0.15, 0.25),
+            (Self::Gained, _) => (0.6, 0.0),
+        };
+        NoEdit { unrelated, noise }
     }
 }
 
@@ -69,8 +81,10 @@ pub struct Suspect {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Finding {
     Named(Culprit),
-    /// Undoing edits makes no difference.
+    /// It mostly fails, whatever is undone.
     Elsewhere,
+    /// It mostly passes, whatever is undone.
+    Flaky,
     /// The samples ran out.
     Unclear,
     /// It wants a sample with these edits undone.
@@ -203,11 +217,15 @@ impl Suspect {
         self.samples.len().saturating_sub(self.given)
     }
 
+    fn mostly_passes(&self) -> bool {
+        self.samples.iter().map(|sample| sample.is_good).collect::<Passes>().rate() >= 0.5
+    }
+
     fn finding(&self, known: &[Culprit]) -> Finding {
         if self.edits.is_empty() {
             return Finding::Elsewhere;
         }
-        let belief = Belief::new(&self.edits, &self.samples, known, self.change.unrelated(!known.is_empty()));
+        let belief = Belief::new(&self.edits, &self.samples, known, self.change.no_edit(!known.is_empty()));
         let ((culprit, chance), is_search) = (belief.best(), belief.known() < WORTH_CONFIRMING);
         if self.is_gain() && is_search {
             return Finding::Elsewhere;
@@ -221,13 +239,17 @@ impl Suspect {
                     && chance >= related * SURE_OF_WHOLE
             }
         };
+        let to_leave =
+            if !known.is_empty() && self.mostly_passes() { SURE_OF_NOISE } else { SURE_OF_ELSEWHERE };
         let undo = if is_sure {
             match self.unshown(&culprit, belief.is_best_known()) {
                 Some(undo) => undo,
                 None => return Finding::Named(culprit),
             }
-        } else if belief.unrelated() < SURE_OF_ELSEWHERE {
+        } else if belief.unrelated() < to_leave {
             belief.most_telling()
+        } else if self.mostly_passes() {
+            return Finding::Flaky;
         } else if self.samples.iter().filter(|sample| sample.undone.len() == self.edits.len()).count()
             >= LEAST_ALL_UNDONE
         {

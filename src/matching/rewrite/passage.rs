@@ -31,7 +31,7 @@ struct Splice {
     range: Range<usize>,
     accepted: String,
     /// Where to look for it in a file: at the change, or at its line's last letter if that comes first.
-    /// A line that is gone or blank has none.
+    /// A line that is gone or blank has none, and neither has one whose line end alone came with the edit.
     anchor: Option<usize>,
 }
 
@@ -39,7 +39,7 @@ impl Passage {
     pub fn between(present: &str, accepted: &str, volatile: &Volatile) -> Self {
         let mut splices = Vec::new();
         for Pair { start, new, old, edit } in edited_pieces(present, accepted, volatile) {
-            let last_word = new.rfind(char::is_alphanumeric);
+            let last_word = new.rfind(char::is_alphanumeric).filter(|_| new.trim() == edit.new);
             splices.extend(changed_words(new, old, volatile).into_iter().map(|(words, accepted)| Splice {
                 edit: edit.clone(),
                 range: start + words.start..start + words.end,

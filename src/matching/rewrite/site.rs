@@ -59,6 +59,17 @@ impl Edit {
             && self.target == other.target
             && common_ends(&self.new, &other.new) >= SAME_TEMPLATE
     }
+
+    /// How much speaks for that, if anything does. A line that was added or removed has the values among
+    /// its changed words, and a short one may have them at both ends.
+    pub fn resemblance(&self, site: &Site, other: &Self, other_site: &Site) -> Option<(bool, usize)> {
+        let kind = |edit: &Self| (edit.old.is_empty(), edit.new.is_empty());
+        let shared = common_ends(&self.old, &other.old).max(common_ends(&self.new, &other.new));
+        let has_same_words = site.words == other_site.words;
+        let is_near = has_same_words || shared >= SAME_TEMPLATE;
+        (is_near && self.target == other.target && kind(self) == kind(other))
+            .then_some((has_same_words, shared))
+    }
 }
 
 impl Rewrite {

@@ -12,12 +12,12 @@ use crate::score::{GuiltyEdit, Passes, Status, SuiteScore, Verdict};
 
 pub fn add_causes(suite: &SuiteScore, blocks: &mut Vec<Block>) {
     for (variant, score) in suite.variants() {
-        let block = |blamed| cause(&phrases::subject(suite, variant), &blamed);
+        let block = |blamed| cause(suite, &phrases::subject(suite, variant), &blamed);
         blocks.extend(causes::blamed(variant, score).into_iter().map(block));
     }
 }
 
-fn cause(subject: &str, blamed: &Blamed<'_>) -> Block {
+fn cause(suite: &SuiteScore, subject: &str, blamed: &Blamed<'_>) -> Block {
     let mut block = Block::new("CAUSE", BAD, format!("{subject}: {}", blamed.claim()));
     for guilty @ GuiltyEdit { edit, place, .. } in blamed.edits {
         block.lines.push(format!("{BOLD}{}{BOLD:#}", causes::heading(guilty)));
@@ -35,11 +35,8 @@ fn cause(subject: &str, blamed: &Blamed<'_>) -> Block {
     block.lines.extend(blamed.caveats());
     block.lines.extend(blamed.broken.iter().find_map(|(case, cause)| {
         let (case, divergence) = (name(&case.name), cause.divergence.as_ref()?);
-        let [without, with] = divergence.traces.each_ref().map(|id| name(id));
-        Some(format!(
-            "{case} first acts differently in round {}: evalharness diff {without} {with}",
-            divergence.round
-        ))
+        let command = phrases::trace_command("diff", &divergence.traces.each_ref().map(|id| &**id), suite);
+        Some(format!("{case} first acts differently in round {}: {command}", divergence.round))
     }));
     block
 }
@@ -92,7 +89,7 @@ fn unexplained(blame: &Blame, group: &[&Unexplained]) -> Block {
     let Unexplained { at, why, difference } = group[0];
     let suite = &blame.score.suites[at.suite];
     let passes = of(group.iter().fold(Passes::default(), |sum, one| match one.why {
-        Why::Elsewhere { undone, .. } | Why::Unclear(undone) => sum + undone,
+        Why::Elsewhere { undone, .. } | Why::Flaky(undone) | Why::Unclear(undone) => sum + undone,
         _ => sum,
     }));
     let (label, said) = match why {
@@ -105,6 +102,9 @@ fn unexplained(blame: &Blame, group: &[&Unexplained]) -> Block {
             "ELSEWHERE",
             format!("undoing every edit does not help ({passes} pass), so the cause lies elsewhere"),
         ),
+        Why::Flaky(_) => {
+            ("FLAKY", format!("{passes} later samples pass, with or without the edits, so none is named"))
+        }
         Why::Unclear(_) => {
             ("UNCLEAR", format!("the evidence is too weak to name an edit ({passes} pass with some undone)"))
         }

@@ -136,9 +136,9 @@ fn in_full(suite: &SuiteScore, variant: &VariantResult, case: &CaseResult, score
             suite.baseline.as_ref().and_then(|all| all.trace_of(only, &variant.name, case, trial.number));
         block.lines.push(match accepted.filter(|accepted| accepted != id) {
             Some(accepted) => {
-                format!("To see what changed: evalharness diff {} {}", name(accepted), name(id))
+                format!("To see what changed: {}", phrases::trace_command("diff", &[accepted, id], suite))
             }
-            None => format!("To read it: evalharness show {}", name(id)),
+            None => format!("To read it: {}", phrases::trace_command("show", &[id], suite)),
         });
     }
     block
