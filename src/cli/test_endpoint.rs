@@ -128,10 +128,13 @@ pub(super) fn run(args: Args) -> Exit {
 
 /// Lets `evalharness mcp` find the running test. Outside one, it is to be a plain pipe.
 #[cfg(unix)]
-fn publish(url: Option<&str>, file: &mut Option<AddressFile>) -> Result<(), Refusal> {
-    *file = None;
-    let written = url.map(AddressFile::write).transpose();
-    *file = written.map_err(|error| format!("cannot write the proxy's address to /tmp: {error}"))?;
+fn publish(url: Option<&str>, published: &mut Option<(String, AddressFile)>) -> Result<(), Refusal> {
+    if url == published.as_ref().map(|(url, _)| url.as_str()) {
+        return Ok(());
+    }
+    *published = None;
+    let written = url.map(|url| AddressFile::write(url).map(|file| (url.into(), file))).transpose();
+    *published = written.map_err(|error| format!("cannot write the proxy's address to /tmp: {error}"))?;
     Ok(())
 }
 

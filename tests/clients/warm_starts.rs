@@ -132,6 +132,7 @@ fn an_import_that_a_fork_cannot_stand_in_for_starts_cold() {
         ),
         ("import uuid; value = len(uuid.uuid4().hex)", "draws random numbers"),
         ("import random; random.seed(1); value = 1", "uses `random`"),
+        ("import random; value = random.getrandbits(8) // 256", "draws random numbers"),
         ("print('loaded'); value = 1", "an import prints"),
         ("import os, tempfile; value = os.rmdir(tempfile.mkdtemp())", "starts cold"),
         ("raise ImportError('broken')", "raises ImportError"),
@@ -198,6 +199,17 @@ fn a_library_finds_the_same_dotenv_file() {
         setup.same_both_ways(&format!("import dotenv\ndotenv.load_dotenv()\n{source}")).0,
         ["suites"; 3]
     );
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn the_common_frameworks_start_warm() {
+    let setup = Setup::new();
+    setup.command("[python3, agent.py], budget: { seconds: 400 }", "");
+    let imports =
+        "import agents, anthropic, langchain_openai, langgraph.prebuilt, litellm, pydantic_ai, rich.console";
+    setup.project.write("suites/agent.py", format!("{imports}, library\nlibrary.ask()"));
+    setup.project.run("run -j 1 -v").exits(3).says("as far as agent.py:2").never_says("cold");
 }
 
 #[test]

@@ -7,6 +7,7 @@ import mmap
 import os
 import random
 import sys
+import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -22,7 +23,7 @@ EFFECTS = {
     "_thread.start_joinable_thread": "starts a thread",
 }
 # What these draw as they are imported is a salt or a private name, which no request or answer shows.
-PRIVATE_DRAWS = {"anthropic", "langsmith", "multiprocessing", "openai", "opentelemetry"}
+PRIVATE_DRAWS = {"aiohttp", "anthropic", "langsmith", "litellm", "multiprocessing", "openai", "opentelemetry", "rich"}
 SYSTEM_FOLDERS = ("/usr/lib", "/usr/share/", "/lib/", "/etc/", "/proc/", "/sys/", "/dev/")
 
 
@@ -39,6 +40,12 @@ def process_state() -> tuple[int, int]:
     return len(os.listdir("/proc/self/task")), len(os.listdir("/proc/self/fd"))
 
 
+def leaves_no_trace(args: tuple[Any, ...]) -> bool:
+    """`tempfile` finds its folder by writing a file there and removing it."""
+    is_probe = any(frame.f_code.co_name == "_get_default_tempdir" for frame, _ in traceback.walk_stack(sys._getframe()))
+    return is_probe or "__pycache__" in str(args) or os.devnull in args
+
+
 class Watch:
     """`refuse` is told why no fork will do, before the import has its effect."""
 
@@ -51,11 +58,14 @@ class Watch:
         self.files: dict[str, object] = {}
         # The names that no native library holds. Forks share this memory, so each name is searched for once.
         self._cleared = mmap.mmap(-1, 1 << 16)
+        # It keeps step with `random` for as long as that makes only private draws.
+        self._chance = random.Random()
         self._is_on = False
         self._replaced: list[tuple[Any, str, Any]] = []
 
     def __enter__(self) -> Watch:
-        self._before = process_state(), random.getstate(), set(sys.modules)
+        self._before = process_state(), set(sys.modules)
+        self._chance.setstate(random.getstate())
         sys.addaudithook(self._audit)
         for name in ("__getitem__", "__setitem__"):
             self._observe(type(os.environ), name, lambda _, key, *value: self.variables.add(os.fsdecode(key)))
@@ -66,6 +76,7 @@ class Watch:
         for owner, name in ((os, "urandom"), (random, "_urandom")):
             self._observe(owner, name, lambda size: self._draw())
         self._observe(random.Random, "seed", lambda _, seed=None, *version: self._draw() if seed is None else None)
+        self._observe(random, "getrandbits", self._draw_bits)
         self._is_on = True
         return self
 
@@ -73,10 +84,10 @@ class Watch:
         self._is_on = False
         for owner, name, original in self._replaced:
             setattr(owner, name, original)
-        process, chance, modules = self._before
+        process, modules = self._before
         if process_state() != process:
             self.refuse("an import leaves a thread running or a file open")
-        if random.getstate() != chance:
+        if random.getstate() != self._chance.getstate():
             self.refuse("an import uses `random`")
         for name in set(sys.modules) - modules:
             spec = object.__getattribute__(sys.modules[name], "__dict__").get("__spec__") if sys.modules[name] else None
@@ -131,7 +142,7 @@ class Watch:
             return
         if event == "open" and not args[2] & (os.O_WRONLY | os.O_RDWR):
             self._look_at(args[0])
-        elif not (isinstance(args[0] if args else None, int) or "__pycache__" in str(args) or os.devnull in args):
+        elif not (isinstance(args[0] if args else None, int) or leaves_no_trace(args)):
             self.refuse(f"an import {EFFECTS[event]}")
 
     def _look_at(self, path: Any) -> None:
@@ -144,6 +155,10 @@ class Watch:
             if not os.path.isdir(path):
                 self.depend_on(path)
             self._is_on = True
+
+    def _draw_bits(self, count: int) -> None:
+        self._draw()
+        self._chance.getrandbits(count)
 
     def _draw(self) -> None:
         frame = sys._getframe()
