@@ -17,6 +17,9 @@ pub(super) struct Args {
     /// What the client puts before each tool's name for the model, as in mcp__shop__
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     prefix: String,
+    /// A variable of the server's that may change without making a recording stale
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    ignore_env: Vec<String>,
     /// The server to run, with its arguments
     #[arg(last = true, value_name = "SERVER", required = true)]
     server: Vec<String>,
@@ -28,7 +31,8 @@ pub(super) fn run(args: &Args) -> Exit {
         let ran = hand_over(server.args(&args.server[1..]));
         return Ok(ran.map_err(|error| format!("cannot run {}: {error}", args.server[0]))?);
     };
-    let pipe = McpPipe::new(harness, args.server.clone(), args.name.clone(), args.prefix.clone())?;
+    let pipe =
+        McpPipe::new(harness, args.server.clone(), args.name.clone(), args.prefix.clone(), &args.ignore_env)?;
     block_on_one_thread(pipe.serve())?;
     Ok(0)
 }

@@ -9,7 +9,6 @@ use crate::agent::program::Program;
 use crate::chat::Digest;
 use crate::matching::{Hidden, Keys, placeholders_in};
 use crate::runtime::Halt;
-use crate::tool::scripts_digest;
 use crate::trace::{Ending, KeptVerdict, Trace};
 
 /// A recording run that has the values keeps which code had them. A run without them trusts only that
@@ -26,11 +25,10 @@ pub(super) fn check(
     if !texts.iter().any(|text| hidden.is_in(text)) {
         return Ok(None);
     }
-    let scripts = scripts_digest(&program.argv, &program.folder)
-        .map_err(|error| Halt::Fatal(format!("cannot read the program's code: {error}")))?;
     // An earlier version's recording keeps neither.
     let any_code = Digest::of("program");
-    let this_code = any_code.then(program.digest()).then(scripts);
+    let this_code =
+        program.code().map_err(|error| Halt::Fatal(format!("cannot read the program's code: {error}")))?;
     let Some(lost) = texts.iter().find_map(|text| hidden.lost(text)) else {
         if let Some(recorder) = suite_run.recorder() {
             let kept = [any_code, this_code].map(|key| KeptVerdict { key, passed: true });

@@ -5,6 +5,7 @@
 mod accepted;
 pub(crate) mod causes;
 mod claims;
+mod departure;
 mod failed;
 mod generation;
 mod job;

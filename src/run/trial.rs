@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::departure::{self, Departure};
 use super::job::{Job, JobKind};
 use super::judge::TrialJudge;
 use super::suite_run::SuiteRun;
@@ -132,7 +133,7 @@ async fn act_on(
         suite_run.services.live_tools || suite_run.recorder().is_some() && runs_tools()
     };
     let Some(accepted) = suite_run.replaced_accepted(job).filter(|accepted| !has_effects(accepted.at)) else {
-        return act_whatever_the_pace(suite_run, job, sample).await;
+        return departure::act_as_recorded(suite_run, job, sample).await;
     };
     let offline =
         |sample| Ok::<_, Halt>(Box::pin(act(suite_run, job, Setup { recorder: None, ..setup(sample)? })));
@@ -148,35 +149,6 @@ async fn act_on(
         true => Ok(newest),
         false => Box::pin(act(suite_run, job, setup(sample)?)).await,
     }
-}
-
-/// A program may race an answer against its own work or a clock, and a replay answers at once. So one
-/// that comes to another verdict than its recording is run again, at the recorded pace.
-async fn act_whatever_the_pace(
-    suite_run: &SuiteRun,
-    job: Job,
-    sample: Sample,
-) -> Result<(Trace, Option<Halt>, Hidden), Halt> {
-    let (acted, ends_otherwise) =
-        act_and_compare(suite_run, job, suite_run.setup(job, Source::Suite, sample.clone())?).await?;
-    let stored = ends_otherwise.then(|| stored_as(suite_run, &acted.0)).flatten();
-    let Some(stored) = stored else { return Ok(acted) };
-    let had_failed = Box::pin(has_failed(suite_run, job, &stored)).await;
-    // A program with one call at a time that newly fails has been edited, and need not wait to hear it.
-    if !(had_failed || stored.has_overlap())
-        || had_failed == Box::pin(has_failed(suite_run, job, &acted.0)).await
-    {
-        return Ok(acted);
-    }
-    let paced = Setup { recorder: None, keeps_pace: true, ..suite_run.setup(job, Source::Suite, sample)? };
-    Box::pin(act(suite_run, job, paced)).await
-}
-
-/// The recording that a trace played.
-fn stored_as(suite_run: &SuiteRun, trace: &Trace) -> Option<Trace> {
-    let samples = &suite_run.samples;
-    let mut stored = samples.branches(trace.header.key()?).filter_map(|at| samples.store().load(at).ok());
-    stored.find(|stored| stored.id() == trace.id())
 }
 
 /// Whether a recording, as it stands, fails one of the case's checks. It buys nothing.
@@ -245,12 +217,12 @@ pub(super) async fn act(
     Ok(act_and_compare(suite_run, job, setup).await?.0)
 }
 
-/// Also tells whether a program that was only played to has ended otherwise than its recording.
-async fn act_and_compare(
+/// Also tells how a program that was only played to has departed from its recording.
+pub(super) async fn act_and_compare(
     suite_run: &SuiteRun,
     job: Job,
     setup: Setup,
-) -> Result<((Trace, Option<Halt>, Hidden), bool), Halt> {
+) -> Result<((Trace, Option<Halt>, Hidden), Departure), Halt> {
     let (agent, case) = (&suite_run.suite.variants[job.variant].agent, suite_run.case(job));
     let runtime = Runtime::new(Setup { budget: Some(agent.budget), ..setup });
     let runtime = Arc::new(runtime.with_tools(Arc::clone(&case.tools)));
@@ -300,9 +272,12 @@ async fn act_and_compare(
     };
     let is_replay = agent.program().is_some() && !runtime.is_writing() && !suite_run.services.live_tools;
     let measured = outcome.as_ref().filter(|outcome| is_replay && outcome.error.is_none());
-    let ends_otherwise = measured.is_some_and(|outcome| runtime.ends_as_recorded(outcome) == Some(false));
+    let departure = measured.map(|outcome| Departure::of(&runtime, outcome)).unwrap_or_default();
+    if let Some(program) = agent.program().filter(|_| runtime.is_writing()) {
+        departure::keep_code(&runtime, program);
+    }
     let trace = suite_run.finish(&runtime, outcome)?;
-    Ok(((trace, halt, runtime.with_masks(|masks| masks.hidden())), ends_otherwise))
+    Ok(((trace, halt, runtime.with_masks(|masks| masks.hidden())), departure))
 }
 
 /// A path that the case's checks look for must reach them as it is. So must a home that its input spells

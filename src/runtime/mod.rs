@@ -378,6 +378,16 @@ impl Runtime {
         self.tape().unplayed()
     }
 
+    /// Milliseconds since the trace began, with the recorded time that playing has skipped.
+    pub fn clock_ms(&self) -> u64 {
+        self.tape().now_ms()
+    }
+
+    /// Closes a program's turn, which it took up at that time of the clock.
+    pub fn add_work(&self, at_ms: u64) {
+        self.tape().add_work(at_ms);
+    }
+
     /// Says what the trace cannot show.
     pub fn add_gap(&self, gap: Gap) {
         self.tape().add_gap(gap);

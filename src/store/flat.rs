@@ -87,6 +87,7 @@ fn convert<Old: Clone, New, E>(
         Step::ToolList(list) => Step::ToolList(list),
         Step::Approval(approval) => Step::Approval(approval),
         Step::Files(changes) => Step::Files(changes),
+        Step::Work { at_ms, end_ms } => Step::Work { at_ms, end_ms },
         Step::Note(note) => Step::Note(note),
         Step::Masked(masked) => Step::Masked(masked),
         Step::Verdict(kept) => Step::Verdict(kept),

@@ -71,8 +71,8 @@ pub fn refuse_ambiguous(variants: &[Variant], cases: &[Case], span: Span) -> Res
     workspaces.dedup_by(|one, next| Arc::ptr_eq(one, next));
     let mut programs = variants.iter().filter_map(|variant| variant.agent.program());
     match programs.find_map(|program| workspaces.iter().find_map(|workspace| program.ambiguous_in(workspace))) {
-        Some(word) => Err(span.problem(format!(
-            "`{word}` is both in this suite's folder and in the workspace; write '{{suite}}/{word}' or '{{workspace}}/{word}'"
+        Some((word, copy)) => Err(span.problem(format!(
+            "`{word}` is both in this suite's folder and in the workspace; write '{{suite}}/{word}' or '{copy}'"
         ))),
         None => Ok(()),
     }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::Xxh3;
 
@@ -64,13 +64,24 @@ impl Backend {
 
 /// Stands for the scripts that a command names and the modules that they import, wherever they are.
 pub fn scripts_digest(argv: &[String], folder: &Path) -> io::Result<Digest> {
-    let scripts = inputs(argv).into_iter().map(|input| folder.join(input));
-    let scripts: Vec<_> = scripts.filter(|path| imports::is_script(path) && path.is_file()).collect();
+    let scripts = scripts(argv, folder);
     let mut digester = Digester::default();
     for script in &scripts {
         digester = digester.digest(content_digest(BufReader::new(File::open(script)?))?);
     }
     Ok(digester.digest(imports::digest(scripts, folder)?).finish())
+}
+
+/// The text of those scripts and modules, one after another.
+pub fn scripts_text(argv: &[String], folder: &Path) -> io::Result<String> {
+    let mut files = scripts(argv, folder);
+    files.extend(imports::modules(files.clone(), folder)?);
+    files.iter().map(|file| Ok(String::from_utf8_lossy(&std::fs::read(file)?).into_owned() + "\n")).collect()
+}
+
+fn scripts(argv: &[String], folder: &Path) -> Vec<PathBuf> {
+    let paths = inputs(argv).into_iter().map(|input| folder.join(input));
+    paths.filter(|path| imports::is_script(path) && path.is_file()).collect()
 }
 
 /// Every word that may be the path of a file that the command reads.

@@ -35,23 +35,32 @@ static OTHER_IMPORT: LazyLock<Regex> = LazyLock::new(|| {
 /// Stands for the content of every module that the files import, directly or not. `folder` is where
 /// the command runs. It is never the default digest, so that losing the last module is a change too.
 pub(super) fn digest(files: Vec<PathBuf>, folder: &Path) -> io::Result<Digest> {
+    let mut counts = BTreeMap::<Digest, u64>::new();
+    for module in modules(files, folder)? {
+        let name = Digest::of(module.file_name().unwrap_or_default().as_encoded_bytes());
+        *counts.entry(name.then(content_digest(&std::fs::read(&module)?[..])?)).or_default() += 1;
+    }
+    let start = Digester::default().text("modules");
+    Ok(counts.into_iter().fold(start, |all, (module, count)| all.digest(module).number(count)).finish())
+}
+
+/// Those modules, each once.
+pub(super) fn modules(files: Vec<PathBuf>, folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut roots: Vec<PathBuf> = files.iter().filter_map(|file| file.parent()).map(Path::to_owned).collect();
     roots.push(folder.to_owned());
     let mut seen: HashSet<PathBuf> = files.iter().map(std::fs::canonicalize).collect::<Result<_, _>>()?;
-    let (mut unread, mut modules) = (files, BTreeMap::<Digest, u64>::new());
+    let (mut unread, mut modules) = (files, Vec::new());
     while let Some(file) = unread.pop() {
         for module in imported_by(&file, &roots)?.into_iter().filter(|path| path.is_file()) {
             if !is_installed(module.strip_prefix(folder).unwrap_or(&module))
                 && seen.insert(module.canonicalize()?)
             {
-                let name = Digest::of(module.file_name().unwrap_or_default().as_encoded_bytes());
-                *modules.entry(name.then(content_digest(&std::fs::read(&module)?[..])?)).or_default() += 1;
+                modules.push(module.clone());
                 unread.push(module);
             }
         }
     }
-    let start = Digester::default().text("modules");
-    Ok(modules.into_iter().fold(start, |all, (module, count)| all.digest(module).number(count)).finish())
+    Ok(modules)
 }
 
 pub(super) fn is_script(file: &Path) -> bool {

@@ -11,7 +11,7 @@ use futures_util::future::maybe_done;
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 pub use super::unread_input::UnreadInput;
 use super::{ConnectionGuard, StartError};
@@ -66,6 +66,8 @@ pub struct Finished {
     pub stdout: String,
     /// Only the last few kilobytes.
     pub stderr: String,
+    /// About when it read its input, or else when it started.
+    pub read_at: Instant,
 }
 
 /// The end of a stream.
@@ -142,6 +144,7 @@ impl Pipes {
     ) -> Result<Finished, StartError> {
         let Self { mut stdin, stdout, stderr } = self;
         let (mut printed, mut tail) = (Vec::new(), Tail::default());
+        let (unread, mut read_at) = (UnreadInput::behind(&stdin), Instant::now());
         let exit = {
             let mut stdout = stdout.take(limits.stdout_bytes as u64 + 1);
             let mut drain = pin!(maybe_done(async {
@@ -167,12 +170,15 @@ impl Pipes {
                 }
             };
             let exit = tokio::select! {
+                biased;
                 () = flooded => Exit::TooMuchOutput,
+                never = unread.follow(&mut read_at) => never,
                 waited = timeout(limits.time, group.exit()) => match waited {
                     Ok(status) => Exit::Status(status.map_err(|error| StartError(error.to_string()))?),
                     Err(_) => Exit::TimedOut,
                 },
             };
+            drop(unread);
             // Something that it left running may hold the pipes open, and may have left the group.
             if matches!(exit, Exit::Status(_)) {
                 _ = timeout(LINGER, drain.as_mut()).await;
@@ -182,7 +188,12 @@ impl Pipes {
             drain.take_output().and_then(Result::err).unwrap_or(exit)
         };
         printed.truncate(limits.stdout_bytes);
-        Ok(Finished { exit, stdout: String::from_utf8_lossy(&printed).into_owned(), stderr: tail.text() })
+        Ok(Finished {
+            exit,
+            stdout: String::from_utf8_lossy(&printed).into_owned(),
+            stderr: tail.text(),
+            read_at,
+        })
     }
 }
 

@@ -4,6 +4,10 @@ use std::io::{self, PipeReader};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::process::{ChildStdin, Command};
+use tokio::time::{Duration, Instant, sleep};
+
+/// How often the pipe is looked into while a program starts.
+const TICK: Duration = Duration::from_millis(5);
 
 /// Looks into the pipe that is a program's standard input.
 pub struct UnreadInput {
@@ -25,6 +29,27 @@ impl UnreadInput {
     #[cfg(not(unix))]
     pub(super) fn of(_: &mut Command) -> io::Result<(Self, Option<ChildStdin>)> {
         Ok((Self { pipe: None, is_sent: false.into() }, None))
+    }
+
+    /// Looks into a pipe that is about to be written to. Only Linux opens one again from that end.
+    pub(super) fn behind(_stdin: &ChildStdin) -> Self {
+        #[cfg(target_os = "linux")]
+        let pipe = std::fs::File::open(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(_stdin)))
+            .ok()
+            .map(|file| std::os::fd::OwnedFd::from(file).into());
+        #[cfg(not(target_os = "linux"))]
+        let pipe = None;
+        Self { pipe, is_sent: true.into() }
+    }
+
+    /// Keeps `unread_at` at the last time that the input was seen to be unread. It never returns.
+    pub async fn follow<T>(&self, unread_at: &mut Instant) -> T {
+        sleep(TICK).await;
+        while self.remains() {
+            *unread_at = Instant::now();
+            sleep(TICK).await;
+        }
+        std::future::pending().await
     }
 
     /// Until this is called, an empty pipe means only that the input has not come.

@@ -116,7 +116,7 @@ impl Failures {
 
     /// The failed calls that nothing has made good. Cancelling a call is its client's own choice.
     pub fn unresolved(&self) -> impl Iterator<Item = &Arc<ModelCall>> {
-        self.0.iter().map(|failed| &failed.call).filter(|call| !call.is_cancelled())
+        self.0.iter().map(|failed| &failed.call).filter(|call| !call.is_cancelled() && !call.is_not_offered())
     }
 }
 

@@ -10,8 +10,8 @@ struct Span {
     counts: bool,
 }
 
-/// The time that passed in each turn from its first call to its last, with the program's own work in
-/// between. Where the steps have no such times, it is the sum of their latencies.
+/// The time that passed in each turn from its first call to its last, with a program's own work before,
+/// between and after them. Where the steps have no such times, it is the sum of their latencies.
 pub(super) fn latency_ms(steps: &[Step]) -> Option<u64> {
     let turns = steps.split(|step| matches!(step, Step::Turn(_)));
     turns.map(|turn| elapsed(turn).or_else(|| summed(turn))).fold(Some(0), add_known)
@@ -39,6 +39,9 @@ fn elapsed(steps: &[Step]) -> Option<u64> {
                 Some((start, end)) => spans.push(Span { start, end, counts: true }),
                 None => untimed = untimed.saturating_add(run.latency_ms.unwrap_or(0)),
             },
+            Step::Work { at_ms, end_ms } => {
+                spans.extend([*at_ms, *end_ms].map(|ms| Span { start: ms, end: ms, counts: true }));
+            }
             // Nothing tells how long a person took.
             Step::Approval(_) => return None,
             _ => {}
@@ -82,6 +85,8 @@ mod tests {
             Some(1000),
             "the program's own tool"
         );
+        let work = Step::Work { at_ms: 700, end_ms: 6500 };
+        assert_eq!(latency_ms(&[call(1000, 6100, 100), work]), Some(800), "work before and after");
         assert_eq!(latency_ms(&[call(0, 5100, 100)]), Some(100), "a wait for a rate limit");
         assert_eq!(
             latency_ms(&[turn(), call(0, 100, 100), turn(), call(900, 1000, 100)]),

@@ -32,6 +32,11 @@ pub enum Step<R = Request> {
     ToolList(Arc<ToolList>),
     /// What the user's program did to its workspace, beyond what earlier steps say.
     Files(Vec<FileChange>),
+    /// When the user's program took up a turn and when it answered, in milliseconds since the trace began.
+    Work {
+        at_ms: u64,
+        end_ms: u64,
+    },
     Approval(Approval),
     Note(Note),
     Masked(Masked),
@@ -280,6 +285,16 @@ impl ModelCall {
             Purpose::Auxiliary => endpoints::is_free(self.request.head()),
             _ => false,
         }
+    }
+
+    /// Whether it is a free call that the provider does not offer, such as for a list of models. Asking again
+    /// cures nothing, and clients do without.
+    pub fn is_not_offered(&self) -> bool {
+        let status = self.exchange.response.as_ref().map(|response| response.status);
+        let is_withheld = status == Some(403) && self.request.head().method == "GET";
+        self.purpose == Purpose::Auxiliary
+            && self.is_free()
+            && (is_withheld || matches!(status, Some(404 | 405)))
     }
 
     /// Its method and path, if it was answered at an endpoint that may hold rounds or tool calls.

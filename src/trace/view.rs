@@ -233,6 +233,7 @@ impl<'a> TraceView<'a> {
             | Step::Tool(_)
             | Step::ToolList(_)
             | Step::Files(_)
+            | Step::Work { .. }
             | Step::Masked(_)
             | Step::Verdict(_) => {}
         }

@@ -223,3 +223,19 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_label_of_one_word_does_not_match_the_end_of_a_longer_one() {
+    for text in [
+        "date: NOW\ndue date: DUE",
+        "Order\n  date: NOW\n  due date: DUE",
+        r#"{"date": "NOW", "due_date": "DUE"}"#,
+        r#"{"out": "Order\ndate: NOW\nupdate: DUE"}"#,
+    ] {
+        let said = |now, due| saying("user", &text.replace("NOW", now).replace("DUE", due));
+        let recorded = said("2020-01-01", "2020-02-01");
+        let mut keys = ignoring(suggested(&recorded, &said("2020-01-02", "2020-02-01")).expect(text));
+        assert!(is_same(&mut keys, &recorded, &said("2020-01-03", "2020-02-01")), "{text}");
+        assert!(!is_same(&mut keys, &recorded, &said("2020-01-03", "2020-02-02")), "{text}");
+    }
+}

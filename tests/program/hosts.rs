@@ -276,3 +276,19 @@ fn a_connection_round_the_proxy_is_blocked_and_named() {
     assert_eq!(shop.read("suites/got"), "200 1\n");
     server.join().unwrap();
 }
+
+#[test]
+fn models_and_hosts_are_reached_through_the_users_socks_proxy() {
+    let script = r#"fetch https://status.test/up >&2; ask "$(fetch https://shop.test/order)""#;
+    let online = Online::new("hosts: { shop.test: record, status.test: live }", script, ONE_CASE);
+    online.shop.edit(SUITE, &online.shop.server.url(""), "https://llm.test");
+    let [(_, proxy), _, roots] = online.internet.variables();
+    let proxy = proxy.replace("http:", "socks5h:");
+    online.shop.run_with("run --record", &[("ALL_PROXY", &proxy), roots]).exits(0);
+    assert_eq!(
+        online.internet.take(),
+        ["SOCKS llm.test:443", "SOCKS shop.test:443", "SOCKS status.test:443"]
+    );
+    online.shop.run_with("run", &[("ALL_PROXY", &proxy), roots]).exits(0);
+    assert_eq!(online.internet.take(), ["SOCKS status.test:443"]);
+}

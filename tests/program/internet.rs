@@ -17,6 +17,8 @@ use crate::support::Server;
 
 const HOSTS: [&str; 4] = ["shop.test", "status.test", "llm.test", "eu.stats.test"];
 
+const SOCKS_VERSION: u8 = 5;
+
 pub struct Internet {
     url: String,
     certificate: NamedTempFile,
@@ -71,6 +73,13 @@ async fn carry(
     acceptor: TlsAcceptor,
     log: Arc<Mutex<Vec<String>>>,
 ) -> std::io::Result<(u64, u64)> {
+    let mut first = [0];
+    if client.peek(&mut first).await? == 1 && first == [SOCKS_VERSION] {
+        let (host, port) = greet_socks(&mut client).await?;
+        log.lock().unwrap().push(format!("SOCKS {host}:{port}"));
+        let mut server = TcpStream::connect(origin).await?;
+        return copy_bidirectional(&mut acceptor.accept(client).await?, &mut server).await;
+    }
     let mut head = String::new();
     while !head.ends_with("\r\n\r\n") {
         head.push(client.read_u8().await?.into());
@@ -84,4 +93,21 @@ async fn carry(
     }
     client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
     copy_bidirectional(&mut acceptor.accept(client).await?, &mut server).await
+}
+
+/// Takes the password, and gives the host and port that the client asks for by name.
+async fn greet_socks(client: &mut TcpStream) -> std::io::Result<(String, u16)> {
+    async fn counted(client: &mut TcpStream, skipped: usize) -> std::io::Result<String> {
+        client.read_exact(&mut vec![0; skipped]).await?;
+        let mut bytes = vec![0; client.read_u8().await?.into()];
+        client.read_exact(&mut bytes).await?;
+        Ok(String::from_utf8(bytes).unwrap())
+    }
+    counted(client, 1).await?;
+    client.write_all(&[SOCKS_VERSION, 2]).await?;
+    assert_eq!([counted(client, 1).await?, counted(client, 0).await?], ["me", "pw"]);
+    client.write_all(&[1, 0]).await?;
+    let asked = (counted(client, 4).await?, client.read_u16().await?);
+    client.write_all(&[SOCKS_VERSION, 0, 0, 1, 0, 0, 0, 0, 0, 0]).await?;
+    Ok(asked)
 }

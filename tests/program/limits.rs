@@ -58,7 +58,7 @@ fn a_model_that_never_replies_is_an_error() {
 #[test]
 fn ctrl_c_ends_the_whole_group_and_keeps_the_calls() {
     for io in ["io: text", "io: jsonl"] {
-        let script = r#"ask one >&2; test -e fast || { sleep 600 > alive & touch waiting; wait; }
+        let script = r#"read -r _; ask one >&2; test -e fast || { sleep 600 > alive & touch waiting; wait; }
             echo "{\"output\": \"$(ask two)\"}""#;
         let shop = Shop::new(io, script, "cases: [{ input: hi, expect: [{ contains: re two }] }]");
         let lifeline = shop.lifeline();

@@ -114,3 +114,26 @@ fn outside_the_harness_it_is_the_server() {
     assert_eq!(project.run_with_input("mcp -- sh server.sh", "no JSON\n").exits(7).stdout, "no JSON\n");
     project.run("mcp -- ./absent").exits(2).says("cannot run ./absent");
 }
+
+#[test]
+fn a_change_to_the_variables_that_the_server_is_given_is_stale() {
+    // The second client hands on all of its own variables too.
+    for env in ["env -i", "env"] {
+        let shop = shop("", "answer Refund.", &format!("cases: [{{ name: one, {CASE} }}]"));
+        shop.edit("suites/server.sh", "echo refunded", "echo refunded $MODE");
+        shop.edit(
+            SCRIPT,
+            "env -i",
+            &format!("{env} MODE=test SHOP_TOKEN=first DATA=/srv/first USER=first npm_command=first"),
+        );
+        shop.run("run --record").exits(0);
+        shop.write(SCRIPT, shop.read(SCRIPT).replace("first", "second"));
+        shop.run_with("run", &[("OF_THIS_MACHINE", "1")]).exits(0);
+        shop.edit(SCRIPT, "MODE=test", "MODE=live").run("run").exits(3).says("MODE=");
+        shop.run("run --record").exits(0);
+        assert_eq!(shop.read("suites/ledger"), "started\nrefunded test\nstarted\nrefunded live\n");
+
+        shop.edit(SCRIPT, " mcp --", " mcp --ignore-env MODE --").run("run --record").exits(0);
+        shop.edit(SCRIPT, "MODE=live", "MODE=other").run("run").exits(0);
+    }
+}

@@ -10,6 +10,8 @@ mod canary;
 mod hosts;
 #[cfg(target_os = "linux")]
 pub mod internet;
+#[cfg(target_os = "linux")]
+mod latency;
 mod limits;
 mod masking;
 mod mcp;

@@ -210,3 +210,40 @@ fn a_check_on_absent_calls_is_an_error_where_none_could_be_seen() {
     let cases = "cases: [{ input: hello, expect: [{ not: { called: refund } }] }]";
     Shop::new("", "ask hello", cases).run("run --record").exits(3).says("wrap its functions");
 }
+
+#[test]
+fn a_failure_does_not_pass_because_the_same_program_leaves_calls_out() {
+    let script = "[ -e cache ] || ask check >&2; touch cache; ask hello";
+    let shop = Shop::new("", script, "cases: [{ input: hello, expect: [{ max_rounds: 1 }] }]");
+    shop.run("run --record").exits(1);
+    for line in ["run", "run --record"] {
+        shop.run(line).exits(3).says("the same scripts now pass by leaving out calls");
+    }
+    shop.edit(SCRIPT, "[ -e cache ] || ask check >&2; ", "");
+    shop.run("run").exits(0).says("recorded rounds went unplayed");
+    assert_eq!(shop.bought(), ["check", "hello"]);
+}
+
+#[test]
+fn a_call_that_came_late_in_the_background_is_waited_for() {
+    let script = "(sleep 2.5; ask late) >/dev/null 2>&1 & ask hello; sleep 1.8";
+    let model = |seen: &Seen| {
+        std::thread::sleep(std::time::Duration::from_secs(if seen.input() == "hello" { 2 } else { 0 }));
+        echo(seen)
+    };
+    let shop = Shop::served_by(model, "", script, "cases: [{ input: hi, expect: [{ max_rounds: 1 }] }]");
+    assert_eq!([shop.trials("run --record", 1), shop.trials("run", 1)], ["fail/answered/2"; 2]);
+}
+
+#[test]
+fn a_failure_does_not_pass_because_a_wrapped_tool_hides_its_rounds() {
+    let script = r#"ask hello
+call=$(field call "$(post "$EVALHARNESS_URL/tools/begin" '{"name": "research"}')")
+[ -z "$call" ] || { ask inner; post "$EVALHARNESS_URL/tools/end" "{\"call\": \"$call\", \"result\": 1}"; } >&2"#;
+    let shop = Shop::new("", script, "cases: [{ input: hello, expect: [{ max_rounds: 1 }] }]");
+    shop.run("run --record").exits(1);
+    shop.edit(SCRIPT, "ask hello", "ask hello # edited")
+        .run("run")
+        .exits(3)
+        .says("wrap the side effect alone");
+}

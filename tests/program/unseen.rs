@@ -226,3 +226,23 @@ fn a_conversation_that_the_provider_runs_is_not_taken_for_free() {
     let model = |seen: &Seen| if seen.is_chat() { echo(seen) } else { Answer::json(200, json!({})) };
     assert_eq!(statuses(&shop(model, &script, "{ max_cost: 1 }, { max_rounds: 1 }")), "error error");
 }
+
+#[test]
+fn a_program_may_do_without_a_list_of_models_that_its_provider_does_not_offer() {
+    for status in [403, 404] {
+        let model = move |seen: &Seen| match seen.path.ends_with("/models") {
+            true => Answer::error(status, "no list here"),
+            false => echo(seen),
+        };
+        let script = r#"ask "$(fetch "$SCRIPTED_BASE_URL/models" | cut -c1-3)""#;
+        let cases = format!("cases: [{{ input: hi, expect: [{{ equals: re {status} }}] }}]");
+        let shop = Shop::served_by(model, "", script, &cases);
+        for line in ["run --record", "run", "run --record"] {
+            assert_eq!(shop.trials(line, 0), "pass/answered/1");
+        }
+        assert_eq!(shop.server.count(), 2);
+
+        shop.edit(SCRIPT, script, r#"ask hi; fetch "$SCRIPTED_BASE_URL/models"; exit 1"#);
+        shop.run("run --record").exits(3).says("no list here");
+    }
+}

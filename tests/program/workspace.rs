@@ -155,3 +155,14 @@ fn a_workspace_that_cannot_be_read_passes_no_check_on_files() {
     let shop = Shop::new("", &format!("{EDIT}; dd if=/dev/null of=big bs=1048576 seek=40"), FILES);
     shop.run("run --record").exits(3).says("could not be read").says("at most 32 MB");
 }
+
+#[test]
+fn a_word_that_leads_to_the_originals_of_the_workspace_is_refused() {
+    for (word, copy) in [("../repo", "'{workspace}'"), ("--edit=../repo/src/a.py", "'{workspace}/src/a.py'")]
+    {
+        let shop = Shop::new("", "ask hello", &format!("workspace: ../repo\n{HELLO}"));
+        shop.write("repo/src/a.py", "").edit(SUITE, "agent.sh]", &format!("agent.sh, {word}]"));
+        shop.run("run --record").exits(2).says(copy);
+        shop.edit(SUITE, &format!("{word}]"), &format!("{copy}]")).run("run --record").exits(0);
+    }
+}

@@ -10,14 +10,18 @@ const SUITE_MARK: &str = "{suite}";
 const LIST_SEPARATOR: &str = if cfg!(windows) { ";" } else { ":" };
 
 impl Program {
-    /// A word of its command or variables that names a file both in the suite's folder and in the workspace.
-    pub fn ambiguous_in(&self, workspace: &Workspace) -> Option<&str> {
+    /// A word of its command or variables that names a file both from the suite's folder and in the
+    /// workspace, with how to write the copy's.
+    pub fn ambiguous_in(&self, workspace: &Workspace) -> Option<(&str, String)> {
         let paths =
             self.env.values().flat_map(|value| value.split(LIST_SEPARATOR)).filter(|word| is_path(word));
         let mut words = self.argv.iter().map(|word| split_option(word).1).chain(paths);
-        words.find(|word| {
-            tidy_path(word).is_ok_and(|path| workspace.find(&[], &path).is_some())
-                && self.in_suite(word).is_some()
+        words.find_map(|word| {
+            let original = self.in_suite(word)?;
+            let namesake = tidy_path(word).ok().filter(|path| workspace.find(&[], path).is_some());
+            let copy =
+                namesake.or_else(|| Some(workspace.copy_of(original.as_ref())?.display().to_string()))?;
+            Some((word, format!("{WORKSPACE_MARK}/{copy}").trim_end_matches('/').to_owned()))
         })
     }
 

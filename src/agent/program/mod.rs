@@ -86,8 +86,19 @@ fn conclude(
         let failed = steps.iter().filter_map(Step::model_call).filter(|call| call.is_retryable());
         failed.filter_map(|call| call.failure().cloned()).collect()
     });
+    let not_offered = runtime.with_steps(|steps| {
+        steps
+            .iter()
+            .filter_map(Step::model_call)
+            .next_back()
+            .filter(|last| last.is_not_offered())?
+            .failure()
+            .cloned()
+    });
     // A crash after a call that failed, or that its client timed out on, says nothing about the agent.
-    if let Some(failure) = failures.first().filter(|_| outcome.ending == Ending::Crashed) {
+    if let Some(failure) =
+        failures.first().or(not_offered.as_ref()).filter(|_| outcome.ending == Ending::Crashed)
+    {
         return Ok(Outcome { stderr: outcome.stderr, ..Outcome::error(failure.message.clone()) });
     }
     for failure in failures.into_iter().filter(|failure| failure.kind != FailureKind::Cancelled) {
@@ -120,7 +131,7 @@ fn conclude(
 }
 
 pub fn note_unplayed(runtime: &Runtime) {
-    let Unplayed { rounds, tool_runs, exchanges } = runtime.unplayed();
+    let Unplayed { rounds, tool_runs, exchanges, .. } = runtime.unplayed();
     for (count, what) in [(rounds, "round"), (tool_runs, "tool run"), (exchanges, "HTTP exchange")]
         .into_iter()
         .filter(|(count, _)| *count > 0)

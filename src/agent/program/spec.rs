@@ -9,6 +9,7 @@ use serde::Deserialize;
 use crate::chat::{Digest, Digester};
 use crate::matching::Folders;
 use crate::proxy::{Hosts, Swap};
+use crate::tool::scripts_digest;
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -30,6 +31,11 @@ impl Program {
     pub fn digest(&self) -> Digest {
         let variables = self.env.iter().flat_map(|(name, value)| [name, value]);
         self.argv.iter().chain(variables).fold(Digester::default(), Digester::text).finish()
+    }
+
+    /// Stands for those, its scripts and the modules that they import.
+    pub fn code(&self) -> std::io::Result<Digest> {
+        Ok(Digest::of("program").then(self.digest()).then(scripts_digest(&self.argv, &self.folder)?))
     }
 }
 

@@ -46,6 +46,8 @@ pub(super) struct ProgramTrial<'a> {
     turn: usize,
     history: Vec<Value>,
     deadline: Instant,
+    /// When the program read the input of this turn. What it did before is its start.
+    read_at: Instant,
 }
 
 impl<'a> ProgramTrial<'a> {
@@ -79,6 +81,7 @@ impl<'a> ProgramTrial<'a> {
             turn: 0,
             history,
             deadline,
+            read_at: Instant::now(),
         })
     }
 
@@ -120,6 +123,7 @@ impl<'a> ProgramTrial<'a> {
         };
         self.fork_server = server;
         let finished = finished?;
+        self.read_at = finished.read_at;
         match finished.exit {
             Exit::TimedOut => Ok(self.timed_out(finished.stderr)),
             exit if exit.success() => Ok(answered(finished.stdout.trim_end().into(), finished.stderr)),
@@ -163,12 +167,15 @@ impl<'a> ProgramTrial<'a> {
                 content: parts.as_ref(),
                 history: &self.history,
             };
+            let (unread, mut read_at) = (Arc::clone(&worker.input), Instant::now());
             let heard = tokio::select! {
                 biased;
                 halt = self.halted() => Err(halt),
                 heard = worker.ask(&question) => Ok(Some(heard)),
                 () = sleep_until(self.deadline) => Ok(None),
+                never = unread.follow(&mut read_at) => never,
             };
+            self.read_at = read_at;
             let is_starting = starting.as_ref().is_some_and(|starting| starting.is_making_calls());
             let has_started = match starting {
                 Some(starting) => starting.finish().await,
@@ -250,11 +257,13 @@ impl<'a> ProgramTrial<'a> {
 impl Respond for ProgramTrial<'_> {
     async fn respond(&mut self, input: Option<&Message>) -> Result<Outcome, Halt> {
         self.turn += 1;
+        let (asked_at, asked_ms) = (Instant::now(), self.runtime.clock_ms());
         let outcome = match (self.launch.program.io, input) {
             (Io::Jsonl, Some(input)) => self.ask_worker(input).await,
             (Io::Text, Some(input)) if self.turn == 1 => self.run_once(&input.text()).await,
             _ => return Err(Halt::Error("this program cannot be given such a case".into())),
         };
+        self.runtime.add_work(asked_ms + self.read_at.duration_since(asked_at).as_millis() as u64);
         self.runtime.tools().note_files();
         let mut outcome = outcome?;
         if outcome.timeout_ms.is_none() {

@@ -24,7 +24,7 @@ const LINGER: Duration = Duration::from_millis(250);
 pub(super) struct Worker {
     group: Group,
     stdin: ChildStdin,
-    input: Arc<UnreadInput>,
+    pub input: Arc<UnreadInput>,
     stdout: Lines,
     stderr: ChildStderr,
     logged: Tail,

@@ -159,6 +159,11 @@ fn edit_texts(step: &mut Step, edit: &mut dyn FnMut(&mut String)) {
                 }
             }
         }
-        Step::ToolStart(_) | Step::ToolList(_) | Step::Note(_) | Step::Masked(_) | Step::Verdict(_) => {}
+        Step::ToolStart(_)
+        | Step::ToolList(_)
+        | Step::Note(_)
+        | Step::Masked(_)
+        | Step::Verdict(_)
+        | Step::Work { .. } => {}
     }
 }

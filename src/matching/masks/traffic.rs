@@ -275,7 +275,7 @@ impl Masks {
             }
             Step::ToolList(list) => self.tool_list(Arc::make_mut(list)),
             Step::Files(changes) => self.files(changes),
-            Step::Masked(_) | Step::Verdict(_) => {}
+            Step::Work { .. } | Step::Masked(_) | Step::Verdict(_) => {}
         }
     }
 

@@ -77,7 +77,9 @@ impl Suggestion {
     /// Whether it also matches text that has nothing to do with the difference, such as any other date.
     pub fn is_wide(&self) -> bool {
         let is_whole = |rank: usize| SHAPES.get(rank).is_some_and(|shape| shape.form == Form::Whole);
-        matches!(self, Self::Text { rank, label, .. } if label.is_empty() && !is_whole(*rank))
+        let has_word =
+            |label: &str| label.replace(r"\n", "").replace(r"\t", "").contains(char::is_alphabetic);
+        matches!(self, Self::Text { rank, label, .. } if !has_word(label) && !is_whole(*rank))
     }
 
     /// The fewest that cover them all, in order.
@@ -102,7 +104,7 @@ impl Suggestion {
         let Found { shape: rank, range } = &found[index];
         let (shape, value) = (&SHAPES[*rank], &text[range.clone()]);
         let before = &text[index.checked_sub(1).map_or(0, |last| found[last].range.end)..range.start];
-        let lead = || lead(before, range.start == 0);
+        let lead = || lead(before, index == 0);
         let (label, mut pattern) = match shape.form {
             Form::Whole => (None, shape.pattern.to_owned()),
             Form::Labelled if shape.kind == Kind::Times && is_another_weekday(value) => return None,
@@ -165,7 +167,7 @@ fn is_another_weekday(value: &str) -> bool {
 
 /// A pattern for what comes before a value: the last words, on its own line or the one above, or else the
 /// marks between it and the previous value, or the start of the text.
-fn lead(before: &str, is_at_start: bool) -> Option<String> {
+fn lead(before: &str, is_first: bool) -> Option<String> {
     let mut rest = before;
     while let Some(shorter) =
         [" ", "\n", "\r", "\t", r"\n", r"\t"].iter().find_map(|gap| rest.strip_suffix(gap))
@@ -177,9 +179,34 @@ fn lead(before: &str, is_at_start: bool) -> Option<String> {
     let mark = || {
         rest.chars().next_back().filter(|mark| mark.is_ascii_punctuation() || "，。、：（".contains(*mark))
     };
-    let words = label(rest).or_else(|| mark().map(|mark| regex::escape(&mark.to_string())));
+    let words = label(rest)
+        .map(|label| anchored(label, rest, is_first))
+        .or_else(|| mark().map(|mark| regex::escape(&mark.to_string())));
     let lead = words.unwrap_or_default() + &gap;
-    if is_at_start { Some("^".into()) } else { Some(lead).filter(|lead| !lead.trim().is_empty()) }
+    if is_first && before.is_empty() {
+        Some("^".into())
+    } else {
+        Some(lead).filter(|lead| !lead.trim().is_empty())
+    }
+}
+
+/// One word also ends longer labels, as `date:` ends `due date:`, so it takes what stands before it.
+fn anchored(label: String, before: &str, is_first: bool) -> String {
+    let mut words = label
+        .split(|letter: char| !letter.is_ascii_alphabetic() && letter != '_')
+        .filter(|word| !word.is_empty());
+    let (Some(word), None) = (words.next(), words.next()) else { return label };
+    let Some(at) = before.rfind(word).filter(|_| label.starts_with(word)) else { return label };
+    let start = before[..at].trim_end_matches(' ');
+    let gap = if start.len() < at { " +" } else { "" };
+    let anchor = match start.chars().next_back() {
+        None if is_first => "(?m)^".into(),
+        Some('\n') => "(?m)^".into(),
+        Some('n') if start.ends_with(r"\n") => r"\\n".into(),
+        Some(mark) if mark.is_ascii_punctuation() => regex::escape(&mark.to_string()),
+        _ => return label,
+    };
+    format!("{anchor}{gap}{label}")
 }
 
 /// A pattern for the last few words of `before`. It stops at a digit, which is likely to belong to one case.

@@ -6,6 +6,7 @@
 mod address_file;
 mod harness;
 mod server;
+mod settings;
 
 use std::io::Write;
 use std::sync::Arc;
@@ -41,8 +42,10 @@ impl McpPipe {
         argv: Vec<String>,
         name: Option<String>,
         prefix: String,
+        ignored_variables: &[String],
     ) -> Result<Self, String> {
-        let (name, code) = (name.unwrap_or_else(|| server::name(&argv)), server::code(&argv)?);
+        let (name, code) =
+            (name.unwrap_or_else(|| server::name(&argv)), server::code(&argv, ignored_variables)?);
         Ok(Self { harness, server: Server::new(argv), name, prefix, code })
     }
 

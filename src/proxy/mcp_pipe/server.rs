@@ -10,10 +10,10 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::oneshot;
 
-use super::tell_client;
-use crate::chat::Digester;
+use super::{settings, tell_client};
+use crate::chat::{Digest, Digester};
 use crate::matching::{in_arguments, is_secret_name};
-use crate::tool::scripts_digest;
+use crate::tool::{scripts_digest, scripts_text};
 
 /// Words of a launcher that come before the name of what it starts.
 const VERBS: &[&str] = &["run", "exec", "dlx", "x", "tool"];
@@ -34,8 +34,8 @@ pub(super) fn name(argv: &[String]) -> String {
     found.and_then(|word| Path::new(word).file_name()).unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// Stands for its scripts and arguments. Absolute paths and secrets differ between machines, and are left out.
-pub(super) fn code(argv: &[String]) -> Result<String, String> {
+/// Stands for its scripts, arguments and variables. Absolute paths and secrets differ between machines, and are left out.
+pub(super) fn code(argv: &[String], ignored_variables: &[String]) -> Result<String, String> {
     let secrets: Vec<_> = in_arguments(argv).into_iter().filter(|(name, _)| is_secret_name(name)).collect();
     let counts = |word: &&String| {
         let is_absolute =
@@ -48,11 +48,19 @@ pub(super) fn code(argv: &[String]) -> Result<String, String> {
     };
     let words = argv.iter().skip(1).filter(counts).map(without_password);
     let words = words.fold(Digester::default(), Digester::text);
-    let scripts = scripts_digest(argv, Path::new("."))
-        .map_err(|error| format!("cannot read the server's code: {error}"))?;
-    // In digits it would look like an id, and the report would advise ignoring it.
-    let bytes = words.digest(scripts).finish().0.to_le_bytes();
-    Ok(bytes.iter().map(|byte| char::from(b'g' + byte % 20)).collect())
+    let unreadable = |error| format!("cannot read the server's code: {error}");
+    let scripts = scripts_digest(argv, Path::new(".")).map_err(unreadable)?;
+    let text = scripts_text(argv, Path::new(".")).map_err(unreadable)?;
+    // The name tells the reader of a stale trial which one changed. The value may be private.
+    let variables = settings::of_process(ignored_variables, &text)
+        .into_iter()
+        .map(|(name, value)| format!(" {name}={}", in_letters(Digest::of(without_password(&value)))));
+    Ok(in_letters(words.digest(scripts).finish()) + &variables.collect::<String>())
+}
+
+/// In digits it would look like an id, and the report would advise ignoring it.
+fn in_letters(digest: Digest) -> String {
+    digest.0.to_le_bytes().iter().map(|byte| char::from(b'g' + byte % 20)).collect()
 }
 
 impl Server {

@@ -168,7 +168,7 @@ fn volatile_advice(suite: &SuiteScore) -> Vec<String> {
     };
     let entries = suggestions.iter().filter_map(|one| {
         let remark =
-            if one.is_wide() { "  # matches all text of this shape; narrow it if you can" } else { "" };
+            if one.is_wide() { "  # matches other text of this shape too; narrow it if you can" } else { "" };
         Some(format!("  {},{remark}", text::safe(&one.entry()?.to_string())))
     });
     [advice, "volatile: [".into()].into_iter().chain(entries).chain(["]".into()]).collect()

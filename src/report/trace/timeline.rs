@@ -140,9 +140,12 @@ impl<'a> Timeline<'a> {
                 self.line(DIM, "files", &paths.join(", "), &remark(DIM, &format!("{} changed", paths.len())))
             }
             Step::Answer(answer) => self.answer(answer),
-            Step::ToolStart(_) | Step::Tool(_) | Step::ToolList(_) | Step::Masked(_) | Step::Verdict(_) => {
-                Ok(())
-            }
+            Step::ToolStart(_)
+            | Step::Tool(_)
+            | Step::ToolList(_)
+            | Step::Masked(_)
+            | Step::Verdict(_)
+            | Step::Work { .. } => Ok(()),
         }
     }
 

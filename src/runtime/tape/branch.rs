@@ -22,7 +22,7 @@ pub(super) struct Branch {
     pub is_of_other_program: bool,
     taken: Vec<bool>,
     /// The calls without an answer that are played too: rejections that were sent again with success, and
-    /// of a finished run the cancelled calls and the failures among identical calls.
+    /// of a finished run the cancelled calls, those that are not offered and the failures among identical calls.
     played_failures: Vec<usize>,
     /// By step, how many of its failed attempts have been played.
     played_attempts: HashMap<usize, usize>,
@@ -63,7 +63,7 @@ fn played_failures(trace: &Trace) -> Vec<usize> {
         let request = call.request.digest();
         let is_played = match call.is_retryable() {
             true => is_complete(trace) && (call.is_cancelled() || answered.contains(&request)),
-            false => answered_later.contains(&request),
+            false => answered_later.contains(&request) || is_complete(trace) && call.is_not_offered(),
         };
         if call.replays() {
             answered_later.insert(request);

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::attempts;
 use super::branch::Branch;
+use super::{Tape, attempts};
 use crate::chat::Reply;
 use crate::trace::{ModelCall, Purpose, Step, StepId};
 
@@ -30,6 +30,8 @@ pub struct Unplayed {
     pub tool_runs: usize,
     /// With hosts that are no model providers.
     pub exchanges: usize,
+    /// The rounds among them that were made while a wrapped tool ran which has been played.
+    pub rounds_in_tools: usize,
 }
 
 impl Overlapping {
@@ -113,10 +115,48 @@ fn is_same(one: &Step, other: &Step) -> bool {
 /// Whether it is an exchange with a host that was not made inside a wrapped tool, which a replay skips.
 fn is_own_exchange(step: &Step, steps: &[Step]) -> bool {
     let is_exchange = step.model_call().is_some_and(|call| call.purpose == Purpose::Http && call.replays());
-    step.span_ms().filter(|_| is_exchange).is_some_and(|(start, end)| {
-        let mut runs = steps.iter().filter(|step| step.tool().is_some()).filter_map(Step::span_ms);
-        !runs.any(|(from, to)| from <= start && end <= to)
+    is_exchange && step.span_ms().is_some() && tool_around(step, steps).is_none()
+}
+
+/// The index of a wrapped tool's run that lasted all through the step.
+fn tool_around(step: &Step, steps: &[Step]) -> Option<usize> {
+    let (start, end) = step.span_ms()?;
+    steps.iter().position(|run| {
+        run.tool().is_some() && run.span_ms().is_some_and(|(from, to)| from <= start && end <= to)
     })
+}
+
+impl Tape {
+    /// Closes a program's turn, which it took up at `at_ms`. What was played keeps its recorded times.
+    pub fn add_work(&mut self, at_ms: u64) {
+        let turn = self.steps.iter().rev().take_while(|step| !matches!(step, Step::Turn(_)));
+        let calls = turn.filter_map(Step::model_call).filter(|call| call.at_ms.is_some());
+        let first = calls.clone().min_by_key(|call| call.at_ms);
+        let Some((first, last)) = first.zip(calls.max_by_key(|call| call.end_ms)) else { return };
+        let at_ms = self.recorded_work(first).map_or(at_ms, |(at_ms, _)| at_ms);
+        let end_ms = match self.is_writing() {
+            true => Some(self.now_ms()),
+            false => self.recorded_work(last).map(|(_, end_ms)| end_ms),
+        };
+        self.steps.extend(end_ms.map(|end_ms| Step::Work { at_ms, end_ms }));
+    }
+
+    /// The start and end of the turn that holds a played call, or its own if the recording lacks those.
+    fn recorded_work(&self, call: &ModelCall) -> Option<(u64, u64)> {
+        let is_it = |step: &Step| step.model_call().is_some_and(|other| other.id == call.id);
+        let branches = self.playback.branches().iter();
+        let followed = branches.clone().filter(|branch| self.playback.followed(branch));
+        let rest = followed.chain(branches).find_map(|branch| {
+            let steps = &branch.trace.steps;
+            Some(&steps[steps.iter().position(is_it)?..])
+        })?;
+        let mut turn = rest.iter().take_while(|step| !matches!(step, Step::Turn(_)));
+        let work = turn.find_map(|step| match step {
+            Step::Work { at_ms, end_ms } => Some((*at_ms, *end_ms)),
+            _ => None,
+        });
+        work.or(call.at_ms.zip(call.ended_ms()))
+    }
 }
 
 impl Unplayed {
@@ -128,7 +168,11 @@ impl Unplayed {
             for (index, step) in branch.trace.steps.iter().enumerate() {
                 turn += usize::from(matches!(step, Step::Turn(_)));
                 if turn <= turns && !branch.is_taken(index) && !branch.is_of_other_program {
-                    left.rounds += usize::from(step.round().is_some_and(|round| round.replays()));
+                    if step.round().is_some_and(|round| round.replays()) {
+                        let around = tool_around(step, &branch.trace.steps);
+                        left.rounds += 1;
+                        left.rounds_in_tools += usize::from(around.is_some_and(|run| branch.is_taken(run)));
+                    }
                     left.tool_runs += usize::from(step.tool().is_some() && branch.plays(index));
                     left.exchanges += usize::from(is_own_exchange(step, &branch.trace.steps));
                 }

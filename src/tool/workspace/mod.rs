@@ -9,7 +9,7 @@ mod tree;
 
 use std::borrow::Cow;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use disk::Disk;
 pub use files::FileTool;
@@ -24,6 +24,8 @@ use crate::trace::{FileChange, FileKind, Step};
 pub struct Workspace {
     start: Tree,
     digest: Digest,
+    /// The folder that they were read from, with no link in its path.
+    source: Option<PathBuf>,
 }
 
 impl Workspace {
@@ -40,22 +42,27 @@ impl Workspace {
                 _ => start.put(path, entry.clone())?,
             }
         }
-        Self::of(start)
+        Self::of(start, Some(folder.canonicalize()?))
     }
 
     /// The same with more files, given as path and text.
     pub fn with(&self, files: impl IntoIterator<Item = (String, String)>) -> io::Result<Self> {
         let mut start = self.start.clone();
         files.into_iter().try_for_each(|(path, text)| start.write(&tidy_path(&path)?, &text))?;
-        Self::of(start)
+        Self::of(start, self.source.clone())
     }
 
-    fn of(start: Tree) -> io::Result<Self> {
+    fn of(start: Tree, source: Option<PathBuf>) -> io::Result<Self> {
         let mut all = Digester::default();
         for (path, entry) in start.entries() {
             all = all.text(path).digest(content_digest(&entry.content[..])?);
         }
-        Ok(Self { start, digest: all.finish() })
+        Ok(Self { start, digest: all.finish(), source })
+    }
+
+    /// Where in a copy the file or folder is that has this path among the originals.
+    pub fn copy_of(&self, original: &Path) -> Option<PathBuf> {
+        Some(original.canonicalize().ok()?.strip_prefix(self.source.as_ref()?).ok()?.to_owned())
     }
 
     pub fn start(&self) -> &Tree {
