@@ -123,11 +123,15 @@ impl Store {
 
     /// The trace, or else the marker that keeps its place, with a warning that names it.
     pub fn load_or_marker(&self, found: &Found) -> Result<Trace, StoreError> {
-        let (header, ending) = (&found.summary.header, found.summary.ending);
         Ok(self.load_if_intact(found.at)?.unwrap_or_else(|| {
-            log::warn!("{}: trace {} ({}) is lost to damage", self.path.display(), header.id, header.label());
-            Trace::lost(header.clone(), ending)
+            self.warn_of_loss(found);
+            Trace::lost(found.summary.header.clone(), found.summary.ending)
         }))
+    }
+
+    pub(super) fn warn_of_loss(&self, found: &Found) {
+        let header = &found.summary.header;
+        log::warn!("{}: trace {} ({}) is lost to damage", self.path.display(), header.id, header.label());
     }
 
     /// What lies there, a marker too.

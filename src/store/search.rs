@@ -5,7 +5,7 @@ use std::num::NonZero;
 
 use regex::{Regex, RegexBuilder, bytes};
 
-use super::{Locator, Store, StoreError};
+use super::{Locator, Query, Store, StoreError};
 use crate::chat::{Digest, Message, Part, Role, SentHistories, ToolCall};
 use crate::trace::{Step, Trace};
 use crate::wire;
@@ -55,7 +55,8 @@ impl Store {
                 }
                 let trace = self.load_if_intact(at)?;
                 if trace.is_none() {
-                    log::warn!("{}: trace {id} is lost to damage", self.path().display());
+                    let lost = self.find(&Query { id_prefix: Some(id.clone()), ..Query::default() })?;
+                    lost.iter().for_each(|found| self.warn_of_loss(found));
                 }
                 Ok(trace.is_some_and(|trace| search.is_in(&trace)))
             };
