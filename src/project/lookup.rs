@@ -176,9 +176,22 @@ async fn played_by_its_suite(archive: &Archive, name: &str) -> Option<Located> {
 
 /// `None` when the suite does not load or has no recording of such a case. Its labels then decide.
 async fn as_played(path: &Path, case_name: &str) -> Option<Located> {
-    let suite = suite::load(path, &Overrides::default()).ok()?;
-    let case = suite.cases.iter().position(|case| *case.name == *case_name)?;
-    let runner = TrialRunner::open(suite, &Environment::of_process().without_programs()).ok()?;
+    let environment = Environment::of_process().without_programs();
+    // Reading every case of a large suite takes far longer than all the rest. It is needed only to tell
+    // whose recording is whose, once cases have been renamed or have the same content.
+    let alone = suite::load_for_case(path, case_name);
+    if let Some(runner) = alone.and_then(|suite| TrialRunner::for_case(suite, case_name, &environment))
+        && let Some((located, pick)) = played_by(&runner, case_name).await
+        && located.trace.header.sample.as_ref().is_some_and(|recorded| runner.was_made_for(pick, recorded))
+    {
+        return Some(located);
+    }
+    let runner = TrialRunner::open(suite::load(path, &Overrides::default()).ok()?, &environment).ok()?;
+    Some(played_by(&runner, case_name).await?.0)
+}
+
+async fn played_by(runner: &TrialRunner, case_name: &str) -> Option<(Located, Pick)> {
+    let case = runner.suite().cases.iter().position(|case| *case.name == *case_name)?;
     let (variants, trials) = (&runner.suite().variants, runner.suite().cases[case].trials);
     let mut picks = (0..variants.len()).map(|variant| Pick { variant, case, trial: 1 });
     let pick = picks.find(|pick| !runner.recordings(*pick).is_empty())?;
@@ -201,9 +214,6 @@ async fn as_played(path: &Path, case_name: &str) -> Option<Located> {
         remarks.push(format!("this is the newest of the case's {} recordings", recordings.len()));
     }
     let trace = played.or_else(|| runner.load(recordings[0]).ok())?;
-    Some(Located {
-        trace,
-        suite: Some(path.to_owned()),
-        remark: Some(remarks.join("; ")).filter(|text| !text.is_empty()),
-    })
+    let remark = Some(remarks.join("; ")).filter(|text| !text.is_empty());
+    Some((Located { trace, suite: Some(runner.suite().path.clone()), remark }, pick))
 }

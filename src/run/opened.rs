@@ -19,6 +19,12 @@ impl OpenedFiles {
         Self(paths.filter_map(open).collect())
     }
 
+    /// One file, with only what was recorded for the case of that name.
+    pub fn of_case(path: &Path, name: &str) -> Option<Self> {
+        let samples = Samples::of_case(Store::open(path).ok()?, name).ok()?;
+        Some(Self(HashMap::from([(path.to_owned(), samples)])))
+    }
+
     pub(super) fn take(&mut self, path: &Path) -> Option<Samples> {
         self.0.remove(path)
     }

@@ -32,13 +32,24 @@ pub type Acted = (Trace, Option<Halt>);
 impl TrialRunner {
     /// It can only replay, and writes nothing.
     pub fn open(suite: Suite, environment: &Environment) -> Result<Self, RunError> {
-        Self::in_mode(suite, environment, Mode::Replay)
+        Self::in_mode(suite, OpenedFiles::default(), environment, Mode::Replay)
     }
 
-    fn in_mode(suite: Suite, environment: &Environment, mode: Mode) -> Result<Self, RunError> {
+    /// As [`Self::open`], but it knows only what was recorded under that case's name, and so opens at once.
+    pub fn for_case(suite: Suite, name: &str, environment: &Environment) -> Option<Self> {
+        let opened = OpenedFiles::of_case(&suite.traces_path, name)?;
+        Self::in_mode(suite, opened, environment, Mode::Replay).ok()
+    }
+
+    fn in_mode(
+        suite: Suite,
+        opened: OpenedFiles,
+        environment: &Environment,
+        mode: Mode,
+    ) -> Result<Self, RunError> {
         let options = Options { mode, environment: environment.clone(), ..Options::default() };
         let observer: Observer = Arc::new(|_| {});
-        let (chosen, opened) = (vec![options.selection.choose(suite, environment)], OpenedFiles::default());
+        let chosen = vec![options.selection.choose(suite, environment)];
         let mut suite_run =
             SuiteRun::open_all(chosen, opened, &options, &Arc::default(), &observer)?.remove(0);
         suite_run.keep_accepted(None)?;
@@ -48,7 +59,7 @@ impl TrialRunner {
     /// Gives a trial its recording from a trace made elsewhere, as far as the agent asks what that trace
     /// did, in any wire form. Nothing is bought.
     pub async fn adopt(suite: Suite, pick: Pick, trace: Trace) -> Result<Acted, RunError> {
-        let mut runner = Self::in_mode(suite, &Environment::default(), Mode::Record)?;
+        let mut runner = Self::in_mode(suite, OpenedFiles::default(), &Environment::default(), Mode::Record)?;
         Arc::get_mut(&mut runner.0.rules).expect("no trial has begun").likeness = Likeness::Meaning;
         let setup = Setup { recordings: Recordings::adopted(trace), ..runner.setup(pick)? };
         let (acted, recorder) = (runner.act(pick, setup).await, runner.0.recorder());
@@ -82,6 +93,12 @@ impl TrialRunner {
                 *cases[pick.case].name == recorded.case && self.recordings(*pick).iter().any(holds_it)
             })
         })
+    }
+
+    /// Whether the case has the content, tools and name that it was recorded with.
+    pub fn was_made_for(&self, pick: Pick, recorded: &Sample) -> bool {
+        let Sample { series, setup, case, .. } = self.0.sample(Job::of(pick));
+        (series, setup, &case) == (recorded.series, recorded.setup, &recorded.case)
     }
 
     /// The recordings that may answer for the trial, the likeliest first.

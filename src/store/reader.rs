@@ -195,9 +195,14 @@ impl Store {
         params: &[&dyn ToSql],
         read: impl FnMut(usize, &Row<'_>) -> rusqlite::Result<()>,
     ) -> Result<(), StoreError> {
-        self.check_index()?;
-        self.refuse_unknown_loss()?;
+        self.check_rows()?;
         self.select_unchecked(sql, params, read)
+    }
+
+    /// After this, every query reads rows that can be trusted.
+    pub(super) fn check_rows(&self) -> Result<(), StoreError> {
+        self.check_index()?;
+        self.refuse_unknown_loss()
     }
 
     /// For listings, which decide nothing and must be quick in a large file.

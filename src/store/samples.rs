@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
+use rusqlite::ToSql;
+
 use super::{Locator, Store, StoreError, row};
 use crate::chat::{Digest, Digester};
 use crate::trace::{Key, Step};
@@ -61,13 +63,35 @@ fn name_key(variant: &str, case: &str) -> Digest {
 
 impl Samples {
     pub fn read(store: Store) -> Result<Self, StoreError> {
+        // This checks every row.
+        let generations = store.generations()?;
+        Self::read_rows(store, "series IS NOT NULL", &[], generations)
+    }
+
+    /// Only the series that were ever recorded under this case's name. Like a listing, it checks no row, so
+    /// it serves to show a recording and never for a verdict.
+    pub fn of_case(store: Store, name: &str) -> Result<Self, StoreError> {
+        let generations = store.unchecked_generations()?;
+        Self::read_rows(
+            store,
+            "series IN (SELECT series FROM traces WHERE case_name = ?)",
+            &[&name],
+            generations,
+        )
+    }
+
+    fn read_rows(
+        store: Store,
+        filter: &str,
+        params: &[&dyn ToSql],
+        generations: Vec<(Digest, Generation)>,
+    ) -> Result<Self, StoreError> {
         let mut entries = Vec::new();
         let sql = format!(
-            "SELECT series, trial, generation, coalesce(ending, 'error') = 'error', {} \
-             FROM traces WHERE series IS NOT NULL",
+            "SELECT series, trial, generation, coalesce(ending, 'error') = 'error', {} FROM traces WHERE {filter}",
             Locator::COLUMNS
         );
-        store.select(&sql, &[], |part, row| {
+        store.select_unchecked(&sql, params, |part, row| {
             entries.push(Recording {
                 series: row::digest(row, 0)?,
                 trial: row.get(1)?,
@@ -87,7 +111,7 @@ impl Samples {
             });
         }
         entries.sort_unstable();
-        let mut generations: HashMap<Digest, Generation> = store.generations()?.into_iter().collect();
+        let mut generations: HashMap<Digest, Generation> = generations.into_iter().collect();
         for entry in entries.iter().filter(|entry| entry.generation.0 > 0 && entry.has_answer) {
             let newest = generations.entry(entry.series).or_default();
             if newest.number < entry.generation.0 {
@@ -234,8 +258,13 @@ impl Samples {
 impl Store {
     /// Each series that was re-recorded, with the generation that this started.
     pub fn generations(&self) -> Result<Vec<(Digest, Generation)>, StoreError> {
+        self.check_rows()?;
+        self.unchecked_generations()
+    }
+
+    fn unchecked_generations(&self) -> Result<Vec<(Digest, Generation)>, StoreError> {
         let mut generations = Vec::new();
-        self.select("SELECT * FROM generations", &[], |_, row| {
+        self.select_unchecked("SELECT * FROM generations", &[], |_, row| {
             // Format 1 has no `trials`.
             let generation = Generation { number: row.get(1)?, trials: row.get(2).unwrap_or(0) };
             generations.push((row::digest(row, 0)?, generation));

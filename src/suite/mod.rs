@@ -56,6 +56,15 @@ pub fn load(path: &Path, overrides: &Overrides) -> Result<Suite, SuiteError> {
     root::load(path, &layout, &mut sources, overrides).map_err(|problem| sources.explain(problem))
 }
 
+/// As [`load`], but without most of the cases that are not called `name`. It may fail, or miss that case,
+/// where `load` would not.
+pub(crate) fn load_for_case(path: &Path, name: &str) -> Option<Suite> {
+    let layout = layout::Layout::of(path).ok()?;
+    let mut sources = sources::Sources::new(layout.root.clone());
+    sources.only_case = Some(name.into());
+    root::load(path, &layout, &mut sources, &Overrides::default()).ok()
+}
+
 /// Reads the checks that the file at `path` has for every case.
 pub(crate) fn load_checks(path: &Path) -> Result<plan::CheckList, SuiteError> {
     let layout = layout::Layout::of(path)?;

@@ -61,6 +61,8 @@ pub struct Sources {
     named: Digest,
     /// A case and its checks often share a line, and a dataset's rows share all of theirs.
     last_place: Option<(u32, Place)>,
+    /// Cases that do not mention this name are left out.
+    pub only_case: Option<String>,
 }
 
 /// A file's text with `\n` for every line end, so that each checkout reads the same.
@@ -124,11 +126,21 @@ impl Source {
 
 impl Sources {
     pub fn new(root: PathBuf) -> Self {
-        Self { root, files: Vec::new(), texts: HashMap::new(), named: Digest::default(), last_place: None }
+        let (files, texts, named, last_place, only_case) = Default::default();
+        Self { root, files, texts, named, last_place, only_case }
     }
 
     pub fn parse(&mut self, path: &Path) -> Result<Node> {
-        self.parse_text(path, read_text(path)?)
+        let text = read_text(path)?;
+        let Some(name) = &self.only_case else { return self.parse_text(path, text) };
+        let finder = memchr::memmem::Finder::new(name);
+        let may_matter = |case: &str| {
+            let ends_word =
+                |at: usize| !case[at + name.len()..].starts_with(|next: char| next.is_ascii_digit());
+            // Another case may hold an anchor that this one uses.
+            finder.find_iter(case.as_bytes()).any(ends_word) || case.contains('&') || case.contains("dataset")
+        };
+        self.parse_text(path, yaml::skim(&text, "cases", may_matter))
     }
 
     /// For text that stands for the file at `path`, and whose own paths start from there.

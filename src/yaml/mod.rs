@@ -8,6 +8,7 @@ mod node;
 mod parse;
 mod problem;
 mod read;
+mod skim;
 mod splice;
 mod write;
 
@@ -16,5 +17,6 @@ pub use node::{Content, Node, Style};
 pub use parse::parse;
 pub use problem::{Problem, Result, Span, suggest};
 pub use read::flag;
+pub use skim::skim;
 pub use splice::{ListItem, append_item};
 pub use write::{Layout, flow};

@@ -43,6 +43,26 @@ async fn a_case_means_the_first_recording_again_once_an_edit_is_undone() {
     assert_eq!(meant_by(&project, "a/one").await, first);
 }
 
+#[test]
+fn a_case_means_its_own_recording_however_the_cases_are_renamed() {
+    let (project, server) = (Project::new(), Server::start(|_| Answer::text("done")));
+    let write = |cases: &str| {
+        project
+            .write("suites/s.yaml", server.suite(&format!("expect: [{{ equals: done }}]\ncases:\n{cases}")));
+    };
+    let input = |name: &str| {
+        project.run(&format!("show s/{name} --json")).exits(0).json()["turns"][0]["input"].clone()
+    };
+    write("- { name: c1, input: &first One. }\n- { name: c10, input: Two. }\n- { input: Three. }");
+    project.run("run --record").exits(0);
+    assert_eq!([input("c1"), input("c10")], ["One.", "Two."]);
+    write("- { name: c10, input: One. }\n- { name: c1, input: Two. }\n- { name: new, input: Three. }");
+    assert_eq!([input("c1"), input("c10"), input("new")], ["Two.", "One.", "Three."]);
+    write("- { name: other, input: &first One. }\n- { name: c10, input: *first }");
+    project.run("run --record").exits(0);
+    assert_eq!(input("c10"), "One.");
+}
+
 #[tokio::test]
 async fn a_whole_id_and_last_win_over_a_conversation() {
     fn relabel(value: &mut Value, labels: &Value) {
