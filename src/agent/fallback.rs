@@ -1,9 +1,12 @@
 //! Lets another model take over from a provider that fails.
 
-use crate::chat::{Model, Request};
+use async_trait::async_trait;
+
+use crate::chat::{Exchange, Model, Request};
 use crate::runtime::{Answered, Ask, Halt, Runtime};
 use crate::trace::{Purpose, Step};
-use crate::wire::with_model;
+use crate::upstream::Provider;
+use crate::wire::{moved, with_model};
 
 /// Once the request's model has failed, `fallback` answers for it until the trial ends. The failure
 /// stays in the trace, so a replay changes over at the same place.
@@ -27,6 +30,32 @@ pub(super) async fn ask(
             answered => return answered,
         }
     }
-    let ask = Ask { is_fallback: !had_failed, ..Ask::new(purpose, &with_model(request, fallback)) };
-    Answered::of(runtime.obtain(ask, provider).await?)
+    let recorded = match fallback.protocol == model.protocol {
+        true => with_model(request, fallback),
+        false => moved(request, fallback, &[]).request,
+    };
+    let ask = Ask { is_fallback: !had_failed, ..Ask::new(purpose, &recorded) };
+    let substitute = provider.map(|provider| Substitute { provider, runtime, written: request });
+    Answered::of(runtime.obtain(ask, substitute.as_ref().map(|it| it as _)).await?)
+}
+
+/// Sends what the loop wrote, fitted to the fallback's vendor and with the fallback's own reasoning.
+struct Substitute<'a> {
+    provider: &'a dyn Provider,
+    runtime: &'a Runtime,
+    written: &'a Request,
+}
+
+#[async_trait]
+impl Provider for Substitute<'_> {
+    async fn send(&self, recorded: &Request) -> Exchange {
+        let written = self.runtime.with_masks(|masks| masks.restore_request(self.written));
+        let model = recorded.model();
+        let moved = moved(written.as_ref().unwrap_or(recorded), model, &self.runtime.own_turns(model));
+        let mut exchange = self.provider.send(&moved.request).await;
+        if moved.request.digest() != recorded.digest() || !moved.losses.is_empty() {
+            moved.note_in(&mut exchange);
+        }
+        exchange
+    }
 }

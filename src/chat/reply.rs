@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
-use super::{Message, Surcharges, Usage, Usd, is_default};
+use super::{Message, Protocol, Surcharges, Usage, Usd, is_default};
 
 /// Why the model stopped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,7 +81,8 @@ pub enum FailureKind {
     Rejected,
     /// Nothing was sent: no key is set, or the address is not valid.
     Unconfigured,
-    /// Nothing was sent: the provider had already refused the key, run out of quota or gone down.
+    /// Nothing was sent: the provider had already refused the key, run out of quota or gone down, or
+    /// the request cannot be put to it.
     Halted,
     /// Nothing was sent: the recording does not hold this request.
     NotRecorded,
@@ -171,6 +172,19 @@ pub struct Attempt {
     pub latency_ms: u64,
 }
 
+/// How the request that a provider got differs from the one that was asked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Adapted {
+    /// The protocol that it was sent in.
+    pub protocol: Protocol,
+    /// The provider that it was written for, if that was for another model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written_for: Option<String>,
+    /// What the model was not given as it was asked, in words for the user.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub losses: Vec<String>,
+}
+
 /// The outcome of sending one request, with its earlier attempts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Exchange {
@@ -185,12 +199,24 @@ pub struct Exchange {
     pub first_token_ms: Option<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<Attempt>,
+    /// With this, `response` is in the form that was asked for, which may not be the provider's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adapted: Option<Box<Adapted>>,
 }
 
 impl Exchange {
     /// The reply, or the part of it that arrived before a failure.
     pub fn received(&self) -> Option<&Reply> {
         self.result.as_ref().map_or_else(|failure| failure.partial.as_deref(), Some)
+    }
+
+    pub(crate) fn received_mut(&mut self) -> Option<&mut Reply> {
+        self.result.as_mut().map_or_else(|failure| failure.partial.as_deref_mut(), Some)
+    }
+
+    /// What the model was not given as it was asked.
+    pub fn losses(&self) -> &[String] {
+        self.adapted.as_ref().map_or(&[], |adapted| &adapted.losses)
     }
 
     /// Whether the call never left this machine, so that there is nothing to record or pay for.
@@ -210,7 +236,8 @@ impl Exchange {
 
 impl From<Result<Reply, Failure>> for Exchange {
     fn from(result: Result<Reply, Failure>) -> Self {
-        Self { result, response: None, latency_ms: None, first_token_ms: None, attempts: Vec::new() }
+        let (response, latency_ms, first_token_ms, attempts, adapted) = Default::default();
+        Self { result, response, latency_ms, first_token_ms, attempts, adapted }
     }
 }
 

@@ -112,6 +112,7 @@ fn send(args: &Args, mut fork: Fork, options: &ForkOptions, edited: Option<&Path
         interrupt::watch(options.stop.clone(), options.abort.clone())?;
         Ok::<_, Refusal>(fork.run(options, &destination, |notice| note(&notice)).await?)
     })??;
+    forked.adapted.iter().for_each(|loss| note(&format!("for {}, {loss}", forked.model)));
     if args.json {
         print_json(&forked)?;
     } else {

@@ -23,5 +23,5 @@ pub use error::ExperimentError;
 pub use fork::{Document, Fork, ForkOptions, ForkSample, Forked, Group};
 pub use promote::{Personal, PromoteOptions, Promotion};
 pub use replay::{Replay, replay};
-pub use resend::{addressed, own_model};
+pub use resend::{addressed, as_adapted, own_model};
 pub use scoring::{NO_VALUE, Row, ScoreOptions, Scored, ScoredTrace, Table, score};

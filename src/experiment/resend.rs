@@ -6,7 +6,7 @@
 use crate::chat::{Head, Model, Protocol, Request};
 use crate::trace::{Gap, ModelCall, Trace};
 use crate::upstream::{Endpoint, Endpoints, Environment};
-use crate::wire::{self, Dialog, Opening};
+use crate::wire::{self, Adapter, Dialog, Moved, Opening};
 
 /// The round's request with all of its history, where a server held a part of it.
 pub(super) fn whole_request(trace: &Trace, round: &ModelCall) -> Result<Request, String> {
@@ -20,43 +20,26 @@ pub(super) fn whole_request(trace: &Trace, round: &ModelCall) -> Result<Request,
         return Err(format!("trace {} does not hold this round's input", trace.id()));
     }
     let rounds: Vec<&ModelCall> = trace.exchanges().map(|round| &**round).collect();
-    let (mut earlier, mut chain) = (rounds.as_slice(), vec![round]);
-    while let Some(id) = chain.last().and_then(|round| wire::previous_response_id(&round.request)) {
-        let answered = earlier
-            .iter()
-            .rposition(|round| round.reply().is_some_and(|reply| reply.id.as_ref() == Some(&id)));
-        let index = answered.ok_or_else(|| held_by_server(&format!("the response {id}")))?;
-        chain.push(earlier[index]);
-        earlier = &earlier[..index];
-    }
-    let is_responses = round.request.model().protocol == Protocol::OpenaiResponses;
-    if is_responses
-        && chain
-            .iter()
-            .any(|round| round.request.head().field("conversation").is_some_and(|id| id.as_str() != "null"))
-    {
-        return Err(held_by_server("a stored conversation"));
-    }
-    let Some((first, later)) = chain.split_last().filter(|(_, later)| !later.is_empty()) else {
-        return Ok(round.request.clone());
-    };
-    let mut head = round.request.head().clone();
-    head.fields.retain(|(name, _)| !wire::PREVIOUS_FIELDS.contains(&name.as_str()));
-    let (mut request, mut answered) = (Request::new(head, first.request.history.clone()), *first);
-    for next in later.iter().rev() {
-        let mut dialog = Dialog::resume(request);
-        answered.reply().into_iter().for_each(|reply| dialog.push(&reply.message));
-        request = dialog.request().clone();
-        request.history.extend(next.request.history.items().into_iter().cloned());
-        answered = next;
-    }
-    Ok(request)
+    wire::whole_request(&round.request, &rounds)
 }
 
-fn held_by_server(what: &str) -> String {
-    format!(
-        "this round continues {what}, which the provider kept and the trace does not hold, so its history cannot be rebuilt"
-    )
+/// A round's request, or the whole of it, moved to `model` from the vendor that it was written for.
+pub(super) fn moved(trace: &Trace, round: &ModelCall, request: &Request, model: &Model) -> Moved {
+    let mut head = request.head().clone();
+    if let Some(provider) = round.exchange.adapted.as_ref().and_then(|adapted| adapted.written_for.as_ref()) {
+        head.model.provider.clone_from(provider);
+    }
+    let earlier = trace.exchanges().map(|call| &**call).take_while(|call| call.id != round.id);
+    wire::moved(&Request::new(head, request.history.clone()), model, &wire::own_turns(earlier, model))
+}
+
+/// What a round that was adapted on its way out sent, by today's rules.
+pub fn as_adapted(trace: &Trace, round: &ModelCall) -> Option<Request> {
+    let model =
+        Model { protocol: round.exchange.adapted.as_ref()?.protocol, ..round.request.model().clone() };
+    let whole = whole_request(trace, round).ok().filter(|_| model != *round.request.model());
+    let moved = moved(trace, round, whole.as_ref().unwrap_or(&round.request), &model);
+    Some(Adapter::new(&moved.request).request().clone())
 }
 
 /// The round's own model, if its provider is one of `endpoints`.
@@ -64,8 +47,8 @@ pub fn own_model(trace: &Trace, round: &ModelCall, endpoints: &Endpoints) -> Opt
     let model = round.request.model();
     let endpoint = endpoints.get(&model.provider).filter(|_| !model.name.is_empty())?;
     // A rebuilt request is in whichever protocol its importer chose.
-    let protocol =
-        if trace.header.gaps.contains(&Gap::WireForm) { endpoint.protocol } else { model.protocol };
+    let sent_in = round.exchange.adapted.as_ref().map_or(model.protocol, |adapted| adapted.protocol);
+    let protocol = if trace.header.gaps.contains(&Gap::WireForm) { endpoint.protocol } else { sent_in };
     Some(Model { protocol, ..model.clone() })
 }
 
@@ -99,6 +82,9 @@ pub fn addressed(request: &Request, model: &Model) -> Result<Request, String> {
     if model.protocol == Protocol::Gemini && !model.name.split('/').all(is_plain) {
         return Err(format!("{:?} cannot be the name of a Gemini model; give one with --model", model.name));
     }
+    let translated =
+        (model.protocol != request.model().protocol).then(|| wire::moved(request, model, &[]).request);
+    let request = translated.as_ref().unwrap_or(request);
     // Coming from no provider, it gets the path and the `model` field that this one expects.
     let unaddressed = Head {
         model: Model { provider: String::new(), ..request.model().clone() },

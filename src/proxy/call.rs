@@ -32,8 +32,6 @@ fn connection(head: &Parts) -> Option<u64> {
 
 pub(super) struct Call {
     pub request: Request,
-    /// Why the model that it names cannot be swapped as asked.
-    pub unswappable: Option<String>,
     /// The index of the route that it goes to. A host that is no known provider has none.
     pub route: Option<usize>,
     pub original: Original,
@@ -110,7 +108,7 @@ impl Call {
     }
 
     fn new(original: Original, credentials: Vec<(String, String)>) -> Self {
-        Self { request: original.request.clone(), unswappable: None, route: None, original, credentials }
+        Self { request: original.request.clone(), route: None, original, credentials }
     }
 
     /// The same call, which the program sent to the provider's own address.
@@ -120,16 +118,12 @@ impl Call {
     }
 
     fn swapped(mut self, routes: &Routes) -> Result<Self, Refusal> {
-        match replacement(&routes.swaps, &self.request) {
-            Ok(None) => {}
-            Ok(Some(model)) => {
-                if model.provider != self.request.model().provider {
-                    let unknown = || Refusal::bad_request(format!("{model} has no known provider"));
-                    self.route = Some(routes.of_provider(&model.provider).ok_or_else(unknown)?);
-                }
-                self.request = wire::with_model(&self.request, &model);
+        if let Some(model) = replacement(&routes.swaps, &self.request) {
+            if model.provider != self.request.model().provider {
+                let unknown = || Refusal::bad_request(format!("{model} has no known provider"));
+                self.route = Some(routes.of_provider(&model.provider).ok_or_else(unknown)?);
             }
-            Err(reason) => self.unswappable = Some(reason),
+            self.request = wire::with_model(&self.request, &model);
         }
         Ok(self)
     }

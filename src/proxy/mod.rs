@@ -9,6 +9,7 @@ mod reply;
 mod routes;
 mod swap;
 
+mod adapted_response;
 mod call;
 mod credentials;
 mod exchange;

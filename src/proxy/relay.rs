@@ -1,4 +1,5 @@
 //! The provider behind one proxied call: it sends the call on once, with the caller's own credentials.
+//! Only a call for another model than the program named is adapted.
 
 use async_trait::async_trait;
 use axum::body::Bytes;
@@ -7,16 +8,18 @@ use hyper::header::{
 };
 use url::Url;
 
+use super::adapted_response::AdaptedResponse;
 use super::call::Call;
 use super::credentials::in_response;
 use super::exchange::Watcher;
 use super::logins::Logins;
 use super::response_stream::{ResponseSender, end_to_end};
 use super::routes::{Route, Routes};
-use crate::chat::{Exchange, Failure, FailureKind, Request};
+use crate::chat::{Exchange, Failure, FailureKind, Head, Model, Request};
 use crate::runtime::Runtime;
-use crate::trace::Purpose;
+use crate::trace::{Purpose, Step};
 use crate::upstream::{self, Clients, Provider};
+use crate::wire::{self, Adapter};
 
 pub(super) struct Relay<'a> {
     pub call: &'a Call,
@@ -36,6 +39,9 @@ impl Provider for Relay<'_> {
     async fn send(&self, restored: &Request) -> Exchange {
         let request = if self.restores { restored } else { &self.call.request };
         let sending = async {
+            if self.call.purpose().is_round() && request.model() != self.call.original.request.model() {
+                return self.send_adapted(request).await;
+            }
             let (url, (mut headers, body)) = (self.url(request)?, self.message(request)?);
             let client = self.clients.for_url(&url)?;
             if self.call.purpose() != Purpose::Http {
@@ -54,12 +60,72 @@ impl Provider for Relay<'_> {
 }
 
 impl Relay<'_> {
+    async fn send_adapted(&self, asked: &Request) -> Result<Exchange, Failure> {
+        let mut adapter = self.adapter(asked)?;
+        loop {
+            let request = adapter.request();
+            let (url, (headers, body)) = (self.url(request)?, self.message(request)?);
+            let response = AdaptedResponse::new(self.sender, adapter.changes_replies());
+            let client = self.clients.for_url(&url)?;
+            let exchange = upstream::relay(client, url, headers, body, request, &response).await;
+            if !adapter.mend(&exchange) {
+                let exchange = adapter.answer(exchange);
+                response.conclude(&exchange, asked.model().protocol);
+                return Ok(exchange);
+            }
+        }
+    }
+
+    fn adapter(&self, asked: &Request) -> Result<Adapter, Failure> {
+        let (named, mut model) = (self.call.original.request.model(), asked.model().clone());
+        if self.call.is_rerouted(asked) {
+            model.protocol = self.route(asked)?.endpoint.protocol_for(model.protocol);
+        }
+        let refused =
+            |why: String| Failure::new(FailureKind::Halted, format!("{model} was not asked: {why}"));
+        let whole = if model.protocol == named.protocol {
+            asked.clone()
+        } else {
+            self.whole(asked).map_err(refused)?
+        };
+        let author = Model { provider: named.provider.clone(), ..asked.model().clone() };
+        let written = Request::new(Head { model: author, ..whole.head().clone() }, whole.history);
+        let own_turns = self.runtime.own_turns(&model);
+        let moved = wire::moved(&written, &model, &own_turns);
+        match &moved.refusal {
+            Some(what) => Err(refused(format!("{what} cannot be carried over from {}", named.provider))),
+            None => Ok(Adapter::of_moved(asked, moved, Some(own_turns))),
+        }
+    }
+
+    /// With the history that the program takes its provider to hold.
+    fn whole(&self, asked: &Request) -> Result<Request, String> {
+        let whole = self.runtime.with_steps(|steps| {
+            wire::whole_request(
+                asked,
+                &steps.iter().filter_map(Step::model_call).map(|it| &**it).collect::<Vec<_>>(),
+            )
+        })?;
+        if whole.digest() == asked.digest() {
+            return Ok(whole);
+        }
+        self.runtime.with_masks(|masks| masks.restore_request(&whole)).map_err(|lost| lost.to_string())
+    }
+
     /// A call goes where its program sent it, unless it is now for another provider.
     fn url(&self, request: &Request) -> Result<Url, Failure> {
         let original = &self.call.original;
         let Some(mut url) = original.url.clone().filter(|_| !self.call.is_rerouted(request)) else {
             return self.route(request)?.url(&self.path(request));
         };
+        if self.is_translated(request) {
+            // Azure's Responses is not under a deployment.
+            let root = url.path().split_once("/deployments/").map(|(root, _)| format!("{root}/v1"));
+            let root = root.unwrap_or_else(|| url.path().replace("/chat/completions", ""));
+            url.set_path(&(root + &request.head().path));
+            url.set_query(None);
+            return Ok(url);
+        }
         // A swap may have changed the model in the path.
         let (before, after) = (&original.request.model().name, &request.model().name);
         if before != after {
@@ -69,6 +135,11 @@ impl Relay<'_> {
             }
         }
         Ok(url)
+    }
+
+    /// At the program's own provider, that is only ever from Chat Completions to Responses.
+    fn is_translated(&self, request: &Request) -> bool {
+        request.model().protocol != self.call.original.request.model().protocol
     }
 
     /// The runtime may have put the accepted model back, which can be at another provider.
@@ -84,7 +155,7 @@ impl Relay<'_> {
         let original = &self.call.original.path;
         let route = |path: &str| path.find('?').unwrap_or(path.len());
         let path = &request.head().path;
-        if self.call.is_rerouted(request) {
+        if self.call.is_rerouted(request) || self.is_translated(request) {
             return path.clone();
         }
         // A swap may have changed the model in the path; the query still has the caller's key.

@@ -295,9 +295,6 @@ impl Session {
     fn receive(&self, call: &Call) -> Result<(), Halt> {
         let (runtime, mut state) = (&self.runtime, self.state());
         state.was_called = true;
-        if let Some(reason) = &call.unswappable {
-            return Err(Halt::Fatal(reason.clone()));
-        }
         runtime.with_masks(|masks| call.credentials.iter().for_each(|(name, key)| masks.add(name, key)));
         if !call.purpose().is_round() || runtime.awaits_retry(&call.request) {
             return Ok(());

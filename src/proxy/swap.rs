@@ -2,6 +2,7 @@
 
 use crate::chat::{Model, Request};
 use crate::upstream::Endpoints;
+use crate::wire::vendor;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Swap {
@@ -24,28 +25,17 @@ impl Swap {
     }
 }
 
-/// The model to ask in place of the request's own, if any.
-pub(super) fn replacement(swaps: &[Swap], request: &Request) -> Result<Option<Model>, String> {
+/// The model to ask in place of the request's own, if any. It is named in the request's protocol, in which
+/// the call is recorded, whatever its provider speaks.
+pub(super) fn replacement(swaps: &[Swap], request: &Request) -> Option<Model> {
     let model = request.model();
     let is_conversation = request.head().history_field.is_some();
     let is_named =
         |swap: &&Swap| swap.old.as_ref().is_some_and(|old| *old == model.name || *old == model.to_string());
     let for_all = || swaps.iter().find(|swap| swap.old.is_none() && is_conversation);
-    let Some(Swap { new, .. }) = swaps.iter().find(is_named).or_else(for_all) else { return Ok(None) };
+    let Swap { new, .. } = swaps.iter().find(is_named).or_else(for_all)?;
     // A vendor that is listed once for each of its protocols serves its models in both.
-    if vendor(&new.provider) == vendor(&model.provider) {
-        return Ok(Some(Model { name: new.name.clone(), ..model.clone() }));
-    }
-    if is_conversation && new.protocol != model.protocol {
-        return Err(format!(
-            "{new} speaks {}, but the program asks for {model} in {}; a program's model can only be \
-             swapped for one of the same protocol",
-            new.protocol, model.protocol
-        ));
-    }
-    Ok(Some(Model { protocol: model.protocol, ..new.clone() }))
-}
-
-fn vendor(provider: &str) -> &str {
-    provider.trim_end_matches("-responses")
+    let provider =
+        if vendor(&new.provider) == vendor(&model.provider) { &model.provider } else { &new.provider };
+    Some(Model::new(provider, &new.name, model.protocol))
 }

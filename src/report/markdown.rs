@@ -15,6 +15,7 @@ pub fn write(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
         Verdict::Incomplete => '🟡',
     };
     let mut head = format!("## {mark} evalharness: {}\n\n{}\n\n", summary.label, inline(&summary.headline));
+    head.extend(summary.answer.iter().map(|sentence| format!("{}\n\n", inline(sentence))));
     head.extend(summary.grids.iter().map(table));
     head.extend(summary.remarks.iter().map(|remark| format!("- {}\n", inline(remark))));
     out.write_all(head.as_bytes())?;

@@ -23,7 +23,8 @@ pub fn write(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
         Verdict::Fail => BAD.bold(),
         Verdict::Incomplete => WARN.bold(),
     };
-    writeln!(out, "\n{style}{}{style:#} {}", summary.label, summary.headline)
+    writeln!(out, "\n{style}{}{style:#} {}", summary.label, summary.headline)?;
+    summary.answer.iter().try_for_each(|sentence| writeln!(out, "{sentence}"))
 }
 
 fn write_grid(grid: &Grid, out: &mut impl Write) -> io::Result<()> {

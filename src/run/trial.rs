@@ -311,6 +311,7 @@ fn summarise(suite_run: &SuiteRun, job: Job, trace: &Trace) -> Trial {
         Step::Note(note) => Some(note.clone()),
         _ => None,
     });
+    let notes = notes.chain(trace.adaptations());
     let calls = trace.calls();
     let mut round_ids: Vec<u32> = trace.rounds().map(|round| round.id).collect();
     round_ids.sort_unstable();

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::{Answered, Ask, Begun, Call, Halt, Lease, Runtime, check_priced};
-use crate::chat::{FailureKind, Reply, Request};
+use crate::chat::{FailureKind, Head, Model, Native, Reply, Request};
 use crate::trace::{ModelCall, Purpose, Step, awaiting, now_ms};
 use crate::upstream::{Provider, quote};
+use crate::wire;
 
 impl Runtime {
     pub fn begin_model(&self, ask: Ask) -> Result<Begun<Arc<ModelCall>>, Halt> {
@@ -89,6 +90,19 @@ impl Runtime {
                 self.finish_model(&lease, made)
             }
         }
+    }
+
+    /// What `model` has replied in this trace, unmasked, for a request that is moved to it.
+    pub fn own_turns(&self, model: &Model) -> Vec<Native> {
+        let calls = |steps: &[Step]| {
+            wire::own_turns(steps.iter().filter_map(Step::model_call).map(|it| &**it), model)
+        };
+        let unmasked = |turn: Native| {
+            let holder = Request::new(Head::default(), turn.items.into_iter().collect());
+            let holder = self.with_masks(|masks| masks.restore_request(&holder)).ok()?;
+            Some(Native { items: holder.history.items().into_iter().cloned().collect(), ..turn })
+        };
+        self.with_steps(calls).into_iter().filter_map(unmasked).collect()
     }
 
     /// Asks a model through the provider that the services name.

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::stats::{self, Stratum};
 use super::{Metrics, SuiteResult, VariantResult, VariantScore};
+use crate::chat::Usd;
 
 const FALSE_ALARMS: f64 = 0.05;
 
@@ -26,6 +27,27 @@ pub struct Rank {
     pub p_against_best: Option<f64>,
     /// It passes less often than the best by more than noise explains.
     pub worse_than_best: bool,
+    /// Present for the cheapest variant that is within noise of the best.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub choice: Option<Choice>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Choice {
+    /// Against the best.
+    pub saving_per_task_usd: Usd,
+    /// `None` when it passes as often as the best.
+    pub to_separate: Option<Separation>,
+}
+
+/// What it would take to show that the choice is worse than the best, if their gap is as it was measured.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Separation {
+    pub trials_per_case: usize,
+    /// For each of the two.
+    pub more_trials: usize,
+    /// For both.
+    pub cost_usd: Usd,
 }
 
 impl Comparison {
@@ -43,16 +65,21 @@ impl Comparison {
         let rank = |(at, score): (usize, &VariantScore)| {
             let own = score.metrics.as_ref()?;
             let best = at == order[0];
-            let p = (!best).then(|| p_of_worse(&suite.variants[at], &suite.variants[order[0]]));
+            let p =
+                (!best).then(|| stats::p_of_fall(&strata(&suite.variants[at], &suite.variants[order[0]])));
             let p_against_best = p.map(|p| (p * ordered_pairs).min(1.0));
             Some(Rank {
                 best,
                 frontier: own.cost_per_task.map(|_| !measured.iter().any(|other| dominates(other, own))),
                 p_against_best,
                 worse_than_best: p_against_best.is_some_and(|p| p <= FALSE_ALARMS),
+                choice: None,
             })
         };
-        let ranks = scores.iter().enumerate().map(rank).collect();
+        let mut ranks: Vec<_> = scores.iter().enumerate().map(rank).collect();
+        if let Some((at, choice)) = choose(suite, scores, &order, &ranks, FALSE_ALARMS / ordered_pairs) {
+            ranks[at] = ranks[at].map(|rank| Rank { choice: Some(choice), ..rank });
+        }
         Self { ranks, order, disagreements: disagreements(&suite.variants) }
     }
 }
@@ -67,11 +94,33 @@ fn dominates(one: &Metrics, other: &Metrics) -> bool {
     cost <= other_cost && rate(one) >= rate(other) && (cost < other_cost || rate(one) > rate(other))
 }
 
-fn p_of_worse(variant: &VariantResult, best: &VariantResult) -> f64 {
+fn strata(variant: &VariantResult, best: &VariantResult) -> Vec<Stratum> {
     let sides = best.cases.iter().zip(&variant.cases);
-    let strata =
-        sides.filter_map(|(best, own)| Some(Stratum { before: best.passes()?, after: own.passes()? }));
-    stats::p_of_fall(&strata.collect::<Vec<_>>())
+    sides.filter_map(|(best, own)| Some(Stratum { before: best.passes()?, after: own.passes()? })).collect()
+}
+
+/// There is no choice while a variant that could be it is not measured, or has no known cost.
+fn choose(
+    suite: &SuiteResult,
+    scores: &[VariantScore],
+    order: &[usize],
+    ranks: &[Option<Rank>],
+    level: f64,
+) -> Option<(usize, Choice)> {
+    let best = *order.first().filter(|best| scores[**best].counts.pass > 0)?;
+    let cost = |at: usize| scores[at].metrics.as_ref()?.cost_per_task;
+    let rivals = order.iter().copied().filter(|at| ranks[*at].is_none_or(|rank| !rank.worse_than_best));
+    let mut rivals: Vec<(usize, Usd)> = rivals.map(|at| Some((at, cost(at)?))).collect::<Option<_>>()?;
+    // On a small suite, even a variant that passes nothing is within noise.
+    rivals.retain(|(at, _)| scores[*at].counts.pass > 0);
+    let (at, own_cost) = rivals.into_iter().min_by_key(|(_, cost)| *cost)?;
+    let (best_cost, strata) = (cost(best)?, strata(&suite.variants[at], &suite.variants[best]));
+    let to_separate = stats::trials_to_reveal(&strata, level).map(|trials_per_case| {
+        let more_trials = strata.iter().map(|case| trials_per_case.saturating_sub(case.after.trials)).sum();
+        let cost_usd = Usd::from((best_cost + own_cost).dollars() * more_trials as f64);
+        Separation { trials_per_case, more_trials, cost_usd }
+    });
+    Some((at, Choice { saving_per_task_usd: best_cost.saturating_sub(own_cost), to_separate }))
 }
 
 fn disagreements(variants: &[VariantResult]) -> Vec<usize> {

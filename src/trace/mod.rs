@@ -81,6 +81,21 @@ impl Trace {
         self.steps.iter().filter_map(Step::model_call)
     }
 
+    /// A note for each thing that a model was not given as it was asked.
+    pub fn adaptations(&self) -> Vec<Note> {
+        let mut notes = Vec::new();
+        for call in self.exchanges() {
+            for loss in call.exchange.losses() {
+                let note =
+                    Note { kind: "adapted".into(), text: format!("for {}, {loss}", call.request.model()) };
+                if !notes.contains(&note) {
+                    notes.push(note);
+                }
+            }
+        }
+        notes
+    }
+
     /// Whether any calls to a provider were under way together.
     pub fn has_overlap(&self) -> bool {
         let spans = || self.exchanges().filter_map(|call| call.at_ms.zip(call.end_ms));

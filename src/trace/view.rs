@@ -10,7 +10,7 @@ use super::{
     AgentUse, Approval, Call, Ending, Figures, Gap, Header, ModelCall, Note, Parent, Purpose, Source, Step,
     Summary, ToolOrigin, ToolRun, Trace,
 };
-use crate::chat::{FailureKind, Message, Part, Prices, Stop, Usage, Usd, spoken};
+use crate::chat::{Adapted, FailureKind, Message, Part, Prices, Stop, Usage, Usd, spoken};
 
 #[derive(Debug, Serialize)]
 pub struct SummaryView<'a> {
@@ -117,6 +117,8 @@ pub struct RoundView<'a> {
     incomplete: bool,
     /// The tries that failed before the last one.
     attempts: Vec<AttemptView<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    adapted: Option<&'a Adapted>,
     tool_calls: Vec<CallView<'a>>,
 }
 
@@ -312,6 +314,7 @@ impl<'a> RoundView<'a> {
             error_kind: failure.map(|failure| failure.kind),
             incomplete: failure.is_some() && received.is_some(),
             attempts: attempts.collect(),
+            adapted: exchange.adapted.as_deref(),
             tool_calls: calls.iter().map(CallView::of).collect(),
         }
     }

@@ -50,6 +50,15 @@ impl Endpoint {
         vendor.flat_map(|vendor| [&vendor.base_url].into_iter().chain(vendor.other_urls).copied())
     }
 
+    /// The protocol to reach it in, for a request that is written in `asked`.
+    pub fn protocol_for(&self, asked: Protocol) -> Protocol {
+        match (self.name.as_str(), self.protocol, asked) {
+            ("openai" | "azure", Protocol::OpenaiChat, Protocol::OpenaiResponses)
+            | ("gemini", Protocol::Gemini, Protocol::GeminiInteractions) => asked,
+            _ => self.protocol,
+        }
+    }
+
     /// The address in force, as it was written.
     fn resolved_base_url<'a>(&'a self, environment: &'a Environment) -> &'a str {
         self.base_url_variables().iter().find_map(|name| environment.get(name)).unwrap_or(&self.base_url)

@@ -14,7 +14,7 @@ use super::throttle::Throttle;
 use super::transfer::{Route, Transfer, transfer};
 use super::{Endpoint, Endpoints, Environment, Provider};
 use crate::chat::{Attempt, Exchange, Failure, FailureKind, Head, Model, Protocol, Request};
-use crate::wire::{Dialog, Opening};
+use crate::wire::{Adapter, Dialog, Opening};
 
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// A model on this machine's CPU may queue and think for much longer.
@@ -81,6 +81,9 @@ impl HttpProvider {
         let advice = match (failure.kind, key) {
             (FailureKind::Auth, Some((variable, _))) => format!(" (check {variable})"),
             (FailureKind::Auth, None) => " (no key was sent)".into(),
+            (FailureKind::Connection, _) if endpoint.name == "llamacpp" && route.url.port() == Some(9931) => {
+                " (older builds listen on 8080: set LLAMACPP_BASE_URL=http://127.0.0.1:8080)".into()
+            }
             _ => String::new(),
         };
         let secrets = [key.map(|(_, key)| key), route.url.password(), Some(route.url.username())];
@@ -175,8 +178,12 @@ pub(crate) fn request_headers(
 #[async_trait]
 impl Provider for HttpProvider {
     async fn send(&self, request: &Request) -> Exchange {
-        let mut attempts = Vec::new();
-        let exchange = self.call(request, &mut attempts).await.unwrap_or_else(Exchange::from);
-        Exchange { attempts, ..exchange }
+        let (mut adapter, mut attempts) = (Adapter::new(request), Vec::new());
+        loop {
+            let exchange = self.call(adapter.request(), &mut attempts).await.unwrap_or_else(Exchange::from);
+            if !adapter.mend(&exchange) {
+                return adapter.answer(Exchange { attempts, ..exchange });
+            }
+        }
     }
 }

@@ -177,7 +177,7 @@ async fn receive(
     let advice =
         if status.is_success() { RetryHint::default() } else { RetryHint::read(response.headers(), &body) };
     let response = Response::new(status.as_u16(), content_type, body.into());
-    let mut result = match (wire::decode_answer(request, &response), interruption) {
+    let result = match (wire::decode_answer(request, &response), interruption) {
         _ if status.is_redirection() => {
             let message = format!(
                 "HTTP {}: redirects are not followed; set the base URL to the final address",
@@ -193,9 +193,6 @@ async fn receive(
         // A whole reply is paid for, however its connection ended.
         (result, _) => result,
     };
-    if let Some(reply) = result.as_mut().map_or_else(|failure| failure.partial.as_deref_mut(), Some) {
-        reply.surcharges.region = route.url.host_str().and_then(super::supplement::region);
-    }
     // Any other failure, a gateway's timeout too, may have left the model at work.
     let reach = match &result {
         Err(Failure { kind: FailureKind::RateLimit | FailureKind::Overloaded, partial: None, .. }) => {
@@ -203,8 +200,10 @@ async fn receive(
         }
         _ => Reach::MaybeBilled,
     };
-    let exchange =
-        Exchange { result, response: Some(response), latency_ms, first_token_ms, attempts: Vec::new() };
+    let mut exchange = Exchange { response: Some(response), latency_ms, first_token_ms, ..result.into() };
+    if let Some(reply) = exchange.received_mut() {
+        reply.surcharges.region = route.url.host_str().and_then(super::supplement::region);
+    }
     Transfer { exchange, reach, advice }
 }
 

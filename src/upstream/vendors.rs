@@ -120,6 +120,7 @@ pub(super) const VENDORS: &[Vendor] = &[
     },
     Vendor {
         other_urls: &["https://api.together.ai/v1"],
+        api_root: "/v1",
         ..hosted("together", "https://api.together.xyz/v1", &["TOGETHER_API_KEY"])
     },
     local("ollama", "http://localhost:11434/v1", &["OLLAMA_API_KEY"]),

@@ -6,7 +6,7 @@ use super::plot::Plot;
 use crate::chat::Usd;
 use crate::check::Finding;
 use crate::report::phrases::{self, change, percent};
-use crate::report::summary::{Grid, Summary, footnotes, tables};
+use crate::report::summary::{Grid, Summary, answer, footnotes, tables};
 use crate::report::text::or_unknown;
 use crate::report::weakening;
 use crate::score::{
@@ -119,7 +119,12 @@ impl<'a> Scores<'a> {
             gate: run.gate,
             notices,
             remarks: summary.remarks,
-            ranking_remarks: [footnotes::on_ranking(run), footnotes::on_money(run)].concat(),
+            ranking_remarks: [
+                answer::of_comparison(run),
+                footnotes::on_ranking(run),
+                footnotes::on_money(run),
+            ]
+            .concat(),
             suites: run.suites.iter().map(SuiteView::of).collect(),
         }
     }

@@ -4,10 +4,12 @@ mod sse;
 
 pub(crate) mod content;
 mod credentials;
+mod effort;
 mod failure;
 mod fields;
 pub(crate) mod lenient;
 mod params;
+mod rules;
 pub(crate) mod stop;
 
 mod codec;
@@ -33,14 +35,22 @@ mod rewrite;
 
 #[cfg(feature = "suites")]
 pub(crate) use attachments::turn_messages;
+mod draft;
+mod held;
+mod translate;
+
+mod adapt;
+
 pub use codec::Opening;
 pub use dialog::Dialog;
 pub(crate) use prompt::decode_item;
 pub use prompt::{Prompt, decode_request};
 pub(crate) use response::decode_reply;
 internal_use!({
+    adapt::Adapter,
     credentials::credentials,
     fields::{BOOKKEEPING_FIELDS, PREVIOUS_FIELDS, holds_credentials, is_credential_key, is_opaque_key, is_payload_key},
+    held::whole_request,
     pairing::paired,
     parse::{conversation_protocol, fetched_reply, parse_request, previous_response_id},
     prompt::{agent_name, decode_items, decode_tools, input, is_streamed, turns},
@@ -48,6 +58,8 @@ internal_use!({
     response::{StreamWatcher, decode_answer, decode_response, decode_usage, encode_error, encode_response},
     results::without_results,
     rewrite::{with_model, with_system},
+    rules::vendor,
+    translate::{Moved, moved, own_turns},
 });
 
 use crate::chat::Protocol;

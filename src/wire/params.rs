@@ -42,7 +42,7 @@ pub(super) fn gather(mut body: Value, places: Places) -> Map<String, Value> {
 }
 
 /// Removes the value at `path`, and any object that this leaves empty.
-fn take(parent: &mut Value, path: &[&str]) -> Value {
+pub(super) fn take(parent: &mut Value, path: &[&str]) -> Value {
     match path {
         [] => Value::Null,
         [name] => parent.extract(name),

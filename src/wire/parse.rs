@@ -129,7 +129,12 @@ fn without_credentials(path: &str) -> String {
 
 /// The stored response whose conversation this request continues.
 pub fn previous_response_id(request: &Request) -> Option<String> {
-    PREVIOUS_FIELDS.iter().find_map(|name| serde_json::from_str(request.head().field(name)?.as_str()).ok())
+    let field = |name| request.head().field(name);
+    let in_thread = || Some(field("thread")?.value()["previous_message_id"].as_str()?.to_owned());
+    PREVIOUS_FIELDS
+        .iter()
+        .find_map(|name| serde_json::from_str(field(name)?.as_str()).ok())
+        .or_else(in_thread)
 }
 
 /// An object's fields in order, each still text.

@@ -78,7 +78,7 @@ fn blocks(round: &ModelCall) -> impl Iterator<Item = Value> {
 }
 
 /// Gemini's parts have no type, but a field for each kind.
-fn kind(block: &Value) -> &str {
+pub(super) fn kind(block: &Value) -> &str {
     let fields = block.as_object().into_iter().flat_map(|fields| fields.keys());
     let field = fields.min_by_key(|name| name.starts_with("thought"));
     block["type"].as_str().or(field.map(String::as_str)).unwrap_or_default()

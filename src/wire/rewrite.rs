@@ -2,18 +2,11 @@
 
 use super::lenient::Lenient;
 use super::parse::model_in_path;
-use super::{Dialog, Opening, codec_of, decode_request};
+use super::{Opening, codec_of};
 use crate::chat::{Json, Model, Request};
 
-/// The parameters that mean the same in every protocol.
-const PORTABLE_PARAMS: &[&str] = &["temperature", "top_p", "max_tokens", "stop", "seed"];
-
-/// The same question for another model. Within a protocol only the name changes. Across protocols
-/// the request is encoded anew, without the parameters and blocks that only the old one knows.
+/// The request with another model of its protocol in place of its own, and nothing else changed.
 pub fn with_model(request: &Request, model: &Model) -> Request {
-    if model.protocol != request.model().protocol {
-        return translate(request, model);
-    }
     let mut head = request.head().clone();
     if model.provider != head.model.provider && head.history_field.is_some() {
         // A path may be particular to its provider, as Azure's deployments are.
@@ -33,25 +26,7 @@ pub fn with_model(request: &Request, model: &Model) -> Request {
     Request::new(head, request.history.clone())
 }
 
-fn translate(request: &Request, model: &Model) -> Request {
-    let mut prompt = decode_request(request);
-    if let Some(limit) = prompt.params.shift_remove("max_completion_tokens") {
-        prompt.params.insert("max_tokens".into(), limit);
-    }
-    prompt.params.retain(|name, _| PORTABLE_PARAMS.contains(&name.as_str()));
-    let opening = Opening {
-        system: prompt.system.as_deref(),
-        tools: &prompt.tools,
-        tools_off: false,
-        params: Some(&prompt.params),
-        stream: prompt.stream,
-    };
-    let mut dialog = Dialog::new(model, &opening);
-    prompt.messages.iter().for_each(|message| dialog.push(message));
-    dialog.request().clone()
-}
-
-/// The same request with `system` in place of all that [`decode_request`] reads as its system prompt.
+/// The same request with `system` in place of all that [`super::decode_request`] reads as its system prompt.
 pub fn with_system(request: &Request, system: &str) -> Request {
     let codec = codec_of(request.model().protocol);
     let (fields, mut head) = (codec.layout().system, request.head().clone());

@@ -7,6 +7,7 @@ mod helpers;
 #[cfg(unix)]
 mod pytest;
 mod sdks;
+mod translation;
 #[cfg(unix)]
 mod vitest;
 #[cfg(target_os = "linux")]

@@ -72,6 +72,7 @@ fn a_recording_with_its_real_path_leads_to_this_checkout() {
     let reply = Reply { message, ..Reply::default() };
     let response = Some(wire::encode_response(&recorded, &reply));
     let exchange = Exchange {
+        adapted: None,
         result: Ok(reply),
         response,
         latency_ms: None,

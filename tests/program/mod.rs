@@ -21,6 +21,7 @@ mod overlap;
 mod settings;
 mod starts;
 mod tools;
+mod translation;
 mod unseen;
 mod volatile;
 mod workers;

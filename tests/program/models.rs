@@ -29,15 +29,3 @@ fn a_swap_that_changes_nothing_is_reported() {
     let shop = Shop::new("", TWO_MODELS, HELLO);
     shop.run("run --record --model lrage=scripted/new").exits(0).says("never asked for `lrage`");
 }
-
-#[test]
-fn a_swap_across_protocols_is_refused() {
-    let shop = Shop::new("", TWO_MODELS, HELLO);
-    shop.edit(
-        SUITE,
-        "providers: {",
-        &format!("providers: {{ other: {{ protocol: anthropic, base_url: '{}' }},", shop.server.url("")),
-    );
-    shop.run("run --record --model other/new").exits(2).says("same protocol");
-    assert_eq!(shop.server.count(), 0);
-}

@@ -70,9 +70,9 @@ fn a_named_swap_leaves_other_models_and_keeps_the_callers_key() {
 }
 
 #[test]
-fn a_swap_across_protocols_or_without_a_key_is_refused() {
+fn a_swap_without_a_key_is_refused() {
     let model = parcel_model();
-    for (swap, reason) in [("anthropic/claude-x", "same protocol"), ("groq/llama", "GROQ_API_KEY")] {
+    for (swap, reason) in [("anthropic/claude-x", "ANTHROPIC_API_KEY"), ("groq/llama", "GROQ_API_KEY")] {
         let trial = Trial::start(&model, &[swap], &[], Budget::default());
         assert!(trial.program.chat(&[user("Hi")]).refusal().contains(reason));
         assert!(matches!(trial.close().halt, Some(Halt::Fatal(_))));

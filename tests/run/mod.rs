@@ -21,4 +21,5 @@ mod secrets;
 mod staleness;
 mod tools;
 mod url_tools;
+mod vendors;
 mod verbose;

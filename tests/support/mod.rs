@@ -13,6 +13,7 @@ mod answer;
 mod git;
 mod project;
 mod server;
+pub mod vendor;
 
 use std::time::{Duration, Instant};
 

@@ -142,15 +142,20 @@ fn corpus_requests_survive_parsing_and_translation() {
             let calls: Vec<_> =
                 prompt.messages.iter().flat_map(|it| it.tool_calls()).map(|call| call.name.clone()).collect();
             (
-                prompt.system,
-                prompt.tools,
+                prompt
+                    .system
+                    .unwrap_or_default()
+                    .replace("Answer with JSON and nothing else.", "")
+                    .trim()
+                    .to_owned(),
+                prompt.tools.into_iter().map(|tool| (tool.name, tool.description)).collect::<Vec<_>>(),
                 calls,
                 prompt.messages.iter().flat_map(|it| it.tool_results()).count(),
             )
         };
         for protocol in crate::wire::PROTOCOLS {
             assert_eq!(
-                shape(&wire::with_model(&request, &crate::wire::model(protocol))),
+                shape(&wire::moved(&request, &crate::wire::model(protocol), &[]).request),
                 shape(&request),
                 "{name} as {protocol}"
             );
@@ -169,6 +174,35 @@ fn corpus_replies_survive_encoding_and_echo() {
         dialog.push(&reply.message);
         let echoed = wire::decode_request(dialog.request()).messages.pop().unwrap_or_default();
         assert_eq!(summary(&Reply { message: echoed, ..reply.clone() }), summary(&reply), "{}", it.name);
+    }
+}
+
+#[test]
+#[ignore = "needs EVALHARNESS_CORPUS"]
+fn corpus_replies_reach_a_client_of_any_protocol() {
+    for (reply, it) in replies() {
+        for (protocol, stream) in crate::wire::PROTOCOLS.into_iter().flat_map(|it| [(it, false), (it, true)])
+        {
+            let asked =
+                Dialog::new(&crate::wire::model(protocol), &wire::Opening { stream, ..Default::default() });
+            let moved = wire::moved(asked.request(), it.request.model(), &[]);
+            let exchange = wire::Adapter::of_moved(asked.request(), moved, None).answer(reply.clone().into());
+            if protocol == it.request.model().protocol
+                || exchange.losses().iter().any(|it| it.contains("withheld"))
+            {
+                continue;
+            }
+            let given = wire::decode_answer(asked.request(), &exchange.response.unwrap()).unwrap();
+            let said = |reply: &Reply| {
+                let text = reply.message.text() + reply.message.refusal().unwrap_or_default();
+                (
+                    text.split_whitespace().collect::<String>(),
+                    summary(reply)["tool_calls"].take(),
+                    reply.usage.map(|it| it.total()),
+                )
+            };
+            assert_eq!(said(&given), said(&reply), "{} as {protocol}", it.name);
+        }
     }
 }
 

@@ -98,7 +98,8 @@ fn a_parsed_request_loses_its_credentials_and_can_be_rewritten() {
         "/v1beta/models/small:generateContent"
     );
 
-    let moved = wire::with_model(&wire::with_system(&request, "Be brief."), &crate::wire::model(Anthropic));
+    let moved =
+        wire::moved(&wire::with_system(&request, "Be brief."), &crate::wire::model(Anthropic), &[]).request;
     let expected = json!({"model": "small", "max_tokens": 9, "system": "Be brief.", "messages": [
         {"role": "user", "content": [{"type": "text", "text": "hi"}]},
         {"role": "assistant", "content": [{"type": "tool_use", "id": "c00001000", "name": "f", "input": {}}]},

@@ -3,6 +3,8 @@
 mod corpus;
 mod made_up;
 mod properties;
+mod rules;
+mod translation;
 
 use evalharness::chat::{Model, Protocol};
 

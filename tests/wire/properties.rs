@@ -5,7 +5,7 @@ use evalharness::wire::{self, Dialog, Opening};
 use fastrand::Rng;
 use serde_json::json;
 
-fn text(rng: &mut Rng) -> String {
+pub fn text(rng: &mut Rng) -> String {
     let pieces = ["a", " ", "那个", "🙂", "\"", "\\", "\r\n\n", "data: ", "\u{0}"];
     format!("x{}", (0..rng.usize(..8)).map(|_| pieces[rng.usize(..pieces.len())]).collect::<String>())
 }

@@ -35,6 +35,8 @@ pub struct Fork {
     recorded: Action,
     request: Request,
     gaps: Vec<Gap>,
+    /// What did not come along to the model that is asked.
+    losses: Vec<String>,
     rules: Arc<Rules>,
     prices: Arc<Prices>,
     provider: Arc<HttpProvider>,
@@ -65,6 +67,9 @@ pub struct Forked {
     pub samples: Vec<ForkSample>,
     /// The largest first.
     pub groups: Vec<Group>,
+    /// What the model was not given as the round had it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub adapted: Vec<String>,
     pub samples_wanted: usize,
     /// How many of the samples an earlier fork had bought.
     pub samples_replayed: usize,
@@ -116,6 +121,7 @@ impl Fork {
         };
         let rules = Arc::new(Rules::new(suite::masker(suite.as_ref(), &endpoints, &environment), Vec::new()));
         let provider = Arc::new(HttpProvider::new(endpoints, environment));
+        let wire::Moved { request, losses, .. } = resend::moved(&parent, &round, &request, &model);
         let request = resend::addressed(&request, &model)?;
         provider.check(&model).map_err(|failure| failure.message)?;
         let recorded = Action::of(&round, &parent.calls_by_round()[number]);
@@ -128,6 +134,7 @@ impl Fork {
             recorded,
             request,
             gaps,
+            losses,
             rules,
             prices,
             provider,
@@ -218,6 +225,7 @@ impl Fork {
             self.request.model().to_string(),
             self.recorded.clone(),
         );
+        let mut adapted = self.losses.clone();
         let sampling = Arc::new(Sampling {
             fork: self,
             rounds: options.rounds,
@@ -239,7 +247,11 @@ impl Fork {
             outcome => outcome?,
         }
         let bought = services.spend_limit.spent().0;
+        adapted.extend(samples.iter().flat_map(|sample| sample.losses.iter().cloned()));
+        adapted.sort();
+        adapted.dedup();
         Ok(Forked {
+            adapted,
             parent,
             model,
             groups: groups(&samples, &recorded),

@@ -36,6 +36,8 @@ pub struct ForkSample {
     /// Of its own rounds, whenever they were bought.
     pub usage: Option<Usage>,
     pub cost_usd: Option<Usd>,
+    #[serde(skip)]
+    pub(super) losses: Vec<String>,
 }
 
 /// Why `--continue` stopped short of an answer.
@@ -159,6 +161,12 @@ impl Fork {
             was_replayed,
             usage: bought.usage,
             cost_usd: bought.cost,
+            losses: trace
+                .rounds()
+                .skip(self.number - 1)
+                .flat_map(|it| it.exchange.losses())
+                .cloned()
+                .collect(),
         }
     }
 }

@@ -80,7 +80,15 @@ impl Summary {
         };
         let (verdict, label) =
             if blame.is_complete() { (Verdict::Pass, "DONE") } else { (Verdict::Incomplete, "INCOMPLETE") };
-        Self { verdict, label, headline, blocks, grids: Vec::new(), remarks: footnotes::on_spending(run) }
+        Self {
+            answer: Vec::new(),
+            verdict,
+            label,
+            headline,
+            blocks,
+            grids: Vec::new(),
+            remarks: footnotes::on_spending(run),
+        }
     }
 }
 

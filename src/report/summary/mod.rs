@@ -1,5 +1,6 @@
 //! What people read of a run, before it is laid out for a terminal or as Markdown.
 
+pub mod answer;
 mod blame;
 mod failures;
 pub mod footnotes;
@@ -23,6 +24,8 @@ pub struct Summary {
     pub grids: Vec<Grid>,
     /// Sentences that qualify the figures.
     pub remarks: Vec<String>,
+    /// What a comparison comes to.
+    pub answer: Vec<String>,
 }
 
 /// A labelled heading with lines beneath. Users' text in it is safe, and the lines may be styled.
@@ -61,7 +64,7 @@ impl Summary {
             run.suites.iter().flat_map(|suite| [Some(tables::ranking(suite)), tables::disagreements(suite)]);
         let mut summary = Self::new(run, grids.flatten().collect());
         summary.remarks.splice(0..0, footnotes::on_ranking(run));
-        summary
+        Self { answer: answer::of_comparison(run), ..summary }
     }
 
     fn new(run: &RunScore, grids: Vec<Grid>) -> Self {
@@ -84,7 +87,15 @@ impl Summary {
             Verdict::Incomplete => "INCOMPLETE",
         };
         let remarks = footnotes::on_money(run);
-        Self { verdict: run.verdict, label, headline: headline(run), blocks, grids, remarks }
+        Self {
+            verdict: run.verdict,
+            label,
+            headline: headline(run),
+            blocks,
+            grids,
+            remarks,
+            answer: Vec::new(),
+        }
     }
 }
 

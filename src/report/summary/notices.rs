@@ -279,6 +279,7 @@ fn note_heading(kind: &str, trials: &[&Trial]) -> String {
         "lost-sample" => format!("the program went on after a call failed in {count}"),
         "unknown-endpoint" => format!("rounds and tool calls may have gone unseen in {count}"),
         "unused-swap" => format!("a model swap changed nothing in {count}"),
+        "adapted" => format!("a model did not get its request as written in {count}"),
         "timeout" => format!("the program ran out of time in {count}"),
         "fallback" => format!("a fallback answered in {count}"),
         "repair" => format!("a reply was repaired in {count}"),

@@ -55,6 +55,10 @@ fn sent(context: &RoundInContext<'_>, out: &mut dyn Write) -> io::Result<()> {
             false => block(ACCENT, title, &text, out),
         };
     rule(format!("sent: {} {}", head.method, head.path).trim_end_matches([' ', ':']), out)?;
+    if let Some(adapted) = &context.round.exchange.adapted {
+        let title = format!("adapted to the model and sent in {}; --raw shows the result", adapted.protocol);
+        block(WARN, &title, &adapted.losses.join("\n"), out)?;
+    }
     let headers = head.headers.iter().map(|(name, value)| format!("{name}: {value}\n"));
     setting("headers", &|_| false, headers.collect(), out)?;
     let params = prompt.params.iter().map(|(name, value)| format!("{name}: {value}\n"));

@@ -232,3 +232,16 @@ pub fn detectable_fall(cases: &[(Passes, usize)]) -> Option<f64> {
     let lost = (1..=1000).map(|thousandths| f64::from(thousandths) / 1000.0).find(is_seen)?;
     Some(lost * rates / cases.len() as f64)
 }
+
+/// Roughly the trials of each case, on each side, with which a fall as large as the one in `strata` is
+/// significant at `level` four times in five. It is more than they have. `None` when nothing fell.
+pub fn trials_to_reveal(strata: &[Stratum], level: f64) -> Option<usize> {
+    let rates = || strata.iter().map(|stratum| (stratum.before.rate(), stratum.after.rate()));
+    let fall =
+        Some(rates().map(|(before, after)| before - after).sum::<f64>()).filter(|fall| *fall > 1e-9)?;
+    let variance: f64 =
+        rates().map(|(before, after)| (before + after) * (1.0 - (before + after) / 2.0)).sum();
+    let z = Normal::standard().inverse_cdf(1.0 - level) + Normal::standard().inverse_cdf(0.8);
+    let had = strata.iter().map(|stratum| stratum.after.trials).max()?;
+    Some(((variance * (z / fall).powi(2)).ceil() as usize).max(had + 1))
+}

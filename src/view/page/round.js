@@ -32,8 +32,10 @@ function setupEntries({ system, tools, params, path }, before) {
 }
 
 /** The notes and approvals that follow a round. @param {Trace} trace @param {number | null} round */
-export function eventEntries({ notes, approvals }, round) {
+export function eventEntries({ notes, approvals, rounds }, round) {
+  const losses = (round && rounds[round - 1]?.adapted?.losses) || [];
   return [
+    ...losses.map((loss) => entry("caution", "adapted", prose(loss))),
     ...notes.filter((note) => note.after_round === round).map((note) => entry("caution", words(note.kind), prose(note.text))),
     ...approvals.filter((approval) => approval.after_round === round).map(({ question, granted, by }) =>
       entry("caution", granted ? "approved" : "denied", prose(question), h("span.dim", `by ${by}`))),

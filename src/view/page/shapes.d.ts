@@ -28,7 +28,7 @@ export interface Call { id: string; name: string; arguments: unknown; result: st
 export interface Reply {
   round: number | null; purpose: string; model: string; text: string | null; reasoning?: string; refusal?: string;
   usage: Usage | null; cost_usd: number | null; latency_ms: number | null; error: string | null;
-  tool_calls: Call[];
+  tool_calls: Call[]; adapted?: { losses?: string[] };
 }
 export interface CallDetail { written: string; latency: string | null }
 export interface Bar { kind: string; title: string; start: number; ms: number }

@@ -8,6 +8,7 @@ use crate::chat::{Json, Message, Model, Part, Role, ToolCall};
 use crate::wire::codec::{Layout, Opening, Requests};
 use crate::wire::content;
 use crate::wire::lenient::Lenient;
+use crate::wire::rules::{self, Rule};
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
@@ -49,8 +50,7 @@ impl Requests for OpenaiChat {
         }
         if opening.stream {
             body["stream"] = true.into();
-            // Mistral reports usage unasked, and rejects fields that it does not know.
-            if model.provider != "mistral" {
+            if !rules::refuses(model, "stream_options") {
                 body["stream_options"] = json!({"include_usage": true});
             }
         }
@@ -62,19 +62,13 @@ impl Requests for OpenaiChat {
     }
 
     fn adapt_param<'a>(&self, model: &Model, name: &'a str, value: &Value) -> (&'a str, Value) {
-        let name = match (model.provider.as_str(), name) {
-            // OpenAI's reasoning models reject the older name; many other servers know no other.
-            ("openai" | "azure", "max_tokens") => "max_completion_tokens",
-            ("mistral", "seed") => "random_seed",
-            _ => name,
-        };
-        (name, value.clone())
+        (rules::name_for(model, name), value.clone())
     }
 
     fn accepts_id(&self, model: &Model, id: &str) -> bool {
-        match model.provider.as_str() {
-            "mistral" => id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric()),
-            _ => (1..=40).contains(&id.len()),
+        match rules::has(model, Rule::NineCharacterIds) {
+            true => id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric()),
+            false => (1..=40).contains(&id.len()),
         }
     }
 

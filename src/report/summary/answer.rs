@@ -1,0 +1,76 @@
+//! What a comparison comes to: which variant to take.
+
+use crate::report::phrases::{name, percent, plural, some_of};
+use crate::report::text;
+use crate::score::{Choice, RunScore, SuiteScore};
+
+/// A few sentences for each suite that has several variants.
+pub fn of_comparison(run: &RunScore) -> Vec<String> {
+    let compared = run.suites.iter().filter(|suite| suite.scores.len() > 1);
+    let answer = |suite: &SuiteScore| {
+        let mut sentences = sentences(suite);
+        if run.suites.len() > 1 {
+            sentences[0] = format!("{}: {}", name(&suite.result.name), sentences[0]);
+        }
+        sentences
+    };
+    compared.flat_map(answer).collect()
+}
+
+fn sentences(suite: &SuiteScore) -> Vec<String> {
+    let comparison = &suite.comparison;
+    let name_of = |at: usize| name(&suite.result.variants[at].name);
+    let metrics = |at: usize| suite.scores[at].metrics.as_ref();
+    let unmeasured =
+        some_of(comparison.order.iter().filter(|at| metrics(**at).is_none()).map(|at| name_of(*at)));
+    if !unmeasured.is_empty() {
+        return vec![format!("No answer yet: not every trial of {unmeasured} is measured.")];
+    }
+    let best = comparison.order[0];
+    let rate = |at: usize| percent(metrics(at).map_or(0.0, |metrics| metrics.pass_rate));
+    let is_unpriced =
+        |at: &&usize| comparison.ranks[**at].is_some_and(|it| !it.worse_than_best && it.frontier.is_none());
+    let unpriced = some_of(comparison.order.iter().filter(is_unpriced).map(|at| name_of(*at)));
+    let chosen = comparison.ranks.iter().enumerate().find_map(|(at, rank)| Some((at, (*rank)?.choice?)));
+    let Some((at, choice)) = chosen else {
+        return vec![match suite.scores[best].counts.pass {
+            0 => "No answer: no variant passes a trial.".into(),
+            _ => format!(
+                "{} passes most often. Which is cheapest is unknown without the cost of {unpriced}.",
+                name_of(best)
+            ),
+        }];
+    };
+    if at == best {
+        let has_rival = comparison.ranks.iter().flatten().any(|rank| !rank.best && !rank.worse_than_best);
+        let rest = if has_rival { "none within noise of it costs less" } else { "every other is worse" };
+        return vec![format!(
+            "Choose {}: no variant passes more often ({}), and {rest}.",
+            name_of(at),
+            rate(at)
+        )];
+    }
+    let saving = choice.saving_per_task_usd.dollars();
+    let share =
+        saving / metrics(best).and_then(|best| best.cost_per_task).map_or(saving, |cost| cost.dollars());
+    let chosen = format!(
+        "Choose {}: it is the cheapest within noise of the best, {} ({} against {}), and saves {} per 1,000 tasks ({}).",
+        name_of(at),
+        name_of(best),
+        rate(at),
+        rate(best),
+        text::cost(Some((saving * 1000.0).into())),
+        percent(share),
+    );
+    [chosen].into_iter().chain(separation(&choice)).collect()
+}
+
+fn separation(choice: &Choice) -> Option<String> {
+    let more = choice.to_separate?;
+    Some(format!(
+        "If that gap is real, about {} of each would show it: `--trials {}`, for about {} on these two.",
+        plural(more.more_trials, "more trial"),
+        more.trials_per_case,
+        text::cost(Some(more.cost_usd)),
+    ))
+}

@@ -1,0 +1,140 @@
+//! Runs, forks and fallbacks against scripted servers that keep their vendors' rules.
+
+use evalharness::chat::Digest;
+use serde_json::{Value, json};
+
+use crate::support::{Answer, Project, Seen, Server, vendor};
+
+const SUITE: &str = "suites/a.yaml";
+
+fn project(server: &Server, rest: &str) -> Project {
+    let (project, providers) = (Project::new(), vendor::providers(&server.url("")));
+    let tools = "tools: [{ name: look_up, description: Looks., responses: [{ result: here }] }]";
+    let cases = "cases: [{ name: a, input: Where?, expect: [{ contains: here }, { called: look_up }] }]";
+    project.write(SUITE, format!("{providers}{tools}\n{cases}\n{rest}"));
+    project
+}
+
+/// Takes three rounds, and takes a thinking block back only behind the conversation that it was written in.
+fn binding_claude() -> Server {
+    let seal = |seen: &Seen, length: usize| {
+        let earlier = seen.body["messages"].as_array().unwrap()[..length].iter();
+        let earlier = earlier.map(|message| message["content"].as_array().unwrap().last());
+        Digest::of(json!([seen.body["system"], earlier.collect::<Vec<_>>()]).to_string()).short()
+    };
+    Server::start(move |seen| {
+        let messages = seen.body["messages"].as_array().unwrap();
+        let signatures = messages.iter().map(|message| message["content"][0]["signature"].as_str());
+        if signatures.enumerate().any(|(at, signature)| signature.is_some_and(|it| it != seal(seen, at))) {
+            return Answer::error(400, "Invalid `signature` in `thinking` block.");
+        }
+        let use_tool = |step: u8| json!({"type": "tool_use", "id": format!("t{step}"), "name": "look_up", "input": {"step": step}});
+        let block = match (seen.text.contains("\"t2\""), seen.text.contains("\"t1\"")) {
+            (true, _) => json!({"type": "text", "text": "It is here."}),
+            (false, has_looked) => use_tool(1 + u8::from(has_looked)),
+        };
+        let thought = json!({"type": "thinking", "thinking": "Hm.", "signature": seal(seen, messages.len())});
+        Answer::json(200, json!({"content": [thought, block], "stop_reason": "end_turn"}))
+    })
+}
+
+#[test]
+fn bound_thinking_is_left_out_only_once_its_conversation_has_changed() {
+    let server = binding_claude();
+    let project = project(&server, "model: my-anthropic/m\n");
+    project.run("run --record").exits(0).never_says("left out");
+    assert_eq!(server.take().len(), 3);
+    project.write("fix.md", "Be brief.");
+    project.run("fork last --round 2 --system fix.md").exits(0).says("earlier thinking is left out");
+
+    project.edit(SUITE, "model:", "agent: { context: { keep_rounds: 1 } }\nmodel:");
+    project.run("run --record").exits(0).says("earlier thinking is left out");
+    server.take();
+    project.run("run --record").exits(0).says("earlier thinking is left out");
+    assert_eq!(server.count(), 0);
+}
+
+#[test]
+fn a_tool_keeps_its_name_where_a_vendor_rejects_it() {
+    let server = Server::start(|seen| match seen.text.contains("look.up") {
+        true => Answer::error(400, "a name does not match the pattern"),
+        false => vendor::thinker(seen),
+    });
+    let project = project(
+        &server,
+        "models: [my-openai-chat/m, my-openai-responses/m, my-anthropic/m, my-gemini/m, my-gemini-interactions/m]\n",
+    );
+    project.write(SUITE, project.read(SUITE).replace("look_up", "look.up"));
+    project.run("run --record").exits(0);
+    drop(server);
+    project.run("run").exits(0);
+}
+
+#[test]
+fn a_model_that_takes_tools_only_through_responses_is_asked_there() {
+    let server = Server::start(|seen| match (seen.is_chat(), seen.text.contains("function_call_output")) {
+        (true, _) => Answer::error(400, "To use function tools, use /v1/responses."),
+        (false, true) => Answer::json(
+            200,
+            json!({"status": "completed", "output": [{"role": "assistant", "content": "here"}]}),
+        ),
+        (false, false) => vendor::thinker(seen),
+    });
+    let project = project(&server, "model: my-openai-chat/m\n");
+    project.run("run --record").exits(0).says("`openai-responses`");
+    project.run("show last --round 2 --raw").exits(0).says("function_call_output").says("/responses");
+    drop(server);
+    project.run("run").exits(0);
+}
+
+#[test]
+fn a_fallback_of_another_protocol_gets_its_own_reasoning_back() {
+    let server =
+        Server::start(|seen| if seen.is_chat() { Answer::error(401, "no") } else { vendor::thinker(seen) });
+    let rest = "model: my-openai-chat/m\nparams: { seed: 1, tool_choice: auto }\nagent: { fallback: my-anthropic/m }\n";
+    let project = project(&server, rest);
+    project.run("run --record").exits(0).says("`seed` is left out");
+    assert_eq!(server.take().pop().unwrap().body["tool_choice"], json!({"type": "auto"}));
+    project.run("run").exits(0).says("`seed` is left out");
+}
+
+#[test]
+fn a_limit_takes_the_name_that_a_server_asks_for() {
+    let server = Server::start(|seen| match seen.body["max_tokens"] {
+        Value::Null => vendor::thinker(seen),
+        _ => Answer::error(400, "Use 'max_completion_tokens' instead."),
+    });
+    project(&server, "model: my-openai-chat/m\nparams: { max_tokens: 9 }\n").run("run --record").exits(0);
+    assert_eq!(server.take().pop().unwrap().body["max_completion_tokens"], 9);
+}
+
+#[test]
+fn a_comparison_ends_with_the_cheapest_model_within_noise() {
+    let server = Server::start(|seen| {
+        let misses = ["large", "small", "tiny"].iter().position(|name| seen.body["model"] == *name).unwrap();
+        Answer::text(if seen.input().parse::<usize>().unwrap() < [0, 2, 10][misses] { "no" } else { "yes" })
+    });
+    let cases: String = (0..12).map(|at| format!("  - {{ name: c{at}, input: '{at}' }}\n")).collect();
+    let (project, url) = (Project::new(), server.url(""));
+    project.write(SUITE, format!("
+providers: {{ p: {{ protocol: openai-chat, base_url: '{url}' }} }}
+prices: {{ p/large: {{ input: 10, output: 100 }}, p/small: {{ input: 1, output: 10 }}, p/tiny: {{ input: 0, output: 1 }} }}
+models: [p/large, p/small, p/tiny]
+expect: [{{ equals: 'yes' }}]
+cases:
+{cases}"));
+    let answer = |line: &str, code: i32| {
+        let output = project.run(line).exits(code).all();
+        let after_verdict =
+            output.lines().skip_while(|line| !line.starts_with("DONE") && !line.starts_with("INCOMPLETE"));
+        after_verdict.skip(1).take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+    };
+    let mut answers = vec![answer("compare", 3), answer("compare --record", 0)];
+    let choice = project.run("compare --json").json()["results"][1]["rank"]["choice"].take();
+    assert_eq!(choice["saving_per_task_usd"], 0.0018);
+    answers
+        .push(answer(&format!("compare --record --trials {}", choice["to_separate"]["trials_per_case"]), 0));
+    project.edit(SUITE, " p/small: { input: 1, output: 10 },", "");
+    answers.push(answer("compare --record --model p/large --model p/small --rerecord", 0));
+    insta::assert_snapshot!(answers.join("\n\n"));
+}
