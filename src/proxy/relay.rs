@@ -65,12 +65,12 @@ impl Relay<'_> {
         loop {
             let request = adapter.request();
             let (url, (headers, body)) = (self.url(request)?, self.message(request)?);
-            let response = AdaptedResponse::new(self.sender, adapter.changes_replies());
+            let response = AdaptedResponse::new(self.sender, &adapter);
             let client = self.clients.for_url(&url)?;
             let exchange = upstream::relay(client, url, headers, body, request, &response).await;
             if !adapter.mend(&exchange) {
-                let exchange = adapter.answer(exchange);
-                response.conclude(&exchange, asked.model().protocol);
+                let mut exchange = adapter.answer(exchange);
+                response.conclude(&mut exchange, asked.model().protocol);
                 return Ok(exchange);
             }
         }

@@ -110,9 +110,9 @@ fn choose(
     let best = *order.first().filter(|best| scores[**best].counts.pass > 0)?;
     let cost = |at: usize| scores[at].metrics.as_ref()?.cost_per_task;
     let rivals = order.iter().copied().filter(|at| ranks[*at].is_none_or(|rank| !rank.worse_than_best));
-    let mut rivals: Vec<(usize, Usd)> = rivals.map(|at| Some((at, cost(at)?))).collect::<Option<_>>()?;
     // On a small suite, even a variant that passes nothing is within noise.
-    rivals.retain(|(at, _)| scores[*at].counts.pass > 0);
+    let rivals = rivals.filter(|at| ranks[*at].is_none() || scores[*at].counts.pass > 0);
+    let rivals: Vec<(usize, Usd)> = rivals.map(|at| Some((at, cost(at)?))).collect::<Option<_>>()?;
     let (at, own_cost) = rivals.into_iter().min_by_key(|(_, cost)| *cost)?;
     let (best_cost, strata) = (cost(best)?, strata(&suite.variants[at], &suite.variants[best]));
     let to_separate = stats::trials_to_reveal(&strata, level).map(|trials_per_case| {

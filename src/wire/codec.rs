@@ -58,6 +58,8 @@ pub(super) trait Replies {
 pub(super) trait Streams {
     /// Whether this event carries some of what the model writes.
     fn has_token(&self, event: &Value) -> bool;
+    /// The places in this event that hold more of the reply's visible text.
+    fn texts_in<'a>(&self, event: &'a mut Value) -> Vec<&'a mut Value>;
     /// Whether this event closes the stream.
     fn is_last(&self, event: &Value) -> bool;
     /// The body that the same reply has when it is not streamed.

@@ -33,21 +33,21 @@ mod response;
 mod results;
 mod rewrite;
 
-#[cfg(feature = "suites")]
-pub(crate) use attachments::turn_messages;
 mod draft;
 mod held;
 mod translate;
 
 mod adapt;
 
+#[cfg(feature = "suites")]
+pub(crate) use attachments::turn_messages;
 pub use codec::Opening;
 pub use dialog::Dialog;
 pub(crate) use prompt::decode_item;
 pub use prompt::{Prompt, decode_request};
 pub(crate) use response::decode_reply;
 internal_use!({
-    adapt::Adapter,
+    adapt::{Adapter, LiveText},
     credentials::credentials,
     fields::{BOOKKEEPING_FIELDS, PREVIOUS_FIELDS, holds_credentials, is_credential_key, is_opaque_key, is_payload_key},
     held::whole_request,

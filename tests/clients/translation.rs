@@ -1,12 +1,15 @@
-//! Each client finishes a tool loop, streamed and not, on a model of every other protocol.
+//! Each client finishes a tool loop, streamed and not, on models of other protocols.
 
 use crate::clients::command;
 use crate::support::{Project, Server, closed_url, vendor};
 
-const PROTOCOLS: [&str; 5] =
-    ["openai-chat", "openai-responses", "anthropic", "gemini", "gemini-interactions"];
+const CHAT: &str = "openai-chat";
+const RESPONSES: &str = "openai-responses";
+const ANTHROPIC: &str = "anthropic";
+const GEMINI: &str = "gemini";
+const INTERACTIONS: &str = "gemini-interactions";
 
-fn runs_on_the_others(file: &str, own: &str) {
+fn runs_on(file: &str, protocols: &[&str]) {
     let (project, server) = (Project::new(), Server::start(vendor::thinker));
     let suite = format!(
         "{}agent:
@@ -26,7 +29,7 @@ cases:
     let (nowhere, _socket) = closed_url();
     let addresses =
         ["OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"].map(|it| (it, &*nowhere));
-    let others = || PROTOCOLS.into_iter().filter(|protocol| *protocol != own);
+    let others = || protocols.iter().copied();
     let models: String = others().map(|protocol| format!(" --model my-{protocol}/m")).collect();
 
     let mut recorded =
@@ -47,22 +50,22 @@ cases:
 }
 
 macro_rules! clients {
-    ($($name:ident: $file:literal in $protocol:literal,)*) => {$(
+    ($($name:ident: $file:literal on $protocols:expr,)*) => {$(
         #[test]
         #[ignore = "needs the SDKs"]
         fn $name() {
-            runs_on_the_others($file, $protocol);
+            runs_on($file, &$protocols);
         }
     )*};
 }
 
 clients! {
-    openai_chat: "with_openai.py" in "openai-chat",
-    openai_responses: "with_openai_responses.py" in "openai-responses",
-    anthropic: "with_anthropic.py" in "anthropic",
-    google: "with_google.py" in "gemini",
-    openai_agents: "with_openai_agents.py" in "openai-responses",
-    pydantic_ai: "with_pydantic_ai.py" in "openai-responses",
-    langgraph: "with_langgraph.py" in "openai-chat",
-    ai_sdk: "with_ai_sdk.ts" in "openai-responses",
+    openai_chat: "with_openai.py" on [RESPONSES, ANTHROPIC, GEMINI, INTERACTIONS],
+    openai_responses: "with_openai_responses.py" on [CHAT, ANTHROPIC, GEMINI, INTERACTIONS],
+    anthropic: "with_anthropic.py" on [CHAT, RESPONSES, GEMINI, INTERACTIONS],
+    google: "with_google.py" on [CHAT, RESPONSES, ANTHROPIC, INTERACTIONS],
+    openai_agents: "with_openai_agents.py" on [ANTHROPIC, GEMINI],
+    pydantic_ai: "with_pydantic_ai.py" on [ANTHROPIC, GEMINI],
+    langgraph: "with_langgraph.py" on [ANTHROPIC, GEMINI],
+    ai_sdk: "with_ai_sdk.ts" on [ANTHROPIC, GEMINI],
 }

@@ -186,10 +186,20 @@ fn corpus_replies_reach_a_client_of_any_protocol() {
             let asked =
                 Dialog::new(&crate::wire::model(protocol), &wire::Opening { stream, ..Default::default() });
             let moved = wire::moved(asked.request(), it.request.model(), &[]);
-            let exchange = wire::Adapter::of_moved(asked.request(), moved, None).answer(reply.clone().into());
-            if protocol == it.request.model().protocol
-                || exchange.losses().iter().any(|it| it.contains("withheld"))
-            {
+            if protocol == it.request.model().protocol {
+                continue;
+            }
+            let adapter = wire::Adapter::of_moved(asked.request(), moved, None);
+            let mut exchange = adapter.answer(reply.clone().into());
+            if let Some(mut live) = adapter.live_text() {
+                let start: String =
+                    it.response.body.bytes().chunks(97).map(|chunk| live.feed(chunk)).collect();
+                if live.has_begun() {
+                    let whole = start + &live.finish(&mut exchange).expect(&it.name);
+                    assert_eq!(exchange.response.as_ref().unwrap().body, Body::Text(whole));
+                }
+            }
+            if exchange.losses().iter().any(|loss| loss.contains("withheld")) {
                 continue;
             }
             let given = wire::decode_answer(asked.request(), &exchange.response.unwrap()).unwrap();
@@ -198,7 +208,7 @@ fn corpus_replies_reach_a_client_of_any_protocol() {
                 (
                     text.split_whitespace().collect::<String>(),
                     summary(reply)["tool_calls"].take(),
-                    reply.usage.map(|it| it.total()),
+                    reply.usage.map(|it| it.output),
                 )
             };
             assert_eq!(said(&given), said(&reply), "{} as {protocol}", it.name);

@@ -59,6 +59,36 @@ fn replies_round_trip() {
 }
 
 #[test]
+fn a_translated_stream_passes_its_text_on_before_it_ends() {
+    for_each_case(|rng, asked, reply| {
+        let to = crate::wire::PROTOCOLS[rng.usize(..5)];
+        let adapter = wire::Adapter::of_moved(asked, wire::moved(asked, &crate::wire::model(to), &[]), None);
+        let Some(mut live) = adapter.live_text() else {
+            return assert!(!wire::is_streamed(asked) || to == asked.model().protocol);
+        };
+        // The text arrives in pieces, of which the last is missed and must come with the end.
+        let text: Vec<char> = reply.message.text().chars().collect();
+        let mut stream = String::new();
+        for piece in text[..text.len().max(2) - 1].chunks(2) {
+            let message = Message::assistant(format!("{}!", String::from_iter(piece)));
+            let events = wire::encode_response(adapter.request(), &Reply { message, ..Reply::default() });
+            let passed = live.feed(String::from_utf8_lossy(&events.body.bytes()).replace('!', "").as_bytes());
+            assert!(!passed.is_empty());
+            stream += &passed;
+        }
+        let mut exchange = adapter.answer(reply.clone().into());
+        stream += &live.finish(&mut exchange).unwrap();
+        let response = exchange.response.unwrap();
+        assert_eq!(response.body, Body::Text(stream));
+        let given = wire::decode_answer(asked, &response).unwrap();
+        assert_eq!(
+            (&given.message.parts, given.stop, given.usage),
+            (&reply.message.parts, reply.stop, reply.usage)
+        );
+    });
+}
+
+#[test]
 fn requests_round_trip() {
     for_each_case(|rng, request, reply| {
         let question = Message::new(

@@ -1,6 +1,6 @@
 //! What each vendor and model is sent.
 
-use evalharness::chat::{Message, Part, Role, ToolCall};
+use evalharness::chat::{Json, Message, Native, Part, Role, ToolCall};
 use evalharness::upstream::Endpoints;
 use evalharness::wire::{self, Adapter, Dialog, Opening};
 use serde_json::{Value, json};
@@ -91,6 +91,28 @@ fn a_history_follows_its_vendor() {
         outcome(name, &Adapter::of_moved(&request, moved, None))
     });
     insta::assert_snapshot!(outcomes.join("\n"));
+}
+
+#[test]
+fn gemini_3_gets_a_signature_on_a_call_that_an_older_model_made() {
+    let call = json!({"functionCall": {"name": "a"}});
+    let body = json!({"contents": [{"role": "model", "parts": [call, call]}]});
+    let signatures = ["gemini-2.5-flash", "gemini-3.5-flash"].map(|model| {
+        let request = parsed("gemini", &format!("/v1beta/models/{model}:generateContent"), &body);
+        shown(Adapter::new(&request).request()).matches("thoughtSignature").count()
+    });
+    assert_eq!(signatures, [0, 1]);
+}
+
+#[test]
+fn a_program_that_drops_reasoning_has_it_put_back_for_deepseek() {
+    let mut turn = json!({"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "a", "arguments": "{}"}}]});
+    let asked = parsed("openai", "/chat/completions", &json!({"model": "gpt", "messages": [turn]}));
+    turn["reasoning_content"] = "Hm.".into();
+    let own = Native { protocol: asked.model().protocol, items: vec![Json::of(&turn)] };
+    let moved =
+        wire::moved(&asked, &Endpoints::default().model("deepseek/deepseek-v4-flash").unwrap(), &[own]);
+    assert_eq!(moved.request.history.items()[0].value(), turn);
 }
 
 #[test]

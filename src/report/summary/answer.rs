@@ -4,6 +4,9 @@ use crate::report::phrases::{name, percent, plural, some_of};
 use crate::report::text;
 use crate::score::{Choice, RunScore, SuiteScore};
 
+/// The most that `--trials` takes.
+const MOST_TRIALS: usize = 10_000;
+
 /// A few sentences for each suite that has several variants.
 pub fn of_comparison(run: &RunScore) -> Vec<String> {
     let compared = run.suites.iter().filter(|suite| suite.scores.len() > 1);
@@ -42,8 +45,13 @@ fn sentences(suite: &SuiteScore) -> Vec<String> {
         }];
     };
     if at == best {
-        let has_rival = comparison.ranks.iter().flatten().any(|rank| !rank.best && !rank.worse_than_best);
-        let rest = if has_rival { "none within noise of it costs less" } else { "every other is worse" };
+        let is_rival = |at: usize| {
+            comparison.ranks[at].is_some_and(|rank| !rank.worse_than_best) && suite.scores[at].counts.pass > 0
+        };
+        let rest = match comparison.order[1..].iter().copied().any(is_rival) {
+            true => "its closest rivals cost no less",
+            false => "every other is worse, or passes nothing",
+        };
         return vec![format!(
             "Choose {}: no variant passes more often ({}), and {rest}.",
             name_of(at),
@@ -62,15 +70,20 @@ fn sentences(suite: &SuiteScore) -> Vec<String> {
         text::cost(Some((saving * 1000.0).into())),
         percent(share),
     );
-    [chosen].into_iter().chain(separation(&choice)).collect()
+    vec![chosen, separation(&choice)]
 }
 
-fn separation(choice: &Choice) -> Option<String> {
-    let more = choice.to_separate?;
-    Some(format!(
-        "If that gap is real, about {} of each would show it: `--trials {}`, for about {} on these two.",
+fn separation(choice: &Choice) -> String {
+    let Some(more) = choice.to_separate else {
+        return "They pass equally often, so there is no gap for more trials to confirm.".into();
+    };
+    let flag = match more.trials_per_case {
+        trials if trials <= MOST_TRIALS => format!("`--trials {trials}`"),
+        _ => "more than `--trials` allows".into(),
+    };
+    format!(
+        "If that gap is real, about {} of each would show it: {flag}, for about {} on these two.",
         plural(more.more_trials, "more trial"),
-        more.trials_per_case,
         text::cost(Some(more.cost_usd)),
-    ))
+    )
 }

@@ -6,15 +6,15 @@ use super::thinking::thinks;
 use crate::chat::{Digest, Protocol};
 use crate::wire::codec_of;
 use crate::wire::draft::Draft;
+use crate::wire::gemini::FOREIGN_SIGNATURE;
 use crate::wire::lenient::Lenient;
 use crate::wire::rules::Rule;
 use crate::wire::translate::FOREIGN_REASONING;
 
 pub(super) fn apply(rule: Rule, draft: &mut Draft<'_>) {
-    if draft.model().protocol != Protocol::OpenaiChat {
-        return;
-    }
     match rule {
+        Rule::SignedCalls => sign_calls(draft.items()),
+        _ if draft.model().protocol != Protocol::OpenaiChat => {}
         Rule::MessageFields(taken) => keep_fields(taken, draft),
         Rule::ReasoningOnCalls if thinks(draft) => draft.items().iter_mut().for_each(fill_reasoning),
         Rule::AssistantAfterResults => answer_results(draft),
@@ -49,6 +49,19 @@ fn fill_reasoning(item: &mut Value) {
     if !item["tool_calls"].list().is_empty() && item["reasoning_content"].text().is_empty() {
         // A space is the least that is taken.
         item["reasoning_content"] = item["reasoning"].word().unwrap_or(" ".into()).into();
+    }
+}
+
+/// An SDK may write one turn as several items.
+fn sign_calls(items: &mut [Value]) {
+    for turn in items.chunk_by_mut(|item, next| item["role"] == "model" && next["role"] == "model") {
+        let mut parts = turn.iter_mut().filter_map(|item| item.get_mut("parts")?.as_array_mut()).flatten();
+        let first = parts.find(|part| part.either(&["functionCall", "function_call"]).is_object());
+        if let Some(call) =
+            first.filter(|call| call.either(&["thoughtSignature", "thought_signature"]).is_null())
+        {
+            call["thoughtSignature"] = FOREIGN_SIGNATURE.into();
+        }
     }
 }
 

@@ -4,10 +4,13 @@
 //! makes no recording stale.
 
 mod history;
+mod live_text;
 mod names;
 mod reply;
 mod settings;
 mod thinking;
+
+pub use live_text::LiveText;
 
 use self::names::Names;
 use super::draft::{Draft, Losses};
@@ -54,6 +57,11 @@ impl Adapter {
     /// Whether the caller cannot be given the provider's own bytes.
     pub fn changes_replies(&self) -> bool {
         self.is_translated() || !self.fitted.names.is_empty()
+    }
+
+    /// For a stream that is translated.
+    pub fn live_text(&self) -> Option<LiveText> {
+        self.is_translated().then(|| LiveText::new(&self.asked, self.request().model().protocol))?
     }
 
     fn is_translated(&self) -> bool {

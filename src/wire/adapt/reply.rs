@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::names::is_plain;
-use crate::chat::{Exchange, FailureKind, Part, Protocol, Reply, Request, Response, Stop};
+use crate::chat::{Exchange, FailureKind, Message, Part, Protocol, Reply, Request, Response, Stop};
 use crate::wire::draft::Losses;
 use crate::wire::provider_tools::kind;
 use crate::wire::translate::{is_reasoning_state, takes_any_arguments};
@@ -12,22 +12,23 @@ use crate::wire::{codec_of, decode_request, encode_error, encode_response};
 /// Makes the parts of a reply those that the caller gets. Its native form stays the provider's.
 pub(super) fn fit(asked: &Request, sent: &Request, reply: &mut Reply, losses: &mut Losses) {
     let model = asked.model();
-    // Identical requests may be under way at once, and their replies must not share an id.
-    let unique = format!("{:012x}", fastrand::u64(..1 << 48));
-    reply.id.get_or_insert_with(|| format!("reply_{unique}"));
+    reply.id.get_or_insert_with(new_id);
+    put_text_first(&mut reply.message);
     let mut ids = HashSet::new();
-    for (index, part) in reply.message.parts.iter_mut().enumerate() {
+    for part in &mut reply.message.parts {
         match part {
             Part::ToolCall(call) => {
                 let is_taken =
                     codec_of(model.protocol).accepts_id(model, &call.id) && call.id.chars().all(is_plain);
                 if call.id.is_empty() || !is_taken || !ids.insert(call.id.clone()) {
-                    call.id = format!("{}{index:02}", &unique[..7]);
+                    // Nine letters and digits suit every client.
+                    call.id = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect();
                 }
             }
             Part::Image(_) => losses.add("an image in its reply is not passed on"),
             Part::Other(block) if !is_reasoning_state(&block.value()) => {
-                losses.add(format!("a `{}` block in its reply is not passed on", kind(&block.value())));
+                losses
+                    .add(format!("a block of type `{}` in its reply is not passed on", kind(&block.value())));
             }
             _ => {}
         }
@@ -48,6 +49,19 @@ pub(super) fn fit(asked: &Request, sent: &Request, reply: &mut Reply, losses: &m
             losses.add("Anthropic requires an output limit, so one was added, and the reply was cut off");
         }
     }
+}
+
+/// It is random, since identical requests may be under way at once.
+pub(super) fn new_id() -> String {
+    format!("reply_{:016x}", fastrand::u64(..))
+}
+
+/// A translated stream has one text, and then the tool calls.
+fn put_text_first(message: &mut Message) {
+    let text = Some(message.text()).filter(|text| !text.is_empty());
+    message.parts.retain(|part| !matches!(part, Part::Text(_)));
+    let after_reasoning = message.parts.iter().take_while(|part| matches!(part, Part::Reasoning(_))).count();
+    message.parts.splice(after_reasoning..after_reasoning, text.map(Part::Text));
 }
 
 /// `None` for a reply that broke off. An error status would say that it was not billed.

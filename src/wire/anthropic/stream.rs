@@ -12,6 +12,10 @@ impl Streams for Anthropic {
         event["type"] == "content_block_delta" || event["content_block"]["name"].is_string()
     }
 
+    fn texts_in<'a>(&self, event: &'a mut Value) -> Vec<&'a mut Value> {
+        Vec::from_iter(event.pointer_mut("/delta/text"))
+    }
+
     fn is_last(&self, event: &Value) -> bool {
         event["type"] == "message_stop"
     }

@@ -8,7 +8,7 @@ use crate::wire::lenient::Lenient;
 use crate::wire::{content, params};
 
 /// Gemini 3 rejects a call without a signature, and takes this one for a call it did not make.
-const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
+pub const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
 
 #[derive(Serialize)]
 struct Item<'a> {

@@ -10,6 +10,12 @@ impl Streams for Gemini {
         event["candidates"][0]["content"]["parts"].list().iter().any(|part| part["text"] != "")
     }
 
+    fn texts_in<'a>(&self, event: &'a mut Value) -> Vec<&'a mut Value> {
+        let parts = event.pointer_mut("/candidates/0/content/parts").and_then(Value::as_array_mut);
+        let spoken = parts.into_iter().flatten().filter(|part| part["thought"] != true);
+        spoken.filter_map(|part| part.get_mut("text")).collect()
+    }
+
     fn is_last(&self, event: &Value) -> bool {
         event["candidates"][0]["finishReason"].is_string()
             || event["promptFeedback"]["blockReason"].is_string()

@@ -12,6 +12,11 @@ impl Streams for GeminiInteractions {
         event["event_type"] == "step.delta" || event["step"]["name"].is_string()
     }
 
+    fn texts_in<'a>(&self, event: &'a mut Value) -> Vec<&'a mut Value> {
+        let is_text = event["delta"]["type"] == "text";
+        Vec::from_iter(event.pointer_mut("/delta/text").filter(|_| is_text))
+    }
+
     fn is_last(&self, event: &Value) -> bool {
         event["event_type"] == "interaction.completed"
     }

@@ -20,6 +20,10 @@ impl Streams for OpenaiChat {
         written.any(|piece| piece != "")
     }
 
+    fn texts_in<'a>(&self, event: &'a mut Value) -> Vec<&'a mut Value> {
+        Vec::from_iter(event.pointer_mut("/choices/0/delta/content"))
+    }
+
     fn is_last(&self, _event: &Value) -> bool {
         // Usage follows the finish reason, so only `[DONE]` closes the stream.
         false

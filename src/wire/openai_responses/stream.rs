@@ -10,6 +10,11 @@ impl Streams for OpenaiResponses {
         event["type"].text().ends_with(".delta") || event["item"]["name"].is_string()
     }
 
+    fn texts_in<'a>(&self, event: &'a mut Value) -> Vec<&'a mut Value> {
+        let is_text = event["type"] == "response.output_text.delta";
+        Vec::from_iter(event.get_mut("delta").filter(|_| is_text))
+    }
+
     fn is_last(&self, event: &Value) -> bool {
         matches!(
             event["type"].text(),

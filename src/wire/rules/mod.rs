@@ -48,6 +48,8 @@ pub(super) enum Rule {
     MessageFields(&'static [&'static str]),
     /// While it thinks, every message with tool calls needs `reasoning_content`.
     ReasoningOnCalls,
+    /// The first tool call of each turn needs a signature.
+    SignedCalls,
     /// The user may not speak straight after a tool's result.
     AssistantAfterResults,
     /// A call's id is nine letters and digits.

@@ -76,13 +76,14 @@ pub(super) const ROWS: &[Row] = &[
     row(ANTHROPIC, Named(&["claude-"]), &[BudgetHasConditions, RefusesWhileThinking(CLAUDE_SAMPLING)]),
     row(ANTHROPIC, Generations("claude-", 45..47), &[TemperatureOrTopP]),
 
-    // pydantic_ai/profiles/google.py, and `_translate_thinking` in pydantic_ai/models/google.py
+    // pydantic_ai/profiles/google.py, and pydantic_ai/models/google.py
     row(GEMINI, Generations("gemini-", 0..25), &[Efforts(&[])]),
     row(GEMINI, Named(&["gemini-2.5-pro"]), &[Efforts(&["minimal", "low", "medium", "high"])]),
     row(GEMINI, Generations("gemini-", 25..30), &[Budgets(&[
         ("none", 0), ("minimal", 512), ("low", 2048), ("medium", 8192), ("high", 24_576),
     ])]),
     row(GEMINI, Generations("gemini-", 25..NEWEST), &[ThinksByDefault]),
+    row(GEMINI, Generations("gemini-", 30..NEWEST), &[SignedCalls]),
     row(GEMINI, Named(&["gemini-3-pro"]), &[Efforts(&["low", "high"])]),
     row(GEMINI, Named(&["gemini-3.1-pro"]), &[Efforts(&["low", "medium", "high"])]),
     row(GEMINI, Generations("gemini-", 30..37), &[Efforts(&["minimal", "low", "medium", "high"])]),
@@ -142,13 +143,15 @@ pub(super) const ROWS: &[Row] = &[
 pub(super) const MENDS: &[(&str, Mend)] = &[
     // https://github.com/BerriAI/litellm/pull/34569
     ("v1/responses", Mend::UseResponses),
-    // openai/types/chat/completion_create_params.py
-    ("max_completion_tokens", Mend::RenameLimit),
+    // https://github.com/microsoft/vscode-copilot-release/issues/8065
+    ("use 'max_completion_tokens'", Mend::RenameLimit),
     // https://github.com/pydantic/pydantic-ai/issues/7984
     ("in `thinking` block", Mend::DropReasoning),
     ("in `redacted_thinking` block", Mend::DropReasoning),
     // litellm/litellm_core_utils/prompt_templates/reasoning_utils.py
     ("encrypted content", Mend::DropReasoning),
+    // pydantic_ai/profiles/openai.py
+    ("item with id 'rs_", Mend::DropReasoning),
     // Servers word this in too many ways, so it is tried after any rejection.
     ("", Mend::PlainToolNames),
 ];

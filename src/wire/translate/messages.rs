@@ -24,12 +24,20 @@ pub(super) fn is_openai(protocol: Protocol) -> bool {
     matches!(protocol, Protocol::OpenaiChat | Protocol::OpenaiResponses)
 }
 
-pub(super) fn note_cache_marks(request: &Request, report: &mut Report) {
+/// Notes what the neutral form does not show.
+pub(super) fn note_unread(request: &Request, report: &mut Report) {
     let fields = request.head().fields.iter().map(|(_, value)| value);
     let is_marked = |json: &Json| {
         ["\"cache_control\"", "\"prompt_cache_breakpoint\""].iter().any(|it| json.as_str().contains(it))
     };
-    if fields.chain(request.history.items()).any(is_marked) {
+    let pieces: Vec<&Json> = fields.chain(request.history.items()).collect();
+    if pieces.iter().any(|json| json.value() == json.as_str()) {
+        report.cannot_carry("JSON that is nested too deeply or is not valid Unicode".into());
+    }
+    for (name, _) in request.head().headers.iter().filter(|(name, _)| name.ends_with("-beta")) {
+        report.losses.add(format!("the header `{name}` is left out"));
+    }
+    if pieces.into_iter().any(is_marked) {
         report.losses.add("the marks for the prompt cache are left out");
     }
 }
@@ -131,7 +139,7 @@ fn note_losses(message: &Message, protocol: Protocol, report: &mut Report) {
         match part {
             Part::Reasoning(_) => report.losses.add(FOREIGN_REASONING),
             Part::Other(block) if is_reasoning_state(&block.value()) => report.losses.add(FOREIGN_REASONING),
-            Part::Other(block) => report.cannot_carry(format!("a `{}` block", kind(&block.value()))),
+            Part::Other(block) => report.cannot_carry(format!("a block of type `{}`", kind(&block.value()))),
             Part::Image(url) if is_held_by_vendor(url) => {
                 report.cannot_carry("a file that was uploaded to another vendor".into());
             }

@@ -60,9 +60,9 @@ impl Report {
 /// one, it goes back as it came, with its reasoning and signatures.
 pub fn moved(request: &Request, model: &Model, own_turns: &[Native]) -> Moved {
     let (from, mut report) = (request.model(), Report::default());
-    let own_turns = || OwnTurns::new(own_turns, model.protocol);
+    let own_turns = OwnTurns::new(own_turns, model.protocol);
     let sent = if from.protocol != model.protocol {
-        translate(request, model, own_turns(), &mut report)
+        translate(request, model, own_turns, &mut report)
     } else if vendor(&from.provider) != vendor(&model.provider) {
         same_protocol::carry(&with_model(request, model), own_turns, &mut report)
     } else {
@@ -77,7 +77,7 @@ fn translate(request: &Request, model: &Model, own_turns: OwnTurns, report: &mut
     let mut prompt = decode_request(request);
     let strict = tools::carry(request, &mut prompt, model, report);
     params::carry(request.model().protocol, &mut prompt, model, report);
-    messages::note_cache_marks(request, report);
+    messages::note_unread(request, report);
     let mut dialog = Dialog::new(
         model,
         &Opening {

@@ -26,7 +26,7 @@ const COMMON: &[&str] = &[
 ];
 
 /// `request` already names its new model. The adapter gives the parameters that vendor's names.
-pub(super) fn carry(request: &Request, own_turns: impl Fn() -> OwnTurns, report: &mut Report) -> Request {
+pub(super) fn carry(request: &Request, own_turns: OwnTurns, report: &mut Report) -> Request {
     let model = request.model();
     if model.protocol != Protocol::OpenaiChat || request.head().history_field.is_none() {
         return request.clone();
@@ -34,18 +34,16 @@ pub(super) fn carry(request: &Request, own_turns: impl Fn() -> OwnTurns, report:
     let mut draft = Draft::of(request);
     params::OTHER_NAMES.iter().for_each(|(other, neutral)| draft.rename(other, neutral));
     for rule in rules::of(model) {
-        match rule {
-            Rule::TakesOnly(taken) => draft.body.object().retain(|name, value| {
-                let is_taken = COMMON.iter().chain(taken).any(|known| known == name);
-                if !is_taken {
-                    params::leave_out(name, value, report);
-                }
-                is_taken
-            }),
-            Rule::ReasoningOnCalls => restore_reasoning(draft.items(), own_turns()),
-            _ => {}
-        }
+        let Rule::TakesOnly(taken) = rule else { continue };
+        draft.body.object().retain(|name, value| {
+            let is_taken = COMMON.iter().chain(taken).any(|known| known == name);
+            if !is_taken {
+                params::leave_out(name, value, report);
+            }
+            is_taken
+        });
     }
+    restore_reasoning(draft.items(), own_turns, rules::has(model, Rule::ReasoningOnCalls));
     let vendor = vendor(&model.provider);
     for item in draft.items() {
         if item["role"] == "developer" && !matches!(vendor, "openai" | "azure") {
@@ -63,12 +61,21 @@ pub(super) fn carry(request: &Request, own_turns: impl Fn() -> OwnTurns, report:
 }
 
 /// A program that was written for another vendor does not know to send it back.
-fn restore_reasoning(items: &mut [Value], mut own_turns: OwnTurns) {
+fn restore_reasoning(items: &mut [Value], mut own_turns: OwnTurns, needs_text: bool) {
+    let restore = |written: &mut Value, own: &Value, field: &str| {
+        if written[field].is_null() && !own[field].is_null() {
+            *written.slot(field) = own[field].clone();
+        }
+    };
     for item in items.iter_mut().filter(|item| item["role"] == "assistant") {
         let own = own_turns.take(&decode_item(Protocol::OpenaiChat, item)).and_then(|own| own.native);
-        let reasoning = own.and_then(|own| own.items.first()?.value()["reasoning_content"].word());
-        if let Some(reasoning) = reasoning.filter(|_| item["reasoning_content"].is_null()) {
-            item["reasoning_content"] = reasoning.into();
+        let Some(own) = own.and_then(|own| Some(own.items.first()?.value())) else { continue };
+        if needs_text {
+            restore(item, &own, "reasoning_content");
         }
+        // OpenRouter and Gemini keep their signatures in these.
+        restore(item, &own, "reasoning_details");
+        let calls = item.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten();
+        calls.zip(own["tool_calls"].list()).for_each(|(call, own)| restore(call, own, "extra_content"));
     }
 }
