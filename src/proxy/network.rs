@@ -27,6 +27,8 @@ const RARER_VARIABLES: &[&str] = &[
     "ANTHROPIC_PROXY",
 ];
 const THIS_MACHINE: &[&str] = &["localhost", "127.0.0.1", "::1"];
+/// Has Node read the others.
+pub(super) const NODE_VARIABLE: &str = "NODE_USE_ENV_PROXY";
 
 pub(super) struct Network {
     pub hosts: Hosts,
@@ -56,7 +58,7 @@ impl Network {
             !ruled.any(|(pattern, _)| pattern.name().trim_matches(['[', ']']) == *name)
         };
         let direct = THIS_MACHINE.iter().copied().filter(is_direct).collect::<Vec<_>>().join(",");
-        let others = [("NO_PROXY", &*direct), ("no_proxy", &direct), ("NODE_USE_ENV_PROXY", "1")];
+        let others = [("NO_PROXY", &*direct), ("no_proxy", &direct), (NODE_VARIABLE, "1")];
         let all = PROXY_VARIABLES.iter().chain(rarer).map(|name| (*name, url)).chain(others);
         all.map(|(name, value)| (name.into(), value.into())).collect()
     }

@@ -139,6 +139,12 @@ impl Session {
         let cut_off: Vec<Halt> =
             running.into_values().map(|lease| self.runtime.abandon_tool(&lease)).collect();
         let halt = self.halt_or_failure().or_else(|| cut_off.into_iter().next());
+        let is_stale = || matches!(halt, Some(Halt::Stale(_))) || self.runtime.near_miss(None).is_some();
+        if !self.bursts.is_empty() && is_stale() {
+            let text =
+                "if their answers only changed places, send each with its own `x-evalharness-agent` header";
+            self.runtime.note("identical-requests", text.into());
+        }
         let state = self.state();
         Closed { halt, was_called: state.was_called, unwrapped: state.unwrapped.iter().cloned().collect() }
     }
@@ -182,11 +188,6 @@ impl Session {
             Mode::Trial { .. } => {}
             Mode::Replay { .. } if matches!(halt, Halt::Brake(_)) => {}
             Mode::Record(warn) | Mode::Replay { warn, .. } => warn(&halt.to_string()),
-        }
-        if matches!(halt, Halt::Stale(_)) && self.halt().is_none() && !self.bursts.is_empty() {
-            let text =
-                "if their answers only changed places, send each with its own `x-evalharness-agent` header";
-            self.runtime.note("identical-requests", text.into());
         }
         self.state().halt.get_or_insert_with(|| halt.clone());
         self.halted.cancel();

@@ -1,5 +1,7 @@
 //! Holds a program's replay to the verdict of its recording, where no edit explains another one.
 
+use std::collections::HashMap;
+
 use super::job::Job;
 use super::suite_run::SuiteRun;
 use super::trial::{act_and_compare, has_failed};
@@ -13,6 +15,9 @@ const CALLS_IN_TOOL: &str = "it failed when it was recorded, and passes only wit
 
 const SKIPS_CALLS: &str = "it failed when it was recorded, and the same scripts now pass by leaving out calls, as a \
     cache or a swallowed error may make them; if the program has been mended, use --rerecord";
+
+const ANSWERS_RACE: &str = "the same scripts come to another verdict than when it was recorded, as the answers to \
+    identical requests may have changed places; send each with its own `x-evalharness-agent` header, and use --rerecord";
 
 /// How a replay differs from its recording.
 #[derive(Default, PartialEq)]
@@ -29,16 +34,26 @@ impl Departure {
         }
     }
 
-    /// Why a pass is not to be trusted, where the recording fails.
-    fn doubt(&self, program: &Program, stored: &Trace) -> Option<&'static str> {
-        let is_same_code = || {
-            program.code().is_ok_and(|code| stored.steps.iter().any(|step| step.verdict_of(code).is_some()))
-        };
-        match self.unplayed.rounds_in_tools {
-            0 => (self.unplayed != Unplayed::default() && is_same_code()).then_some(SKIPS_CALLS),
-            _ => Some(CALLS_IN_TOOL),
+    /// Why another verdict than the recording's is not to be trusted.
+    fn doubt(&self, program: &Program, stored: &Trace, had_failed: bool) -> Option<&'static str> {
+        if had_failed && self.unplayed.rounds_in_tools > 0 {
+            return Some(CALLS_IN_TOOL);
         }
+        let why = match had_failed && self.unplayed != Unplayed::default() {
+            true => SKIPS_CALLS,
+            false => (self.ends_otherwise && has_identical_calls_at_once(stored)).then_some(ANSWERS_RACE)?,
+        };
+        let code = program.code().ok()?;
+        stored.steps.iter().any(|step| step.verdict_of(code).is_some()).then_some(why)
     }
+}
+
+fn has_identical_calls_at_once(trace: &Trace) -> bool {
+    let mut ended = HashMap::new();
+    trace.rounds().any(|round| {
+        let earlier = ended.insert((round.request.digest(), &round.agent), round.end_ms);
+        earlier.is_some_and(|end_ms| end_ms > round.at_ms)
+    })
 }
 
 /// Has a new recording say which code made it.
@@ -70,8 +85,8 @@ pub(super) async fn act_as_recorded(
     }
     let paced = Setup { recorder: None, keeps_pace: true, ..suite_run.setup(job, Source::Suite, sample)? };
     let ((trace, halt, hidden), departure) = Box::pin(act_and_compare(suite_run, job, paced)).await?;
-    let doubt = match departure.doubt(program, &stored) {
-        Some(why) if had_failed && !Box::pin(has_failed(suite_run, job, &trace)).await => {
+    let doubt = match departure.doubt(program, &stored, had_failed) {
+        Some(why) if had_failed != Box::pin(has_failed(suite_run, job, &trace)).await => {
             Some(Halt::Error(why.into()))
         }
         _ => None,

@@ -247,3 +247,27 @@ call=$(field call "$(post "$EVALHARNESS_URL/tools/begin" '{"name": "research"}')
         .exits(3)
         .says("wrap the side effect alone");
 }
+
+/// Sends two identical requests together. The file `swap` makes the second one win the race to be first.
+fn racing(expect: &str) -> Shop {
+    let script = "one=a two=b; [ -e swap ] && one=b two=a
+ask s > $one & sleep 1; ask s > $two; wait; cat a";
+    let (latch, mut count) = (Latch::default(), 0);
+    let model = move |_: &Seen| {
+        count += 1;
+        if count == 2 {
+            latch.release();
+        }
+        Answer::text(format!("sample {count}")).held(&latch)
+    };
+    Shop::served_by(model, "", script, &format!("cases: [{{ input: hi, expect: [{expect}] }}]"))
+}
+
+#[test]
+fn a_verdict_that_hangs_on_which_identical_request_won_is_an_error() {
+    for (expect, code) in [("{ contains: sample 1 }", 0), ("{ contains: sample 2 }", 1)] {
+        let shop = racing(expect);
+        shop.run("run --record").exits(code);
+        shop.write("suites/swap", "").run("run").exits(3).says("x-evalharness-agent");
+    }
+}

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::matching::is_secret_name;
+use crate::proxy::network::NODE_VARIABLE;
 use crate::proxy::routes::URL_VARIABLE;
 
 /// What clients, launchers and systems hand on unasked. An underscore at the end makes a prefix.
@@ -41,9 +42,6 @@ const USUAL: &[&str] = &[
     "_",
 ];
 
-/// The harness sets this beside its address, and nobody passes it on by name.
-const OF_HARNESS: &str = "NODE_USE_ENV_PROXY";
-
 /// This process's variables, less those that differ between machines and runs. Where the client has handed on
 /// all of its own, only those count that the server's code names.
 pub(super) fn of_process(ignored: &[String], code: &str) -> BTreeMap<String, String> {
@@ -51,7 +49,8 @@ pub(super) fn of_process(ignored: &[String], code: &str) -> BTreeMap<String, Str
         Some((name.into_string().ok()?, value.into_string().ok()?))
     };
     let mut all: BTreeMap<String, String> = std::env::vars_os().filter_map(as_text).collect();
-    let is_inherited = all.contains_key(URL_VARIABLE) && all.contains_key(OF_HARNESS);
+    // The harness sets both, and nobody passes the second on by name.
+    let is_inherited = all.contains_key(URL_VARIABLE) && all.contains_key(NODE_VARIABLE);
     all.retain(|name, value| {
         let is_local = Path::new(value).is_absolute()
             || url::Url::parse(value).is_ok_and(|url| crate::upstream::is_loopback(&url));
