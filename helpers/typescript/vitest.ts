@@ -43,7 +43,7 @@ const config = (globalThis as { __vitest_worker__?: { config: { isolate?: boolea
   .__vitest_worker__?.config;
 // This module would then run for the first file alone, and the others would go unrecorded.
 if (config?.isolate === false) {
-  throw new HarnessError("evalharness needs vitest's `isolate`, which is on by default");
+  throw new HarnessError("evalharness needs vitest's `isolate`, which is on by default, and no `vm` pool");
 }
 
 const file = expect.getState().testPath;

@@ -216,10 +216,10 @@ def main(words: list[str], own_imports: set[str]) -> NoReturn:
     if threading.active_count() > 1:
         refuse("its SDK starts a thread")
     shared_modules = len(sys.modules)
+    pages = WrittenPages()
     gc.freeze()
     # With nothing to look at, this only empties the free lists, which each fork would otherwise do as it ends.
     gc.collect()
-    pages = WrittenPages()
     while pid := os.fork():
         tell({"exited": os.waitpid(pid, 0)[1]})
         # Nothing can be waiting to be read now, but the end of the input.

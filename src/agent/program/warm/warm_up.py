@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import socket
@@ -20,8 +21,8 @@ REPLY = {
     "content": [{"type": "text", "text": "t"}, {"type": "tool_use", "id": "c", "name": "f", "input": {}}],
     "usage": dict.fromkeys(("prompt_tokens", "completion_tokens", "total_tokens", "input_tokens", "output_tokens"), 1),
 }
-# Python speeds a function up once it has run a few times.
-CALLS = 6
+# Python speeds a function up once it has run eight times, and making a client runs many just once.
+CLIENTS, CALLS = 10, 3
 
 
 def call_openai(sdk: Any, url: str) -> None:
@@ -104,17 +105,21 @@ def spare_tls_contexts() -> Iterator[list[str]]:
     create, kind = ssl.create_default_context, ssl.SSLContext
     files: list[str] = []
     spare: dict[str, list[ssl.SSLContext]] = {}
+    for_stub: Callable[..., ssl.SSLContext] | None = functools.cache(create)
 
     def create_default_context(*args: Any, **kwargs: Any) -> ssl.SSLContext:
         file = kwargs.get("cafile") if not args and len(kwargs) == 1 and ssl.SSLContext is kind else None
         if isinstance(file, str) and spare.get(file):
             return spare[file].pop()
-        if isinstance(file, str) and file.startswith("/"):
+        if isinstance(file, str) and file.startswith("/") and for_stub:
             files.append(file)
+            return for_stub(cafile=file)
         return create(*args, **kwargs)
 
     ssl.create_default_context = create_default_context
     yield files
+    for_stub = None
+    del files[len(files) // CLIENTS :]
     # Frameworks make an async client beside each sync one.
     for file in files * 2:
         spare.setdefault(file, []).append(create(cafile=file))
@@ -126,7 +131,7 @@ def warm_up() -> list[str]:
     if not calls.keys() & sys.modules.keys():
         return []
     with spare_tls_contexts() as files:
-        for name in filter(sys.modules.__contains__, calls):
+        for name in [name for name in calls if name in sys.modules] * CLIENTS:
             # Another version of the SDK may not take these calls, and then only starts less warm.
             with contextlib.suppress(Exception), straight_to_loopback(), stub() as url:
                 calls[name](sys.modules[name], url)
