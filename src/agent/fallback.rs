@@ -35,7 +35,8 @@ pub(super) async fn ask(
         false => moved(request, fallback, &[]).request,
     };
     let ask = Ask { is_fallback: !had_failed, ..Ask::new(purpose, &recorded) };
-    let substitute = provider.map(|provider| Substitute { provider, runtime, written: request });
+    let substitute =
+        provider.map(|provider| Substitute { provider, runtime, written: request, recorded: &recorded });
     Answered::of(runtime.obtain(ask, substitute.as_ref().map(|it| it as _)).await?)
 }
 
@@ -44,14 +45,19 @@ struct Substitute<'a> {
     provider: &'a dyn Provider,
     runtime: &'a Runtime,
     written: &'a Request,
+    recorded: &'a Request,
 }
 
 #[async_trait]
 impl Provider for Substitute<'_> {
     async fn send(&self, recorded: &Request) -> Exchange {
-        let written = self.runtime.with_masks(|masks| masks.restore_request(self.written));
-        let model = recorded.model();
-        let moved = moved(written.as_ref().unwrap_or(recorded), model, &self.runtime.own_turns(model));
+        let restored = |request| self.runtime.with_masks(|masks| masks.restore_request(request)).ok();
+        // Settling may have put the accepted agent's prompt back, and then that is what must be sent.
+        let is_as_written = restored(self.recorded).is_some_and(|it| it.digest() == recorded.digest());
+        let Some(written) = restored(self.written).filter(|_| is_as_written) else {
+            return self.provider.send(recorded).await;
+        };
+        let moved = moved(&written, recorded.model(), &self.runtime.own_turns(recorded.model()));
         let mut exchange = self.provider.send(&moved.request).await;
         if moved.request.digest() != recorded.digest() || !moved.losses.is_empty() {
             moved.note_in(&mut exchange);

@@ -57,11 +57,7 @@ fn raw(Located { trace, suite, .. }: &Located, number: usize, traces: &Traces) -
     let model = own.unwrap_or_else(|| Model { provider: String::new(), ..round.request.model().clone() });
     let adapted = experiment::as_adapted(trace, round);
     let sent = adapted.as_ref().unwrap_or(&round.request);
-    let addressed = experiment::addressed(
-        sent,
-        &Model { protocol: adapted.as_ref().map_or(model.protocol, |it| it.model().protocol), ..model },
-    )
-    .ok();
+    let addressed = experiment::addressed(sent, adapted.as_ref().map_or(&model, |it| it.model())).ok();
 
     let is_rebuilt = trace.header.gaps.contains(&Gap::WireForm);
     let body = addressed.as_ref().filter(|_| is_rebuilt).unwrap_or(sent).body();
@@ -70,9 +66,7 @@ fn raw(Located { trace, suite, .. }: &Located, number: usize, traces: &Traces) -
         note("this request is rebuilt from the trace's messages, so it is not the exact one that was sent");
     }
     if adapted.is_some() {
-        note(
-            "the request was adapted to its model, and this body is adapted anew; without --raw it is shown as asked",
-        );
+        note("this body is adapted to its model by today's rules; without --raw it is shown as asked");
     }
     if memchr::memmem::find(&body, b"[secret:").is_some() {
         note("the body holds [secret:…] placeholders where values were masked");

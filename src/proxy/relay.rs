@@ -101,10 +101,8 @@ impl Relay<'_> {
     /// With the history that the program takes its provider to hold.
     fn whole(&self, asked: &Request) -> Result<Request, String> {
         let whole = self.runtime.with_steps(|steps| {
-            wire::whole_request(
-                asked,
-                &steps.iter().filter_map(Step::model_call).map(|it| &**it).collect::<Vec<_>>(),
-            )
+            let calls: Vec<_> = steps.iter().filter_map(Step::model_call).map(|call| &**call).collect();
+            wire::whole_request(asked, &calls)
         })?;
         if whole.digest() == asked.digest() {
             return Ok(whole);

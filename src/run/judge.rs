@@ -11,7 +11,7 @@ use crate::chat::{Exchange, Failure, FailureKind, Reply, Request};
 use crate::check::Judge;
 use crate::matching::{Difference, Hidden, Subject};
 use crate::runtime::{Answered, Ask, Halt, Runtime, Setup, Stale};
-use crate::trace::{Figures, Outcome, Purpose, Sample, Source, Tally, Trace};
+use crate::trace::{Figures, Note, Outcome, Purpose, Sample, Source, Tally, Trace};
 use crate::upstream::Provider;
 
 pub(super) struct TrialJudge<'a> {
@@ -47,17 +47,19 @@ impl<'a> TrialJudge<'a> {
         Self { may_buy: false, ..self }
     }
 
-    /// What the judge took, and why it could not answer, if so.
-    pub fn finish(self) -> Result<(Tally, Option<Halt>), Halt> {
+    /// What the judge took, how its requests were adapted, and why it could not answer, if so.
+    pub fn finish(self) -> Result<(Tally, Vec<Note>, Option<Halt>), Halt> {
         let halt = self.halt.into_inner().expect("nothing panics here");
-        let Some(Ok(runtime)) = self.runtime.into_inner() else { return Ok((Tally::default(), halt)) };
+        let Some(Ok(runtime)) = self.runtime.into_inner() else {
+            return Ok((Tally::default(), Vec::new(), halt));
+        };
         let outcome = match &halt {
             None => Some(Outcome::default()),
             Some(Halt::Error(message)) => Some(Outcome::error(message.clone())),
             Some(_) => None,
         };
         let trace = self.suite_run.finish(&runtime, outcome)?;
-        Ok((Figures::of(&trace.steps, &self.suite_run.suite.prices).overhead, halt))
+        Ok((Figures::of(&trace.steps, &self.suite_run.suite.prices).overhead, trace.adaptations(), halt))
     }
 
     async fn answer(&self, request: &Request, has_verdict: fn(&Reply) -> bool) -> Result<Reply, Halt> {

@@ -98,7 +98,8 @@ pub(super) async fn check(
         verdicts::keep(&recorder, &suite_run.samples, &trace, reached)?;
     }
     (trial.checks, trial.findings) = (checked.results, checked.findings);
-    let (judged, halt) = judge.finish()?;
+    let (judged, adaptations, halt) = judge.finish()?;
+    trial.notes.extend(adaptations);
     trial.figures.overhead = trial.figures.overhead + judged;
     let undecided = trial
         .findings

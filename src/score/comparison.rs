@@ -36,7 +36,7 @@ pub struct Rank {
 pub struct Choice {
     /// Against the best.
     pub saving_per_task_usd: Usd,
-    /// `None` when it passes as often as the best.
+    /// `None` for the best itself.
     pub to_separate: Option<Separation>,
 }
 

@@ -27,7 +27,7 @@ pub use verdict::{RunScore, SuiteScore, Verdict};
 internal_use!({
     accept::NotMeasured,
     cause::{Cause, Divergence, GuiltyEdit},
-    comparison::{Choice, Comparison, Rank, Separation},
+    comparison::{Comparison, Rank, Separation},
     drift::{Drift, Figure},
     gate::{SinceBaseline, VersionChange},
     results::{AcceptedAgent, CheckId, Problem, Shard, Want, Wanted},

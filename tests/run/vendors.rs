@@ -99,6 +99,21 @@ fn a_fallback_of_another_protocol_gets_its_own_reasoning_back() {
 }
 
 #[test]
+fn a_fallback_gets_the_accepted_prompt_when_a_doubt_is_settled() {
+    let server = Server::start(|seen| match (seen.body["model"] == "down", seen.system()) {
+        (true, _) => Answer::error(400, "no"),
+        (false, system) => Answer::text(system),
+    });
+    let project = Project::new();
+    let rest = "agent: { system: Say yes., fallback: scripted/model }\ncases: [{ name: a, input: a, expect: [{ contains: 'yes' }] }]";
+    project.write(SUITE, server.suite(rest).replace("model: scripted/model", "model: scripted/down"));
+    project.run("run --record").exits(0);
+    project.run("accept").exits(0);
+    project.edit(SUITE, "Say yes.", "Say no.");
+    project.run("run --record").exits(1).says("4 of 4 with the accepted prompt");
+}
+
+#[test]
 fn a_limit_takes_the_name_that_a_server_asks_for() {
     let server = Server::start(|seen| match seen.body["max_tokens"] {
         Value::Null => vendor::thinker(seen),

@@ -2,7 +2,7 @@
 
 use crate::report::phrases::{name, percent, plural, some_of};
 use crate::report::text;
-use crate::score::{Choice, RunScore, SuiteScore};
+use crate::score::{RunScore, Separation, SuiteScore};
 
 /// The most that `--trials` takes.
 const MOST_TRIALS: usize = 10_000;
@@ -39,7 +39,7 @@ fn sentences(suite: &SuiteScore) -> Vec<String> {
         return vec![match suite.scores[best].counts.pass {
             0 => "No answer: no variant passes a trial.".into(),
             _ => format!(
-                "{} passes most often. Which is cheapest is unknown without the cost of {unpriced}.",
+                "No variant passes more often than {}. Which is cheapest is unknown without the cost of {unpriced}.",
                 name_of(best)
             ),
         }];
@@ -70,13 +70,10 @@ fn sentences(suite: &SuiteScore) -> Vec<String> {
         text::cost(Some((saving * 1000.0).into())),
         percent(share),
     );
-    vec![chosen, separation(&choice)]
+    [chosen].into_iter().chain(choice.to_separate.map(separation)).collect()
 }
 
-fn separation(choice: &Choice) -> String {
-    let Some(more) = choice.to_separate else {
-        return "They pass equally often, so there is no gap for more trials to confirm.".into();
-    };
+fn separation(more: Separation) -> String {
     let flag = match more.trials_per_case {
         trials if trials <= MOST_TRIALS => format!("`--trials {trials}`"),
         _ => "more than `--trials` allows".into(),
