@@ -80,6 +80,7 @@ pub struct Options {
     pub max_spend: Option<Usd>,
     pub live_tools: bool,
     /// Who is asked for approvals when recording.
+    #[doc(hidden)]
     pub person: Option<Arc<Person>>,
     pub environment: Environment,
     /// Cancel it to start nothing new; calls under way finish and are kept.

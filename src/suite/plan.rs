@@ -26,17 +26,27 @@ pub struct Suite {
     pub traces_path: PathBuf,
     /// Its YAML files, and the texts that they name.
     pub(super) files: Vec<PathBuf>,
+    // The plan itself is no part of the API.
+    #[doc(hidden)]
     pub variants: Vec<Variant>,
     /// [`Overrides`] chose the variants, so the suite may have others.
+    #[doc(hidden)]
     pub models_overridden: bool,
+    #[doc(hidden)]
     pub cases: Vec<Case>,
+    #[doc(hidden)]
     pub endpoints: Endpoints,
+    #[doc(hidden)]
     pub prices: Arc<Prices>,
     /// Patterns to mask beside the built-in ones, each with its placeholder's name.
+    #[doc(hidden)]
     pub masks: Vec<(String, Regex)>,
+    #[doc(hidden)]
     pub volatile: Volatile,
+    #[doc(hidden)]
     pub tolerance: Tolerance,
     /// The most extra samples of a case; `None` leaves that to settling.
+    #[doc(hidden)]
     pub confirm: Option<u32>,
 }
 
