@@ -1,16 +1,18 @@
-"""What the proxy costs a program: `proxy.py BINARY [CASES]`, on a release build."""
+"""What the proxy costs a program, beside other recording proxies in the same run."""
 
+import argparse
 import contextlib
 import http.client
 import json
 import os
-import resource
+import socket
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,7 +20,7 @@ from urllib.parse import urlsplit
 import upstream
 import workload
 
-LAPS = 50
+LAPS = 10
 TOOLS = [{"type": "function", "function": tool} for tool in workload.TOOLS]
 
 
@@ -67,50 +69,95 @@ def requests_of(client: Client, case: int) -> Iterator[bytes]:
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
 
 
+@dataclass
+class Proxy:
+    """A recorder's arguments, with places for its port and the model's origin."""
+
+    name: str
+    record: str
+    replay: str
+    program: Path
+
+
 @contextlib.contextmanager
-def listening(command: list[str], model_url: str) -> Iterator[str]:
-    """Yields the base URL of a proxy in front of the scripted model."""
-    environment = {"PATH": os.environ["PATH"], "OPENAI_BASE_URL": model_url}
-    with subprocess.Popen([*command, "--listen", "0"], stdout=subprocess.PIPE, text=True, env=environment) as process:
+def listening(proxy: Proxy, line: str, origin: str, folder: str) -> Iterator[tuple[str, int]]:
+    """Yields the base URL of a proxy in front of the scripted model, and its process id."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [str(proxy.program.absolute()), *line.format(port=port, origin=origin).split()]
+    environment = {"PATH": os.environ["PATH"], "HOME": folder, "OPENAI_BASE_URL": f"{origin}/v1"}
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True, env=environment) as process:
         try:
-            assert process.stdout
-            line = next(line for line in process.stdout if line.startswith("export OPENAI_BASE_URL="))
-            yield line.strip().partition("=")[2]
+            while process.poll() is None and not is_listening(port):
+                time.sleep(0.05)
+            url = f"http://127.0.0.1:{port}/v1"
+            if proxy.name == "evalharness":
+                assert process.stdout
+                line = next(line for line in process.stdout if line.startswith("export OPENAI_BASE_URL="))
+                url = line.strip().partition("=")[2]
+            yield url, process.pid
         finally:
             process.terminate()
 
 
-def children_cpu_ms() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return (usage.ru_utime + usage.ru_stime) * 1000
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def main(binary: str, cases: int) -> None:
-    with upstream.running() as origin, tempfile.TemporaryDirectory() as folder:
-        model_url, store = f"{origin}/v1", ["--db", str(Path(folder, "bench.db"))]
-        direct = Client(model_url)
-        bodies = [body for case in range(cases) for body in requests_of(direct, case)]
+def cpu_ms(pid: int) -> float:
+    """Of all its threads, on Linux."""
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e6
 
-        with listening([binary, "record", *store], model_url) as url:
-            proxied, labelled = Client(url), Client(url, "all")
+
+def said(reply: bytes) -> tuple[str, list[str]]:
+    """A peer may write the same reply in other bytes."""
+    message = json.loads(reply)["choices"][0]["message"]
+    return message["content"] or "", [call["function"]["name"] for call in message.get("tool_calls", [])]
+
+
+def row(proxy: Proxy, origin: str, bodies: list[bytes]) -> str:
+    direct = Client(f"{origin}/v1")
+    with tempfile.TemporaryDirectory() as folder:
+        with listening(proxy, proxy.record, origin, folder) as (url, _):
+            client = Client(url, "all")
             # In turns, so that both meet the same load on the machine.
-            pairs = [(direct.post(body)[1], proxied.post(body)[1]) for body in bodies]
-            replies = [labelled.post(body)[0] for body in bodies]
-        without, through = (statistics.median(times) for times in zip(*pairs, strict=True))
-
-        before = children_cpu_ms()
-        with listening([binary, "replay", "all", "--live-tools", *store], model_url) as url:
+            pairs = [(direct.post(body), client.post(body)) for body in bodies]
+        added = statistics.median(through for _, (_, through) in pairs) - statistics.median(
+            without for (_, without), _ in pairs
+        )
+        with listening(proxy, proxy.replay, origin, folder) as (url, pid):
             client = Client(url)
+            before = cpu_ms(pid)
             for _ in range(LAPS):
-                if [client.post(body)[0] for body in bodies] != replies:
-                    sys.exit("a replayed reply differs from the recorded one")
-        cpu = (children_cpu_ms() - before) / (LAPS * len(bodies))
+                if [said(client.post(body)[0]) for body in bodies] != [said(reply) for (reply, _), _ in pairs]:
+                    sys.exit(f"{proxy.name} replayed another reply than the model gave")
+            cpu = (cpu_ms(pid) - before) / (LAPS * len(bodies))
+    return f"| {proxy.name} | {added:.3f} | {cpu:.3f} |"
 
-    print(
-        f"recording adds {through - without:.3f} ms to the median call ({without:.3f} ms direct, {len(bodies)} calls)"
-    )
-    print(f"a replayed request costs {cpu:.3f} ms of CPU (whole process, {LAPS * len(bodies)} requests)")
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", type=Path)
+    parser.add_argument("--aimock", type=Path, help="the `llmock` of the npm package @copilotkit/aimock")
+    parser.add_argument("--mitmproxy", type=Path, help="mitmproxy's `mitmdump`")
+    parser.add_argument("--cases", type=int, default=100)
+    args = parser.parse_args()
+    own, aimock = "--db bench.db --listen {port}", "-p {port} -f . --log-level silent"
+    mitmproxy = "-q --mode reverse:{origin} --listen-host 127.0.0.1 -p {port}"
+    from_file = "-S flows --set server_replay_reuse=true --set server_replay_extra=404"
+    proxies = [
+        Proxy("evalharness", f"record {own}", f"replay all --live-tools {own}", args.binary),
+        Proxy("aimock", aimock + " --record --provider-openai {origin}", f"{aimock} --strict", args.aimock),
+        Proxy("mitmproxy", f"{mitmproxy} -w flows", f"{mitmproxy} {from_file}", args.mitmproxy),
+    ]
+    with upstream.running() as origin:
+        bodies = [body for case in range(args.cases) for body in requests_of(Client(f"{origin}/v1"), case)]
+        print("| Proxy | Ms that recording adds to the median call | CPU ms of a replayed request |\n|---|--:|--:|")
+        for proxy in proxies:
+            if proxy.program:
+                print(row(proxy, origin, bodies), flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 100)
+    main()
