@@ -12,6 +12,8 @@ pub(super) const NUMBER: &str = ":number";
 pub(super) const ESCAPED: &str = ":escaped";
 /// The value is kept with its `%` or `\` escapes.
 pub(super) const ENCODED: &str = ":encoded";
+/// There is no value: a model or a tool wrote the placeholder itself, without this suffix.
+pub(super) const TEXT: &str = ":text";
 
 /// The text that stands for the secret of this name.
 pub fn placeholder(name: &str) -> String {

@@ -296,7 +296,10 @@ impl Session {
     fn receive(&self, call: &Call) -> Result<(), Halt> {
         let (runtime, mut state) = (&self.runtime, self.state());
         state.was_called = true;
-        runtime.with_masks(|masks| call.credentials.iter().for_each(|(name, key)| masks.add(name, key)));
+        runtime.with_masks(|masks| {
+            call.credentials.iter().for_each(|(name, key)| masks.add(name, key));
+            masks.note_written(&call.request);
+        });
         if !call.purpose().is_round() || runtime.awaits_retry(&call.request) {
             return Ok(());
         }

@@ -6,16 +6,17 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::{Pick, series};
+use crate::agent::Task;
 use crate::chat::Digest;
 use crate::store::{Archive, Locator, Samples, Store, StoreError, root};
-use crate::suite::{self, Suite, Variant};
+use crate::suite::{self, Case, Suite, Variant};
 use crate::trace::Key;
 
 /// How many earlier contents of a case are looked at.
 const EARLIER_CONTENTS: usize = 4;
 
 /// The recordings of the same case under a variant that the suite no longer has, and then of the same
-/// name with other content, such as fewer turns. The likeliest come first. `of` turns a case's
+/// name with other content, or else of a case that is gone and had only its first turns. The likeliest come first. `of` turns a case's
 /// series into the one that is wanted, such as its judge's.
 pub(super) fn earlier_recordings(
     suite: &Suite,
@@ -30,14 +31,22 @@ pub(super) fn earlier_recordings(
     }
     let (own, case) = (&suite.variants[variant], &suite.cases[case]);
     let names = earlier_names(&suite.variants, variant, samples.variants()?);
-    let renamed = names.into_iter().flat_map(|name| series::under_name(own, &case.task, own_series, name));
+    let renamed = names.iter().flat_map(|name| series::under_name(own, &case.task, own_series, name));
     let mut all: Vec<Digest> = renamed.collect();
-    all.extend(
-        samples
-            .series_named(&own.name, &case.name)?
-            .filter(|series| *series != own_series)
-            .take(EARLIER_CONTENTS),
-    );
+    let names = || std::iter::once(own.name.as_str()).chain(names.iter().copied());
+    for name in names() {
+        let named = samples.series_named(name, &case.name)?;
+        all.extend(named.filter(|series| *series != own_series).take(EARLIER_CONTENTS));
+    }
+    if !all.iter().any(|series| samples.holds(*series)) {
+        let held = |task: Task| {
+            let series =
+                names().map(|name| series::of_task(own, name, &task)).find(|one| samples.holds(*one))?;
+            // A case that is still there is a sample of its own.
+            suite.cases.iter().all(|other| other.task != task).then_some(series)
+        };
+        all.extend(series::shorter_tasks(&case.task).find_map(held));
+    }
     // A sample that was recorded anew under one name is as outdated under the others.
     let generation = all.iter().map(|series| samples.generation(*series)).max().unwrap_or(0);
     Ok(all
@@ -98,9 +107,15 @@ impl OrphanFiles {
         {
             let mut held = 0;
             for variant in &suite.variants {
-                held += series::assign(variant, &suite.cases, &samples)?
+                let holds_start = |case: &Case| {
+                    series::shorter_tasks(&case.task)
+                        .any(|task| samples.holds(series::of_task(variant, &variant.name, &task)))
+                };
+                let own = series::assign(variant, &suite.cases, &samples)?;
+                held += own
                     .iter()
-                    .filter(|one| samples.holds(**one))
+                    .zip(&suite.cases)
+                    .filter(|(own, case)| samples.holds(**own) || holds_start(case))
                     .count();
             }
             if held > best.as_ref().map_or(0, |(most, _)| *most) {

@@ -42,6 +42,21 @@ pub(super) fn under_name(variant: &Variant, task: &Task, series: Digest, name: &
     models.map(|model| at_place(content(labelled(name, model), task), place)).collect()
 }
 
+/// The case as it was before each of its later turns was added, the longest first.
+pub(super) fn shorter_tasks(task: &Task) -> impl Iterator<Item = Task> {
+    (1..task.turns.len()).rev().map(|count| {
+        let mut shorter = task.clone();
+        shorter.turns.truncate(count);
+        shorter.attached.retain(|turn, _| *turn < count);
+        shorter
+    })
+}
+
+/// The key of the first case with this content, if the variant had that name.
+pub(super) fn of_task(variant: &Variant, name: &str, task: &Task) -> Digest {
+    at_place(content(labelled(name, variant.model.as_ref()), task), 0)
+}
+
 fn labelled(name: &str, model: Option<&Model>) -> Digester {
     Digester::default().text(name).text(model.map(ToString::to_string).unwrap_or_default())
 }

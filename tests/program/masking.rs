@@ -90,3 +90,14 @@ fn a_late_edit_replays_after_a_merge_with_a_branch_that_recorded_anew() {
     shop.run("run --record").exits(0);
     assert_eq!(shop.server.count(), 0);
 }
+
+#[test]
+fn a_placeholder_that_a_program_only_spells_is_sent_as_written() {
+    let cases = "mask: ['ann@shop']\ncases: [{ input: hi, expect: [{ contains: re }] }]";
+    let spelled = "[secret:DB_PASS] [secret:MASK-1]";
+    let script = format!(r#"ask "$DB_PASS ann@shop" >&2; said=$(ask "{spelled}"); ask "$said""#);
+    let (shop, password) = (Shop::new("", &script, cases), "canary-7c41d09be2f35a68");
+    shop.run_with("run --record", &[("DB_PASS", password)]).exits(0);
+    assert_eq!(shop.bought(), [spelled.to_owned(), format!("{password} ann@shop"), format!("re {spelled}")]);
+    shop.run_with("run", &[("DB_PASS", password)]).exits(0);
+}

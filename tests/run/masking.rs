@@ -254,3 +254,45 @@ fn a_fork_of_an_import_restores_a_secret_or_refuses() {
     project.run_with(fork, TOKEN).exits(0);
     assert_eq!(server.take()[0].input(), said);
 }
+
+#[test]
+fn text_that_spells_a_placeholder_stays_text() {
+    let spelled = "[secret:MASK-1] [secret:DB_PASS] [secret:MASK-1:text] [secret:MASK-1:0..3]";
+    let password = [("DB_PASS", "canary-7c41d09be2f35a68")];
+    let sent = |settings: &str, variables: &[(&str, &str)]| {
+        let server = looks_once(json!({ "to": spelled }), &format!("{spelled} {}", password[0].1), "Done.");
+        let project = project(&server, "I am ann@shop.example.", settings);
+        project.run_with("run --record", variables).exits(0);
+        let sent = bodies(&server);
+        project.run("run").exits(0);
+        // Going on from the recording sends the same again.
+        project.edit(
+            SUITE,
+            r#"input: "I am ann@shop.example.""#,
+            r#"turns: ["I am ann@shop.example.", More.]"#,
+        );
+        project.run_with("run --record", variables).exits(0);
+        (sent, bodies(&server))
+    };
+    assert_eq!(sent(MASKS, &password), sent("", &[]));
+}
+
+#[test]
+fn a_key_under_two_layers_of_escapes_or_among_headers_is_masked() {
+    let variables = [
+        ("SHOP_API_KEY", "é/\"+canary7c41d09b"),
+        ("STRIPE_SK", "Hq7x2Lm9Vb4nZt6w"),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "x-dataset=orders,x-team=Zk3p9Qr5Tw1y8Bn2"),
+    ];
+    let result = r#"at /?next=%2Fa%3Fk%3D%25C3%25A9%252F%2522%252Bcanary7c41d09b: \\u00e9/\\\"+canary7c41d09b, orders Hq7x2Lm9Vb4nZt6w Zk3p9Qr5Tw1y8Bn2"#;
+    let server = looks_once("{}", result, "Done.");
+    let project = project(&server, "Hello.", "");
+    project.run_with("run --record", &variables).exits(0);
+    assert!(bodies(&server)[2].contains(&json!(result).to_string()));
+    let stored = stored(&project);
+    assert!(stored.contains("orders"));
+    for secret in ["canary", "Hq7x2", "Zk3p9"] {
+        assert!(!stored.contains(secret), "{secret}");
+    }
+    project.run("run").exits(0);
+}

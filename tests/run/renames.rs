@@ -106,6 +106,24 @@ fn a_turn_that_is_added_edited_or_removed_buys_only_from_there() {
 }
 
 #[test]
+fn a_turn_that_is_added_with_a_rename_is_all_that_is_bought() {
+    let desk = Desk::new();
+    desk.except(|_| Some(Answer::text("Done.")));
+    desk.set("variants: { cold: {} }");
+    desk.edit(SUITE, &format!("input: A }}\n{CASE_B}"), "turns: [one] }\n");
+    assert_eq!(recording_takes(&desk, ""), 1);
+    desk.edit(SUITE, "name: first, turns: [one]", "name: renamed, turns: [one, two]");
+    assert_eq!(recording_takes(&desk, ""), 1);
+    desk.edit(SUITE, "cold:", "plain:");
+    desk.edit(SUITE, "two]", "two, three]");
+    assert_eq!(recording_takes(&desk, ""), 1);
+    desk.edit(SUITE, "three]", "three, four]");
+    fs::rename(desk.path(SUITE), desk.path("suites/counter.yaml")).unwrap();
+    desk.run("run --record").exits(0);
+    assert_eq!(desk.server.take().len(), 1);
+}
+
+#[test]
 fn a_renamed_suite_finds_its_trace_file() {
     let desk = Desk::recorded();
     fs::rename(desk.path(SUITE), desk.path("suites/counter.yaml")).unwrap();

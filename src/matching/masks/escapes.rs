@@ -14,6 +14,8 @@ pub(super) struct Decoded<'a> {
     pub text: Cow<'a, str>,
     /// The offset after each escape, in `text` and as written.
     ends: Vec<(usize, usize)>,
+    /// The same for a layer of escapes around those.
+    outer_ends: Vec<(usize, usize)>,
 }
 
 impl<'a> Decoded<'a> {
@@ -38,7 +40,28 @@ impl<'a> Decoded<'a> {
         })
     }
 
-    pub fn of_url(written: &'a str) -> Self {
+    /// The text with its escapes read, in each way that it may have been written. An address within an
+    /// address has two layers, and so has JSON within JSON.
+    pub fn layers(written: &'a str) -> impl Iterator<Item = Decoded<'a>> {
+        let twice = |once: &Self, again: Decoded<'_>| Self {
+            text: again.text.into_owned().into(),
+            ends: again.ends,
+            outer_ends: once.ends.clone(),
+        };
+        let json = written.contains('\\').then(|| Self::of_json(written));
+        let url = written.contains('%').then(|| Self::of_url(written));
+        let json_twice = json
+            .as_ref()
+            .filter(|_| written.contains(r"\\"))
+            .map(|once| twice(once, Decoded::of_json(&once.text)));
+        let url_twice = url
+            .as_ref()
+            .filter(|_| written.contains("%25"))
+            .map(|once| twice(once, Decoded::of_url(&once.text)));
+        [json, url, json_twice, url_twice].into_iter().flatten()
+    }
+
+    fn of_url(written: &'a str) -> Self {
         Self::new(written, &['%', '+'], |rest| {
             if rest.starts_with('+') {
                 return Some((' ', 1));
@@ -54,7 +77,7 @@ impl<'a> Decoded<'a> {
     /// `read` gives the character that the text at one of `starts` spells, and how many bytes that takes.
     fn new(written: &'a str, starts: &[char], read: impl Fn(&str) -> Option<(char, usize)>) -> Self {
         if !starts.iter().any(|start| written.contains(*start)) {
-            return Self { text: written.into(), ends: Vec::new() };
+            return Self { text: written.into(), ends: Vec::new(), outer_ends: Vec::new() };
         }
         let (mut text, mut ends, mut rest) = (String::with_capacity(written.len()), Vec::new(), written);
         while let Some(at) = rest.bytes().position(|byte| starts.contains(&byte.into())) {
@@ -64,15 +87,16 @@ impl<'a> Decoded<'a> {
             rest = &rest[at + len..];
             ends.push((text.len(), written.len() - rest.len()));
         }
-        Self { text: (text + rest).into(), ends }
+        Self { text: (text + rest).into(), ends, outer_ends: Vec::new() }
     }
 
     /// Where a range of `text` was written, in a text that starts at `offset`.
     pub fn written(&self, range: &Range<usize>, offset: usize) -> Range<usize> {
-        let place = |at: usize| {
-            let before = &self.ends[..self.ends.partition_point(|(end, _)| *end <= at)];
-            offset + before.last().map_or(at, |(end, written)| written + at - end)
+        let through = |ends: &[(usize, usize)], at: usize| {
+            let before = &ends[..ends.partition_point(|(end, _)| *end <= at)];
+            before.last().map_or(at, |(end, written)| written + at - end)
         };
+        let place = |at: usize| offset + through(&self.outer_ends, through(&self.ends, at));
         place(range.start)..place(range.end)
     }
 }

@@ -9,11 +9,12 @@ mod positions;
 mod reach;
 mod restore;
 mod search;
+mod spelled;
 mod table;
 mod traffic;
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -42,6 +43,10 @@ pub struct Masks {
     unread: Vec<Step>,
     /// While `unread` is being read, texts are noted and not masked.
     is_reading: bool,
+    /// The result of a call that was just made is being masked.
+    is_live: bool,
+    /// The names of the placeholders in a program's requests.
+    written: HashSet<String>,
     done: Done,
     /// Each masked item of a reply as the provider wrote it, escapes included.
     originals: HashMap<Digest, Json>,
@@ -72,9 +77,21 @@ type Edit = (Range<usize>, String);
 
 impl Masks {
     pub fn new(rules: Arc<Rules>) -> Self {
-        let (table, met, positions, unread, done, originals) = Default::default();
+        let (table, met, positions, unread, written, done, originals) = Default::default();
         let folders = rules.folders.clone();
-        Self { rules, folders, table, met, positions, unread, is_reading: false, done, originals }
+        Self {
+            rules,
+            folders,
+            table,
+            met,
+            positions,
+            unread,
+            is_reading: false,
+            is_live: false,
+            written,
+            done,
+            originals,
+        }
     }
 
     pub fn rules(&self) -> &Arc<Rules> {
@@ -191,7 +208,11 @@ impl Masks {
     /// `place` stands for where in a request the text is.
     fn edits(&mut self, text: &str, place: Digest, role: Role<'_>) -> Vec<Edit> {
         let named = self.named_hits(text, place, role);
-        named.iter().map(|(hit, name)| (hit.range.clone(), written(hit, name))).collect()
+        let mut edits = self.spelled_edits(text);
+        edits.retain(|(at, _)| !named.iter().any(|(hit, _)| hit.range.contains(&at.start)));
+        edits.extend(named.iter().map(|(hit, name)| (hit.range.clone(), written(hit, name))));
+        edits.sort_by_key(|(range, _)| range.start);
+        edits
     }
 
     /// The secrets in `text`, each with its placeholder's name.

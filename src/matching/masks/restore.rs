@@ -65,26 +65,36 @@ impl Masks {
 
     /// JSON text with the secrets that this run knows put back.
     pub fn reveal<'a>(&self, json: &'a str) -> Cow<'a, str> {
-        self.revealed(json, 1)
+        self.revealed(json, 1, |_| true)
     }
 
     /// Plain text with the secrets that this run knows put back.
     pub fn reveal_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.revealed(text, 0)
+        self.revealed(text, 0, |_| true)
     }
 
     /// `outer` is how many JSON strings lie around the text that a tool wrote.
-    fn revealed<'a>(&self, text: &'a str, outer: usize) -> Cow<'a, str> {
-        let revealed = self.with_secrets(text, outer);
+    fn revealed<'a>(&self, text: &'a str, outer: usize, is_real: impl Fn(&str) -> bool) -> Cow<'a, str> {
+        let revealed = self.with_some_secrets(text, outer, is_real);
         self.folders.reveal(&revealed, outer).map_or(revealed, Cow::Owned)
     }
 
     pub(super) fn with_secrets<'a>(&self, text: &'a str, outer: usize) -> Cow<'a, str> {
+        self.with_some_secrets(text, outer, |_| true)
+    }
+
+    /// `is_real` tells by its name whether a placeholder stands for a value.
+    fn with_some_secrets<'a>(
+        &self,
+        text: &'a str,
+        outer: usize,
+        is_real: impl Fn(&str) -> bool,
+    ) -> Cow<'a, str> {
         if self.table.is_empty() || !text.contains(START) {
             return text.into();
         }
         let mut depths = None;
-        let edits = placeholders(text).filter_map(|found| {
+        let edits = placeholders(text).filter(|found| is_real(found.name)).filter_map(|found| {
             let value = self.stands_for(&found)?;
             let depth = if !value.contains(|letter: char| matches!(letter, '"' | '\\' | ..' ')) {
                 0
@@ -128,7 +138,7 @@ impl Masks {
     pub fn restore_request(&self, request: &Request) -> Result<Request, Unrestorable> {
         self.map_request(request, |text, outer| {
             self.check_restorable(text)?;
-            Ok(self.revealed(text, outer).into_owned())
+            Ok(self.revealed(text, outer, |name| !self.is_only_spelled(name)).into_owned())
         })
     }
 

@@ -129,8 +129,7 @@ impl Search<'_> {
     fn spelled(&self, text: &str) -> Vec<Hit> {
         let mut hits = self.plain(text);
         if self.may_be_escaped() {
-            let json = text.contains('\\').then(|| Decoded::of_json(text));
-            for decoded in json.into_iter().chain(text.contains('%').then(|| Decoded::of_url(text))) {
+            for decoded in Decoded::layers(text) {
                 hits.extend(self.plain(&decoded.text).into_iter().filter_map(|hit| {
                     let range = decoded.written(&hit.range, 0);
                     let kind = match hit.kind {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use crate::chat::Digest;
-use crate::matching::placeholder::{self, placeholder};
+use crate::matching::placeholder::{self, TEXT, placeholder};
 use crate::matching::secrets::Kind;
 use crate::trace::Masked;
 
@@ -21,6 +21,8 @@ pub(super) struct Table {
     shared: HashSet<String>,
     /// Placeholders that turned up as plain text, and so cannot be given to a value.
     reserved: HashSet<String>,
+    /// Those that a recording lists.
+    expected: HashSet<String>,
     /// Credentials that have another value than in the recording.
     changed: HashSet<String>,
     last_numbers: HashMap<String, u64>,
@@ -64,6 +66,10 @@ impl Table {
         self.listed.get(name)
     }
 
+    pub fn is_expected(&self, name: &str) -> bool {
+        self.expected.contains(name)
+    }
+
     pub fn is_bound(&self, name: &str) -> bool {
         self.values.contains_key(name)
     }
@@ -96,6 +102,10 @@ impl Table {
         if is_new_check && placeholder::stem(name) != Kind::KEY_NAME {
             *self.sought.entry(masked.len).or_default() += 1;
         }
+        if let Some(spelled) = name.strip_suffix(TEXT) {
+            self.values.insert(name.to_owned(), placeholder(spelled));
+        }
+        self.expected.insert(name.to_owned());
         self.listed.entry(name.to_owned()).or_insert_with(|| masked.clone());
         self.unwritten.insert(name.to_owned());
     }

@@ -99,6 +99,10 @@ impl Masker {
                 let parts =
                     value.split([' ', ',']).filter(|part| part.len() < value.len() && is_scrambled(part));
                 parts.for_each(|part| self.add(name, part));
+            } else if name.to_ascii_uppercase().ends_with("_HEADERS") && !value.starts_with('{') {
+                // OpenTelemetry's exporters take `name=value` pairs, and a service may call its key anything.
+                let words = value.split([',', '=', ':', ' ']).flat_map(|word| word.split("%20"));
+                words.filter(|word| is_scrambled(word)).for_each(|word| self.add(name, word));
             } else if value.starts_with('{') {
                 key_shapes(value).into_iter().for_each(|shape| self.add(name, &value[shape.range]));
             } else {

@@ -31,6 +31,7 @@ const SECRET_WORDS: &[&str] = &[
     "pwd",
     "pw",
     "pat",
+    "sk",
     "auth",
     "authorization",
     "credential",

@@ -308,7 +308,7 @@ impl Tape {
 
     /// Makes the result of a leased call a step, unless the recording says the same.
     pub fn record_result(&mut self, lease: &Lease, mut step: Step) -> Result<Step, StoreError> {
-        self.masks().step(&mut step);
+        self.masks().live_result(&mut step);
         if let Some(recorded) = &lease.recorded {
             let change =
                 recorded.tool().zip(step.tool()).map(|(old, new)| self.keys().compare_runs(old, new));
