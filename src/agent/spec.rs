@@ -80,6 +80,15 @@ pub struct Task {
 pub type Attached = BTreeMap<usize, Vec<Arc<Part>>>;
 
 impl Task {
+    /// What it asks, for a reader: the user's turns, or else a simulated user's goal, or the history's end.
+    pub(crate) fn input(&self) -> String {
+        match (&self.turns[..], &self.user) {
+            ([], Some(user)) => user.goal.clone(),
+            ([], None) => self.history.last().map(|message| message.text().to_string()).unwrap_or_default(),
+            (turns, _) => turns.join("\n\n"),
+        }
+    }
+
     /// The user's message of each turn.
     pub fn messages(&self) -> impl Iterator<Item = Message> {
         self.turns.iter().enumerate().map(|(at, words)| match self.attached.get(&at) {

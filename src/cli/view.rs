@@ -55,7 +55,7 @@ pub(super) fn run(args: &Args) -> Exit {
         if args.suites.is_empty() { files.suites().into_iter().collect() } else { args.suites.clone() };
     let options = Options { environment: args.keys.environment()?, ..Options::default() };
     let (stop, abort) = (options.stop.clone(), options.abort.clone());
-    let overview = Overview::new(paths, options, args.run_programs);
+    let overview = Overview::new(paths, options, args.keys.env_file.clone(), args.run_programs);
     interrupt::block_on(async {
         interrupt::watch(stop.clone(), abort)?;
         let listener = listen(args.port).await?;

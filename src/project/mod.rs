@@ -11,9 +11,11 @@ mod lookup;
 mod merge;
 mod overview;
 mod prune;
+mod recorded_comparisons;
 mod suites;
 mod test_results;
 mod traces;
+mod watch;
 
 pub use baselines::{Accepted, read_baseline};
 pub use error::ProjectError;

@@ -255,7 +255,7 @@ impl Suites {
         Ok(options)
     }
 
-    fn score(&self, run: Run, gate: bool) -> RunScore {
+    pub(super) fn score(&self, run: Run, gate: bool) -> RunScore {
         let mut score = RunScore::new(run.suites, run.spending, gate);
         (score.flags, score.only_failed) = (self.flags(), self.options.selection.failed);
         score

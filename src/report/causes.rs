@@ -4,8 +4,10 @@ use serde::Serialize;
 
 use super::phrases::{self, grouped, name, plural, some_of};
 use super::settling::of;
-use crate::matching::{Edit, Target};
-use crate::score::{CaseResult, Cause, GuiltyEdit, Passes, Standing, VariantResult, VariantScore};
+use crate::matching::{Edit, Line, Target, changed_lines};
+use crate::score::{
+    CaseResult, Cause, Divergence, GuiltyEdit, Passes, Standing, VariantResult, VariantScore,
+};
 
 /// How many characters of a long text are shown before its first change.
 const BEFORE_CHANGE: usize = 40;
@@ -79,6 +81,11 @@ impl<'a> Blamed<'a> {
         }
     }
 
+    /// The first case with two traces that differ in this cause.
+    pub fn divergence(&self) -> Option<(&'a CaseResult, &'a Divergence)> {
+        self.broken.iter().find_map(|(case, cause)| Some((*case, cause.divergence.as_ref()?)))
+    }
+
     /// What else there is to know before taking it back.
     pub fn caveats(&self) -> impl Iterator<Item = String> {
         let shared: Vec<_> = self
@@ -132,6 +139,21 @@ pub fn heading(GuiltyEdit { edit, place, last_line, .. }: &GuiltyEdit) -> String
         }
         None => what,
     }
+}
+
+pub fn parting(case: &CaseResult, divergence: &Divergence) -> String {
+    format!("{} first acts differently in round {}", name(&case.name), divergence.round)
+}
+
+/// The edit as a diff, numbered as in its file.
+pub fn lines(GuiltyEdit { edit, place, .. }: &GuiltyEdit) -> Vec<Line> {
+    let mut lines = changed_lines(&edit.old, &edit.new);
+    // They are numbered within the edit, and the place is that of its first change.
+    let first = lines.iter().map(|line| line.number).min().unwrap_or(1);
+    for line in &mut lines {
+        line.number = place.as_ref().map_or(line.number, |place| place.line as usize + line.number - first);
+    }
+    lines
 }
 
 /// The edit on one line.

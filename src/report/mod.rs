@@ -1,7 +1,7 @@
 //! Results and traces as text for people and programs.
 
 mod blame;
-mod causes;
+pub(crate) mod causes;
 mod csv;
 mod format;
 mod github;

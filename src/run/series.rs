@@ -11,11 +11,7 @@ use crate::store::{Duplicate, Samples, StoreError};
 use crate::suite::{Case, Variant};
 
 /// One key for each of `cases`.
-pub(super) fn assign(
-    variant: &Variant,
-    cases: &[Case],
-    samples: &Samples,
-) -> Result<Vec<Digest>, StoreError> {
+pub fn assign(variant: &Variant, cases: &[Case], samples: &Samples) -> Result<Vec<Digest>, StoreError> {
     let of_variant = labelled(&variant.name, variant.model.as_ref());
     let contents: Vec<Digest> = cases.iter().map(|case| content(of_variant, &case.task)).collect();
     let mut series: Vec<Digest> = contents.iter().map(|content| at_place(*content, 0)).collect();

@@ -82,6 +82,9 @@ pub struct CaseResult {
     /// Its index among the suite's cases, by which merged shards are put back in order.
     pub position: usize,
     pub place: Place,
+    /// The start of what it asks, masked. Only a suite's first variant has it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub input: String,
     pub critical: bool,
     /// Why it was skipped; it then has no trials.
     pub skip: Option<String>,

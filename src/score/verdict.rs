@@ -5,7 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::settling::measured;
-use super::{Baseline, Comparison, Spending, Status, SuiteResult, VariantResult, VariantScore};
+use super::{
+    Baseline, CaseResult, Comparison, Spending, Status, SuiteResult, Trial, VariantResult, VariantScore,
+};
 
 /// In rising order of weight: a measured failure outweighs what is not measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -128,6 +130,22 @@ impl SuiteScore {
 
     pub fn variants(&self) -> impl Iterator<Item = (&VariantResult, &VariantScore)> + Clone {
         self.result.variants.iter().zip(&self.scores)
+    }
+
+    /// The accepted trace to set beside a trial, unless the trial is that very trace. For a failure it is
+    /// one that passed, if any did.
+    pub(crate) fn accepted_trace(
+        &self,
+        variant: &VariantResult,
+        case: &CaseResult,
+        trial: &Trial,
+    ) -> Option<&str> {
+        let (baseline, is_alone) = (self.baseline.as_ref()?, self.scores.len() == 1);
+        let passing = (trial.status == Status::Fail)
+            .then(|| baseline.passing_trace_of(is_alone, &variant.name, case, trial.number));
+        let id =
+            passing.flatten().or_else(|| baseline.trace_of(is_alone, &variant.name, case, trial.number))?;
+        (Some(id) != trial.trace.as_deref()).then_some(id)
     }
 }
 

@@ -1,6 +1,5 @@
 //! Questions about trace files as a whole, for a reader that stays open while others write.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
@@ -33,16 +32,5 @@ impl Store {
             })?;
             Ok(count)
         })
-    }
-
-    /// The models that a suite was recorded with, as `--model` takes them.
-    pub fn recorded_models(&self) -> Result<Vec<String>, StoreError> {
-        let mut models = BTreeSet::new();
-        let sql = "SELECT DISTINCT variant FROM traces WHERE source = 'suite' AND variant = model";
-        self.select(sql, &[], |_, row| {
-            models.insert(row.get(0)?);
-            Ok(())
-        })?;
-        Ok(models.into_iter().collect())
     }
 }

@@ -121,6 +121,7 @@ pub fn build_cases(loader: &mut Loader<'_>, entries: Vec<Node>, inherited: &Inhe
             Some(file) => {
                 let path = loader.sources.resolve(file.span, &file.read::<String>()?);
                 loader.attachments.dataset = Some(path.clone());
+                loader.sources.datasets.push(path.clone());
                 let add =
                     |row: &Node| build_case(loader, row, inherited, &mut names).map(|case| cases.push(case));
                 super::dataset::expand(&path, &entry, add).map_err(|problem| problem.or_at(file.span))?;

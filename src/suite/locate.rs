@@ -28,10 +28,7 @@ pub fn locate(suite: &Suite, variant: &Variant, sites: &[Site]) -> Option<(Place
     let prompt = variant.prompt_file.as_deref().map(|file| file.trim_start_matches(['.', '/']));
     let prompts = suite.files.iter().filter(|path| prompt.is_some_and(|prompt| path.ends_with(prompt)));
     let named = program.iter().flat_map(|program| program.argv.iter().map(|word| program.folder.join(word)));
-    let mut others = Vec::new();
-    if program.is_some() {
-        add_files(&root, &mut others);
-    }
+    let others = if program.is_some() { project_files(&root) } else { Vec::new() };
     span(&root, &[prompts.cloned().chain(named).collect(), suite.files.clone(), others], sites)
 }
 
@@ -131,7 +128,13 @@ impl Letters {
     }
 }
 
-/// Hidden files and links are left out.
+/// The files that a project's author keeps under `root`. Hidden files and links are left out.
+pub fn project_files(root: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    add_files(root, &mut files);
+    files
+}
+
 fn add_files(folder: &Path, files: &mut Vec<PathBuf>) {
     let mut entries: Vec<_> = folder.read_dir().into_iter().flatten().flatten().collect();
     entries.sort_by_key(std::fs::DirEntry::file_name);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::layout::tidy;
 use crate::agent::program::Variables;
 use crate::agent::{Agent, Task};
 use crate::chat::{Digest, Model, Prices};
@@ -26,6 +27,7 @@ pub struct Suite {
     pub traces_path: PathBuf,
     /// Its YAML files, and the texts that they name.
     pub(super) files: Vec<PathBuf>,
+    pub(super) datasets: Vec<PathBuf>,
     // The plan itself is no part of the API.
     #[doc(hidden)]
     pub variants: Vec<Variant>,
@@ -51,6 +53,12 @@ pub struct Suite {
 }
 
 impl Suite {
+    /// The absolute paths of its YAML files, texts, datasets, baseline and recordings.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = PathBuf> {
+        let written = [&self.baseline_path, &self.traces_path];
+        self.files.iter().chain(&self.datasets).chain(written).map(|path| tidy(path))
+    }
+
     /// Whether even a replay of it runs a program that it names: an agent, or a `command` check.
     pub fn starts_programs(&self) -> bool {
         self.variants.iter().any(|variant| variant.agent.starts_programs())

@@ -149,6 +149,7 @@ pub fn build(
         models_overridden: !overrides.models.is_empty(),
         cases,
         files: loader.sources.paths(),
+        datasets: std::mem::take(&mut loader.sources.datasets),
         endpoints: loader.endpoints,
         prices: Arc::new(providers::prices(file.prices)),
         masks: loader.patterns.masks,

@@ -63,6 +63,7 @@ pub struct Sources {
     last_place: Option<(u32, Place)>,
     /// Cases that do not mention this name are left out.
     pub only_case: Option<String>,
+    pub datasets: Vec<PathBuf>,
 }
 
 /// A file's text with `\n` for every line end, so that each checkout reads the same.
@@ -126,8 +127,8 @@ impl Source {
 
 impl Sources {
     pub fn new(root: PathBuf) -> Self {
-        let (files, texts, named, last_place, only_case) = Default::default();
-        Self { root, files, texts, named, last_place, only_case }
+        let (files, texts, named, last_place, only_case, datasets) = Default::default();
+        Self { root, files, texts, named, last_place, only_case, datasets }
     }
 
     pub fn parse(&mut self, path: &Path) -> Result<Node> {

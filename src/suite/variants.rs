@@ -19,6 +19,9 @@ use crate::yaml::{Node, Problem, Result, Spanned};
 /// The keys of `agent` that apply to a program.
 const PROGRAM_KEYS: &[&str] = &["command", "io", "env", "hosts", "budget"];
 
+/// What a variant is called that has neither a name nor a model.
+pub const UNNAMED_VARIANT: &str = "default";
+
 /// What differs from the suite's own settings.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -84,7 +87,7 @@ fn variants_by_model(
             (Some(name), Some(model)) if names_model => format!("{name}@{model}"),
             (Some(name), _) => name.to_owned(),
             (None, Some(model)) => model,
-            (None, None) => "default".to_owned(),
+            (None, None) => UNNAMED_VARIANT.to_owned(),
         };
         let mut config = config;
         config.prompt = agent.further_prompts().into_iter().map(Digest::of).fold(config.prompt, Digest::then);

@@ -1,10 +1,14 @@
 //! One web page for traces and runs: served on loopback, or written as a single file.
 
+mod cases;
+mod causes;
 mod content;
 mod heading;
+mod linked;
 mod listing;
 mod page;
 mod plot;
+mod replay;
 mod report;
 mod scores;
 mod server;

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 /// Each after those that it imports. They become one script, so their top-level names must differ
 /// and each `import` must fit on a line.
-const MODULES: [&str; 16] = [
+const MODULES: [&str; 21] = [
     include_str!("page/dom.js"),
     include_str!("page/format.js"),
     include_str!("page/links.js"),
@@ -18,6 +18,11 @@ const MODULES: [&str; 16] = [
     include_str!("page/round.js"),
     include_str!("page/trace.js"),
     include_str!("page/diff.js"),
+    include_str!("page/notices.js"),
+    include_str!("page/replayed.js"),
+    include_str!("page/tables.js"),
+    include_str!("page/case.js"),
+    include_str!("page/causes.js"),
     include_str!("page/grid.js"),
     include_str!("page/run.js"),
     include_str!("page/list.js"),

@@ -14,10 +14,11 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::content::{Content, Prompts};
-use super::scores::{Scores, accepted_trace};
+use super::linked::{Linked, by_importance};
+use super::scores::Scores;
 use super::{listing, page};
 use crate::experiment::Alignment;
-use crate::score::{RunScore, Standing, Status};
+use crate::score::RunScore;
 use crate::store::Archive;
 use crate::suite;
 use crate::trace::{Summary, Trace};
@@ -54,38 +55,6 @@ struct Index<'a> {
     manifest: &'a Manifest,
 }
 
-/// A trial's trace, with the accepted one to set beside it.
-struct Wanted<'a> {
-    suite: usize,
-    trace: Option<&'a str>,
-    accepted: Option<&'a str>,
-}
-
-/// Regressions, errors, other failures, stale trials' accepted traces, then passes.
-fn by_importance(run: &RunScore) -> Vec<Wanted<'_>> {
-    let mut all = Vec::new();
-    for (at, suite) in run.suites.iter().enumerate() {
-        for (variant, score) in suite.variants() {
-            for (case, score) in variant.cases.iter().zip(&score.cases) {
-                all.extend(case.samples().map(|trial| {
-                    let rank = match (trial.status, score.standing) {
-                        (Status::Fail, Standing::Regressed(_)) => 0,
-                        (Status::Error, _) => 1,
-                        (Status::Fail, _) => 2,
-                        (Status::Stale | Status::Missing, _) => 3,
-                        (Status::Pass, _) => 4,
-                    };
-                    let accepted =
-                        accepted_trace(suite, variant, case, trial).filter(|_| trial.status != Status::Pass);
-                    (rank, Wanted { suite: at, trace: trial.trace.as_deref(), accepted })
-                }));
-            }
-        }
-    }
-    all.sort_by_key(|(rank, _)| *rank);
-    all.into_iter().map(|(_, wanted)| wanted).collect()
-}
-
 /// The traces that the file holds.
 #[derive(Default)]
 struct EmbeddedTraces {
@@ -120,7 +89,7 @@ impl EmbeddedTraces {
         Self { room, ..Self::default() }
     }
 
-    fn take(&mut self, archive: &Archive, wanted: &Wanted<'_>) -> io::Result<()> {
+    fn take(&mut self, archive: &Archive, wanted: &Linked<'_>) -> io::Result<()> {
         let (now, accepted) =
             (self.add_trace(archive, wanted.trace)?, self.add_trace(archive, wanted.accepted)?);
         if let Some((accepted, now)) = accepted.zip(now) {

@@ -1,38 +1,45 @@
 //! A run's score as the page reads it, in the same words as the terminal's report.
 
+use std::cmp::Reverse;
+
 use serde::Serialize;
 
+use super::cases::CaseView;
+use super::causes::{self, CauseView};
+use super::heading::tone;
 use super::plot::Plot;
 use crate::chat::Usd;
-use crate::check::Finding;
 use crate::report::phrases::{self, change, percent};
-use crate::report::summary::{Grid, Summary, answer, footnotes, tables};
+use crate::report::summary::{Block, Grid, Summary, answer, footnotes, tables};
 use crate::report::text::or_unknown;
 use crate::report::weakening;
 use crate::score::{
-    CaseResult, CaseScore, Counts, Figure, Metrics, Problem, RunScore, SinceBaseline, Status, SuiteScore,
-    Trial, VariantResult, VariantScore, Verdict,
+    Counts, Figure, Metrics, RunScore, SinceBaseline, SuiteScore, VariantResult, VariantScore, Verdict,
 };
 
-/// The terminal's blocks about single cases, which the grid shows instead.
-const IN_THE_GRID: [&str; 4] = ["FAIL", "LOWER", "KNOWN", "FLAKY"];
+/// The terminal's blocks that the page shows in a form of its own: in the grid, or as a cause.
+const SHOWN_OTHERWISE: [&str; 5] = ["FAIL", "LOWER", "KNOWN", "FLAKY", "CAUSE"];
 
 #[derive(Serialize)]
 pub struct Scores<'a> {
     verdict: Verdict,
     label: &'static str,
-    headline: String,
+    pub headline: String,
     gate: bool,
     /// The most pressing first.
     notices: Vec<Notice>,
+    /// Only why trials are not measured.
+    unmeasured: Vec<Notice>,
     remarks: Vec<String>,
     ranking_remarks: Vec<String>,
+    /// Those that fail first.
     suites: Vec<SuiteView<'a>>,
 }
 
 #[derive(Serialize)]
 struct Notice {
     label: &'static str,
+    tone: &'static str,
     heading: String,
     /// With the terminal's styles.
     lines: Vec<String>,
@@ -42,9 +49,15 @@ struct Notice {
 struct SuiteView<'a> {
     name: &'a str,
     variants: Vec<VariantView<'a>>,
+    /// One for each case.
+    inputs: Vec<&'a str>,
+    causes: Vec<CauseView<'a>>,
     /// The variants' indices, best first: the order of the ranking's rows.
     order: &'a [usize],
     ranking: Grid,
+    /// Which variant to take, and the `compare` that says the same.
+    answer: Vec<String>,
+    command: String,
     plot: Plot,
     disagreements: &'a [usize],
 }
@@ -53,6 +66,8 @@ struct SuiteView<'a> {
 struct VariantView<'a> {
     name: &'a str,
     verdict: Verdict,
+    /// The verdict as the terminal's table has it.
+    label: &'static str,
     counts: Counts,
     /// Empty unless every trial is measured.
     figures: Vec<FigureView>,
@@ -71,30 +86,10 @@ struct FigureView {
     trend: &'static str,
 }
 
-#[derive(Serialize)]
-struct CaseView<'a> {
-    name: &'a str,
-    standing: &'static str,
-    why: Option<String>,
-    /// Then the extra samples of the present agent.
-    trials: Vec<TrialView<'a>>,
-}
-
-#[derive(Serialize)]
-struct TrialView<'a> {
-    status: Status,
-    trace: Option<&'a str>,
-    rounds: u64,
-    output: &'a str,
-    findings: &'a [Finding],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    accepted: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    problem: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    stale_round: Option<usize>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    confirms: bool,
+impl From<Block> for Notice {
+    fn from(Block { label, style, heading, lines }: Block) -> Self {
+        Self { label, tone: tone(style), heading, lines }
+    }
 }
 
 impl<'a> Scores<'a> {
@@ -106,12 +101,12 @@ impl<'a> Scores<'a> {
             .blocks
             .into_iter()
             .rev()
-            .filter(|block| !IN_THE_GRID.contains(&block.label) || is_lost_suite(&block.heading));
-        let mut notices: Vec<_> = blocks
-            .map(|block| Notice { label: block.label, heading: block.heading, lines: block.lines })
-            .collect();
+            .filter(|block| !SHOWN_OTHERWISE.contains(&block.label) || is_lost_suite(&block.heading));
+        let mut notices: Vec<_> = blocks.map(Notice::from).collect();
         // Reversed, the causes of one kind would read narrowest first.
         notices.chunk_by_mut(|one, other| one.label == other.label).for_each(<[_]>::reverse);
+        let mut suites: Vec<_> = run.suites.iter().collect();
+        suites.sort_by_key(|suite| Reverse(suite.scores.iter().map(|score| score.verdict).max()));
         Self {
             verdict: run.verdict,
             label: summary.label,
@@ -119,33 +114,19 @@ impl<'a> Scores<'a> {
             gate: run.gate,
             notices,
             remarks: summary.remarks,
-            ranking_remarks: [
-                answer::of_comparison(run),
-                footnotes::on_ranking(run),
-                footnotes::on_money(run),
-            ]
-            .concat(),
-            suites: run.suites.iter().map(SuiteView::of).collect(),
+            unmeasured: Summary::unmeasured(run).into_iter().map(Notice::from).collect(),
+            ranking_remarks: [footnotes::on_ranking(run), footnotes::on_money(run)].concat(),
+            suites: suites.into_iter().map(|suite| SuiteView::of(run, suite)).collect(),
         }
     }
 }
 
-/// The accepted trace to set beside a trial, unless the trial is that very trace.
-pub fn accepted_trace<'a>(
-    suite: &'a SuiteScore,
-    variant: &VariantResult,
-    case: &CaseResult,
-    trial: &Trial,
-) -> Option<&'a str> {
-    let id = suite.baseline.as_ref()?.trace_of(suite.scores.len() == 1, &variant.name, case, trial.number)?;
-    (Some(id) != trial.trace.as_deref()).then_some(id)
-}
-
 impl<'a> SuiteView<'a> {
-    fn of(suite: &'a SuiteScore) -> Self {
+    fn of(run: &RunScore, suite: &'a SuiteScore) -> Self {
         let variants = suite.variants().map(|(variant, score)| VariantView {
             name: &variant.name,
             verdict: score.verdict,
+            label: tables::gate(score),
             counts: score.counts,
             figures: figures(variant, score),
             failures: score
@@ -161,38 +142,18 @@ impl<'a> SuiteView<'a> {
                 .map(|(case, score)| CaseView::of(suite, variant, case, score))
                 .collect(),
         });
+        let first = suite.result.variants.iter().take(1);
         Self {
             name: &suite.result.name,
             variants: variants.collect(),
+            inputs: first.flat_map(|variant| &variant.cases).map(|case| &*case.input).collect(),
+            causes: causes::of(suite),
+            answer: if suite.scores.len() > 1 { answer::sentences(suite) } else { Vec::new() },
+            command: phrases::command("compare", run, suite),
             order: &suite.comparison.order,
             ranking: tables::ranking(suite),
             plot: Plot::of(suite),
             disagreements: &suite.comparison.disagreements,
-        }
-    }
-}
-
-impl<'a> CaseView<'a> {
-    fn of(suite: &'a SuiteScore, variant: &VariantResult, case: &'a CaseResult, score: &CaseScore) -> Self {
-        let trials = case.samples().enumerate().map(|(at, trial)| TrialView {
-            status: trial.status,
-            trace: trial.trace.as_deref(),
-            rounds: trial.figures.rounds.calls,
-            output: &trial.output,
-            findings: &trial.findings,
-            accepted: accepted_trace(suite, variant, case, trial),
-            problem: phrases::problem(trial),
-            stale_round: match trial.problem {
-                Some(Problem::Stale { round, .. }) => Some(round),
-                _ => None,
-            },
-            confirms: at >= case.trials.len(),
-        });
-        Self {
-            name: &case.name,
-            standing: score.standing.name(),
-            why: phrases::standing(case, score),
-            trials: trials.collect(),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Serves the page and its data to a browser on this machine. It changes no file.
 
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Query, Request, State};
@@ -17,7 +17,7 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::content::{Content, Prompts};
-use super::scores::Scores;
+use super::replay::ReplayView;
 use super::{listing, page};
 use crate::experiment::Alignment;
 use crate::project::{self, LookupError, Overview, ReplayScope, TraceFiles};
@@ -26,8 +26,7 @@ use crate::trace::Trace;
 
 struct Viewer {
     traces: TraceFiles,
-    /// Locked, so that the page starts one replay at a time.
-    overview: Mutex<Overview>,
+    overview: Overview,
 }
 
 type AnyError = Box<dyn std::error::Error + Send + Sync>;
@@ -52,7 +51,7 @@ pub async fn serve(listener: TcpListener, files: TraceFiles, overview: Overview)
         .route("/api/run", get(async |State(viewer)| scores(viewer, ReplayScope::Gate).await))
         .route("/api/comparison", get(async |State(viewer)| scores(viewer, ReplayScope::Comparison).await))
         .layer(middleware::from_fn(guard))
-        .with_state(Arc::new(Viewer { traces: files, overview: Mutex::new(overview) }));
+        .with_state(Arc::new(Viewer { traces: files, overview }));
     axum::serve(listener, router).await
 }
 
@@ -86,7 +85,8 @@ fn named(archive: &Archive, name: &str) -> Result<Trace, LookupError> {
 async fn status(State(viewer): State<Arc<Viewer>>) -> Response {
     answer(move || {
         let (path, is_file) = (viewer.traces.path(), viewer.traces.is_file());
-        let revision = store::revision(&viewer.traces.list()?)?.short();
+        let revision =
+            format!("{}-{}", store::revision(&viewer.traces.list()?)?.short(), viewer.overview.revision());
         encoded(&json!({ "revision": revision, "place": path.to_string_lossy(), "is_file": is_file }))
     })
     .await
@@ -138,15 +138,9 @@ async fn diff(State(viewer): State<Arc<Viewer>>, Query(Sides { a, b }): Query<Si
 }
 
 async fn scores(viewer: Arc<Viewer>, scope: ReplayScope) -> Response {
-    #[derive(Serialize)]
-    struct ScoresReply<'a> {
-        run: Option<Scores<'a>>,
-        left_out: &'a [String],
-    }
     answer(move || {
-        let overview = viewer.overview.lock().unwrap_or_else(PoisonError::into_inner);
-        let replayed = Handle::current().block_on(overview.replay(scope))?;
-        encoded(&ScoresReply { run: replayed.score.as_ref().map(Scores::of), left_out: &replayed.left_out })
+        let replayed = Handle::current().block_on(viewer.overview.replay(scope));
+        encoded(&ReplayView::of(&replayed, &viewer.traces))
     })
     .await
 }

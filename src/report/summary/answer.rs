@@ -20,7 +20,8 @@ pub fn of_comparison(run: &RunScore) -> Vec<String> {
     compared.flat_map(answer).collect()
 }
 
-fn sentences(suite: &SuiteScore) -> Vec<String> {
+/// For one suite with several variants.
+pub fn sentences(suite: &SuiteScore) -> Vec<String> {
     let comparison = &suite.comparison;
     let name_of = |at: usize| name(&suite.result.variants[at].name);
     let metrics = |at: usize| suite.scores[at].metrics.as_ref();

@@ -3,12 +3,11 @@
 use super::{Block, Summary, footnotes, unmeasured};
 use crate::chat::Usd;
 use crate::experiment::{Blame, FirstDifference, Unexplained, Why};
-use crate::matching::changed_lines;
 use crate::report::causes::{self, Blamed};
 use crate::report::phrases::{self, grouped, name, plural, some_of};
 use crate::report::settling::of;
 use crate::report::text::{self, BAD, BOLD, WARN, diff_lines, one_line};
-use crate::score::{GuiltyEdit, Passes, Status, SuiteScore, Verdict};
+use crate::score::{Passes, Status, SuiteScore, Verdict};
 
 pub fn add_causes(suite: &SuiteScore, blocks: &mut Vec<Block>) {
     for (variant, score) in suite.variants() {
@@ -19,24 +18,21 @@ pub fn add_causes(suite: &SuiteScore, blocks: &mut Vec<Block>) {
 
 fn cause(suite: &SuiteScore, subject: &str, blamed: &Blamed<'_>) -> Block {
     let mut block = Block::new("CAUSE", BAD, format!("{subject}: {}", blamed.claim()));
-    for guilty @ GuiltyEdit { edit, place, .. } in blamed.edits {
+    for guilty in blamed.edits {
         block.lines.push(format!("{BOLD}{}{BOLD:#}", causes::heading(guilty)));
-        let mut lines = changed_lines(&edit.old, &edit.new);
-        // They are numbered within the edit, and the place is that of its first change.
-        let first = lines.iter().map(|line| line.number).min().unwrap_or(1);
-        for line in &mut lines {
-            line.number =
-                place.as_ref().map_or(line.number, |place| place.line as usize + line.number - first);
-        }
-        block.lines.extend(if lines.is_empty() { vec![causes::change(edit)] } else { diff_lines(&lines) });
+        let lines = causes::lines(guilty);
+        block.lines.extend(if lines.is_empty() {
+            vec![causes::change(&guilty.edit)]
+        } else {
+            diff_lines(&lines)
+        });
     }
     block.lines.push(format!("Cases: {}", blamed.cases()));
     block.lines.push(format!("Evidence: {}", blamed.evidence()));
     block.lines.extend(blamed.caveats());
-    block.lines.extend(blamed.broken.iter().find_map(|(case, cause)| {
-        let (case, divergence) = (name(&case.name), cause.divergence.as_ref()?);
+    block.lines.extend(blamed.divergence().map(|(case, divergence)| {
         let command = phrases::trace_command("diff", &divergence.traces.each_ref().map(|id| &**id), suite);
-        Some(format!("{case} first acts differently in round {}: {command}", divergence.round))
+        format!("{}: {command}", causes::parting(case, divergence))
     }));
     block
 }

@@ -131,10 +131,7 @@ fn in_full(suite: &SuiteScore, variant: &VariantResult, case: &CaseResult, score
     block.lines.extend(stderr(trial).map(|line| field("stderr", line)));
 
     if let Some(id) = &trial.trace {
-        let only = suite.result.variants.len() == 1;
-        let accepted =
-            suite.baseline.as_ref().and_then(|all| all.trace_of(only, &variant.name, case, trial.number));
-        block.lines.push(match accepted.filter(|accepted| accepted != id) {
+        block.lines.push(match suite.accepted_trace(variant, case, trial) {
             Some(accepted) => {
                 format!("To see what changed: {}", phrases::trace_command("diff", &[accepted, id], suite))
             }

@@ -41,6 +41,16 @@ fn passed(score: &VariantScore) -> String {
     }
 }
 
+/// A variant's verdict in a word or two.
+pub fn gate(score: &VariantScore) -> &'static str {
+    match score.verdict {
+        Verdict::Pass if score.counts.total() == 0 => "not run",
+        Verdict::Pass => "pass",
+        Verdict::Fail => "FAIL",
+        Verdict::Incomplete => "incomplete",
+    }
+}
+
 pub fn against_baseline(run: &RunScore) -> Grid {
     let header =
         ["suite", "variant", "passed", "pass rate", "", "mean rounds", "", "tokens", "", "cost", "", "gate"];
@@ -58,12 +68,6 @@ pub fn against_baseline(run: &RunScore) -> Grid {
                 let drift = since.and_then(|since| since.figures.iter().find(|drift| drift.figure == figure));
                 bracketed(drift.map(|drift| drift.change().map_or("from 0".into(), |rise| change(rise, "%"))))
             };
-            let gate = match score.verdict {
-                Verdict::Pass if score.counts.total() == 0 => "not run",
-                Verdict::Pass => "pass",
-                Verdict::Fail => "FAIL",
-                Verdict::Incomplete => "incomplete",
-            };
             rows.push(vec![
                 name(&suite.result.name),
                 name(&variant.name),
@@ -76,7 +80,7 @@ pub fn against_baseline(run: &RunScore) -> Grid {
                 drift(Figure::Tokens),
                 cell(score, |metrics| text::cost(metrics.total.cost)),
                 drift(Figure::Cost),
-                gate.into(),
+                gate(score).into(),
             ]);
         }
     }

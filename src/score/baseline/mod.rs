@@ -257,4 +257,17 @@ impl Baseline {
         let trials = &self.entry(result_has_one_variant, variant, case)?.trials;
         trials.get(trial.saturating_sub(1) as usize).or(trials.first())?.trace.as_deref()
     }
+
+    /// The id of an accepted trace of the case that passed: that of the same trial, else the first.
+    pub(super) fn passing_trace_of(
+        &self,
+        result_has_one_variant: bool,
+        variant: &str,
+        case: &CaseResult,
+        trial: u32,
+    ) -> Option<&str> {
+        let trials = &self.entry(result_has_one_variant, variant, case)?.trials;
+        let same = trials.get(trial.saturating_sub(1) as usize);
+        same.into_iter().chain(trials).find(|trial| trial.passed)?.trace.as_deref()
+    }
 }

@@ -49,11 +49,11 @@ function pairCard(pair, [left, right], marks) {
   return h("section.pair.card", h("header", title, marks.map((mark) => chip("bad", mark))), asked.map(block), both(), answered.map(block));
 }
 
-/** @param {Source} source @param {string} a @param {string} b @param {boolean} isAccepted Whether `a` is the baseline's.
+/** @param {Source} source @param {string} a @param {string} b @param {URLSearchParams} query What the two are.
  * @returns {Promise<View>} */
-export async function diffView(source, a, b, isAccepted) {
+export async function diffView(source, a, b, query) {
   const [older, newer, alignment] = await Promise.all([source.trace(a), source.trace(b), source.alignment(a, b)]);
-  const names = isAccepted ? ["Accepted", "Now"] : newer.parent?.id === older.id ? ["Parent", "Fork"] : ["A", "B"];
+  const names = query.has("accepted") ? ["Accepted", "Now"] : query.has("cause") ? ["Without the cause", "With it"] : newer.parent?.id === older.id ? ["Parent", "Fork"] : ["A", "B"];
   const sides = [older, newer].map((trace, at) => ({
     name: names[at],
     kind: at === 0 ? "older" : "newer",

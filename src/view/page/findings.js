@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { prose } from "./text.js";
-/** @import { Finding, Run, Trial } from "./shapes.js" */
+/** @import { Finding, Run, Source, Trial } from "./shapes.js" */
 
 /** @param {Finding} finding */
 function findingBlock({ place, expected, actual, is_error }) {
@@ -16,13 +16,17 @@ function findingBlock({ place, expected, actual, is_error }) {
 /** @param {Trial} trial */
 export const reasons = (trial) => [trial.problem && h("p.problem", trial.problem), ...trial.findings.map(findingBlock)];
 
-/** The trial that a trace is the run of. @param {Run | null} run @param {string} id */
-export function trialOf(run, id) {
-  for (const variant of run?.suites.flatMap((suite) => suite.variants) ?? []) {
-    for (const scored of variant.cases) {
-      const trial = scored.trials.find((trial) => trial.trace === id);
-      if (trial) return { scored, trial };
-    }
+/** @param {Run[]} runs @param {string} id */
+function trialIn(runs, id) {
+  for (const scored of runs.flatMap((run) => run.suites).flatMap((suite) => suite.variants).flatMap((variant) => variant.cases)) {
+    const trial = scored.trials.find((trial) => trial.trace === id);
+    if (trial) return { scored, trial };
   }
   return null;
+}
+
+/** The trial that a trace is the run of. @param {Source} source @param {string} id */
+export async function trialOf(source, id) {
+  const { run } = await source.replayed("run");
+  return trialIn(run ? [run] : [], id) ?? trialIn((await source.replayed("comparison")).comparisons, id);
 }

@@ -1,13 +1,14 @@
 // Cases by variant. A row opens on its trials, with the reasons that they failed for.
 
-import { fold, h, lazyList, link, set, styled } from "./dom.js";
-import { reasons } from "./findings.js";
-import { chip, plural, toneOf, words } from "./format.js";
-import { acceptedDiffLink, traceLink } from "./links.js";
-import { prose } from "./text.js";
-/** @import { Case, Source, Suite, Trial } from "./shapes.js" */
+import { caseDetails } from "./case.js";
+import { fold, h, lazyList, set, styled } from "./dom.js";
+import { chip, toneOf, words } from "./format.js";
+/** @import { Case, Source, Suite } from "./shapes.js" */
 
-/** One case under each variant, with its most pressing group. @typedef {{cells: Case[], group: number}} GridRow */
+/** One case under each variant, with its most pressing group. @typedef {{input: string, cells: Case[], group: number}} GridRow */
+
+/** With more variants, a row wraps and names each, as it does in a narrow window. */
+const MOST_COLUMNS = 5;
 
 /** Most pressing first. @type {{key: string, label: string, has: (cell: Case) => boolean}[]} */
 export const GROUPS = [
@@ -25,10 +26,10 @@ export const GROUPS = [
 const openRows = new Set();
 
 /** In the suite's order. @param {Suite} suite @param {number[]} columns The variants' indices. @returns {GridRow[]} */
-export function gridRows({ variants }, columns) {
-  return (variants[0]?.cases ?? []).map((_, at) => {
+export function gridRows({ variants, inputs }, columns) {
+  return inputs.map((input, at) => {
     const cells = columns.map((column) => variants[column].cases[at]);
-    return { cells, group: GROUPS.findIndex(({ has }) => cells.some(has)) };
+    return { input, cells, group: GROUPS.findIndex(({ has }) => cells.some(has)) };
   });
 }
 
@@ -57,51 +58,25 @@ function gist({ cells, group }, names) {
   return why && names.length > 1 ? `${why} (${names[column]})` : why;
 }
 
-/** @param {Trial} trial @param {string} title @param {Source} source */
-function trialBlock(trial, title, source) {
-  const [trace, accepted] = [trial.trace, trial.accepted].map((id) => (id && source.holds(id) ? id : null));
-  const failed = trial.status !== "pass";
-  const isQuoted = trial.findings.some(({ actual }) => actual === JSON.stringify(trial.output));
-  const links = [
-    trace && link(".button", traceLink(trace, failed ? trial.rounds : null), failed && trial.rounds ? `Open round ${trial.rounds}` : "Open trace"),
-    trace && accepted && failed && link(".button", acceptedDiffLink(accepted, trace), "Diff against accepted"),
-    !trial.trace && accepted && link(".button", traceLink(accepted), "Open the accepted trace"),
-    trial.trace && !trace && h("span.dim", `Trace ${trial.trace} is not in this file`),
-  ];
-  return h(
-    ".trial",
-    h("header", chip(toneOf(trial.status), trial.status), title && h("strong", title), trial.trace && h("span.dim", plural(trial.rounds, "round")), h("span.actions", links)),
-    reasons(trial),
-    trial.output && !isQuoted && h("dl", h("dt", "Answer"), h("dd", prose(trial.output, "", 400))),
-  );
-}
-
-/** @param {GridRow} row @param {string[]} names @param {Source} source */
-function rowDetails({ cells }, names, source) {
-  return cells.map(({ why, trials, standing }, column) => {
-    const blocks = trials.map((trial, at) => {
-      const which = trial.confirms ? "extra sample" : trials.length > 1 && `trial ${at + 1}`;
-      return trialBlock(trial, [names.length > 1 && names[column], which].filter(Boolean).join(", "), source);
-    });
-    const saysMore = why && standing !== "failed" && trials.every(({ problem }) => !problem);
-    return h(".variant-trials", saysMore && h("p.why", why), blocks);
-  });
-}
-
 /** @param {Suite} suite @param {number[]} columns @param {GridRow[]} rows @param {Source} source */
 export function grid(suite, columns, rows, source) {
   const names = columns.map((column) => suite.variants[column].name);
   /** @param {GridRow} row */
   const build = (row) => {
     const { name } = row.cells[0];
-    const key = JSON.stringify([suite.name, name, names]);
+    const key = JSON.stringify([suite.command, name, names]);
     const why = gist(row, names) ?? "";
-    const summary = [h("span.name", name), ...row.cells.map((cell) => h("span", cellChip(cell))), set(h("span.gist", why), { title: why })];
-    const details = fold(".case", summary, () => rowDetails(row, names, source), openRows.has(key));
+    const summary = [
+      h("span.subject", h("span.name", name), row.input !== name && h("span.opening", row.input.slice(0, 200))),
+      ...row.cells.map((cell, column) => h("span.outcome", names.length > 1 && h("span.whose", names[column]), cellChip(cell))),
+      set(h("span.gist", why), { title: why }),
+    ];
+    const details = fold(".case", summary, () => caseDetails(row.input, row.cells, names, source), openRows.has(key));
     details.firstElementChild?.classList.add("cells", "stop");
     details.addEventListener("toggle", () => (details.open ? openRows.add(key) : openRows.delete(key)));
     return details;
   };
   const header = h(".cells.heading", h("span", "Case"), names.map((name) => set(h("span.variant", name), { title: name })), h("span.gist", "Why"));
-  return styled(h(".card.table.grid", header, lazyList(rows, build, { batch: 100, height: 39 }).node), { variants: names.length });
+  const kind = names.length > MOST_COLUMNS ? ".several.crowded" : names.length > 1 ? ".several" : "";
+  return styled(h(`.card.table.grid${kind}`, header, lazyList(rows, build, { batch: 100, height: 59 }).node), { variants: names.length });
 }

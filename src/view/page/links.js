@@ -9,6 +9,9 @@ export const diffLink = (a, b) => `#/diff/${encodeURIComponent(a)}/${encodeURICo
 /** @param {string} accepted @param {string} now */
 export const acceptedDiffLink = (accepted, now) => `${diffLink(accepted, now)}?accepted`;
 
+/** @param {string} without @param {string} withIt */
+export const causeDiffLink = (without, withIt) => `${diffLink(without, withIt)}?cause`;
+
 /** @param {string} fragment */
 export function parseRoute(fragment) {
   const [path, query] = fragment.replace(/^#?\/?/, "").split("?");

@@ -3,7 +3,7 @@
 import { button, emptyState, fill, h, link, searchBox, set } from "./dom.js";
 import { count, endingChip, moment, plural } from "./format.js";
 import { rememberQuery, traceLink } from "./links.js";
-import { noticeList } from "./run.js";
+import { noticeList } from "./notices.js";
 import { PAGE_ROWS } from "./source.js";
 /** @import { Row, Source, View } from "./shapes.js" */
 
@@ -65,7 +65,7 @@ export async function listView(source, query) {
     const lines = rows.map(listRow);
     const nothing = () => (all === 0 ? noTraces(source) : emptyState("No trace matches", "A trace must hold every word of the search."));
     fill(total, all > 0 && plural(all, "trace"));
-    const unread = noticeList(left_out.map((heading) => ({ label: "NOT READ", heading, lines: [] })), []);
+    const unread = noticeList(left_out.map((heading) => ({ label: "NOT READ", tone: "warn", heading, lines: [] })));
     fill(results, unread, rows.length > 0 ? h(".card.table", listHeader(), lines) : nothing(), pager);
     box.hidden = all === 0;
     results.removeAttribute("aria-busy");

@@ -32,10 +32,10 @@ async function routedView(source) {
     set(each, { "aria-current": each.getAttribute("href") === `#/${tab}` ? "page" : "false" });
   }
   switch (name) {
-    case "run": return runView(source, query);
+    case "run": return runView(source);
     case "compare": return compareView(source);
     case "trace": return traceView(source, first ?? "last", Number(third) || 0);
-    case "diff": return diffView(source, first, second, query.has("accepted"));
+    case "diff": return diffView(source, first, second, query);
     default: return listView(source, query);
   }
 }

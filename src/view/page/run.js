@@ -1,44 +1,17 @@
 // The Run view: the verdict, the figures against the baseline, and every case.
 
+import { causeCard } from "./causes.js";
 import { button, emptyState, fill, h, searchBox, set } from "./dom.js";
 import { chip, count, hasEveryWord, toneOf } from "./format.js";
 import { GROUPS, grid, gridRows } from "./grid.js";
-import { rememberQuery } from "./links.js";
-import { sentence, terminalLine } from "./text.js";
+import { parseRoute, rememberQuery } from "./links.js";
+import { leftOutList, noticeList, remarkList } from "./notices.js";
+import { noSuites, replayedView } from "./replayed.js";
 /** @import { GridRow } from "./grid.js" */
-/** @import { Notice, Reading, Run, Source, Suite, Variant, View } from "./shapes.js" */
+/** @import { Reading, Run, Source, Suite, Variant } from "./shapes.js" */
 
-const UNMEASURED = ["STALE", "MISSING", "ERROR", "UNKNOWN"];
-
-/** @param {Notice[]} notices @param {string[]} leftOut Why some suites were not replayed. */
-export function noticeList(notices, leftOut) {
-  const all = [
-    ...leftOut.map((why) => {
-      const [heading, ...lines] = why.split("\n");
-      return { label: "NOT REPLAYED", heading, lines };
-    }),
-    ...notices,
-  ];
-  /** @param {Notice} notice */
-  const block = ({ label, heading, lines }) => {
-    const tone = label === "IMPROVED" ? "good" : [...UNMEASURED, "NOT REPLAYED", "NOT READ", "STOPPED"].includes(label) ? "warn" : "plain";
-    return h(".notice", h("span", chip(tone, label.toLowerCase())), h("", h("p", sentence(heading)), lines.length > 0 && h(".terminal", lines.map(terminalLine))));
-  };
-  return all.length > 0 && h(".notices.card", all.map(block));
-}
-
-/** @param {Run} run */
-export const unmeasuredNotices = (run) => run.notices.filter(({ label }) => UNMEASURED.includes(label));
-
-/** @param {string[]} remarks */
-export const remarkList = (remarks) => h("ul.remarks", remarks.map((remark) => h("li", sentence(remark))));
-
-/** A replay is not redone under the reader's eyes; a button offers it. @param {HTMLElement} node */
-export function offerReplay(node) {
-  const again = button(".small", () => dispatchEvent(new HashChangeEvent("hashchange")), "Replay again");
-  const offer = h("p.caveat", "The recordings have changed. ", again);
-  return async () => node.prepend(offer);
-}
+/** The most pressing first. */
+const VERDICTS = ["fail", "incomplete", "pass"];
 
 /** @param {Reading} reading */
 function readingTile({ name, value, before, change, trend }) {
@@ -47,25 +20,28 @@ function readingTile({ name, value, before, change, trend }) {
 }
 
 /** @param {Suite} suite @param {Variant} variant @param {boolean} gate */
-function variantCard(suite, { name, verdict, counts, figures, failures }, gate) {
+function variantCard(suite, { name, verdict, label, counts, figures, failures }, gate) {
   const tally = Object.entries(counts).filter(([, number]) => number > 0).map(([status, number]) => `${count(number)} ${status}`);
+  const isRun = tally.length > 0;
+  const noFigures = isRun ? "There are no figures until every trial is measured." : "No case of it was run.";
   return h(
     `section.variant-card.card${gate ? "" : ".ungated"}`,
-    h("header", h("h2", suite.name, gate && chip(toneOf(verdict), verdict)), h("p", name), h("p.dim", tally.join(", "))),
-    figures.length > 0 ? h("dl.readings", figures.map(readingTile)) : h("p.unmeasured", "There are no figures until every trial is measured."),
+    h("header", h("h2", suite.name, gate && chip(verdict === "pass" && !isRun ? "plain" : toneOf(verdict), label.toLowerCase())), h("p", name), h("p.dim", tally.join(", "))),
+    figures.length > 0 ? h("dl.readings", figures.map(readingTile)) : h("p.unmeasured", noFigures),
     failures.map((failure) => h("p.suite-failure", failure)),
   );
 }
 
 /** @param {GridRow} row */
-function searchable({ cells }) {
+function searchable({ input, cells }) {
   const trials = cells.flatMap((cell) => cell.trials);
   const found = trials.flatMap((trial) => trial.findings).map(({ expected, actual }) => `${expected} ${actual}`);
-  return [cells[0].name, ...trials.map((trial) => `${trial.output} ${trial.problem ?? ""}`), ...found].join(" ");
+  return [cells[0].name, input, ...trials.map((trial) => `${trial.output} ${trial.problem ?? ""}`), ...found].join(" ");
 }
 
-/** The grids, under their filter and search. @param {Run} run @param {Source} source @param {URLSearchParams} query */
-function caseBrowser(run, source, query) {
+/** The grids, under their filter and search. @param {Run} run @param {Source} source */
+function caseBrowser(run, source) {
+  const { query } = parseRoute(location.hash);
   let [search, show] = [query.get("search") ?? "", query.get("show") ?? ""];
   const suites = run.suites.map((suite) => {
     const columns = [...suite.variants.keys()];
@@ -87,9 +63,8 @@ function caseBrowser(run, source, query) {
         return { suite, columns, kept };
       })
       .filter(({ kept }) => kept.length > 0)
-      .sort((one, other) => one.kept[0].group - other.kept[0].group)
       .map(({ suite, columns, kept }) => [suites.length > 1 && h("h2.section", suite.name), grid(suite, columns, kept, source)]);
-    fill(grids, shown.length > 0 ? shown : emptyState("No case matches", "The search looks at names, answers and failed checks."));
+    fill(grids, shown.length > 0 ? shown : emptyState("No case matches", "The search looks at names, inputs, answers and failed checks."));
   }
 
   /** @param {string} text @param {string} key */
@@ -103,27 +78,30 @@ function caseBrowser(run, source, query) {
   return [h(".toolbar", h(".choices", buttons), searchBox("Search cases", search, (text) => choose(text, show))), grids];
 }
 
-/** @param {string[]} leftOut */
-export function noSuites(leftOut) {
-  return h("", noticeList([], leftOut) || emptyState("No suites here", "This view replays the suites beside the traces, offline.", [
-    ["evalharness init", "Write a starter suite"],
-    ["evalharness view --suite PATH", "Replay suites from elsewhere"],
-  ]));
+/** Within a suite, those that fail first. @param {Run} run */
+function variantCards({ suites, gate }) {
+  const weight = (/** @type {Variant} */ { verdict }) => VERDICTS.indexOf(verdict);
+  return suites.flatMap((suite) => suite.variants.toSorted((one, other) => weight(one) - weight(other)).map((variant) => variantCard(suite, variant, gate)));
 }
 
-/** @param {Source} source @param {URLSearchParams} query @returns {Promise<View>} */
-export async function runView(source, query) {
-  const { run, left_out } = await source.replayed("run");
-  if (!run) return { title: "Run", node: noSuites(left_out) };
-  const cards = run.suites.flatMap((suite) => suite.variants.map((variant) => variantCard(suite, variant, run.gate)));
-  const node = h(
-    "",
-    h("header.verdict", h(`span.label.${toneOf(run.verdict)}`, run.label), h("h1", run.headline)),
-    source.caveats.map((caveat) => h("p.caveat", caveat)),
-    cards,
-    noticeList(run.notices, left_out),
-    caseBrowser(run, source, query),
-    remarkList(run.remarks),
-  );
-  return { title: run.label, node, refresh: offerReplay(node) };
+/** @param {string} tone @param {string} label @param {string} headline */
+const verdictHeading = (tone, label, headline) => h("header.verdict", h(`span.label.${tone}`, label), h("h1", headline));
+
+/** @param {Source} source */
+export function runView(source) {
+  return replayedView(source, "run", ({ run, left_out }) => {
+    if (!run && left_out.length === 0) return { title: "Run", content: noSuites() };
+    if (!run) return { title: "NOT RUN", content: [verdictHeading("warn", "NOT RUN", "There is no verdict"), leftOutList(left_out)] };
+    const content = [
+      verdictHeading(toneOf(run.verdict), run.label, run.headline),
+      source.caveats.map((caveat) => h("p.caveat", caveat)),
+      leftOutList(left_out),
+      run.suites.flatMap((suite) => suite.causes.map((cause) => causeCard(cause, source))),
+      variantCards(run),
+      noticeList(run.notices),
+      caseBrowser(run, source),
+      remarkList(run.remarks),
+    ];
+    return { title: run.label, content };
+  });
 }

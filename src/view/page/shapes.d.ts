@@ -66,24 +66,34 @@ export interface Trial {
   status: string; trace: string | null; rounds: number; output: string; findings: Finding[];
   accepted?: string; problem?: string; stale_round?: number; confirms?: boolean;
 }
-export interface Case { name: string; standing: string; why: string | null; trials: Trial[] }
+export interface Evidence { now: string | null; accepted: string | null; record: string | null; remarks: string[] }
+export interface Case {
+  name: string; standing: string; why: string | null; trials: Trial[]; reruns?: Trial[]; evidence?: Evidence; causes?: string[];
+}
+export interface GuiltyEdit { heading: string; change: string; lines: Line[]; guilty: number[] }
+export interface Cause {
+  subject: string; claim: string; edits: GuiltyEdit[]; cases: string[]; evidence: string; caveats: string[];
+  divergence: { sentence: string; traces: [string, string] } | null;
+}
 export interface Reading { name: string; value: string; before: string | null; change: string | null; trend: string }
 export interface Point { x: number; rank: number; title: string; pass_rate: number; interval: [number, number]; frontier: boolean }
 export interface Plot { axis: string; ticks: { x: number; label: string }[]; points: Point[] }
 export interface Variant {
-  name: string; verdict: string; counts: Record<string, number>; figures: Reading[]; failures: string[];
+  name: string; verdict: string; label: string; counts: Record<string, number>; figures: Reading[]; failures: string[];
   cases: Case[];
 }
+export interface Grid { title: string | null; header: string[]; figures: number[]; rows: string[][] }
 export interface Suite {
   name: string; variants: Variant[]; order: number[]; disagreements: number[]; plot: Plot;
-  ranking: { title: string; header: string[]; figures: number[]; rows: string[][] };
+  inputs: string[]; causes: Cause[]; ranking: Grid; answer: string[]; command: string;
 }
-export interface Notice { label: string; heading: string; lines: string[] }
+export interface Notice { label: string; tone: "good" | "bad" | "warn" | "plain"; heading: string; lines: string[] }
 export interface Run {
-  verdict: string; label: string; headline: string; gate: boolean; notices: Notice[];
+  verdict: string; label: string; headline: string; gate: boolean; notices: Notice[]; unmeasured: Notice[];
   remarks: string[]; ranking_remarks: string[]; suites: Suite[];
 }
-export interface Replayed { run: Run | null; left_out: string[] }
+export type Scope = "run" | "comparison";
+export interface Replayed { run: Run | null; comparisons: Run[]; left_out: string[]; caveat?: string | null }
 
 /** What a report file holds beside its chunks of traces. */
 export interface Index { run: Run; prompts: Prompts; rows: Row[]; chunks: string[][]; room_bytes: number; left_out: number; not_found: number }
@@ -97,13 +107,17 @@ export interface Source {
   db: string | null;
   /** Sentences about the traces that it lacks. */
   caveats: string[];
-  /** Calls back once a second with whether the traces changed. A file never does. */
+  /** Calls back once a second with whether the traces or the suites changed. A file never does. */
   watch?(listener: (status: Status | null, changed: boolean) => Promise<void>): void;
   holds(id: string): boolean;
+  /** Whether it can give the diff of two traces. */
+  aligns(a: string, b: string): boolean;
   list(search: string, page: number, signal: AbortSignal): Promise<Listing>;
   trace(name: string): Promise<Trace>;
   alignment(a: string, b: string): Promise<Alignment>;
-  replayed(scope: "run" | "comparison"): Promise<Replayed>;
+  /** The same promise, until a file changes or `forget` is called. */
+  replayed(scope: Scope): Promise<Replayed>;
+  forget?(): void;
 }
 
 export interface View {

@@ -1,7 +1,7 @@
 // Gets the page's data from the server, or from the report file that the page is part of.
 
 import { hasEveryWord, plural } from "./format.js";
-/** @import { Content, Index, Prompts, Replayed, Source, Status, Step, Trace } from "./shapes.js" */
+/** @import { Content, Index, Prompts, Replayed, Scope, Source, Status, Step, Trace } from "./shapes.js" */
 
 export const PAGE_ROWS = 50;
 const POLL_MS = 1000;
@@ -46,6 +46,15 @@ async function serverSource() {
   let latest = await fetchJson("status");
   /** @type {Record<string, Promise<Replayed>>} */
   let replays = {};
+  /** The traces that each replay named and did not find. @type {Record<string, Set<string>>} */
+  const absent = {};
+  const holds = (/** @type {string} */ id) => !Object.values(absent).some((ids) => ids.has(id));
+  /** @param {Scope} scope */
+  async function replay(scope) {
+    const replayed = await fetchJson(scope);
+    absent[scope] = new Set(replayed.absent);
+    return replayed;
+  }
   return {
     home: "traces",
     db: latest.is_file ? latest.place : null,
@@ -62,15 +71,17 @@ async function serverSource() {
         await listener(status, changed);
       }
     },
-    holds: () => true,
+    holds,
+    aligns: (a, b) => holds(a) && holds(b),
     list: (search, page, signal) => fetchJson("traces", { search, page: String(page) }, signal),
     trace: (name) => fetchJson("trace", { name }).then(([content, prompts]) => linked(content, prompts)),
     alignment: (a, b) => fetchJson("diff", { a, b }),
     replayed: (scope) =>
-      (replays[scope] ??= fetchJson(scope).catch((error) => {
+      (replays[scope] ??= replay(scope).catch((error) => {
         delete replays[scope];
         throw error;
       })),
+    forget: () => (replays = {}),
   };
 }
 
@@ -91,6 +102,7 @@ async function fileSource() {
     if (!chunkOf.has(key)) throw new Error(`This report does not hold ${key}.`);
     return (await unpack(`chunk-${chunkOf.get(key)}`))[key];
   };
+  const replayed = Promise.resolve({ run: index.run, comparisons: [index.run], left_out: [] });
   const caveats = [
     index.left_out > 0 &&
       `This file has room for ${index.room_bytes / 1e6} MB of traces. It holds regressions and failures first, and leaves out ${plural(index.left_out, "trace")}; “evalharness view” shows them all.`,
@@ -101,6 +113,7 @@ async function fileSource() {
     db: null,
     caveats: caveats.filter((caveat) => caveat !== false),
     holds: (id) => chunkOf.has(id),
+    aligns: (a, b) => [a, b, `${a} ${b}`].every((key) => chunkOf.has(key)),
     async list(search, page) {
       const rows = index.rows.filter((row) =>
         hasEveryWord([row.id, row.heading.subject, row.variant, row.model, row.ending, row.opening].join(" "), search),
@@ -110,6 +123,6 @@ async function fileSource() {
     },
     trace: async (id) => linked(await entry(id), index.prompts),
     alignment: (a, b) => entry(`${a} ${b}`),
-    replayed: async () => ({ run: index.run, left_out: [] }),
+    replayed: () => replayed,
   };
 }

@@ -32,7 +32,7 @@ function traceHeading(trace, source) {
     h("",
       h("h1", trace.heading.subject),
       h("p.about", endingChip(trace.heading), h("code", id), about.map((text) => text && h("span", text)),
-        parent && source.holds(parent.id) && link("", diffLink(parent.id, id), "Diff against its parent"))),
+        parent && source.aligns(parent.id, id) && link("", diffLink(parent.id, id), "Diff against its parent"))),
     h("dl.totals", traceTotals(trace).map(([name, value]) => h("", h("dt", name), h("dd", value)))),
   );
 }
@@ -40,10 +40,10 @@ function traceHeading(trace, source) {
 /** How the trace scored, if it is a trial of the run. That may take a replay, which the view does not wait for.
  * @param {Trace} trace @param {Source} source @param {HTMLElement} slot */
 async function showChecks(trace, source, slot) {
-  const found = trialOf((await source.replayed("run")).run, trace.id) ?? trialOf((await source.replayed("comparison")).run, trace.id);
+  const found = await trialOf(source, trace.id);
   if (!found) return;
   const { scored, trial } = found;
-  const diff = trial.accepted && trial.status !== "pass" && source.holds(trial.accepted) &&
+  const diff = trial.accepted && trial.status !== "pass" && source.aligns(trial.accepted, trace.id) &&
     link(".button.to-diff", acceptedDiffLink(trial.accepted, trace.id), "Diff against accepted");
   const headline = trial.status === "pass" ? "Every check passes" : scored.why !== trial.problem && scored.why;
   fill(slot, h(`section.checks.card.${toneOf(trial.status)}`, h("header", chip(toneOf(trial.status), trial.status), h("span.headline", headline), diff), reasons(trial)));

@@ -1,0 +1,111 @@
+//! One case of a run as the page reads it: its trials, and what settling and `blame` learnt of it.
+
+use serde::Serialize;
+
+use crate::check::Finding;
+use crate::report::settling::of;
+use crate::report::{causes, phrases};
+use crate::score::{
+    CaseResult, CaseScore, Learnt, Passes, Problem, Status, SuiteScore, Trial, VariantResult,
+};
+
+#[derive(Serialize)]
+pub struct CaseView<'a> {
+    name: &'a str,
+    standing: &'static str,
+    why: Option<String>,
+    /// Then the extra samples of the present agent.
+    trials: Vec<TrialView<'a>>,
+    /// The new samples of the accepted agent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    reruns: Vec<TrialView<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    evidence: Option<Evidence>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    causes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct TrialView<'a> {
+    status: Status,
+    trace: Option<&'a str>,
+    rounds: u64,
+    output: &'a str,
+    findings: &'a [Finding],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    accepted: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    problem: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stale_round: Option<usize>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    confirms: bool,
+}
+
+/// How often each side passed. One with no samples is `None`.
+#[derive(Serialize)]
+struct Evidence {
+    now: Option<String>,
+    accepted: Option<String>,
+    record: Option<String>,
+    remarks: Vec<String>,
+}
+
+impl<'a> CaseView<'a> {
+    pub fn of(
+        suite: &'a SuiteScore,
+        variant: &VariantResult,
+        case: &'a CaseResult,
+        score: &CaseScore,
+    ) -> Self {
+        let trials = case.samples().enumerate().map(|(at, trial)| TrialView {
+            accepted: suite.accepted_trace(variant, case, trial),
+            confirms: at >= case.trials.len(),
+            ..TrialView::of(trial)
+        });
+        Self {
+            name: &case.name,
+            standing: score.standing.name(),
+            why: phrases::standing(case, score),
+            trials: trials.collect(),
+            reruns: case.reruns.iter().map(TrialView::of).collect(),
+            evidence: score.learnt.as_ref().map(|learnt| Evidence::of(score, learnt)),
+            causes: causes::of_case(case).collect(),
+        }
+    }
+}
+
+impl<'a> TrialView<'a> {
+    fn of(trial: &'a Trial) -> Self {
+        Self {
+            status: trial.status,
+            trace: trial.trace.as_deref(),
+            rounds: trial.figures.rounds.calls,
+            output: &trial.output,
+            findings: &trial.findings,
+            accepted: None,
+            problem: phrases::problem(trial),
+            stale_round: match trial.problem {
+                Some(Problem::Stale { round, .. }) => Some(round),
+                _ => None,
+            },
+            confirms: false,
+        }
+    }
+}
+
+impl Evidence {
+    fn of(score: &CaseScore, learnt: &Learnt) -> Self {
+        let side = |passes: Passes| (passes.trials > 0).then(|| of(passes));
+        let counted = (!score.new_failures.is_empty())
+            .then(|| format!("These count the samples that pass {}.", phrases::checks(&score.new_failures)));
+        let no_reruns =
+            learnt.no_reruns.as_ref().map(|why| format!("The accepted agent cannot be run: {why}."));
+        Self {
+            now: side(learnt.now),
+            accepted: side(learnt.accepted),
+            record: side(learnt.record),
+            remarks: counted.into_iter().chain(no_reruns).collect(),
+        }
+    }
+}

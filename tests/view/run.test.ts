@@ -1,0 +1,184 @@
+// The Run view, served and as a report.
+
+import assert from "node:assert/strict";
+import { readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
+
+import type { Page } from "playwright-core";
+
+import { CASES, Shop } from "./shop.js";
+import { sees, visit } from "./visit.js";
+
+const texts = (page: Page, selector: string): Promise<string[]> => page.locator(selector).allTextContents();
+const verdictIs = (page: Page, label: string): Promise<void> => sees(page, ".verdict .label", label);
+const openCase = (page: Page, name: string): Promise<void> => page.locator(".case > summary", { hasText: name }).first().click();
+
+void test("an edit to a check, a prompt, a dataset or a baseline changes the verdict by itself, and buys nothing", async (context) => {
+  const shop = await Shop.open(context);
+  const settings = { agent: { system: { file: "../prompt.md" } }, cases: [...CASES, { dataset: "../.hidden/rows.jsonl", input: "{{ ask }}" }] };
+  shop.write("prompt.md", "Be careful.");
+  shop.write(".hidden/rows.jsonl", '{"ask": "Hello."}\n');
+  shop.suite("desk", settings);
+  await shop.accept();
+  const [calls, baseline] = [shop.calls, readFileSync(join(shop.folder, "suites/desk.snap"), "utf8")];
+  await visit(`${await shop.serve()}#/run`, async (page) => {
+    await verdictIs(page, "PASS");
+    await openCase(page, "refund");
+    await page.keyboard.press("/");
+    await page.keyboard.insertText("tea");
+    shop.suite("desk", { ...settings, expect: [{ contains: "Thanks" }] });
+    await verdictIs(page, "FAIL");
+    assert.match(await page.title(), /^FAIL/);
+    await sees(page, ".case[open] .finding", "Thanks");
+    await page.keyboard.insertText("pot");
+    assert.equal(await page.locator("input").inputValue(), "teapot");
+    shop.suite("desk", settings);
+    await verdictIs(page, "PASS");
+    const edits = [
+      ["prompt.md", "Be hasty.", "Be careful.", "INCOMPLETE"],
+      [".hidden/rows.jsonl", '{"ask": "Goodbye."}\n', '{"ask": "Hello."}\n', "INCOMPLETE"],
+      ["suites/desk.snap", "<<<<<<< ours\n", baseline, "NOT RUN"],
+    ] as const;
+    for (const [path, edited, original, verdict] of edits) {
+      shop.write(path, edited);
+      await verdictIs(page, verdict);
+      shop.write(path, original);
+      await verdictIs(page, "PASS");
+    }
+    shop.suite("new", { expects: [] });
+    await sees(page, ".verdict", "1 suite not replayed");
+    await verdictIs(page, "INCOMPLETE");
+  });
+  assert.equal(shop.calls, calls);
+});
+
+void test("with --run-programs an edit to a program counts, and the files that it writes start no replay", async (context) => {
+  const shop = await Shop.open(context);
+  const check = (code: number): string => `require("fs").appendFileSync("check.log", "x"); process.exitCode = ${String(code)};`;
+  const runs = (): number => readFileSync(join(shop.folder, "suites/check.log")).length;
+  shop.write("suites/check.cjs", check(0));
+  shop.suite("desk", { expect: [{ command: [process.execPath, "check.cjs"] }] });
+  await shop.accept();
+  await visit(`${await shop.serve("--run-programs")}#/run`, async (page) => {
+    await verdictIs(page, "PASS");
+    await sees(page, ".caveat", "suites/check.log changed while programs ran");
+    const before = runs();
+    await setTimeout(2500);
+    assert.equal(runs(), before);
+    shop.write("suites/check.cjs", check(1));
+    await verdictIs(page, "FAIL");
+    const again = page.waitForResponse(/api\/run/);
+    await page.getByRole("button", { name: "Replay again" }).click();
+    await again;
+    assert.equal(runs(), before + 2 * CASES.length);
+  });
+});
+
+void test("a suite whose every case is skipped is not run, and never a pass", async (context) => {
+  const shop = await Shop.open(context);
+  shop.suite("desk");
+  shop.suite("paused", { cases: CASES.map((each) => ({ ...each, skip: "the sandbox is down" })) });
+  const [served = "", written = ""] = await shop.servedAndWritten("run --record");
+  for (const home of [served, written]) {
+    await visit(`${home}#/run`, async (page) => {
+      await sees(page, ".variant-card", "No case of it was run");
+      assert.deepEqual(await texts(page, ".variant-card h2"), ["deskpass", "pausednot run"]);
+    });
+  }
+  rmSync(join(shop.folder, "suites/desk.yaml"));
+  await visit(`${served}#/run`, async (page) => {
+    await verdictIs(page, "NOT RUN");
+    await sees(page, ".notice", "every selected case is skipped");
+  });
+});
+
+void test("a fall from 6/9 to 0/9 is diffed against a trial that passed, as in the terminal", async (context) => {
+  const shop = await Shop.open(context);
+  const settings = { trials: 9, confirm: 0, cases: CASES.slice(1) };
+  shop.suite("desk", settings);
+  shop.refusals = 3;
+  await shop.run("run --record -j 1", 1);
+  await shop.run("accept");
+  shop.suite("desk", { ...settings, agent: { system: "Be hasty." } });
+  const [, accepted = "", now = ""] = /evalharness diff (\w+) (\w+)/.exec(await shop.run("run --record", 1)) ?? [];
+  for (const home of await shop.servedAndWritten("run", 1)) {
+    await visit(`${home}#/run`, async (page) => {
+      await sees(page, ".case", "regressed 0/9");
+      await openCase(page, "refund");
+      await page.getByRole("link", { name: "Diff against accepted" }).first().click();
+      await sees(page, ".pair .older", "Done.");
+      assert.ok(page.url().includes(`${accepted}/${now}`), page.url());
+    });
+  }
+});
+
+void test("failing suites come first, and a case's input is shown, searched and masked", async (context) => {
+  const shop = await Shop.open(context);
+  shop.suite("alpha", { mask: ["card-\\d+"], cases: [{ name: "pay", input: "Charge card-4242 for the kettle." }] });
+  shop.suite("omega", { model: "shop/tiny" });
+  await shop.run("run --record", 1);
+  shop.suite("middle");
+  for (const home of await shop.servedAndWritten("run", 1)) {
+    await visit(`${home}#/run`, async (page) => {
+      await verdictIs(page, "FAIL");
+      assert.deepEqual(await texts(page, ".variant-card h2"), ["omegafail", "middleincomplete", "alphapass"]);
+      assert.deepEqual(await texts(page, "h2.section"), ["omega", "middle", "alpha"]);
+      await page.locator("input").fill("teapot");
+      assert.deepEqual(await texts(page, ".case .name"), ["refund", "refund"]);
+      await page.locator("input").fill("kettle");
+      await openCase(page, "pay");
+      await sees(page, ".input", "for the kettle.");
+      assert.doesNotMatch(await page.locator("main").innerText(), /4242/);
+    });
+  }
+});
+
+void test("a settled regression shows both agents' samples, and its cause among the prompt's other edits", async (context) => {
+  const shop = await Shop.open(context);
+  shop.suite("desk", { agent: { system: { file: "desk.md" } } });
+  shop.write("suites/desk.md", "You are a clerk.\nGreet people.\nBe careful.\nSay goodbye.\n");
+  await shop.accept();
+  shop.write("suites/desk.md", "You are a shop's clerk.\nGreet people.\nBe hasty.\nSay goodbye.\nSign with your name.\n");
+  await shop.run("blame --record");
+  const [, now = "", accepted = ""] = /broken: (0 of \d+) now, (\d+ of \d+) with/.exec(await shop.run("run", 1)) ?? [];
+  for (const home of await shop.servedAndWritten("run", 1)) {
+    await visit(`${home}#/run`, async (page) => {
+      await sees(page, ".cause", "this edit broke 1 case");
+      await sees(page, ".cause h3", "suites/desk.md:3");
+      assert.deepEqual(await texts(page, ".cause .guilty > :last-child"), ["Be careful.", "Be hasty."]);
+      assert.equal(await page.locator(".cause .bystander").count(), 3);
+      await page.getByRole("link", { name: "Diff without and with it" }).click();
+      await sees(page, ".pair .older", "Done.");
+      await page.goBack();
+      await openCase(page, "refund");
+      await sees(page, ".evidence", "With the accepted prompt");
+      assert.deepEqual((await texts(page, ".evidence strong")).slice(0, 2), [`${now} pass`, `${accepted} pass`]);
+      assert.equal(`0 of ${String(await page.locator(".sample.bad").count())}`, now);
+      await page.locator("a.sample.good").first().click();
+      await sees(page, ".round", "Done.");
+      await page.goBack();
+      await page.locator(".extra > summary").click();
+      await sees(page, ".extra .trial", "with the accepted prompt");
+    });
+  }
+});
+
+void test("no diff is offered against an accepted trace that is gone", async (context) => {
+  const shop = await Shop.open(context);
+  shop.suite("desk", { confirm: 0 });
+  await shop.accept();
+  rmSync(join(shop.folder, "traces/desk.db"));
+  shop.suite("desk", { confirm: 0, agent: { system: "Be hasty." } });
+  for (const home of await shop.servedAndWritten("run --record", 1)) {
+    await visit(`${home}#/run`, async (page) => {
+      await openCase(page, "refund");
+      await sees(page, ".trial", "The accepted trace");
+      assert.equal(await page.getByRole("link", { name: "Diff" }).count(), 0);
+      await page.getByRole("link", { name: "Open round 1" }).click();
+      await sees(page, ".checks", "fail");
+      assert.equal(await page.getByRole("link", { name: "Diff" }).count(), 0);
+    });
+  }
+});
