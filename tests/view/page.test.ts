@@ -1,5 +1,4 @@
-// The page in real Chromium, served and from disk. Every test also fails on a console error or an
-// outside request. Run `cargo build`, then `npm run test:view`.
+// The page in a real browser, served and from disk. Run `cargo build`, then `npm run test:view`.
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
@@ -11,43 +10,22 @@ import { pathToFileURL } from "node:url";
 
 import type { Page } from "playwright-core";
 
-import { launchChromium, startViewer } from "./browser.js";
+import { startViewer } from "./browser.js";
 import { BINARY, Desk, LARGE_ID } from "./desk.js";
+import { sees, visit } from "./visit.js";
 
 const PIXEL = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
 const desk = new Desk();
 await desk.record();
-const browser = await launchChromium();
 const viewer = await startViewer(BINARY, desk.folder);
 const file = (name: string): string => pathToFileURL(join(desk.folder, name)).href;
 
-after(async () => {
+after(() => {
   viewer.stop();
-  await browser.close();
   desk.close();
+  assert.deepEqual(desk.strays, []);
 });
-
-async function visit(address: string, act: (page: Page) => Promise<void>): Promise<void> {
-  const page = await browser.newPage({ permissions: ["clipboard-read", "clipboard-write"] });
-  const [home = ""] = address.split("#");
-  const faults: string[] = [];
-  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("request", (request) => request.url().startsWith(home) || faults.push(request.url()));
-  try {
-    await page.goto(address);
-    await act(page);
-    assert.match(await page.title(), /evalharness$/);
-  } finally {
-    await page.close();
-    assert.deepEqual([...faults, ...desk.strays], []);
-  }
-}
-
-async function sees(page: Page, selector: string, text: string): Promise<void> {
-  await page.locator(selector, { hasText: text }).first().waitFor();
-}
 
 const caseNames = (page: Page): Promise<string[]> => page.locator(".case .name").allTextContents();
 

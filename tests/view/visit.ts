@@ -1,22 +1,25 @@
-// Opens a page, and fails the test on a console error or an outside request.
+// Opens a page in the browser that `VIEW_BROWSER` names, and fails the test on a console error or an outside request.
 
 import assert from "node:assert/strict";
 import { after } from "node:test";
 
 import type { Page } from "playwright-core";
 
-import { launchChromium } from "./browser.js";
+import { launchChromium, launchFirefox } from "./browser.js";
 
-const browser = await launchChromium();
+const name = process.env.VIEW_BROWSER ?? "chromium";
+assert.match(name, /^(chromium|firefox)$/, "VIEW_BROWSER is chromium or firefox");
+const browser = await (name === "firefox" ? launchFirefox() : launchChromium());
 after(() => browser.close());
 
 export async function visit(address: string, act: (page: Page) => Promise<void>): Promise<void> {
-  const page = await browser.newPage({ permissions: ["clipboard-read", "clipboard-write"] });
+  // Firefox has no such permissions: a preference opens its clipboard.
+  const page = await browser.newPage({ permissions: name === "firefox" ? [] : ["clipboard-read", "clipboard-write"] });
   const [home = ""] = address.split("#");
   const faults: string[] = [];
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.message));
-  page.on("request", (request) => request.url().startsWith(home) || faults.push(request.url()));
+  page.on("request", (request) => request.url().startsWith(home) || request.url().startsWith("data:") || faults.push(request.url()));
   try {
     await page.goto(address);
     await act(page);
