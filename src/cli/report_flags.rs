@@ -69,6 +69,10 @@ impl ReportFlags {
             .try_for_each(|path| Format::of_path(path).map(drop))?)
     }
 
+    pub fn has_page(&self) -> bool {
+        self.outputs.iter().any(|path| is_page(path))
+    }
+
     pub fn deliver(&self, score: &RunScore, on_terminal: Format) -> Exit {
         if self.json {
             print_data(|out| report::write(Format::Json, score, out))?;

@@ -75,6 +75,8 @@ impl Args {
             options.max_spend = self.max_spend;
             options.live_tools = self.live_tools;
             options.selection.failed = self.failed;
+            // `merge` may write a page from the shards.
+            options.keeps_inputs = self.reports.has_page() || options.selection.shard.is_some();
         });
         Ok(match &self.baseline_ref {
             Some(revision) => suites.baseline_ref(revision),

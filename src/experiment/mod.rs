@@ -20,7 +20,7 @@ internal_use!({
     blame::search::{Change, Finding, Search, Suspect},
 });
 pub use error::ExperimentError;
-pub use fork::{Document, Fork, ForkOptions, ForkSample, Forked, Group};
+pub use fork::{Document, Fork, ForkOptions, ForkSample, Forked, Group, fork_refusals};
 pub use promote::{Personal, PromoteOptions, Promotion};
 pub use replay::{Replay, replay};
 pub use resend::{addressed, as_adapted, own_model};

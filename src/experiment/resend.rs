@@ -10,6 +10,13 @@ use crate::wire::{self, Adapter, Dialog, Moved, Opening};
 
 /// The round's request with all of its history, where a server held a part of it.
 pub(super) fn whole_request(trace: &Trace, round: &ModelCall) -> Result<Request, String> {
+    check_content(trace, round)?;
+    let rounds: Vec<&ModelCall> = trace.exchanges().map(|round| &**round).collect();
+    wire::whole_request(&round.request, &rounds)
+}
+
+/// Refuses a round whose question the trace does not have.
+pub(super) fn check_content(trace: &Trace, round: &ModelCall) -> Result<(), String> {
     if trace.header.gaps.contains(&Gap::Content) {
         return Err(format!("trace {} holds no message content: capture was off", trace.id()));
     }
@@ -19,8 +26,7 @@ pub(super) fn whole_request(trace: &Trace, round: &ModelCall) -> Result<Request,
     if round.request.history.is_empty() && trace.header.gaps.contains(&Gap::Inputs) {
         return Err(format!("trace {} does not hold this round's input", trace.id()));
     }
-    let rounds: Vec<&ModelCall> = trace.exchanges().map(|round| &**round).collect();
-    wire::whole_request(&round.request, &rounds)
+    Ok(())
 }
 
 /// A round's request, or the whole of it, moved to `model` from the vendor that it was written for.

@@ -53,7 +53,7 @@ impl Overview {
         Self {
             watch: Mutex::new(Watch::new(paths.clone())),
             paths,
-            options: Options { environment, stop, abort, ..Options::default() },
+            options: Options { environment, stop, abort, keeps_inputs: true, ..Options::default() },
             env_files,
             turn: tokio::sync::Mutex::default(),
         }

@@ -8,6 +8,7 @@ mod claims;
 mod departure;
 mod failed;
 mod generation;
+mod inputs;
 mod job;
 mod judge;
 mod misled;
@@ -79,6 +80,8 @@ pub struct Options {
     pub jobs: Option<usize>,
     pub max_spend: Option<Usd>,
     pub live_tools: bool,
+    /// Keep each case's input in the results, for a page to show.
+    pub keeps_inputs: bool,
     /// Who is asked for approvals when recording.
     #[doc(hidden)]
     pub person: Option<Arc<Person>>,
@@ -217,7 +220,10 @@ impl<'a> OpenRun<'a> {
         for (suite_run, baseline) in suite_runs.iter_mut().zip(&baselines) {
             suite_run.keep_accepted(baseline.as_ref())?;
         }
-        let results = suite_runs.iter().map(SuiteRun::blank_result).zip(baselines).collect();
+        let mut results: Vec<_> = suite_runs.iter().map(SuiteRun::blank_result).zip(baselines).collect();
+        for (suite_run, (result, _)) in suite_runs.iter().zip(&mut results).filter(|_| options.keeps_inputs) {
+            inputs::attach(suite_run, result);
+        }
         Ok(Self { options, observer, control, claims, suite_runs: suite_runs.into(), results })
     }
 

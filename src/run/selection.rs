@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::RunError;
 use crate::chat::{Digest, Digester};
-use crate::matching::{Masks, Rules};
+use crate::matching::Rules;
 use crate::score::Shard;
-use crate::suite::{self, Case, Suite};
+use crate::suite::{self, Suite};
 use crate::upstream::Environment;
 
 /// Which cases to run. By default, all.
@@ -44,17 +44,6 @@ impl Chosen {
 pub(super) fn rules_of(suite: &Suite, environment: &Environment) -> Arc<Rules> {
     let masker = suite::masker(Some(suite), &suite.endpoints, environment);
     Arc::new(Rules::ignoring(masker, suite.volatile.clone()))
-}
-
-/// It is masked before it is cut, so that no half of a secret is left.
-pub(super) fn shown_input(case: &Case, rules: &Arc<Rules>) -> String {
-    const MOST_CHARACTERS: usize = 4_000;
-    let mut input = case.task.input();
-    if rules.masker().finds(&input) {
-        Masks::new(Arc::clone(rules)).string(&mut input);
-    }
-    let Some((end, _)) = input.char_indices().nth(MOST_CHARACTERS) else { return input };
-    format!("{}… ({} more characters are in the trace)", &input[..end], input[end..].chars().count())
 }
 
 impl Selection {

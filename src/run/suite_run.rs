@@ -9,7 +9,7 @@ use super::generation::NewGeneration;
 use super::job::{Job, JobKind};
 use super::providers::{Providers, check_models};
 use super::renames::{self, OrphanFiles};
-use super::selection::{Chosen, shown_input};
+use super::selection::Chosen;
 use super::starts::StoredStarts;
 use super::trial::Done;
 use super::{Event, Mode, Observer, OpenedFiles, Options, Pick, RunError, TrialName, scrub, series};
@@ -422,16 +422,12 @@ impl SuiteRun {
     /// The suite's results before any trial.
     pub fn blank_result(&self) -> SuiteResult {
         let suite = &self.suite;
-        let blank_case = |position: usize, has_input: bool| {
-            let case = &suite.cases[position];
-            let input = if has_input { shown_input(case, &self.rules) } else { String::new() };
-            CaseResult { input, ..CaseResult::new(case, position) }
-        };
-        let variants = suite.variants.iter().enumerate().map(|(at, variant)| VariantResult {
+        let blank_case = |position: &usize| CaseResult::new(&suite.cases[*position], *position);
+        let variants = suite.variants.iter().map(|variant| VariantResult {
             name: variant.name.clone(),
             prompt_file: variant.prompt_file.clone(),
             config: variant.config,
-            cases: self.chosen.iter().map(|position| blank_case(*position, at == 0)).collect(),
+            cases: self.chosen.iter().map(blank_case).collect(),
         });
         SuiteResult {
             name: suite.name.clone(),

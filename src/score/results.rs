@@ -82,7 +82,7 @@ pub struct CaseResult {
     /// Its index among the suite's cases, by which merged shards are put back in order.
     pub position: usize,
     pub place: Place,
-    /// The start of what it asks, masked. Only a suite's first variant has it.
+    /// The start of what it asks, masked. Only a suite's first variant has it, and only for a page.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub input: String,
     pub critical: bool,

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::heading::Heading;
 use super::timeline::{Bar, Timeline};
 use crate::chat::{Addition, Digest, History, Json, Message, Part, Prices, Request, Role, SentHistories};
+use crate::experiment::fork_refusals;
 use crate::report::text::duration;
 use crate::report::{trace_gap, trace_labels};
 use crate::trace::{Call, ModelCall, Summary, Trace, TraceView};
@@ -23,6 +24,8 @@ pub struct Content<'a> {
     messages: Vec<Sent>,
     /// One for each call to a provider, in order.
     exchanges: Vec<ExchangeView<'a>>,
+    /// For each of those, why it cannot be forked.
+    fork_refusals: Vec<Option<String>>,
     /// The tool calls that came before any round.
     first_calls: Vec<CallDetail<'a>>,
     /// The length of the time axis, and the same in words.
@@ -135,6 +138,7 @@ impl<'a> Content<'a> {
         let length_ms = builder.timeline.length_ms();
         Self {
             exchanges,
+            fork_refusals: fork_refusals(trace),
             first_calls,
             axis: (length_ms, duration(length_ms)),
             heading: Heading::of(&Summary::of(trace)),

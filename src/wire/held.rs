@@ -10,8 +10,8 @@ use crate::trace::ModelCall;
 /// A thread of Anthropic's keeps these too.
 const THREAD_FIELDS: [&str; 2] = ["system", "tools"];
 
-/// The request with all of its history, rebuilt from `calls`. The error is a sentence for the user.
-pub fn whole_request(request: &Request, calls: &[&ModelCall]) -> Result<Request, String> {
+/// The calls whose history a server holds for the request, the latest first. The error is a sentence for the user.
+pub fn continued_calls<'a>(request: &Request, calls: &[&'a ModelCall]) -> Result<Vec<&'a ModelCall>, String> {
     let (mut earlier, mut chain) = (calls, Vec::<&ModelCall>::new());
     while let Some(id) = previous_response_id(chain.last().map_or(request, |call| &call.request)) {
         let answered =
@@ -20,13 +20,19 @@ pub fn whole_request(request: &Request, calls: &[&ModelCall]) -> Result<Request,
         chain.push(earlier[index]);
         earlier = &earlier[..index];
     }
-    let requests = || chain.iter().map(|call| &call.request).chain([request]);
-    let protocol = request.model().protocol;
+    let mut requests = chain.iter().map(|call| &call.request).chain([request]);
     let is_stored =
         |request: &Request| request.head().field("conversation").is_some_and(|id| id.as_str() != "null");
-    if protocol == Protocol::OpenaiResponses && requests().any(is_stored) {
+    if request.model().protocol == Protocol::OpenaiResponses && requests.any(is_stored) {
         return Err(held_by_server("a stored conversation"));
     }
+    Ok(chain)
+}
+
+/// The request with all of its history, rebuilt from `calls`. It fails as [`continued_calls`] does.
+pub fn whole_request(request: &Request, calls: &[&ModelCall]) -> Result<Request, String> {
+    let (chain, protocol) = (continued_calls(request, calls)?, request.model().protocol);
+    let requests = || chain.iter().map(|call| &call.request).chain([request]);
     if chain.is_empty() {
         return Ok(with_referred_items(request.clone(), calls));
     }

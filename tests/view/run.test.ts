@@ -133,6 +133,12 @@ void test("failing suites come first, and a case's input is shown, searched and 
       assert.doesNotMatch(await page.locator("main").innerText(), /4242/);
     });
   }
+  for (const name of ["beta", "gamma"]) shop.suite(name);
+  await shop.run("run --record", 1);
+  await visit(`${await shop.serve()}#/run`, async (page) => {
+    await sees(page, ".passing", "4 pass the gate");
+    assert.deepEqual(await texts(page, ".variant-card h2"), ["omegafail"]);
+  });
 });
 
 void test("a settled regression shows both agents' samples, and its cause among the prompt's other edits", async (context) => {
@@ -181,4 +187,17 @@ void test("no diff is offered against an accepted trace that is gone", async (co
       assert.equal(await page.getByRole("link", { name: "Diff" }).count(), 0);
     });
   }
+});
+
+void test("a round that `fork` would refuse offers the reason, and no command", async (context) => {
+  const shop = await Shop.open(context);
+  shop.write("chat.json", JSON.stringify([{ role: "user", content: "Hello." }, { role: "assistant", content: "Hi." }]));
+  await shop.run("import chat.json");
+  const refusal = await shop.run("fork last --round 1", 2);
+  await visit(`${await shop.serve()}#/trace/last`, async (page) => {
+    await page.getByRole("button", { name: "Why no fork?" }).click();
+    const reason = (await page.getByText("No fork: ").innerText()).replace("No fork: ", "");
+    assert.ok(refusal.includes(reason), `${reason}\n${refusal}`);
+    assert.equal(await page.getByRole("button", { name: "Copy fork" }).count(), 0);
+  });
 });

@@ -89,7 +89,7 @@ export class Shop {
     const child = spawn(BINARY, line.split(" "), { cwd: this.folder, stdio: ["ignore", "pipe", "pipe"], env: { PATH: process.env.PATH } });
     const [printed, noted, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "exit") as Promise<[number]>]);
     assert.equal(code, expected, `evalharness ${line}\n${printed}${noted}`);
-    return printed;
+    return printed + noted;
   }
 
   async accept(): Promise<void> {

@@ -22,8 +22,8 @@ use crate::run::{self, Batch, Control, RunError, Sampler};
 use crate::runtime::{Halt, Services, check_priced};
 use crate::store::{Recorder, Samples, Store};
 use crate::suite::{self, Suite};
-use crate::trace::{AgentName, Gap, Key, Parent, Purpose, Source, Trace, now_ms};
-use crate::upstream::{Environment, HttpProvider};
+use crate::trace::{AgentName, Gap, Key, ModelCall, Parent, Purpose, Source, Trace, now_ms};
+use crate::upstream::{Endpoints, Environment, HttpProvider};
 use crate::wire;
 
 /// A question that is ready to be sent, with the trace that it comes from.
@@ -296,6 +296,25 @@ impl Forked {
     pub fn is_complete(&self) -> bool {
         self.stopped.is_none() && self.samples.iter().all(|sample| sample.error.is_none())
     }
+}
+
+/// For each of the trace's exchanges, why `fork` would refuse it with no flag but `--round`.
+pub fn fork_refusals(trace: &Trace) -> Vec<Option<String>> {
+    let calls: Vec<&ModelCall> = trace.exchanges().map(|call| &**call).collect();
+    // Other traces may have a suite, with providers of its own.
+    let has_no_suite = matches!(trace.header.source, Source::Proxy | Source::Library | Source::Import(_));
+    let built_in = has_no_suite.then(Endpoints::default);
+    let check = |round: &ModelCall| {
+        resend::check_content(trace, round)?;
+        wire::continued_calls(&round.request, &calls)?;
+        match &built_in {
+            Some(endpoints) if resend::own_model(trace, round, endpoints).is_none() => {
+                Err(needs_model(&round.request))
+            }
+            _ => Ok(()),
+        }
+    };
+    calls.iter().map(|round| check(round).err()).collect()
 }
 
 fn needs_model(request: &Request) -> String {

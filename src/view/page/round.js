@@ -1,6 +1,6 @@
 // One round: what the model had seen before, what is new to it, and what it replied.
 
-import { copyButton, fold, h, lazyList, link } from "./dom.js";
+import { button, copyButton, fold, h, lazyList, link } from "./dom.js";
 import { chip, count, plural, words } from "./format.js";
 import { forkCommand, traceLink } from "./links.js";
 import { echoes, entry, foldedText, messageEntries, replyEntries } from "./messages.js";
@@ -42,6 +42,13 @@ export function eventEntries({ notes, approvals, rounds }, round) {
   ];
 }
 
+/** The command to copy, or why there is none. @param {Trace} trace @param {Step} step @param {number} round @param {string | null} db */
+function forkOffer(trace, step, round, db) {
+  const refusal = trace.fork_refusals[step.index];
+  if (!refusal) return copyButton("Copy fork", () => forkCommand(trace.id, round, db));
+  return button(".small", (asked) => asked.replaceWith(h("span.dim", `No fork: ${refusal}`)), "Why no fork?");
+}
+
 /** @param {Trace} trace @param {Step} step @param {string | null} db */
 export function roundCard(trace, step, db) {
   const { reply, exchange, setup } = step;
@@ -67,7 +74,7 @@ export function roundCard(trace, step, db) {
       h("span.figures", exchange.figures),
       round !== null && h("span.actions",
         copyButton("Copy link", () => new URL(traceLink(trace.id, round), location.href).href),
-        copyButton("Copy fork", () => forkCommand(trace.id, round, db))),
+        forkOffer(trace, step, round, db)),
     ),
     length > news.length && fold(".request", `The whole request: ${plural(length, "message")}, ${count(length - news.length)} from earlier`, everything),
     sent.some((entries) => entries.length > 0) && h(".new", h("h3", "New in this round"), ...sent),

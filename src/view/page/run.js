@@ -1,7 +1,7 @@
 // The Run view: the verdict, the figures against the baseline, and every case.
 
 import { causeCard } from "./causes.js";
-import { button, emptyState, fill, h, searchBox, set } from "./dom.js";
+import { button, emptyState, fill, fold, h, searchBox, set } from "./dom.js";
 import { chip, count, hasEveryWord, toneOf } from "./format.js";
 import { GROUPS, grid, gridRows } from "./grid.js";
 import { parseRoute, rememberQuery } from "./links.js";
@@ -12,6 +12,7 @@ import { noSuites, replayedView } from "./replayed.js";
 
 /** The most pressing first. */
 const VERDICTS = ["fail", "incomplete", "pass"];
+const FOLDED_PASSES = 3;
 
 /** @param {Reading} reading */
 function readingTile({ name, value, before, change, trend }) {
@@ -78,10 +79,16 @@ function caseBrowser(run, source) {
   return [h(".toolbar", h(".choices", buttons), searchBox("Search cases", search, (text) => choose(text, show))), grids];
 }
 
-/** Within a suite, those that fail first. @param {Run} run */
+/** Within a suite, those that fail first. Many that pass are folded away from one that does not. @param {Run} run */
 function variantCards({ suites, gate }) {
   const weight = (/** @type {Variant} */ { verdict }) => VERDICTS.indexOf(verdict);
-  return suites.flatMap((suite) => suite.variants.toSorted((one, other) => weight(one) - weight(other)).map((variant) => variantCard(suite, variant, gate)));
+  const all = suites.flatMap((suite) => suite.variants.toSorted((one, other) => weight(one) - weight(other)).map((variant) => ({ suite, variant })));
+  /** @param {typeof all} some */
+  const cards = (some) => some.map(({ suite, variant }) => variantCard(suite, variant, gate));
+  const passing = all.filter(({ variant }) => variant.label === "pass");
+  if (!gate || passing.length < FOLDED_PASSES) return cards(all);
+  const others = all.filter((each) => !passing.includes(each));
+  return [...cards(others), fold(".passing", `${count(passing.length)} pass the gate`, () => cards(passing), others.length === 0)];
 }
 
 /** @param {string} tone @param {string} label @param {string} headline */

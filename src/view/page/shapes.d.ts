@@ -41,7 +41,7 @@ export interface Content extends Labels {
   rounds: Reply[]; other_calls: Reply[]; tool_calls_before_rounds?: Call[];
   notes: { after_round: number; kind: string; text: string }[];
   approvals: { after_round: number; question: string; granted: boolean; by: string }[];
-  messages: (Said | number)[]; exchanges: Exchange[]; first_calls: CallDetail[]; axis: [ms: number, text: string];
+  messages: (Said | number)[]; exchanges: Exchange[]; fork_refusals: (string | null)[]; first_calls: CallDetail[]; axis: [ms: number, text: string];
 }
 
 /** One call to a provider, with its references followed. */
