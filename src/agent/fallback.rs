@@ -6,7 +6,7 @@ use crate::chat::{Exchange, Model, Request};
 use crate::runtime::{Answered, Ask, Halt, Runtime};
 use crate::trace::{Purpose, Step};
 use crate::upstream::Provider;
-use crate::wire::{moved, with_model};
+use crate::wire::{Earlier, moved, recorded_for};
 
 /// Once the request's model has failed, `fallback` answers for it until the trial ends. The failure
 /// stays in the trace, so a replay changes over at the same place.
@@ -30,10 +30,7 @@ pub(super) async fn ask(
             answered => return answered,
         }
     }
-    let recorded = match fallback.protocol == model.protocol {
-        true => with_model(request, fallback),
-        false => moved(request, fallback, &[]).request,
-    };
+    let recorded = recorded_for(request, fallback);
     let ask = Ask { is_fallback: !had_failed, ..Ask::new(purpose, &recorded) };
     let substitute =
         provider.map(|provider| Substitute { provider, runtime, written: request, recorded: &recorded });
@@ -51,14 +48,18 @@ struct Substitute<'a> {
 #[async_trait]
 impl Provider for Substitute<'_> {
     async fn send(&self, recorded: &Request) -> Exchange {
+        self.send_after(recorded, Earlier::default()).await
+    }
+
+    async fn send_after(&self, recorded: &Request, earlier: Earlier) -> Exchange {
         let restored = |request| self.runtime.with_masks(|masks| masks.restore_request(request)).ok();
         // Settling may have put the accepted agent's prompt back, and then that is what must be sent.
         let is_as_written = restored(self.recorded).is_some_and(|it| it.digest() == recorded.digest());
         let Some(written) = restored(self.written).filter(|_| is_as_written) else {
-            return self.provider.send(recorded).await;
+            return self.provider.send_after(recorded, earlier).await;
         };
         let moved = moved(&written, recorded.model(), &self.runtime.own_turns(recorded.model()));
-        let mut exchange = self.provider.send(&moved.request).await;
+        let mut exchange = self.provider.send_after(&moved.request, earlier).await;
         if moved.request.digest() != recorded.digest() || !moved.losses.is_empty() {
             moved.note_in(&mut exchange);
         }

@@ -18,7 +18,7 @@ pub(crate) use message::excerpt;
 pub use message::{Message, Part, Role, ToolCall, ToolResult, ToolSchema};
 pub use model::{Model, Protocol};
 pub use price::Usd;
-pub use reply::{Adapted, Attempt, Body, Exchange, Failure, FailureKind, Reply, Response, Stop};
+pub use reply::{Adapted, Attempt, Body, Exchange, Failure, FailureKind, Mend, Reply, Response, Stop};
 pub use request::Request;
 pub use usage::Usage;
 internal_use!({

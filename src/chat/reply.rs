@@ -172,6 +172,23 @@ pub struct Attempt {
     pub latency_ms: u64,
 }
 
+/// A change that made a server take a request that it had rejected.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mend {
+    UseResponses,
+    RenameLimit,
+    LowerLimit(u64),
+    /// A parameter, by its neutral name.
+    LeaveOut(String),
+    AskForTool,
+    AskForJson,
+    ThinkingOff,
+    FillReasoning,
+    DropReasoning,
+    PlainToolNames,
+}
+
 /// How the request that a provider got differs from the one that was asked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Adapted {
@@ -183,6 +200,8 @@ pub struct Adapted {
     /// What the model was not given as it was asked, in words for the user.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub losses: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mends: Vec<Mend>,
 }
 
 /// The outcome of sending one request, with its earlier attempts.

@@ -6,7 +6,7 @@
 use crate::chat::{Head, Model, Protocol, Request};
 use crate::trace::{Gap, ModelCall, Trace};
 use crate::upstream::{Endpoint, Endpoints, Environment};
-use crate::wire::{self, Adapter, Dialog, Moved, Opening};
+use crate::wire::{self, Adapter, Dialog, Earlier, Moved, Opening};
 
 /// The round's request with all of its history, where a server held a part of it.
 pub(super) fn whole_request(trace: &Trace, round: &ModelCall) -> Result<Request, String> {
@@ -41,11 +41,12 @@ pub(super) fn moved(trace: &Trace, round: &ModelCall, request: &Request, model: 
 
 /// What a round that was adapted on its way out sent, by today's rules.
 pub fn as_adapted(trace: &Trace, round: &ModelCall) -> Option<Request> {
-    let model =
-        Model { protocol: round.exchange.adapted.as_ref()?.protocol, ..round.request.model().clone() };
+    let adapted = round.exchange.adapted.as_ref()?;
+    let model = Model { protocol: adapted.protocol, ..round.request.model().clone() };
     let whole = whole_request(trace, round).ok().filter(|_| model != *round.request.model());
     let moved = moved(trace, round, whole.as_ref().unwrap_or(&round.request), &model);
-    Some(Adapter::new(&moved.request).request().clone())
+    let earlier = Earlier { mends: adapted.mends.clone(), ..Earlier::default() };
+    Some(Adapter::new(&moved.request).after(earlier).request().clone())
 }
 
 /// The round's own model, if its provider is one of `endpoints`.

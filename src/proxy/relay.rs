@@ -19,7 +19,7 @@ use crate::chat::{Exchange, Failure, FailureKind, Head, Model, Request};
 use crate::runtime::Runtime;
 use crate::trace::{Purpose, Step};
 use crate::upstream::{self, Clients, Provider};
-use crate::wire::{self, Adapter};
+use crate::wire::{self, Adapter, Earlier};
 
 pub(super) struct Relay<'a> {
     pub call: &'a Call,
@@ -37,10 +37,14 @@ pub(super) struct Relay<'a> {
 #[async_trait]
 impl Provider for Relay<'_> {
     async fn send(&self, restored: &Request) -> Exchange {
+        self.send_after(restored, Earlier::default()).await
+    }
+
+    async fn send_after(&self, restored: &Request, earlier: Earlier) -> Exchange {
         let request = if self.restores { restored } else { &self.call.request };
         let sending = async {
             if self.call.purpose().is_round() && request.model() != self.call.original.request.model() {
-                return self.send_adapted(request).await;
+                return self.send_adapted(request, earlier).await;
             }
             let (url, (mut headers, body)) = (self.url(request)?, self.message(request)?);
             let client = self.clients.for_url(&url)?;
@@ -60,8 +64,8 @@ impl Provider for Relay<'_> {
 }
 
 impl Relay<'_> {
-    async fn send_adapted(&self, asked: &Request) -> Result<Exchange, Failure> {
-        let mut adapter = self.adapter(asked)?;
+    async fn send_adapted(&self, asked: &Request, earlier: Earlier) -> Result<Exchange, Failure> {
+        let mut adapter = self.adapter(asked)?.after(earlier);
         loop {
             let request = adapter.request();
             let (url, (headers, body)) = (self.url(request)?, self.message(request)?);

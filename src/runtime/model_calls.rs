@@ -33,7 +33,7 @@ impl Runtime {
         self.used().has_waited |= reservation.has_waited;
         let restored = self.with_masks(|masks| masks.restore_request(request))?;
         let (sent_ms, bought_ms) = (self.tape().now_ms(), now_ms());
-        let mut exchange = provider.send(&restored).await;
+        let mut exchange = provider.send_after(&restored, self.earlier(request)).await;
         let end_ms = self.tape().now_ms();
         exchange.latency_ms = exchange.latency_ms.or(Some(end_ms - sent_ms));
         let price = exchange.received().map(|reply| quote(request.model(), reply, prices, bought_ms));
@@ -90,6 +90,15 @@ impl Runtime {
                 self.finish_model(&lease, made)
             }
         }
+    }
+
+    fn earlier(&self, request: &Request) -> wire::Earlier {
+        let last = self.with_steps(|steps| {
+            let mut calls = steps.iter().rev().filter_map(Step::model_call);
+            calls.find(|call| call.request.model() == request.model() && call.reply().is_some()).cloned()
+        });
+        let own_turns = || self.own_turns(request.model());
+        last.map(|last| wire::Earlier::of(&last, request, own_turns)).unwrap_or_default()
     }
 
     /// What `model` has replied in this trace, unmasked, for a request that is moved to it.

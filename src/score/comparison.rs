@@ -112,6 +112,10 @@ fn choose(
     let rivals = order.iter().copied().filter(|at| ranks[*at].is_none_or(|rank| !rank.worse_than_best));
     // On a small suite, even a variant that passes nothing is within noise.
     let rivals = rivals.filter(|at| ranks[*at].is_none() || scores[*at].counts.pass > 0);
+    if rivals.clone().eq([best]) && ranks.iter().all(Option::is_some) {
+        // Its cost decides nothing, so it need not be known.
+        return Some((best, Choice { saving_per_task_usd: Usd::default(), to_separate: None }));
+    }
     let rivals: Vec<(usize, Usd)> = rivals.map(|at| Some((at, cost(at)?))).collect::<Option<_>>()?;
     let (at, own_cost) = rivals.into_iter().min_by_key(|(_, cost)| *cost)?;
     let (best_cost, strata) = (cost(best)?, strata(&suite.variants[at], &suite.variants[best]));

@@ -14,7 +14,7 @@ use super::throttle::Throttle;
 use super::transfer::{Route, Transfer, transfer};
 use super::{Endpoint, Endpoints, Environment, Provider};
 use crate::chat::{Attempt, Exchange, Failure, FailureKind, Head, Model, Protocol, Request};
-use crate::wire::{Adapter, Dialog, Opening};
+use crate::wire::{Adapter, Dialog, Earlier, Opening};
 
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// A model on this machine's CPU may queue and think for much longer.
@@ -91,6 +91,16 @@ impl HttpProvider {
             failure.message = failure.message.replace(secret, "[hidden]");
         }
         failure.message = format!("{}: {}{advice}", endpoint.name, failure.message);
+    }
+
+    async fn send_adapted(&self, mut adapter: Adapter) -> Exchange {
+        let mut attempts = Vec::new();
+        loop {
+            let exchange = self.call(adapter.request(), &mut attempts).await.unwrap_or_else(Exchange::from);
+            if !adapter.mend(&exchange) {
+                return adapter.answer(Exchange { attempts, ..exchange });
+            }
+        }
     }
 
     /// Tries until there is an outcome. The failed tries before it go into `attempts`.
@@ -178,12 +188,10 @@ pub(crate) fn request_headers(
 #[async_trait]
 impl Provider for HttpProvider {
     async fn send(&self, request: &Request) -> Exchange {
-        let (mut adapter, mut attempts) = (Adapter::new(request), Vec::new());
-        loop {
-            let exchange = self.call(adapter.request(), &mut attempts).await.unwrap_or_else(Exchange::from);
-            if !adapter.mend(&exchange) {
-                return adapter.answer(Exchange { attempts, ..exchange });
-            }
-        }
+        self.send_adapted(Adapter::new(request)).await
+    }
+
+    async fn send_after(&self, request: &Request, earlier: Earlier) -> Exchange {
+        self.send_adapted(Adapter::new(request).after(earlier)).await
     }
 }

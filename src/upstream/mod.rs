@@ -27,12 +27,18 @@ pub use transfer::MAX_RESPONSE_BYTES;
 pub(crate) use transfer::{Tap, relay};
 
 use crate::chat::{Exchange, Failure, Reply, Request};
+use crate::wire::Earlier;
 
 /// Anything that can answer a request.
 #[async_trait]
 pub trait Provider: Send + Sync {
     /// Sends one request, and tells all that happened.
     async fn send(&self, request: &Request) -> Exchange;
+
+    /// As [`Self::send`], with what the trial's earlier calls to this model have shown.
+    async fn send_after(&self, request: &Request, _earlier: Earlier) -> Exchange {
+        self.send(request).await
+    }
 
     /// Sends one request, and returns only the reply.
     async fn complete(&self, request: &Request) -> Result<Reply, Failure> {

@@ -47,7 +47,7 @@ pub(crate) use prompt::decode_item;
 pub use prompt::{Prompt, decode_request};
 pub(crate) use response::decode_reply;
 internal_use!({
-    adapt::{Adapter, LiveText},
+    adapt::{Adapter, Earlier, LiveText},
     credentials::credentials,
     fields::{BOOKKEEPING_FIELDS, PREVIOUS_FIELDS, holds_credentials, is_credential_key, is_opaque_key, is_payload_key},
     held::{continued_calls, whole_request},
@@ -59,7 +59,7 @@ internal_use!({
     results::without_results,
     rewrite::{with_model, with_system},
     rules::vendor,
-    translate::{Moved, moved, own_turns},
+    translate::{Moved, moved, own_turns, recorded_for},
 });
 
 use crate::chat::Protocol;

@@ -71,3 +71,11 @@ pub(super) fn forced_tool(choice: &Value) -> Option<&str> {
 pub(super) fn response_schema(format: &Value) -> Option<&Value> {
     format["json_schema"].get("schema")
 }
+
+/// What a system prompt says in place of a `response_format`.
+pub(super) fn asking_for_json(schema: Option<&Value>) -> String {
+    match schema {
+        Some(schema) => format!("Answer with JSON that fits this schema, with no code fence: {schema}"),
+        None => "Answer with JSON and nothing else.".into(),
+    }
+}

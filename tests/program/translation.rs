@@ -94,6 +94,19 @@ fn what_a_program_cannot_do_without_is_refused_before_it_is_paid_for() {
 }
 
 #[test]
+fn a_limit_that_is_too_large_for_the_new_model_is_lowered_once() {
+    let setup = Setup::new(r#""max_tokens": 99000, "#, |seen| match seen.body["max_tokens"] == 64000 {
+        true => vendor::thinker(seen),
+        false => Answer::error(
+            400,
+            "max_tokens: 99000 > 64000, which is the maximum allowed number of output tokens",
+        ),
+    });
+    setup.run(&format!("{RUN} --record")).exits(0).says("lowered to 64000");
+    assert_eq!(setup.server.count(), 3);
+}
+
+#[test]
 fn a_stream_that_breaks_off_is_no_answer() {
     let started = json!({"type": "content_block_delta", "index": 0, "delta": {"text": "Found: here"}});
     let setup = Setup::new(r#""stream": true, "#, move |_| Answer::raw(200, format!("data: {started}\n\n")));

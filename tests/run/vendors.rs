@@ -72,16 +72,13 @@ fn a_tool_keeps_its_name_where_a_vendor_rejects_it() {
 
 #[test]
 fn a_model_that_takes_tools_only_through_responses_is_asked_there() {
-    let server = Server::start(|seen| match (seen.is_chat(), seen.text.contains("function_call_output")) {
-        (true, _) => Answer::error(400, "To use function tools, use /v1/responses."),
-        (false, true) => Answer::json(
-            200,
-            json!({"status": "completed", "output": [{"role": "assistant", "content": "here"}]}),
-        ),
-        (false, false) => vendor::thinker(seen),
+    let server = Server::start(|seen| match seen.is_chat() {
+        true => Answer::error(400, "To use function tools, use /v1/responses."),
+        false => vendor::thinker(seen),
     });
     let project = project(&server, "model: my-openai-chat/m\n");
-    project.run("run --record").exits(0).says("`openai-responses`");
+    project.run("run --record").exits(0).never_says("reasoning");
+    assert_eq!(Vec::from_iter(server.take().iter().map(Seen::is_chat)), [true, false, false]);
     project.run("show last --round 2 --raw").exits(0).says("function_call_output").says("/responses");
     drop(server);
     project.run("run").exits(0);
@@ -121,6 +118,60 @@ fn a_limit_takes_the_name_that_a_server_asks_for() {
     });
     project(&server, "model: my-openai-chat/m\nparams: { max_tokens: 9 }\n").run("run --record").exits(0);
     assert_eq!(server.take().pop().unwrap().body["max_completion_tokens"], 9);
+}
+
+#[test]
+fn a_rejection_is_mended_once_in_a_trial_and_shown_as_it_was_sent() {
+    let refusals = [
+        ("temperature", "Unsupported value: 'temperature' does not support 0 with this model."),
+        ("\"top_p\"", "`top_p` is deprecated for this model."),
+        ("32000", "Range of max_tokens should be [1, 8192]"),
+        (
+            "required",
+            "The tool_choice parameter does not support being set to required or object in thinking mode",
+        ),
+        ("look.up", "a name does not match the pattern"),
+    ];
+    let server =
+        Server::start(move |seen| match refusals.iter().find(|(held, _)| seen.text.contains(held)) {
+            Some((_, words)) => Answer::error(400, words),
+            None => vendor::thinker(seen),
+        });
+    let params = "params: { temperature: 0, top_p: 0.5, max_tokens: 32000, tool_choice: required }";
+    let project = project(&server, &format!("model: my-openai-chat/m\n{params}\n"));
+    project.write(SUITE, project.read(SUITE).replace("look_up", "look.up"));
+    project.run("run --record").exits(0).says("`temperature` is left out").says("lowered to 8192");
+    let sent = server.take();
+    assert_eq!(sent.len(), refusals.len() + 2);
+    assert_eq!(project.run("show last --round 2 --raw").exits(0).json(), sent.last().unwrap().body);
+    project.run("fork last --round 2").exits(0).says("Found: here");
+    drop(server);
+    project.run("run").exits(0).says("`top_p` is left out");
+}
+
+#[test]
+fn a_wrong_value_and_the_output_limit_are_never_left_out() {
+    let server = Server::start(|seen| match seen.body["max_tokens"] {
+        Value::Null => {
+            Answer::error(400, "Unsupported value: 'reasoning_effort'. Supported values are: 'low'.")
+        }
+        _ => Answer::error(400, "Unsupported parameter: 'max_tokens'."),
+    });
+    for params in ["reasoning_effort: lwo", "max_tokens: 9"] {
+        project(&server, &format!("model: my-openai-chat/m\nparams: {{ {params} }}\n"))
+            .run("run --record")
+            .exits(3);
+        assert_eq!(server.take().len(), 1);
+    }
+}
+
+#[test]
+fn the_only_good_model_is_chosen_though_its_cost_is_unknown() {
+    let server = Server::start(|seen| Answer::text(if seen.body["model"] == "good" { "yes" } else { "no" }));
+    let project = Project::new();
+    let rest = "models: [my-openai-chat/m, my-openai-chat/good]\ncases: [{ name: a, input: a, expect: [{ equals: 'yes' }] }]";
+    project.write(SUITE, vendor::providers(&server.url("")) + rest);
+    project.run("compare --record").exits(0).says("Choose my-openai-chat/good");
 }
 
 #[test]

@@ -21,6 +21,10 @@ fn parameters_follow_the_model() {
     );
     let tools = json!([{"type": "function", "function": {"name": "a"}}, {"type": "function", "function": {"name": "b"}}]);
     let budget = json!({"type": "enabled", "budget_tokens": 2000});
+    let with_schema = json!({
+        "tools": [{"functionDeclarations": [{"name": "a"}]}],
+        "response_format": {"type": "json_schema", "json_schema": {"schema": {"type": "object"}}},
+    });
     let cases = [
         ("openai/gpt-4o-mini", effort("low")),
         ("openai/gpt-5-mini", json!({"temperature": 0, "max_tokens": 9})),
@@ -59,6 +63,15 @@ fn parameters_follow_the_model() {
             json!({"response_format": {"type": "json_schema", "json_schema": {"schema": {"type": "object"}}}}),
         ),
         ("kimi/kimi-k3", json!({"temperature": 0, "tools": tools, "tool_choice": forced})),
+        ("kimi/kimi-k2.7-code", json!({"reasoning_effort": "none"})),
+        ("qwen/qwen3.5-plus", json!({"reasoning_effort": "none", "max_completion_tokens": 9})),
+        ("qwen/qwen-plus", json!({"enable_thinking": true, "tools": tools, "tool_choice": "required"})),
+        ("doubao/doubao-seed-1-6", json!({"reasoning_effort": "none", "max_completion_tokens": 9})),
+        ("anthropic/claude-sonnet-4-6", effort("none")),
+        ("anthropic/claude-opus-5", effort("none")),
+        ("anthropic/claude-fable-5", effort("none")),
+        ("gemini/gemini-2.5-flash", with_schema.clone()),
+        ("gemini/gemini-3.5-flash", with_schema),
         ("xai/grok-4", json!({"stop": "."})),
     ];
     let outcomes = cases.map(|(model, params)| {
@@ -91,6 +104,35 @@ fn a_history_follows_its_vendor() {
         outcome(name, &Adapter::of_moved(&request, moved, None))
     });
     insta::assert_snapshot!(outcomes.join("\n"));
+}
+
+#[test]
+fn thinking_that_is_switched_off_stays_off_at_another_vendor() {
+    let (flag, object) = (("enable_thinking", json!(false)), ("thinking", json!({"type": "disabled"})));
+    let targets = [
+        ("qwen/qwen3.5-plus", flag.clone()),
+        ("deepseek/deepseek-v4-flash", object.clone()),
+        ("doubao/doubao-seed-1-6", object.clone()),
+        ("openai/gpt-6-sol", ("reasoning_effort", json!("none"))),
+    ];
+    for (name, value) in [flag, object] {
+        let asked = parsed("old", "/chat/completions", &json!({"model": "m", name: value, "messages": []}));
+        for (model, (field, off)) in &targets {
+            let model = Endpoints::default().model(model).unwrap();
+            let adapter = Adapter::of_moved(&asked, wire::moved(&asked, &model, &[]), None);
+            let sent: Value = serde_json::from_slice(&adapter.request().body()).unwrap();
+            assert_eq!(sent, json!({"model": model.name, *field: off, "messages": []}));
+        }
+    }
+}
+
+#[test]
+fn a_fallback_is_recorded_without_the_fields_that_fetch_its_reasoning() {
+    let asked = parsed("old", "/chat/completions", &json!({"model": "m", "messages": []}));
+    let model = Endpoints::default().model("openai-responses/gpt-5").unwrap();
+    assert!(wire::moved(&asked, &model, &[]).request.head().field("include").is_some());
+    let plain = Dialog::new(&model, &Opening::default());
+    assert_eq!(wire::recorded_for(&asked, &model).body(), plain.request().body());
 }
 
 #[test]

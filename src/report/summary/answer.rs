@@ -32,8 +32,11 @@ pub fn sentences(suite: &SuiteScore) -> Vec<String> {
     }
     let best = comparison.order[0];
     let rate = |at: usize| percent(metrics(at).map_or(0.0, |metrics| metrics.pass_rate));
+    let is_rival = |at: usize| {
+        comparison.ranks[at].is_some_and(|rank| !rank.worse_than_best) && suite.scores[at].counts.pass > 0
+    };
     let is_unpriced =
-        |at: &&usize| comparison.ranks[**at].is_some_and(|it| !it.worse_than_best && it.frontier.is_none());
+        |at: &&usize| is_rival(**at) && metrics(**at).is_some_and(|it| it.cost_per_task.is_none());
     let unpriced = some_of(comparison.order.iter().filter(is_unpriced).map(|at| name_of(*at)));
     let chosen = comparison.ranks.iter().enumerate().find_map(|(at, rank)| Some((at, (*rank)?.choice?)));
     let Some((at, choice)) = chosen else {
@@ -46,9 +49,6 @@ pub fn sentences(suite: &SuiteScore) -> Vec<String> {
         }];
     };
     if at == best {
-        let is_rival = |at: usize| {
-            comparison.ranks[at].is_some_and(|rank| !rank.worse_than_best) && suite.scores[at].counts.pass > 0
-        };
         let rest = match comparison.order[1..].iter().copied().any(is_rival) {
             true => "its closest rivals cost no less",
             false => "every other is worse, or passes nothing",

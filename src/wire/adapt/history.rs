@@ -45,7 +45,7 @@ fn keep_fields(taken: &[&str], draft: &mut Draft<'_>) {
     }
 }
 
-fn fill_reasoning(item: &mut Value) {
+pub(super) fn fill_reasoning(item: &mut Value) {
     if !item["tool_calls"].list().is_empty() && item["reasoning_content"].text().is_empty() {
         // A space is the least that is taken.
         item["reasoning_content"] = item["reasoning"].word().unwrap_or(" ".into()).into();

@@ -5,18 +5,20 @@
 
 mod history;
 mod live_text;
+mod mends;
 mod names;
 mod reply;
 mod settings;
 mod thinking;
 
 pub use live_text::LiveText;
+pub use mends::Earlier;
 
 use self::names::Names;
 use super::draft::{Draft, Losses};
-use super::rules::{self, Mend, Rule};
+use super::rules::{self, Rule};
 use super::{Moved, moved};
-use crate::chat::{Adapted, Exchange, FailureKind, Model, Native, Protocol, Request};
+use crate::chat::{Adapted, Exchange, FailureKind, Mend, Model, Native, Protocol, Request};
 
 /// The length that every vendor allows a tool's name.
 const SHORTEST_NAME_LIMIT: usize = 64;
@@ -49,6 +51,13 @@ impl Adapter {
         Self { asked: asked.clone(), moved, own_turns, mends: Vec::new(), fitted }
     }
 
+    /// With what the model's earlier calls have shown.
+    pub fn after(mut self, earlier: Earlier) -> Self {
+        self.own_turns.get_or_insert(earlier.own_turns);
+        earlier.mends.into_iter().for_each(|mend| _ = self.try_mend(mend));
+        self
+    }
+
     /// What to send.
     pub fn request(&self) -> &Request {
         &self.fitted.request
@@ -73,19 +82,23 @@ impl Adapter {
         let status = exchange.response.as_ref().map(|response| response.status);
         let (Err(failure), Some(400 | 404 | 422)) = (&exchange.result, status) else { return false };
         failure.kind == FailureKind::Rejected
-            && rules::mends(&failure.message.to_lowercase()).any(|mend| self.try_mend(mend))
+            && rules::mends(&failure.message).into_iter().any(|mend| self.try_mend(mend))
     }
 
     fn try_mend(&mut self, mend: Mend) -> bool {
         if self.mends.contains(&mend) {
             return false;
         }
-        self.mends.push(mend);
         if mend == Mend::UseResponses {
             self.move_to_responses();
         }
+        self.mends.push(mend);
         let before = std::mem::replace(&mut self.fitted, fit(&self.moved.request, &self.mends));
-        before.request.digest() != self.request().digest()
+        let has_changed = before.request.digest() != self.request().digest();
+        if !has_changed {
+            self.mends.pop();
+        }
+        has_changed
     }
 
     fn move_to_responses(&mut self) {
@@ -125,7 +138,8 @@ impl Adapter {
             exchange.response = reply::response(&self.asked, &exchange, self.is_translated());
         }
         let (protocol, written_for) = (self.request().model().protocol, self.moved.written_for.clone());
-        Exchange { adapted: Some(Box::new(Adapted { protocol, written_for, losses: losses.0 })), ..exchange }
+        let adapted = Adapted { protocol, written_for, losses: losses.0, mends: self.mends.clone() };
+        Exchange { adapted: Some(Box::new(adapted)), ..exchange }
     }
 }
 
@@ -136,9 +150,7 @@ fn fit(request: &Request, mends: &[Mend]) -> Fitted {
         return Fitted { request: request.clone(), names: Names::default(), losses: Losses::default() };
     }
     let mut draft = Draft::of(request);
-    if mends.contains(&Mend::DropReasoning) {
-        history::drop_reasoning(&mut draft);
-    }
+    mends.iter().for_each(|mend| mends::apply(mend, &mut draft));
     for rule in &rules {
         thinking::apply(*rule, &mut draft);
         settings::apply(*rule, &mut draft);

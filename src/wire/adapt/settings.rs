@@ -6,7 +6,7 @@ use super::thinking::thinks;
 use crate::chat::Protocol;
 use crate::wire::draft::Draft;
 use crate::wire::lenient::Lenient;
-use crate::wire::params;
+use crate::wire::params::{self, asking_for_json};
 use crate::wire::rules::Rule;
 
 pub(super) fn apply(rule: Rule, draft: &mut Draft<'_>) {
@@ -24,6 +24,7 @@ pub(super) fn apply(rule: Rule, draft: &mut Draft<'_>) {
         Rule::NoNamedTool if is_chat => offer_only_named_tool(draft),
         Rule::ParallelInToolChoice => move_parallel_calls(draft),
         Rule::NoSchema if is_chat => ask_for_schema(draft),
+        Rule::NoFormatWithTools if !draft.body["tools"].list().is_empty() => ask_for_format(draft),
         _ => {}
     }
 }
@@ -69,7 +70,19 @@ fn move_parallel_calls(draft: &mut Draft<'_>) {
 
 fn ask_for_schema(draft: &mut Draft<'_>) {
     let Some(schema) = params::response_schema(&draft.body["response_format"]) else { return };
-    draft.instruct(format!("Answer with JSON that fits this schema: {schema}"));
+    draft.instruct(asking_for_json(Some(schema)));
     draft.body["response_format"] = json!({"type": "json_object"});
     draft.losses.add("it takes no schema for its answer, so the system prompt holds the schema");
+}
+
+fn ask_for_format(draft: &mut Draft<'_>) {
+    if draft.body["generationConfig"]["responseMimeType"] != "application/json" {
+        return;
+    }
+    let [_, plain, own] = ["responseMimeType", "responseJsonSchema", "responseSchema"]
+        .map(|name| params::take(&mut draft.body, &["generationConfig", name]));
+    draft.instruct(asking_for_json([&plain, &own].into_iter().find(|schema| !schema.is_null())));
+    draft
+        .losses
+        .add("it takes no format for its answer while it has tools, so the system prompt asks for it");
 }

@@ -11,8 +11,12 @@ use crate::wire::rules::{self, Rule};
 
 /// The least that Anthropic takes.
 const SMALLEST_BUDGET: u64 = 1024;
+const ALWAYS_THINKS: &str = "its thinking cannot be switched off";
 
 pub(super) fn thinks(draft: &Draft<'_>) -> bool {
+    if let Some(is_on) = draft.body["enable_thinking"].as_bool() {
+        return is_on;
+    }
     match (draft.body["thinking"]["type"].text(), draft.get(EFFORT).text()) {
         ("disabled", _) | (_, "none") => false,
         ("enabled" | "adaptive", _) => true,
@@ -38,7 +42,7 @@ pub(super) fn apply(rule: Rule, draft: &mut Draft<'_>) {
         }
         Rule::AlwaysThinks if is("disabled") => {
             draft.body.extract("thinking");
-            draft.losses.add("its thinking cannot be switched off");
+            draft.losses.add(ALWAYS_THINKS);
         }
         Rule::BudgetHasConditions if is("enabled") => {
             let obstacle = match forces_tool(&draft.body["tool_choice"]) {
@@ -49,9 +53,13 @@ pub(super) fn apply(rule: Rule, draft: &mut Draft<'_>) {
             draft.body.extract("thinking");
             draft.losses.add(format!("thinking is off {obstacle}"));
         }
-        Rule::NoEffortIsDisabled if draft.body[EFFORT] == "none" => {
-            draft.body.extract(EFFORT);
+        Rule::NoEffortIsDisabled if draft.get(EFFORT) == "none" => {
+            draft.take(EFFORT);
             draft.body["thinking"] = json!({"type": "disabled"});
+        }
+        Rule::NoEffortIsFlag if draft.body[EFFORT] == "none" => {
+            draft.body.extract(EFFORT);
+            draft.body["enable_thinking"] = false.into();
         }
         _ => {}
     }
@@ -73,7 +81,12 @@ fn keep_to(taken: &[&'static str], draft: &mut Draft<'_>) {
             draft.set(EFFORT, nearest);
             draft.losses.add(format!("the effort `{asked}` is sent as `{nearest}`"));
         }
-        None if taken.is_empty() && asked == "none" => _ = draft.take(EFFORT),
+        None if taken.is_empty() && asked == "none" => {
+            draft.take(EFFORT);
+            if rules::has(draft.model(), Rule::ThinksByDefault) {
+                draft.losses.add(ALWAYS_THINKS);
+            }
+        }
         None if taken.is_empty() => draft.leave_out(EFFORT),
         _ => {}
     }

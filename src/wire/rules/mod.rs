@@ -1,8 +1,10 @@
 //! What vendors and their models take, beyond what their protocol says.
 
+mod mends;
 mod table;
 
-use self::table::{MENDS, ROWS};
+pub(super) use self::mends::mends;
+use self::table::ROWS;
 use crate::chat::{Model, Protocol};
 
 /// Parameters go by their neutral names, those of Chat Completions.
@@ -30,6 +32,8 @@ pub(super) enum Rule {
     BudgetHasConditions,
     /// Thinking is switched off with `thinking`, and not with an effort.
     NoEffortIsDisabled,
+    /// Thinking is switched off with `enable_thinking`.
+    NoEffortIsFlag,
     /// It hands its reasoning to the caller, encrypted, if it is asked to.
     EncryptsReasoning,
 
@@ -41,6 +45,8 @@ pub(super) enum Rule {
     ParallelInToolChoice,
     /// It writes JSON on request, but takes no schema.
     NoSchema,
+    /// It takes no format for its answer while it has tools.
+    NoFormatWithTools,
     /// Tool names have at most this many letters, digits, `_` and `-`.
     PlainToolNames(usize),
 
@@ -56,15 +62,6 @@ pub(super) enum Rule {
     NineCharacterIds,
     /// A call's id has at most 40 characters.
     ShortIds,
-}
-
-/// What to do about a rejection that a model's name does not foretell, as with an alias or a gateway.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Mend {
-    UseResponses,
-    RenameLimit,
-    DropReasoning,
-    PlainToolNames,
 }
 
 enum At {
@@ -140,11 +137,6 @@ pub(super) fn name_for<'a>(model: &Model, parameter: &'a str) -> &'a str {
         _ => None,
     });
     renamed.unwrap_or(parameter)
-}
-
-/// What may help after a rejection in these words, the likeliest first.
-pub(super) fn mends(rejection: &str) -> impl Iterator<Item = Mend> {
-    MENDS.iter().filter(move |(words, _)| rejection.contains(words)).map(|(_, mend)| *mend)
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@
 
 use super::Models::{All, Generations, Named};
 use super::Rule::*;
-use super::{At, Mend, Models, Row, Rule};
+use super::{At, Models, Row, Rule};
 use crate::chat::Protocol;
 
 const OPENAI: At = At::Providers(&["openai", "azure"]);
@@ -14,6 +14,8 @@ const ANTHROPIC: At = At::Protocol(Protocol::Anthropic);
 const GEMINI: At = At::Protocol(Protocol::Gemini);
 const DEEPSEEK: At = At::Providers(&["deepseek"]);
 const KIMI: At = At::Providers(&["kimi"]);
+const QWEN: At = At::Providers(&["qwen"]);
+const DOUBAO: At = At::Providers(&["doubao"]);
 const MISTRAL: At = At::Providers(&["mistral"]);
 const GROQ: At = At::Providers(&["groq"]);
 const XAI: At = At::Providers(&["xai"]);
@@ -61,7 +63,8 @@ pub(super) const ROWS: &[Row] = &[
     row(ANTHROPIC, All, &[PlainToolNames(128), ParallelInToolChoice]),
     // pydantic_ai/profiles/anthropic.py
     row(ANTHROPIC, Generations("claude-", 0..37), &[Efforts(&[])]),
-    row(ANTHROPIC, Named(&["claude-opus-4-5"]), &[Efforts(&["low", "medium", "high"])]),
+    except(&["claude-fable", "claude-mythos"], row(ANTHROPIC, Generations("claude-", 46..51), &[NoEffortIsDisabled])),
+    row(ANTHROPIC, Named(&["claude-opus-4-5"]), &[NoEffortIsDisabled, Efforts(&["low", "medium", "high"])]),
     except(&["claude-opus-4-5"], row(ANTHROPIC, Generations("claude-", 37..46), &[Budgets(&[
         ("none", 0), ("minimal", 1024), ("low", 2048), ("medium", 10_000), ("high", 16_384), ("xhigh", 32_768),
     ])])),
@@ -77,6 +80,7 @@ pub(super) const ROWS: &[Row] = &[
     row(ANTHROPIC, Generations("claude-", 45..47), &[TemperatureOrTopP]),
 
     // pydantic_ai/profiles/google.py, and pydantic_ai/models/google.py
+    row(GEMINI, Generations("gemini-", 0..30), &[NoFormatWithTools]),
     row(GEMINI, Generations("gemini-", 0..25), &[Efforts(&[])]),
     row(GEMINI, Named(&["gemini-2.5-pro"]), &[Efforts(&["minimal", "low", "medium", "high"])]),
     row(GEMINI, Generations("gemini-", 25..30), &[Budgets(&[
@@ -103,6 +107,15 @@ pub(super) const ROWS: &[Row] = &[
     ]),
     row(KIMI, Named(&["kimi-k3"]), &[Refuses(&["top_p"]), NoNamedTool]),
     except(&["kimi-k3"], row(KIMI, All, &[NoForcedTool])),
+
+    // https://github.com/cloudwego/eino/issues/994; https://github.com/langchain4j/langchain4j/issues/3974;
+    // https://github.com/apmantza/pi-free/pull/45. Which models think unasked is left to their rejections.
+    row(QWEN, All, &[NoEffortIsFlag, NoForcedToolWhileThinking, OnlyMaxTokens]),
+
+    // https://github.com/anomalyco/models.dev/pull/5564; litellm/llms/volcengine/chat/transformation.py
+    except(&["doubao-seed-character"], row(DOUBAO, Named(&["doubao-seed"]), &[ThinksByDefault])),
+    row(DOUBAO, Named(&["doubao-seed"]), &[NoEffortIsDisabled]),
+    row(DOUBAO, All, &[OnlyMaxTokens]),
 
     // mistralai/client/models/{chatcompletionrequest,assistantmessage,toolmessage}.py
     row(MISTRAL, All, &[
@@ -137,21 +150,4 @@ pub(super) const ROWS: &[Row] = &[
     row(At::Providers(&["deepseek", "glm", "ollama", "openrouter", "kimi", "together", "mistral"]), All, &[
         OnlyMaxTokens,
     ]),
-];
-
-/// Words of a rejection, in lower case.
-pub(super) const MENDS: &[(&str, Mend)] = &[
-    // https://github.com/BerriAI/litellm/pull/34569
-    ("v1/responses", Mend::UseResponses),
-    // https://github.com/microsoft/vscode-copilot-release/issues/8065
-    ("use 'max_completion_tokens'", Mend::RenameLimit),
-    // https://github.com/pydantic/pydantic-ai/issues/7984
-    ("in `thinking` block", Mend::DropReasoning),
-    ("in `redacted_thinking` block", Mend::DropReasoning),
-    // litellm/litellm_core_utils/prompt_templates/reasoning_utils.py
-    ("encrypted content", Mend::DropReasoning),
-    // pydantic_ai/profiles/openai.py
-    ("item with id 'rs_", Mend::DropReasoning),
-    // Servers word this in too many ways, so it is tried after any rejection.
-    ("", Mend::PlainToolNames),
 ];

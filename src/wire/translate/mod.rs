@@ -34,8 +34,12 @@ impl Moved {
 
     /// Says in the outcome of sending this request how it differs from the one that is recorded.
     pub fn note_in(self, exchange: &mut Exchange) {
-        let plain =
-            Adapted { protocol: self.request.model().protocol, written_for: None, losses: Vec::new() };
+        let plain = Adapted {
+            protocol: self.request.model().protocol,
+            written_for: None,
+            losses: Vec::new(),
+            mends: Vec::new(),
+        };
         let adapted = exchange.adapted.get_or_insert_with(|| Box::new(plain));
         adapted.written_for = self.written_for;
         adapted.losses.splice(..0, self.losses);
@@ -70,6 +74,18 @@ pub fn moved(request: &Request, model: &Model, own_turns: &[Native]) -> Moved {
     };
     let written_for = Some(from.provider.clone());
     Moved { request: sent, losses: report.losses.0, refusal: report.refusal, written_for }
+}
+
+/// The form in which a fallback's request is recorded. It leaves out how the vendor is to keep its reasoning,
+/// which does not change the question.
+pub fn recorded_for(request: &Request, model: &Model) -> Request {
+    if request.model().protocol == model.protocol {
+        return with_model(request, model);
+    }
+    let translated = moved(request, model, &[]).request;
+    let mut head = translated.head().clone();
+    head.fields.retain(|(name, _)| !matches!(name.as_str(), "include" | "store"));
+    Request::new(head, translated.history)
 }
 
 fn translate(request: &Request, model: &Model, own_turns: OwnTurns, report: &mut Report) -> Request {

@@ -9,7 +9,7 @@ use crate::wire::Prompt;
 use crate::wire::draft::{Draft, asks_nothing};
 use crate::wire::effort::{self, EFFORT};
 use crate::wire::lenient::{Lenient, entries};
-use crate::wire::params::take;
+use crate::wire::params::{asking_for_json, take};
 use crate::wire::rules::{self, Rule};
 
 /// Vendors' own names within Chat Completions, each with the neutral one.
@@ -244,8 +244,7 @@ fn fit_format(
         Some(_) => {}
         // Anthropic has no such mode, and OpenAI's needs the word in the prompt.
         None if to == Protocol::Anthropic || is_openai(to) && !is_openai(from) => {
-            let paragraphs =
-                prompt.system.take().into_iter().chain(["Answer with JSON and nothing else.".into()]);
+            let paragraphs = prompt.system.take().into_iter().chain([asking_for_json(None)]);
             prompt.system = Some(paragraphs.collect::<Vec<_>>().join("\n\n"));
             report.losses.add("the system prompt is made to ask for JSON");
             return (to != Protocol::Anthropic).then_some(format);

@@ -6,7 +6,8 @@ use super::{FOREIGN_REASONING, OwnTurns, Report, params};
 use crate::chat::{Protocol, Request};
 use crate::wire::decode_item;
 use crate::wire::draft::Draft;
-use crate::wire::lenient::Lenient;
+use crate::wire::effort::EFFORT;
+use crate::wire::lenient::{Lenient, entries};
 use crate::wire::rules::{self, Rule, vendor};
 
 /// The fields that every vendor has, in some spelling.
@@ -33,6 +34,7 @@ pub(super) fn carry(request: &Request, own_turns: OwnTurns, report: &mut Report)
     }
     let mut draft = Draft::of(request);
     params::OTHER_NAMES.iter().for_each(|(other, neutral)| draft.rename(other, neutral));
+    carry_thinking_switch(&mut draft, report);
     for rule in rules::of(model) {
         let Rule::TakesOnly(taken) = rule else { continue };
         draft.body.object().retain(|name, value| {
@@ -58,6 +60,34 @@ pub(super) fn carry(request: &Request, own_turns: OwnTurns, report: &mut Report)
         }
     }
     draft.finish().0
+}
+
+/// Vendors switch thinking in their own ways, and most ignore another's way without a word.
+fn carry_thinking_switch(draft: &mut Draft<'_>, report: &mut Report) {
+    let has = |rule: Rule| rules::has(draft.model(), rule);
+    let (takes_flag, takes_object) = (has(Rule::NoEffortIsFlag), has(Rule::NoEffortIsDisabled));
+    let thinks_by_default = has(Rule::ThinksByDefault);
+    if !takes_flag && !takes_object && !thinks_by_default {
+        return;
+    }
+    let is_on = match draft.body["thinking"]["type"].text() {
+        "enabled" => true,
+        "disabled" => false,
+        _ if draft.body["enable_thinking"].is_boolean() => draft.body.extract("enable_thinking") == true,
+        _ => return,
+    };
+    if takes_object {
+        *draft.body.slot("thinking").slot("type") = if is_on { "enabled" } else { "disabled" }.into();
+        return;
+    }
+    for (name, value) in entries(draft.body.extract("thinking")).filter(|(name, _)| name != "type") {
+        report.losses.parameter(&name, &value);
+    }
+    if takes_flag {
+        draft.set("enable_thinking", is_on);
+    } else if !is_on {
+        draft.set(EFFORT, "none");
+    }
 }
 
 /// A program that was written for another vendor does not know to send it back.
