@@ -175,6 +175,29 @@ fn the_only_good_model_is_chosen_though_its_cost_is_unknown() {
 }
 
 #[test]
+fn the_trials_that_a_comparison_asks_for_do_show_a_gap_that_stays() {
+    for lost in 1..=3 {
+        let server = Server::start(move |seen| {
+            let misses = seen.body["model"] == "cheap" && seen.input().parse::<usize>().unwrap() < lost;
+            Answer::text(if misses { "no" } else { "yes" })
+        });
+        let cases: String = (0..4).map(|at| format!("  - {{ name: c{at}, input: '{at}' }}\n")).collect();
+        let rest = "  my-openai-chat/cheap: { input: 1, output: 1 }\nmodels: [my-openai-chat/m, my-openai-chat/cheap]";
+        let (project, providers) = (Project::new(), vendor::providers(&server.url("")));
+        project.write(SUITE, format!("{providers}{rest}\nexpect: [{{ equals: 'yes' }}]\ncases:\n{cases}"));
+        let rank = |flags: &str| {
+            project.run(&format!("compare --record --json {flags}")).json()["results"][1]["rank"].take()
+        };
+        let trials = rank("--trials 1")["choice"]["to_separate"]["trials_per_case"].take();
+        assert_eq!(
+            rank(&format!("--trials {trials}"))["worse_than_best"],
+            true,
+            "{lost} lost, {trials} trials"
+        );
+    }
+}
+
+#[test]
 fn a_comparison_ends_with_the_cheapest_model_within_noise() {
     let server = Server::start(|seen| {
         let misses = ["large", "small", "tiny"].iter().position(|name| seen.body["model"] == *name).unwrap();

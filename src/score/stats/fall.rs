@@ -243,5 +243,14 @@ pub fn trials_to_reveal(strata: &[Stratum], level: f64) -> Option<usize> {
         rates().map(|(before, after)| (before + after) * (1.0 - (before + after) / 2.0)).sum();
     let z = Normal::standard().inverse_cdf(1.0 - level) + Normal::standard().inverse_cdf(0.8);
     let had = strata.iter().map(|stratum| stratum.after.trials).max()?;
-    Some(((variance * (z / fall).powi(2)).ceil() as usize).max(had + 1))
+    let roughly = ((variance * (z / fall).powi(2)).ceil() as usize).max(had + 1);
+    // The approximation may ask for so few that even the same rates would not pass the exact test.
+    const FEW: usize = 10;
+    let is_enough = |trials: &usize| {
+        let passes = |rate: f64| Passes { passes: (rate * *trials as f64).round() as usize, trials: *trials };
+        let expected =
+            rates().map(|(before, after)| Stratum { before: passes(before), after: passes(after) });
+        *trials >= FEW || p_of_fall(&Vec::from_iter(expected)) <= level
+    };
+    (roughly..=roughly.max(FEW)).find(is_enough)
 }
