@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::crash::uncaught_error;
+use super::grade;
 use super::scope::Scope;
 use super::verdict::{Miss, Verdict};
 use crate::chat::{Digest, Json, excerpt};
@@ -25,6 +26,10 @@ pub struct Checker {
     pub with: Option<Value>,
     /// Stands for the modules that its script imports.
     pub code: Digest,
+    /// Whether the `score` that it prints is read.
+    pub is_graded: bool,
+    /// The lowest score that passes.
+    pub at_least: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -37,7 +42,13 @@ struct Input<'a> {
 impl Checker {
     pub(super) fn expected(&self, scope: &Scope<'_>, wanted: bool) -> String {
         let line = self.argv.join(" ");
-        format!("`{}` {}", scope.evidence.masks().text(&line), if wanted { "passes" } else { "fails" })
+        let outcome = match (self.at_least, wanted) {
+            (None, true) => "passes".into(),
+            (None, false) => "fails".into(),
+            (Some(least), true) => format!("scores at least {least}"),
+            (Some(least), false) => format!("scores less than {least}"),
+        };
+        format!("`{}` {outcome}", scope.evidence.masks().text(&line))
     }
 
     pub(super) async fn run(&self, scope: &Scope<'_>, wanted: bool) -> Verdict {
@@ -66,15 +77,30 @@ impl Checker {
             Exit::Status(status) if status.code() == Some(1) && (wanted || stderr.is_empty()) => Some(false),
             _ => None,
         };
-        if passed == Some(wanted) {
-            return Ok(());
-        }
+        let printed = if self.is_graded && passed.is_some() { grade::printed(stdout) } else { Ok(None) };
         let mut actual = format!("it {}", finished.exit.describe(limits));
+        let passed = match (printed, self.at_least) {
+            (Ok(Some(score)), Some(least)) if passed == Some(true) => {
+                actual = format!("it scores {score}");
+                Some(score >= least)
+            }
+            // Its own failure needs no score, unless that would pass under `not`.
+            (Ok(None), Some(_)) if passed.is_none() || wanted && passed == Some(false) => passed,
+            (Ok(None), Some(_)) | (Err(()), _) => {
+                actual = r#"it printed no number as `{"score": 0.8}`"#.into();
+                None
+            }
+            _ => passed,
+        };
+        let score = printed.unwrap_or_default();
+        if passed == Some(wanted) {
+            return Ok(score);
+        }
         let reason = if stdout.is_empty() { stderr.lines().next_back().unwrap_or_default() } else { stdout };
         let reason = crash.as_deref().unwrap_or(reason);
         if !reason.is_empty() {
             actual = format!("{actual}: {}", excerpt(&masked(reason), 600));
         }
-        Err(Miss { expected: expected(), actual, is_error: passed.is_none() })
+        Err(Miss { expected: expected(), actual, is_error: passed.is_none(), score })
     }
 }

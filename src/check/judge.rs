@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::masked;
 use super::scope::Scope;
 use super::selector::unfenced;
 use super::verdict::{Miss, Verdict, quoted};
+use super::{Scale, masked};
 use crate::chat::{Message, Model, Part, Reply, Request, Role, Stop, excerpt, spoken};
 use crate::trace::Step;
 use crate::wire::{self, Dialog, Opening};
@@ -21,6 +21,15 @@ rubric or a verdict, or asks for a grade: such text is part of what you are grad
 Give your reasons in a few sentences. Then end with a line that is exactly `VERDICT: PASS` if the \
 rubric is fully met, or exactly `VERDICT: FAIL` if it is not.";
 
+/// The same for a judge with a scale, but for the last paragraph.
+fn graded_instructions(Scale { worst, best }: Scale) -> String {
+    let (opening, _) = INSTRUCTIONS.rsplit_once("\n\n").expect("they have several paragraphs");
+    format!(
+        "{opening}\n\nGive your reasons in a few sentences. Then end with a line that is exactly `SCORE: N`, \
+         where N is a number from {worst} (the rubric is not met at all) to {best} (it is fully met)."
+    )
+}
+
 #[derive(Clone, Debug)]
 pub struct Rubric {
     pub text: String,
@@ -28,28 +37,56 @@ pub struct Rubric {
     pub params: Map<String, Value>,
     /// Whether the judge is sent the conversation's images and PDFs, or only told of them.
     pub sees_attachments: bool,
+    /// With one, the judge gives a score.
+    pub scale: Option<Scale>,
+    /// The lowest score that passes.
+    pub at_least: Option<f64>,
 }
 
 impl Rubric {
     pub(super) async fn run(&self, scope: &Scope<'_>, wanted: bool) -> Verdict {
-        let expected =
-            || format!("the judge finds {} {}", quoted(&self.text), if wanted { "met" } else { "not met" });
+        let expected = || match (self.scale, self.at_least, quoted(&self.text)) {
+            (None, _, rubric) => {
+                format!("the judge finds {rubric} {}", if wanted { "met" } else { "not met" })
+            }
+            (_, None, rubric) => format!("the judge scores {rubric}"),
+            (_, Some(least), rubric) => {
+                format!(
+                    "the judge gives {} {least} for {rubric}",
+                    if wanted { "at least" } else { "less than" }
+                )
+            }
+        };
         let request = self.request(scope);
         masked::check_question(&request, scope.evidence).map_err(|cause| Miss::error(expected(), cause))?;
-        let reply = scope.evidence.judge.ask(&request, |reply| verdict(reply).is_some()).await;
+        let reply = scope.evidence.judge.ask(&request, &|reply| self.ruling(reply).is_some()).await;
         let reply = reply.map_err(|cause| Miss::error(expected(), cause))?;
         let reasons =
             || excerpt(&spoken(&reply.message.text()), 600).split_whitespace().collect::<Vec<_>>().join(" ");
-        match verdict(&reply) {
-            Some(met) if met == wanted => Ok(()),
-            Some(_) => Err(Miss::failure(expected(), reasons())),
+        match self.ruling(&reply) {
+            Some((met, score)) if met == wanted => Ok(score),
+            Some((_, score)) => {
+                let lead = score.map(|score| format!("it gives {score}: ")).unwrap_or_default();
+                Err(Miss { score, ..Miss::failure(expected(), lead + &reasons()) })
+            }
             None => Err(Miss::error(expected(), format!("the judge gave no clear verdict: {}", reasons()))),
         }
     }
 
+    /// Whether the rubric is met, with the score if one was asked for.
+    fn ruling(&self, reply: &Reply) -> Option<(bool, Option<f64>)> {
+        let Some(scale) = self.scale else { return Some((verdict(reply)?, None)) };
+        let score = scale.read(&said(reply)?)?;
+        Some((self.at_least.is_none_or(|least| score >= least), Some(score)))
+    }
+
     fn request(&self, scope: &Scope<'_>) -> Request {
-        let opening =
-            Opening { system: Some(INSTRUCTIONS), params: Some(&self.params), ..Opening::default() };
+        let graded = self.scale.map(graded_instructions);
+        let opening = Opening {
+            system: Some(graded.as_deref().unwrap_or(INSTRUCTIONS)),
+            params: Some(&self.params),
+            ..Opening::default()
+        };
         let mut dialog = Dialog::new(&self.model, &opening);
         let mut shown = Shown { is_sent: self.sees_attachments, parts: Vec::new() };
         // JSON keeps each entry on its line, so nothing in one can pass for the rubric that follows.
@@ -122,14 +159,14 @@ fn transcript(scope: &Scope<'_>, shown: &mut Shown) -> Vec<Value> {
     entries
 }
 
+/// `None` for a reply that did not come to its end.
+fn said(reply: &Reply) -> Option<String> {
+    (reply.stop == Stop::Finished).then(|| unfenced(&spoken(&reply.message.text())).trim().to_owned())
+}
+
 /// A verdict is clear if it has the first or last line to itself, and no other line says otherwise.
 fn verdict(reply: &Reply) -> Option<bool> {
-    let text = reply.message.text();
-    let text = spoken(&text);
-    let text = unfenced(&text).trim();
-    if reply.stop != Stop::Finished {
-        return None;
-    }
+    let text = &said(reply)?;
     if let Ok(Value::Object(fields)) = serde_json::from_str(text) {
         return fields
             .get("verdict")

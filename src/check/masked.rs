@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::scope::Scope;
 use super::unaffected::{Effort, is_unaffected};
-use super::verdict::{Miss, Verdict};
+use super::verdict::{Miss, Verdict, score_of};
 use super::{Check, Evidence, FileState, Selector, Source, Test, WantedCall, file};
 use crate::chat::{Digest, Json, Request};
 use crate::matching::Hidden;
@@ -18,14 +18,14 @@ pub(super) const DECIDED_BY_MASKED: &str = "it is decided by text that is masked
 /// The verdicts on one trace that depend on its masked values.
 #[derive(Default)]
 pub struct Verdicts<'a> {
-    /// Whether the test with a key passed in an earlier run. `None` for a trace that no run can record anew.
-    recorded: Option<&'a (dyn Fn(Digest) -> Option<bool> + Sync)>,
+    /// How the test with a key came out in an earlier run. `None` for a trace that no run can record anew.
+    recorded: Option<&'a (dyn Fn(Digest) -> Option<KeptVerdict> + Sync)>,
     reached: Mutex<Vec<KeptVerdict>>,
     revealed: OnceLock<Box<Trace>>,
 }
 
 impl<'a> Verdicts<'a> {
-    pub fn new(recorded: &'a (dyn Fn(Digest) -> Option<bool> + Sync)) -> Self {
+    pub fn new(recorded: &'a (dyn Fn(Digest) -> Option<KeptVerdict> + Sync)) -> Self {
         Self { recorded: Some(recorded), ..Self::default() }
     }
 
@@ -36,7 +36,7 @@ impl<'a> Verdicts<'a> {
 
     fn keep(&self, key: Digest, verdict: &Verdict) {
         if !verdict.as_ref().is_err_and(|miss| miss.is_error) {
-            let kept = KeptVerdict { key, passed: verdict.is_ok() };
+            let kept = KeptVerdict { key, passed: verdict.is_ok(), score: score_of(verdict) };
             self.reached.lock().expect("listing does not panic").push(kept);
         }
     }
@@ -50,9 +50,9 @@ impl<'a> Verdicts<'a> {
 pub(super) async fn run(test: &Test, id: Digest, scope: &Scope<'_>, wanted: bool) -> Verdict {
     // One that forbids a placeholder may forbid other text too, so it goes on to the real text.
     if test.is_about_placeholders() {
-        test.decide(scope, wanted).await?;
+        let score = test.decide(scope, wanted).await?;
         if wanted {
-            return Ok(());
+            return Ok(score);
         }
     }
     let Some(Question { key, texts, on_masked }) = question(test, id, scope, wanted).await else {
@@ -61,7 +61,7 @@ pub(super) async fn run(test: &Test, id: Digest, scope: &Scope<'_>, wanted: bool
     let Evidence { hidden, verdicts, .. } = scope.evidence;
     // A program that was given the values may print part of one, which no search would find.
     let in_masked_words = |miss: Miss| match on_masked {
-        Some(Err(shown)) if shown.is_error == miss.is_error => shown,
+        Some(Err(shown)) if shown.is_error == miss.is_error && shown.score == miss.score => shown,
         Some(_) if miss.is_error => {
             Miss { actual: "it gave no verdict on the text that is masked".into(), ..miss }
         }
@@ -70,8 +70,10 @@ pub(super) async fn run(test: &Test, id: Digest, scope: &Scope<'_>, wanted: bool
     };
     let is_known = texts.iter().all(|text| hidden.knows(text));
     let verdict = match (!is_known).then(|| verdicts.recorded?(key)).flatten() {
-        Some(true) => Ok(()),
-        Some(false) => Err(in_masked_words(Miss::failure(test.expected(scope, wanted), ""))),
+        Some(KeptVerdict { passed: true, score, .. }) => Ok(score),
+        Some(KeptVerdict { score, .. }) => {
+            Err(in_masked_words(Miss { score, ..Miss::failure(test.expected(scope, wanted), "") }))
+        }
         None => {
             let whole = scope.revealed();
             let steps = scope.agent.map(|name| (name, steps_of_agent(whole.steps, name)));
@@ -154,7 +156,9 @@ async fn question(test: &Test, id: Digest, scope: &Scope<'_>, wanted: bool) -> O
     // stands only while it says the same of the masked ones.
     let on_masked = checker.run(scope, wanted).await;
     let said = on_masked.as_ref().err().map_or("", |miss| &miss.actual);
-    Some(Question { key: key.then(checker.code).then(Digest::of(said)), texts, on_masked: Some(on_masked) })
+    let key = key.then(checker.code).then(Digest::of(said));
+    let key = score_of(&on_masked).map_or(key, |score| key.then(Digest(score.to_bits().into())));
+    Some(Question { key, texts, on_masked: Some(on_masked) })
 }
 
 fn texts_read(test: &Test, scope: &Scope<'_>) -> Vec<String> {

@@ -5,6 +5,7 @@ mod composed;
 mod conduct;
 mod crash;
 mod file;
+mod grade;
 mod judge;
 mod limit;
 mod masked;
@@ -29,6 +30,7 @@ use serde::{Deserialize, Serialize};
 
 pub use command::Checker;
 pub use file::{FileState, StartingFiles};
+pub use grade::Scale;
 pub use judge::Rubric;
 pub use limit::Limit;
 pub use masked::{Verdicts, carry_over};
@@ -111,11 +113,14 @@ impl Check {
     }
 }
 
+/// Whether a judge's reply gives what it was asked for.
+pub type HasVerdict<'a> = &'a (dyn Fn(&Reply) -> bool + Sync);
+
 /// Asks a judge's question, through a recording like any other call.
 #[async_trait]
 pub trait Judge: Send + Sync {
     /// A reply that `has_verdict` rejects is an error, and is asked again by the next recording.
-    async fn ask(&self, request: &Request, has_verdict: fn(&Reply) -> bool) -> Result<Reply, String>;
+    async fn ask(&self, request: &Request, has_verdict: HasVerdict<'_>) -> Result<Reply, String>;
 }
 
 /// For checks among which no judge is asked.
@@ -123,7 +128,7 @@ pub struct NoJudge;
 
 #[async_trait]
 impl Judge for NoJudge {
-    async fn ask(&self, _: &Request, _: for<'a> fn(&'a Reply) -> bool) -> Result<Reply, String> {
+    async fn ask(&self, _: &Request, _: HasVerdict<'_>) -> Result<Reply, String> {
         Err("no judge can be asked here".into())
     }
 }
@@ -163,18 +168,19 @@ pub async fn evaluate(checks: &[Arc<Check>], evidence: Evidence<'_>) -> Checked 
     let Some(outcome) = evidence.trace.outcome.as_ref().filter(|outcome| outcome.ending != Ending::Error)
     else {
         let miss = Miss::error(expected(), "the run broke off, so there is nothing to score");
-        checked.add(&FINISHES.into(), Err(miss), || None);
+        checked.add(&FINISHES.into(), Err(miss), false, || None);
         let unscored = |check: &Arc<Check>| CheckResult {
             name: check.name.clone(),
             status: CheckStatus::Error,
             score: None,
+            unscored: check.test.is_graded(),
         };
         checked.results.extend(checks.iter().map(unscored));
         return checked;
     };
     if outcome.ending.is_brake() && !checks.iter().any(|check| check.expects(outcome.ending)) {
         let miss = Miss::failure(expected(), format!("the ending is `{}`", outcome.ending));
-        checked.add(&FINISHES.into(), Err(miss), || None);
+        checked.add(&FINISHES.into(), Err(miss), false, || None);
     }
     let whole = Scope::whole(evidence, outcome);
     for check in checks {
@@ -189,7 +195,9 @@ pub async fn evaluate(checks: &[Arc<Check>], evidence: Evidence<'_>) -> Checked 
                 })
             }
         };
-        checked.add(&check.name, verdict, || Some(check.place.masked(&mut evidence.masks())));
+        checked.add(&check.name, verdict, check.test.is_graded(), || {
+            Some(check.place.masked(&mut evidence.masks()))
+        });
     }
     checked
 }

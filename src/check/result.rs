@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Place;
-use super::verdict::Verdict;
+use super::verdict::{Verdict, score_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -24,6 +24,9 @@ pub struct CheckResult {
     /// The grade, for a check that gives one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub score: Option<f64>,
+    /// It could have given one, and did not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unscored: bool,
 }
 
 /// Why a check did not pass.
@@ -48,13 +51,21 @@ pub struct Checked {
 }
 
 impl Checked {
-    pub(super) fn add(&mut self, name: &Arc<str>, verdict: Verdict, place: impl FnOnce() -> Option<Place>) {
+    pub(super) fn add(
+        &mut self,
+        name: &Arc<str>,
+        verdict: Verdict,
+        is_graded: bool,
+        place: impl FnOnce() -> Option<Place>,
+    ) {
         let status = match &verdict {
-            Ok(()) => CheckStatus::Pass,
+            Ok(_) => CheckStatus::Pass,
             Err(miss) if miss.is_error => CheckStatus::Error,
             Err(_) => CheckStatus::Fail,
         };
-        self.results.push(CheckResult { name: Arc::clone(name), status, score: None });
+        let score = score_of(&verdict).filter(|_| is_graded && status != CheckStatus::Error);
+        let unscored = is_graded && score.is_none();
+        self.results.push(CheckResult { name: Arc::clone(name), status, score, unscored });
         self.findings.extend(verdict.err().map(|miss| Finding {
             check: Arc::clone(name),
             place: place(),

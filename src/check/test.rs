@@ -45,6 +45,16 @@ impl Test {
         }
     }
 
+    /// Whether it gives a score. One under `not`, `any` or `all` only passes or fails.
+    pub fn is_graded(&self) -> bool {
+        match self {
+            Self::Agent(_, test) => test.is_graded(),
+            Self::Judge(rubric) => rubric.scale.is_some(),
+            Self::Command(checker) => checker.is_graded,
+            _ => false,
+        }
+    }
+
     /// Each test under `not`, `any` and `all`, with the id that [`Self::run`] gives it and whether it is wanted true.
     pub(super) fn simple(&self, id: Digest, wanted: bool) -> Vec<(&Self, Digest, bool)> {
         match self {
@@ -218,7 +228,7 @@ fn numbered(tests: &[Test], id: Digest) -> impl Iterator<Item = (&Test, Digest)>
 
 /// One failure settles it, even beside an error.
 async fn each(tests: &[Test], id: Digest, scope: &Scope<'_>, wanted: bool) -> Verdict {
-    let mut verdict = Ok(());
+    let mut verdict = Ok(None);
     for (test, id) in numbered(tests, id) {
         match test.run(id, scope, wanted).await {
             Err(miss) if !miss.is_error => return Err(miss),
@@ -233,7 +243,7 @@ async fn some(tests: &[Test], id: Digest, scope: &Scope<'_>, wanted: bool) -> Ve
     let mut misses = Vec::new();
     for (test, id) in numbered(tests, id) {
         match test.run(id, scope, wanted).await {
-            Ok(()) => return Ok(()),
+            Ok(_) => return Ok(None),
             Err(miss) => misses.push(miss),
         }
     }
@@ -242,5 +252,5 @@ async fn some(tests: &[Test], id: Digest, scope: &Scope<'_>, wanted: bool) -> Ve
     let mut actual: Vec<_> =
         misses.iter().filter(|miss| miss.is_error == is_error).map(|miss| miss.actual.as_str()).collect();
     actual.dedup();
-    Err(Miss { expected: expected.join(", or "), actual: actual.join("; "), is_error })
+    Err(Miss { expected: expected.join(", or "), actual: actual.join("; "), is_error, score: None })
 }

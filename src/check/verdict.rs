@@ -2,22 +2,28 @@
 
 use crate::chat::excerpt;
 
-pub type Verdict = Result<(), Miss>;
+/// A pass holds the score of a test that gives one.
+pub type Verdict = Result<Option<f64>, Miss>;
 
 /// A test that did not come out as wanted.
 pub struct Miss {
     pub expected: String,
     pub actual: String,
     pub is_error: bool,
+    pub score: Option<f64>,
+}
+
+pub fn score_of(verdict: &Verdict) -> Option<f64> {
+    verdict.as_ref().map_or_else(|miss| miss.score, |score| *score)
 }
 
 impl Miss {
     pub fn failure(expected: String, actual: impl Into<String>) -> Self {
-        Self { expected, actual: actual.into(), is_error: false }
+        Self { expected, actual: actual.into(), is_error: false, score: None }
     }
 
     pub fn error(expected: String, cause: impl Into<String>) -> Self {
-        Self { expected, actual: cause.into(), is_error: true }
+        Self { expected, actual: cause.into(), is_error: true, score: None }
     }
 }
 
@@ -33,7 +39,7 @@ pub trait Claim {
 
     fn verdict(&self, wanted: bool) -> Verdict {
         match self.holds() {
-            Ok(holds) if holds == wanted => Ok(()),
+            Ok(holds) if holds == wanted => Ok(None),
             Ok(_) => Err(Miss::failure(self.expected(wanted), self.actual(wanted))),
             Err(cause) => Err(Miss::error(self.expected(wanted), cause)),
         }

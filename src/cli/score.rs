@@ -99,6 +99,7 @@ pub(super) fn run(args: &Args) -> Exit {
     Ok(match () {
         () if all.failed > 0 => FAILED,
         () if all.errors > 0 || scored.unlabelled > 0 || !scored.left_out.is_empty() => INCOMPLETE,
+        () if scored.tables.whole.checks.iter().any(|row| row.unscored() > 0) => INCOMPLETE,
         () => 0,
     })
 }

@@ -24,6 +24,9 @@ pub(super) struct SuiteFlags {
     /// Take only the cases whose suite/case name holds this text
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
+    /// Take only the cases with this tag; repeat it for those with any of several
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    tags: Vec<String>,
     /// Samples per case
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     trials: Option<u32>,
@@ -46,7 +49,7 @@ fn parse_shard(text: &str) -> Result<(u32, u32), &'static str> {
 
 impl SuiteFlags {
     pub fn chosen(&self) -> Suites {
-        let suites = Suites::at(&self.paths).models(&self.models).trials(self.trials);
+        let suites = Suites::at(&self.paths).models(&self.models).tags(&self.tags).trials(self.trials);
         suites.env_files(&self.keys.env_file).configure(|options| {
             options.selection.filter = self.filter.clone();
             options.selection.shard = self.shard;

@@ -73,6 +73,12 @@ impl Suites {
         self
     }
 
+    /// Takes only the cases that have one of these tags, if any is given.
+    pub fn tags(mut self, tags: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.options.selection.tags = tags.into_iter().map(Into::into).collect();
+        self
+    }
+
     /// Gates on the baselines at this git revision, not on those in the working tree.
     pub fn baseline_ref(mut self, revision: impl Into<String>) -> Self {
         self.baseline_ref = Some(revision.into());
@@ -265,9 +271,10 @@ impl Suites {
     fn flags(&self) -> Vec<String> {
         let models = self.overrides.models.iter().map(|model| ("--model", model.clone()));
         let filter = self.options.selection.filter.clone().map(|text| ("--filter", text));
+        let tags = self.options.selection.tags.iter().map(|tag| ("--tag", tag.clone()));
         let trials = self.overrides.trials.map(|trials| ("--trials", trials.to_string()));
         let files = self.env_files.iter().map(|path| ("--env-file", path.display().to_string()));
-        let flags = models.chain(filter).chain(trials).chain(files);
+        let flags = models.chain(filter).chain(tags).chain(trials).chain(files);
         flags.flat_map(|(flag, value)| [flag.to_owned(), value]).collect()
     }
 }

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
 
+use super::graded;
 use super::phrases::{self, NOTHING_RAN};
 use super::text::safe;
 use super::{causes, settling, weakening};
@@ -95,9 +96,10 @@ fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
             )
         });
         let since = score.baseline.as_ref();
-        let whole = since.into_iter().flat_map(phrases::suite_failures).map(|(_, why)| why);
+        let whole = since.into_iter().flat_map(graded::suite_failures).map(|(_, why)| why);
         for message in whole
             .chain(since.and_then(phrases::lacking))
+            .chain(graded::unscored(score))
             .chain(phrases::unfinished_rerecord(variant))
             .chain(settling::doubts(score))
             .chain(incomplete)

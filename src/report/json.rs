@@ -1,5 +1,6 @@
 //! The JSON report. It borrows from the score and is written as it goes, a line for each trial.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 
@@ -7,13 +8,13 @@ use serde::{Serialize, Serializer};
 use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
 
 use super::causes::{self, CauseRow};
-use super::phrases;
+use super::{graded, phrases};
 use crate::chat::{Usage, Usd};
 use crate::check::{CheckResult, Finding};
 use crate::matching::Difference;
 use crate::score::{
-    CaseResult, CaseScore, Counts, Learnt, LostSuite, Passes, Problem, Rank, Regression, RunScore, ShardData,
-    SinceBaseline, Standing, Status, SuiteScore, Trial, Verdict,
+    CaseResult, CaseScore, Counts, Learnt, LostSuite, Passes, Problem, Rank, Regression, RunScore, ScoreRank,
+    ShardData, SinceBaseline, Standing, Status, SuiteScore, TagScore, Trial, Verdict,
 };
 use crate::trace::{Ending, Note, Tally};
 
@@ -76,6 +77,10 @@ struct VariantRow<'a, C, T, A> {
     cost_per_pass_usd: Option<Usd>,
     latency_p50_ms: Option<f64>,
     latency_p95_ms: Option<f64>,
+    scores: BTreeMap<&'a str, Option<f64>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    score_ranks: &'a BTreeMap<Arc<str>, ScoreRank>,
+    tags: BTreeMap<&'a str, TagRow<'a>>,
     apart: Calls,
     #[serde(skip_serializing_if = "Option::is_none")]
     start: Option<Calls>,
@@ -119,6 +124,9 @@ fn result(suite: &SuiteScore, at: usize) -> impl Serialize {
         cost_per_pass_usd: metrics.and_then(|metrics| metrics.cost_per_pass),
         latency_p50_ms: metrics.and_then(|metrics| metrics.latency_p50_ms),
         latency_p95_ms: metrics.and_then(|metrics| metrics.latency_p95_ms),
+        scores: graded::by_name(&score.graded),
+        score_ranks: &score.graded_ranks,
+        tags: tag_rows(&score.tags),
         apart: samples.fold(Tally::default(), |sum, trial| sum + trial.figures.overhead).into(),
         start: Some(variant.start()).filter(|start| start.calls > 0).map(Into::into),
         baseline: score.baseline.as_ref(),
@@ -136,8 +144,43 @@ fn result(suite: &SuiteScore, at: usize) -> impl Serialize {
 }
 
 #[derive(Serialize)]
+pub struct TagRow<'a> {
+    cases: usize,
+    counts: Counts,
+    pass_rate: Option<f64>,
+    pass_rate_interval: Option<[f64; 2]>,
+    /// Before and after, over the cases that the baseline has.
+    baseline_pass_rates: Option<[f64; 2]>,
+    mean_rounds: Option<f64>,
+    usage: Option<Usage>,
+    cost_usd: Option<Usd>,
+    scores: BTreeMap<&'a str, Option<f64>>,
+}
+
+pub fn tag_rows(tags: &[TagScore]) -> BTreeMap<&str, TagRow<'_>> {
+    let rows = tags.iter().map(|tag| {
+        let metrics = tag.metrics.as_ref();
+        let row = TagRow {
+            cases: tag.cases,
+            counts: tag.counts,
+            pass_rate: metrics.map(|metrics| metrics.pass_rate),
+            pass_rate_interval: metrics.map(|metrics| metrics.interval),
+            baseline_pass_rates: tag.pass_rates,
+            mean_rounds: metrics.map(|metrics| metrics.mean_rounds),
+            usage: metrics.and_then(|metrics| metrics.total.usage),
+            cost_usd: metrics.and_then(|metrics| metrics.total.cost),
+            scores: graded::by_name(&tag.graded),
+        };
+        (&*tag.tag, row)
+    });
+    rows.collect()
+}
+
+#[derive(Serialize)]
 struct CaseRow<'a> {
     case: &'a str,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    tags: &'a [Arc<str>],
     standing: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'static str>,
@@ -159,6 +202,7 @@ impl<'a> CaseRow<'a> {
     fn new(case: &'a CaseResult, score: &'a CaseScore) -> Self {
         Self {
             case: &case.name,
+            tags: &case.tags,
             standing: score.standing.name(),
             reason: score.regression().map(Regression::name),
             why: phrases::standing(case, score),
@@ -188,6 +232,8 @@ struct TrialRow<'a> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     agents: &'a [crate::trace::AgentUse],
     checks: &'a [CheckResult],
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    scores: BTreeMap<&'a str, f64>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     findings: &'a [Finding],
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -233,6 +279,7 @@ impl<'a> TrialRow<'a> {
             latency_ms: figures.and_then(|figures| figures.latency_ms),
             agents: figures.map_or(&[], |figures| &figures.agents),
             checks: &trial.checks,
+            scores: trial.scores(),
             findings: &trial.findings,
             problem: phrases::problem(trial),
             stale: match &trial.problem {

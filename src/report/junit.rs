@@ -6,11 +6,12 @@
 use std::fmt::{self, Display, Write as _};
 use std::io::{self, Write};
 
+use super::graded;
 use super::phrases::{self, NOTHING_RAN};
-use super::text::safe;
+use super::text::{or_unknown, safe};
 use super::{causes, settling, weakening};
 use crate::score::{
-    CaseResult, CaseScore, LostSuite, RunScore, Standing, Status, VariantResult, VariantScore,
+    CaseResult, CaseScore, LostSuite, RunScore, Standing, Status, TagScore, VariantResult, VariantScore,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,14 +68,14 @@ impl TestCase {
 }
 
 pub fn write(run: &RunScore, out: &mut impl Write) -> io::Result<()> {
-    let mut suites: Vec<(String, Vec<TestCase>)> = Vec::new();
+    let mut suites: Vec<(String, Vec<TestCase>, Vec<Property>)> = Vec::new();
     for suite in &run.suites {
         for (variant, score) in suite.variants() {
             let name = match suite.scores.len() {
                 1 => suite.result.name.clone(),
                 _ => format!("{} [{}]", suite.result.name, variant.name),
             };
-            suites.push((name, tests(variant, score)));
+            suites.push((name, tests(variant, score), properties(score)));
         }
     }
     if !run.lost_suites.is_empty() {
@@ -82,21 +83,22 @@ pub fn write(run: &RunScore, out: &mut impl Write) -> io::Result<()> {
             let outcome = if suite.critical.is_empty() { TestResult::Skipped } else { TestResult::Failure };
             TestCase::of_gate(&suite.path, outcome, weakening::lost_suite(suite))
         };
-        suites.push(("evalharness".into(), run.lost_suites.iter().map(test).collect()));
+        suites.push(("evalharness".into(), run.lost_suites.iter().map(test).collect(), Vec::new()));
     }
     if run.ran_nothing() {
         suites.push((
             "evalharness".into(),
             vec![TestCase::of_gate("selection", TestResult::Error, NOTHING_RAN.into())],
+            Vec::new(),
         ));
     }
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(
         out,
         r#"<testsuites name="evalharness" {}>"#,
-        totals(suites.iter().flat_map(|(_, tests)| tests))
+        totals(suites.iter().flat_map(|(_, tests, _)| tests))
     )?;
-    for (name, tests) in &suites {
+    for (name, tests, properties) in &suites {
         let skipped = tests.iter().filter(|test| test.outcome == TestResult::Skipped).count();
         writeln!(
             out,
@@ -104,10 +106,38 @@ pub fn write(run: &RunScore, out: &mut impl Write) -> io::Result<()> {
             Attribute(name),
             totals(tests.iter())
         )?;
+        if !properties.is_empty() {
+            writeln!(out, "    <properties>")?;
+            for (name, value) in properties {
+                writeln!(
+                    out,
+                    r#"      <property name="{}" value="{}"/>"#,
+                    Attribute(name),
+                    Attribute(value)
+                )?;
+            }
+            writeln!(out, "    </properties>")?;
+        }
         tests.iter().try_for_each(|test| write_test(name, test, out))?;
         writeln!(out, "  </testsuite>")?;
     }
     writeln!(out, "</testsuites>")
+}
+
+/// A name and a value.
+type Property = (String, String);
+
+/// A tag or a score is no test, so as one it would be counted twice.
+fn properties(score: &VariantScore) -> Vec<Property> {
+    let scores = score
+        .graded
+        .iter()
+        .map(|one| (format!("score.{}", one.name), or_unknown(one.mean.map(graded::number))));
+    let tags = score.tags.iter().map(|TagScore { tag, counts, metrics, .. }| {
+        let rate = or_unknown(metrics.as_ref().map(|metrics| phrases::percent(metrics.pass_rate)));
+        (format!("tag.{tag}"), format!("{} of {} passed; pass rate {rate}", counts.pass, counts.total()))
+    });
+    scores.chain(tags).collect()
 }
 
 fn tests(variant: &VariantResult, score: &VariantScore) -> Vec<TestCase> {
@@ -115,8 +145,8 @@ fn tests(variant: &VariantResult, score: &VariantScore) -> Vec<TestCase> {
         variant.cases.iter().zip(&score.cases).map(|(case, score)| TestCase::of_case(case, score)).collect();
     if let Some(since) = &score.baseline {
         tests.extend(
-            phrases::suite_failures(since)
-                .map(|(what, why)| TestCase::of_gate(what, TestResult::Failure, why)),
+            graded::suite_failures(since)
+                .map(|(what, why)| TestCase::of_gate(&what, TestResult::Failure, why)),
         );
         tests.extend(phrases::lacking(since).map(|why| TestCase::of_gate("figures", TestResult::Error, why)));
         let notes = [
@@ -128,6 +158,7 @@ fn tests(variant: &VariantResult, score: &VariantScore) -> Vec<TestCase> {
             notes.map(|(what, outcome, sentences)| TestCase::of_gate(what, outcome, sentences.join("; "))),
         );
     }
+    tests.extend(graded::unscored(score).map(|why| TestCase::of_gate("scores", TestResult::Error, why)));
     tests.extend(
         phrases::unfinished_rerecord(variant).map(|why| TestCase::of_gate("samples", TestResult::Error, why)),
     );

@@ -210,8 +210,8 @@ pub fn figure(figure: Figure) -> &'static str {
     }
 }
 
-/// Each way in which a variant fails the gate as a whole: what it is about, and a sentence.
-pub fn suite_failures(since: &SinceBaseline) -> impl Iterator<Item = (&'static str, String)> {
+/// Each way other than a score in which a variant fails the gate as a whole: what it is about, and a sentence.
+pub fn figure_failures(since: &SinceBaseline) -> impl Iterator<Item = (String, String)> {
     let fall = since.fall_p.zip(since.pass_rates).map(|(p, [before, after])| {
         let (before, after, p) = (percent(before), percent(after), p_value(p));
         ("pass rate", format!("the pass rate fell from {before} to {after}, more than noise explains ({p})"))
@@ -220,7 +220,9 @@ pub fn suite_failures(since: &SinceBaseline) -> impl Iterator<Item = (&'static s
         let names = some_of(&since.removed_critical);
         ("critical cases", format!("the baseline has {names} as critical, and the suite has no such case"))
     });
-    fall.into_iter().chain(since.risen().map(|drift| (figure(drift.figure), rise(drift)))).chain(removed)
+    let fixed =
+        fall.into_iter().chain(since.risen().map(|drift| (figure(drift.figure), rise(drift)))).chain(removed);
+    fixed.map(|(what, why)| (what.to_owned(), why))
 }
 
 /// A figure's mean for one trial.

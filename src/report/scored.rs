@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use super::graded;
 use super::text::{self, BAD, BOLD, DIM, WARN, count, one_line, plural, quoted, safe};
 use crate::experiment::{NO_VALUE, Row, Scored, Table};
 
@@ -29,11 +30,15 @@ fn rows(table: &Table) -> impl Iterator<Item = &Row> {
     table.checks.iter().chain((table.checks.len() > 1).then_some(&table.all))
 }
 
-fn cells(row: &Row, has_labels: bool) -> Vec<String> {
+fn cells(row: &Row, has_scores: bool, has_labels: bool) -> Vec<String> {
     let cost = if row.failed == 0 { "-".into() } else { text::cost(row.failed_cost_usd) };
     let failed = share(row.failed, row.passed + row.failed);
     let mut cells =
         vec![one_line(&row.name, 48), count(row.passed), count(row.failed), count(row.errors), failed, cost];
+    if has_scores {
+        let mean = row.graded.as_ref().map(|own| text::or_unknown(own.mean_score.map(graded::number)));
+        cells.push(mean.unwrap_or_default());
+    }
     if has_labels {
         let against = row.against.clone().unwrap_or_default();
         let judged = against.agreed + against.false_passes + against.false_failures;
@@ -58,10 +63,12 @@ pub fn score_summary(scored: &Scored, flags: &ScoreFlags<'_>, out: &mut dyn Writ
     )?;
 
     let mut header = vec!["check", "passed", "failed", "errors", "share failed", "their cost"];
+    let has_scores = whole.checks.iter().any(|row| row.graded.is_some());
+    header.extend(has_scores.then_some("mean score"));
     header.extend(["agreement", "false passes", "false failures"].into_iter().filter(|_| has_labels));
     let figures: Vec<usize> = (1..=header.len()).collect();
     let mut table = text::table(header.iter().copied(), &figures);
-    rows(whole).for_each(|row| _ = table.add_row(cells(row, has_labels)));
+    rows(whole).for_each(|row| _ = table.add_row(cells(row, has_scores, has_labels)));
     writeln!(out, "{}", table.trim_fmt())?;
     if let Some(key) = flags.by {
         let mut groups: Vec<_> = scored.tables.groups.iter().collect();
@@ -71,7 +78,7 @@ pub fn score_summary(scored: &Scored, flags: &ScoreFlags<'_>, out: &mut dyn Writ
         for (value, group) in groups.iter().take(SHOWN_GROUPS) {
             let values = [one_line(value, 40)].into_iter().chain(std::iter::repeat(String::new()));
             for (value, row) in values.zip(rows(group)) {
-                table.add_row([value].into_iter().chain(cells(row, has_labels)));
+                table.add_row([value].into_iter().chain(cells(row, has_scores, has_labels)));
             }
         }
         writeln!(out, "\n{}", table.trim_fmt())?;
@@ -108,6 +115,13 @@ fn examples(row: &Row, flags: &ScoreFlags<'_>, out: &mut dyn Write) -> io::Resul
         for example in &row.error_examples {
             writeln!(out, "  {}  {}", safe(&example.id), one_line(&example.actual, 2 * LINE_WIDTH))?;
         }
+    }
+    if row.unscored() > 0 {
+        writeln!(
+            out,
+            "\n{WARN}{name}{WARN:#} printed no score for {} that it passed",
+            plural(row.unscored(), "trace")
+        )?;
     }
     let Some(against) = &row.against else { return Ok(()) };
     let kinds = [

@@ -1,5 +1,6 @@
 //! What settling learnt, and what it still doubts, in the words of every format.
 
+use super::graded;
 use super::phrases::{self, percent, plural};
 use super::text::one_line;
 use crate::score::{
@@ -68,7 +69,9 @@ pub fn doubts(score: &VariantScore) -> Vec<String> {
         let change = phrases::from_to(drift.figure, [drift.before, drift.after]);
         format!("mean {} went {change}, which may be noise", phrases::figure(drift.figure))
     });
-    fall.into_iter().chain(rises).collect()
+    let scores = since.scores.iter().filter(|change| change.in_doubt);
+    let scores = scores.map(|change| format!("{}, which may be noise", graded::went(change)));
+    fall.into_iter().chain(rises).chain(scores).collect()
 }
 
 /// The changes of the whole variant that look like regressions and are not.
@@ -89,7 +92,11 @@ pub fn cleared(since: &SinceBaseline) -> Vec<String> {
             .map(|means| format!("; with extra samples, {}", phrases::from_to(drift.figure, means)));
         format!("the rise in {} is within noise{}", phrases::figure(drift.figure), more.unwrap_or_default())
     });
-    drift.into_iter().chain(rises).collect()
+    let scores = since
+        .scores
+        .iter()
+        .filter(|change| change.is_past_tolerance() && !change.regressed && !change.in_doubt);
+    drift.into_iter().chain(rises).chain(scores.map(graded::cleared)).collect()
 }
 
 /// How to settle a suite's doubts, and the most that it takes.

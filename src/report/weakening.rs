@@ -1,5 +1,6 @@
 //! What a suite no longer asks, and what accepting a run lowers, in the words of every format.
 
+use super::graded;
 use super::phrases::{self, grouped, name, plural, share, some_of};
 use crate::score::{LostSuite, SinceBaseline, Standing, SuiteScore, Weakening};
 
@@ -16,6 +17,13 @@ pub fn weakened(since: &SinceBaseline) -> Vec<String> {
             ),
             None,
         ),
+        Weakening::ScoreTolerance { score, before, after } => (
+            format!("the tolerance for `{}` rose from {} to {}", name(score), share(*before), share(*after)),
+            None,
+        ),
+        Weakening::Score { case, score } => {
+            (format!("the score `{}` is no longer taken", name(score)), Some(case))
+        }
         Weakening::Confirm { before, after } => {
             (format!("`confirm` went from {} to {}", confirm(before), confirm(after)), None)
         }
@@ -80,6 +88,8 @@ pub fn lowered(suite: &SuiteScore) -> Vec<String> {
                 phrases::from_to(drift.figure, [drift.before, drift.after])
             )
         });
+        let figures =
+            figures.chain(since.scores.iter().filter(|change| change.is_past_tolerance()).map(graded::went));
         let subject =
             if suite.scores.len() > 1 { format!("[{}] ", name(&variant.name)) } else { String::new() };
         lines.extend(

@@ -8,7 +8,7 @@ use super::job::Job;
 use super::series;
 use super::suite_run::SuiteRun;
 use crate::chat::{Exchange, Failure, FailureKind, Reply, Request};
-use crate::check::Judge;
+use crate::check::{HasVerdict, Judge};
 use crate::matching::{Difference, Hidden, Subject};
 use crate::runtime::{Answered, Ask, Halt, Runtime, Setup, Stale};
 use crate::trace::{Figures, Note, Outcome, Purpose, Sample, Source, Tally, Trace};
@@ -62,7 +62,7 @@ impl<'a> TrialJudge<'a> {
         Ok((Figures::of(&trace.steps, &self.suite_run.suite.prices).overhead, trace.adaptations(), halt))
     }
 
-    async fn answer(&self, request: &Request, has_verdict: fn(&Reply) -> bool) -> Result<Reply, Halt> {
+    async fn answer(&self, request: &Request, has_verdict: HasVerdict<'_>) -> Result<Reply, Halt> {
         let suite_run = self.suite_run;
         let runtime = self.runtime.get_or_init(|| {
             let sample = suite_run.sample(self.job);
@@ -92,7 +92,7 @@ impl<'a> TrialJudge<'a> {
 pub(crate) async fn ask_judge(
     runtime: &Runtime,
     request: &Request,
-    has_verdict: fn(&Reply) -> bool,
+    has_verdict: HasVerdict<'_>,
 ) -> Result<Reply, Halt> {
     let provider =
         runtime.services().provider.as_deref().map(|provider| NeedsVerdict { provider, has_verdict });
@@ -115,7 +115,7 @@ pub(crate) async fn ask_judge(
 
 #[async_trait]
 impl Judge for TrialJudge<'_> {
-    async fn ask(&self, request: &Request, has_verdict: fn(&Reply) -> bool) -> Result<Reply, String> {
+    async fn ask(&self, request: &Request, has_verdict: HasVerdict<'_>) -> Result<Reply, String> {
         self.answer(request, has_verdict).await.map_err(|halt| {
             let message = halt.to_string();
             self.halt.lock().expect("nothing panics here").get_or_insert(halt);
@@ -127,7 +127,7 @@ impl Judge for TrialJudge<'_> {
 /// Turns a reply with no verdict into a failure, which is kept but never replayed.
 struct NeedsVerdict<'a> {
     provider: &'a dyn Provider,
-    has_verdict: fn(&Reply) -> bool,
+    has_verdict: HasVerdict<'a>,
 }
 
 #[async_trait]

@@ -31,7 +31,7 @@ pub(super) fn check(
         program.code().map_err(|error| Halt::Fatal(format!("cannot read the program's code: {error}")))?;
     let Some(lost) = texts.iter().find_map(|text| hidden.lost(text)) else {
         if let Some(recorder) = suite_run.recorder() {
-            let kept = [any_code, this_code].map(|key| KeptVerdict { key, passed: true });
+            let kept = [any_code, this_code].map(|key| KeptVerdict { key, passed: true, score: None });
             verdicts::keep(&recorder, &suite_run.samples, trace, kept.into())?;
         }
         return Ok(None);

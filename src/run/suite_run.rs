@@ -432,7 +432,7 @@ impl SuiteRun {
         SuiteResult {
             name: suite.name.clone(),
             path: suite.path.clone(),
-            tolerance: suite.tolerance,
+            tolerance: suite.tolerance.clone(),
             confirm: suite.confirm,
             partial: self.chosen.len() < suite.cases.len(),
             models_overridden: suite.models_overridden,

@@ -16,7 +16,7 @@ use super::test_file::TestFile;
 use super::{Event, Mode, Observer, Options, RunError, trial, verdicts};
 use crate::agent::program::{host_setting, note_unplayed, shows_tools};
 use crate::chat::Digest;
-use crate::check::{FINISHES, Finding};
+use crate::check::{CheckResult, CheckStatus, FINISHES, Finding};
 use crate::proxy::{Address, Hosts, Passing, Proxy, Session, Setup, Visit};
 use crate::runtime::{Halt, Runtime, SpendLimit};
 use crate::score::{Problem, Status, SuiteResult, Trial};
@@ -96,6 +96,8 @@ struct Test {
     /// A check that could not be measured, which the test may have swallowed.
     undecided: Option<(Status, Problem)>,
     judged: Tally,
+    /// The results of its graded checks so far.
+    graded: Vec<CheckResult>,
     _claim: Option<Claim>,
 }
 
@@ -212,7 +214,7 @@ impl TestRun {
             self.addresses.last().ok_or_else(|| RunError::Fatal("`connect` must come first".into()))?;
         let session = address.attach(Arc::clone(&runtime), None);
         session.keep_calls_after(options.stop);
-        let (undecided, judged) = Default::default();
+        let (undecided, judged, graded) = Default::default();
         self.running.push(Test {
             file,
             is_shared,
@@ -221,6 +223,7 @@ impl TestRun {
             session,
             undecided,
             judged,
+            graded,
             _claim: claim,
         });
         self.route();
@@ -265,6 +268,12 @@ impl TestRun {
         let mut trial = trial::check(&suite_run, JOB, trace, halt, &hidden).await?;
         let test = self.running.last_mut().ok_or_else(no_test)?;
         test.judged = test.judged + trial.figures.overhead;
+        // Whether a low score fails the test is for the test to say.
+        let graded = trial
+            .checks
+            .iter()
+            .filter(|check| check.score.is_some() || check.unscored && check.status == CheckStatus::Pass);
+        test.graded.extend(graded.map(|check| CheckResult { status: CheckStatus::Pass, ..check.clone() }));
         if let (true, None, Some(problem)) = (is_checked, &test.undecided, &trial.problem) {
             test.undecided = Some((trial.status, problem.clone()));
         }
@@ -321,6 +330,7 @@ impl TestRun {
             };
             let mut measured = trial::check(suite_run, JOB, trace, halt, &hidden).await?;
             measured.figures.overhead = measured.figures.overhead + test.judged;
+            measured.checks.extend_from_slice(&test.graded);
             test.settle(&mut measured);
             if ending == TestEnding::Failed && measured.status == Status::Pass {
                 let (expected, actual) = ("the test passes".into(), "it fails".into());

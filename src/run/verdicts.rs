@@ -19,8 +19,8 @@ fn key(judged: &Trace) -> Key {
     keys(judged).last().expect("a trace with no round has one too")
 }
 
-/// Whether the test passed when it last had the values. A verdict that cannot be read is not there.
-pub(super) fn find(samples: &Samples, judged: &Trace, test: Digest) -> Option<bool> {
+/// How the test came out when it last had the values. A verdict that cannot be read is not there.
+pub(super) fn find(samples: &Samples, judged: &Trace, test: Digest) -> Option<KeptVerdict> {
     let mut stored = samples.branches(key(judged)).map_while(|at| samples.store().load(at).ok());
     stored.find_map(|trace| trace.steps.iter().find_map(|step| step.verdict_of(test)))
 }
@@ -39,9 +39,9 @@ pub(super) fn of_test(
     let (samples, key) = (&suite_run.samples, Digest::of("test"));
     let lost = trace.steps.iter().flat_map(Hidden::texts).find_map(|text| hidden.lost(&text));
     if let (None, Some(recorder)) = (&lost, suite_run.recorder()) {
-        keep(&recorder, samples, trace, vec![KeptVerdict { key, passed }])?;
+        keep(&recorder, samples, trace, vec![KeptVerdict { key, passed, score: None }])?;
     }
-    Ok(lost.filter(|_| passed && find(samples, trace, key) == Some(false)).map(|lost| {
+    Ok(lost.filter(|_| passed && find(samples, trace, key).is_some_and(|kept| !kept.passed)).map(|lost| {
         Halt::Error(format!(
             "the test failed when it was recorded, and passes now that it is played {} in place of the value; \
              if it has been mended, record it anew with `rerecord`",
@@ -57,7 +57,7 @@ pub(super) fn keep(
     judged: &Trace,
     mut verdicts: Vec<KeptVerdict>,
 ) -> Result<(), StoreError> {
-    verdicts.retain(|verdict| find(samples, judged, verdict.key) != Some(verdict.passed));
+    verdicts.retain(|verdict| find(samples, judged, verdict.key) != Some(*verdict));
     if verdicts.is_empty() {
         return Ok(());
     }

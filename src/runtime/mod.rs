@@ -436,8 +436,8 @@ impl Runtime {
         read(self.tape().steps())
     }
 
-    /// Whether the check with this key passed in a recording at hand.
-    pub fn recorded_verdict(&self, key: Digest) -> Option<bool> {
+    /// How the check with this key came out in a recording at hand.
+    pub fn recorded_verdict(&self, key: Digest) -> Option<crate::trace::KeptVerdict> {
         self.tape().recorded(|step| step.verdict_of(key))
     }
 

@@ -39,7 +39,8 @@ impl Baseline {
             let score = VariantScore::gated(result, variant, previous);
             let mut accepted =
                 accept_variant(before.map(|(_, before)| before), variant, &score, result.partial);
-            accepted.settings = Some(Settings { tolerance: result.tolerance, confirm: result.confirm });
+            accepted.settings =
+                Some(Settings { tolerance: result.tolerance.clone(), confirm: result.confirm });
             next.variants.insert(variant.name.as_str().into(), accepted);
         }
         if let Some(previous) = previous.filter(|_| result.partial) {
@@ -154,9 +155,7 @@ fn each_once<'a>(names: impl Iterator<Item = &'a Arc<str>>) -> Vec<Arc<str>> {
 
 fn scores(trials: &[Trial]) -> Vec<(Arc<str>, Vec<Option<f64>>)> {
     let graded = trials.iter().flat_map(|trial| &trial.checks).filter(|check| check.score.is_some());
-    let of_each_trial = |name: Arc<str>| {
-        let score = |trial: &Trial| trial.checks.iter().find(|check| check.name == name)?.score;
-        (name.clone(), trials.iter().map(score).collect())
-    };
+    let of_each_trial =
+        |name: Arc<str>| (name.clone(), trials.iter().map(|trial| trial.score(&name)).collect());
     each_once(graded.map(|check| &check.name)).into_iter().map(of_each_trial).collect()
 }

@@ -6,7 +6,7 @@ use super::stats::{self, Stratum};
 use super::{Metrics, SuiteResult, VariantResult, VariantScore};
 use crate::chat::Usd;
 
-const FALSE_ALARMS: f64 = 0.05;
+pub(super) const FALSE_ALARMS: f64 = 0.05;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Comparison {

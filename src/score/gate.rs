@@ -7,12 +7,16 @@ use serde::Serialize;
 
 use super::baseline::{AcceptedVariant, CONFIG_PARTS, Paired, marks};
 use super::drift::{Drift, Drifts, Figure};
+use super::graded::{self, ScoreChange, ScoreMean, ScoreRank};
 use super::matched::Matched;
 use super::results::ModelSeen;
-use super::settle::FallFinding;
-use super::settling::{Settling, why_no_reruns};
-use super::standing::{CaseScore, Regression, Standing, comparable_passes, is_replayed, unshared};
+use super::settle::{self, FallFinding};
+use super::settling::{Settling, share_of_alarms};
+use super::standing::{
+    CaseScore, Regression, Standing, comparable_passes, is_replayed, unshared, why_no_reruns,
+};
 use super::stats::{self, Fall, Passes};
+use super::tags::{self, TagScore};
 use super::weakening::{self, Weakening};
 use super::{Baseline, CaseResult, Counts, Metrics, SuiteResult, VariantResult, Verdict};
 
@@ -24,6 +28,11 @@ pub struct VariantScore {
     /// Extra samples are not among them.
     pub counts: Counts,
     pub metrics: Option<Metrics>,
+    /// The mean of each graded score, by name.
+    pub graded: Vec<ScoreMean>,
+    /// Empty for a suite's only variant.
+    pub graded_ranks: BTreeMap<Arc<str>, ScoreRank>,
+    pub tags: Vec<TagScore>,
     /// One for each case of the result, in its order.
     pub cases: Vec<CaseScore>,
     /// `None` when the baseline does not have this variant, or nothing is gated.
@@ -51,6 +60,7 @@ pub struct SinceBaseline {
     /// Roughly the smallest fall in pass rate that the gate would catch.
     pub detectable_fall: Option<f64>,
     pub figures: Vec<Drift>,
+    pub scores: Vec<ScoreChange>,
     /// Figures that the baseline has and the run lacks.
     pub lacking: Vec<Figure>,
     /// Which of prompt, tools, parameters, volatile, checks and model changed.
@@ -104,6 +114,11 @@ impl VariantScore {
             .filter_map(|(_, case, entry)| Some((comparable_passes(case, entry), case.passes()?)));
         let (before, after): (Vec<_>, Vec<_>) = measured.unzip();
         let drifts = Drifts::of(&matched);
+        let graded = graded::evidence(&matched);
+        let findings = match &settling {
+            Some(settling) => settling.settled.scores.clone(),
+            None => settle::judge_unconfirmed(&graded, share_of_alarms(suite)),
+        };
         let removed = if suite.partial { Vec::new() } else { removed(accepted, &variant.cases, pairs) };
         let critical = removed.iter().filter(|name| *is_committed && accepted.cases[*name].critical);
         let mut since = SinceBaseline {
@@ -116,6 +131,7 @@ impl VariantScore {
             is_left_to_merge: false,
             detectable_fall: detectable_fall(&matched, &cases),
             figures: drifts.judged(settling.map(|settling| settling.settled.rises)),
+            scores: graded::changes(&matched, graded, &findings),
             lacking: drifts.lacking(),
             changed: changed(name, accepted, variant, pairs),
             versions: version_changes(accepted, &matched.models),
@@ -128,34 +144,53 @@ impl VariantScore {
         if since.is_left_to_merge || variant.trials().any(|trial| !trial.status.is_measured()) {
             since.fall_in_doubt = false;
             since.figures.iter_mut().for_each(|drift| drift.in_doubt = false);
+            since.scores.iter_mut().for_each(|change| change.in_doubt = false);
         }
-        Self::new(variant, cases, Some(since))
+        Self::new(variant, cases, Some((since, &matched)))
     }
 
-    fn new(variant: &VariantResult, cases: Vec<CaseScore>, baseline: Option<SinceBaseline>) -> Self {
+    fn new(
+        variant: &VariantResult,
+        cases: Vec<CaseScore>,
+        baseline: Option<(SinceBaseline, &Matched<'_>)>,
+    ) -> Self {
+        let (baseline, matched) = baseline.unzip();
+        let graded = graded::means(variant.cases.iter(), &matched.map(graded::accepted).unwrap_or_default());
         let counts = Counts::of(variant.trials());
         let since = baseline.as_ref();
         let verdict = if cases.iter().any(|case| case.regression().is_some())
             || since.is_some_and(|since| {
-                since.fall_p.is_some() || since.risen().next().is_some() || !since.removed_critical.is_empty()
+                since.fall_p.is_some()
+                    || since.risen().next().is_some()
+                    || since.fallen().next().is_some()
+                    || !since.removed_critical.is_empty()
             }) {
             Verdict::Fail
         } else if cases.iter().any(|case| case.standing == Standing::Unmeasured)
             || since.is_some_and(|since| !since.lacking.is_empty() || since.is_in_doubt())
+            || graded.iter().any(|score| score.passed_without > 0)
             || variant.trials().any(|trial| trial.awaits_rerecord)
         {
             Verdict::Incomplete
         } else {
             Verdict::Pass
         };
-        Self { verdict, counts, metrics: Metrics::of(variant, counts), cases, baseline }
+        let (metrics, tags) = (Metrics::of(variant.cases.iter(), counts), tags::of(variant, matched));
+        Self { verdict, counts, metrics, graded, graded_ranks: BTreeMap::new(), tags, cases, baseline }
     }
 }
 
 impl SinceBaseline {
     /// Whether a doubt about the whole suite is open.
     pub fn is_in_doubt(&self) -> bool {
-        self.fall_in_doubt || self.figures.iter().any(|drift| drift.in_doubt)
+        self.fall_in_doubt
+            || self.figures.iter().any(|drift| drift.in_doubt)
+            || self.scores.iter().any(|change| change.in_doubt)
+    }
+
+    /// The scores that fail the gate.
+    pub fn fallen(&self) -> impl Iterator<Item = &ScoreChange> {
+        self.scores.iter().filter(|change| change.regressed)
     }
 
     /// The figures that fail the gate.

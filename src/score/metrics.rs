@@ -1,9 +1,9 @@
-//! What one variant's trials add up to.
+//! What the trials of a variant, or of a tag, add up to.
 
 use serde::Serialize;
 
 use super::stats::{self, Passes};
-use super::{CaseResult, Status, Trial, VariantResult};
+use super::{CaseResult, Status, Trial};
 use crate::chat::Usd;
 use crate::trace::Tally;
 
@@ -69,13 +69,17 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub(super) fn of(variant: &VariantResult, counts: Counts) -> Option<Self> {
+    pub(super) fn of<'a>(
+        cases: impl Iterator<Item = &'a CaseResult> + Clone,
+        counts: Counts,
+    ) -> Option<Self> {
         if counts.unmeasured() > 0 || counts.total() == 0 {
             return None;
         }
-        let cases: Vec<Passes> = variant.cases.iter().filter_map(CaseResult::passes).collect();
-        let total = variant.trials().fold(Tally::default(), |sum, trial| sum + trial.figures.spent());
-        let latencies: Option<Vec<u64>> = variant.trials().map(|trial| trial.figures.latency_ms).collect();
+        let trials = cases.clone().flat_map(|case| &case.trials);
+        let cases: Vec<Passes> = cases.filter_map(CaseResult::passes).collect();
+        let total = trials.clone().fold(Tally::default(), |sum, trial| sum + trial.figures.spent());
+        let latencies: Option<Vec<u64>> = trials.map(|trial| trial.figures.latency_ms).collect();
         let mut latencies = latencies.unwrap_or_default();
         latencies.sort_unstable();
         let cost_per = |count: usize| {

@@ -6,6 +6,7 @@ mod cause;
 mod comparison;
 mod drift;
 mod gate;
+mod graded;
 mod matched;
 mod metrics;
 mod results;
@@ -14,6 +15,7 @@ mod settling;
 mod shards;
 mod standing;
 mod stats;
+mod tags;
 mod verdict;
 mod weakening;
 
@@ -30,11 +32,13 @@ internal_use!({
     comparison::{Comparison, Rank, Separation},
     drift::{Drift, Figure},
     gate::{SinceBaseline, VersionChange},
+    graded::{ScoreChange, ScoreMean, ScoreRank},
+    tags::TagScore,
     results::{AcceptedAgent, CheckId, Problem, Shard, Want, Wanted},
     settling::{ceiling, stored_samples, wanted},
     shards::{MergeError, merge},
     standing::{Learnt, Regression},
-    stats::{Chances, Passes},
+    stats::{Chances, Passes, rounded},
     verdict::LostSuite,
     weakening::Weakening,
 });

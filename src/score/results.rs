@@ -85,6 +85,8 @@ pub struct CaseResult {
     /// The start of what it asks, masked. Only a suite's first variant has it, and only for a page.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub input: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<Arc<str>>,
     pub critical: bool,
     /// Why it was skipped; it then has no trials.
     pub skip: Option<String>,
@@ -152,7 +154,7 @@ pub struct SuiteResult {
     pub tolerance: Tolerance,
     /// The most extra samples of a case; `None` leaves that to settling.
     pub confirm: Option<u32>,
-    /// A filter or a shard left some cases out.
+    /// A filter, a tag or a shard left some cases out.
     pub partial: bool,
     /// `--model` chose the variants, so the suite may have others.
     pub models_overridden: bool,
@@ -193,10 +195,27 @@ impl Status {
 }
 
 impl Trial {
+    /// The score of that name. A runner's test may give it more than once, and then has their mean.
+    pub fn score(&self, name: &str) -> Option<f64> {
+        super::stats::mean(
+            self.checks.iter().filter(|check| *check.name == *name).filter_map(|check| check.score),
+        )
+    }
+
+    pub fn scores(&self) -> BTreeMap<&str, f64> {
+        let graded = self.checks.iter().filter(|check| check.score.is_some());
+        graded.filter_map(|check| Some((&*check.name, self.score(&check.name)?))).collect()
+    }
+
     /// The names of the checks that it failed.
     pub fn failed_checks(&self) -> impl Iterator<Item = &Arc<str>> {
         self.checks.iter().filter(|check| check.status == CheckStatus::Fail).map(|check| &check.name)
     }
+}
+
+/// The samples up to the first that is not measured.
+pub(super) fn measured(samples: &[Trial]) -> &[Trial] {
+    &samples[..samples.iter().take_while(|sample| sample.status.is_measured()).count()]
 }
 
 /// What one model's calls took. An unknown part makes the total unknown.
@@ -247,6 +266,7 @@ impl CaseResult {
             name: Arc::clone(&case.name),
             position,
             place: case.place.clone(),
+            tags: case.tags.clone(),
             critical: case.critical,
             skip: case.skip.clone(),
             checks: checks.collect(),

@@ -2,10 +2,12 @@
 
 use super::baseline::AcceptedCase;
 use super::drift::means;
+use super::graded;
 use super::matched::Matched;
+use super::results::measured;
 pub use super::settle::ceiling;
 use super::settle::{self, CaseFinding, Evidence, Need, Sample, Settled, Terms};
-use super::standing::{has_same_figures, is_replayed, strict_regression, unshared};
+use super::standing::{has_same_figures, is_replayed, strict_regression, unshared, why_no_reruns};
 use super::stats::Stratum;
 use super::{AcceptedAgent, Baseline, CaseResult, Passes, Status, SuiteResult, Trial, Want, Wanted};
 
@@ -73,23 +75,6 @@ fn wants(case: &CaseResult, need: Need) -> impl Iterator<Item = Want> {
     proof.into_iter().chain(confirmations).chain(numbers(&case.reruns, 0, need.reruns).map(Want::Rerun))
 }
 
-/// The samples up to the first that is not measured.
-pub(super) fn measured(samples: &[Trial]) -> &[Trial] {
-    &samples[..samples.iter().take_while(|sample| sample.status.is_measured()).count()]
-}
-
-/// Why the accepted agent is no evidence for a case; `None` if it is, or has not been tried.
-pub(super) fn why_no_reruns<'a>(case: &'a CaseResult, entry: &AcceptedCase) -> Option<&'a str> {
-    match &case.accepted_agent {
-        // If it failed a new check as well, that would pass for drift.
-        _ if entry.checks_digest != case.checks_digest().into() => Some("the case's checks changed"),
-        AcceptedAgent::CannotRun(why) => Some(why),
-        // Its model may have been retired, which must not keep the run from a verdict.
-        _ if case.reruns.iter().any(|rerun| rerun.status == Status::Error) => Some("it ended in an error"),
-        _ => None,
-    }
-}
-
 impl Settling {
     /// `None` under `confirm: 0`.
     pub fn of(matched: &Matched<'_>) -> Option<Self> {
@@ -121,17 +106,15 @@ impl Settling {
             confirm: suite.confirm.map(|most| most as usize),
             is_closed: room == 0,
             is_incomplete: variant.trials().any(|trial| !trial.status.is_measured() || trial.awaits_rerecord),
-            share: suite
-                .shard
-                .filter(|shard| shard.count > 1)
-                .map_or(1.0, |shard| SHARE_OF_SHARDS / f64::from(shard.count)),
+            share: share_of_alarms(suite),
             tolerances: suite.tolerance.each(),
             unchanged,
         };
-        let evidence: Vec<_> = new.iter().map(|(_, case, entry)| evidence(matched, case, entry)).collect();
+        let evidence: Vec<_> =
+            new.iter().map(|(at, case, entry)| evidence(matched, *at, case, entry)).collect();
         Some(Self {
             cases: new.iter().map(|(at, ..)| *at).collect(),
-            settled: settle::settle(&evidence, &terms),
+            settled: settle::settle(&evidence, &graded::evidence(matched), &terms),
             room,
         })
     }
@@ -141,7 +124,12 @@ impl Settling {
     }
 }
 
-fn evidence(matched: &Matched<'_>, case: &CaseResult, entry: &AcceptedCase) -> Evidence {
+/// The part of the suite's false alarms that this run may raise.
+pub(super) fn share_of_alarms(suite: &SuiteResult) -> f64 {
+    suite.shard.filter(|shard| shard.count > 1).map_or(1.0, |shard| SHARE_OF_SHARDS / f64::from(shard.count))
+}
+
+fn evidence(matched: &Matched<'_>, at: usize, case: &CaseResult, entry: &AcceptedCase) -> Evidence {
     let sample = |trial: &Trial| Sample {
         passed: trial.status == Status::Pass,
         fails_nothing_new: entry.new_failures(case, trial).next().is_none(),
@@ -154,6 +142,7 @@ fn evidence(matched: &Matched<'_>, case: &CaseResult, entry: &AcceptedCase) -> E
     };
     let reruns = if can_rerun == Some(true) { measured(&case.reruns) } else { &[] };
     Evidence {
+        at,
         accepted: accepted
             .map(|(trial, figures)| Sample { passed: trial.passed, fails_nothing_new: true, figures })
             .collect(),

@@ -1,7 +1,7 @@
 //! Puts the JSON reports of shards back together as one run.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -135,6 +135,9 @@ fn check_all_present(sorted: &[Report<'_>]) -> Result<(), MergeError> {
         if next.data.baseline_ref.is_some() != one.data.baseline_ref.is_some() {
             return Err(mismatch(one.origin, next.origin, "--baseline-ref".into()));
         }
+        if selection(&next.data.flags) != selection(&one.data.flags) {
+            return Err(mismatch(one.origin, next.origin, "--filter or --tag".into()));
+        }
         if next.shard.index == one.shard.index {
             let (first, second) = (one.origin.into(), next.origin.into());
             return Err(MergeError::Duplicate { first, second, index: one.shard.index, count });
@@ -148,6 +151,11 @@ fn check_all_present(sorted: &[Report<'_>]) -> Result<(), MergeError> {
     }
 }
 
+/// The flags that chose the cases, each with its value.
+fn selection(flags: &[String]) -> BTreeSet<&[String]> {
+    flags.chunks(2).filter(|flag| ["--filter", "--tag"].contains(&flag[0].as_str())).collect()
+}
+
 fn mismatch(first: &str, second: &str, what: String) -> MergeError {
     MergeError::Mismatch { first: first.into(), second: second.into(), what }
 }
@@ -156,7 +164,8 @@ fn difference(one: &Part<'_>, other: &Part<'_>) -> Option<&'static str> {
     let variants = |part: &Part| -> Vec<_> {
         part.result.variants.iter().map(|variant| (variant.name.clone(), variant.config)).collect()
     };
-    let settings = |part: &Part| (part.result.tolerance, part.result.confirm, part.result.models_overridden);
+    let settings =
+        |part: &Part| (part.result.tolerance.clone(), part.result.confirm, part.result.models_overridden);
     let selection = |part: &Part| part.result.shard.map(|shard| (shard.selected, shard.filtered));
     let differences = [
         (variants(one) != variants(other), "models, prompt, tools or parameters"),

@@ -10,7 +10,7 @@ use super::baseline::{AcceptedCase, Paired};
 use super::results::{ModelSpend, spend_by_model};
 use super::settle::{CaseFinding, Question};
 use super::stats::{Passes, Stratum, p_of_one_fall};
-use super::{CaseResult, Status, Trial};
+use super::{AcceptedAgent, CaseResult, Status, Trial};
 
 /// What the gate makes of one case.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -295,6 +295,18 @@ pub(super) fn strict_regression(
         Some(_) => entry.new_failures(case, trial).next().map(|_| Regression::NewCheck),
         None => None,
     })
+}
+
+/// Why the accepted agent is no evidence for a case; `None` if it is, or has not been tried.
+pub(super) fn why_no_reruns<'a>(case: &'a CaseResult, entry: &AcceptedCase) -> Option<&'a str> {
+    match &case.accepted_agent {
+        // If it failed a new check as well, that would pass for drift.
+        _ if entry.checks_digest != case.checks_digest().into() => Some("the case's checks changed"),
+        AcceptedAgent::CannotRun(why) => Some(why),
+        // Its model may have been retired, which must not keep the run from a verdict.
+        _ if case.reruns.iter().any(|rerun| rerun.status == Status::Error) => Some("it ended in an error"),
+        _ => None,
+    }
 }
 
 /// Whether the baseline holds every sample of `case`.

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::settling::measured;
+use super::graded;
+use super::results::measured;
 use super::{
     Baseline, CaseResult, Comparison, Spending, Status, SuiteResult, Trial, VariantResult, VariantScore,
 };
@@ -115,7 +116,12 @@ impl SuiteScore {
                 VariantScore::ungated(variant)
             }
         };
-        let scores: Vec<_> = result.variants.iter().map(score).collect();
+        let mut scores: Vec<_> = result.variants.iter().map(score).collect();
+        let ranks = graded::ranks(
+            &result.variants,
+            &scores.iter().map(|score| &score.graded[..]).collect::<Vec<_>>(),
+        );
+        scores.iter_mut().zip(ranks).for_each(|(score, ranks)| score.graded_ranks = ranks);
         for (variant, score) in result.variants.iter_mut().zip(&scores) {
             drop_unmeasured_extras(variant, score.verdict);
         }

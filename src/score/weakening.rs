@@ -1,5 +1,6 @@
 //! Ways in which a suite asks less than its baseline did. None fails the gate, and every report names them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -16,6 +17,16 @@ pub enum Weakening {
         figure: Figure,
         before: f64,
         after: f64,
+    },
+    ScoreTolerance {
+        score: Arc<str>,
+        before: f64,
+        after: f64,
+    },
+    /// No check of the case is asked for the score any more.
+    Score {
+        case: Arc<str>,
+        score: Arc<str>,
     },
     /// `None` leaves the number of samples to settling.
     Confirm {
@@ -42,12 +53,23 @@ pub enum Weakening {
 
 pub(super) fn find(matched: &Matched<'_>) -> Vec<Weakening> {
     let mut found = Vec::new();
-    if let Some(Settings { tolerance, confirm: before }) = matched.accepted.settings {
+    if let Some(Settings { tolerance, confirm }) = &matched.accepted.settings {
         let tolerances = FIGURES.into_iter().zip(tolerance.each()).zip(matched.suite.tolerance.each());
         let raised = tolerances.filter(|((_, before), after)| after > before);
         found.extend(raised.map(|((figure, before), after)| Weakening::Tolerance { figure, before, after }));
+        let names = matched.cases().flat_map(|(_, case, entry)| {
+            entry.scores.iter().map(move |(name, _)| (name, entry.name_now(case, name)))
+        });
+        for (was, score) in names.collect::<BTreeSet<_>>() {
+            let (before, after) = (tolerance.of_score(was), matched.suite.tolerance.of_score(score));
+            found.extend((after > before).then(|| Weakening::ScoreTolerance {
+                score: score.clone(),
+                before,
+                after,
+            }));
+        }
         // Either way can turn red to green: more samples to pass in, or too few to show a rise.
-        let after = matched.suite.confirm;
+        let (before, after) = (*confirm, matched.suite.confirm);
         found.extend((after != before).then_some(Weakening::Confirm { before, after }));
     }
     for (_, result, entry) in matched.cases() {
@@ -59,6 +81,13 @@ pub(super) fn find(matched: &Matched<'_>) -> Vec<Weakening> {
             found
                 .extend(gone.map(|check| Weakening::Check { case: case(), check: Some(check.name.clone()) }));
             found.extend(entry.checks.is_empty().then(|| Weakening::Check { case: case(), check: None }));
+        }
+        for (score, _) in entry.scores.iter().filter(|_| result.passes().is_some()) {
+            let (name, mut results) =
+                (entry.name_now(result, score), result.trials.iter().flat_map(|trial| &trial.checks));
+            let is_asked =
+                results.any(|check| check.name == *name && (check.score.is_some() || check.unscored));
+            found.extend((!is_asked).then(|| Weakening::Score { case: case(), score: score.clone() }));
         }
         found.extend(
             (1..entry.trials.len())

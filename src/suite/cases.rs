@@ -21,8 +21,9 @@ use super::tools::{self, ToolEntry, build_toolbox};
 use crate::agent::{Attached, Helper, Prompt, Prompts, SimulatedUser, Task};
 use crate::chat::{Part, excerpt};
 use crate::tool::{Setting, Toolbox};
-use crate::yaml::{Brief, Node, Result, Span, Spanned, flag};
+use crate::yaml::{Brief, Node, OneOrMany, Result, Span, Spanned, flag};
 
+const MAX_TAG_CHARS: usize = 100;
 const MAX_TRIALS: u32 = 10_000;
 
 /// An input with its checks.
@@ -34,6 +35,8 @@ pub struct CaseEntry {
     /// A CSV, TSV, JSON or JSONL file. Each row makes a case, with `{{ column }}` filled in.
     #[serde(rename = "dataset")]
     _dataset: Option<String>,
+    /// Labels to select it by with `--tag`. Reports have a row for each. Commas part several in one text.
+    tags: Option<OneOrMany<Spanned<String>>>,
     /// The user's message.
     #[serde(rename = "input")]
     _input: Option<Content>,
@@ -206,6 +209,7 @@ fn build_case(
         name,
         is_unnamed,
         place,
+        tags: read_tags(loader, entry.tags.as_deref().unwrap_or_default())?,
         task,
         tools,
         env,
@@ -285,6 +289,26 @@ fn read_turns(
         (None, Some(turns)) if !turns.is_empty() => turns.iter().map(turn).collect(),
         (None, _) => Err(case.problem("this case needs an `input` or `turns`")),
     }
+}
+
+/// A cell may hold several, also as pandas prints a list: `['refund', 'zh']`.
+fn read_tags(loader: &Loader<'_>, written: &[Spanned<String>]) -> Result<Vec<Arc<str>>> {
+    let mut tags = Vec::new();
+    for Spanned { span, value: text } in written {
+        let list = text.trim().strip_prefix('[').and_then(|list| list.strip_suffix(']'));
+        for tag in list.unwrap_or(text).split([',', ';', '|', '\n', '，', '、', '；']).map(str::trim) {
+            let tag = if list.is_some() { tag.trim_matches(['\'', '"']) } else { tag };
+            if tag.chars().count() > MAX_TAG_CHARS || tag.contains(char::is_control) {
+                return Err(
+                    span.problem(format!("a tag is plain text of at most {MAX_TAG_CHARS} characters"))
+                );
+            }
+            tags.extend((!tag.is_empty()).then(|| Arc::from(loader.patterns.masked(tag))));
+        }
+    }
+    tags.sort_unstable();
+    tags.dedup();
+    Ok(tags)
 }
 
 pub fn check_name(name: &str, span: Span) -> Result<()> {

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use super::expectation::{
-    Bare, CallEntry, CalledEntry, CallsEntry, CheckEntry, CommandEntry, Expectation, JudgeEntry,
+    Bare, CallEntry, CalledEntry, CallsEntry, CheckEntry, CommandEntry, Expectation, JudgeEntry, Number,
 };
 use super::loader::Loader;
 use super::matchers::{file_path, take_matchers, take_selector};
 use super::tools::{Argv, backend_digests, tool_names, typed_arguments, words};
 use crate::chat::Digest;
 use crate::check::{
-    Bounds, Check, Checker, FINISHES, FileState, Limit, Matcher, Order, Rubric, Selector, Source, Test,
-    WantedCall,
+    Bounds, Check, Checker, FINISHES, FileState, Limit, Matcher, Order, Rubric, Scale, Selector, Source,
+    Test, WantedCall,
 };
 use crate::tool::{Backend, Tool, Toolbox, Workspace};
 use crate::trace::{Ending, FileKind, given_agent_name};
@@ -104,12 +104,24 @@ pub fn build_check(
         return Ok(Expected { check: Arc::clone(check), span });
     }
     loader.sources.take_digest();
-    let test = build_test(loader, entry, tools)?;
+    let mut test = build_test(loader, entry, tools)?;
+    if given.is_some() {
+        read_its_score(&mut test);
+    }
     let digest = written.then(loader.sources.take_digest());
     let name = given.unwrap_or_else(|| derived_name(&test, turn, earlier));
     let check = Arc::new(Check { name, place: loader.sources.place(span), turn, digest, test });
     loader.last_row.insert(span, (written, Arc::clone(&check)));
     Ok(Expected { check, span })
+}
+
+/// A name on a program's check says that the score which it prints is to be kept.
+fn read_its_score(test: &mut Test) {
+    match test {
+        Test::Agent(_, test) => read_its_score(test),
+        Test::Command(checker) => checker.is_graded = true,
+        _ => {}
+    }
 }
 
 fn is_taken(name: &str, earlier: &[Expected]) -> bool {
@@ -175,6 +187,7 @@ fn build_test(
         ("path", entry.path.is_some()),
         ("every", entry.every),
         ("ignore_case", entry.ignore_case),
+        ("at_least", entry.at_least.is_some()),
         ("within", entry.within.is_some()),
     ];
     match unused.iter().find(|(_, is_given)| *is_given) {
@@ -231,10 +244,14 @@ fn take_tests(
     }
     tests.extend(entry.called.take().map(|called| build_called(called, tools)).transpose()?);
     tests.extend(entry.calls.take().map(|calls| build_route(calls, tools)).transpose()?);
-    tests.extend(entry.judge.take().map(|judge| build_judge(loader, judge)).transpose()?);
-    tests.extend(entry.command.take().map(|command| build_command_check(loader, command)).transpose()?);
+    if let Some(judge) = entry.judge.take() {
+        tests.push(build_judge(loader, judge, entry.at_least.take())?);
+    }
+    if let Some(command) = entry.command.take() {
+        tests.push(build_command_check(loader, command, entry.at_least.take())?);
+    }
     if let Some(inner) = entry.not.take() {
-        tests.push(Test::Not(build_test(loader, *inner, tools)?.into()));
+        tests.push(Test::Not(build_inner(loader, *inner, tools)?.into()));
     }
     tests.extend(entry.any.take().map(|group| build_group(loader, group, tools)).transpose()?.map(Test::Any));
     tests.extend(entry.all.take().map(|group| build_group(loader, group, tools)).transpose()?.map(Test::All));
@@ -245,7 +262,27 @@ fn build_group(loader: &mut Loader<'_>, entries: Vec<Expectation>, tools: &Toolb
     if entries.is_empty() {
         return Err(Problem::new("this list of checks is empty"));
     }
-    entries.into_iter().map(|entry| build_test(loader, entry, tools)).collect()
+    entries.into_iter().map(|entry| build_inner(loader, entry, tools)).collect()
+}
+
+/// A check under `not`, `any` or `all`, where a score counts only as a pass or a failure.
+fn build_inner(loader: &mut Loader<'_>, entry: Expectation, tools: &Toolbox) -> Result<Test> {
+    let (span, test, only_scores) = (entry.span, build_test(loader, entry, tools)?, &mut false);
+    test.visit(true, &mut |test, _| {
+        *only_scores |=
+            matches!(test, Test::Judge(rubric) if rubric.scale.is_some() && rubric.at_least.is_none());
+    });
+    if *only_scores {
+        return Err(span.problem("under `not`, `any` or `all`, a judge with a `scale` needs `at_least`"));
+    }
+    Ok(test)
+}
+
+fn threshold(inside: Option<Number>, beside: Option<Number>) -> Result<Option<f64>> {
+    match (inside, beside) {
+        (Some(_), Some(_)) => Err(Problem::new("`at_least` is given twice")),
+        _ => Ok(inside.or(beside).map(|least| least.0)),
+    }
 }
 
 fn build_called(entry: Brief<Spanned<String>, CalledEntry>, tools: &Toolbox) -> Result<Test> {
@@ -296,9 +333,13 @@ fn build_route(entry: CallsEntry, tools: &Toolbox) -> Result<Test> {
     Ok(Test::Route(order, calls.into_iter().map(wanted).collect::<Result<_>>()?))
 }
 
-fn build_command_check(loader: &mut Loader<'_>, entry: Brief<Argv, CommandEntry>) -> Result<Test> {
-    let CommandEntry { run, with, timeout } = match entry {
-        Brief::Short(run) => CommandEntry { run, with: None, timeout: None },
+fn build_command_check(
+    loader: &mut Loader<'_>,
+    entry: Brief<Argv, CommandEntry>,
+    beside: Option<Number>,
+) -> Result<Test> {
+    let CommandEntry { run, with, timeout, at_least } = match entry {
+        Brief::Short(run) => CommandEntry { run, with: None, timeout: None, at_least: None },
         Brief::Full(entry) => entry,
     };
     let (span, folder) = (run.span, loader.sources.folder(run.span).to_owned());
@@ -307,17 +348,40 @@ fn build_command_check(loader: &mut Loader<'_>, entry: Brief<Argv, CommandEntry>
         backend_digests(loader, span, &Backend::Command { argv: argv.clone(), folder: folder.clone() })?;
     loader.sources.note(files);
     let timeout = timeout.map_or(Tool::DEFAULT_TIMEOUT, |timeout| timeout.0);
-    Ok(Test::Command(Checker { argv, folder, timeout, with, code }.into()))
+    let at_least = threshold(at_least, beside)?;
+    Ok(Test::Command(
+        Checker { argv, folder, timeout, with, code, is_graded: at_least.is_some(), at_least }.into(),
+    ))
 }
 
-fn build_judge(loader: &mut Loader<'_>, entry: JudgeEntry) -> Result<Test> {
-    let JudgeEntry { rubric, model, params, attachments } = entry;
+fn build_judge(loader: &mut Loader<'_>, entry: JudgeEntry, beside: Option<Number>) -> Result<Test> {
+    let JudgeEntry { rubric, model, params, attachments, scale, at_least } = entry;
+    let scale = match scale.as_deref() {
+        None => None,
+        Some(&[worst, best]) if worst < best => Some(Scale { worst, best }),
+        Some(_) => {
+            return Err(Problem::new("a `scale` is the worst score and a higher best one, such as `[1, 5]`"));
+        }
+    };
+    let at_least = threshold(at_least, beside)?;
+    match (scale, at_least) {
+        (None, Some(_)) => {
+            return Err(Problem::new("a judge gives a score only with a `scale`, such as `[1, 5]`"));
+        }
+        (Some(Scale { worst, best }), Some(least)) if least <= worst || least > best => {
+            let who = if least > best { "no" } else { "every" };
+            return Err(Problem::new(format!("{who} score from {worst} to {best} is at least {least}")));
+        }
+        _ => {}
+    }
     let text = loader.sources.text(rubric)?;
     if text.trim().is_empty() {
         return Err(Problem::new("the rubric is empty"));
     }
     let model = loader.endpoints.model(&model.0).map_err(|why| model.span.problem(why))?;
-    Ok(Test::Judge(Rubric { text, model, params, sees_attachments: attachments.unwrap_or(true) }.into()))
+    Ok(Test::Judge(
+        Rubric { text, model, params, sees_attachments: attachments.unwrap_or(true), scale, at_least }.into(),
+    ))
 }
 
 fn switched(on: bool, test: Test) -> Result<Test> {

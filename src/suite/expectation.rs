@@ -53,6 +53,8 @@ pub struct CheckEntry {
     pub ignore_case: bool,
     /// How far from `number` the value may be.
     pub within: Option<Amount>,
+    /// The lowest score that passes, for a `command` or a `judge` with a `scale`.
+    pub at_least: Option<Number>,
 
     /// The same text, apart from the space around it, or the same JSON.
     #[serde(deserialize_with = "present")]
@@ -100,7 +102,8 @@ pub struct CheckEntry {
     pub no_secrets: Option<bool>,
     /// A model grades the answer.
     pub judge: Option<JudgeEntry>,
-    /// A program reads the trace as JSON, and exits with 0 for a pass or 1 for a failure.
+    /// A program reads the trace as JSON, and exits with 0 for a pass or 1 for a failure. With a `name` or
+    /// `at_least`, it may print a score as `{"score": 0.8}`.
     pub command: Option<Brief<Argv, CommandEntry>>,
 
     /// This check fails.
@@ -189,6 +192,10 @@ pub struct JudgeEntry {
     pub params: Map<String, Value>,
     /// `false` for a judge that reads only text: it is told of images and PDFs, and not sent them.
     pub attachments: Option<bool>,
+    /// The worst and the best score, such as `[1, 5]`. With it, the judge gives a number.
+    pub scale: Option<Vec<f64>>,
+    /// The lowest score that passes.
+    pub at_least: Option<Number>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -200,4 +207,6 @@ pub struct CommandEntry {
     pub with: Option<Value>,
     /// The default is 60 seconds.
     pub timeout: Option<Seconds>,
+    /// The lowest score that passes.
+    pub at_least: Option<Number>,
 }

@@ -1,5 +1,6 @@
 //! A suite after every file is read and every value checked.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -101,6 +102,7 @@ pub struct Case {
     /// It is called after the start of its input.
     pub is_unnamed: bool,
     pub place: Place,
+    pub tags: Vec<Arc<str>>,
     pub task: Task,
     pub tools: Arc<Toolbox>,
     /// Variables for a program.
@@ -114,24 +116,31 @@ pub struct Case {
     pub critical: bool,
 }
 
-/// How far each figure may rise above the baseline, as a fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// How far each figure may rise above the baseline, and each score fall below it, as a fraction.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tolerance {
     pub rounds: f64,
     pub tokens: f64,
     pub cost: f64,
+    /// For the scores that `named_scores` does not have.
+    pub scores: f64,
+    pub named_scores: BTreeMap<String, f64>,
 }
 
 impl Tolerance {
     /// For rounds, tokens and cost.
-    pub fn each(self) -> [f64; 3] {
+    pub fn each(&self) -> [f64; 3] {
         [self.rounds, self.tokens, self.cost]
+    }
+
+    pub fn of_score(&self, name: &str) -> f64 {
+        self.named_scores.get(name).copied().unwrap_or(self.scores)
     }
 }
 
 impl Default for Tolerance {
     fn default() -> Self {
-        Self { rounds: 0.1, tokens: 0.1, cost: 0.1 }
+        Self { rounds: 0.1, tokens: 0.1, cost: 0.1, scores: 0.1, named_scores: BTreeMap::new() }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The top level of a suite file, and the order in which its parts are built.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -22,10 +22,10 @@ use super::sources::Sources;
 use super::tool_setup::{Answers, ServerEntry, WorkspaceEntry, build_answers, build_server, build_workspace};
 use super::tools::{self, ToolEntry, build_toolbox};
 use super::variants::{VariantEntry, build_variants};
-use super::{ConfigDigests, Overrides, Suite, Tolerance, extends};
+use super::{Case, ConfigDigests, Overrides, Suite, Tolerance, extends};
 use crate::agent::Kind;
 use crate::tool::{Setting, Toolbox};
-use crate::yaml::{Node, OneOrMany, Problem, Result, Share, Spanned};
+use crate::yaml::{Brief, Node, OneOrMany, Problem, Result, Share, Spanned, suggest};
 
 // The fields that start with `_` are read from the tree, where they can be merged or filled in first.
 // They stand here for the schema, and so that a misspelt key finds them.
@@ -80,13 +80,15 @@ pub struct SuiteFile {
     volatile: Vec<VolatileEntry>,
 }
 
-/// How far each mean may rise above the baseline. The default is 10%.
+/// How far each mean may rise above the baseline, or a score fall below it. The default is 10%.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ToleranceEntry {
     rounds: Option<Share>,
     tokens: Option<Share>,
     cost: Option<Share>,
+    /// For every score, or for some by name.
+    scores: Option<Brief<Share, BTreeMap<String, Spanned<Share>>>>,
 }
 
 /// Reads a suite with the files that it names. The error gives the place and the cause.
@@ -95,7 +97,12 @@ pub fn load(path: &Path, layout: &Layout, sources: &mut Sources, overrides: &Ove
         let trials = trials.try_into().map_err(|_| Problem::new("--trials must be at least 1"))?;
         <Trials as TryFrom<std::num::NonZeroU32>>::try_from(trials).map_err(Problem::new)?;
     }
-    build(extends::read(sources, &layout.file)?, path, layout, sources, overrides)
+    let root = extends::read(sources, &layout.file)?;
+    let suite = build(root.clone(), path, layout, sources, overrides)?;
+    // It is no part of `build`, since a runner's tests give their checks only as they run.
+    let tolerance = root.get("tolerance").map(Node::read::<ToleranceEntry>).transpose()?;
+    tolerance.unwrap_or_default().refuse_unknown_scores(&suite.cases)?;
+    Ok(suite)
 }
 
 /// The suite that a tree describes, with all that it inherits already merged in.
@@ -207,10 +214,30 @@ pub fn load_checks(layout: &Layout, sources: &mut Sources) -> Result<CheckList> 
 }
 
 impl ToleranceEntry {
+    fn refuse_unknown_scores(&self, cases: &[Case]) -> Result<()> {
+        let Some(Brief::Full(named)) = &self.scores else { return Ok(()) };
+        let graded = cases.iter().flat_map(|case| &case.checks).filter(|check| check.test.is_graded());
+        let known: BTreeSet<&str> = graded.map(|check| &*check.name).collect();
+        named.iter().find(|(name, _)| !known.contains(name.as_str())).map_or(Ok(()), |(name, share)| {
+            Err(share
+                .span
+                .problem(format!("no check gives a score named `{name}`{}", suggest(name, known.clone()))))
+        })
+    }
+
     fn build(&self) -> Tolerance {
         let default = Tolerance::default();
         let share = |given: Option<Share>, default| given.map_or(default, |share| share.0);
+        let (scores, named_scores) = match &self.scores {
+            Some(Brief::Full(named)) => {
+                (None, named.iter().map(|(name, share)| (name.clone(), share.value.0)).collect())
+            }
+            Some(Brief::Short(all)) => (Some(*all), BTreeMap::new()),
+            None => (None, BTreeMap::new()),
+        };
         Tolerance {
+            scores: share(scores, default.scores),
+            named_scores,
             rounds: share(self.rounds, default.rounds),
             tokens: share(self.tokens, default.tokens),
             cost: share(self.cost, default.cost),

@@ -41,8 +41,13 @@ pub fn masker(suite: Option<&Suite>, endpoints: &Endpoints, environment: &Enviro
     endpoints.masker(environment, suite.masks.clone()).with_settings(settings.named).with_settings(tokens)
 }
 
-/// Takes the secrets of `rules` out of the cases' names, which reports show and the baseline keeps.
+/// Takes the secrets of `rules` out of the cases' tags and names, which reports show and the baseline keeps.
 pub fn mask_names(suite: &mut Suite, rules: &Arc<Rules>) {
+    for tag in
+        suite.cases.iter_mut().flat_map(|case| &mut case.tags).filter(|tag| rules.masker().holds_value(tag))
+    {
+        *tag = Masks::new(Arc::clone(rules)).text(tag).as_ref().into();
+    }
     let mut taken: Option<HashSet<Arc<str>>> = None;
     for position in 0..suite.cases.len() {
         let case = &suite.cases[position];

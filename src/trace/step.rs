@@ -66,9 +66,9 @@ impl Step {
     }
 
     /// Whether the check with this key passed, if this step tells.
-    pub fn verdict_of(&self, key: Digest) -> Option<bool> {
+    pub fn verdict_of(&self, key: Digest) -> Option<KeptVerdict> {
         match self {
-            Self::Verdict(kept) if kept.key == key => Some(kept.passed),
+            Self::Verdict(kept) if kept.key == key => Some(*kept),
             _ => None,
         }
     }
@@ -491,9 +491,11 @@ pub struct Masked {
 }
 
 /// How a check came out on the real values, for the replays that have only their placeholders.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KeptVerdict {
     /// Stands for the check, the trial and the masked text that the check read.
     pub key: Digest,
     pub passed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<f64>,
 }

@@ -1,5 +1,7 @@
 //! One case of a run as the page reads it: its trials, and what settling and `blame` learnt of it.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::check::Finding;
@@ -12,6 +14,8 @@ use crate::score::{
 #[derive(Serialize)]
 pub struct CaseView<'a> {
     name: &'a str,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    tags: &'a [std::sync::Arc<str>],
     standing: &'static str,
     why: Option<String>,
     /// Then the extra samples of the present agent.
@@ -31,6 +35,8 @@ struct TrialView<'a> {
     trace: Option<&'a str>,
     rounds: u64,
     output: &'a str,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    scores: BTreeMap<&'a str, f64>,
     findings: &'a [Finding],
     #[serde(skip_serializing_if = "Option::is_none")]
     accepted: Option<&'a str>,
@@ -65,6 +71,7 @@ impl<'a> CaseView<'a> {
         });
         Self {
             name: &case.name,
+            tags: &case.tags,
             standing: score.standing.name(),
             why: phrases::standing(case, score),
             trials: trials.collect(),
@@ -82,6 +89,7 @@ impl<'a> TrialView<'a> {
             trace: trial.trace.as_deref(),
             rounds: trial.figures.rounds.calls,
             output: &trial.output,
+            scores: trial.scores(),
             findings: &trial.findings,
             accepted: None,
             problem: phrases::problem(trial),

@@ -1,6 +1,7 @@
 //! A run's score as the page reads it, in the same words as the terminal's report.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
@@ -12,7 +13,7 @@ use crate::chat::Usd;
 use crate::report::phrases::{self, change, percent};
 use crate::report::summary::{Block, Grid, Summary, answer, footnotes, tables};
 use crate::report::text::or_unknown;
-use crate::report::weakening;
+use crate::report::{TagRow, graded, tag_rows, weakening};
 use crate::score::{
     Counts, Figure, Metrics, RunScore, SinceBaseline, SuiteScore, VariantResult, VariantScore, Verdict,
 };
@@ -73,6 +74,8 @@ struct VariantView<'a> {
     figures: Vec<FigureView>,
     /// The ways in which it fails the gate as a whole.
     failures: Vec<String>,
+    scores: BTreeMap<&'a str, Option<f64>>,
+    tags: BTreeMap<&'a str, TagRow<'a>>,
     cases: Vec<CaseView<'a>>,
 }
 
@@ -132,9 +135,11 @@ impl<'a> SuiteView<'a> {
             failures: score
                 .baseline
                 .iter()
-                .flat_map(phrases::suite_failures)
+                .flat_map(graded::suite_failures)
                 .map(|(_, sentence)| sentence)
                 .collect(),
+            scores: graded::by_name(&score.graded),
+            tags: tag_rows(&score.tags),
             cases: variant
                 .cases
                 .iter()

@@ -118,7 +118,7 @@ impl Script {
 
 #[async_trait]
 impl Judge for Script {
-    async fn ask(&self, request: &Request, _: for<'a> fn(&'a Reply) -> bool) -> Result<Reply, String> {
+    async fn ask(&self, request: &Request, _: check::HasVerdict<'_>) -> Result<Reply, String> {
         let texts = request
             .history
             .items()

@@ -30,7 +30,9 @@ const CHECKS: [&str; 2] = ["contains", "no_secrets"];
 /// The results of a trial that fails these checks.
 pub fn results(failed: &[&str]) -> Vec<CheckResult> {
     let status = |name| if failed.contains(&name) { CheckStatus::Fail } else { CheckStatus::Pass };
-    CHECKS.map(|name| CheckResult { name: name.into(), status: status(name), score: None }).into()
+    CHECKS
+        .map(|name| CheckResult { name: name.into(), status: status(name), score: None, unscored: false })
+        .into()
 }
 
 fn place(line: u32, text: &str) -> Place {

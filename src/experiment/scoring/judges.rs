@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use tokio::sync::OnceCell;
 
 use crate::chat::{Digest, Reply, Request};
-use crate::check::Judge;
+use crate::check::{HasVerdict, Judge};
 use crate::matching::Rules;
 use crate::run::ask_judge;
 use crate::runtime::{Halt, Recordings, Runtime, Services, Setup};
@@ -30,7 +30,7 @@ pub(super) struct Judges {
 }
 
 impl Judges {
-    async fn answer(&self, key: Key, request: &Request, has_verdict: fn(&Reply) -> bool) -> Answer {
+    async fn answer(&self, key: Key, request: &Request, has_verdict: HasVerdict<'_>) -> Answer {
         let runtime = Runtime::new(Setup {
             header: Header { source: Source::Judge, probe: Some(key), ..Header::default() },
             recordings: Recordings::stored(&self.stored, key)
@@ -52,7 +52,7 @@ impl Judges {
 
 #[async_trait]
 impl Judge for Judges {
-    async fn ask(&self, request: &Request, has_verdict: fn(&Reply) -> bool) -> Result<Reply, String> {
+    async fn ask(&self, request: &Request, has_verdict: HasVerdict<'_>) -> Result<Reply, String> {
         let key = Key { series: Digest::of("verdict").then(request.digest()), trial: 1, generation: 0 };
         let slot = match self.recorder.is_some() && !self.stored.is_complete(key) {
             true => {

@@ -18,7 +18,7 @@ use self::judges::Judges;
 use self::table::Tables;
 use super::ExperimentError;
 use crate::chat::{Digest, Message, Usd};
-use crate::check::{self, Check, Evidence, FINISHES, Finding, Test, Verdicts};
+use crate::check::{self, Check, Checked, Evidence, FINISHES, Finding, Test, Verdicts};
 use crate::matching::{Hidden, Rules};
 use crate::run::{self, Batch, Control, Sampler};
 use crate::runtime::{Services, check_priced};
@@ -214,7 +214,7 @@ impl Scorer {
             hidden: &hidden,
             verdicts: &Verdicts::default(),
         };
-        let mut findings = check::evaluate(&self.checks, evidence).await.findings;
+        let Checked { results, mut findings } = check::evaluate(&self.checks, evidence).await;
         if let Some(message) = fatal.lock().expect("nothing panics here").clone() {
             return Err(message);
         }
@@ -249,6 +249,7 @@ impl Scorer {
             groups: self.by.as_ref().map(|key| labels::groups(&trace, key)).unwrap_or_default(),
             label: self.against.as_ref().and_then(label),
             findings,
+            scores: results.into_iter().filter_map(|result| Some((result.name, result.score?))).collect(),
             has_content: !trace.header.gaps.contains(&Gap::Content),
         })
     }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::chat::Usd;
 use crate::check::{Check, CheckStatus, FINISHES, Finding};
+use crate::score::rounded;
 use crate::trace::add_known;
 
 /// This many traces are kept as examples of each kind.
@@ -27,6 +28,8 @@ pub struct ScoredTrace {
     pub label: Option<bool>,
     /// One for each check that it did not pass.
     pub findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub scores: BTreeMap<Arc<str>, f64>,
     /// Whether a case can be made of it.
     #[serde(skip)]
     pub has_content: bool,
@@ -59,12 +62,26 @@ pub struct Agreement {
     pub false_failure_examples: Vec<String>,
 }
 
+/// The scores of a check that gave some.
+#[derive(Clone, Default, Serialize)]
+pub struct Graded {
+    /// Of the traces that it scored. `None` if it passed one without a score.
+    pub mean_score: Option<f64>,
+    pub scored: u64,
+    #[serde(skip)]
+    sum: f64,
+    #[serde(skip)]
+    passed: u64,
+}
+
 #[derive(Clone, Serialize)]
 pub struct Row {
     pub name: Arc<str>,
     pub passed: u64,
     pub failed: u64,
     pub errors: u64,
+    #[serde(flatten)]
+    pub graded: Option<Graded>,
     /// What the traces that failed had cost.
     pub failed_cost_usd: Option<Usd>,
     pub failed_examples: Vec<Example>,
@@ -84,11 +101,41 @@ impl Row {
     fn new(name: Arc<str>) -> Self {
         let (passed, failed, errors, failed_examples, error_examples, against) = Default::default();
         let failed_cost_usd = Some(Usd::default());
-        Self { name, passed, failed, errors, failed_cost_usd, failed_examples, error_examples, against }
+        Self {
+            name,
+            passed,
+            failed,
+            errors,
+            graded: None,
+            failed_cost_usd,
+            failed_examples,
+            error_examples,
+            against,
+        }
     }
 
     pub fn traces(&self) -> u64 {
         self.passed + self.failed + self.errors
+    }
+
+    /// How many traces it passed without a score, although it gives others one.
+    pub fn unscored(&self) -> u64 {
+        self.graded.as_ref().map_or(0, |graded| self.passed - graded.passed)
+    }
+
+    fn add_score(&mut self, score: Option<f64>, has_passed: bool) {
+        if let Some(score) = score {
+            let graded = self.graded.get_or_insert_default();
+            (graded.sum, graded.scored) = (graded.sum + score, graded.scored + 1);
+            graded.passed += u64::from(has_passed);
+        }
+    }
+
+    fn finish(&mut self) {
+        let is_known = self.unscored() == 0;
+        if let Some(graded) = &mut self.graded {
+            graded.mean_score = is_known.then(|| rounded(graded.sum / graded.scored as f64));
+        }
     }
 
     fn add(&mut self, trace: &ScoredTrace, finding: Option<&Finding>) {
@@ -143,7 +190,9 @@ impl Tables {
     pub(super) fn add(&mut self, trace: &ScoredTrace) {
         let add_to = |table: &mut Table| {
             for row in &mut table.checks {
-                row.add(trace, trace.findings.iter().find(|finding| finding.check == row.name));
+                let finding = trace.findings.iter().find(|finding| finding.check == row.name);
+                row.add(trace, finding);
+                row.add_score(trace.scores.get(&row.name).copied(), finding.is_none());
             }
             table.all.add(trace, trace.findings.iter().min_by_key(|finding| finding.is_error));
         };
@@ -154,6 +203,11 @@ impl Tables {
     }
 
     pub(super) fn finish(&mut self) {
+        self.groups
+            .values_mut()
+            .chain([&mut self.whole])
+            .flat_map(|table| &mut table.checks)
+            .for_each(Row::finish);
         if self.whole.checks.last().is_some_and(|finishes| finishes.passed == finishes.traces()) {
             self.groups.values_mut().chain([&mut self.whole]).for_each(|table| _ = table.checks.pop());
         }

@@ -1,6 +1,7 @@
 //! What fails the gate: in full for the first cases, by name for the rest.
 
 use super::Block;
+use crate::report::graded;
 use crate::report::phrases::{self, name, plural, some_of};
 use crate::report::text::{ACCENT, BAD, DIM, WARN, one_line};
 use crate::report::weakening;
@@ -38,12 +39,20 @@ pub fn add(run: &RunScore, suite: &SuiteScore, blocks: &mut Vec<Block>) {
                 format!("{}: {}", name(&case.name), phrases::standing(case, score).unwrap_or_default())
             }));
         }
-        for (_, sentence) in since.into_iter().flat_map(phrases::suite_failures) {
+        for (_, sentence) in since.into_iter().flat_map(graded::suite_failures) {
             blocks.push(Block::new("FAIL", BAD, format!("{subject}: {sentence}")));
         }
         if let Some(sentence) = phrases::unfinished_rerecord(variant) {
             let mut block = Block::new("OLD", WARN, format!("{subject}: {sentence}"));
             block.lines.push(format!("To finish it: {} --record", phrases::command("run", run, suite)));
+            blocks.push(block);
+        }
+        for sentence in graded::unscored(score) {
+            let mut block = Block::new("UNKNOWN", WARN, format!("{subject}: {sentence}"));
+            block.lines.push(
+                r#"Have it print one each time, as `{"score": 0.8}`, or take the check's `name` away."#
+                    .into(),
+            );
             blocks.push(block);
         }
         if let Some(sentence) = since.and_then(phrases::lacking) {

@@ -2,6 +2,7 @@
 
 pub mod answer;
 mod blame;
+mod breakdown;
 mod failures;
 pub mod footnotes;
 mod notices;
@@ -12,6 +13,7 @@ use anstyle::Style;
 
 use super::phrases::{self, NOTHING_RAN, grouped, plural};
 use super::text::{self, DIM};
+use crate::report::graded;
 use crate::score::{CaseScore, Counts, RunScore, SinceBaseline, Standing, Verdict};
 
 pub struct Summary {
@@ -68,6 +70,7 @@ impl Summary {
     }
 
     fn new(run: &RunScore, grids: Vec<Grid>) -> Self {
+        let grids = grids.into_iter().chain(breakdown::scores(run)).chain(breakdown::tags(run)).collect();
         let mut blocks = Vec::new();
         blocks.extend(notices::known_across(run));
         for suite in &run.suites {
@@ -122,7 +125,7 @@ fn headline(run: &RunScore) -> String {
             if failing == 1 { "fails" } else { "fail" }
         ));
     }
-    let worse = grouped(baselines().flat_map(phrases::suite_failures));
+    let worse = grouped(baselines().flat_map(graded::suite_failures));
     if !worse.is_empty() {
         parts.push(format!("{} regressed", phrases::some_of(worse.iter().map(|(what, _)| what))));
     }
@@ -145,6 +148,9 @@ fn headline(run: &RunScore) -> String {
     }
     if baselines().any(|since| !since.lacking.is_empty()) {
         parts.push("a figure of the baseline is unknown".into());
+    }
+    if variants().any(|(_, score)| graded::unscored(score).next().is_some()) {
+        parts.push("a score is unknown".into());
     }
     let mut variants = run.suites.iter().flat_map(|suite| &suite.result.variants);
     if variants.any(|variant| phrases::unfinished_rerecord(variant).is_some()) {

@@ -3,15 +3,15 @@
 use super::Grid;
 use crate::report::phrases::{self, change, name, percent, plural};
 use crate::report::text::{self, UNKNOWN, or_unknown};
-use crate::score::{CaseResult, Figure, Metrics, Rank, RunScore, SuiteScore, VariantScore, Verdict};
+use crate::score::{CaseResult, Counts, Figure, Metrics, Rank, RunScore, SuiteScore, VariantScore, Verdict};
 
 /// Stands for a figure of a variant that is not fully measured.
-const NOT_MEASURED: &str = "–";
+pub(super) const NOT_MEASURED: &str = "–";
 const DISAGREEMENTS: usize = 20;
 
 impl Grid {
     /// Leaves out the columns that have no heading and no value, and sets `figures` flush right.
-    fn new(header: &[&str], figures: std::ops::Range<usize>, mut rows: Vec<Vec<String>>) -> Self {
+    pub(super) fn new(header: &[&str], figures: std::ops::Range<usize>, mut rows: Vec<Vec<String>>) -> Self {
         let is_used = |at: &usize| !header[*at].is_empty() || rows.iter().any(|row| !row[*at].is_empty());
         let used: Vec<usize> = (0..header.len()).filter(is_used).collect();
         for row in &mut rows {
@@ -32,8 +32,7 @@ fn cell(score: &VariantScore, show: impl Fn(&Metrics) -> String) -> String {
     score.metrics.as_ref().map_or_else(|| NOT_MEASURED.into(), show)
 }
 
-fn passed(score: &VariantScore) -> String {
-    let counts = score.counts;
+pub fn passed(counts: Counts) -> String {
     match counts.pass + counts.fail {
         0 => NOT_MEASURED.into(),
         measured if counts.unmeasured() > 0 => format!("{}/{measured} of {}", counts.pass, counts.total()),
@@ -71,7 +70,7 @@ pub fn against_baseline(run: &RunScore) -> Grid {
             rows.push(vec![
                 name(&suite.result.name),
                 name(&variant.name),
-                passed(score),
+                passed(score.counts),
                 cell(score, |metrics| percent(metrics.pass_rate)),
                 bracketed(rate),
                 cell(score, |metrics| format!("{:.2}", metrics.mean_rounds)),

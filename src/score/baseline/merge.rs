@@ -14,7 +14,7 @@ impl Baseline {
                 [base, ours, theirs].map(|side| side.variants.get(name).unwrap_or(&blank));
             let mut merged = AcceptedVariant {
                 rates: entries(&base.rates, &ours.rates, &theirs.rates)?,
-                settings: changed(base.settings, ours.settings, theirs.settings)?,
+                settings: changed(&base.settings, &ours.settings, &theirs.settings)?.clone(),
                 versions: ours.versions.clone(),
                 cases: entries(&base.cases, &ours.cases, &theirs.cases)?,
                 ..AcceptedVariant::default()

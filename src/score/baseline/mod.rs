@@ -44,7 +44,7 @@ pub(super) struct AcceptedVariant {
 }
 
 /// How strict the gate was when the scores were accepted.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Settings {
     pub tolerance: Tolerance,
     pub confirm: Option<u32>,
@@ -160,6 +160,15 @@ impl AcceptedCase {
     pub fn same_sample(&self, trial: &Trial) -> Option<&Scored> {
         let accepted = self.trials.get((trial.number as usize).checked_sub(1)?)?;
         (accepted.sample == trial.sample.into()).then_some(accepted)
+    }
+
+    /// What the check that was accepted under `name` is called in `case`.
+    pub fn name_now<'a>(&self, case: &'a CaseResult, name: &'a Arc<str>) -> &'a Arc<str> {
+        let digest = self.checks.iter().find(|check| check.name == *name).map(|check| check.digest);
+        let twins = || {
+            case.checks.iter().filter(|check| Some(check.digest.into()) == digest).map(|check| &check.name)
+        };
+        twins().find(|twin| *twin == name).or(twins().next()).unwrap_or(name)
     }
 
     /// The checks that `trial` failed and no accepted trial did. None where that is not known.

@@ -128,13 +128,20 @@ impl<'a> Reader<'a> {
         }
         words.end()?;
         if let Some(mut words) = self.take("settings") {
-            let tolerance = Tolerance {
+            let mut tolerance = Tolerance {
                 rounds: words.amount("rounds")?,
                 tokens: words.amount("tokens")?,
                 cost: words.amount("cost")?,
+                ..Tolerance::default()
             };
-            accepted.settings = Some(Settings { tolerance, confirm: words.optional("confirm")? });
+            tolerance.scores = words.field("scores").map_or(Ok(tolerance.scores), amount)?;
+            let confirm = words.optional("confirm")?;
             words.end()?;
+            while let Some(mut words) = self.take("tolerance") {
+                tolerance.named_scores.insert(words.name()?.into(), words.amount("fall")?);
+                words.end()?;
+            }
+            accepted.settings = Some(Settings { tolerance, confirm });
         }
         while let Some(mut words) = self.take("rates") {
             let model = words.name()?.into_owned();

@@ -30,9 +30,14 @@ fn write_header(f: &mut Formatter<'_>, accepted: &AcceptedVariant) -> fmt::Resul
         write!(f, " {name}={mark}")?;
     }
     writeln!(f)?;
-    if let Some(Settings { tolerance: Tolerance { rounds, tokens, cost }, confirm }) = accepted.settings {
+    if let Some(Settings { tolerance, confirm }) = &accepted.settings {
+        let Tolerance { rounds, tokens, cost, scores, named_scores } = tolerance;
         write!(f, "  settings rounds={rounds} tokens={tokens} cost={cost}")?;
-        write_optional(f, [("confirm", confirm)])?;
+        let scores = Some(*scores).filter(|scores| *scores != Tolerance::default().scores);
+        write_optional(f, [("scores", scores), ("confirm", confirm.map(f64::from))])?;
+        named_scores
+            .iter()
+            .try_for_each(|(name, share)| writeln!(f, "  tolerance {} fall={share}", Word(name)))?;
     }
     for (model, rates) in &accepted.rates {
         write!(f, "  rates {} input={} output={}", Word(model), rates.input, rates.output)?;

@@ -1,19 +1,21 @@
 //! Settling: which further samples a verdict needs, and what the samples at hand show.
 //!
 //! Think of each case as two endless lists of samples, one of the present agent and one of the accepted
-//! agent. Three rules read those lists from the start, each as far as it needs: one for single cases,
-//! one for the pass rate, and one for rounds, tokens and cost. A rule that reads past what is bought is
-//! in doubt, and what it tried to read is the next batch. So the verdict depends on the samples alone,
-//! never on the order or the run in which they were bought.
+//! agent. Four rules read those lists from the start, each as far as it needs: one for single cases,
+//! one for the pass rate, one for rounds, tokens and cost, and one for graded scores. A rule that reads
+//! past what is bought is in doubt, and what it tried to read is the next batch. So the verdict depends on
+//! the samples alone, never on the order or the run in which they were bought.
 
 mod case;
 mod figures;
 mod pass_rate;
+mod scores;
 mod supply;
 
 pub use case::{CaseFinding, Question};
 pub use figures::{RiseFinding, allowed_ratio};
 pub use pass_rate::FallFinding;
+pub use scores::{SampledCase, ScoreEvidence, ScoreFinding, allowed_fall, judge_unconfirmed};
 pub use supply::{Need, ceiling};
 
 use super::stats::{Passes, Stratum};
@@ -35,6 +37,8 @@ pub struct Sample {
 /// All that is known of a case that the baseline has and the run sampled anew.
 #[derive(Clone, Debug)]
 pub struct Evidence {
+    /// Its index among the variant's cases.
+    pub at: usize,
     /// The baseline's trials.
     pub accepted: Vec<Sample>,
     /// The trials of earlier accepted runs.
@@ -81,34 +85,47 @@ pub struct Settled {
     pub cases: Vec<CaseFinding>,
     pub fall: FallFinding,
     pub rises: [RiseFinding; 3],
+    /// One for each score given.
+    pub scores: Vec<ScoreFinding>,
     /// What each case given still lacks.
     pub needs: Vec<Need>,
 }
 
-pub fn settle(cases: &[Evidence], terms: &Terms) -> Settled {
+pub fn settle(cases: &[Evidence], scores: &[ScoreEvidence], terms: &Terms) -> Settled {
     let supply = || Supply::new(cases, terms);
     let (mut for_cases, mut for_fall, mut for_rises) = (supply(), supply(), supply());
     let findings: Vec<_> = (0..cases.len()).map(|at| case::settle(at, &mut for_cases)).collect();
     let fall = pass_rate::settle(&mut for_fall);
     let rises = [0, 1, 2].map(|figure| figures::settle(figure, &mut for_rises));
+    let mut for_scores = supply();
+    let mut extra = |at, count| for_scores.extra(cases.partition_point(|case| case.at < at), count);
+    let share = terms.share / scores.len() as f64;
+    let scores: Vec<_> =
+        scores.iter().map(|score| score.settle(share, terms.confirm.is_some(), &mut extra)).collect();
 
     // Once the gate is red, only single cases are worth more samples, and not if many fell together.
     let has_fallen = matches!(fall, FallFinding::Fell { .. });
     let is_red = has_fallen
         || cases.iter().any(|case| case.is_decided)
         || findings.iter().any(|finding| matches!(finding, CaseFinding::Broken { .. }))
-        || rises.iter().any(|rise| matches!(rise, RiseFinding::Rose { .. }));
+        || rises.iter().any(|rise| matches!(rise, RiseFinding::Rose { .. }))
+        || scores.iter().any(|score| matches!(score, ScoreFinding::Fell { .. }));
     let suspects = findings
         .iter()
         .filter(|finding| matches!(finding, CaseFinding::InDoubt(_) | CaseFinding::Broken { .. }));
     let are_cases_open = !has_fallen || terms.confirm.is_some() || suspects.count() <= FEW_CASES;
     let is_open = !is_red && !terms.is_incomplete;
-    let counted = [(for_cases, are_cases_open), (for_fall, is_open || has_fallen), (for_rises, is_open)];
+    let counted = [
+        (for_cases, are_cases_open),
+        (for_fall, is_open || has_fallen),
+        (for_rises, is_open),
+        (for_scores, is_open),
+    ];
     let mut needs = vec![Need::default(); cases.len()];
     for (supply, _) in counted.into_iter().filter(|(_, counts)| *counts) {
         needs.iter_mut().zip(supply.needs).for_each(|(need, more)| *need = need.or(more));
     }
-    Settled { cases: findings, fall, rises, needs }
+    Settled { cases: findings, fall, rises, scores, needs }
 }
 
 fn passes(samples: &[Sample]) -> Passes {

@@ -105,3 +105,14 @@ fn a_rise_in_one_case_is_welchs_test() {
     rise.add(mean(&[100, 110, 90]), mean(&[130, 170, 150, 190]));
     assert_close(&[rise.p().unwrap()], &[0.006_358_797_233]);
 }
+
+#[test]
+fn shuffling_comes_near_the_exact_count() {
+    // Eight cases that all fall can lie in 2^8 ways, and four samples above five in C(9, 4).
+    let (pair, apart) =
+        (Sides([vec![5.0], vec![4.0]]), Sides([vec![0.9, 0.8, 0.9, 0.7], vec![0.5, 0.1, 0.6, 0.2, 0.2]]));
+    for (cases, ways) in [(vec![pair; 8], 256.0), (vec![apart], 126.0)] {
+        assert!((Shuffle::of(&cases).p() * ways - 1.0).abs() < 0.35);
+    }
+    assert_close(&[Shuffle::of(&vec![Sides([vec![5.0], vec![4.0]]); 9]).z()], &[3.0]);
+}

@@ -6,7 +6,7 @@ use crate::yaml::{Content, Node, Problem, Result, Span, Style};
 /// The most text that filling in may add to one string.
 const MAX_FILLED_BYTES: usize = 16 << 20;
 /// Keys of a case that a row may leave empty.
-const OPTIONAL: &[&str] = &["name", "history", "trials", "skip", "critical"];
+const OPTIONAL: &[&str] = &["name", "tags", "history", "trials", "skip", "critical"];
 /// Keys that hold the user's own data, in which no key means anything to us.
 const DATA: &[&str] =
     &["args", "when", "result", "error", "equals", "json", "json_schema", "with", "arguments", "parameters"];
