@@ -32,9 +32,21 @@ const MAX_TRIALS: u32 = 10_000;
 pub struct CaseEntry {
     /// Its name in reports and in the baseline. The default is the start of its input.
     name: Option<Spanned<String>>,
-    /// A CSV, TSV, JSON or JSONL file. Each row makes a case, with `{{ column }}` filled in.
+    /// A CSV, TSV, xlsx, JSON, JSONL or YAML file, or a gzipped one. Each row makes a case, with `{{ column }}` filled in.
     #[serde(rename = "dataset")]
     _dataset: Option<String>,
+    /// The sheet of a workbook that has several.
+    #[serde(rename = "sheet")]
+    _sheet: Option<String>,
+    /// The names of the columns, for a table with no header.
+    #[serde(rename = "columns")]
+    _columns: Option<Vec<String>>,
+    /// The encoding of a dataset that is not UTF-8, such as `gbk` or `windows-1252`.
+    #[serde(rename = "encoding")]
+    _encoding: Option<String>,
+    /// By column, a regular expression whose first group stands for the cell.
+    #[serde(rename = "extract")]
+    _extract: Option<HashMap<String, String>>,
     /// Labels to select it by with `--tag`. Reports have a row for each. Commas part several in one text.
     tags: Option<OneOrMany<Spanned<String>>>,
     /// The user's message.
@@ -120,6 +132,11 @@ pub fn build_cases(loader: &mut Loader<'_>, entries: Vec<Node>, inherited: &Inhe
         loader.last_row.clear();
         loader.attachments.dataset = None;
         match entry.take("dataset") {
+            None if let Some(key) = super::dataset::KEYS.iter().find(|key| entry.get(key).is_some()) => {
+                return Err(entry
+                    .span
+                    .problem(format!("`{key}` says how to read a `dataset`, and this case has none")));
+            }
             None => cases.push(build_case(loader, &entry, inherited, &mut names)?),
             Some(file) => {
                 let path = loader.sources.resolve(file.span, &file.read::<String>()?);
@@ -127,7 +144,7 @@ pub fn build_cases(loader: &mut Loader<'_>, entries: Vec<Node>, inherited: &Inhe
                 loader.sources.datasets.push(path.clone());
                 let add =
                     |row: &Node| build_case(loader, row, inherited, &mut names).map(|case| cases.push(case));
-                super::dataset::expand(&path, &entry, add).map_err(|problem| problem.or_at(file.span))?;
+                super::dataset::expand(&path, entry, add).map_err(|problem| problem.or_at(file.span))?;
             }
         }
     }

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use flate2::read::MultiGzDecoder;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -19,7 +21,7 @@ use crate::chat::{Digest, excerpt};
 use crate::check::Place;
 use crate::yaml::{self, Authored, Brief, Literal, Node, Problem, Result, Span, Spanned};
 
-const MAX_FILE_BYTES: u64 = 128 << 20;
+pub const MAX_FILE_BYTES: u64 = 128 << 20;
 
 /// Text, written in place or kept in a file.
 pub type Text = Spanned<Brief<String, FileReference>>;
@@ -73,21 +75,64 @@ pub fn read_text(path: &Path) -> Result<String> {
     Ok(text)
 }
 
+/// How a dataset's text is stored.
+#[derive(Clone, Copy)]
+pub struct Storage {
+    pub is_gzip: bool,
+    /// Without one, it is UTF-8, or what a byte order mark says.
+    pub encoding: Option<&'static Encoding>,
+    pub max_bytes: u64,
+    /// What to do about text that is not in that encoding.
+    pub remedy: &'static str,
+}
+
 /// Gives what [`read_text`] does, a piece at a time.
 pub struct TextFile<'a> {
     path: &'a Path,
     size: u64,
-    decoded: BufReader<Take<DecodeReaderBytes<File, Vec<u8>>>>,
+    storage: Storage,
+    decoded: BufReader<Take<DecodeReaderBytes<Box<dyn Read>, Vec<u8>>>>,
+}
+
+pub fn over_limit(bytes: u64) -> io::Error {
+    io::Error::other(format!("it is over the limit of {} MB", bytes >> 20))
 }
 
 impl<'a> TextFile<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
+        Self::stored(
+            path,
+            Storage { is_gzip: false, encoding: None, max_bytes: MAX_FILE_BYTES, remedy: "save it as UTF-8" },
+        )
+    }
+
+    pub fn stored(path: &'a Path, storage: Storage) -> Result<Self> {
+        let Storage { is_gzip, encoding, max_bytes, .. } = storage;
+        let bytes = || -> io::Result<Box<dyn Read>> {
+            Ok(if is_gzip {
+                Box::new(MultiGzDecoder::new(File::open(path)?))
+            } else {
+                Box::new(File::open(path)?)
+            })
+        };
         let open = || {
-            let file = File::open(path)?;
-            let size = file.metadata()?.len();
-            let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-            let allowed = if size <= MAX_FILE_BYTES { MAX_FILE_BYTES + 1 } else { 0 };
-            Ok(Self { path, size, decoded: BufReader::new(decoder.take(allowed)) })
+            // It is measured first, so that no case is made of a file that is too large or is cut off.
+            let size = if is_gzip {
+                io::copy(&mut bytes()?.take(max_bytes + 1), &mut io::sink())?
+            } else {
+                path.metadata()?.len()
+            };
+            if size > max_bytes {
+                return Err(over_limit(max_bytes));
+            }
+            let encoding = encoding.filter(|encoding| *encoding != UTF_8);
+            if encoding.is_some() && starts_as_utf8(bytes()?)? {
+                return Err(io::Error::other("it is UTF-8 text; take `encoding` away"));
+            }
+            let mut builder = DecodeReaderBytesBuilder::new();
+            let decoder = builder.encoding(encoding).utf8_passthru(true).strip_bom(true).build(bytes()?);
+            let storage = Storage { encoding, ..storage };
+            Ok(Self { path, size, storage, decoded: BufReader::new(decoder.take(max_bytes + 1)) })
         };
         open().map_err(|error| unreadable(path, &error))
     }
@@ -99,10 +144,15 @@ impl<'a> TextFile<'a> {
             (&mut self.decoded).take(bytes).read_to_end(&mut piece)?;
             self.decoded.read_until(b'\n', &mut piece)?;
             if self.decoded.get_ref().limit() == 0 {
-                return Err(io::Error::other(format!("it is over the limit of {} MB", MAX_FILE_BYTES >> 20)));
+                return Err(over_limit(self.storage.max_bytes));
             }
-            let piece = String::from_utf8(piece).ok().filter(|piece| !piece.contains('\0'));
-            let piece = piece.ok_or(io::ErrorKind::InvalidData)?;
+            // A decoder puts U+FFFD for what it cannot read.
+            let Storage { encoding, remedy, .. } = self.storage;
+            let is_text =
+                |piece: &String| !piece.contains('\0') && (encoding.is_none() || !piece.contains('\u{fffd}'));
+            let piece = String::from_utf8(piece).ok().filter(is_text).ok_or_else(|| {
+                io::Error::other(format!("it is not {} text; {remedy}", encoding.unwrap_or(UTF_8).name()))
+            })?;
             let piece =
                 if piece.contains('\r') { piece.replace("\r\n", "\n").replace('\r', "\n") } else { piece };
             if text.is_empty() {
@@ -114,6 +164,15 @@ impl<'a> TextFile<'a> {
         };
         read().map_err(|error| unreadable(self.path, &error))
     }
+}
+
+/// Most encodings would read such text without an error, as other letters.
+fn starts_as_utf8(bytes: impl Read) -> io::Result<bool> {
+    const START_BYTES: usize = 1 << 20;
+    let mut start = Vec::new();
+    bytes.take(START_BYTES as u64).read_to_end(&mut start)?;
+    let is_cut = |error: std::str::Utf8Error| error.error_len().is_none() && start.len() == START_BYTES;
+    Ok(!start.is_ascii() && std::str::from_utf8(&start).err().is_none_or(is_cut))
 }
 
 impl Source {

@@ -3,6 +3,7 @@
 mod accepted_agent;
 mod baseline;
 mod branches;
+mod graded;
 mod noisy;
 mod reports;
 mod rules;

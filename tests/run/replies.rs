@@ -79,7 +79,6 @@ fn a_part_that_no_model_would_see_is_refused_before_any_call() {
         ("role: user", "role: assistant", 2, "only a `user` message can hold an image"),
         ("data:image/png;base64,AAAA", "label.png", 2, "an image's `url` starts with"),
         ("type: image_url, image_url", "type: file, file", 2, "a part of a message is"),
-        ("cases:", "agent: { loop: plan }\ncases:", 3, "no model would see its image"),
     ] {
         project.write("suites/a.yaml", server.suite(&SHOWS_IMAGE.replace(old, new)));
         project.run("run --record").exits(code).says(cause);

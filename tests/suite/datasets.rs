@@ -137,3 +137,29 @@ fn a_long_file_of_json_lines_keeps_its_rows_and_line_numbers() {
         assert!(error.contains(problem), "{error}");
     }
 }
+
+#[test]
+fn yaml_gzip_encodings_and_tables_with_no_header_are_read() {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut gzip, "id,question,answer\n007,在哪,x\n".as_bytes()).unwrap();
+    let gbk = b"id,question,answer\n007,\xd4\xda\xc4\xc4,x\n".to_vec();
+    for (file, rows, keys) in [
+        ("a.csv.gz", gzip.finish().unwrap(), ""),
+        ("_a.yaml", "- { id: 007, question: 在哪, answer: x }".into(), ""),
+        ("a.csv", gbk, "encoding: gbk"),
+        ("a.csv", "007;在哪;x".into(), "columns: [id, question, answer]"),
+        ("a.csv", "id,question,answer\n007,So #### 在哪,x".into(), "extract: { question: '####(.+)' }"),
+    ] {
+        assert_eq!(contents(&with_rows(file, rows, &format!("{ENTRY}\n    {keys}")).unwrap()), ["007: 在哪"]);
+    }
+}
+
+#[test]
+fn a_long_table_keeps_its_rows_and_line_numbers() {
+    let question = format!("{0}\n{0}", "问".repeat(50_000));
+    let rows: String = (0..30).map(|id| format!("{id},\"{question}\",x\n")).collect();
+    let table = |last: &str| with_rows("a.csv", format!("id,question,answer\n{rows}{last}"), ENTRY);
+    let cases = table("").unwrap().cases;
+    assert!(cases.len() == 30 && cases.iter().all(|case| case.task.turns == [question.as_str()]));
+    assert!(table("30,,x").err().unwrap().contains("line 62"));
+}

@@ -2,6 +2,9 @@
 
 use crate::yaml::{Node, Problem, Result, Span};
 
+/// How many rows of titles and notes may come before a header.
+pub const MAX_PREAMBLE: usize = 30;
+
 pub struct Column {
     pub name: String,
     /// Where it is first used.
@@ -31,6 +34,19 @@ pub fn find_heading<'a>(
         None => places(&|heading| loose(heading) == loose(name)),
         exact => Ok(exact),
     }
+}
+
+/// How many of `columns` are among the headings.
+pub fn count_named<'a>(columns: &[Column], headings: impl Iterator<Item = &'a str> + Clone) -> usize {
+    columns.iter().filter(|column| !matches!(find_heading(headings.clone(), &column.name), Ok(None))).count()
+}
+
+/// The place of each of `columns` among the headings.
+pub fn places<'a>(columns: &[Column], headings: impl Iterator<Item = &'a str> + Clone) -> Result<Vec<usize>> {
+    let place = |column: &Column| {
+        find_heading(headings.clone(), &column.name)?.ok_or_else(|| column.missing(headings.clone()))
+    };
+    columns.iter().map(place).collect()
 }
 
 impl Column {

@@ -4,12 +4,10 @@ use std::cmp::Reverse;
 
 use csv::{ReaderBuilder, StringRecord};
 
-use super::column::{Column, Rows, find_heading};
+use super::column::{Column, MAX_PREAMBLE, Rows, count_named, places};
 use crate::yaml::{Node, Problem, Result, Style};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
-/// How many rows of titles and notes may come before the header.
-const MAX_PREAMBLE: usize = 30;
 
 struct Header {
     separator: u8,
@@ -112,8 +110,7 @@ fn find_header(text: &str, columns: &[Column]) -> Option<Header> {
             records(text, separator).take(MAX_PREAMBLE).enumerate()
         {
             names.trim();
-            let is_named = |column: &&Column| !matches!(find_heading(names.iter(), &column.name), Ok(None));
-            let named = columns.iter().filter(is_named).count();
+            let named = count_named(columns, names.iter());
             let is_whole = named == columns.len();
             let rank = (named, is_whole.then_some(Reverse(line)), names.len());
             if best.as_ref().is_none_or(|(known, _)| rank > *known) {
@@ -127,33 +124,95 @@ fn find_header(text: &str, columns: &[Column]) -> Option<Header> {
     best.map(|(_, header)| header)
 }
 
-pub fn read(text: &str, columns: &[Column], rows: &mut Rows<'_>) -> Result<()> {
-    let Some(header) = find_header(text, columns) else { return Ok(()) };
-    let place = |column: &Column| {
-        find_heading(header.names.iter(), &column.name)?.ok_or_else(|| column.missing(header.names.iter()))
+/// For a table with no header: the separator that gives the most rows of that width.
+fn find_separator(text: &str, usual: u8, width: usize) -> u8 {
+    let fitting = |separator| {
+        records(text, separator)
+            .take(MAX_PREAMBLE)
+            .filter(|row| width > 1 && row.cells.len() == width)
+            .count()
     };
-    let places: Vec<usize> = columns.iter().map(place).collect::<Result<_>>()?;
-    let mut cells = Vec::new();
-    for (index, row) in records(text, header.separator).skip(header.row).enumerate() {
-        let (line, record) = (row.line, row.checked(header.separator.into(), header.names.len())?);
-        if record.iter().skip(header.names.len()).any(|cell| !cell.trim().is_empty()) {
+    SEPARATORS.into_iter().chain([usual]).max_by_key(|separator| fitting(*separator)).unwrap_or(usual)
+}
+
+/// Reads the rows of one file, which may come in pieces.
+pub struct Table<'a> {
+    columns: &'a [Column],
+    /// Its `row` counts those that are still to be passed over.
+    header: Header,
+    places: Vec<usize>,
+    lines_read: u64,
+}
+
+impl<'a> Table<'a> {
+    /// `start` is the first piece. A table that is given its `headings` has no header.
+    pub fn new(start: &str, usual: u8, headings: Option<&[String]>, columns: &'a [Column]) -> Result<Self> {
+        let header = match headings {
+            Some(names) => {
+                Header { separator: find_separator(start, usual, names.len()), row: 0, names: names.into() }
+            }
+            None => find_header(start, columns)
+                .map(|header| Header { row: header.row + 1, ..header })
+                .ok_or_else(|| Problem::new("it has no rows"))?,
+        };
+        let hint = |problem: Problem| match problem.span.is_some()
+            && headings.is_none()
+            && count_named(columns, header.names.iter()) == 0
+        {
+            true => Problem {
+                message: format!("{problem}; for a table with no header, list its `columns`"),
+                ..problem
+            },
+            false => problem,
+        };
+        Ok(Self {
+            columns,
+            places: places(columns, header.names.iter()).map_err(hint)?,
+            header,
+            lines_read: 0,
+        })
+    }
+
+    /// Takes the whole rows out of `text`. The last stays if there is more, since a cell of it may go on.
+    pub fn read(&mut self, text: &mut String, has_more: bool, rows: &mut Rows<'_>) -> Result<()> {
+        let mut all = records(text, self.header.separator).peekable();
+        let mut taken = text.len();
+        while let Some(row) = all.next() {
+            if has_more && all.peek().is_none() {
+                taken = row.written.as_ptr().addr() - text.as_ptr().addr();
+            } else if self.header.row > 0 {
+                self.header.row -= 1;
+            } else {
+                self.read_row(Row { line: row.line + self.lines_read, ..row }, rows)?;
+            }
+        }
+        drop(all);
+        self.lines_read += memchr::memchr_iter(b'\n', &text.as_bytes()[..taken]).count() as u64;
+        text.drain(..taken);
+        Ok(())
+    }
+
+    fn read_row(&self, row: Row<'_>, rows: &mut Rows<'_>) -> Result<()> {
+        let Header { separator, names, .. } = &self.header;
+        let (line, record) = (row.line, row.checked((*separator).into(), names.len())?);
+        if record.iter().skip(names.len()).any(|cell| !cell.trim().is_empty()) {
             return Err(Problem::new(format!(
                 "line {line} has {} cells under {} headings; a cell that holds {:?} needs quotes around it",
                 record.len(),
-                header.names.len(),
-                char::from(header.separator),
+                names.len(),
+                char::from(*separator),
             )));
         }
-        // Files that were joined end to end repeat their header.
-        if index == 0 || record.iter().map(str::trim).eq(header.names.iter()) {
-            continue;
+        // Files that were joined end to end repeat their header, with their byte order marks.
+        let plain = |cell: &str| cell.trim_start_matches('\u{feff}').trim().trim_matches('"').to_owned();
+        if record.len() == names.len()
+            && record.iter().zip(names).all(|(cell, name)| cell.contains(name) && plain(cell) == plain(name))
+        {
+            return Ok(());
         }
         let cell = |(column, &place): (&Column, &usize)| {
             Some(Node::scalar(column.span, record.get(place).unwrap_or_default().trim(), Style::Cell))
         };
-        cells.clear();
-        cells.extend(columns.iter().zip(&places).map(cell));
-        rows(line, &cells)?;
+        rows(line, &self.columns.iter().zip(&self.places).map(cell).collect::<Vec<_>>())
     }
-    Ok(())
 }
