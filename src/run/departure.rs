@@ -59,7 +59,7 @@ fn has_identical_calls_at_once(trace: &Trace) -> bool {
 /// Has a new recording say which code made it.
 pub(super) fn keep_code(runtime: &Runtime, program: &Program) {
     if let Ok(key) = program.code() {
-        runtime.add(Step::Verdict(KeptVerdict { key, passed: true }));
+        runtime.add(Step::Verdict(KeptVerdict { key, passed: true, score: None }));
     }
 }
 
