@@ -86,12 +86,14 @@ pub struct Storage {
     pub remedy: &'static str,
 }
 
+type Decoder = DecodeReaderBytes<Box<dyn Read>, Vec<u8>>;
+
 /// Gives what [`read_text`] does, a piece at a time.
 pub struct TextFile<'a> {
     path: &'a Path,
     size: u64,
     storage: Storage,
-    decoded: BufReader<Take<DecodeReaderBytes<Box<dyn Read>, Vec<u8>>>>,
+    decoded: BufReader<Take<Decoder>>,
 }
 
 pub fn over_limit(bytes: u64) -> io::Error {
