@@ -10,8 +10,8 @@ use super::matcher::Found;
 use super::scope::Scope;
 use super::verdict::{Claim, listed, quoted};
 use super::{Matcher, file};
-use crate::chat::ToolCall;
-use crate::trace::Ending;
+use crate::chat::{ToolCall, excerpt};
+use crate::trace::{Ending, NO_RESULT, NOT_APPROVED, ToolOrigin, ToolRun};
 
 #[derive(Clone, Debug, Default)]
 pub struct Selector {
@@ -40,6 +40,10 @@ pub struct Matches<'a> {
     lacking: Vec<String>,
     /// Whether a call has a result that the trace does not hold.
     is_partial: bool,
+    /// The runs that the harness answered in the tool's place. A denial is the case's own answer.
+    invented: Vec<&'a ToolRun>,
+    /// The places in `found` of the values that the tool itself gave.
+    genuine: Vec<usize>,
 }
 
 impl<'a> Matches<'a> {
@@ -50,8 +54,8 @@ impl<'a> Matches<'a> {
         scope: &'a Scope<'a>,
         view: impl Fn(Cow<'a, str>) -> Cow<'a, str>,
     ) -> Self {
-        let mut matches =
-            Self { selector, matcher, found: Vec::new(), lacking: Vec::new(), is_partial: false };
+        let (found, lacking, invented, genuine) = Default::default();
+        let mut matches = Self { selector, matcher, found, lacking, is_partial: false, invented, genuine };
         if let Source::File(path) = &selector.source {
             match file::text(scope, path) {
                 Ok(text) => matches.pick(Found::Text(view(text.into()))),
@@ -75,7 +79,14 @@ impl<'a> Matches<'a> {
                         ToolCall { arguments, ..call.call.clone() }.arguments_value().into()
                     }
                 }),
-                (_, Some(run)) => matches.pick(Found::Text(view(unescaped(&run.result)))),
+                (_, Some(run)) => {
+                    let start = matches.found.len();
+                    matches.pick(Found::Text(view(unescaped(&run.result))));
+                    match run.origin == ToolOrigin::Harness && run.result != NOT_APPROVED {
+                        true => matches.invented.push(run),
+                        false => matches.genuine.extend(start..matches.found.len()),
+                    }
+                }
                 (_, None) if scope.ending == Ending::Answered => matches.is_partial = true,
                 (_, None) => matches.lacking.push(format!("a call to {tool} that never ran")),
             }
@@ -129,6 +140,23 @@ impl Claim for Matches<'_> {
         } else {
             Ok(every)
         }
+    }
+
+    fn unproven(&self, wanted: bool) -> Option<String> {
+        let (first, every) = (self.invented.first()?, self.selector.every);
+        if self.genuine.iter().any(|place| self.matcher.accepts(&self.found[*place]) == Ok(!every)) {
+            return None;
+        }
+        let tool = &first.call.name;
+        if let Some(run) = self.invented.iter().find(|run| run.result == NO_RESULT) {
+            let arguments = excerpt(&run.call.arguments, 200);
+            return Some(format!(
+                "{tool} has no result for these arguments; add one to its `responses`: {arguments}"
+            ));
+        }
+        // A call that was refused and then made properly leaves the tool's own results to go by.
+        (wanted != every || self.genuine.is_empty())
+            .then(|| format!("a call to {tool} did not run, and was told {}", quoted(&first.result)))
     }
 
     fn expected(&self, wanted: bool) -> String {

@@ -37,9 +37,16 @@ pub trait Claim {
 
     fn actual(&self, wanted: bool) -> String;
 
+    /// Why coming out as `wanted` proves nothing.
+    fn unproven(&self, _wanted: bool) -> Option<String> {
+        None
+    }
+
     fn verdict(&self, wanted: bool) -> Verdict {
         match self.holds() {
-            Ok(holds) if holds == wanted => Ok(None),
+            Ok(holds) if holds == wanted => {
+                self.unproven(wanted).map_or(Ok(None), |cause| Err(Miss::error(self.expected(wanted), cause)))
+            }
             Ok(_) => Err(Miss::failure(self.expected(wanted), self.actual(wanted))),
             Err(cause) => Err(Miss::error(self.expected(wanted), cause)),
         }

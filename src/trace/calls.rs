@@ -5,6 +5,10 @@ use std::collections::BTreeMap;
 use super::{Fit, PendingCalls, Step, StepId, ToolOrigin, ToolRun};
 use crate::chat::ToolCall;
 
+/// What the model is told when a tool has no canned response for its arguments. Recordings hold this text.
+pub const NO_RESULT: &str = "No result is available for these arguments.";
+pub const NOT_APPROVED: &str = "The call was not approved, so it did not run.";
+
 /// A tool call that the agent asked for, with its result if it has one.
 #[derive(Clone, Copy, Debug)]
 pub struct Call<'a> {

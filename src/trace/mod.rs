@@ -33,7 +33,7 @@ internal_use!({
     assembler::{Assembler, Shown},
     attempts::{Failures, is_lost_sample, take_retried},
     background::{awaiting, replace_receipt},
-    calls::calls_in,
+    calls::{NO_RESULT, NOT_APPROVED, calls_in},
     figures::{BeyondTokens, Figures, ModelUse, NO_STREAM_USAGE, Summary, add_known},
     input::{Input, Place, user_words},
     origin::{Gap, Key, Parent, Sample, Source, new_trace_id, now_ms},

@@ -42,6 +42,15 @@ fn last_turn(messages: &[Message]) -> Option<usize> {
     (0..messages.len()).rfind(|&at| is_turn(&messages[at]) || is_picture(at))
 }
 
+/// Turns that came before the agent's first tool are in its history, and the case asks them itself.
+fn leave_out_turns(history: &mut Vec<Message>, turns: &[Message], under_way: &Message) {
+    let earlier = turns.iter().rposition(|turn| turn.text() == under_way.text()).unwrap_or(0);
+    for turn in turns[..earlier].iter().rev() {
+        let place = history.iter().rposition(|said| said.role == Role::User && said.text() == turn.text());
+        history.truncate(place.unwrap_or(history.len()));
+    }
+}
+
 fn whole(trace: &Trace, round: &ModelCall) -> Result<ModelCall, String> {
     Ok(ModelCall { request: resend::whole_request(trace, round)?, ..round.clone() })
 }
@@ -119,6 +128,9 @@ impl CaseSource {
         if turns.is_empty() {
             turns.push(under_way[0].clone());
         }
+        let rounds_before = own.iter().take_while(|round| !is_main(round)).count();
+        leave_out_turns(&mut history, &turns[..turns.len().min(rounds_before + 1)], &under_way[0]);
+        let start = history.len();
         // A picture alone opens no turn of a trace, which then gives the words of the turn before.
         if !is_turn(&under_way[0]) && is_turn(&turns[0]) {
             let is_earlier = history.iter().any(|message| message.text() == turns[0].text());

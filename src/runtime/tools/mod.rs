@@ -19,9 +19,9 @@ use crate::tool::{
     Backend, COMPLAINT_START, Disk, Fault, McpConnections, McpServer, Outage, Output, Repaired, Setting,
     Tool, ToolContext, Toolbox, Transport, Unrepairable, repair,
 };
-use crate::trace::{Approval, FileChange, Step, StepId, ToolList, ToolOrigin, ToolRun};
-
-const NO_RESULT: &str = "No result is available for these arguments.";
+use crate::trace::{
+    Approval, FileChange, NO_RESULT, NOT_APPROVED, Step, StepId, ToolList, ToolOrigin, ToolRun,
+};
 
 /// What one trial's tools keep between calls.
 #[derive(Default)]
@@ -164,7 +164,7 @@ impl<'a> Tools<'a> {
             return Ok(self.decline(asked, complaint));
         }
         if tool.needs_approval && !self.approve(&format!("Run {name} with {arguments}?")).await? {
-            return Ok(self.decline(asked, "The call was not approved, so it did not run.".into()));
+            return Ok(self.decline(asked, NOT_APPROVED.into()));
         }
         if let Some(fault) = self.inject_fault(tool, &asked) {
             return Ok(fault);
