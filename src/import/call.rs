@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::attributes::Attributes;
+use super::hosted;
 use crate::chat::{Digest, Exchange, History, Json, Message, Protocol, Reply, Request, ToolCall};
-use crate::trace::{AgentName, Gap, Note, Place, Purpose};
+use crate::trace::{AgentName, Gap, Note, Place, Purpose, StepId};
 
 /// One trace as its source tells it.
 #[derive(Default)]
@@ -37,6 +38,8 @@ pub(super) struct Run {
 pub(super) struct Call {
     /// Tells it from the run's other calls.
     pub key: String,
+    /// The id that it has in a stored trace, where its key is no longer known.
+    pub stored_id: Option<StepId>,
     pub purpose: Purpose,
     /// The name that the source gives its agent.
     pub agent: Option<AgentName>,
@@ -115,7 +118,11 @@ impl Call {
             fill(&mut self.unread_input, other.unread_input);
         }
         let output_rank = |output: &Option<Message>, unread: &Option<String>| {
-            output.as_ref().map(|said| (said.tool_calls().count(), !said.parts.is_empty(), unread.is_none()))
+            output.as_ref().map(|said| {
+                let (is_hosted, calls) =
+                    (hosted::has_providers_block(&said.parts), said.tool_calls().count());
+                (is_hosted, calls, !said.parts.is_empty(), unread.is_none())
+            })
         };
         if output_rank(&other.output, &other.unread_output) > output_rank(&self.output, &self.unread_output) {
             (self.output, self.unread_output) = (other.output, other.unread_output);
@@ -125,6 +132,9 @@ impl Call {
         // A price that was worked out from other counts is not this call's.
         if self.reply.usage.zip(other.reply.usage).is_none_or(|(own, other)| own.total() == other.total()) {
             fill(&mut self.reply.billed, other.reply.billed);
+        }
+        if self.reply.surcharges == Default::default() {
+            self.reply.surcharges = other.reply.surcharges;
         }
         self.hides_rounds |= other.hides_rounds;
         fill(&mut self.agent, other.agent);

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::formats::{self, Readers, Single};
 use super::records::Record;
 use super::upsert::{self, ImportStatus, Upserter};
-use super::{Imported, build, built, late, summary};
+use super::{Imported, build, built, late, rejoin, summary};
 use crate::chat::Digest;
 use crate::matching::Rules;
 use crate::store::{self, Inbox, Store, StoreError};
@@ -156,7 +156,13 @@ impl Collector {
         for (_, _, lines, stored_id) in &mut due {
             let mut readers = Readers::default();
             lines.iter().flat_map(|line| parse(line.as_bytes())).for_each(|line| _ = readers.read(line, &[]));
-            let Some(run) = readers.into_runs().next() else { continue };
+            let Some(run) = readers.into_received_runs().next() else { continue };
+            let other_half = if stored_id.is_none() { rejoin::other_half(&before, &run)? } else { None };
+            if let Some(stored) = other_half {
+                amended
+                    .extend(Some(rejoin::whole(&stored, run, &self.rules)).filter(|trace| *trace != stored));
+                continue;
+            }
             if !run.calls.is_empty() {
                 traces.push((build::repeated_ids(&run), built(run, &self.rules), stored_id));
                 continue;

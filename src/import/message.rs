@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::hosted;
 use super::values::embedded;
 use crate::chat::{Json, Message, Native, Part, Protocol, Role, ToolCall};
 use crate::wire::lenient::Lenient;
@@ -108,6 +109,9 @@ pub(super) fn decode(value: &Value, unnamed: Role) -> Message {
         return Message::new(Role::Tool, found);
     }
     let role = role(speaker).unwrap_or(if fields["tool_call_id"].is_string() { Role::Tool } else { unnamed });
+    if role == Role::Tool && hosted::has_providers_block(&found) {
+        return Message::new(Role::Assistant, found);
+    }
     if role == Role::Tool {
         let id = fields.either(&["tool_call_id", "toolCallId", "tool_call_ids", "id"]).list().first();
         let is_error = fields["status"] == "error" || fields.either(&["is_error", "error"]) == true;
@@ -129,6 +133,7 @@ pub(super) fn decode(value: &Value, unnamed: Role) -> Message {
     found.extend(fields["refusal"].word().map(Part::Refusal));
     if role == Role::Assistant {
         found = without_written_blocks(found);
+        found.splice(..0, hosted::beside(fields));
         // There AutoGen keeps the text that goes with a call.
         found.extend(value["thought"].word().filter(|_| said.is_null()).map(Part::Text));
     }
@@ -143,6 +148,7 @@ fn add_calls(found: &mut Vec<Part>, mut listed: Vec<Part>) {
         let is_it = |call: &ToolCall| call.name == held.name && (call.id == held.id || held.id.is_empty());
         listed.iter().position(|part| part.tool_call().is_some_and(is_it)).map(|place| listed.remove(place));
     }
+    listed.retain(|part| part.tool_call().is_some() || !found.contains(part));
     found.append(&mut listed);
 }
 
@@ -183,14 +189,6 @@ fn unknown_field(fields: &Value, found: &[Part]) -> Option<Part> {
         is_content && !is_read && !is_id && !has(LABEL_WORDS)
     })?;
     Some(Part::Other(Json::of(&json!({ name: value }))))
-}
-
-/// Whether a type of block is a provider's own for one of its tools, which `wire` reads.
-pub(super) fn is_providers(kind: &str) -> bool {
-    let calls = ["web_search", "file_search", "code_interpreter", "image_generation", "mcp"];
-    matches!(kind, "server_tool_use" | "mcp_tool_use" | "mcp_list_tools")
-        || kind.ends_with("_tool_result")
-        || kind.strip_suffix("_call").is_some_and(|tool| calls.contains(&tool))
 }
 
 /// Names the first part of a message that has no neutral form, unless its type `is_known`.
@@ -313,11 +311,9 @@ fn call(value: &Value) -> Part {
     if !name.is_string() || arguments.is_null() && fields.any(|(_, field)| field.is_object()) {
         return Part::Other(Json::of(&json!({ "tool_calls": [value] })));
     }
-    content::call(
-        value.either(&["call_id", "id", "toolCallId", "toolUseId", "tool_call_id"]),
-        name,
-        arguments,
-    )
+    let id = value.either(&["call_id", "id", "toolCallId", "toolUseId", "tool_call_id"]);
+    hosted::call(value, id.text(), name.text(), arguments)
+        .unwrap_or_else(|| content::call(id, name, arguments))
 }
 
 fn result(value: &Value) -> Part {
@@ -328,12 +324,9 @@ fn result(value: &Value) -> Part {
         || value.either(&["is_error", "isError"]) == true
         || tag.is_some_and(|tag| tag.starts_with("error"));
     let text = result_text(if tag.is_some() { &output["value"] } else { output });
-    content::result(
-        value.either(&["call_id", "id", "toolCallId", "toolUseId"]),
-        value.either(&["name", "toolName"]),
-        text,
-        is_error,
-    )
+    let id = value.either(&["call_id", "id", "toolCallId", "toolUseId"]);
+    hosted::result(value, id.text(), &text, is_error)
+        .unwrap_or_else(|| content::result(id, value.either(&["name", "toolName"]), text, is_error))
 }
 
 /// A result as one string. OpenInference and Bedrock have their own blocks for text.

@@ -8,6 +8,7 @@ mod values;
 mod attributes;
 mod call;
 mod duplicates;
+mod hosted;
 mod message;
 mod model;
 mod payload;
@@ -19,6 +20,7 @@ mod formats;
 mod collector;
 mod file;
 mod late;
+mod rejoin;
 mod upsert;
 
 use std::collections::HashMap;

@@ -189,6 +189,15 @@ impl Call {
         self.complete_from(found);
     }
 
+    /// Takes the reply from the provider's own body if that has blocks which messages leave out or rename.
+    pub fn prefer_body(&mut self, body: &Value, pool: &mut Pool) {
+        let has_blocks = |(_, reply): (_, Reply)| message::unknown_part(&reply.message, |_| false).is_some();
+        if provider_reply(body).is_some_and(has_blocks) {
+            (self.output, self.unread_output) = (None, None);
+            self.read_output(body, pool);
+        }
+    }
+
     /// Google's SDK can run a whole tool loop within one call, and counts only its last round.
     pub fn note_hidden_rounds(&mut self, response: &Value) {
         self.hides_rounds |= response["automatic_function_calling_history"].list().len() > 1;

@@ -73,6 +73,17 @@ impl Spans {
         (&mut self.trees[place], &mut self.pool)
     }
 
+    /// Counts as a call the messages that were logged for a span which is not here.
+    pub fn count_logged_calls(&mut self) {
+        for span in self.trees.iter_mut().flat_map(|tree| &mut tree.spans) {
+            let has_content =
+                span.call.as_ref().is_some_and(|call| call.has_input() || call.output.is_some());
+            if span.start.is_none() && span.kind == Kind::Other && has_content {
+                span.kind = Kind::Model;
+            }
+        }
+    }
+
     pub fn into_runs(self) -> impl Iterator<Item = Run> {
         self.trees.into_iter().map(Tree::into_run)
     }

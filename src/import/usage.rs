@@ -96,6 +96,13 @@ pub(super) fn read(usage: &Value) -> Option<Usage> {
     })
 }
 
+/// All the tokens that a usage object counts, even if it does not say of which side.
+pub(super) fn total(usage: &Value) -> Option<u64> {
+    let mut counts = Counts::default();
+    counts.add("", usage);
+    read(usage).map(Usage::total).or(counts.named(TOTAL)).filter(|total| *total > 0)
+}
+
 /// The counts among a span's attributes.
 pub(super) fn of_attributes(attributes: &Value) -> Option<Usage> {
     const PREFIXES: &[&str] =

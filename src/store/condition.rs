@@ -65,13 +65,14 @@ impl Condition {
         let mut params = vec![Value::from(self.name.clone())];
         let Some((operator, value)) = &self.test else { return (format!("EXISTS ({named})"), params) };
         params.push(number(value));
-        // A list gives its items, and a number that was written as text gives that number.
+        // A list gives its items. A number that was written as text gives that number, which only an order uses.
         let items = "json_each(iif(json_valid(own.value), own.value, json_quote(own.value))) AS item";
         let test = match *operator {
             "=" | "!=" => {
                 params.push(value.clone().into());
                 let wanted = format!("(?{as_number}, ?{as_text})");
-                format!("own.value IN {wanted} OR EXISTS (SELECT 1 FROM {items} WHERE item.atom IN {wanted})")
+                let is_item = format!("item.key IS NOT NULL AND item.atom IN {wanted}");
+                format!("own.value IN {wanted} OR EXISTS (SELECT 1 FROM {items} WHERE {is_item})")
             }
             _ => format!(
                 "EXISTS (SELECT 1 FROM {items} WHERE item.type != 'text' AND item.atom {operator} ?{as_number})"

@@ -9,7 +9,7 @@ use super::{InFile, StoreError};
 
 const EXTENSION: &str = "inbox";
 
-/// A file that only its owner can read, locked for as long as this lives.
+/// A file that only its owner can read and that git ignores, locked for as long as this lives.
 pub struct Inbox {
     trace_file: PathBuf,
     path: PathBuf,
@@ -32,7 +32,7 @@ fn create(path: &Path) -> io::Result<File> {
 impl Inbox {
     /// A new inbox that holds `lines`.
     pub fn create<'a>(trace_file: &Path, lines: impl Iterator<Item = &'a str>) -> Result<Self, StoreError> {
-        let paths = FilePaths::of(trace_file).writing(trace_file)?;
+        let paths = FilePaths::of(trace_file).map(FilePaths::ignored).writing(trace_file)?;
         let (turn, path) = (paths.take_turn().writing(trace_file)?, paths.new_scratch_file(EXTENSION));
         let file = create(&path).writing(&path)?;
         drop(turn);
@@ -43,7 +43,7 @@ impl Inbox {
 
     /// Those that no running process holds, each with its whole lines.
     pub fn abandoned(trace_file: &Path) -> Result<Vec<(Self, String)>, StoreError> {
-        let paths = FilePaths::of(trace_file).reading(trace_file)?;
+        let paths = FilePaths::of(trace_file).map(FilePaths::ignored).reading(trace_file)?;
         let (_turn, mut found) = (paths.take_turn().writing(trace_file)?, Vec::new());
         for path in paths.scratch_files(EXTENSION).reading(trace_file)? {
             let Some(mut file) = File::open(&path).ok().filter(|file| file.try_lock().is_ok()) else {
@@ -74,7 +74,7 @@ impl Inbox {
 
     /// Call it once its lines are traces, or are in another inbox.
     pub fn remove(self) -> Result<(), StoreError> {
-        let paths = FilePaths::of(&self.trace_file).writing(&self.trace_file)?;
+        let paths = FilePaths::of(&self.trace_file).map(FilePaths::ignored).writing(&self.trace_file)?;
         let _turn = paths.take_turn().writing(&self.trace_file)?;
         drop(self.file);
         fs::remove_file(&self.path).writing(&self.path)

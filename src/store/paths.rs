@@ -8,6 +8,7 @@ use super::{journal, root};
 use crate::trace::new_trace_id;
 
 const IGNORE_FILE: &str = ".gitignore";
+const IGNORED_FOLDER: &str = ".evalharness";
 
 pub(super) struct FilePaths {
     /// The trace file, with links resolved.
@@ -37,6 +38,14 @@ impl FilePaths {
         let key =
             parts.map(|part| part.replace('%', "%25").replace('+', "%2B")).collect::<Vec<_>>().join("+");
         Ok(Self { file, root, scratch, key })
+    }
+
+    /// With a folder for scratch files that git ignores, even outside a project.
+    pub fn ignored(mut self) -> Self {
+        if self.scratch == self.root {
+            self.scratch.push(IGNORED_FOLDER);
+        }
+        self
     }
 
     pub fn new_scratch_file(&self, extension: &str) -> PathBuf {

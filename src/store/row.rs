@@ -83,7 +83,10 @@ pub(super) fn insert(
     for (name, value) in &trace.header.attributes {
         // As SQL values, so that numbers compare as numbers.
         let sql = "INSERT INTO attribute_values VALUES (?, ?, ? ->> '$')";
-        connection.prepare_cached(sql)?.execute(params![row, name, value.as_str()])?;
+        // SQL would round a whole number past its own range, and so mistake an id for its neighbours.
+        let is_too_long = value.as_str().parse::<u64>().is_ok_and(|whole| i64::try_from(whole).is_err());
+        let value = if is_too_long { format!("\"{}\"", value.as_str()) } else { value.as_str().to_owned() };
+        connection.prepare_cached(sql)?.execute(params![row, name, value])?;
     }
     Ok(())
 }

@@ -226,3 +226,32 @@ fn a_system_prompt_that_only_the_agents_span_has_is_a_gap() {
         imported(lines(&[agent, span("a", "agent", (1, 900), chat(&[question()], &[said("No.")], TOKENS))]));
     assert_eq!(trace["gaps"], json!(["wire_form", "system_prompt"]));
 }
+
+#[test]
+fn a_lists_own_total_is_held_against_its_messages() {
+    let reply = |input: u64| {
+        with(said("No."), json!({ "usage": { "prompt_tokens": input, "completion_tokens": 5 }, "cost": 0.5 }))
+    };
+    let list = |fields| {
+        imported(
+            with(json!({ "messages": [question(), reply(10), question(), reply(20)] }), fields).to_string(),
+        )
+    };
+    for (fields, note) in [
+        (
+            json!({ "usage": { "prompt_tokens": 3000, "completion_tokens": 100 } }),
+            "3100 tokens, and its messages 40",
+        ),
+        (json!({ "usage": { "total_tokens": 3100 } }), "3100 tokens"),
+        (json!({ "metadata": { "total_tokens": 30 } }), "30 tokens"),
+        (json!({ "total_cost": 9 }), "costs $9"),
+    ] {
+        assert_gap(&list(fields), "totals", note);
+    }
+    for tokens in [40, 25] {
+        assert_eq!(
+            list(json!({ "usage": { "total_tokens": tokens }, "cost": 1 }))["gaps"],
+            json!(["wire_form"])
+        );
+    }
+}

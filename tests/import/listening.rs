@@ -97,7 +97,10 @@ struct Listener {
 
 impl Listener {
     fn start(project: &Project) -> Self {
-        let running = project.spawn("import --listen 0");
+        Self::of(project.spawn("import --listen 0"))
+    }
+
+    fn of(running: Running) -> Self {
         wait_until("it listens", || running.stdout().contains('\n'));
         let printed = running.stdout();
         let address = printed
@@ -210,4 +213,33 @@ fn a_bad_request_is_refused_and_the_listener_goes_on() {
     }
     listener.wait_for("Added 1 trace");
     assert!(listener.running.stderr().contains("refused a request: not valid JSON"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_span_and_its_log_records_meet_across_restarts_in_either_order() {
+    let [spans, logs] = spans_and_logs();
+    let (spans, logs) = (("/v1/traces", spans), ("/v1/logs", logs));
+    for requests in [[&spans, &logs, &logs], [&logs, &spans, &spans]] {
+        let project = Project::new();
+        for (path, body) in requests {
+            let listener = Listener::start(&project);
+            assert_eq!(listener.post(path, PROTOBUF, body), 200);
+            listener.running.interrupt().exits(0);
+        }
+        let trace = project.run("show last --json").json();
+        assert_whole(&trace);
+        assert_eq!((&trace["gaps"], stored(&project).len()), (&json!(["wire_form"]), 1));
+    }
+}
+
+#[test]
+fn waiting_spans_are_ignored_by_git_beside_any_trace_file() {
+    let (project, [_, logs]) = (Project::new(), spans_and_logs());
+    let listener = Listener::of(project.spawn("import --listen 0 --db incidents.db"));
+    assert_eq!(listener.post("/v1/logs", PROTOBUF, &logs), 200);
+    listener.running.kill();
+    let waiting: Vec<_> = project.files().into_keys().filter(|name| name.ends_with(".inbox")).collect();
+    assert!(waiting.len() == 1 && waiting[0].starts_with(".evalharness/"), "{waiting:?}");
+    assert_eq!(project.read(".evalharness/.gitignore"), "*\n");
 }

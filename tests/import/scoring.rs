@@ -92,6 +92,34 @@ fn where_compares_numbers_by_value_and_looks_into_lists() {
 }
 
 #[test]
+fn where_compares_text_exactly() {
+    let chats = [(1, "1.1"), (2, "1.10")].map(|(n, release)| {
+        let id = 12_345_678_901_234_567_890_u64 + n;
+        conversation(
+            "No.",
+            false,
+            json!({ "n": n, "release": release, "tags": [release], "order": id.to_string(), "id": id }),
+        )
+    });
+    let project = Project::new();
+    project.write("chats.jsonl", lines(&chats)).run("import chats.jsonl").exits(0);
+    for condition in [
+        "release=1.10",
+        "release!=1.1",
+        "tags=1.10",
+        "order=12345678901234567892",
+        "id=12345678901234567892",
+        "n=2.0",
+    ] {
+        assert_eq!(listed(&project, &["--where", condition]), json!([2]), "{condition}");
+    }
+    project.write("checks.yaml", "expect: [{ contains: No }]");
+    let scored = project.run("score checks.yaml --by release --against release=1.10 --json").json();
+    assert_eq!(json!([scored["groups"][0]["value"], scored["groups"][1]["value"]]), json!(["1.1", "1.10"]));
+    assert_eq!(scored["all"]["against"]["false_passes"], 1);
+}
+
+#[test]
 fn text_is_found_however_it_is_escaped_or_stored() {
     let project = project();
     let long = json!({ "role": "user", "content": format!("{} Übersee", "far ".repeat(2000)) });

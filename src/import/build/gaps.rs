@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::Made;
 use crate::chat::{Message, Role, excerpt};
 use crate::import::call::{Call, unshared};
-use crate::import::message;
+use crate::import::{hosted, message};
 use crate::trace::{Gap, Note, user_words};
 use crate::wire::stop;
 
@@ -15,14 +15,27 @@ const MOST_EMPTY_TOKENS: u64 = 8;
 const MOST_NOTES: usize = 3;
 const LONGEST_NOTE: usize = 200;
 
+const NO_INPUT: &str = "has no input in the file";
+const NO_REPLY: &str = "has no reply in the file";
+const NO_START: &str = "round 1 follows tool calls that no round here made";
+pub(super) const UNASKED: &str = "no reply asks for a run of";
+const MORE: &str = "there are more of this kind";
+
+/// Whether building a trace again from its own steps would bring the note back, if it still applies.
+pub(in crate::import) fn is_found_again(note: &Note) -> bool {
+    [NO_INPUT, NO_REPLY, NO_START, UNASKED, MORE].iter().any(|words| note.text.contains(words))
+}
+
 /// What shows that the source does not hold all of a reply.
 fn missing_reply(call: &Call) -> Option<&'static str> {
-    let Some(said) = &call.output else { return call.error.is_none().then_some("has no reply in the file") };
+    let Some(said) = &call.output else { return call.error.is_none().then_some(NO_REPLY) };
     let reason = call.reply.stop_reason.as_deref().unwrap_or_default().to_ascii_lowercase();
     let written = call.reply.usage.map_or(0, |usage| usage.output.saturating_sub(usage.reasoning));
     match reason.replace('-', "_").as_str() {
         _ if call.error.is_some() || call.wire.is_some() => None,
-        "tool_call" | "tool_calls" | "tool_use" | "function_call" if said.tool_calls().next().is_none() => {
+        "tool_call" | "tool_calls" | "tool_use" | "function_call"
+            if said.tool_calls().next().is_none() && !hosted::has_providers_block(&said.parts) =>
+        {
             Some("stops for a tool call that the file does not show")
         }
         "" | "stop" | "end_turn" if said.parts.is_empty() && written > MOST_EMPTY_TOKENS => {
@@ -95,7 +108,7 @@ impl Gaps {
             gaps.all.insert(Gap::WireForm);
         }
         if rounds().next().is_some_and(|(_, (first, _))| begins_mid_turn(first)) {
-            gaps.add(Gap::Start, "round 1 follows tool calls that no round here made".into());
+            gaps.add(Gap::Start, NO_START.into());
         }
         // Each later request repeats what an earlier one held.
         let mut unread_inputs = HashSet::new();
@@ -115,13 +128,11 @@ impl Gaps {
             match &call.unread_input {
                 _ if !is_rebuilt => {}
                 Some(what) if unread_inputs.insert(what) => gaps.add(Gap::Inputs, unread("input", what)),
-                None if !call.has_input() => {
-                    gaps.add(Gap::Inputs, format!("round {number} has no input in the file"))
-                }
+                None if !call.has_input() => gaps.add(Gap::Inputs, format!("round {number} {NO_INPUT}")),
                 _ => {}
             }
             let unknown =
-                || message::unknown_part(&reply.message, message::is_providers).filter(|_| is_rebuilt);
+                || message::unknown_part(&reply.message, hosted::is_providers).filter(|_| is_rebuilt);
             if call.hides_rounds {
                 gaps.all.insert(Gap::Totals);
                 gaps.add(Gap::Replies, format!("round {number} ends a tool loop that its SDK ran unseen"));
@@ -142,7 +153,7 @@ impl Gaps {
         *count += 1;
         let text = match *count {
             ..=MOST_NOTES => excerpt(&place, LONGEST_NOTE).into_owned(),
-            count if count == MOST_NOTES + 1 => "there are more of this kind".into(),
+            count if count == MOST_NOTES + 1 => MORE.into(),
             _ => return,
         };
         self.notes.push(Note { kind: "import".into(), text });

@@ -7,11 +7,13 @@ mod tool_runs;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use self::gaps::Gaps;
+pub(super) use self::gaps::is_found_again;
+
+use self::gaps::{Gaps, UNASKED};
 use self::rounds::Dialogs;
 use super::call::{Call, Run, unshared};
-use super::message;
 use super::values::NANOS_PER_MS;
+use super::{hosted, message};
 use crate::chat::{Digest, Protocol};
 use crate::trace::{
     Assembler, Ending, Failures, Gap, Header, Input, ModelCall, Outcome, Source, Step, StepId, Trace, Turns,
@@ -25,6 +27,11 @@ type Made = (Call, Arc<ModelCall>);
 /// The ids that the run's repeated reports would have as rounds.
 pub(super) fn repeated_ids(run: &Run) -> Vec<StepId> {
     run.repeats.iter().map(|key| seed(run.identity, key).0 as StepId).collect()
+}
+
+/// The id that a call has as a round.
+pub(super) fn round_id(run: Digest, call: &Call) -> StepId {
+    call.stored_id.unwrap_or_else(|| seed(run, &call.key).0 as StepId)
 }
 
 fn seed(run: Digest, key: &str) -> Digest {
@@ -49,7 +56,7 @@ pub(super) fn trace(mut run: Run) -> Trace {
     let mut steps = calls.iter().map(|(_, made)| Step::Model(Arc::clone(made))).collect();
     let providers = calls.iter().zip(1..).flat_map(|((call, made), next)| {
         // A framework's own block may only look like a provider's.
-        let is_known = |said| message::unknown_part(said, message::is_providers).is_none();
+        let is_known = |said| message::unknown_part(said, hosted::is_providers).is_none();
         let is_read = call.wire.is_some() || call.output.as_ref().is_some_and(is_known);
         let runs = if is_read { wire::provider_runs(made) } else { Vec::new() }.into_iter();
         runs.map(move |run| (next, run))
@@ -58,9 +65,7 @@ pub(super) fn trace(mut run: Run) -> Trace {
     let (tool_runs, unasked) = tool_runs::place(&calls, shown, &run.tools, began);
     insert_steps(&mut steps, tool_runs);
     if !gaps.all.contains(&Gap::Content) {
-        unasked
-            .iter()
-            .for_each(|name| gaps.add(Gap::Unasked, format!("no reply asks for a run of `{name}`")));
+        unasked.iter().for_each(|name| gaps.add(Gap::Unasked, format!("{UNASKED} `{name}`")));
     }
 
     let by_id: HashMap<StepId, &Call> = calls.iter().map(|(call, made)| (made.id, call)).collect();
@@ -98,7 +103,7 @@ fn model_calls(all: Vec<Call>, run: Digest, began: Option<i64>) -> Vec<Made> {
     let (mut dialogs, mut ids) = (Dialogs::default(), HashSet::new());
     let (mut calls, mut failures, mut retried) = (Vec::new(), Failures::default(), HashSet::new());
     for call in all {
-        let mut seed = seed(run, &call.key);
+        let mut seed = call.stored_id.map_or_else(|| seed(run, &call.key), |id| Digest(id as u128));
         while !ids.insert(seed.0 as StepId) {
             seed = seed.then(Digest(ids.len() as u128));
         }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::chat::{Digest, Digester, Message, Protocol, Role, excerpt};
 use crate::import::call::{Call, Pool, Run};
-use crate::import::values::{charge, conversation, embedded, instant};
+use crate::import::values::{charge, conversation, decimal, embedded, instant};
 use crate::import::{message, usage};
 use crate::trace::{Gap, Note, pairs_in};
 use crate::wire::lenient::Lenient;
@@ -33,6 +33,8 @@ const CALL_FIELDS: &[&str] = &[
 ];
 /// With these, tau-bench's simulated user ends the chat. Nobody is meant to answer.
 const FAREWELLS: &[&str] = &["###STOP###", "###TRANSFER###", "###OUT-OF-SCOPE###"];
+/// A total cost may be this many times its parts' sum, since each was rounded.
+const ROUNDING: f64 = 1.02;
 
 pub(super) fn recognises(record: &Value) -> bool {
     list_name(record).is_some() || record.get(0).is_some_and(message::is_message)
@@ -135,6 +137,7 @@ impl Lists {
             run.calls.push(Call { key: "response".into(), ..next });
             run.ending.clear();
         }
+        run.doubts.extend(wrong_total(record, values, &run.calls).map(|why| (Gap::Totals, why)));
         let farewell = run.ending.pop_if(|last| {
             last.role == Role::User && FAREWELLS.iter().any(|mark| last.text().contains(mark))
         });
@@ -153,6 +156,30 @@ fn fault(value: &Value) -> Option<String> {
         "" => Some("has no role".into()),
         role => Some(format!("has the role `{}`, which import does not know", excerpt(role, 40))),
     }
+}
+
+/// Says which of the record's own totals its rounds disagree with. A log's may be those of its last call.
+fn wrong_total(record: &Value, values: &[Value], calls: &[Call]) -> Option<String> {
+    let places = [record, &record["metadata"]];
+    let tokens = || {
+        let claimed = places.iter().find_map(|place| {
+            let stated = place.either(&["usage", "usage_metadata", "token_usage", "total_usage"]);
+            usage::total(&embedded(stated)).or(place["total_tokens"].number().filter(|total| *total > 0))
+        })?;
+        let each: Vec<u64> =
+            calls.iter().map(|call| Some(call.reply.usage?.total())).collect::<Option<_>>()?;
+        let held = each.iter().copied().fold(0, u64::saturating_add);
+        (claimed != held && claimed != *each.last()?)
+            .then(|| format!("the list counts {claimed} tokens, and its messages {held}"))
+    };
+    let cost = || {
+        let names = ["agent_cost", "total_cost", "total_cost_usd", "cost"];
+        let claimed = places.iter().find_map(|place| decimal(place.either(&names)))?;
+        let held: f64 = values.iter().filter_map(|value| decimal(&message::unwrapped(value)["cost"])).sum();
+        (held > 0.0 && claimed > held * ROUNDING)
+            .then(|| format!("the list costs ${claimed}, and its messages ${held:.6}"))
+    };
+    tokens().or_else(cost)
 }
 
 /// A field that holds a reply apart from the list, as in files for fine-tuning.

@@ -146,6 +146,12 @@ impl Readers {
             .extend(self.transcript.take().into_iter().flat_map(|lines| lines.into_runs()).map(Found::Run));
     }
 
+    /// As [`Self::into_runs`], where the spans of some log records may have gone or be yet to come.
+    pub fn into_received_runs(mut self) -> impl Iterator<Item = Run> {
+        self.spans.count_logged_calls();
+        self.into_runs()
+    }
+
     /// The traces that are made of spans, which any file may have added to.
     pub fn into_runs(self) -> impl Iterator<Item = Run> {
         self.spans.into_runs()

@@ -263,6 +263,8 @@ pub(in crate::import) fn call(attributes: &Value, pool: &mut Pool) -> Call {
     // OpenInference's messages leave out some of what the response itself holds.
     let response = embedded(get(&["output.value"]));
     call.note_hidden_rounds(&response);
+    call.prefer_body(&response, pool);
+    call.prefer_body(&embedded(get(&["response"])), pool);
     if let Some(said) =
         call.output.as_mut().filter(|said| said.text().is_empty() && response["usage"].is_object())
     {
