@@ -47,6 +47,20 @@ fn turns_before_the_first_tool_are_asked_once() {
 }
 
 #[test]
+fn a_turn_of_two_messages_sends_each_once() {
+    let line = |id: &str, parent: Value, message: Value| json!({ "type": message["role"], "uuid": id, "parentUuid": parent, "sessionId": "s", "message": message });
+    let mut expanded = line("b", json!("a"), user("Look at the sky."));
+    expanded["isMeta"] = true.into();
+    let reply = json!({ "id": "m", "role": "assistant", "content": [{ "type": "text", "text": "Dry." }] });
+    let transcript = [line("a", Value::Null, user("/weather")), expanded, line("c", json!("b"), reply)];
+    let project = Project::new();
+    project.write("input", crate::import::lines(&transcript)).run("import input").exits(0);
+    project.run("promote last --to suites/new.yaml --model openai/gpt-4o").exits(0);
+    let suite = project.read(SUITE);
+    assert_eq!(["/weather", "Look at the sky."].map(|said| suite.matches(said).count()), [1, 1], "{suite}");
+}
+
+#[test]
 fn a_message_that_is_no_turn_is_named() {
     let chat = [vec![user("Rain?")], lookup(), vec![user("Thanks."), user("Snow?"), said("No.")]].concat();
     let project = Project::new();

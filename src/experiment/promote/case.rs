@@ -8,7 +8,7 @@ use super::case_source::{Called, CaseSource};
 use super::files::{Files, is_kept};
 use crate::chat::{Message, Part, Role, ToolResult, ToolSchema, spoken};
 use crate::experiment::transcript;
-use crate::trace::{Ending, user_words};
+use crate::trace::Ending;
 use crate::wire;
 use crate::yaml::{Layout, ListItem, flow};
 
@@ -82,25 +82,7 @@ impl CaseDraft {
         draft.add_tools(observed, &calls, declared);
         draft.add_checks(observed, &calls);
         draft.warn_of_files(observed);
-        draft.warn_of_lost_words(observed);
         draft
-    }
-
-    /// A turn is one message, so a case cannot say what a program adds between turns.
-    fn warn_of_lost_words(&mut self, observed: &CaseSource) {
-        let Some(last) = observed.rounds.last() else { return };
-        let kept: HashSet<String> =
-            observed.history.iter().chain(&observed.turns).map(Message::text).collect();
-        let sent = wire::decode_request(&last.request).messages;
-        let is_lost = |said: &&Message| {
-            (said.role == Role::System || user_words(said).is_some()) && !kept.contains(&said.text())
-        };
-        if let Some(lost) = sent.iter().find(is_lost) {
-            let words = flow(&crate::chat::excerpt(&lost.text(), LONGEST_QUOTED_ANSWER).as_ref().into());
-            self.warnings.push(format!(
-                "the case lacks what the model was sent beside the user's turns, such as {words}"
-            ));
-        }
     }
 
     fn warn_of_files(&mut self, observed: &CaseSource) {

@@ -1,6 +1,6 @@
 //! What happened in some traces, in the terms of a case.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::chat::{Digest, Message, Request, Role, ToolCall, ToolResult};
 use crate::experiment::{ExperimentError, resend};
@@ -62,6 +62,16 @@ fn calls_in(messages: &[Message]) -> Vec<Called> {
 }
 
 impl CaseSource {
+    /// The first message that the agent was sent beside the user's turns. A case has no place for it.
+    pub fn lost_words(&self) -> Option<String> {
+        let agent = &self.rounds.iter().find(|round| round.request == self.request)?.agent;
+        let last = self.rounds.iter().rfind(|round| round.agent == *agent)?;
+        let kept: HashSet<String> = self.history.iter().chain(&self.turns).map(Message::text).collect();
+        let sent = wire::decode_request(&last.request).messages;
+        let said = sent.iter().filter(|said| said.role == Role::System || is_turn(said));
+        said.map(Message::text).find(|text| !kept.contains(text))
+    }
+
     /// The history that round `number` saw, and what the model did next.
     pub fn of_round(trace: &Trace, number: usize) -> Result<Self, ExperimentError> {
         let round = whole(trace, trace.round(number)?)?;
@@ -127,6 +137,13 @@ impl CaseSource {
         }
         if turns.is_empty() {
             turns.push(under_way[0].clone());
+        }
+        // A source may name as the turn a message that another follows, as with a command and its text.
+        let is_among =
+            |messages: &[Message], one: &Message| messages.iter().any(|said| said.text() == one.text());
+        if is_turn(&under_way[0]) && !is_among(&turns, &under_way[0]) && is_among(&history, &turns[0]) {
+            let place = turns.iter().take_while(|turn| is_among(&history, turn)).count();
+            turns[place - 1] = under_way[0].clone();
         }
         let rounds_before = own.iter().take_while(|round| !is_main(round)).count();
         leave_out_turns(&mut history, &turns[..turns.len().min(rounds_before + 1)], &under_way[0]);

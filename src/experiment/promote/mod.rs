@@ -22,9 +22,11 @@ use crate::matching::{Keys, Masks, Rules};
 use crate::run::{Pick, TrialRunner};
 use crate::runtime::Halt;
 use crate::suite::{self, Overrides, Suite};
-use crate::trace::{Gap, ModelCall, Step, Trace};
+use crate::trace::{Gap, ModelCall, Source, Step, Trace};
 use crate::upstream::{Endpoints, Environment};
 use crate::yaml;
+
+const LONGEST_QUOTE: usize = 80;
 
 pub struct PromoteOptions<'a> {
     /// The suite's file, which need not exist.
@@ -105,6 +107,15 @@ impl Promotion {
         let mut files = Files::default();
         let (text, case) = with_case(&mut files)?;
         warnings.extend(case.warnings);
+        // A built-in loop adds its own messages again.
+        let is_programs =
+            traces.iter().all(|trace| matches!(trace.header.source, Source::Import(_) | Source::Proxy));
+        if let Some(lost) = observed.lost_words().filter(|_| is_programs) {
+            let words = yaml::flow(&crate::chat::excerpt(&lost, LONGEST_QUOTE).as_ref().into());
+            warnings.push(format!(
+                "the case lacks what the model was sent beside the user's turns, such as {words}"
+            ));
+        }
         let lacks = |gap| traces.iter().any(|trace| trace.header.gaps.contains(&gap));
         if lacks(Gap::Inputs) || lacks(Gap::Replies) {
             warnings.push(
