@@ -52,6 +52,7 @@ const OVERFLOW: &[&str] = &[
     "exceeded model token limit",
     "prompt exceeds max length",
     "range of input length",
+    "exceed max message tokens",
     "reduce the length of the messages",
     "prompt_too_long",
     "context length exceeded",

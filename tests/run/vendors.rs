@@ -150,6 +150,16 @@ fn a_rejection_is_mended_once_in_a_trial_and_shown_as_it_was_sent() {
 }
 
 #[test]
+fn an_overflow_in_doubaos_words_is_a_result() {
+    let server =
+        Server::start(|_| Answer::error(400, "Total tokens of image and text exceed max message tokens."));
+    project(&server, "model: my-openai-chat/m\n")
+        .run("run --record --json")
+        .exits(1)
+        .says("context_overflow");
+}
+
+#[test]
 fn a_wrong_value_and_the_output_limit_are_never_left_out() {
     let server = Server::start(|seen| match seen.body["max_tokens"] {
         Value::Null => {
