@@ -13,6 +13,7 @@ use super::interrupt;
 use super::output::print_data;
 use crate::proxy::{Address, HostPattern, HostRule, Hosts, Proxy, Setup, Visit};
 use crate::report::text::quoted;
+use crate::tool::process::executable;
 use crate::upstream::Environment;
 
 #[derive(clap::Args)]
@@ -111,7 +112,7 @@ impl Client {
             stop.cancelled().await;
             return Ok(0);
         };
-        let mut command = Command::new(program);
+        let mut command = Command::new(executable(program.as_ref(), ".".as_ref(), environment));
         command.args(arguments).envs(environment.iter()).envs(address.variables().iter().cloned());
         let spawn = || address.guard().start(|| command.spawn());
         let status =

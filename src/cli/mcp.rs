@@ -5,6 +5,8 @@ use std::process::Command;
 use super::exit::Exit;
 use super::interrupt::block_on_one_thread;
 use crate::proxy::{Harness, McpPipe};
+use crate::tool::process::executable;
+use crate::upstream::Environment;
 
 #[derive(clap::Args)]
 #[command(
@@ -27,7 +29,8 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Exit {
     let Some(harness) = Harness::find()? else {
-        let mut server = Command::new(&args.server[0]);
+        let mut server =
+            Command::new(executable(args.server[0].as_ref(), ".".as_ref(), &Environment::of_process()));
         let ran = hand_over(server.args(&args.server[1..]));
         return Ok(ran.map_err(|error| format!("cannot run {}: {error}", args.server[0]))?);
     };

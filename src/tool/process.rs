@@ -74,13 +74,28 @@ pub struct Finished {
 #[derive(Debug, Default)]
 pub struct Tail(Vec<u8>);
 
+/// What to start for `name`. Windows itself tries only `.exe`, and there `npx` and its kin are `.cmd` files.
+#[cfg(windows)]
+pub fn executable(name: &Path, folder: &Path, environment: &Environment) -> PathBuf {
+    let paths = environment.iter().filter(|(variable, _)| variable.eq_ignore_ascii_case("PATH"));
+    let folders = paths.map(|(_, folders)| folders).collect::<Vec<_>>().join(";");
+    // A name that is not found is left for the start to report.
+    which::which_in(name, Some(folders), folder).unwrap_or_else(|_| name.to_owned())
+}
+
+#[cfg(not(windows))]
+pub fn executable(name: &Path, _folder: &Path, _: &Environment) -> PathBuf {
+    name.to_owned()
+}
+
 impl Program {
     /// The program runs in `folder`. It is looked for there, then on `PATH`.
     pub fn new(argv: &[impl AsRef<OsStr>], folder: &Path, environment: &Environment) -> Self {
         let name = argv.first().map_or(Path::new(""), Path::new);
         let folder = std::path::absolute(folder.join(".")).unwrap_or_else(|_| folder.to_owned());
         let local = folder.join(name);
-        let mut command = Command::new(if local.is_file() { local } else { PathBuf::from(name) });
+        let mut command =
+            Command::new(executable(if local.is_file() { &local } else { name }, &folder, environment));
         command.args(argv.iter().skip(1)).current_dir(folder);
         // The process's own variables are inherited; setting `PATH` again would force a slow fork.
         command.envs(environment.iter().filter(|(name, value)| std::env::var(name).as_deref() != Ok(value)));

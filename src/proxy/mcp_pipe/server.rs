@@ -13,7 +13,9 @@ use tokio::sync::oneshot;
 use super::{settings, tell_client};
 use crate::chat::{Digest, Digester};
 use crate::matching::{in_arguments, is_secret_name};
+use crate::tool::process::executable;
 use crate::tool::{scripts_digest, scripts_text};
+use crate::upstream::Environment;
 
 /// Words of a launcher that come before the name of what it starts.
 const VERBS: &[&str] = &["run", "exec", "dlx", "x", "tool"];
@@ -92,7 +94,8 @@ impl Server {
     async fn start(&self) -> Result<(), String> {
         let mut running = self.running.lock().await;
         if running.is_none() {
-            let mut command = Command::new(&self.argv[0]);
+            let mut command =
+                Command::new(executable(self.argv[0].as_ref(), ".".as_ref(), &Environment::of_process()));
             command.args(&self.argv[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
             let mut child =
                 command.spawn().map_err(|error| format!("cannot start `{}`: {error}", self.argv[0]))?;
