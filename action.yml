@@ -16,29 +16,55 @@ inputs:
 runs:
   using: composite
   steps:
+    - id: release
+      shell: bash
+      # In a composite action these two are empty anywhere but in `env`.
+      env:
+        REPOSITORY: ${{ github.action_repository }}
+        REF: ${{ github.action_ref }}
+        GH_TOKEN: ${{ github.token }}
+      run: |
+        tag=v$(sed -n 's/^version = "\(.*\)"/\1/p' "$GITHUB_ACTION_PATH/Cargo.toml")
+        system=$(echo "$RUNNER_OS-$RUNNER_ARCH" | tr '[:upper:]' '[:lower:]' | sed 's/x64/x86_64/; s/arm64/aarch64/')
+        mkdir -p "$RUNNER_TEMP/evalharness/bin"
+        cd "$RUNNER_TEMP/evalharness/bin"
+        # Any other revision may differ from the release that has its version number.
+        if [[ -n $REF && ($REF == "$tag" || $REF == "$(gh api "repos/$REPOSITORY/commits/$tag" --jq .sha)") ]] &&
+          gh release download "$tag" --repo "$REPOSITORY" --pattern "evalharness-$system.tar.gz" --output - | tar -xzf -; then
+          echo "found=true" >> "$GITHUB_OUTPUT"
+        else
+          echo "No released binary fits this revision and system, so evalharness is built from source."
+        fi
     - id: source
+      if: steps.release.outputs.found != 'true'
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
         digest=$(find Cargo.toml Cargo.lock src fixtures/starter -type f | sort | xargs cat | git hash-object --stdin)
         echo "digest=$digest" >> "$GITHUB_OUTPUT"
     - id: cache
-      uses: actions/cache/restore@v4
+      if: steps.release.outputs.found != 'true'
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/evalharness
         key: evalharness-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
-    - if: steps.cache.outputs.cache-hit != 'true'
+    - id: build
+      if: steps.release.outputs.found != 'true' && steps.cache.outputs.cache-hit != 'true'
       shell: bash
-      run: cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/evalharness"
+      # In the workspace, the caller's toolchain file would choose the compiler.
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        cargo install --locked --force --path . --root "$RUNNER_TEMP/evalharness"
     # Saved before the gate, which may fail the job.
-    - if: steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+    - if: steps.build.outcome == 'success'
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/evalharness
         key: ${{ steps.cache.outputs.cache-primary-key }}
     - shell: bash
       run: echo "$RUNNER_TEMP/evalharness/bin" >> "$GITHUB_PATH"
-    - if: inputs.command != ''
+    - id: command
+      if: inputs.command != ''
       shell: bash
       env:
         COMMAND: ${{ inputs.command }}
@@ -48,8 +74,14 @@ runs:
       run: |
         baseline=()
         if [[ $COMMAND == run && -n $BRANCH ]]; then
-          git fetch --no-tags origin "+refs/heads/$BRANCH:refs/remotes/origin/$BRANCH"
+          # Only the base's last commit is read. A full clone stays full, for the steps that follow.
+          depth=()
+          if [[ $(git rev-parse --is-shallow-repository) == true ]]; then depth=(--depth=1); fi
+          git fetch --no-tags "${depth[@]}" origin "+refs/heads/$BRANCH:refs/remotes/origin/$BRANCH"
           baseline=(--baseline-ref "origin/$BRANCH")
         fi
+        # A Python agent can then `import evalharness` with no build of the wheel.
+        if [[ $RUNNER_OS == Windows ]]; then separator=';'; else separator=':'; fi
+        export PYTHONPATH=${PYTHONPATH:+$PYTHONPATH$separator}$GITHUB_ACTION_PATH/helpers/python
         # shellcheck disable=SC2086  # both are lists of words
         evalharness "$COMMAND" $PATHS $ARGS "${baseline[@]}"

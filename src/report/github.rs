@@ -10,8 +10,8 @@ use super::{causes, settling, weakening};
 use crate::check::Place;
 use crate::score::{RunScore, Standing, SuiteScore};
 
-/// GitHub keeps no more annotations than this for a job.
-const MOST: usize = 50;
+/// GitHub keeps this many errors of a step, and as many warnings.
+const MOST: usize = 10;
 
 struct Annotation {
     /// A file from the working directory, and a line of it.
@@ -21,26 +21,40 @@ struct Annotation {
     message: String,
 }
 
+impl Annotation {
+    fn of_run(message: String) -> Self {
+        Self { at: None, last_line: None, title: "evalharness".into(), message }
+    }
+}
+
 pub fn github_annotations(run: &RunScore, out: &mut dyn Write) -> io::Result<()> {
-    let nothing = run.ran_nothing().then(|| Annotation {
-        last_line: None,
-        at: None,
-        title: "evalharness".into(),
-        message: NOTHING_RAN.into(),
-    });
+    let nothing = run.ran_nothing().then(|| Annotation::of_run(NOTHING_RAN.into()));
     let (fatal, lost): (Vec<_>, Vec<_>) =
         run.lost_suites.iter().partition(|suite| !suite.critical.is_empty());
-    let of_lost = |suite| Annotation {
-        last_line: None,
-        at: None,
-        title: "evalharness".into(),
-        message: weakening::lost_suite(suite),
-    };
-    let errors =
-        nothing.into_iter().chain(fatal.into_iter().map(of_lost)).chain(run.suites.iter().flat_map(of_suite));
-    let warnings = lost.into_iter().map(of_lost).chain(run.suites.iter().flat_map(weakenings));
-    let all = errors.map(|error| ("error", error)).chain(warnings.map(|warning| ("warning", warning)));
-    for (level, Annotation { at, last_line, title, message }) in all.take(MOST) {
+    let of_lost = |suite| Annotation::of_run(weakening::lost_suite(suite));
+    // Causes come before any suite's cases, so that those do not crowd them out.
+    let errors = nothing
+        .into_iter()
+        .chain(fatal.into_iter().map(of_lost))
+        .chain(run.suites.iter().flat_map(of_causes))
+        .chain(run.suites.iter().flat_map(of_suite));
+    write_level("error", errors, out)?;
+    write_level("warning", lost.into_iter().map(of_lost).chain(run.suites.iter().flat_map(weakenings)), out)
+}
+
+fn write_level(
+    level: &str,
+    mut all: impl Iterator<Item = Annotation>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut shown: Vec<_> = all.by_ref().take(MOST).collect();
+    if let left_out @ 1.. = all.count() {
+        shown[MOST - 1] = Annotation::of_run(format!(
+            "{} more {level}s have no annotation, since GitHub keeps {MOST} a step. See the job's summary and log.",
+            left_out + 1
+        ));
+    }
+    for Annotation { at, last_line, title, message } in shown {
         let at = at.map(|(file, line)| {
             let end = last_line.filter(|last| *last > line).map(|last| format!("endLine={last},"));
             format!("file={},line={},{}", property(&file), line.max(1), end.unwrap_or_default())
@@ -61,12 +75,11 @@ fn weakenings(suite: &SuiteScore) -> impl Iterator<Item = Annotation> {
     })
 }
 
-fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
+fn of_causes(suite: &SuiteScore) -> Vec<Annotation> {
     let path = suite.result.path.as_path();
     let mut annotations = Vec::new();
     for (variant, score) in suite.variants() {
         let subject = phrases::subject(suite, variant);
-        let cases = || variant.cases.iter().zip(&score.cases);
         for blamed in causes::blamed(variant, score) {
             for guilty in blamed.edits {
                 let edit = format!("{}: {}", causes::heading(guilty), causes::change(&guilty.edit));
@@ -85,6 +98,16 @@ fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
                 });
             }
         }
+    }
+    annotations
+}
+
+fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
+    let path = suite.result.path.as_path();
+    let mut annotations = Vec::new();
+    for (variant, score) in suite.variants() {
+        let subject = phrases::subject(suite, variant);
+        let cases = || variant.cases.iter().zip(&score.cases);
         let unmeasured: Vec<_> =
             cases().filter(|(_, score)| score.standing == Standing::Unmeasured).collect();
         let incomplete = unmeasured.first().map(|(case, score)| {
@@ -111,7 +134,7 @@ fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
                 message,
             });
         }
-        for (case, score) in cases().filter(|(_, score)| score.regression().is_some()).take(MOST) {
+        for (case, score) in cases().filter(|(_, score)| score.regression().is_some()) {
             let failed = case.first_failure();
             let findings = failed.map_or(&[][..], |trial| &trial.findings);
             let place = findings.iter().find_map(|finding| finding.place.as_ref()).unwrap_or(&case.place);

@@ -143,6 +143,20 @@ fn annotations_point_at_the_suite_line() {
 }
 
 #[test]
+fn annotations_fit_the_ten_that_github_keeps_and_count_the_rest() {
+    for (failing, last) in
+        [(10, "title=parcel › case-9::"), (11, "::2 more errors"), (60, "::51 more errors")]
+    {
+        let cases = (0..failing).map(|number| case(&format!("case-{number}"), 1, "-")).collect();
+        let mut out = Vec::new();
+        report::github_annotations(&score(None, suite(cases)), &mut out).unwrap();
+        let out = String::from_utf8(out).unwrap();
+        assert_eq!(out.lines().count(), 10, "{out}");
+        assert!(out.lines().last().unwrap().contains(last), "{out}");
+    }
+}
+
+#[test]
 fn text_stays_text() {
     let run = awkward();
     let terminal = styled(Format::Table, &run);
