@@ -18,7 +18,7 @@ Exit codes: 0 the search is over, 2 bad usage or input, 3 it needs more samples,
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Buy the trials and probes that are missing, and store the causes
+    /// Record the trials and probes that are missing, and store the causes
     #[arg(long)]
     record: bool,
     /// Spend no more than this, give or take one call

@@ -45,13 +45,13 @@ pub(super) struct Args {
     /// Go on with the recorded tool results, until an answer or a call that has none
     #[arg(long = "continue")]
     continues: bool,
-    /// The most rounds that one sample buys under --continue
+    /// The most rounds that one sample may add under --continue
     #[arg(long, value_name = "N", default_value_t = 20, requires = "continues", value_parser = clap::value_parser!(u64).range(1..))]
     max_rounds: u64,
     /// Spend no more than this, give or take one call
     #[arg(long, value_name = "USD", value_parser = parse_dollars)]
     max_spend: Option<Usd>,
-    /// Buy new samples, even if the same fork was asked before
+    /// Record new samples, even if the same fork was asked before
     #[arg(long)]
     rerecord: bool,
     /// Samples at once

@@ -12,7 +12,7 @@ Next:
   evalharness run                  replay the recording and gate on its baseline; no key is needed
   evalharness show last            read a trace
   edit suites/starter.yaml         name your model, prompt, tools and cases
-  evalharness run --record         buy what is missing, then `evalharness accept` and commit
+  evalharness run --record         record what is missing, then `evalharness accept` and commit
 
 So that git can merge and diff recordings, once in each clone:
   git config merge.evalharness.driver 'evalharness merge --git %O %A %B'

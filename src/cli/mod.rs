@@ -46,7 +46,7 @@ use clap_complete::Shell;
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// Say why each request was played, bought or missed
+    /// Say why each request was replayed, sent live or not found
     #[arg(short, long, global = true, display_order = 900)]
     verbose: bool,
 }

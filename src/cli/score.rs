@@ -43,7 +43,7 @@ pub(super) struct Args {
     /// Score only N of the traces, the same ones each time
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     sample: Option<u32>,
-    /// Buy the judges' verdicts that are not yet recorded
+    /// Ask the judges for the verdicts that are not yet recorded
     #[arg(long)]
     record: bool,
     /// Spend no more than this, give or take one call
@@ -81,7 +81,7 @@ pub(super) fn run(args: &Args) -> Exit {
         let scored = experiment::score(list, archive, &verdict_file, options, |text| note(&text), &mut each);
         scored.await.map_err(|error| match error {
             ExperimentError::Run(RunError::Interrupted) => {
-                Refusal { code: INTERRUPTED, message: "every verdict that was bought is kept".into() }
+                Refusal { code: INTERRUPTED, message: "every verdict so far is recorded".into() }
             }
             error => error.into(),
         })

@@ -148,7 +148,7 @@ pub fn standing(case: &CaseResult, score: &CaseScore) -> Option<String> {
         }
         Standing::KnownFailure => format!("{fails}, as in the baseline"),
         Standing::Failed => fails,
-        Standing::Regressed(Regression::New) => format!("{fails}, and no baseline accepts that"),
+        Standing::Regressed(Regression::New) => format!("{fails}, and is not in the baseline"),
         Standing::Regressed(Regression::Critical) => format!("{fails}, and is critical"),
         Standing::Regressed(Regression::SameSample) => {
             format!("{fails} on a recording that passed in the baseline")
@@ -158,7 +158,7 @@ pub fn standing(case: &CaseResult, score: &CaseScore) -> Option<String> {
             format!("passed in the baseline, {fails} now, and the suite fell with it")
         }
         Standing::Regressed(Regression::NewCheck) => {
-            format!("fails {}, which the baseline does not accept", others())
+            format!("fails {}, which it did not fail in the baseline", others())
         }
         Standing::Regressed(Regression::SkippedCritical) => {
             "is skipped, and the baseline has it as critical".into()

@@ -157,7 +157,7 @@ fn footer(scored: &Scored, flags: &ScoreFlags<'_>, out: &mut dyn Write) -> io::R
     }
     if scored.bought.calls > 0 {
         let (calls, cost) = (plural(scored.bought.calls, "judge call"), text::cost(scored.bought.cost));
-        lines.push(format!("Bought {calls}; cost: {cost}."));
+        lines.push(format!("Made {calls}; cost: {cost}."));
     }
     lines.iter().try_for_each(|line| writeln!(out, "\n{line}"))
 }

@@ -33,7 +33,7 @@ pub fn learnt(case: &CaseResult, score: &CaseScore, learnt: &Learnt) -> Option<S
             format!("broken: {counts}{thin}")
         }
         Standing::Regressed(Regression::NewCheck) => {
-            format!("fails {}, which the baseline does not accept: that passes {counts}{thin}", others())
+            format!("fails {}, which it did not fail in the baseline: that passes {counts}{thin}", others())
         }
         Standing::Unmeasured => match case.confirmations.iter().find_map(phrases::problem) {
             Some(problem) => problem,

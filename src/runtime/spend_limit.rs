@@ -94,7 +94,7 @@ impl SpendLimit {
             count => format!("{count} calls"),
         };
         tell(format!(
-            "waiting for {calls} under way, so that nothing is bought or run twice; Ctrl-C again drops them"
+            "waiting for {calls} under way, so that nothing is paid for or run twice; Ctrl-C again drops them"
         ));
         _ = under_way.wait_for(|count| *count == 0).await;
     }

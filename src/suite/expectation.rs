@@ -92,7 +92,7 @@ pub struct CheckEntry {
     /// The recorded time of models and tools.
     pub max_latency: Option<Seconds>,
 
-    /// How the run ended. Expecting a brake keeps it from failing the trial.
+    /// How the run ended. An early stop, such as `rounds`, fails the trial unless it is expected here.
     pub ending: Option<OneOrMany<Ending>>,
     /// No call, or short run of calls, is made twice running.
     pub no_loops: Option<bool>,

@@ -254,10 +254,7 @@ fn a_verdict_is_bought_once_and_only_with_record() {
     let (ran, calls) = bought("score judge.yaml");
     assert_eq!((ran.says("add --record").code, calls), (Some(3), 0));
     let (ran, first) = bought("score judge.yaml --record --sample 1");
-    assert_eq!(
-        (ran.says("Scored 1 of 5 traces").says("Bought 1 judge call").code.is_some(), first),
-        (true, 1)
-    );
+    assert_eq!((ran.says("Scored 1 of 5 traces").says("Made 1 judge call").code.is_some(), first), (true, 1));
     assert_eq!(bought("score judge.yaml --record --sample 1").1, 0);
     let (ran, rest) = bought("score judge.yaml --record");
     assert_eq!((ran.says("Vague.").code, rest), (Some(1), 3));

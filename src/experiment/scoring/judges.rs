@@ -62,7 +62,7 @@ impl Judge for Judges {
         };
         slot.get_or_init(|| self.answer(key, request, has_verdict)).await.clone().map_err(|halt| match halt {
             Halt::Missing(_) | Halt::Stale(_) if self.recorder.is_none() => {
-                "the judge's verdict is not recorded; add --record to buy it".into()
+                "the judge's verdict is not recorded; add --record to ask the judge".into()
             }
             Halt::Fatal(message) => {
                 self.fatal.lock().expect("nothing panics here").get_or_insert(message).clone()

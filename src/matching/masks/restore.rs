@@ -38,8 +38,7 @@ impl Unrestorable {
 
     fn cure(&self) -> String {
         let name = placeholder::name(&self.placeholder);
-        let tools =
-            "if it came from a tool, `--record --live-tools` runs the tools again and buys only what changes";
+        let tools = "if it came from a tool, `--record --live-tools` runs the tools again and records only what changes";
         match placeholder::stem(name) {
             variable if variable == name => format!("set {variable}; or, {tools}"),
             _ => format!("{tools}; if not, start again with --rerecord"),

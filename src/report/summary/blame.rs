@@ -133,7 +133,7 @@ fn unexplained(blame: &Blame, group: &[&Unexplained]) -> Block {
     }
     if matches!(why, Why::Waiting { .. }) {
         let command = phrases::gated_command("blame", &blame.score, suite);
-        block.lines.push(format!("To buy them ({}): {command} --record", estimate(blame, group)));
+        block.lines.push(format!("To record them ({}): {command} --record", estimate(blame, group)));
     }
     block
 }

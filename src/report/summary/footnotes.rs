@@ -148,7 +148,7 @@ pub fn on_money(run: &RunScore) -> Vec<String> {
 pub fn on_spending(run: &RunScore) -> Vec<String> {
     let mut remarks = Vec::new();
     remarks.push(match run.spending.bought {
-        Tally { calls: 0, .. } if run.runner.is_some() => "No call was bought for a recorded test.".into(),
+        Tally { calls: 0, .. } if run.runner.is_some() => "No recorded test made a live call.".into(),
         // A program can reach this machine's own servers unseen, and on some systems any other.
         Tally { calls: 0, .. } if run.spending.ran_programs => "No live call went through the proxy.".into(),
         Tally { calls: 0, .. } => "This run made no live call and spent nothing.".into(),
@@ -159,7 +159,8 @@ pub fn on_spending(run: &RunScore) -> Vec<String> {
     }
     if run.spending.capped {
         remarks.push(
-            "It stopped at --max-spend; all that it bought is kept, and --record goes on from there.".into(),
+            "It stopped at --max-spend; all that it recorded is kept, and --record goes on from there."
+                .into(),
         );
     }
     remarks

@@ -298,7 +298,7 @@ fn note_heading(kind: &str, trials: &[&Trial]) -> String {
             let wrong = measured().count() - stopped - recovered;
             let wrong =
                 if wrong > 0 { format!(", {wrong} answered but failed a check") } else { String::new() };
-            format!("a fault was injected in {count}: {recovered} recovered, {stopped} hit a brake{wrong}")
+            format!("a fault was injected in {count}: {recovered} recovered, {stopped} stopped early{wrong}")
         }
         other => format!("{} in {count}", name(other)),
     }

@@ -24,7 +24,7 @@ pub fn trace_fork(forked: &Forked, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "\n{}", spent.join(SEPARATOR))?;
     if forked.samples_replayed > 0 {
         let replayed = plural(forked.samples_replayed as u64, "sample");
-        writeln!(out, "Replayed {replayed} that an earlier fork bought; --rerecord buys new ones.")?;
+        writeln!(out, "Replayed {replayed} that an earlier fork recorded; --rerecord asks for new ones.")?;
     }
     if let Some(reason) = &forked.stopped {
         let (got, wanted) = (forked.samples.len(), plural(forked.samples_wanted as u64, "sample"));

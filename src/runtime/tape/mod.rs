@@ -295,11 +295,11 @@ impl Tape {
         let why = match self.playback.peek_failure(call) {
             _ if is_retry => "it retries a call that failed".into(),
             Some(error) => format!("it failed when it was recorded: {error}"),
-            None if self.has_bought => "it follows a call that was bought".into(),
+            None if self.has_bought => "it follows a live call".into(),
             None => self.explain(call, prices).to_string(),
         };
         let verb = match call {
-            Call::Model(_) => "bought",
+            Call::Model(_) => "sent live",
             Call::Approval(_) => "asked",
             Call::Tool(_) | Call::ToolList { .. } => "run",
         };
