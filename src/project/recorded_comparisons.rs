@@ -17,10 +17,12 @@ pub(super) struct RecordedComparisons {
     pub left_out: Vec<String>,
 }
 
-/// Variants, and how many trials of each case they all have. `None` is what the suite itself asks for.
+/// Variants, and how many trials of each case they all have.
 struct Candidate {
     variants: BTreeSet<String>,
-    overrides: Overrides,
+    /// Empty for the suite's own variants.
+    models: Vec<String>,
+    trials: u32,
 }
 
 impl RecordedComparisons {
@@ -29,11 +31,10 @@ impl RecordedComparisons {
     pub fn of(suite: &Suite) -> Result<Self, ProjectError> {
         let samples = Samples::read(Store::open(&suite.traces_path)?)?;
         let own = trials_by_variant(suite, &samples)?;
-        let trials = own.values().copied().min().flatten();
-        let mut candidates = vec![Candidate {
-            variants: own.into_keys().collect(),
-            overrides: Overrides { models: Vec::new(), trials },
-        }];
+        let asked = fewest_asked(suite);
+        let trials = own.values().copied().min().unwrap_or(asked).max(asked);
+        let mut candidates =
+            vec![Candidate { variants: own.into_keys().collect(), models: Vec::new(), trials }];
 
         let (mut found, mut models) = (Self::default(), Vec::new());
         for model in recorded_models(suite, samples.variants()?) {
@@ -49,11 +50,12 @@ impl RecordedComparisons {
             candidates.extend(by_trials(&trials_by_variant(&with_models, &samples)?));
         }
 
-        candidates.sort_by_key(|one| Reverse(one.overrides.trials));
+        candidates.sort_by_key(|one| Reverse(one.trials));
         for (at, one) in candidates.iter().enumerate() {
             let is_within = |earlier: &Candidate| one.variants.is_subset(&earlier.variants);
             if one.variants.len() > 1 && !candidates[..at].iter().any(is_within) {
-                found.flags.push(one.overrides.clone());
+                let trials = (one.trials != asked).then_some(one.trials);
+                found.flags.push(Overrides { models: one.models.clone(), trials });
             }
         }
         Ok(found)
@@ -75,37 +77,38 @@ fn recorded_models<'a>(suite: &Suite, recorded: &'a [String]) -> BTreeSet<&'a st
     models.filter_map(|(_, model)| model).collect()
 }
 
-/// `None` unless every recorded case has more trials than the suite asks of some.
-fn trials_by_variant(
-    suite: &Suite,
-    samples: &Samples,
-) -> Result<BTreeMap<String, Option<u32>>, ProjectError> {
-    let asked = suite.cases.iter().filter(|case| case.skip.is_none()).map(|case| case.trials).min();
+fn fewest_asked(suite: &Suite) -> u32 {
+    suite.cases.iter().filter(|case| case.skip.is_none()).map(|case| case.trials).min().unwrap_or(1)
+}
+
+/// The fewest trials of any case that is recorded at all.
+fn trials_by_variant(suite: &Suite, samples: &Samples) -> Result<BTreeMap<String, u32>, ProjectError> {
     let mut all = BTreeMap::new();
     for variant in &suite.variants {
         let cases = series::assign(variant, &suite.cases, samples)?.into_iter().zip(&suite.cases);
         let recorded =
             cases.filter(|(_, case)| case.skip.is_none()).map(|(series, _)| samples.trials(series));
         let fewest = recorded.filter(|trials| *trials > 0).min();
-        all.insert(variant.name.clone(), fewest.filter(|_| fewest > asked));
+        all.insert(variant.name.clone(), fewest.unwrap_or_else(|| fewest_asked(suite)));
     }
     Ok(all)
 }
 
 /// For each number of trials that some model has, the models that have at least as many.
-fn by_trials(variants: &BTreeMap<String, Option<u32>>) -> Vec<Candidate> {
+fn by_trials(variants: &BTreeMap<String, u32>) -> Vec<Candidate> {
     let mut models = BTreeMap::new();
     for (variant, &trials) in variants {
         let fewest = models.entry(split(variant).1.unwrap_or(variant)).or_insert(trials);
         *fewest = trials.min(*fewest);
     }
-    let candidate = |trials: Option<u32>| {
+    let candidate = |trials: u32| {
         let chosen: Vec<&str> =
             models.iter().filter(|(_, own)| **own >= trials).map(|(model, _)| *model).collect();
         let is_chosen = |variant: &&String| split(variant).1.is_some_and(|model| chosen.contains(&model));
         Candidate {
             variants: variants.keys().filter(is_chosen).cloned().collect(),
-            overrides: Overrides { models: chosen.into_iter().map(Into::into).collect(), trials },
+            models: chosen.into_iter().map(Into::into).collect(),
+            trials,
         }
     };
     models.values().copied().collect::<BTreeSet<_>>().into_iter().map(candidate).collect()

@@ -160,10 +160,13 @@ impl Samples {
             .any(|entry| entry.generation.0 == key.generation && !entry.is_incomplete)
     }
 
-    /// How many of a series' trials are complete, from the first on.
+    /// How many of a series' trials have a recording, from the first on.
     pub fn trials(&self, series: Digest) -> u32 {
         let generation = self.generation(series);
-        (1..).take_while(|&trial| self.is_complete(Key { series, trial, generation })).last().unwrap_or(0)
+        (1..)
+            .take_while(|&trial| self.branches(Key { series, trial, generation }).next().is_some())
+            .last()
+            .unwrap_or(0)
     }
 
     pub fn has_answer(&self, key: Key) -> bool {

@@ -45,6 +45,14 @@ void test("after `compare --trials 6` it has the terminal's figures and answer, 
   });
 });
 
+void test("after a comparison with fewer trials than the suite asks for, it has those", async (context) => {
+  const shop = await Shop.open(context);
+  shop.suite("desk", { trials: 3 });
+  await shop.accept();
+  const printed = await shop.run(`compare ${models("large", "tiny")} --trials 1 --record`);
+  await visit(`${await shop.serve()}#/compare`, (page) => matchesTerminal(page, printed));
+});
+
 void test("settling's samples are not taken for more trials", async (context) => {
   const shop = await Shop.open(context);
   shop.suite("desk", { models: ["shop/large", "shop/twin"], model: undefined });
