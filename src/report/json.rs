@@ -144,7 +144,7 @@ fn result(suite: &SuiteScore, at: usize) -> impl Serialize {
 }
 
 #[derive(Serialize)]
-pub struct TagRow<'a> {
+struct TagRow<'a> {
     cases: usize,
     counts: Counts,
     pass_rate: Option<f64>,
@@ -157,7 +157,7 @@ pub struct TagRow<'a> {
     scores: BTreeMap<&'a str, Option<f64>>,
 }
 
-pub fn tag_rows(tags: &[TagScore]) -> BTreeMap<&str, TagRow<'_>> {
+fn tag_rows(tags: &[TagScore]) -> BTreeMap<&str, TagRow<'_>> {
     let rows = tags.iter().map(|tag| {
         let metrics = tag.metrics.as_ref();
         let row = TagRow {

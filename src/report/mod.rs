@@ -25,7 +25,6 @@ pub(crate) use blame::{blame_json, blame_text};
 pub use format::{Format, write};
 pub use github::github_annotations;
 pub use imported::{import_progress, import_summary};
-pub(crate) use json::{TagRow, tag_rows};
 pub use otlp::write_otlp;
 pub(crate) use scored::{ScoreFlags, score_summary};
 pub(crate) use test_failure::test_failure;

@@ -1,12 +1,13 @@
 //! One case of a run as the page reads it: its trials, and what settling and `blame` learnt of it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use crate::check::Finding;
 use crate::report::settling::of;
-use crate::report::{causes, phrases};
+use crate::report::{causes, graded, phrases};
 use crate::score::{
     CaseResult, CaseScore, Learnt, Passes, Problem, Status, SuiteScore, Trial, VariantResult,
 };
@@ -15,7 +16,7 @@ use crate::score::{
 pub struct CaseView<'a> {
     name: &'a str,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    tags: &'a [std::sync::Arc<str>],
+    tags: &'a [Arc<str>],
     standing: &'static str,
     why: Option<String>,
     /// Then the extra samples of the present agent.
@@ -36,7 +37,7 @@ struct TrialView<'a> {
     rounds: u64,
     output: &'a str,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    scores: BTreeMap<&'a str, f64>,
+    scores: BTreeMap<&'a str, String>,
     findings: &'a [Finding],
     #[serde(skip_serializing_if = "Option::is_none")]
     accepted: Option<&'a str>,
@@ -89,7 +90,7 @@ impl<'a> TrialView<'a> {
             trace: trial.trace.as_deref(),
             rounds: trial.figures.rounds.calls,
             output: &trial.output,
-            scores: trial.scores(),
+            scores: trial.scores().into_iter().map(|(name, score)| (name, graded::number(score))).collect(),
             findings: &trial.findings,
             accepted: None,
             problem: phrases::problem(trial),

@@ -1,7 +1,6 @@
 //! A run's score as the page reads it, in the same words as the terminal's report.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use serde::Serialize;
 
@@ -11,9 +10,9 @@ use super::heading::tone;
 use super::plot::Plot;
 use crate::chat::Usd;
 use crate::report::phrases::{self, change, percent};
-use crate::report::summary::{Block, Grid, Summary, answer, footnotes, tables};
+use crate::report::summary::{Block, Grid, Summary, answer, breakdown, footnotes, tables};
 use crate::report::text::or_unknown;
-use crate::report::{TagRow, graded, tag_rows, weakening};
+use crate::report::{graded, weakening};
 use crate::score::{
     Counts, Figure, Metrics, RunScore, SinceBaseline, SuiteScore, VariantResult, VariantScore, Verdict,
 };
@@ -33,6 +32,8 @@ pub struct Scores<'a> {
     unmeasured: Vec<Notice>,
     remarks: Vec<String>,
     ranking_remarks: Vec<String>,
+    scores: Option<Grid>,
+    tags: Option<Grid>,
     /// Those that fail first.
     suites: Vec<SuiteView<'a>>,
 }
@@ -74,8 +75,6 @@ struct VariantView<'a> {
     figures: Vec<FigureView>,
     /// The ways in which it fails the gate as a whole.
     failures: Vec<String>,
-    scores: BTreeMap<&'a str, Option<f64>>,
-    tags: BTreeMap<&'a str, TagRow<'a>>,
     cases: Vec<CaseView<'a>>,
 }
 
@@ -119,6 +118,8 @@ impl<'a> Scores<'a> {
             remarks: summary.remarks,
             unmeasured: Summary::unmeasured(run).into_iter().map(Notice::from).collect(),
             ranking_remarks: [footnotes::on_ranking(run), footnotes::on_money(run)].concat(),
+            scores: breakdown::scores(run),
+            tags: breakdown::tags(run),
             suites: suites.into_iter().map(|suite| SuiteView::of(run, suite)).collect(),
         }
     }
@@ -138,8 +139,6 @@ impl<'a> SuiteView<'a> {
                 .flat_map(graded::suite_failures)
                 .map(|(_, sentence)| sentence)
                 .collect(),
-            scores: graded::by_name(&score.graded),
-            tags: tag_rows(&score.tags),
             cases: variant
                 .cases
                 .iter()

@@ -201,3 +201,39 @@ void test("a round that `fork` would refuse offers the reason, and no command", 
     assert.equal(await page.getByRole("button", { name: "Copy fork" }).count(), 0);
   });
 });
+
+void test("tags and graded scores have the terminal's tables, and a tag filters the cases", async (context) => {
+  const shop = await Shop.open(context);
+  shop.write("suites/grade.cjs", 'console.log(JSON.stringify({ score: require("fs").readFileSync(0, "utf8").includes("teapot") ? 0.25 : 0.75 }))');
+  const many = Array.from({ length: 45 }, (_, at) => `topic-${String(at)}`);
+  const settings = {
+    models: ["shop/large", "shop/twin"],
+    model: undefined,
+    expect: [{ name: "tone", command: [process.execPath, "grade.cjs"] }],
+  };
+  shop.suite("desk", { ...settings, cases: CASES.map((each, at) => ({ ...each, tags: at === 0 ? ["post"] : ["money", "post"] })) });
+  await shop.accept();
+  const printed = (await shop.run("run -o report.html")).replace(/ +/g, " ");
+  const served = await shop.serve("--run-programs");
+  for (const home of [served, shop.report]) {
+    await visit(`${home}#/run`, async (page) => {
+      await sees(page, ".breakdown", "tone");
+      const rows = await page.locator(".breakdown tbody tr").evaluateAll((all) => all.map((row) => [...row.children].map((cell) => cell.textContent).join(" ").trim()));
+      assert.equal(rows.length, 6);
+      for (const row of rows) assert.ok(printed.includes(row), `${row}\n${printed}`);
+      await page.locator("select").selectOption("money");
+      await page.reload();
+      await openCase(page, "refund");
+      assert.deepEqual(await texts(page, ".case .name, .case .tag"), ["refund", "money", "post"]);
+      await sees(page, ".trial .score", "tone 0.25");
+      await page.keyboard.press("2");
+      await sees(page, ".compared .breakdown", "best");
+    });
+  }
+  shop.suite("desk", { ...settings, cases: [{ ...CASES[0], tags: many }] });
+  await visit(`${served}#/run`, async (page) => {
+    await page.locator(".breakdown > summary", { hasText: "Tags" }).click();
+    await sees(page, ".breakdown tr", "topic-9");
+    assert.equal(await page.locator(".breakdown tr", { hasText: "topic-" }).count(), 90);
+  });
+});

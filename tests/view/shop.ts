@@ -28,6 +28,7 @@ interface Asked {
 /** The model refuses a refund if its prompt says "hasty", or if it is `tiny`. `small` refuses all but the first. */
 export class Shop {
   readonly folder = mkdtempSync(join(tmpdir(), "evalharness-shop-"));
+  readonly report = pathToFileURL(join(this.folder, "report.html")).href;
   calls = 0;
   /** How many of the next calls it refuses, whatever they ask. */
   refusals = 0;
@@ -109,6 +110,6 @@ export class Shop {
   /** The addresses of a viewer, and of the report that `LINE` writes. */
   async servedAndWritten(line: string, expected = 0): Promise<string[]> {
     await this.run(`${line} -o report.html`, expected);
-    return [await this.serve(), pathToFileURL(join(this.folder, "report.html")).href];
+    return [await this.serve(), this.report];
   }
 }

@@ -47,23 +47,28 @@ fn has_variants(run: &RunScore) -> bool {
 }
 
 /// `header` follows the columns that say whose a row is. Its first `figures` are set flush right.
-fn grid(
-    run: &RunScore,
-    what: &str,
-    header: &[&str],
-    figures: usize,
-    mut rows: Vec<Vec<String>>,
-) -> Option<Grid> {
+fn grid(run: &RunScore, what: &str, header: &[&str], figures: usize, rows: Vec<Vec<String>>) -> Option<Grid> {
     let whose = [
         if run.suites.len() > 1 { "suite" } else { "" },
         what,
         if has_variants(run) { "variant" } else { "" },
     ];
-    let title = (rows.len() > MOST_ROWS).then(|| {
-        format!("The first {MOST_ROWS} of {} for {what}s; --json has them all", plural(rows.len(), "row"))
-    });
-    rows.truncate(MOST_ROWS);
-    (!rows.is_empty()).then(|| Grid { title, ..Grid::new(&[&whose, header].concat(), 3..3 + figures, rows) })
+    (!rows.is_empty()).then(|| Grid::new(&[&whose, header].concat(), 3..3 + figures, rows))
+}
+
+/// Both tables, cut to what a terminal or a comment can hold.
+pub(super) fn briefly(run: &RunScore) -> impl Iterator<Item = Grid> {
+    [("scores", scores(run)), ("tags", tags(run))].into_iter().filter_map(|(what, grid)| {
+        let mut grid = grid?;
+        grid.title = (grid.rows.len() > MOST_ROWS).then(|| {
+            format!(
+                "The first {MOST_ROWS} of {} for {what}; --json has them all",
+                plural(grid.rows.len(), "row")
+            )
+        });
+        grid.rows.truncate(MOST_ROWS);
+        Some(grid)
+    })
 }
 
 fn mean(score: &ScoreMean) -> String {

@@ -2,7 +2,7 @@
 
 pub mod answer;
 mod blame;
-mod breakdown;
+pub mod breakdown;
 mod failures;
 pub mod footnotes;
 mod notices;
@@ -70,7 +70,7 @@ impl Summary {
     }
 
     fn new(run: &RunScore, grids: Vec<Grid>) -> Self {
-        let grids = grids.into_iter().chain(breakdown::scores(run)).chain(breakdown::tags(run)).collect();
+        let grids = grids.into_iter().chain(breakdown::briefly(run)).collect();
         let mut blocks = Vec::new();
         blocks.extend(notices::known_across(run));
         for suite in &run.suites {

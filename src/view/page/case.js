@@ -19,9 +19,10 @@ function trialBlock(trial, title, source) {
     trial.trace && !trace && h("span.dim", `Trace ${trial.trace} is not here`),
     failed && trial.accepted && !accepted && h("span.dim", `The accepted trace, ${trial.accepted}, is not here`),
   ];
+  const scores = Object.entries(trial.scores ?? {}).map(([name, score]) => h("span.score", h("span.dim", name), ` ${score}`));
   return h(
     ".trial",
-    h("header", chip(toneOf(trial.status), trial.status), title && h("strong", title), trial.trace && h("span.dim", plural(trial.rounds, "round")), h("span.actions", links)),
+    h("header", chip(toneOf(trial.status), trial.status), title && h("strong", title), trial.trace && h("span.dim", plural(trial.rounds, "round")), scores, h("span.actions", links)),
     reasons(trial),
     trial.output && !isQuoted && h("dl", h("dt", "Answer"), h("dd", prose(trial.output, "", 400))),
   );

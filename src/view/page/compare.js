@@ -5,7 +5,7 @@ import { plural } from "./format.js";
 import { grid, gridRows } from "./grid.js";
 import { commandLine, leftOutList, noticeList, remarkList } from "./notices.js";
 import { replayedView } from "./replayed.js";
-import { figureTable } from "./tables.js";
+import { breakdowns, figureTable } from "./tables.js";
 import { sentence } from "./text.js";
 /** @import { Run, Source, Suite } from "./shapes.js" */
 
@@ -96,7 +96,7 @@ function comparison(suite, source) {
 function comparedRun(run, source, isAgain) {
   const suites = run.suites.filter((suite) => suite.variants.length > 1);
   const again = isAgain && h("p.caveat", "This suite has recordings of other variants too. They are compared on the trials that all of them have.");
-  return suites.length > 0 && h(".compared", again, noticeList(run.unmeasured), suites.map((suite) => comparison(suite, source)), remarkList(run.ranking_remarks));
+  return suites.length > 0 && h(".compared", again, noticeList(run.unmeasured), suites.map((suite) => comparison(suite, source)), breakdowns(run), remarkList(run.ranking_remarks));
 }
 
 /** @param {Source} source */

@@ -63,11 +63,11 @@ export function grid(suite, columns, rows, source) {
   const names = columns.map((column) => suite.variants[column].name);
   /** @param {GridRow} row */
   const build = (row) => {
-    const { name } = row.cells[0];
+    const { name, tags = [] } = row.cells[0];
     const key = JSON.stringify([suite.command, name, names]);
     const why = gist(row, names) ?? "";
     const summary = [
-      h("span.subject", h("span.name", name), row.input !== name && h("span.opening", row.input.slice(0, 200))),
+      h("span.subject", h("span", h("span.name", name), tags.map((tag) => h("span.tag", tag))), row.input !== name && h("span.opening", row.input.slice(0, 200))),
       ...row.cells.map((cell, column) => h("span.outcome", names.length > 1 && h("span.whose", names[column]), cellChip(cell))),
       set(h("span.gist", why), { title: why }),
     ];

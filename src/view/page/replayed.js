@@ -12,7 +12,7 @@ export const noSuites = () =>
 
 /** Keeps the reader's place, and the caret in a search box. @param {HTMLElement} node @param {Child} content */
 function replaceInPlace(node, content) {
-  const focusable = () => /** @type {HTMLElement[]} */ ([...node.querySelectorAll("input, .stop")]);
+  const focusable = () => /** @type {HTMLElement[]} */ ([...node.querySelectorAll("input, select, .stop")]);
   const [focused, top] = [document.activeElement, scrollY];
   const place = focusable().findIndex((each) => each === focused);
   fill(node, content);

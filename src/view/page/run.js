@@ -7,6 +7,7 @@ import { GROUPS, grid, gridRows } from "./grid.js";
 import { parseRoute, rememberQuery } from "./links.js";
 import { leftOutList, noticeList, remarkList } from "./notices.js";
 import { noSuites, replayedView } from "./replayed.js";
+import { breakdowns } from "./tables.js";
 /** @import { GridRow } from "./grid.js" */
 /** @import { Reading, Run, Source, Suite, Variant } from "./shapes.js" */
 
@@ -37,46 +38,60 @@ function variantCard(suite, { name, verdict, label, counts, figures, failures },
 function searchable({ input, cells }) {
   const trials = cells.flatMap((cell) => cell.trials);
   const found = trials.flatMap((trial) => trial.findings).map(({ expected, actual }) => `${expected} ${actual}`);
-  return [cells[0].name, input, ...trials.map((trial) => `${trial.output} ${trial.problem ?? ""}`), ...found].join(" ");
+  return [cells[0].name, ...(cells[0].tags ?? []), input, ...trials.map((trial) => `${trial.output} ${trial.problem ?? ""}`), ...found].join(" ");
 }
 
-/** The grids, under their filter and search. @param {Run} run @param {Source} source */
+/** @param {GridRow} row */
+const tagsOf = ({ cells }) => cells[0].tags ?? [];
+
+/** @param {string[]} tags @param {string} chosen @param {(tag: string) => void} changed */
+function tagMenu(tags, chosen, changed) {
+  const menu = /** @type {HTMLSelectElement} */ (h("select", new Option("Any tag", ""), tags.map((tag) => new Option(tag, tag))));
+  menu.value = chosen;
+  menu.addEventListener("change", () => changed(menu.value));
+  return set(menu, { "aria-label": "Tag" });
+}
+
+/** The grids, under their filters and search. @param {Run} run @param {Source} source */
 function caseBrowser(run, source) {
   const { query } = parseRoute(location.hash);
-  let [search, show] = [query.get("search") ?? "", query.get("show") ?? ""];
+  const wanted = { show: query.get("show") ?? "", tag: query.get("tag") ?? "", search: query.get("search") ?? "" };
   const suites = run.suites.map((suite) => {
     const columns = [...suite.variants.keys()];
     return { suite, columns, rows: gridRows(suite, columns).sort((one, other) => one.group - other.group) };
   });
   const everyRow = suites.flatMap(({ rows }) => rows);
   const choices = [{ key: "", label: "All", has: () => true }, ...GROUPS]
-    .map((group) => ({ ...group, size: everyRow.filter((row) => row.cells.some(group.has)).length }))
-    .filter(({ key, size }) => size > 0 || key === show);
-  const buttons = choices.map(({ key, label, size }) => button("", () => choose(search, key), label, h("span.dim", count(size))));
+    .filter(({ key, has }) => key === wanted.show || everyRow.some((row) => row.cells.some(has)))
+    .map((group) => ({ ...group, size: h("span.dim") }));
+  const buttons = choices.map(({ key, label, size }) => button("", () => choose({ show: key }), label, size));
+  const tags = [...new Set([...everyRow.flatMap(tagsOf), wanted.tag])].filter(Boolean).sort();
   const grids = h("");
 
   function draw() {
+    const { show, tag, search } = wanted;
     const chosen = choices.find(({ key }) => key === show) ?? choices[0];
-    buttons.forEach((each, at) => set(each, { "aria-pressed": String(choices[at] === chosen) }));
-    const shown = suites
-      .map(({ suite, columns, rows }) => {
-        const kept = rows.filter((row) => row.cells.some(chosen.has) && (!search || hasEveryWord(`${suite.name}/${searchable(row)}`, search)));
-        return { suite, columns, kept };
-      })
-      .filter(({ kept }) => kept.length > 0)
-      .map(({ suite, columns, kept }) => [suites.length > 1 && h("h2.section", suite.name), grid(suite, columns, kept, source)]);
-    fill(grids, shown.length > 0 ? shown : emptyState("No case matches", "The search looks at names, inputs, answers and failed checks."));
+    const isTagged = (/** @type {GridRow} */ row) => !tag || tagsOf(row).includes(tag);
+    choices.forEach(({ size, has }, at) => {
+      set(buttons[at], { "aria-pressed": String(choices[at] === chosen) });
+      fill(size, count(everyRow.filter((row) => isTagged(row) && row.cells.some(has)).length));
+    });
+    const shown = suites.flatMap(({ suite, columns, rows }) => {
+      const kept = rows.filter((row) => isTagged(row) && row.cells.some(chosen.has) && (!search || hasEveryWord(`${suite.name}/${searchable(row)}`, search)));
+      return kept.length > 0 ? [[suites.length > 1 && h("h2.section", suite.name), grid(suite, columns, kept, source)]] : [];
+    });
+    fill(grids, shown.length > 0 ? shown : emptyState("No case matches", "The search looks at names, tags, inputs, answers and failed checks."));
   }
 
-  /** @param {string} text @param {string} key */
-  function choose(text, key) {
-    [search, show] = [text, key];
-    rememberQuery("run", { show, search });
+  /** @param {Partial<typeof wanted>} change */
+  function choose(change) {
+    rememberQuery("run", Object.assign(wanted, change));
     draw();
   }
 
   draw();
-  return [h(".toolbar", h(".choices", buttons), searchBox("Search cases", search, (text) => choose(text, show))), grids];
+  const filters = h(".choices", buttons, tags.length > 0 && tagMenu(tags, wanted.tag, (tag) => choose({ tag })));
+  return [h(".toolbar", filters, searchBox("Search cases", wanted.search, (search) => choose({ search }))), grids];
 }
 
 /** Within a suite, those that fail first. Many that pass are folded away from one that does not. @param {Run} run */
@@ -106,6 +121,7 @@ export function runView(source) {
       run.suites.flatMap((suite) => suite.causes.map((cause) => causeCard(cause, source))),
       variantCards(run),
       noticeList(run.notices),
+      breakdowns(run),
       caseBrowser(run, source),
       remarkList(run.remarks),
     ];

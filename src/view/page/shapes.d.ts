@@ -64,11 +64,12 @@ export interface Alignment { rounds: Pair[]; first_divergence: number | null; fi
 export interface Finding { place: { file: string; line: number; text: string } | null; expected: string; actual: string; is_error: boolean }
 export interface Trial {
   status: string; trace: string | null; rounds: number; output: string; findings: Finding[];
-  accepted?: string; problem?: string; stale_round?: number; confirms?: boolean;
+  accepted?: string; problem?: string; stale_round?: number; confirms?: boolean; scores?: Record<string, string>;
 }
 export interface Evidence { now: string | null; accepted: string | null; record: string | null; remarks: string[] }
 export interface Case {
-  name: string; standing: string; why: string | null; trials: Trial[]; reruns?: Trial[]; evidence?: Evidence; causes?: string[];
+  name: string; tags?: string[]; standing: string; why: string | null;
+  trials: Trial[]; reruns?: Trial[]; evidence?: Evidence; causes?: string[];
 }
 export interface GuiltyEdit { heading: string; change: string; lines: Line[]; guilty: number[] }
 export interface Cause {
@@ -90,7 +91,7 @@ export interface Suite {
 export interface Notice { label: string; tone: "good" | "bad" | "warn" | "plain"; heading: string; lines: string[] }
 export interface Run {
   verdict: string; label: string; headline: string; gate: boolean; notices: Notice[]; unmeasured: Notice[];
-  remarks: string[]; ranking_remarks: string[]; suites: Suite[];
+  remarks: string[]; ranking_remarks: string[]; scores: Grid | null; tags: Grid | null; suites: Suite[];
 }
 export type Scope = "run" | "comparison";
 export interface Replayed { run: Run | null; comparisons: Run[]; left_out: string[]; caveat?: string | null }
