@@ -22,12 +22,12 @@ pub(super) struct ReportFlags {
     outputs: Vec<PathBuf>,
 }
 
-fn is_page(path: &Path) -> bool {
+pub(super) fn is_page(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html"))
 }
 
 /// Removes an earlier run's report, so that a run which ends without one leaves no old verdict in its place.
-fn remove_report(path: &Path) -> Result<(), Refusal> {
+pub(super) fn remove_report(path: &Path) -> Result<(), Refusal> {
     if !(path.is_file() && (is_page(path) || Format::of_path(path).is_ok())) {
         return Ok(());
     }
@@ -40,7 +40,7 @@ fn remove_report(path: &Path) -> Result<(), Refusal> {
 pub(super) fn remove_named_reports(arguments: impl Iterator<Item = OsString>) {
     let words: Vec<String> = arguments.skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let command = words.iter().find(|word| !word.starts_with('-'));
-    if !command.is_some_and(|command| ["run", "compare", "merge"].contains(&command.as_str())) {
+    if !command.is_some_and(|command| ["run", "compare", "merge", "score"].contains(&command.as_str())) {
         return;
     }
     for (at, word) in words.iter().enumerate() {

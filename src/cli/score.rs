@@ -10,14 +10,17 @@ use super::filters::Filters;
 use super::interrupt;
 use super::keys::Keys;
 use super::output::{print, print_data};
+use super::report_flags::{is_page, remove_report};
 use super::run::parse_dollars;
 use super::traces::Traces;
 use crate::chat::Usd;
 use crate::experiment::{self, ExperimentError, ScoreOptions, Scored, ScoredTrace, Table};
-use crate::report::{self, ScoreFlags};
+use crate::project::write_file;
+use crate::report::{ScoreFlags, ScoreSummary};
 use crate::run::RunError;
 use crate::store::Condition;
 use crate::suite;
+use crate::view::{self, Faulty};
 
 const FAILED: u8 = 1;
 
@@ -55,6 +58,9 @@ pub(super) struct Args {
     /// Print every check and every trace as JSON
     #[arg(long)]
     json: bool,
+    /// Also write the tables, with the traces that did not pass, as one .html page
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     keys: Keys,
     #[command(flatten)]
@@ -62,6 +68,14 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Exit {
+    if let Some(path) = &args.output {
+        if !is_page(path) {
+            return Err(
+                format!("{}: score writes only .html; for programs, use --json", path.display()).into()
+            );
+        }
+        remove_report(path)?;
+    }
     let (list, archive) = (suite::load_checks(&args.file)?, args.traces.open()?);
     let options = ScoreOptions {
         query: args.filters.query(),
@@ -75,9 +89,13 @@ pub(super) fn run(args: &Args) -> Exit {
         ..ScoreOptions::default()
     };
     let (verdict_file, mut listing) = (args.traces.destination()?, args.json.then(Listing::new).transpose()?);
+    let mut faulty = Faulty::default();
     let scored = interrupt::block_on(async {
         interrupt::watch(options.stop.clone(), options.abort.clone())?;
-        let mut each = |trace: &ScoredTrace| listing.iter_mut().for_each(|listing| listing.add(trace));
+        let mut each = |trace: &ScoredTrace| {
+            listing.iter_mut().for_each(|listing| listing.add(trace));
+            args.output.iter().for_each(|_| faulty.add(trace));
+        };
         let scored = experiment::score(list, archive, &verdict_file, options, |text| note(&text), &mut each);
         scored.await.map_err(|error| match error {
             ExperimentError::Run(RunError::Interrupted) => {
@@ -86,14 +104,17 @@ pub(super) fn run(args: &Args) -> Exit {
             error => error.into(),
         })
     })??;
+    let db = args.traces.db.as_ref().map(|path| path.to_string_lossy());
+    let against = args.against.as_ref().map(|label| label.name.as_str());
+    let summary =
+        ScoreSummary::of(&scored, &ScoreFlags { by: args.by.as_deref(), against, db: db.as_deref() });
     match listing {
         Some(listing) => print_data(|out| listing.write(&scored, out))?,
-        None => {
-            let db = args.traces.db.as_ref().map(|path| path.to_string_lossy());
-            let against = args.against.as_ref().map(|label| label.name.as_str());
-            let flags = ScoreFlags { by: args.by.as_deref(), against, db: db.as_deref() };
-            print(|out| report::score_summary(&scored, &flags, out))?;
-        }
+        None => print(|out| summary.write(out))?,
+    }
+    if let Some(path) = &args.output {
+        let archive = args.traces.open()?;
+        write_file(path, |out| view::write_score_report(&summary, &faulty, &archive, db.as_deref(), out))?;
     }
     let all = &scored.tables.whole.all;
     Ok(match () {

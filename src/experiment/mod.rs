@@ -20,8 +20,8 @@ internal_use!({
     blame::search::{Change, Finding, Search, Suspect},
 });
 pub use error::ExperimentError;
-pub use fork::{Document, Fork, ForkOptions, ForkSample, Forked, Group, fork_refusals};
+pub use fork::{Document, Fork, ForkOptions, ForkRefusal, ForkSample, Forked, Group, fork_refusals};
 pub use promote::{Personal, PromoteOptions, Promotion};
 pub use replay::{Replay, replay};
 pub use resend::{addressed, as_adapted, own_model};
-pub use scoring::{NO_VALUE, Row, ScoreOptions, Scored, ScoredTrace, Table, score};
+pub use scoring::{NO_VALUE, Row, ScoreOptions, Scored, ScoredTrace, Table, attribute_values, score};

@@ -26,9 +26,9 @@ pub use format::{Format, write};
 pub use github::github_annotations;
 pub use imported::{import_progress, import_summary};
 pub use otlp::write_otlp;
-pub(crate) use scored::{ScoreFlags, score_summary};
+pub(crate) use scored::{ScoreFlags, ScoreSummary};
 pub(crate) use test_failure::test_failure;
-pub(crate) use trace::labels as trace_labels;
+pub(crate) use trace::{calls as trace_calls, diff_verdict, labels as trace_labels, news as trace_news};
 pub use trace::{
     trace_curl, trace_diff, trace_fork, trace_gap, trace_list, trace_promotion, trace_replay, trace_round,
     trace_round_json, trace_timeline,

@@ -2,7 +2,10 @@
 
 use std::io::{self, Write};
 
+use serde::Serialize;
+
 use super::graded;
+use super::summary::Grid;
 use super::text::{self, BAD, BOLD, DIM, WARN, count, one_line, plural, quoted, safe};
 use crate::experiment::{NO_VALUE, Row, Scored, Table};
 
@@ -15,6 +18,40 @@ pub struct ScoreFlags<'a> {
     pub against: Option<&'a str>,
     /// The trace file, if other commands find it only when given `--db`.
     pub db: Option<&'a str>,
+}
+
+/// All that the terminal and the page say. Users' text in it is not yet safe for a terminal, except in the grids.
+#[derive(Serialize)]
+pub struct ScoreSummary {
+    title: String,
+    /// What follows the title.
+    scope: String,
+    table: Grid,
+    /// Split by `--by`, the largest group first.
+    groups: Option<Grid>,
+    rows_per_group: usize,
+    pub examples: Vec<Examples>,
+    notes: Vec<String>,
+}
+
+/// The first few traces of which a check says the same.
+#[derive(Serialize)]
+pub struct Examples {
+    check: String,
+    kind: Kind,
+    claim: String,
+    /// Each id with what the check found.
+    pub traces: Vec<(String, String)>,
+    command: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Fail,
+    Error,
+    /// The check and people's labels disagree.
+    Disputed,
 }
 
 /// A share is never rounded to none or all.
@@ -51,91 +88,106 @@ fn cells(row: &Row, has_scores: bool, has_labels: bool) -> Vec<String> {
     cells
 }
 
-pub fn score_summary(scored: &Scored, flags: &ScoreFlags<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let (whole, has_labels) = (&scored.tables.whole, flags.against.is_some());
-    let (traces, matched) = (whole.all.traces(), scored.matched as u64);
-    let part = if traces < matched { format!("{} of ", count(traces)) } else { String::new() };
-    write!(out, "{BOLD}Scored {part}{}{BOLD:#}", plural(matched, "trace"))?;
-    writeln!(
-        out,
-        "{}\n",
-        flags.against.map(|key| format!(" with a label in {}", safe(key))).unwrap_or_default()
-    )?;
-
-    let mut header = vec!["check", "passed", "failed", "errors", "share failed", "their cost"];
-    let has_scores = whole.checks.iter().any(|row| row.graded.is_some());
-    header.extend(has_scores.then_some("mean score"));
-    header.extend(["agreement", "false passes", "false failures"].into_iter().filter(|_| has_labels));
-    let figures: Vec<usize> = (1..=header.len()).collect();
-    let mut table = text::table(header.iter().copied(), &figures);
-    rows(whole).for_each(|row| _ = table.add_row(cells(row, has_scores, has_labels)));
-    writeln!(out, "{}", table.trim_fmt())?;
-    if let Some(key) = flags.by {
+impl ScoreSummary {
+    pub fn of(scored: &Scored, flags: &ScoreFlags<'_>) -> Self {
+        let (whole, has_labels) = (&scored.tables.whole, flags.against.is_some());
+        let (traces, matched) = (whole.all.traces(), scored.matched as u64);
+        let part = if traces < matched { format!("{} of ", count(traces)) } else { String::new() };
+        let mut header = vec!["check", "passed", "failed", "errors", "share failed", "their cost"];
+        let has_scores = whole.checks.iter().any(|row| row.graded.is_some());
+        header.extend(has_scores.then_some("mean score"));
+        header.extend(["agreement", "false passes", "false failures"].into_iter().filter(|_| has_labels));
+        let grid = |key: Option<&str>, rows| {
+            let key = key.map(|key| one_line(key, 32));
+            let first = 1 + usize::from(key.is_some());
+            let header: Vec<_> = key.into_iter().chain(header.iter().map(|&name| name.into())).collect();
+            Grid { title: None, figures: (first..header.len()).collect(), header, rows }
+        };
         let mut groups: Vec<_> = scored.tables.groups.iter().collect();
         groups.sort_by_key(|(_, group)| std::cmp::Reverse(group.all.traces()));
-        let key = one_line(key, 32);
-        let mut table = text::table([key.as_str()].into_iter().chain(header), &figures[1..]);
-        for (value, group) in groups.iter().take(SHOWN_GROUPS) {
+        let grouped = groups.into_iter().flat_map(|(value, group)| {
             let values = [one_line(value, 40)].into_iter().chain(std::iter::repeat(String::new()));
-            for (value, row) in values.zip(rows(group)) {
-                table.add_row([value].into_iter().chain(cells(row, has_scores, has_labels)));
+            values
+                .zip(rows(group))
+                .map(|(value, row)| [vec![value], cells(row, has_scores, has_labels)].concat())
+        });
+        Self {
+            title: format!("Scored {part}{}", plural(matched, "trace")),
+            scope: flags.against.map(|key| format!(" with a label in {key}")).unwrap_or_default(),
+            table: grid(None, rows(whole).map(|row| cells(row, has_scores, has_labels)).collect()),
+            groups: flags.by.map(|key| grid(Some(key), grouped.collect())),
+            rows_per_group: rows(whole).count(),
+            examples: whole.checks.iter().flat_map(|row| examples(row, flags)).collect(),
+            notes: notes(scored, flags),
+        }
+    }
+
+    /// For a terminal.
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        writeln!(out, "{BOLD}{}{BOLD:#}{}\n", self.title, safe(&self.scope))?;
+        writeln!(out, "{}", drawn(&self.table, usize::MAX))?;
+        if let Some(groups) = &self.groups {
+            writeln!(out, "\n{}", drawn(groups, SHOWN_GROUPS * self.rows_per_group))?;
+            let more = (groups.rows.len() / self.rows_per_group).saturating_sub(SHOWN_GROUPS);
+            if more > 0 {
+                writeln!(out, "{DIM}… and {} smaller groups, which --json has{DIM:#}", count(more as u64))?;
             }
         }
-        writeln!(out, "\n{}", table.trim_fmt())?;
-        if groups.len() > SHOWN_GROUPS {
-            let more = count((groups.len() - SHOWN_GROUPS) as u64);
-            writeln!(out, "{DIM}… and {more} smaller groups, which --json has{DIM:#}")?;
+        for Examples { check, kind, claim, traces, command } in &self.examples {
+            let (style, width) = if *kind == Kind::Fail { (BAD, LINE_WIDTH) } else { (WARN, 2 * LINE_WIDTH) };
+            writeln!(out, "\n{style}{}{style:#} {claim}", one_line(check, LINE_WIDTH))?;
+            if *kind == Kind::Disputed {
+                let ids: Vec<_> = traces.iter().map(|(id, _)| id.as_str()).collect();
+                writeln!(out, "  {}", safe(&ids.join(" ")))?;
+                continue;
+            }
+            for (id, actual) in traces {
+                writeln!(out, "  {}  {}", safe(id), one_line(actual, width))?;
+            }
+            command.iter().try_for_each(|command| writeln!(out, "  {}", safe(command)))?;
         }
+        self.notes.iter().try_for_each(|note| writeln!(out, "\n{note}"))
     }
-    whole.checks.iter().try_for_each(|row| examples(row, flags, out))?;
-    footer(scored, flags, out)
 }
 
-fn examples(row: &Row, flags: &ScoreFlags<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let name = one_line(&row.name, LINE_WIDTH);
-    if row.failed > 0 {
-        writeln!(out, "\n{BAD}{name}{BAD:#} fails on {}", plural(row.failed, "trace"))?;
-        for example in &row.failed_examples {
-            writeln!(out, "  {}  {}", safe(&example.id), one_line(&example.actual, LINE_WIDTH))?;
-        }
-        let promotable = row.failed_examples.iter().filter(|example| example.has_content);
-        let ids: Vec<_> = promotable.map(|example| quoted(&example.id)).collect();
-        let db = flags.db.map(|path| format!(" --db {}", quoted(path))).unwrap_or_default();
-        if !ids.is_empty() {
-            writeln!(
-                out,
-                "  evalharness promote {} --to suites/incidents.yaml{}",
-                safe(&ids.join(" ")),
-                safe(&db)
-            )?;
-        }
-    }
-    if row.errors > 0 {
-        writeln!(out, "\n{WARN}{name}{WARN:#} cannot tell on {}", plural(row.errors, "trace"))?;
-        for example in &row.error_examples {
-            writeln!(out, "  {}  {}", safe(&example.id), one_line(&example.actual, 2 * LINE_WIDTH))?;
-        }
-    }
-    if row.unscored() > 0 {
-        writeln!(
-            out,
-            "\n{WARN}{name}{WARN:#} printed no score for {} that it passed",
-            plural(row.unscored(), "trace")
-        )?;
-    }
-    let Some(against) = &row.against else { return Ok(()) };
-    let kinds = [
-        ("passes", against.false_passes, "bad", &against.false_pass_examples),
-        ("fails", against.false_failures, "good", &against.false_failure_examples),
-    ];
-    for (verb, wrong, label, ids) in kinds.into_iter().filter(|(_, wrong, ..)| *wrong > 0) {
-        let traces = plural(wrong, "trace");
-        writeln!(out, "\n{WARN}{name}{WARN:#} {verb} {traces} labelled {label}\n  {}", safe(&ids.join(" ")))?;
-    }
-    Ok(())
+fn drawn(grid: &Grid, most_rows: usize) -> String {
+    let mut table = text::table(grid.header.iter().map(String::as_str), &grid.figures);
+    table.add_rows(grid.rows.iter().take(most_rows));
+    table.trim_fmt()
 }
 
-fn footer(scored: &Scored, flags: &ScoreFlags<'_>, out: &mut dyn Write) -> io::Result<()> {
+fn examples(row: &Row, flags: &ScoreFlags<'_>) -> Vec<Examples> {
+    let mut all = Vec::new();
+    let mut add = |kind, size: u64, (verb, label): (&str, &str), traces, command| {
+        let claim = format!("{verb} {}{label}", plural(size, "trace"));
+        all.extend((size > 0).then(|| Examples {
+            check: row.name.to_string(),
+            kind,
+            claim,
+            traces,
+            command,
+        }));
+    };
+    let [failed, errors] = [&row.failed_examples, &row.error_examples].map(|examples| {
+        examples.iter().map(|example| (example.id.clone(), example.actual.clone())).collect()
+    });
+    let promotable = row.failed_examples.iter().filter(|example| example.has_content);
+    let ids: Vec<_> = promotable.map(|example| quoted(&example.id)).collect();
+    let db = flags.db.map(|path| format!(" --db {}", quoted(path))).unwrap_or_default();
+    let promote = format!("evalharness promote {} --to suites/incidents.yaml{db}", ids.join(" "));
+    add(Kind::Fail, row.failed, ("fails on", ""), failed, (!ids.is_empty()).then_some(promote));
+    add(Kind::Error, row.errors, ("cannot tell on", ""), errors, None);
+    add(Kind::Error, row.unscored(), ("printed no score for", " that it passed"), Vec::new(), None);
+    if let Some(against) = &row.against {
+        let [passed, failed] = [&against.false_pass_examples, &against.false_failure_examples]
+            .map(|ids| ids.iter().map(|id| (id.clone(), String::new())).collect());
+        add(Kind::Disputed, against.false_passes, ("passes", " labelled bad"), passed, None);
+        add(Kind::Disputed, against.false_failures, ("fails", " labelled good"), failed, None);
+    }
+    all
+}
+
+fn notes(scored: &Scored, flags: &ScoreFlags<'_>) -> Vec<String> {
     let mut lines = Vec::new();
     let is_cut = |row: &Row| {
         let false_passes =
@@ -159,5 +211,5 @@ fn footer(scored: &Scored, flags: &ScoreFlags<'_>, out: &mut dyn Write) -> io::R
         let (calls, cost) = (plural(scored.bought.calls, "judge call"), text::cost(scored.bought.cost));
         lines.push(format!("Made {calls}; cost: {cost}."));
     }
-    lines.iter().try_for_each(|line| writeln!(out, "\n{line}"))
+    lines
 }

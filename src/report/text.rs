@@ -125,7 +125,7 @@ pub fn diff_lines(all: &[Line]) -> Vec<String> {
 }
 
 /// One line of a diff, with its changed words marked.
-fn diff_line(line: &Line) -> String {
+pub(super) fn diff_line(line: &Line) -> String {
     let (sign, style) = if line.added { ('+', GOOD) } else { ('-', BAD) };
     let mut shown = format!("{DIM}{:>2} │{DIM:#} {style}{sign} {style:#}", line.number);
     for (changed, words) in &line.spans {

@@ -48,6 +48,12 @@ impl Condition {
         Self { name: name.to_owned(), test: None }
     }
 
+    /// How to write that `name` is `value`, unless that would be read as something else.
+    pub fn written_equal(name: &str, value: &str) -> Option<String> {
+        let (written, meant) = (format!("{name}={value}"), Some(("=", value.to_owned())));
+        (written.parse() == Ok(Self { name: name.to_owned(), test: meant })).then_some(written)
+    }
+
     pub fn has_test(&self) -> bool {
         self.test.is_some()
     }

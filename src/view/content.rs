@@ -1,23 +1,25 @@
 //! A trace as the page reads it. Each request holds only what it adds to an earlier one.
 
-use std::collections::HashMap;
-
 use serde::Serialize;
 
-use super::heading::Heading;
+use super::filters::{Filter, filters};
+use super::heading::{Heading, tone};
+use super::messages::{Messages, PartView, Prompts, Sent, gist};
 use super::timeline::{Bar, Timeline};
-use crate::chat::{Addition, Digest, History, Json, Message, Part, Prices, Request, Role, SentHistories};
-use crate::experiment::fork_refusals;
-use crate::report::text::duration;
-use crate::report::{trace_gap, trace_labels};
-use crate::trace::{Call, ModelCall, Summary, Trace, TraceView};
-use crate::wire;
+use crate::chat::{Addition, Part, Prices, Role, SentHistories};
+use crate::experiment::{Alignment, ForkRefusal, fork_refusals};
+use crate::report::text::{self, duration};
+use crate::report::trace_calls::{self, FirstCalls};
+use crate::report::trace_news::{Fate, Novelty, Requests, decoded};
+use crate::report::{diff_verdict, trace_gap, trace_labels};
+use crate::trace::{AgentName, AgentUse, Call, ModelCall, Summary, Trace, TraceView};
 
 #[derive(Serialize)]
 pub struct Content<'a> {
     #[serde(flatten)]
     view: TraceView<'a>,
     heading: Heading,
+    filters: Vec<Filter>,
     /// Its gaps, in words.
     lacks: Vec<&'static str>,
     /// Every distinct message that was sent.
@@ -25,68 +27,29 @@ pub struct Content<'a> {
     /// One for each call to a provider, in order.
     exchanges: Vec<ExchangeView<'a>>,
     /// For each of those, why it cannot be forked.
-    fork_refusals: Vec<Option<String>>,
+    fork_refusals: Vec<Option<ForkRefusal>>,
     /// The tool calls that came before any round.
     first_calls: Vec<CallDetail<'a>>,
+    /// One for each agent, where there are several.
+    lanes: Vec<Lane>,
     /// The length of the time axis, and the same in words.
     axis: (u64, String),
 }
 
-/// The settings and system messages that many traces repeat, each once.
-#[derive(Default, Serialize)]
-pub struct Prompts {
-    setups: Vec<Settings>,
-    systems: Vec<MessageView>,
-    #[serde(skip)]
-    setup_places: HashMap<Digest, usize>,
-    #[serde(skip)]
-    system_places: HashMap<Digest, usize>,
-}
-
-/// A request less its messages. JSON stays text, since a browser would round its large integers.
 #[derive(Serialize)]
-struct Settings {
-    system: Option<String>,
-    tools: Vec<ToolView>,
-    params: Option<String>,
-    /// Of a call that is no conversation.
-    path: Option<String>,
-}
-
-#[derive(Serialize)]
-struct ToolView {
-    name: String,
-    description: String,
-    parameters: String,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Sent {
-    Own(MessageView),
-    /// An index into [`Prompts::systems`].
-    Shared(usize),
-}
-
-#[derive(Serialize)]
-struct MessageView {
-    role: Role,
-    parts: Vec<PartView>,
-}
-
-#[derive(Serialize)]
-struct PartView {
-    kind: &'static str,
-    text: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    name: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    id: String,
+struct Lane {
+    name: AgentName,
+    /// Its rounds, tool calls, tokens and cost, as `show` words them.
+    figures: String,
+    tokens: String,
+    cost: String,
 }
 
 #[derive(Serialize)]
 struct ExchangeView<'a> {
     is_round: bool,
+    /// An index into [`Content::lanes`].
+    lane: Option<usize>,
     /// Its tokens, cost and latency, as `show` words them.
     figures: String,
     cost: Option<String>,
@@ -102,6 +65,11 @@ struct ExchangeView<'a> {
     kept: usize,
     /// The rest, as indices into [`Content::messages`].
     added: Vec<usize>,
+    /// The earlier exchange that it goes on from, and how its messages differ from that one's.
+    follows: Option<usize>,
+    news: Vec<Novelty>,
+    /// The places of the new messages that hold only what that exchange's tools returned.
+    returned: Vec<usize>,
     /// The reply's images and provider-specific blocks.
     attachments: Vec<PartView>,
     calls: Vec<CallDetail<'a>>,
@@ -110,57 +78,86 @@ struct ExchangeView<'a> {
 #[derive(Serialize)]
 struct CallDetail<'a> {
     written: &'a str,
-    latency: Option<String>,
+    gist: String,
+    has_failed: bool,
+    /// Each with its colour.
+    remarks: Vec<(&'static str, String)>,
+    /// The round that made the same call first, and that in words.
+    repeats: Option<(usize, String)>,
 }
 
-impl<'a> CallDetail<'a> {
-    fn of(call: &Call<'a>) -> Self {
-        Self { written: &call.call.arguments, latency: call.run.and_then(|run| run.latency_ms).map(duration) }
+/// Two traces, round against round.
+#[derive(Serialize)]
+pub struct Diff {
+    #[serde(flatten)]
+    alignment: Alignment,
+    verdict: String,
+}
+
+impl Diff {
+    pub fn of(a: &Trace, b: &Trace) -> Self {
+        let alignment = Alignment::of(a, b);
+        Self { verdict: diff_verdict(&alignment), alignment }
     }
 }
 
 impl<'a> Content<'a> {
     pub fn of(trace: &'a Trace, prompts: &mut Prompts) -> Self {
         let mut builder = ContentBuilder {
+            agents: AgentUse::of_several(&trace.steps, &Prices::default()),
             prompts,
-            messages: Vec::new(),
-            places: HashMap::new(),
+            messages: Messages::default(),
             sent: SentHistories::default(),
+            requests: Requests::default(),
+            made: FirstCalls::default(),
+            calls: Vec::new(),
             timeline: Timeline::default(),
         };
         let mut calls = trace.calls_by_round().into_iter();
-        let first_calls = calls.next().unwrap_or_default().iter().map(CallDetail::of).collect();
+        let first_calls = builder.details(None, &calls.next().unwrap_or_default());
         let exchanges = trace.exchanges().map(|round| {
             let calls = if round.purpose.is_round() { calls.next() } else { None };
-            builder.exchange(round, &calls.unwrap_or_default())
+            builder.exchange(round, calls.unwrap_or_default())
         });
         let exchanges = exchanges.collect();
+        let lanes = builder.agents.iter().map(|agent| Lane {
+            name: agent.name.clone(),
+            figures: trace_labels::agent_figures(agent),
+            tokens: text::tokens(agent.usage),
+            cost: text::cost(agent.cost_usd),
+        });
         let length_ms = builder.timeline.length_ms();
         Self {
             exchanges,
             fork_refusals: fork_refusals(trace),
             first_calls,
+            lanes: lanes.collect(),
             axis: (length_ms, duration(length_ms)),
             heading: Heading::of(&Summary::of(trace)),
+            filters: filters(trace),
             view: TraceView::of(trace),
             lacks: trace.header.gaps.iter().copied().map(trace_gap).collect(),
-            messages: builder.messages,
+            messages: builder.messages.all,
         }
     }
 }
 
 /// What one trace has sent so far.
-struct ContentBuilder<'p> {
+struct ContentBuilder<'a, 'p> {
+    agents: Vec<AgentUse>,
     prompts: &'p mut Prompts,
-    messages: Vec<Sent>,
-    places: HashMap<Digest, usize>,
+    messages: Messages,
     sent: SentHistories,
+    requests: Requests<'a>,
+    made: FirstCalls<'a>,
+    /// Those of each exchange so far.
+    calls: Vec<Vec<Call<'a>>>,
     timeline: Timeline,
 }
 
-impl ContentBuilder<'_> {
-    fn exchange<'a>(&mut self, round: &ModelCall, calls: &[Call<'a>]) -> ExchangeView<'a> {
-        let request = &round.request;
+impl<'a> ContentBuilder<'a, '_> {
+    fn exchange(&mut self, round: &'a ModelCall, calls: Vec<Call<'a>>) -> ExchangeView<'a> {
+        let (request, protocol) = (&round.request, round.request.model().protocol);
         let Addition { resent, first_sent, items } = self.sent.add(&request.history);
         let received = round.exchange.received().into_iter().flat_map(|reply| &reply.message.parts);
         let attachments =
@@ -169,97 +166,58 @@ impl ContentBuilder<'_> {
         let attempts = attempts
             .map(|attempt| format!("After {}: {}", duration(attempt.latency_ms), attempt.failure.message));
         let base = first_sent.map(|first| first.history);
-        let added: Vec<_> = items.into_iter().map(|item| self.message(request, item)).collect();
-        let is_reply =
-            |at: &usize| matches!(self.messages[*at], Sent::Own(MessageView { role: Role::Assistant, .. }));
-        ExchangeView {
+        let adds_reply = items.iter().any(|item| self.requests.role(protocol, item) == Role::Assistant);
+        let mut news = self.requests.add(round);
+        news.items.retain(|item| item.fate != Fate::Echo);
+        let view = ExchangeView {
             is_round: round.purpose.is_round(),
+            lane: self.agents.iter().position(|agent| Some(&agent.name) == round.agent.as_ref()),
             figures: trace_labels::figures(round, None),
             cost: round.priced(&Prices::default()).1.map(|cost| cost.to_string()),
             stop: trace_labels::unusual_stop(round),
             attempts: attempts.collect(),
-            bars: self.timeline.add(round, calls, base.filter(|_| added.iter().any(is_reply))),
+            bars: self.timeline.add(round, &calls, base.filter(|_| adds_reply)),
             setup: self.prompts.setup(request),
             base,
             kept: resent.len(),
-            added,
+            added: self.messages.add(protocol, &items, &mut self.requests, self.prompts),
+            follows: news.follows,
+            returned: news.follows.map_or_else(Vec::new, |at| returned(round, &news.items, &self.calls[at])),
+            news: news.items,
             attachments: attachments.cloned().map(PartView::from).collect(),
-            calls: calls.iter().map(CallDetail::of).collect(),
-        }
-    }
-
-    fn message(&mut self, request: &Request, item: &Json) -> usize {
-        place(&mut self.messages, &mut self.places, item.digest(), || {
-            let message = MessageView::from(
-                wire::decode_items(request.model().protocol, &[item]).pop().unwrap_or_default(),
-            );
-            let Prompts { systems, system_places, .. } = &mut *self.prompts;
-            match message.role {
-                Role::System => Sent::Shared(place(systems, system_places, item.digest(), || message)),
-                _ => Sent::Own(message),
-            }
-        })
-    }
-}
-
-impl Prompts {
-    fn setup(&mut self, request: &Request) -> usize {
-        place(&mut self.setups, &mut self.setup_places, request.head_digest(), || {
-            let (prompt, head) =
-                (wire::decode_request(&request.with_history(History::default())), request.head());
-            let tools = prompt.tools.into_iter().map(|tool| ToolView {
-                name: tool.name,
-                description: tool.description,
-                parameters: tool.parameters.as_str().into(),
-            });
-            Settings {
-                system: prompt.system,
-                tools: tools.collect(),
-                params: (!prompt.params.is_empty()).then(|| Json::of(&prompt.params).as_str().into()),
-                path: head.history_field.is_none().then(|| format!("{} {}", head.method, head.path)),
-            }
-        })
-    }
-}
-
-/// Where `key`'s value is in `values`, which gets it if it is new.
-fn place<T>(
-    values: &mut Vec<T>,
-    places: &mut HashMap<Digest, usize>,
-    key: Digest,
-    make: impl FnOnce() -> T,
-) -> usize {
-    *places.entry(key).or_insert_with(|| {
-        values.push(make());
-        values.len() - 1
-    })
-}
-
-impl From<Message> for MessageView {
-    fn from(message: Message) -> Self {
-        let message = match message.with_reasoning_apart() {
-            std::borrow::Cow::Owned(apart) => apart,
-            std::borrow::Cow::Borrowed(_) => message,
+            calls: self.details(round.agent.as_deref(), &calls),
         };
-        Self { role: message.role, parts: message.parts.into_iter().map(PartView::from).collect() }
+        self.calls.push(calls);
+        view
+    }
+
+    fn details(&mut self, agent: Option<&'a str>, calls: &[Call<'a>]) -> Vec<CallDetail<'a>> {
+        let detail = |call: &Call<'a>| {
+            let remarks = call.run.into_iter().flat_map(trace_calls::remarks);
+            CallDetail {
+                written: &call.call.arguments,
+                gist: gist(call.call),
+                has_failed: call.run.is_some_and(trace_calls::has_failed),
+                remarks: remarks.map(|(style, remark)| (tone(style), remark)).collect(),
+                repeats: self.made.add(agent, call).map(|first| (first, trace_calls::repeats(first))),
+            }
+        };
+        calls.iter().map(detail).collect()
     }
 }
 
-impl From<Part> for PartView {
-    fn from(part: Part) -> Self {
-        let unnamed = |kind, text| Self { kind, text, name: String::new(), id: String::new() };
-        match part {
-            Part::Text(text) => unnamed("text", text),
-            Part::Image(url) => unnamed("image", url),
-            Part::Pdf { name, base64 } => unnamed("block", crate::report::text::pdf(&name, &base64)),
-            Part::Reasoning(text) => unnamed("reasoning", text),
-            Part::Refusal(text) => unnamed("refusal", text),
-            Part::Other(json) => unnamed("block", json.as_str().into()),
-            Part::ToolCall(call) => Self { kind: "call", text: call.arguments, name: call.name, id: call.id },
-            Part::ToolResult(result) => {
-                let kind = if result.is_error { "error" } else { "result" };
-                Self { kind, text: result.content, name: result.name, id: result.id }
-            }
-        }
-    }
+/// The places of the new messages that hold nothing but results of `calls`, word for word.
+fn returned(round: &ModelCall, news: &[Novelty], calls: &[Call<'_>]) -> Vec<usize> {
+    let places = news.iter().filter(|item| item.fate == Fate::New).map(|item| item.at);
+    let Some(first) = places.clone().next().filter(|_| !calls.is_empty()) else { return Vec::new() };
+    let (_, items) = round.request.history.since(|start| start.len() <= first);
+    let is_returned = |part: &Part| {
+        let Part::ToolResult(result) = part else { return false };
+        calls.iter().any(|call| call.run.is_some_and(|run| run.result == result.content))
+    };
+    let holds_results = |at: &usize| {
+        let message = decoded(round.request.model().protocol, items[at - first]);
+        !message.parts.is_empty() && message.parts.iter().all(is_returned)
+    };
+    places.filter(holds_results).collect()
 }

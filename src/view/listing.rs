@@ -4,9 +4,10 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use super::filters::filters;
 use super::heading::Heading;
 use crate::chat::excerpt;
-use crate::store::{Archive, Query, StoreError, TextSearch};
+use crate::store::{Archive, Condition, Query, StoreError, TextSearch};
 use crate::trace::{Step, Summary, SummaryView, Trace};
 use crate::wire;
 
@@ -29,20 +30,23 @@ pub fn row(summary: &Summary, trace: &Trace) -> Value {
     let mut row = serde_json::json!(SummaryView::of(summary));
     row["opening"] = excerpt(&opening(trace), OPENING_CHARACTERS).into();
     row["heading"] = serde_json::json!(Heading::of(summary));
+    row["conditions"] = filters(trace).into_iter().filter_map(|filter| filter.condition).collect();
     row
 }
 
-/// Page `number`, from 0, of the traces that hold every word of `search`. Cancelling `unwanted` cuts it short.
+/// Page `number`, from 0, of the traces that meet `attributes` and hold every word of `search`.
+/// Cancelling `unwanted` cuts it short.
 pub fn page(
     archive: &Archive,
     search: &str,
+    attributes: Vec<Condition>,
     number: usize,
     unwanted: &CancellationToken,
 ) -> Result<Page, StoreError> {
-    let words: Vec<_> = search.split_whitespace().map(TextSearch::new).collect();
+    let words: Vec<_> = search.split_whitespace().map(|word| (word, TextSearch::new(word))).collect();
     let mut earlier = number.saturating_mul(PAGE);
     let limit = words.is_empty().then_some(earlier.saturating_add(PAGE + 1));
-    let mut candidates = archive.find(&Query { limit, ..Query::default() })?;
+    let mut candidates = archive.find(&Query { limit, attributes, ..Query::default() })?;
     if words.is_empty() {
         candidates.truncate(candidates.len().saturating_sub(std::mem::take(&mut earlier)));
     }
@@ -50,13 +54,16 @@ pub fn page(
     let mut page = Page { rows: Vec::new(), more: false, total, left_out: archive.left_out() };
     for listed in candidates.iter().rev().take_while(|_| !unwanted.is_cancelled()) {
         let (summary, trace) = (&listed.found.summary, archive.load_or_marker(listed)?);
-        if !words.iter().all(|word| is_labelled(summary, word) || word.is_in(&trace)) {
+        let said = words.iter().filter(|(_, word)| !is_labelled(summary, word));
+        if !said.clone().all(|(_, word)| word.is_in(&trace)) {
             continue;
         }
         if earlier > 0 {
             earlier -= 1;
         } else if page.rows.len() < PAGE {
-            page.rows.push(row(summary, &trace));
+            let mut row = row(summary, &trace);
+            row["said"] = said.map(|(word, _)| *word).collect();
+            page.rows.push(row);
         } else {
             page.more = true;
             break;

@@ -6,16 +6,20 @@ use sha2::{Digest, Sha256};
 
 /// Each after those that it imports. They become one script, so their top-level names must differ
 /// and each `import` must fit on a line.
-const MODULES: [&str; 21] = [
+const MODULES: [&str; 26] = [
     include_str!("page/dom.js"),
     include_str!("page/format.js"),
     include_str!("page/links.js"),
     include_str!("page/source.js"),
+    include_str!("page/sought.js"),
     include_str!("page/text.js"),
     include_str!("page/messages.js"),
     include_str!("page/findings.js"),
     include_str!("page/timeline.js"),
     include_str!("page/round.js"),
+    include_str!("page/place.js"),
+    include_str!("page/finder.js"),
+    include_str!("page/attributes.js"),
     include_str!("page/trace.js"),
     include_str!("page/diff.js"),
     include_str!("page/notices.js"),
@@ -27,6 +31,7 @@ const MODULES: [&str; 21] = [
     include_str!("page/run.js"),
     include_str!("page/list.js"),
     include_str!("page/compare.js"),
+    include_str!("page/score.js"),
     include_str!("page/main.js"),
 ];
 

@@ -13,11 +13,11 @@ use flate2::write::GzEncoder;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::content::{Content, Prompts};
+use super::content::{Content, Diff};
 use super::linked::{Linked, by_importance};
+use super::messages::Prompts;
 use super::scores::Scores;
 use super::{listing, page};
-use crate::experiment::Alignment;
 use crate::score::RunScore;
 use crate::store::Archive;
 use crate::suite;
@@ -35,21 +35,29 @@ pub fn write_report(run: &RunScore, out: &mut dyn Write) -> io::Result<()> {
     };
     let archives =
         run.suites.iter().map(|suite| archive(&suite.result.path)).collect::<io::Result<Vec<_>>>()?;
+    let wanted = by_importance(run).into_iter().map(|wanted| (&archives[wanted.suite], wanted));
+    write_page(&BTreeMap::from([("run", Scores::of(run))]), wanted, out)
+}
+
+/// Writes the page with the fields of `subject` in its index, and as many of the traces as there is room for.
+pub(super) fn write_page<'a>(
+    subject: &impl Serialize,
+    traces: impl Iterator<Item = (&'a Archive, Linked<'a>)>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut embedded = EmbeddedTraces::with_room(ROOM_BYTES);
-    for wanted in by_importance(run) {
-        embedded.take(&archives[wanted.suite], &wanted)?;
+    for (archive, wanted) in traces {
+        embedded.take(archive, &wanted)?;
     }
     embedded.close_chunk()?;
-    let index = element(
-        "index",
-        &Index { run: Scores::of(run), room_bytes: ROOM_BYTES, manifest: &embedded.manifest },
-    )?;
+    let index = element("index", &Index { subject, room_bytes: ROOM_BYTES, manifest: &embedded.manifest })?;
     out.write_all(page::document(&(index + &embedded.markup)).as_bytes())
 }
 
 #[derive(Serialize)]
-struct Index<'a> {
-    run: Scores<'a>,
+struct Index<'a, Subject> {
+    #[serde(flatten)]
+    subject: &'a Subject,
     room_bytes: usize,
     #[serde(flatten)]
     manifest: &'a Manifest,
@@ -93,7 +101,7 @@ impl EmbeddedTraces {
         let (now, accepted) =
             (self.add_trace(archive, wanted.trace)?, self.add_trace(archive, wanted.accepted)?);
         if let Some((accepted, now)) = accepted.zip(now) {
-            self.open.add(format!("{} {}", accepted.id(), now.id()), &Alignment::of(&accepted, &now))?;
+            self.open.add(format!("{} {}", accepted.id(), now.id()), &Diff::of(&accepted, &now))?;
         }
         if self.open.bytes >= CHUNK_BYTES { self.close_chunk() } else { Ok(()) }
     }

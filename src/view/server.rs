@@ -16,10 +16,10 @@ use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::content::{Content, Prompts};
+use super::content::{Content, Diff};
+use super::messages::Prompts;
 use super::replay::ReplayView;
 use super::{listing, page};
-use crate::experiment::Alignment;
 use crate::project::{self, LookupError, Overview, ReplayScope, TraceFiles};
 use crate::store::{self, Archive};
 use crate::trace::Trace;
@@ -96,17 +96,24 @@ async fn status(State(viewer): State<Arc<Viewer>>) -> Response {
 #[serde(default)]
 struct Search {
     search: String,
+    /// Conditions on attributes, one a line.
+    conditions: String,
     page: usize,
 }
 
 async fn traces(
     State(viewer): State<Arc<Viewer>>,
-    Query(Search { search, page }): Query<Search>,
+    Query(Search { search, conditions, page }): Query<Search>,
 ) -> Response {
     // The page drops a search when the next key is typed, and that drops this future.
     let unwanted = CancellationToken::new();
     let _guard = unwanted.clone().drop_guard();
-    answer(move || encoded(&listing::page(&viewer.traces.open()?, &search, page, &unwanted)?)).await
+    let conditions = match conditions.lines().map(str::parse).collect() {
+        Ok(conditions) => conditions,
+        Err::<_, String>(cause) => return (StatusCode::BAD_REQUEST, cause).into_response(),
+    };
+    answer(move || encoded(&listing::page(&viewer.traces.open()?, &search, conditions, page, &unwanted)?))
+        .await
 }
 
 #[derive(Deserialize)]
@@ -116,9 +123,14 @@ struct Named {
 
 async fn trace(State(viewer): State<Arc<Viewer>>, Query(Named { name }): Query<Named>) -> Response {
     answer(move || {
-        let (trace, mut prompts) = (named(&viewer.traces.open()?, &name)?, Prompts::default());
+        let archive = viewer.traces.open()?;
+        let (trace, mut prompts) = (named(&archive, &name)?, Prompts::default());
         let content = Content::of(&trace, &mut prompts);
-        encoded(&(content, prompts))
+        let absent = match &trace.header.parent {
+            Some(parent) if archive.by_id(&parent.id)?.is_none() => vec![&parent.id],
+            _ => Vec::new(),
+        };
+        encoded(&(content, prompts, absent))
     })
     .await
 }
@@ -132,7 +144,7 @@ struct Sides {
 async fn diff(State(viewer): State<Arc<Viewer>>, Query(Sides { a, b }): Query<Sides>) -> Response {
     answer(move || {
         let archive = viewer.traces.open()?;
-        encoded(&Alignment::of(&named(&archive, &a)?, &named(&archive, &b)?))
+        encoded(&Diff::of(&named(&archive, &a)?, &named(&archive, &b)?))
     })
     .await
 }

@@ -10,6 +10,16 @@ use crate::trace::ModelCall;
 /// A thread of Anthropic's keeps these too.
 const THREAD_FIELDS: [&str; 2] = ["system", "tools"];
 
+/// Whether a server holds the start of the request's conversation.
+pub fn continues_held(request: &Request) -> bool {
+    previous_response_id(request).is_some() || is_stored(request)
+}
+
+fn is_stored(request: &Request) -> bool {
+    request.model().protocol == Protocol::OpenaiResponses
+        && request.head().field("conversation").is_some_and(|id| id.as_str() != "null")
+}
+
 /// The calls whose history a server holds for the request, the latest first. The error is a sentence for the user.
 pub fn continued_calls<'a>(request: &Request, calls: &[&'a ModelCall]) -> Result<Vec<&'a ModelCall>, String> {
     let (mut earlier, mut chain) = (calls, Vec::<&ModelCall>::new());
@@ -21,9 +31,7 @@ pub fn continued_calls<'a>(request: &Request, calls: &[&'a ModelCall]) -> Result
         earlier = &earlier[..index];
     }
     let mut requests = chain.iter().map(|call| &call.request).chain([request]);
-    let is_stored =
-        |request: &Request| request.head().field("conversation").is_some_and(|id| id.as_str() != "null");
-    if request.model().protocol == Protocol::OpenaiResponses && requests.any(is_stored) {
+    if requests.any(is_stored) {
         return Err(held_by_server("a stored conversation"));
     }
     Ok(chain)

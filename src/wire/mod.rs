@@ -50,7 +50,7 @@ internal_use!({
     adapt::{Adapter, Earlier, LiveText},
     credentials::credentials,
     fields::{BOOKKEEPING_FIELDS, PREVIOUS_FIELDS, holds_credentials, is_credential_key, is_opaque_key, is_payload_key},
-    held::{continued_calls, whole_request},
+    held::{continued_calls, continues_held, whole_request},
     pairing::paired,
     parse::{conversation_protocol, fetched_reply, parse_request, previous_response_id},
     prompt::{agent_name, decode_items, decode_tools, input, is_streamed, turns},

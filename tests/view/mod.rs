@@ -1,4 +1,4 @@
-//! `view` and the one-file report, short of a browser. `page.test.ts` drives one.
+//! `view` and the one-file report, short of a browser. The `.test.ts` files drive one.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;

@@ -77,8 +77,8 @@ for (const [where, home] of [["served", viewer.address], ["from disk", file("rep
       assert.match(page.url(), /\/round\/66$/);
       await page.reload();
       const round = page.locator(".round.current", { hasText: "Round 66" });
-      await round.locator(".new .json summary").click();
-      await sees(page, ".round.current .new .json .inside", '"place": "杭州转运中心"');
+      await round.locator(".reply .json summary").click();
+      await sees(page, ".round.current .reply .json .inside", '"place": "杭州转运中心"');
       assert.equal(await round.locator(".new .entry").count(), 1);
       await round.getByText("The whole request: 132 messages").click();
       await sees(page, ".round.current .request .entry.user", "Take the long way.");

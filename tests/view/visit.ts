@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { after } from "node:test";
 
-import type { Page } from "playwright-core";
+import type { Locator, Page } from "playwright-core";
 
 import { launchChromium, launchFirefox } from "./browser.js";
 
@@ -32,4 +32,12 @@ export async function visit(address: string, act: (page: Page) => Promise<void>)
 
 export async function sees(page: Page, selector: string, text: string): Promise<void> {
   await page.locator(selector, { hasText: text }).first().waitFor();
+}
+
+/** Whether a reader sees it without scrolling. */
+export function isInSight(element: Locator): Promise<boolean> {
+  return element.evaluate((shown) => {
+    const { left = -9, top = -9 } = shown.getClientRects()[0] ?? {};
+    return shown.contains(document.elementFromPoint(left + 2, top + 4));
+  });
 }

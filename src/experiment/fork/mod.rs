@@ -298,18 +298,26 @@ impl Forked {
     }
 }
 
+#[derive(serde::Serialize)]
+pub struct ForkRefusal {
+    reason: String,
+    /// Whether `--model` gets past it.
+    needs_model: bool,
+}
+
 /// For each of the trace's exchanges, why `fork` would refuse it with no flag but `--round`.
-pub fn fork_refusals(trace: &Trace) -> Vec<Option<String>> {
+pub fn fork_refusals(trace: &Trace) -> Vec<Option<ForkRefusal>> {
     let calls: Vec<&ModelCall> = trace.exchanges().map(|call| &**call).collect();
     // Other traces may have a suite, with providers of its own.
     let has_no_suite = matches!(trace.header.source, Source::Proxy | Source::Library | Source::Import(_));
     let built_in = has_no_suite.then(Endpoints::default);
     let check = |round: &ModelCall| {
-        resend::check_content(trace, round)?;
-        wire::continued_calls(&round.request, &calls)?;
+        let held =
+            resend::check_content(trace, round).and_then(|()| wire::continued_calls(&round.request, &calls));
+        held.map_err(|reason| ForkRefusal { reason, needs_model: false })?;
         match &built_in {
             Some(endpoints) if resend::own_model(trace, round, endpoints).is_none() => {
-                Err(needs_model(&round.request))
+                Err(ForkRefusal { reason: needs_model(&round.request), needs_model: true })
             }
             _ => Ok(()),
         }

@@ -11,7 +11,7 @@ const GOOD: &[&str] = &["1", "true", "yes", "pass", "good", "correct", "positive
 const BAD: &[&str] = &["0", "false", "no", "fail", "bad", "incorrect", "negative", "thumbsdown"];
 
 /// An attribute's value, or its items. `1.0` is written as `1`.
-fn values(trace: &Trace, key: &str) -> Option<Vec<String>> {
+pub fn attribute_values(trace: &Trace, key: &str) -> Option<Vec<String>> {
     let text = |item: &Value| {
         item.as_f64().filter(|_| item.is_f64()).map_or_else(|| item.written(), |n| n.to_string())
     };
@@ -26,7 +26,8 @@ pub(super) fn groups(trace: &Trace, key: &str) -> Vec<String> {
         "ending" => trace.outcome.as_ref().map(|outcome| outcome.ending.to_string()),
         _ => None,
     };
-    let mut groups = values(trace, key).unwrap_or_else(|| vec![own().unwrap_or_else(|| NO_VALUE.into())]);
+    let mut groups =
+        attribute_values(trace, key).unwrap_or_else(|| vec![own().unwrap_or_else(|| NO_VALUE.into())]);
     groups.sort();
     groups.dedup();
     groups
@@ -34,7 +35,7 @@ pub(super) fn groups(trace: &Trace, key: &str) -> Vec<String> {
 
 /// `None` for a value that says neither good nor bad.
 pub(super) fn label(trace: &Trace, key: &str) -> Option<bool> {
-    let [value] = &values(trace, key)?[..] else { return None };
+    let [value] = &attribute_values(trace, key)?[..] else { return None };
     let word = value.to_lowercase().replace(['_', ' '], "");
     [(GOOD, true), (BAD, false)]
         .into_iter()

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-pub use labels::NO_VALUE;
+pub use labels::{NO_VALUE, attribute_values};
 pub use table::{Row, ScoredTrace, Table};
 
 use self::judges::Judges;

@@ -15,8 +15,7 @@ pub fn trace_diff(alignment: &Alignment, out: &mut dyn Write) -> io::Result<()> 
     writeln!(out, "{BOLD}A{BOLD:#} {}  {BOLD}B{BOLD:#} {}", safe(&a.id), safe(&b.id))?;
     match *first_divergence {
         Some(index) => writeln!(out, "{BOLD}First divergence:{BOLD:#} {}", divergence(&rounds[index]))?,
-        None if (a.ending, &a.output) == (b.ending, &b.output) => writeln!(out, "The traces do not differ.")?,
-        None => writeln!(out, "The rounds do not differ, but the traces end differently.")?,
+        None => writeln!(out, "{}", diff_verdict(alignment))?,
     }
     if let Some(index) = first_other_action.filter(|index| Some(*index) != *first_divergence) {
         writeln!(out, "{BOLD}First different action:{BOLD:#} {}", place(&rounds[index]))?;
@@ -25,6 +24,15 @@ pub fn trace_diff(alignment: &Alignment, out: &mut dyn Write) -> io::Result<()> 
     rounds.iter().try_for_each(|each| pair(each, out))?;
     writeln!(out, "\n{}", totals(alignment))?;
     if a.agents.is_empty() && b.agents.is_empty() { Ok(()) } else { writeln!(out, "\n{}", agents(a, b)) }
+}
+
+/// Where the traces part, as a sentence.
+pub(crate) fn diff_verdict(Alignment { a, b, rounds, first_divergence, .. }: &Alignment) -> String {
+    match *first_divergence {
+        Some(index) => format!("The traces part at {}.", divergence(&rounds[index])),
+        None if (a.ending, &a.output) == (b.ending, &b.output) => "The traces do not differ.".into(),
+        None => "The rounds do not differ, but the traces end differently.".into(),
+    }
 }
 
 fn agents(a: &Side, b: &Side) -> String {

@@ -3,8 +3,8 @@
 use anstyle::Style;
 
 use crate::chat::{Prices, Stop};
-use crate::report::text::{self, BAD, GOOD, WARN, count, duration};
-use crate::trace::{Ending, Gap, Header, ModelCall, Purpose, Source};
+use crate::report::text::{self, BAD, GOOD, WARN, count, duration, plural};
+use crate::trace::{AgentUse, Ending, Gap, Header, ModelCall, Purpose, Source, Tally};
 
 pub(super) const SEPARATOR: &str = " · ";
 
@@ -90,6 +90,19 @@ fn exchange(call: &ModelCall) -> String {
     let status = call.exchange.response.as_ref().map(|response| response.status.to_string());
     let took = call.at_ms.and(call.exchange.latency_ms).map(duration);
     [asked].into_iter().chain(status).chain(took).collect::<Vec<_>>().join(SEPARATOR)
+}
+
+/// One agent's part of a trace.
+pub(crate) fn agent_figures(agent: &AgentUse) -> String {
+    let tally = Tally { calls: agent.rounds, usage: agent.usage, cost: agent.cost_usd };
+    [plural(agent.rounds, "round"), plural(agent.tool_calls, "tool call"), spent(tally)].join(SEPARATOR)
+}
+
+pub(super) fn spent(tally: Tally) -> String {
+    let tokens = tally
+        .usage
+        .map_or_else(|| format!("tokens {}", text::UNKNOWN), |usage| plural(usage.total(), "token"));
+    format!("{tokens}{SEPARATOR}{}", cost(tally.cost))
 }
 
 pub(super) fn cost(cost: Option<crate::chat::Usd>) -> String {

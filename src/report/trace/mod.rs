@@ -1,11 +1,13 @@
 //! Traces for people: listed, shown, compared, replayed, forked and promoted.
 
+pub(crate) mod calls;
 mod context;
 mod curl;
 mod diff;
 mod fork;
 pub(crate) mod labels;
 mod list;
+pub(crate) mod news;
 mod promotion;
 mod replay;
 mod round;
@@ -15,6 +17,7 @@ mod tests;
 mod timeline;
 
 pub use curl::trace_curl;
+pub(crate) use diff::diff_verdict;
 pub use diff::trace_diff;
 pub use fork::trace_fork;
 pub use labels::gap as trace_gap;

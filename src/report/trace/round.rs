@@ -6,8 +6,9 @@ use anstyle::Style;
 
 use super::context::RoundInContext;
 use super::labels::{self, SEPARATOR};
+use super::news::{Fate, Novelty};
 use crate::chat::{Body, Message, Part, Role};
-use crate::report::text::{ACCENT, BAD, BOLD, DIM, WARN, count, duration, one_line, plural, safe};
+use crate::report::text::{ACCENT, BAD, BOLD, DIM, WARN, count, diff_line, duration, one_line, plural, safe};
 use crate::trace::{Call, ModelCall, Purpose, Trace};
 use crate::wire::{self, Prompt};
 
@@ -80,6 +81,7 @@ fn sent(context: &RoundInContext<'_>, out: &mut dyn Write) -> io::Result<()> {
     }
     let (resent, new) = prompt.messages.split_at(context.resent);
     resent.iter().try_for_each(|sent| message(sent, out))?;
+    edits(context, out)?;
     if context.previous.is_some() {
         rule(
             if new.is_empty() { "no message is new in this round" } else { "sent, and new in this round" },
@@ -87,6 +89,29 @@ fn sent(context: &RoundInContext<'_>, out: &mut dyn Write) -> io::Result<()> {
         )?;
     }
     new.iter().try_for_each(|sent| message(sent, out))
+}
+
+/// What the program did to the messages that it had sent before.
+fn edits(context: &RoundInContext<'_>, out: &mut dyn Write) -> io::Result<()> {
+    let Some(since) = context.follows else { return Ok(()) };
+    for same in context.edits.chunk_by(|(one, _), (next, _)| one.fate == next.fate) {
+        let fate = match same[0].0.fate {
+            Fate::New | Fate::Echo => "put in among those",
+            Fate::Changed => "changed among those",
+            Fate::Moved => "moved among those",
+            Fate::Gone => "no longer sent",
+        };
+        rule(&format!("{fate}, since round {since}"), out)?;
+        for (Novelty { lines, .. }, edited) in same {
+            if lines.is_empty() {
+                message(edited, out)?;
+            } else {
+                writeln!(out, "{ACCENT}{}{ACCENT:#}", role_name(edited.role))?;
+                lines.iter().try_for_each(|line| writeln!(out, "  {}", diff_line(line)))?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn received(round: &ModelCall, out: &mut dyn Write) -> io::Result<()> {
@@ -114,13 +139,17 @@ fn received(round: &ModelCall, out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
-fn message(message: &Message, out: &mut dyn Write) -> io::Result<()> {
-    let role = match message.role {
+fn role_name(role: Role) -> &'static str {
+    match role {
         Role::System => "system",
         Role::User => "user",
         Role::Assistant => "assistant",
         Role::Tool => "tool",
-    };
+    }
+}
+
+fn message(message: &Message, out: &mut dyn Write) -> io::Result<()> {
+    let role = role_name(message.role);
     let message = message.with_reasoning_apart();
     if message.parts.is_empty() {
         return block(ACCENT, &format!("{role} (empty)"), "", out);

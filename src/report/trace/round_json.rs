@@ -29,7 +29,7 @@ struct RequestJson<'a> {
     tools: Vec<ToolSchema>,
     params: Map<String, Value>,
     messages: Vec<Message>,
-    /// The index of the first message that no earlier round had sent.
+    /// The index of the first message that is new, changed or moved since the round that this one goes on from.
     first_new_message: usize,
     body: Json,
 }
@@ -43,7 +43,7 @@ struct ResponseJson<'a> {
 
 /// The round as `show --json` has it, with its `request` and `response`. Fails as [`super::trace_round`] does.
 pub fn trace_round_json(trace: &Trace, number: usize, out: &mut dyn Write) -> io::Result<()> {
-    let RoundInContext { round, prompt, resent, calls, .. } = RoundInContext::of(trace, number)?;
+    let RoundInContext { round, prompt, untouched, calls, .. } = RoundInContext::of(trace, number)?;
     let head = round.request.head();
     let request = RequestJson {
         protocol: head.model.protocol,
@@ -54,7 +54,7 @@ pub fn trace_round_json(trace: &Trace, number: usize, out: &mut dyn Write) -> io
         tools: prompt.tools,
         params: prompt.params,
         messages: prompt.messages.into_iter().map(|message| Message { native: None, ..message }).collect(),
-        first_new_message: resent,
+        first_new_message: untouched,
         body: body_json(&round.request.body().into()),
     };
     let response = round.exchange.response.as_ref().map(|Response { status, content_type, body, .. }| {

@@ -4,14 +4,12 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use anstyle::Style;
-use serde_json::Value;
 
-use super::labels::{self, SEPARATOR};
+use super::calls::{self, FirstCalls};
+use super::labels::{self, SEPARATOR, spent};
 use crate::chat::{Model, Part, Prices, spoken};
-use crate::report::text::{self, ACCENT, BAD, BOLD, DIM, WARN, duration, one_line, plural, safe};
-use crate::trace::{
-    AgentName, Call, Figures, ModelCall, Outcome, Purpose, Step, Tally, ToolOrigin, Trace, insert_steps,
-};
+use crate::report::text::{ACCENT, BAD, BOLD, DIM, WARN, duration, one_line, plural, safe};
+use crate::trace::{AgentName, Call, Figures, ModelCall, Outcome, Purpose, Step, Trace, insert_steps};
 use crate::wire;
 
 /// The columns that a message may fill; `show --round` has the rest.
@@ -38,7 +36,7 @@ pub(super) fn write(trace: &Trace, with_ending: bool, out: &mut dyn Write) -> io
         number: 0,
         input_tokens: HashMap::new(),
         said: String::new(),
-        first_called: HashMap::new(),
+        made: FirstCalls::default(),
     };
     if !calls[0].is_empty() {
         writeln!(timeline.out, "\n{BOLD}before round 1{BOLD:#}")?;
@@ -69,9 +67,7 @@ fn heading(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
     totals.extend(figures.latency_ms.map(duration));
     writeln!(out, "\n{}", totals.join(SEPARATOR))?;
     for agent in &figures.agents {
-        let tally = Tally { calls: agent.rounds, usage: agent.usage, cost: agent.cost_usd };
-        let parts = [plural(agent.rounds, "round"), plural(agent.tool_calls, "tool call"), spent(tally)];
-        writeln!(out, "  {}{DIM}: {}{DIM:#}", one_line(&agent.name, WIDTH), parts.join(SEPARATOR))?;
+        writeln!(out, "  {}{DIM}: {}{DIM:#}", one_line(&agent.name, WIDTH), labels::agent_figures(agent))?;
     }
     if figures.overhead.calls > 0 {
         let calls = plural(figures.overhead.calls, "other model call");
@@ -85,13 +81,6 @@ fn heading(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
     header.gaps.iter().try_for_each(|&gap| writeln!(out, "{WARN}lacks{WARN:#} {}", labels::gap(gap)))
 }
 
-fn spent(tally: Tally) -> String {
-    let tokens = tally
-        .usage
-        .map_or_else(|| format!("tokens {}", text::UNKNOWN), |usage| plural(usage.total(), "token"));
-    format!("{tokens}{SEPARATOR}{}", labels::cost(tally.cost))
-}
-
 struct Timeline<'a> {
     out: &'a mut dyn Write,
     shows_agents: bool,
@@ -101,8 +90,7 @@ struct Timeline<'a> {
     input_tokens: HashMap<&'a Option<AgentName>, Option<u64>>,
     /// The model's last words, so that they are not shown twice.
     said: String,
-    /// By the agent, the tool and its arguments.
-    first_called: HashMap<(Option<&'a str>, &'a str, Value), usize>,
+    made: FirstCalls<'a>,
 }
 
 impl<'a> Timeline<'a> {
@@ -239,31 +227,16 @@ impl<'a> Timeline<'a> {
     }
 
     fn calls(&mut self, calls: &[Call<'a>], agent: Option<&'a str>) -> io::Result<()> {
-        for &Call { round, call, run } in calls {
-            let key = (agent, call.name.as_str(), call.arguments_value());
-            let repeat =
-                self.first_called.get(&key).map(|first| remark(WARN, &format!("repeats round {first}")));
-            // Parsing spells out the `\uXXXX` escapes that some models write for Chinese.
-            let arguments =
-                call.parse_arguments().map_or_else(|_| call.arguments.clone(), |value| value.to_string());
-            self.first_called.entry(key).or_insert(round);
-            self.line(ACCENT, "calls", &format!("{} {arguments}", call.name), &repeat.unwrap_or_default())?;
+        for made @ &Call { call, run, .. } in calls {
+            let repeat = self.made.add(agent, made).map(|first| remark(WARN, &calls::repeats(first)));
+            let asked = format!("{} {}", call.name, calls::arguments(call));
+            self.line(ACCENT, "calls", &asked, &repeat.unwrap_or_default())?;
             let Some(run) = run else {
                 self.line(DIM, "result", "none recorded", "")?;
                 continue;
             };
-            let mut remarks = match run.origin {
-                ToolOrigin::Injected => remark(WARN, "injected"),
-                ToolOrigin::Harness => remark(DIM, "not run"),
-                ToolOrigin::Provider => remark(DIM, "run by the provider"),
-                ToolOrigin::Canned => remark(DIM, "canned"),
-                _ => run.latency_ms.map(|ms| remark(DIM, &duration(ms))).unwrap_or_default(),
-            };
-            if !run.changes.is_empty() {
-                remarks += &remark(DIM, &format!("changed {}", plural(run.changes.len() as u64, "file")));
-            }
-            let failed = run.is_error || run.origin == ToolOrigin::Failed;
-            let (style, label) = if failed { (BAD, "error") } else { (DIM, "result") };
+            let remarks: String = calls::remarks(run).map(|(style, text)| remark(style, &text)).collect();
+            let (style, label) = if calls::has_failed(run) { (BAD, "error") } else { (DIM, "result") };
             self.line(style, label, &run.result, &remarks)?;
         }
         Ok(())

@@ -1,11 +1,12 @@
 // The Diff view: two traces side by side, round against round.
 
-import { fold, h, lazyList, link } from "./dom.js";
+import { fill, fold, h, lazyList, link } from "./dom.js";
 import { chip, endingChip } from "./format.js";
-import { traceLink } from "./links.js";
-import { replyEntries } from "./messages.js";
-import { changedLines } from "./text.js";
-import { traceTotals } from "./trace.js";
+import { diffLink, traceLink } from "./links.js";
+import { entry, replyEntries } from "./messages.js";
+import { bringIntoSight, keepingPlace, steppingKeys } from "./place.js";
+import { changedLines, prose, richText } from "./text.js";
+import { cardState, traceTotals } from "./trace.js";
 /** @import { Pair, Source, Step, Trace, View } from "./shapes.js" */
 
 /** @typedef {{name: string, kind: string, trace: Trace, rounds: Step[]}} Side */
@@ -27,8 +28,16 @@ function sideRound({ name, kind, trace, rounds }, round) {
   const label = h("strong.side-name", name);
   if (!round) return h(`.side.${kind}.absent`, h("header", label, h("span.dim", "has no such round")));
   const step = rounds[round.number - 1];
+  // A trace that is being recorded may have grown between the two questions.
+  if (!step) return h(`.side.${kind}`);
   const header = h("header", label, link("", traceLink(trace.id, round.number), `round ${round.number}`), h("span.figures", step.exchange.figures));
-  return h(`.side.${kind}`, header, replyEntries(step, () => true));
+  return h(`.side.${kind}`, header, replyEntries(trace.id, step));
+}
+
+/** @param {Side} side */
+function sideEnding({ name, kind, trace: { heading, output, error } }) {
+  const header = h("header", h("strong.side-name", name), endingChip(heading));
+  return h(`.side.${kind}`, header, output && entry("assistant", "answer", richText(output)), error && entry("failure", "error", prose(error)));
 }
 
 /** @param {Pair} pair */
@@ -39,19 +48,17 @@ function pairTitle({ a, b }) {
 
 /** @param {Pair} pair @param {Side[]} sides @param {string[]} marks */
 function pairCard(pair, [left, right], marks) {
-  const title = h("h2", pairTitle(pair));
+  const agent = (pair.b ?? pair.a)?.agent;
+  const title = h("h2", pairTitle(pair), agent && h("span.dim", ` · ${agent}`));
   const both = () => h(".sides", sideRound(left, pair.a), sideRound(right, pair.b));
   if (!differs(pair)) return fold(".pair.card.same", [title, h("span.dim", "the same in both")], both);
   /** @param {Pair["changes"][number]} change */
   const block = ({ subject, lines }) => h(".change", h("h3", `Changed: ${subject}`), changedLines(lines));
-  const asked = pair.changes.filter(({ stage }) => stage === "request");
-  const answered = pair.changes.filter(({ stage }) => stage !== "request");
-  return h("section.pair.card", h("header", title, marks.map((mark) => chip("bad", mark))), asked.map(block), both(), answered.map(block));
+  return h("section.pair.card", h("header", title, marks.map((mark) => chip("bad", mark))), pair.changes.map(block), both());
 }
 
-/** @param {Source} source @param {string} a @param {string} b @param {URLSearchParams} query What the two are.
- * @returns {Promise<View>} */
-export async function diffView(source, a, b, query) {
+/** @param {Source} source @param {string} a @param {string} b @param {URLSearchParams} query What the two are. */
+async function loadDiff(source, a, b, query) {
   const [older, newer, alignment] = await Promise.all([source.trace(a), source.trace(b), source.alignment(a, b)]);
   const names = query.has("accepted") ? ["Accepted", "Now"] : query.has("cause") ? ["Without the cause", "With it"] : newer.parent?.id === older.id ? ["Parent", "Fork"] : ["A", "B"];
   const sides = [older, newer].map((trace, at) => ({
@@ -60,28 +67,57 @@ export async function diffView(source, a, b, query) {
     trace,
     rounds: trace.steps.filter((step) => step.exchange.is_round),
   }));
-  const { rounds, first_divergence: first, first_other_action: acted } = alignment;
+  const { rounds, first_divergence: first, first_other_action: acted, verdict } = alignment;
   /** @param {number} at */
   const marks = (at) => (at === first ? ["first divergence"] : at === acted ? ["first different action"] : []);
-  const cards = lazyList(rounds, (pair, at) => pairCard(pair, sides, marks(at)), { batch: 20, height: 120 });
-  const parting = first === null ? null : (rounds[first].b ?? rounds[first].a);
-  const verdict = parting ? `The traces part at round ${parting.number}.` : "Every round is the same in both traces.";
-  const node = h(".diff", h("header.heading-row", h("", h("h1", newer.heading.subject), h("p.about", verdict))), h(".sides.card", sides.map(sideHeading)), cards.node);
-  let current = -1;
+  /** @param {number} at */
+  const state = (at) => {
+    const steps = [rounds[at]?.a, rounds[at]?.b].map((round, side) => round && cardState(sides[side].trace, sides[side].rounds[round.number - 1]));
+    return JSON.stringify([rounds[at], marks(at), steps]);
+  };
+  return { older, newer, sides, rounds, first, verdict, marks, state };
+}
+
+/** @param {Source} source @param {string} a @param {string} b @param {URLSearchParams} query @returns {Promise<View>} */
+export async function diffView(source, a, b, query) {
+  let diff = await loadDiff(source, a, b, query);
+  const cards = lazyList(diff.rounds, (pair, at) => pairCard(pair, diff.sides, diff.marks(at)), { batch: 20, height: 120 });
+  const [heading, ending] = [h(""), h("")];
+  const node = h(".diff", heading, cards.node, ending);
+
+  function drawFrame() {
+    const { older, newer, sides, verdict } = diff;
+    const swap = sides[0].name === "A" && source.aligns(newer.id, older.id) && link("", diffLink(newer.id, older.id), "Swap the sides");
+    fill(heading, h("header.heading-row", h("", h("h1", newer.heading.subject), h("p.about", h("span", verdict), swap))), h(".sides.both.card", sides.map(sideHeading)));
+    const endsAlike = older.ending === newer.ending && older.output === newer.output;
+    fill(ending, !endsAlike && h("section.ending.card", h("header", h("h2", "The endings")), h(".sides", sides.map(sideEnding))));
+  }
+
   /** @param {number} index */
-  const select = (index) => {
+  function select(index) {
     const card = cards.reveal(index);
     if (!card) return;
-    current = index;
     node.querySelector(".current")?.classList.remove("current");
     card.classList.add("current");
     if (card instanceof HTMLDetailsElement) card.open = true;
-    if (card.getBoundingClientRect().top < 0 || card.getBoundingClientRect().top > innerHeight / 2) card.scrollIntoView();
-  };
+    const { top } = card.getBoundingClientRect();
+    if (top < 0 || top > innerHeight / 2) card.scrollIntoView();
+    bringIntoSight(card.querySelector(".lines mark") ?? card.querySelector(".lines .sign"));
+  }
+
+  drawFrame();
   return {
-    title: `Diff of ${newer.heading.subject}`,
+    title: `Diff of ${diff.newer.heading.subject}`,
     node,
-    shown: () => select(first ?? -1),
-    keys: { j: () => select(current + 1), k: () => select(Math.max(0, current - 1)) },
+    shown: () => select(diff.first ?? -1),
+    async refresh() {
+      const old = diff;
+      diff = await loadDiff(source, old.older.id, old.newer.id, query);
+      keepingPlace(cards.node, () => {
+        drawFrame();
+        cards.update(diff.rounds, (at) => old.state(at) === diff.state(at));
+      });
+    },
+    keys: steppingKeys(cards.node, select),
   };
 }

@@ -56,6 +56,25 @@ export function styled(element, properties) {
   return element;
 }
 
+/** @type {WeakMap<Element, () => void>} */
+const unbuilt = new WeakMap();
+
+/** @param {Element} details */
+function buildFold(details) {
+  unbuilt.get(details)?.();
+  unbuilt.delete(details);
+}
+
+/** Opens the folds that are open in the element that this one replaces. @param {Element} old @param {Element} element */
+function openAsIn(old, element) {
+  /** @param {Element} details */
+  const title = (details) => details.firstElementChild?.textContent;
+  for (const opened of old.querySelectorAll("details[open]")) {
+    const same = [...element.querySelectorAll("details")].find((each) => !each.open && title(each) === title(opened));
+    if (same) buildFold(set(same, { open: "" }));
+  }
+}
+
 /** A disclosure whose body is built when it is first open.
  * @param {string} classes @param {Child} summary @param {() => Child} body */
 export function fold(classes, summary, body, open = false) {
@@ -63,7 +82,8 @@ export function fold(classes, summary, body, open = false) {
   const details = /** @type {HTMLDetailsElement} */ (h(`details${classes}`, h("summary", summary), inside));
   details.open = open;
   if (open) fill(inside, body());
-  else details.addEventListener("toggle", () => fill(inside, body()), { once: true });
+  else unbuilt.set(details, () => fill(inside, body()));
+  details.addEventListener("toggle", () => buildFold(details), { once: true });
   return details;
 }
 
@@ -74,25 +94,46 @@ export function fold(classes, summary, body, open = false) {
  * @param {{batch: number, height: number}} sizes Items in a batch, and a guess at one's height in pixels.
  */
 export function lazyList(items, build, { batch, height }) {
-  const batches = Array.from({ length: Math.ceil(items.length / batch) }, (_, at) =>
-    styled(h(".batch"), { height: `${Math.min(batch, items.length - at * batch) * height}px` }),
-  );
+  const node = h("");
+  const batches = /** @type {HTMLCollectionOf<HTMLElement>} */ (node.children);
+  /** @param {number} index */
+  const make = (index) => set(build(items[index], index), { "data-index": index });
+  /** @param {number} at */
+  const indices = (at) => items.slice(at * batch, (at + 1) * batch).map((_, offset) => at * batch + offset);
   /** @param {number} at */
   const realise = (at) => {
     if (!batches[at] || batches[at].firstChild) return;
     observer.unobserve(batches[at]);
-    fill(batches[at], items.slice(at * batch, (at + 1) * batch).map((item, offset) => build(item, at * batch + offset)));
+    fill(batches[at], indices(at).map(make));
   };
   const observer = new IntersectionObserver(
     (entries) => {
-      for (const { isIntersecting, target } of entries) if (isIntersecting) realise(batches.findIndex((each) => each === target));
+      for (const { isIntersecting, target } of entries) if (isIntersecting) realise([...batches].findIndex((each) => each === target));
     },
     { rootMargin: "800px" },
   );
-  batches.forEach((each) => observer.observe(each));
-  realise(0);
+  /** Takes other items. An element stays as it is if it is the same, and else keeps its open folds.
+   * @param {T[]} newer @param {(index: number) => boolean} isSame */
+  function update(newer, isSame, keepsFolds = true) {
+    items = newer;
+    while (batches.length > Math.ceil(items.length / batch)) node.lastChild?.remove();
+    while (batches.length < Math.ceil(items.length / batch)) observer.observe(node.appendChild(h(".batch")));
+    for (const [at, each] of [...batches].entries()) {
+      const [wanted, old] = [indices(at), [...each.children]];
+      styled(each, { height: `${wanted.length * height}px` });
+      old.slice(wanted.length).forEach((element) => element.remove());
+      for (const [offset, index] of old.length > 0 ? wanted.entries() : []) {
+        if (!old[offset]) each.append(make(index));
+        else if (!isSame(index)) old[offset].replaceWith(make(index));
+        if (old[offset]?.parentNode === null && keepsFolds) openAsIn(old[offset], each.children[offset]);
+      }
+    }
+    realise(0);
+  }
+  update(items, () => true);
   return {
-    node: h("", batches),
+    node,
+    update,
     /** The item's element. Its neighbours are built too, so that it stays put once scrolled to. @param {number} index */
     reveal(index) {
       const at = Math.floor(index / batch);
@@ -102,19 +143,21 @@ export function lazyList(items, build, { batch, height }) {
   };
 }
 
-/** @param {string} label @param {() => string} text */
-export function copyButton(label, text) {
+/** @param {string} label @param {() => string | null} text Null if there is nothing to copy after all. */
+export function copyButton(label, text, title = text() ?? "") {
   const copy = button(".small", async () => {
+    const copied = text();
+    if (copied === null) return;
     try {
-      await navigator.clipboard.writeText(text());
+      await navigator.clipboard.writeText(copied);
       fill(copy, "Copied");
       setTimeout(() => fill(copy, label), 1500);
     } catch {
       // A report that is served over plain HTTP has no clipboard.
-      prompt("Copy this:", text());
+      prompt("Copy this:", copied);
     }
   }, label);
-  return set(copy, { title: text() });
+  return set(copy, { title });
 }
 
 /** @param {string} placeholder @param {string} value @param {(text: string) => void} changed */

@@ -13,7 +13,7 @@ function findingBlock({ place, expected, actual, is_error }) {
   );
 }
 
-/** @param {Trial} trial */
+/** @param {Pick<Trial, "problem" | "findings">} trial */
 export const reasons = (trial) => [trial.problem && h("p.problem", trial.problem), ...trial.findings.map(findingBlock)];
 
 /** @param {Run[]} runs @param {string} id */

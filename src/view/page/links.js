@@ -3,6 +3,15 @@
 /** @param {string} id @param {number | null} [round] */
 export const traceLink = (id, round) => `#/trace/${encodeURIComponent(id)}${round ? `/round/${round}` : ""}`;
 
+/** A trace, opened where it holds the words. @param {string} id @param {string} search */
+export const foundLink = (id, search, round = 0) => traceLink(id, round) + (search && `?${new URLSearchParams({ search })}`);
+
+/** @param {string} condition */
+export const whereLink = (condition) => `#/traces?${new URLSearchParams({ where: condition })}`;
+
+/** The list, with one side of a diff picked. @param {string} id */
+export const pickLink = (id) => `#/traces?${new URLSearchParams({ pick: id })}`;
+
 /** @param {string} a @param {string} b */
 export const diffLink = (a, b) => `#/diff/${encodeURIComponent(a)}/${encodeURIComponent(b)}`;
 
@@ -19,15 +28,16 @@ export function parseRoute(fragment) {
 }
 
 /** Keeps a view's search or filter in the address, with no new entry in the history.
- * @param {string} view @param {Record<string, string>} values */
+ * @param {string} view @param {Record<string, string | string[]>} values */
 export function rememberQuery(view, values) {
-  const query = new URLSearchParams(Object.entries(values).filter(([, value]) => value)).toString();
+  const pairs = Object.entries(values).flatMap(([name, value]) => [value].flat().filter(Boolean).map((each) => [name, each]));
+  const query = new URLSearchParams(pairs).toString();
   history.replaceState(null, "", `#/${view}${query && "?"}${query}`);
 }
 
 /** @param {string} id @param {number} round @param {string | null} db */
-export function forkCommand(id, round, db) {
+export function forkCommand(id, round, db, model = "") {
   /** @param {string} word */
   const quoted = (word) => (/^[\p{L}\p{N}_./:@=+,-]+$/u.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-  return `evalharness fork ${quoted(id)} --round ${round}${db ? ` --db ${quoted(db)}` : ""}`;
+  return `evalharness fork ${quoted(id)} --round ${round}${model && ` --model ${quoted(model)}`}${db ? ` --db ${quoted(db)}` : ""}`;
 }

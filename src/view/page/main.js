@@ -6,11 +6,13 @@ import { emptyState, fill, h, set } from "./dom.js";
 import { parseRoute } from "./links.js";
 import { listView } from "./list.js";
 import { runView } from "./run.js";
+import { scoreView } from "./score.js";
 import { openSource } from "./source.js";
 import { traceView } from "./trace.js";
 /** @import { Source, View } from "./shapes.js" */
 
 const PATIENCE_MS = 200;
+const THEME_KEY = "evalharness-theme";
 
 /** @param {string} selector */
 const part = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
@@ -27,14 +29,15 @@ function failureView(error) {
 /** @param {Source} source */
 async function routedView(source) {
   const { path: [name, first, second, third], query } = parseRoute(location.hash.length > 2 ? location.hash : source.home);
-  const tab = name === "run" || name === "compare" ? name : "traces";
+  const tab = ["run", "compare", "score"].includes(name) ? name : "traces";
   for (const each of document.querySelectorAll(".top nav a")) {
     set(each, { "aria-current": each.getAttribute("href") === `#/${tab}` ? "page" : "false" });
   }
+  if (source.score && tab !== "traces") return scoreView(source.score, source);
   switch (name) {
     case "run": return runView(source);
     case "compare": return compareView(source);
-    case "trace": return traceView(source, first ?? "last", Number(third) || 0);
+    case "trace": return traceView(source, first ?? "last", Number(third) || 0, query.get("search") ?? "");
     case "diff": return diffView(source, first, second, query);
     default: return listView(source, query);
   }
@@ -44,6 +47,7 @@ async function routedView(source) {
 async function navigate(source) {
   const navigation = ++navigations;
   const isWanted = () => navigation === navigations;
+  view?.left?.();
   view = null;
   const waiting = setTimeout(() => isWanted() && fill(part("main"), h("p.empty.dim", "Loading…")), PATIENCE_MS);
   const next = await routedView(source).catch(failureView);
@@ -63,10 +67,22 @@ function moveFocus(by) {
   stops[Math.max(0, stops.findIndex((stop) => stop === here) + by)]?.focus();
 }
 
-function switchTheme() {
+/** Sets the theme and keeps it, or with none restores the one that was kept. @param {string} [theme] */
+function useTheme(theme) {
   const { dataset } = document.documentElement;
-  const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  dataset.theme = isDark ? "light" : "dark";
+  if (theme) dataset.theme = theme;
+  try {
+    if (theme) localStorage.setItem(THEME_KEY, theme);
+    else dataset.theme = localStorage.getItem(THEME_KEY) ?? "";
+  } catch {
+    // A report in a sandboxed frame has no storage.
+  }
+}
+
+function switchTheme() {
+  const { theme } = document.documentElement.dataset;
+  const isDark = theme ? theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  useTheme(isDark ? "light" : "dark");
 }
 
 /** @type {Record<string, () => void>} */
@@ -85,7 +101,12 @@ const SHARED_KEYS = {
 function handleKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   const leavesSearch = event.key === "Enter" || event.key === "ArrowDown";
-  const act = event.target instanceof HTMLInputElement ? leavesSearch && SHARED_KEYS.j : (view?.keys?.[event.key] ?? SHARED_KEYS[event.key]);
+  const box = event.target instanceof HTMLInputElement && event.target.type !== "checkbox" ? event.target : null;
+  if (event.key === "Escape" && box) {
+    event.preventDefault();
+    return box.blur();
+  }
+  const act = box ? leavesSearch && box.type === "search" && SHARED_KEYS.j : (view?.keys?.[event.key] ?? SHARED_KEYS[event.key]);
   if (!act) return;
   event.preventDefault();
   act();
@@ -95,14 +116,21 @@ function handleKey(event) {
 async function start(source) {
   addEventListener("hashchange", () => navigate(source));
   addEventListener("keydown", handleKey);
+  for (const tab of document.querySelectorAll('.top nav a:not([href="#/traces"])')) {
+    tab.toggleAttribute("hidden", (tab.getAttribute("href") === "#/score") !== Boolean(source.score));
+  }
   navigate(source);
+  let isBehind = false;
   source.watch?.(async (status, changed) => {
     const text = status ? `Watching ${status.place}` : "Disconnected";
     if (part("#status").textContent !== text) fill(part("#status"), h(status ? "span.live" : "span.lost", text));
-    // A file that is being replaced may fail to read, and the next change tries again.
-    if (changed) await view?.refresh?.().catch(() => {});
+    // A change may come while a view loads, or a file that is being replaced may fail to read.
+    isBehind ||= changed;
+    if (isBehind && status && view) isBehind = (await view.refresh?.().then(() => false, () => true)) ?? false;
   });
 }
 
+history.scrollRestoration = "manual";
+useTheme();
 part("#theme").addEventListener("click", switchTheme);
 openSource().then(start, (error) => fill(part("main"), failureView(error).node));

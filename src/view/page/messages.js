@@ -1,7 +1,9 @@
 // Messages, replies and tool calls.
 
-import { fold, h } from "./dom.js";
+import { fold, h, link } from "./dom.js";
 import { plural } from "./format.js";
+import { traceLink } from "./links.js";
+import { holdsSought, marked } from "./sought.js";
 import { picture, prose, richText } from "./text.js";
 /** @import { Child } from "./dom.js" */
 /** @import { Call, CallDetail, Piece, Said, Step } from "./shapes.js" */
@@ -10,45 +12,47 @@ import { picture, prose, richText } from "./text.js";
 export const entry = (kind, label, ...body) => h(`.entry.${kind}`, h(".who", label), h(".what", ...body));
 
 /** Text behind its first line. @param {string} text */
-export const foldedText = (text) => fold(".folded", h("span.preview", text.slice(0, 300)), () => prose(text, "", 20_000));
+export const foldedText = (text) => fold(".folded", h("span.preview", text.slice(0, 300)), () => prose(text, "", 20_000), holdsSought(() => text));
 
-/** @param {string | undefined} name @param {string} [aside] */
-const toolName = (name, aside) => name && h(".tool-name", h("code", name), aside && h("span.dim", aside));
+/** @param {string | undefined} name @param {Child[]} asides */
+const toolName = (name, ...asides) => name && h(".tool-name", h("code", marked(name)), ...asides);
 
-/** @param {Piece} piece @param {string} role @param {(id?: string) => string | undefined} nameOf */
-function pieceEntry({ kind, text, name, id }, role, nameOf = () => undefined) {
+/** What a tool returned. Lines of output are set in a fixed font. @param {string} text */
+const resultText = (text) => (text ? richText(text, text.trim().includes("\n") ? ".code" : "") : h("span.dim", "(empty)"));
+
+/** @param {Piece} piece @param {string} role */
+function pieceEntry({ kind, text, name, answers }, role) {
+  const answered = toolName(name, answers && h("code.dim", answers));
   switch (kind) {
     case "text": return entry(role, role, role === "system" ? foldedText(text) : richText(text));
     case "image": return entry(role, role, picture(text));
     case "reasoning": return entry("thinking", "thinking", foldedText(text));
     case "refusal": return entry("failure", "refusal", prose(text));
     case "call": return entry("call", "calls", toolName(name), richText(text));
-    case "result": return entry("result", "result", toolName(name ?? nameOf(id)), richText(text));
-    case "error": return entry("failure", "tool error", toolName(name ?? nameOf(id)), richText(text));
+    case "result": return entry("result", "result", answered, resultText(text));
+    case "error": return entry("failure", "tool error", answered, resultText(text));
     default: return entry("thinking", "block", richText(text));
   }
 }
 
-/** @param {Said} message @param {Call[]} [calls] Those that it may answer: some protocols give a result no name. */
-export function messageEntries({ role, parts }, calls = []) {
-  if (parts.length === 0) return [entry(role, role, h("span.dim", "(empty)"))];
-  return parts.map((piece) => {
-    const call = calls.find((call) => call.id === piece.id);
-    const failed = piece.kind === "result" && call?.is_error && call.result === piece.text;
-    return pieceEntry(failed ? { ...piece, kind: "error" } : piece, role, () => call?.name);
-  });
+/** @param {Said} message */
+export function messageEntries({ role, parts }) {
+  return parts.length > 0 ? parts.map((piece) => pieceEntry(piece, role)) : [entry(role, role, h("span.dim", "(empty)"))];
 }
 
-/** @param {Call} call @param {CallDetail} detail @param {boolean} withResult */
-export function callEntries(call, { written, latency }, withResult) {
-  const origin = call.origin && ["canned", "injected"].includes(call.origin) ? call.origin : "";
-  const asked = entry("call", "calls", toolName(call.name, latency ?? origin), richText(written));
-  if (call.result === null || !withResult) return [asked];
-  return [asked, pieceEntry({ kind: call.is_error ? "error" : "result", text: call.result }, "tool")];
+/** A call with its result. @param {string} id The trace's. @param {Call} call @param {CallDetail} detail */
+export function callBlock(id, { name, result }, { written, has_failed, remarks, repeats }) {
+  const repeat = repeats && link(".chip.warn", traceLink(id, repeats[0] || null), repeats[1]);
+  const asides = remarks.map(([tone, remark]) => h(`span.remark.${tone}`, remark));
+  return h(
+    ".tool-call",
+    entry("call", "calls", toolName(name, repeat, asides), richText(written)),
+    entry(has_failed ? "failure" : "result", has_failed ? "tool error" : "result", result === null ? h("span.dim", "none recorded") : resultText(result)),
+  );
 }
 
-/** All that came back from one call. @param {Step} step @param {(call: Call) => boolean} showsResult */
-export function replyEntries({ reply, exchange }, showsResult) {
+/** All that came back from one call. @param {string} id The trace's. @param {Step} step */
+export function replyEntries(id, { reply, exchange }) {
   const pieces = [
     { kind: "reasoning", text: reply.reasoning ?? "" },
     { kind: "text", text: reply.text?.trim() ? reply.text : "" },
@@ -60,23 +64,10 @@ export function replyEntries({ reply, exchange }, showsResult) {
       entry("caution", "retried", fold(".folded", plural(exchange.attempts.length, "failed attempt"), () =>
         exchange.attempts.map((attempt) => prose(attempt)))),
     ...pieces.filter((piece) => piece.text).map((piece) => pieceEntry(piece, "assistant")),
-    ...reply.tool_calls.flatMap((call, at) => callEntries(call, exchange.calls[at], showsResult(call))),
+    ...(reply.other_choices ?? []).map((text) => entry("thinking", "or", richText(text))),
+    ...reply.tool_calls.map((call, at) => callBlock(id, call, exchange.calls[at])),
     exchange.stop && entry("caution", "stopped", exchange.stop),
     reply.error !== null && entry("failure", "error", prose(reply.error)),
   ].filter(Boolean);
   return entries.length > 0 ? entries : [entry("assistant", "assistant", h("span.dim", "(no text)"))];
 }
-
-/** Whether a message only hands the model its own reply back. @param {Said} message @param {Step} step */
-export function echoes({ role, parts }, { reply, exchange }) {
-  /** @param {Piece} piece */
-  const isFromReply = ({ kind, text, name }) => {
-    if (kind === "call") return reply.tool_calls.some((call, at) => call.name === name && isSameJson(exchange.calls[at].written, text));
-    if (kind === "text") return (reply.text ?? "").includes(text.trim());
-    return kind === "reasoning" || kind === "block";
-  };
-  return role === "assistant" && parts.every(isFromReply);
-}
-
-/** SDKs space the arguments anew when they send them back. @param {string} one @param {string} other */
-const isSameJson = (one, other) => one.replace(/\s/g, "") === other.replace(/\s/g, "");

@@ -13,10 +13,15 @@ export interface Labels {
   suite: string | null; variant: string | null; case: string | null; trial: number | null;
   conversation: string | null; parent: { id: string; round: number } | null;
 }
-export interface Row extends Labels, Totals { model: string; opening: string }
+export interface Row extends Labels, Totals {
+  model: string; opening: string; conditions: string[];
+  /** The words of a search that are in its text, and in no label. */
+  said?: string[];
+}
+export interface Filter { name: string; value: string; condition: string | null }
 export interface Listing { rows: Row[]; more: boolean; total: number; left_out: string[] }
 
-export interface Piece { kind: string; text: string; name?: string; id?: string }
+export interface Piece { kind: string; text: string; name?: string; answers?: string }
 export interface Said { role: string; parts: Piece[] }
 export interface Setup {
   system: string | null; params: string | null; path: string | null;
@@ -28,20 +33,27 @@ export interface Call { id: string; name: string; arguments: unknown; result: st
 export interface Reply {
   round: number | null; purpose: string; model: string; text: string | null; reasoning?: string; refusal?: string;
   usage: Usage | null; cost_usd: number | null; latency_ms: number | null; error: string | null;
-  tool_calls: Call[]; adapted?: { losses?: string[] };
+  tool_calls: Call[]; other_choices?: string[];
 }
-export interface CallDetail { written: string; latency: string | null }
+export interface CallDetail {
+  written: string; gist: string; has_failed: boolean;
+  remarks: [tone: string, text: string][]; repeats: [round: number, text: string] | null;
+}
+export interface Novelty { fate: "new" | "changed" | "moved" | "gone"; at: number; lines?: Line[] }
+export interface ForkRefusal { reason: string; needs_model: boolean }
+export interface Lane { name: string; figures: string; tokens: string; cost: string }
 export interface Bar { kind: string; title: string; start: number; ms: number }
 export interface Exchange {
   is_round: boolean; setup: number; base: number | null; kept: number; added: number[];
   attachments: Piece[]; calls: CallDetail[]; figures: string; cost: string | null; stop: string | null; attempts: string[]; bars: Bar[];
+  lane: number | null; follows: number | null; news: Novelty[]; returned: number[];
 }
 export interface Content extends Labels {
-  output: string | null; error: string | null; stderr?: string; totals: Totals; lacks: string[];
+  output: string | null; error: string | null; stderr?: string; totals: Totals; lacks: string[]; filters: Filter[]; lanes: Lane[];
   rounds: Reply[]; other_calls: Reply[]; tool_calls_before_rounds?: Call[];
   notes: { after_round: number; kind: string; text: string }[];
   approvals: { after_round: number; question: string; granted: boolean; by: string }[];
-  messages: (Said | number)[]; exchanges: Exchange[]; fork_refusals: (string | null)[]; first_calls: CallDetail[]; axis: [ms: number, text: string];
+  messages: (Said | number)[]; exchanges: Exchange[]; fork_refusals: (ForkRefusal | null)[]; first_calls: CallDetail[]; axis: [ms: number, text: string];
 }
 
 /** One call to a provider, with its references followed. */
@@ -49,19 +61,19 @@ export interface Step {
   index: number; reply: Reply; exchange: Exchange; setup: Setup; base: Step | null;
   /** What follows the start that it shares with `base`. */
   added: Said[];
-  /** The part of `added` that the model has not been sent before. */
-  fresh: Said[];
+  /** The call that it goes on from. */
+  follows: Step | null;
 }
 export interface Trace extends Content { steps: Step[] }
 
 export interface Line { number: number; added: boolean; spans: [boolean, string][] }
 export interface Pair {
-  a: { number: number } | null; b: { number: number } | null;
+  a: { number: number; agent?: string } | null; b: { number: number; agent?: string } | null;
   changes: { stage: string; subject: string; lines: Line[] }[];
 }
-export interface Alignment { rounds: Pair[]; first_divergence: number | null; first_other_action: number | null }
+export interface Alignment { rounds: Pair[]; first_divergence: number | null; first_other_action: number | null; verdict: string }
 
-export interface Finding { place: { file: string; line: number; text: string } | null; expected: string; actual: string; is_error: boolean }
+export interface Finding { check: string; place: { file: string; line: number; text: string } | null; expected: string; actual: string; is_error: boolean }
 export interface Trial {
   status: string; trace: string | null; rounds: number; output: string; findings: Finding[];
   accepted?: string; problem?: string; stale_round?: number; confirms?: boolean; scores?: Record<string, string>;
@@ -96,8 +108,15 @@ export interface Run {
 export type Scope = "run" | "comparison";
 export interface Replayed { run: Run | null; comparisons: Run[]; left_out: string[]; caveat?: string | null }
 
-/** What a report file holds beside its chunks of traces. */
-export interface Index { run: Run; prompts: Prompts; rows: Row[]; chunks: string[][]; room_bytes: number; left_out: number; not_found: number }
+export interface Examples { check: string; kind: "fail" | "error" | "disputed"; claim: string; traces: [id: string, actual: string][]; command: string | null }
+export interface Score { title: string; scope: string; table: Grid; groups: Grid | null; examples: Examples[]; notes: string[] }
+export interface Faulty { traces: Record<string, { status: string; findings: Finding[] } | undefined>; left_out: number }
+
+/** What a report file holds beside its chunks of traces: a run, or what `score` found. */
+export interface Index {
+  run?: Run; score?: Score; faulty?: Faulty; db?: string | null;
+  prompts: Prompts; rows: Row[]; chunks: string[][]; room_bytes: number; left_out: number; not_found: number;
+}
 export interface Status { revision: string; place: string; is_file: boolean }
 
 /** Where the page gets its data: the server, or the report file that it is part of. */
@@ -106,6 +125,9 @@ export interface Source {
   home: string;
   /** The `--db` that commands need. */
   db: string | null;
+  /** Only in a report of `score`. */
+  score?: Score;
+  faulty?: Faulty;
   /** Sentences about the traces that it lacks. */
   caveats: string[];
   /** Calls back once a second with whether the traces or the suites changed. A file never does. */
@@ -113,7 +135,7 @@ export interface Source {
   holds(id: string): boolean;
   /** Whether it can give the diff of two traces. */
   aligns(a: string, b: string): boolean;
-  list(search: string, page: number, signal: AbortSignal): Promise<Listing>;
+  list(search: string, conditions: string[], page: number, signal: AbortSignal): Promise<Listing>;
   trace(name: string): Promise<Trace>;
   alignment(a: string, b: string): Promise<Alignment>;
   /** The same promise, until a file changes or `forget` is called. */
@@ -126,6 +148,8 @@ export interface View {
   node: HTMLElement;
   /** Called once it is in the document. */
   shown?(): void;
+  /** Called before another view takes its place. */
+  left?(): void;
   /** Called when the traces change. */
   refresh?(): Promise<void>;
   keys?: Record<string, () => void>;

@@ -15,20 +15,14 @@ export function openSource() {
 function linked(content, prompts) {
   const messages = content.messages.map((sent) => (typeof sent === "number" ? prompts.systems[sent] : sent));
   const [rounds, others] = [content.rounds.values(), content.other_calls.values()];
-  const seen = new Set();
   /** @type {Step[]} */
   const steps = [];
   for (const [index, exchange] of content.exchanges.entries()) {
     const reply = (exchange.is_round ? rounds : others).next().value;
     if (!reply) break;
-    const base = exchange.base === null ? null : steps[exchange.base];
+    const [base, follows] = [exchange.base, exchange.follows].map((at) => (at === null ? null : steps[at]));
     const added = exchange.added.map((at) => messages[at]);
-    // Once a history is trimmed or rewritten, old messages turn up in new places.
-    const grows = base !== null && exchange.kept === base.exchange.kept + base.added.length;
-    const isNext = grows && base === steps.findLast((step) => step.reply.purpose === reply.purpose);
-    const fresh = isNext ? added : added.filter((message) => !seen.has(message));
-    added.forEach((message) => seen.add(message));
-    steps.push({ index, reply, exchange, setup: prompts.setups[exchange.setup], base, added, fresh });
+    steps.push({ index, reply, exchange, setup: prompts.setups[exchange.setup], base, added, follows });
   }
   return { ...content, steps };
 }
@@ -46,7 +40,7 @@ async function serverSource() {
   let latest = await fetchJson("status");
   /** @type {Record<string, Promise<Replayed>>} */
   let replays = {};
-  /** The traces that each replay named and did not find. @type {Record<string, Set<string>>} */
+  /** The traces that each replay, or the latest trace, named and did not find. @type {Record<string, Set<string>>} */
   const absent = {};
   const holds = (/** @type {string} */ id) => !Object.values(absent).some((ids) => ids.has(id));
   /** @param {Scope} scope */
@@ -73,8 +67,12 @@ async function serverSource() {
     },
     holds,
     aligns: (a, b) => holds(a) && holds(b),
-    list: (search, page, signal) => fetchJson("traces", { search, page: String(page) }, signal),
-    trace: (name) => fetchJson("trace", { name }).then(([content, prompts]) => linked(content, prompts)),
+    list: (search, conditions, page, signal) => fetchJson("traces", { search, conditions: conditions.join("\n"), page: String(page) }, signal),
+    async trace(name) {
+      const [content, prompts, lacking] = await fetchJson("trace", { name });
+      absent.trace = new Set(lacking);
+      return linked(content, prompts);
+    },
     alignment: (a, b) => fetchJson("diff", { a, b }),
     replayed: (scope) =>
       (replays[scope] ??= replay(scope).catch((error) => {
@@ -92,6 +90,10 @@ function unpack(id) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
+/** The filter that a report of `score` has for the traces on which a check fails, or cannot tell.
+ * @param {string} check @param {boolean} isError */
+export const faultCondition = (check, isError) => `${isError ? "no verdict" : "fails"}: ${check}`;
+
 /** @returns {Promise<Source>} */
 async function fileSource() {
   /** @type {Index} */
@@ -102,20 +104,28 @@ async function fileSource() {
     if (!chunkOf.has(key)) throw new Error(`This report does not hold ${key}.`);
     return (await unpack(`chunk-${chunkOf.get(key)}`))[key];
   };
-  const replayed = Promise.resolve({ run: index.run, comparisons: [index.run], left_out: [] });
+  const { run = null, score, faulty } = index;
+  const replayed = Promise.resolve({ run, comparisons: run ? [run] : [], left_out: [] });
+  for (const { id, conditions } of index.rows) {
+    conditions.unshift(...(faulty?.traces[id]?.findings ?? []).map(({ check, is_error }) => faultCondition(check, is_error)));
+  }
   const caveats = [
     index.left_out > 0 &&
       `This file has room for ${index.room_bytes / 1e6} MB of traces. It holds regressions and failures first, and leaves out ${plural(index.left_out, "trace")}; “evalharness view” shows them all.`,
     index.not_found > 0 && `The trace files lacked ${plural(index.not_found, "trace")} when this report was written.`,
+    faulty !== undefined && faulty.left_out > 0 && `This file leaves out ${plural(faulty.left_out, "more trace")} that did not pass; “score --json” lists them all.`,
   ];
   return {
-    home: !index.run.gate && index.run.suites.some((suite) => suite.variants.length > 1) ? "compare" : "run",
-    db: null,
+    home: !run ? "score" : !run.gate && run.suites.some((suite) => suite.variants.length > 1) ? "compare" : "run",
+    db: index.db ?? null,
+    score,
+    faulty,
     caveats: caveats.filter((caveat) => caveat !== false),
     holds: (id) => chunkOf.has(id),
     aligns: (a, b) => [a, b, `${a} ${b}`].every((key) => chunkOf.has(key)),
-    async list(search, page) {
+    async list(search, conditions, page) {
       const rows = index.rows.filter((row) =>
+        conditions.every((condition) => row.conditions.includes(condition)) &&
         hasEveryWord([row.id, row.heading.subject, row.variant, row.model, row.ending, row.opening].join(" "), search),
       );
       const end = (page + 1) * PAGE_ROWS;

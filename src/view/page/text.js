@@ -2,19 +2,35 @@
 
 import { button, fill, fold, h, set } from "./dom.js";
 import { count } from "./format.js";
+import { holdsSought, marked } from "./sought.js";
 /** @import { Line } from "./shapes.js" */
 
 const SHOWN_CHARACTERS = 2000;
 const INLINE_JSON_CHARACTERS = 120;
+const UNFOLDED_CODE_CHARACTERS = 600;
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:"]+/g;
 const RASTER_IMAGE = /^data:image\/(?:png|jpeg|gif|webp|avif);base64,/i;
+/** Those formats' first bytes in base64, wherever a tool or a protocol puts them. JSON may escape a slash. */
+const EMBEDDED_IMAGE = /(?:data:image\\*\/\w+;base64,|(?<![\w+/-]))((?:iVBORw0KGgo|(?:\\*\/|_)9j(?:\\*\/|_)|R0lGOD[dl]h|UklGR[\w+/-]{6}XRUJQ)[\w+/-]{20}[\w+/-]*(?:\\+\/[\w+/-]*)*=*)/g;
+/** @type {Record<string, string | undefined>} */
+const IMAGE_TYPES = { i: "png", R: "gif", U: "webp" };
 
-/** Text as it is, with its end behind a button when it is long. @param {string} text */
+/** Text as it is. When it is long, a button shows all of it in a box that scrolls, and folds it again. @param {string} text */
 export function prose(text, classes = "", limit = SHOWN_CHARACTERS) {
-  const block = h(`.prose${classes}`);
-  const more = () => button(".small.more", () => fill(block, text), `Show all ${count(text.length)} characters`);
-  fill(block, text.length > limit * 1.2 ? [`${text.slice(0, limit)}… `, more()] : text);
-  return block;
+  if (text.length <= limit * 1.2) return h(`.prose${classes}`, marked(text));
+  const body = h(`.prose${classes}`);
+  /** @param {boolean} isWhole */
+  const show = (isWhole) => {
+    body.classList.toggle("whole", isWhole);
+    fill(body, marked(isWhole ? text : `${text.slice(0, limit)}…`));
+    fill(toggle, isWhole ? "Show less" : `Show all ${count(text.length)} characters`);
+  };
+  const toggle = button(".small.more", () => {
+    show(!body.classList.contains("whole"));
+    toggle.scrollIntoView({ block: "nearest" });
+  });
+  show(holdsSought(() => text));
+  return h("", body, toggle);
 }
 
 /** Lays out JSON token by token: parsing and printing it would round large numbers and reorder keys.
@@ -29,8 +45,12 @@ function layOut(json, indents, limit = Infinity) {
     if (token === "{" || token === "[" || token === ",") shown += token + newLine();
     else if (token === "}" || token === "]") shown += newLine() + token;
     else if (token === ":") shown += ": ";
-    // Python writes Chinese as \u escapes.
-    else shown += token[0] === '"' && token.includes("\\u") ? JSON.stringify(JSON.parse(token)) : token;
+    else if (token[0] !== '"' || !token.includes("\\")) shown += token;
+    else {
+      const [text, margin] = [JSON.parse(token), depth > 0 ? `${newLine()}  ` : "\n"];
+      // Python writes Chinese as \u escapes, which this spells out.
+      shown += indents && text.includes("\n") ? `"""${margin}${text.split("\n").join(margin)}"""` : JSON.stringify(text);
+    }
   }
   return shown;
 }
@@ -38,19 +58,40 @@ function layOut(json, indents, limit = Infinity) {
 /** @param {string} text */
 function isJson(text) {
   try {
-    return /^\s*[{[]/.test(text) && Boolean(JSON.parse(text));
+    return /^\s*[{["]/.test(text) && Boolean(JSON.parse(text));
   } catch {
     return false;
   }
 }
 
-/** JSON on a line if it is short and folded if not; any other text as prose. @param {string} text */
-export function richText(text) {
-  if (!isJson(text)) return prose(text);
-  const line = layOut(text, false, 2 * INLINE_JSON_CHARACTERS);
+/** JSON on a line if it is short, and folded if it is long. @param {string} json */
+function jsonText(json) {
+  const line = layOut(json, false, 2 * INLINE_JSON_CHARACTERS);
+  const laidOut = () => layOut(json, true);
+  if (json.includes("\\n") && json.length <= UNFOLDED_CODE_CHARACTERS) return prose(laidOut(), ".code");
   if (line.length <= INLINE_JSON_CHARACTERS) return prose(line, ".code");
-  const summary = [h("code.preview", line.slice(0, 2 * INLINE_JSON_CHARACTERS)), h("span.size", `${count(text.length)} characters`)];
-  return fold(".json", summary, () => prose(layOut(text, true), ".code", 10 * SHOWN_CHARACTERS));
+  const summary = [h("code.preview", line.slice(0, 2 * INLINE_JSON_CHARACTERS)), h("span.size", `${count(json.length)} characters`)];
+  return fold(".json", summary, () => prose(laidOut(), ".code", 10 * SHOWN_CHARACTERS), holdsSought(laidOut));
+}
+
+/** The text with a label for each image that it holds, and those images. @param {string} text */
+function picturesApart(text) {
+  /** @type {HTMLElement[]} */
+  const pictures = [];
+  const rest = text.replace(EMBEDDED_IMAGE, (written, /** @type {string} */ data) => {
+    const base64 = data.replaceAll("\\", "").replaceAll("-", "+").replaceAll("_", "/");
+    const image = picture(`data:image/${IMAGE_TYPES[base64[0]] ?? "jpeg"};base64,${base64}`);
+    image.addEventListener("error", () => image.replaceWith(prose(written, ".code", 200)));
+    return `(image ${pictures.push(image)}, ${count(written.length)} characters)`;
+  });
+  return { rest, pictures };
+}
+
+/** JSON laid out, any other text as prose, and the images in either. @param {string} text */
+export function richText(text, classes = "") {
+  const { rest, pictures } = picturesApart(text);
+  const shown = isJson(rest) ? jsonText(rest) : prose(rest, classes);
+  return pictures.length > 0 ? h("", shown, pictures) : shown;
 }
 
 /** Only a raster image that the trace itself holds is shown. @param {string} url */
@@ -63,7 +104,8 @@ export function picture(url) {
 export function changedLines(lines) {
   /** @param {Line} line */
   const row = ({ number, added, spans }) => {
-    const text = spans.map(([changed, words]) => (changed ? h("mark", words) : words));
+    const { rest, pictures } = picturesApart(spans.map(([, words]) => words).join(""));
+    const text = pictures.length > 0 ? [rest, ...pictures] : spans.map(([changed, words]) => (changed ? h("mark", marked(words)) : marked(words)));
     return h(added ? ".added" : ".removed", h("span.number", number), h("span.sign", added ? "+" : "−"), h("span", text));
   };
   return h(".lines", lines.map(row));

@@ -1,16 +1,18 @@
 // The Trace view.
 
+import { attributeLinks } from "./attributes.js";
 import { fill, h, lazyList, link } from "./dom.js";
+import { finder } from "./finder.js";
 import { reasons, trialOf } from "./findings.js";
 import { chip, endingChip, moment, toneOf } from "./format.js";
-import { acceptedDiffLink, diffLink, traceLink } from "./links.js";
-import { callEntries, entry } from "./messages.js";
+import { acceptedDiffLink, diffLink, foundLink, pickLink } from "./links.js";
+import { callBlock, entry } from "./messages.js";
+import { TOP_BAR_PIXELS, bringIntoSight, cardAtHand, keepingPlace, steppingKeys } from "./place.js";
 import { eventEntries, roundCard } from "./round.js";
+import { seek, wordsFoundIn } from "./sought.js";
 import { prose, richText } from "./text.js";
-import { timeline } from "./timeline.js";
-/** @import { Source, Trace, View } from "./shapes.js" */
-
-const TOP_BAR_PIXELS = 48;
+import { TICK_PIXELS, timeline } from "./timeline.js";
+/** @import { Source, Step, Trace, View } from "./shapes.js" */
 
 /** @param {Trace} trace @returns {[string, string][]} */
 export function traceTotals({ heading }) {
@@ -32,21 +34,25 @@ function traceHeading(trace, source) {
     h("",
       h("h1", trace.heading.subject),
       h("p.about", endingChip(trace.heading), h("code", id), about.map((text) => text && h("span", text)),
-        parent && source.aligns(parent.id, id) && link("", diffLink(parent.id, id), "Diff against its parent"))),
+        parent && source.aligns(parent.id, id) && link("", diffLink(parent.id, id), "Diff against its parent"),
+        source.watch && trace.rounds.length > 0 && link("", pickLink(id), "Diff with another trace…"))),
     h("dl.totals", traceTotals(trace).map(([name, value]) => h("", h("dt", name), h("dd", value)))),
   );
 }
 
-/** How the trace scored, if it is a trial of the run. That may take a replay, which the view does not wait for.
- * @param {Trace} trace @param {Source} source @param {HTMLElement} slot */
-async function showChecks(trace, source, slot) {
-  const found = await trialOf(source, trace.id);
-  if (!found) return;
+/** How the trace scored, under `score` or as a trial of the run. That may take a replay, which the view does not wait for.
+ * @param {Trace} trace @param {Source} source */
+async function checksCard(trace, source) {
+  const fault = source.faulty?.traces[trace.id];
+  if (fault) return h(`section.checks.card.${toneOf(fault.status)}`, h("header", chip(toneOf(fault.status), fault.status)), reasons(fault));
+  // The Run view says why a replay fails; a trace can be read without its score.
+  const found = trace.source === "suite" && trace.ending && (await trialOf(source, trace.id).catch(() => null));
+  if (!found) return null;
   const { scored, trial } = found;
   const diff = trial.accepted && trial.status !== "pass" && source.aligns(trial.accepted, trace.id) &&
     link(".button.to-diff", acceptedDiffLink(trial.accepted, trace.id), "Diff against accepted");
   const headline = trial.status === "pass" ? "Every check passes" : scored.why !== trial.problem && scored.why;
-  fill(slot, h(`section.checks.card.${toneOf(trial.status)}`, h("header", chip(toneOf(trial.status), trial.status), h("span.headline", headline), diff), reasons(trial)));
+  return h(`section.checks.card.${toneOf(trial.status)}`, h("header", chip(toneOf(trial.status), trial.status), h("span.headline", headline), diff), reasons(trial));
 }
 
 /** What came before the first round, and what ended the run. @param {Trace} trace */
@@ -54,7 +60,7 @@ function bookends(trace) {
   const { output, error, stderr, rounds } = trace;
   const before = [
     ...trace.lacks.map((lack) => entry("caution", "lacks", lack)),
-    ...(trace.tool_calls_before_rounds ?? []).flatMap((call, at) => callEntries(call, trace.first_calls[at], true)),
+    ...(trace.tool_calls_before_rounds ?? []).map((call, at) => callBlock(trace.id, call, trace.first_calls[at])),
     ...eventEntries(trace, 0),
   ];
   const after = [
@@ -66,66 +72,143 @@ function bookends(trace) {
   return [before, after].map((entries) => entries.length > 0 && h("section.round.card", h(".reply", entries)));
 }
 
-/** @param {Source} source @param {string} name @param {number} round From 1; 0 for the top. @returns {Promise<View>} */
-export async function traceView(source, name, round) {
+/** All that a step's card is drawn from. @param {Trace} trace @param {Step | undefined} step */
+export function cardState(trace, step) {
+  if (!step) return "";
+  const events = [...trace.notes, ...trace.approvals].filter((event) => event.after_round === step.reply.round);
+  return JSON.stringify([step.reply, { ...step.exchange, bars: null }, step.added, step.setup, events, trace.fork_refusals[step.index]]);
+}
+
+/** @param {Source} source @param {string} name @param {number} round From 1; 0 for the top. @param {string} search
+ * @returns {Promise<View>} */
+export async function traceView(source, name, round, search) {
   let trace = await source.trace(name);
   let current = round ? trace.steps.findIndex((step) => step.reply.round === round) : -1;
   if (round && current < 0 && trace.ending) throw new Error(`Trace ${trace.id} has no round ${round}: it has ${trace.rounds.length}.`);
-  const [node, checks] = [h(".trace"), h("")];
+  const [heading, lost, checks, opening, closing] = [h(""), h(""), h(""), h(""), h("")];
+  const cards = lazyList(trace.steps, (step) => roundCard(trace, step, source.db), { batch: 10, height: 220 });
+  let rail = timeline(trace, select);
+  const finding = finder(search, find, goToMatch);
+  const columns = h(".columns", h("aside", finding.node, checks, rail.node), h(".conversation", opening, cards.node, closing));
+  const node = h(".trace", lost, heading, columns);
 
-  const draw = () => {
-    const cards = lazyList(trace.steps, (step) => roundCard(trace, step, source.db), { batch: 10, height: 220 });
-    const { node: waterfall, rows } = timeline(trace, select);
-    const [before, after] = bookends(trace);
-    const side = h("aside", checks, trace.steps.length > 0 && waterfall);
-    fill(node, traceHeading(trace, source), h(".columns", side, h(".conversation", before, cards.node, after)));
-    return { cards, rows };
-  };
-  let drawn = draw();
-
-  /** @param {number} index */
-  function select(index, scrolls = true) {
-    const [card, row] = [drawn.cards.reveal(index), drawn.rows.reveal(index)];
-    if (!card || !row) return;
-    current = index;
-    node.querySelectorAll(".current").forEach((element) => element.classList.remove("current"));
-    [card, row].forEach((element) => element.classList.add("current"));
-    if (!scrolls) return;
-    history.replaceState(null, "", traceLink(trace.id, trace.steps[index].reply.round));
-    const ticks = drawn.rows.node;
-    ticks.scrollTo(0, row.offsetTop - ticks.clientHeight / 3);
-    const { top, bottom } = card.getBoundingClientRect();
-    if (top < TOP_BAR_PIXELS || bottom > innerHeight) card.scrollIntoView();
+  function drawFrame() {
+    fill(heading, traceHeading(trace, source), attributeLinks(trace.filters));
+    bookends(trace).forEach((card, at) => fill([opening, closing][at], card));
+    rail.node.hidden = trace.steps.length === 0;
   }
 
-  // The Run view says why a replay fails; a trace can be read without its score.
-  const score = () => trace.source === "suite" && trace.ending && showChecks(trace, source, checks).catch(() => {});
-  /** @param {string} selector */
-  const press = (selector) => /** @type {HTMLElement | null} */ (node.querySelector(selector))?.click();
+  /** Gives the class to these elements alone. @param {string} name @param {(HTMLElement | undefined)[]} elements */
+  function markOnly(name, elements) {
+    node.querySelectorAll(`.${name}`).forEach((element) => element.classList.remove(name));
+    elements.forEach((element) => element?.classList.add(name));
+  }
+
+  const markCurrent = () => markOnly("current", current < 0 ? [] : [cards.reveal(current), rail.rows.reveal(current)]);
+  const remember = () => history.replaceState(null, "", foundLink(trace.id, search, trace.steps[current]?.reply.round ?? 0));
+
+  /** Keeps the timeline at the round that is being read. */
+  function followReader() {
+    const [row, ticks] = [rail.rows.reveal(cardAtHand(cards.node).index), rail.rows.node];
+    if (!row || row.classList.contains("in-view")) return;
+    markOnly("in-view", [row]);
+    const offset = row.offsetTop - ticks.scrollTop;
+    if (offset < 0 || offset > ticks.clientHeight - TICK_PIXELS) ticks.scrollTo(0, row.offsetTop - ticks.clientHeight / 3);
+  }
+
+  /** @param {number} index */
+  function select(index) {
+    const card = cards.reveal(index);
+    if (!card) return;
+    current = index;
+    markCurrent();
+    remember();
+    const { top, bottom } = card.getBoundingClientRect();
+    if (top < TOP_BAR_PIXELS || bottom > innerHeight) card.scrollIntoView();
+    followReader();
+  }
+
+  /** The cards that show the most of the words. The one before the rounds is -1. */
+  function matches() {
+    if (!search.trim()) return [];
+    const found = [wordsFoundIn(opening), ...trace.steps.map((step) => wordsFoundIn(roundCard(trace, step, source.db))), wordsFoundIn(closing)];
+    const most = found.reduce((most, words) => Math.max(most, words), 1);
+    return found.flatMap((words, at) => (words === most ? [at - 1] : []));
+  }
+
+  /** @param {string} text */
+  function find(text) {
+    seek((search = text));
+    keepingPlace(cards.node, () => {
+      drawFrame();
+      cards.update(trace.steps, () => false, false);
+      markCurrent();
+    });
+    remember();
+    return matches();
+  }
+
+  /** @param {number} index */
+  function goToMatch(index) {
+    select(index);
+    const card = index < 0 ? opening : index < trace.steps.length ? cards.reveal(index) : closing;
+    if (card === closing) cards.reveal(index - 1);
+    bringIntoSight(card?.querySelector(".hit"));
+  }
+
+  /** @param {Trace} newer */
+  function update(newer) {
+    const [older, old, ticksTop] = [trace, rail, rail.rows.node.scrollTop];
+    [trace, rail] = [newer, timeline(newer, select)];
+    keepingPlace(cards.node, () => {
+      drawFrame();
+      cards.update(trace.steps, (at) => cardState(older, older.steps[at]) === cardState(trace, trace.steps[at]));
+      old.node.replaceWith(rail.node);
+      markCurrent();
+    });
+    rail.rows.reveal(Math.floor(ticksTop / TICK_PIXELS));
+    rail.rows.node.scrollTo(0, ticksTop);
+    finding.show(matches());
+  }
+
+  /** Its steps are only references into the rest, but for the prompts. @param {Trace} version */
+  const stateOf = (version) => JSON.stringify({ ...version, steps: [...new Set(version.steps.flatMap(({ setup, added }) => [setup, ...added]))] });
+  const score = async () => fill(checks, await checksCard(trace, source));
+  drawFrame();
+  finding.show([]);
   return {
     title: trace.heading.subject,
     node,
     shown() {
       select(current);
+      if (search) finding.begin(current < 0 ? NaN : current);
+      addEventListener("scroll", followReader);
       // A replay would compete with the first paint.
       requestAnimationFrame(() => setTimeout(score));
     },
+    left() {
+      seek("");
+      removeEventListener("scroll", followReader);
+    },
     async refresh() {
-      if (trace.ending) return;
-      const newer = await source.trace(trace.id);
-      if (JSON.stringify([newer.totals, newer.ending]) === JSON.stringify([trace.totals, trace.ending])) return;
-      const top = scrollY;
-      trace = newer;
-      drawn = draw();
-      select(current, false);
-      scrollTo(0, top);
-      score();
+      const newer = await source.trace(trace.id).catch((error) => {
+        fill(lost, h("p.caveat", `This is the trace as it was. It cannot be read now: ${error.message}`));
+        throw error;
+      });
+      fill(lost);
+      if (stateOf(newer) !== stateOf(trace) && node.isConnected) update(newer);
+      await score();
     },
     keys: {
-      j: () => select(current + 1),
-      k: () => select(Math.max(0, current - 1)),
-      f: () => press(`.round${current < 0 ? "" : ".current"} .actions :last-child`),
-      d: () => press(".to-diff"),
+      ...steppingKeys(cards.node, select),
+      n: () => finding.turn(1),
+      N: () => finding.turn(-1),
+      f() {
+        const { index, isCurrent } = cardAtHand(cards.node);
+        if (!isCurrent) select(index);
+        /** @type {HTMLElement | null} */ (node.querySelector(".round.current .actions > :last-child"))?.click();
+      },
+      d: () => /** @type {HTMLElement | null} */ (node.querySelector(".to-diff"))?.click(),
     },
   };
 }

@@ -1,0 +1,151 @@
+// The list of traces, the Diff view, and the report of `score`.
+
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { test } from "node:test";
+import { pathToFileURL } from "node:url";
+
+import type { Page } from "playwright-core";
+
+import { Studio, says, user } from "./studio.js";
+import { isInSight, sees, visit } from "./visit.js";
+
+const attribute = (key: string, value: string): object => ({ key, value: { stringValue: value } });
+
+/** A trace of one call, as OpenTelemetry reports it. Without an answer, no content was captured. */
+function span(number: number, answer: string | null, step = 0): object {
+  const said = (role: string, content: string): string => JSON.stringify([{ role, parts: [{ type: "text", content }] }]);
+  const content = answer === null ? [] : [attribute("gen_ai.input.messages", said("user", `Question ${String(number)}.${String(step)}`)), attribute("gen_ai.output.messages", said("assistant", answer))];
+  const time = (offset: number): string => `${String(1_780_000_000 + 10 * number + 2 * step + offset)}000000000`;
+  return {
+    traceId: String(number + 1).padStart(32, "0"),
+    spanId: String(10 * number + step + 1).padStart(16, "0"),
+    name: "chat",
+    startTimeUnixNano: time(0),
+    endTimeUnixNano: time(1),
+    attributes: [attribute("gen_ai.operation.name", "chat"), attribute("gen_ai.request.model", "homemade"), attribute("user.id", number % 4 ? "many" : "few"), ...content],
+  };
+}
+
+async function imports(studio: Studio, spans: object[]): Promise<void> {
+  studio.write("spans.json", { resourceSpans: [{ scopeSpans: [{ spans }] }] });
+  await studio.run("import spans.json");
+}
+
+const forty = Array.from({ length: 40 }, (_, number) => span(number, number % 4 ? "Done." : "<b>No.</b>"));
+
+async function hasRows(page: Page, rows: number): Promise<void> {
+  await page.waitForFunction((wanted) => document.querySelectorAll("a.listed").length === wanted, rows);
+}
+
+void test("two runs are picked in the list, and their diff opens at the changed line and leaves none out", async (context) => {
+  const studio = await Studio.open(context);
+  for (const [word, last] of [["may", "Refund at most 50"], ["must", "Refund any amount"]] as const) {
+    const rules = Array.from({ length: 80 }, (_, rule) => `Rule ${String(rule)}: you ${word} ask.`);
+    const content = ["Be kind. ".repeat(900), ...rules, last].join("\n");
+    await studio.record((ask) => ask([{ role: "system", content }, user("Hi.")], says("Hello.\n".repeat(200))));
+  }
+  await visit(`${studio.address}#/trace/last`, async (page) => {
+    await page.getByRole("link", { name: "Diff with another trace" }).click();
+    await page.locator(".pickable input").last().check();
+    await page.getByRole("link", { name: "Diff these two" }).click();
+    await sees(page, ".lines .added", "Refund any amount");
+    assert.ok(await isInSight(page.locator(".removed mark", { hasText: "may" }).first()));
+    const diff = `diff ${page.url().split("/").slice(-2).join(" ")}`;
+    assert.match(await studio.run(diff), /more .*--json has it all/);
+    assert.match(await studio.run(`${diff} --json`), /any amount/);
+  });
+});
+
+void test("a message that moves within the history is a difference", async (context) => {
+  const studio = await Studio.open(context);
+  const history = [user("Refund it."), says("Sure."), user("Do not refund it.")];
+  for (const messages of [history, history.toReversed()]) await studio.record((ask) => ask(messages, says("Done.")));
+  await visit(studio.address, async (page) => {
+    await hasRows(page, 2);
+    for (const key of "jxjxd") await page.keyboard.press(key);
+    await sees(page, ".about", "The traces part at round 1, in the order of the messages.");
+    assert.match(await studio.run(`diff ${page.url().split("/").slice(-2).join(" ")}`), /round 1, in the order of the messages/);
+  });
+});
+
+void test("the list keeps its place on Back and the theme on reload, and attributes filter it", async (context) => {
+  const studio = await Studio.open(context);
+  await imports(studio, forty);
+  await visit(studio.address, async (page) => {
+    const row = page.locator("a.listed", { hasText: "Question 8.0" });
+    await row.scrollIntoViewIfNeeded();
+    const place = await row.boundingBox();
+    await row.click();
+    await sees(page, ".round", "Question 8.0");
+    await page.goBack();
+    await row.waitFor();
+    assert.deepEqual(await row.boundingBox(), place);
+    await page.keyboard.press("Enter");
+    await page.locator("a.attribute", { hasText: "few" }).click();
+    await hasRows(page, 10);
+
+    await page.keyboard.press("t");
+    const background = (): Promise<string> => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+    const chosen = await background();
+    await page.reload();
+    await hasRows(page, 10);
+    assert.equal(await background(), chosen);
+
+    const filter = page.locator('.attribute[aria-pressed="true"]');
+    const [name = ""] = (await filter.innerText()).split("=");
+    await filter.click();
+    await hasRows(page, 40);
+    await page.locator(".where").fill(`${name}!=few`);
+    await page.keyboard.press("Enter");
+    await hasRows(page, 30);
+  });
+});
+
+void test("a finished trace that is imported again updates while it is open", async (context) => {
+  const studio = await Studio.open(context);
+  await imports(studio, [span(0, "First.")]);
+  await visit(`${studio.address}#/trace/last`, async (page) => {
+    await sees(page, ".round", "First.");
+    await imports(studio, [span(0, "First."), span(0, "Second.", 1)]);
+    await sees(page, ".round", "Second.");
+  });
+});
+
+void test("a fork is offered only as it would work", async (context) => {
+  const studio = await Studio.open(context);
+  await imports(studio, [span(0, "Done."), span(1, null)]);
+  await visit(studio.address, async (page) => {
+    await page.locator("a.listed").first().click();
+    await page.getByRole("button", { name: "Why no fork?" }).click();
+    await sees(page, ".actions", "no message content");
+    assert.equal(await page.getByRole("button", { name: "fork" }).count(), 0);
+    await page.goBack();
+    await page.locator("a.listed").last().click();
+    page.once("dialog", (dialog) => void dialog.accept("openai/gpt-4o"));
+    await page.getByRole("button", { name: "Copy fork…" }).click();
+    await sees(page, "button", "Copied");
+    assert.match(await page.evaluate("navigator.clipboard.readText()"), /--round 1 --model openai\/gpt-4o$/);
+  });
+});
+
+void test("`score -o` has the terminal's table, and leads to each trace that failed", async (context) => {
+  const studio = await Studio.open(context);
+  await imports(studio, forty);
+  studio.write("checks.yaml", { expect: [{ name: "is done", contains: "Done" }] });
+  await studio.run("score checks.yaml -o report.csv", 2);
+  const printed = await studio.run("score checks.yaml --by ending -o report.html", 1);
+  await visit(pathToFileURL(join(studio.folder, "report.html")).href, async (page) => {
+    await sees(page, "h1", "Scored 40 traces");
+    const cells = await page.locator(".figure-table tbody tr").first().locator("th, td").allTextContents();
+    assert.deepEqual(cells.slice(0, 5), ["is done", "30", "10", "0", "25.0%"]);
+    assert.ok(printed.replace(/ +/g, " ").includes(cells.join(" ")));
+    await sees(page, ".figure-table", "answered");
+    await sees(page, ".examples", "<b>No.</b>");
+    await page.getByRole("link", { name: "List them" }).click();
+    await hasRows(page, 10);
+    await page.locator("a.listed").last().click();
+    await sees(page, ".checks .finding", "checks.yaml:");
+    assert.equal(await page.getByRole("link", { name: /Diff|Run|Compare/ }).count(), 0);
+  });
+});
