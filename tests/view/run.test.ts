@@ -184,21 +184,20 @@ void test("no diff is offered against an accepted trace that is gone", async (co
       assert.equal(await page.getByRole("link", { name: "Diff" }).count(), 0);
       await page.getByRole("link", { name: "Open round 1" }).click();
       await sees(page, ".checks", "fail");
-      assert.equal(await page.getByRole("link", { name: "Diff" }).count(), 0);
+      assert.equal(await page.getByRole("link", { name: "Diff against" }).count(), 0);
     });
   }
 });
 
-void test("a round that `fork` would refuse offers the reason, and no command", async (context) => {
+void test("a round that `fork` would refuse offers its reason, and no ready command", async (context) => {
   const shop = await Shop.open(context);
   shop.write("chat.json", JSON.stringify([{ role: "user", content: "Hello." }, { role: "assistant", content: "Hi." }]));
   await shop.run("import chat.json");
   const refusal = await shop.run("fork last --round 1", 2);
   await visit(`${await shop.serve()}#/trace/last`, async (page) => {
-    await page.getByRole("button", { name: "Why no fork?" }).click();
-    const reason = (await page.getByText("No fork: ").innerText()).replace("No fork: ", "");
+    const reason = (await page.getByRole("button", { name: "Copy fork…" }).getAttribute("title")) ?? "no reason";
     assert.ok(refusal.includes(reason), `${reason}\n${refusal}`);
-    assert.equal(await page.getByRole("button", { name: "Copy fork" }).count(), 0);
+    assert.equal(await page.getByRole("button", { name: "Copy fork", exact: true }).count(), 0);
   });
 });
 

@@ -156,7 +156,13 @@ void test("code in a JSON result has its line breaks, and a result of 1 MB folds
   await visit(`${studio.address}#/trace/last`, async (page) => {
     const code = card(page, 1).locator(".result .code");
     assert.match(await code.innerText(), /\n( +)def one\(\):\n\1 {4}return 1/);
-    assert.match(await code.evaluate((element) => getComputedStyle(element).fontFamily), /monospace/);
+    const [narrow, wide] = await code.evaluate((element) => ["iiii", "MMMM"].map((letters) => {
+      const sample = element.appendChild(Object.assign(document.createElement("span"), { textContent: letters }));
+      const width = sample.offsetWidth;
+      sample.remove();
+      return width;
+    }));
+    assert.equal(narrow, wide);
     const height = (): Promise<number> => page.evaluate(() => document.documentElement.scrollHeight);
     const folded = await height();
     await page.getByRole("button", { name: "Show all 1,040,000 characters" }).click();
