@@ -53,7 +53,7 @@ void test("two runs are picked in the list, and their diff opens at the changed 
     assert.ok(await isInSight(page.locator(".removed mark", { hasText: "may" }).first()));
     const diff = `diff ${page.url().split("/").slice(-2).join(" ")}`;
     assert.match(await studio.run(diff), /more .*--json has it all/);
-    assert.match(await studio.run(`${diff} --json`), /any amount/);
+    assert.match(await studio.run(`${diff} --json`), /"number": 82,\s+"added": true,[^}]*any[^}]*amount/);
   });
 });
 
