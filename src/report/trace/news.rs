@@ -42,7 +42,7 @@ pub struct News {
 #[derive(Default)]
 pub struct Requests<'a> {
     calls: Vec<Earlier<'a>>,
-    /// The latest call with each history, with each reply, and of each agent and purpose.
+    /// The latest round with each history and with each reply, and the latest call of each agent and purpose.
     by_history: HashMap<Digest, usize>,
     by_reply: HashMap<Digest, usize>,
     by_asker: HashMap<(Option<&'a str>, Discriminant<Purpose>), usize>,
@@ -93,8 +93,11 @@ impl<'a> Requests<'a> {
         };
         let (index, reply) = (self.calls.len(), call.reply().map(|reply| reply_identity(&reply.message)));
         self.by_asker.insert(asker, index);
-        self.by_history.insert(history.digest(), index);
-        self.by_reply.extend(reply.map(|reply| (reply, index)));
+        // A count of tokens may send a round's history ahead of it, which is no less new to the model.
+        if call.purpose.is_round() {
+            self.by_history.insert(history.digest(), index);
+            self.by_reply.extend(reply.map(|reply| (reply, index)));
+        }
         self.calls.push(Earlier { call, reply, is_continued: false });
         news
     }
@@ -142,7 +145,7 @@ impl<'a> Requests<'a> {
         let Some(index) = echoed.or(exact.filter(|_| identity.is_some())).or(latest) else {
             return News { follows: None, items: all(Fate::New, 0..history.len()).collect() };
         };
-        self.calls[index].is_continued |= echoed.is_some();
+        self.calls[index].is_continued |= echoed.is_some() && call.purpose.is_round();
         let earlier = self.calls[index].call;
         let items = match echoed {
             None => self.edits(earlier, protocol, history, false),

@@ -142,6 +142,13 @@ fn a_rounds_json_holds_the_body_that_was_sent() {
 }
 
 #[test]
+fn a_round_goes_on_from_a_round_though_another_call_sent_its_history_first() {
+    let (trace, mut requests) = (eventful(), super::news::Requests::default());
+    let follows: Vec<_> = trace.exchanges().map(|call| requests.add(call).follows).collect();
+    assert_eq!(follows, [None, Some(0), Some(1), Some(1)]);
+}
+
+#[test]
 fn a_round_that_is_not_there_is_named() {
     for number in [0, 4] {
         let error = trace_round(&eventful(), number, &mut io::sink()).unwrap_err();
