@@ -10,6 +10,7 @@ mod endpoints;
 mod figures;
 mod input;
 mod latency;
+mod model_call;
 mod origin;
 mod outcome;
 mod pending_calls;
@@ -25,9 +26,10 @@ use crate::chat::Digest;
 pub use calls::Call;
 pub use ending::Ending;
 pub use figures::Tally;
+pub use model_call::{ModelCall, Purpose};
 pub use origin::Header;
 pub use outcome::Outcome;
-pub use step::{ModelCall, Purpose, Step, ToolRun};
+pub use step::{Step, ToolRun};
 internal_use!({
     agents::{AGENT_HEADER, has_several_agents, AgentUse, agent_name_in_header, derived_agent_name, given_agent_name, steps_of_agent},
     assembler::{Assembler, Shown},
