@@ -9,7 +9,7 @@ import { setTimeout } from "node:timers/promises";
 import type { Page } from "playwright-core";
 
 import { CASES, Shop } from "./shop.js";
-import { sees, visit } from "./visit.js";
+import { goBack, sees, visit } from "./visit.js";
 
 const texts = (page: Page, selector: string): Promise<string[]> => page.locator(selector).allTextContents();
 const verdictIs = (page: Page, label: string): Promise<void> => sees(page, ".verdict .label", label);
@@ -157,14 +157,14 @@ void test("a settled regression shows both agents' samples, and its cause among 
       assert.equal(await page.locator(".cause .bystander").count(), 3);
       await page.getByRole("link", { name: "Diff without and with it" }).click();
       await sees(page, ".pair .older", "Done.");
-      await page.goBack();
+      await goBack(page);
       await openCase(page, "refund");
       await sees(page, ".evidence", "With the accepted prompt");
       assert.deepEqual((await texts(page, ".evidence strong")).slice(0, 2), [`${now} pass`, `${accepted} pass`]);
       assert.equal(`0 of ${String(await page.locator(".sample.bad").count())}`, now);
       await page.locator("a.sample.good").first().click();
       await sees(page, ".round", "Done.");
-      await page.goBack();
+      await goBack(page);
       await page.locator(".extra > summary").click();
       await sees(page, ".extra .trial", "with the accepted prompt");
     });

@@ -8,7 +8,7 @@ import { pathToFileURL } from "node:url";
 import type { Page } from "playwright-core";
 
 import { Studio, says, user } from "./studio.js";
-import { isInSight, sees, visit } from "./visit.js";
+import { goBack, isInSight, sees, visit } from "./visit.js";
 
 const attribute = (key: string, value: string): object => ({ key, value: { stringValue: value } });
 
@@ -78,7 +78,7 @@ void test("the list keeps its place on Back and the theme on reload, and attribu
     const place = await row.boundingBox();
     await row.click();
     await sees(page, ".round", "Question 8.0");
-    await page.goBack();
+    await goBack(page);
     await row.waitFor();
     assert.deepEqual(await row.boundingBox(), place);
     await page.keyboard.press("Enter");
@@ -120,7 +120,7 @@ void test("a fork is offered only as it would work", async (context) => {
     await page.getByRole("button", { name: "Why no fork?" }).click();
     await sees(page, ".actions", "no message content");
     assert.equal(await page.getByRole("button", { name: "fork" }).count(), 0);
-    await page.goBack();
+    await goBack(page);
     await page.locator("a.listed").last().click();
     page.once("dialog", (dialog) => void dialog.accept("openai/gpt-4o"));
     await page.getByRole("button", { name: "Copy fork…" }).click();

@@ -41,3 +41,8 @@ export function isInSight(element: Locator): Promise<boolean> {
     return shown.contains(document.elementFromPoint(left + 2, top + 4));
   });
 }
+
+/** Playwright's own can wait for ever in Firefox, for a load that a change of fragment never makes. */
+export async function goBack(page: Page): Promise<void> {
+  await page.evaluate("history.back()");
+}
