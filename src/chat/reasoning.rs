@@ -28,6 +28,7 @@ fn split(text: &str) -> Option<(String, String)> {
     while let Some(found) = TAG_OR_QUOTATION.find_at(text, searched) {
         let (before, after) = (&text[taken..found.start()], &text[found.end()..]);
         searched = found.end();
+        let starts_word = after.starts_with(|next: char| next.is_ascii_alphanumeric());
         match found.as_str() {
             // The chat template opened the block, so all that came before is in it.
             CLOSE => thoughts.push(Cow::Owned(std::mem::take(&mut answer) + before)),
@@ -36,12 +37,22 @@ fn split(text: &str) -> Option<(String, String)> {
                 let (thought, rest) = match after.split_once(CLOSE) {
                     Some(block) => block,
                     // Inside a sentence, a tag that never closes is a word of that sentence.
-                    None if indent.ends_with(|letter: char| letter.is_alphanumeric()) => break,
+                    None if indent.ends_with(char::is_alphanumeric)
+                        && !starts_word
+                        && !after.starts_with('\n') =>
+                    {
+                        break;
+                    }
                     None => (after, ""),
                 };
                 answer.push_str(before);
                 thoughts.push(thought.into());
                 searched = text.len() - rest.len();
+            }
+            // A mark that a word follows opens something. So the first was a stray, and hides no tag.
+            quotation if starts_word && (quotation.starts_with('"') || quotation.starts_with("```")) => {
+                searched = found.start() + if quotation.starts_with('"') { 1 } else { 3 };
+                continue;
             }
             _ => continue,
         }
@@ -87,6 +98,10 @@ mod tests {
             ("Canberra?\n</think>\nSydney.", "Sydney."),
             ("\n<think>Canberra, or", ""),
             ("Sydney. <think>Or Canberra", "Sydney."),
+            ("Sydney <think>Or Canberra", "Sydney"),
+            ("悉尼<think>\n堪培拉", "悉尼"),
+            ("Try ```py\na\n</think>\n```py\nb\n```", "```py\nb\n```"),
+            ("He said \"Canberra.</think>It is \"Sydney\"", "It is \"Sydney\""),
             ("<think>a</think><think>b</think>悉尼<think>c</think>。", "悉尼。"),
             ("<think>I end with </think> and go on</think>Sydney.", "Sydney."),
             ("A 12\" pipe?</think>{\"ok\": true}", "{\"ok\": true}"),

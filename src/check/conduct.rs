@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::numbers::{self, Form};
+use super::numbers::{self, Form, multipliers};
 use super::route::show_calls;
 use super::scope::Scope;
 use super::verdict::{Claim, listed};
@@ -148,6 +148,7 @@ impl<'a> Grounded<'a> {
 /// JSON is read as such, so that `\u4e2d` holds no figure and `[1,234]` holds two.
 fn note_figures(text: &str, known: &mut HashSet<String>) {
     let mut note = |text: &str| {
+        known.extend(multipliers::marks_in(text));
         for figure in unmasked_parts(text).flat_map(numbers::find) {
             // Whichever way the agent read its source, it did not make the figure up.
             known.extend(figure.others().iter().cloned());

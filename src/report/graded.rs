@@ -58,6 +58,12 @@ pub fn went(change: &ScoreChange) -> String {
 }
 
 pub fn cleared(change: &ScoreChange) -> String {
+    if change.too_few_samples {
+        return format!(
+            "{}, in too few tests to tell that from noise; `at_least` fails a low score",
+            went(change)
+        );
+    }
     let more = change.settled.map(|means| format!("; with extra samples, {}", from_to(means)));
     format!("the fall in {} is within noise{}", subject(&change.score), more.unwrap_or_default())
 }

@@ -434,6 +434,7 @@ impl SuiteRun {
             path: suite.path.clone(),
             tolerance: suite.tolerance.clone(),
             confirm: suite.confirm,
+            of_runner: false,
             partial: self.chosen.len() < suite.cases.len(),
             models_overridden: suite.models_overridden,
             shard: self.shard,

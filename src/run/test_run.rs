@@ -457,7 +457,7 @@ fn without_error(outcome: Outcome) -> Outcome {
 }
 
 fn result(suite_run: &SuiteRun, trial: Option<Trial>) -> SuiteResult {
-    let mut result = suite_run.blank_result();
+    let mut result = SuiteResult { of_runner: true, ..suite_run.blank_result() };
     let case = &mut result.variants[0].cases[0];
     // The runner has the test's place and its checks.
     (case.place.text, case.checks) = ("".into(), Vec::new());

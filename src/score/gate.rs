@@ -10,7 +10,7 @@ use super::drift::{Drift, Drifts, Figure};
 use super::graded::{self, ScoreChange, ScoreMean, ScoreRank};
 use super::matched::Matched;
 use super::results::ModelSeen;
-use super::settle::{self, FallFinding};
+use super::settle::{self, Cap, FallFinding};
 use super::settling::{Settling, share_of_alarms};
 use super::standing::{
     CaseScore, Regression, Standing, comparable_passes, is_replayed, unshared, why_no_reruns,
@@ -115,9 +115,10 @@ impl VariantScore {
         let (before, after): (Vec<_>, Vec<_>) = measured.unzip();
         let drifts = Drifts::of(&matched);
         let graded = graded::evidence(&matched);
+        let cap = if suite.of_runner { Cap::Runner } else { Cap::Confirm };
         let findings = match &settling {
             Some(settling) => settling.settled.scores.clone(),
-            None => settle::judge_unconfirmed(&graded, share_of_alarms(suite)),
+            None => settle::judge_unconfirmed(&graded, share_of_alarms(suite), cap),
         };
         let removed = if suite.partial { Vec::new() } else { removed(accepted, &variant.cases, pairs) };
         let critical = removed.iter().filter(|name| *is_committed && accepted.cases[*name].critical);

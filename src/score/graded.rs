@@ -45,6 +45,9 @@ pub struct ScoreChange {
     /// Settling wants samples that are not recorded.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub in_doubt: bool,
+    /// A test runner's samples are too few to tell the fall from noise.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub too_few_samples: bool,
     /// The cases that fell most, if it regressed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fell_most: Vec<Arc<str>>,
@@ -179,9 +182,10 @@ pub(super) fn changes(
                 ScoreFinding::Noise { means } | ScoreFinding::Fell { means } => {
                     means.map(|means| means.map(rounded))
                 }
-                ScoreFinding::InDoubt => None,
+                ScoreFinding::InDoubt | ScoreFinding::Untold => None,
             },
             in_doubt: *finding == ScoreFinding::InDoubt,
+            too_few_samples: *finding == ScoreFinding::Untold,
             fell_most: if regressed { fell_most(matched, &score.name) } else { Vec::new() },
             score: score.name,
         }

@@ -154,6 +154,9 @@ pub struct SuiteResult {
     pub tolerance: Tolerance,
     /// The most extra samples of a case; `None` leaves that to settling.
     pub confirm: Option<u32>,
+    /// Its cases are a test runner's tests.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub of_runner: bool,
     /// A filter, a tag or a shard left some cases out.
     pub partial: bool,
     /// `--model` chose the variants, so the suite may have others.

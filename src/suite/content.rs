@@ -79,7 +79,12 @@ pub fn is_parts(node: &Node) -> bool {
     let is_part = |item: &Value| {
         let is_text = item["type"].is_string() && matches!(content::decode(item)[..], [Part::Text(_)]);
         let is_media = |kind: &&str| item["type"] == *kind || item.get(kind).is_some();
-        is_wire_attachment(item) || value.is_array() && (is_text || MEDIA.iter().any(is_media))
+        let holds_media = |kind: &&str| item["type"] == *kind && item[*kind].is_object();
+        let is_captioned = item["text"].is_string() && item["image"].as_str().is_some_and(is_attachment);
+        is_wire_attachment(item)
+            || MEDIA.iter().any(holds_media)
+            || is_captioned
+            || value.is_array() && (is_text || MEDIA.iter().any(is_media))
     };
     names_attachment(node) || value.list().iter().any(is_part)
 }
@@ -143,6 +148,9 @@ fn wire_part(item: &Node) -> Result<Option<Part>> {
         Some(Part::Image(url)) if !is_address(url) && !is_data(url) => Err(item.span.problem(
             "an image's `url` starts with `https://` or `data:image/png;base64,`; a file is `{ image: path }`",
         )),
+        Some(Part::Text(_)) | None if item.get("text").is_some() && MEDIA.iter().any(|kind| item.get(kind).is_some_and(|value| !value.is_null())) => {
+            Err(item.span.problem("text and an image or a file are two parts, as in `[text, { image: path }]`"))
+        }
         Some(Part::Text(_) | Part::Image(_) | Part::Pdf { .. }) => Ok(part),
         None if item.get("text").is_some() => Ok(None),
         _ => Err(item.span.problem(

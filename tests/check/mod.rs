@@ -70,6 +70,16 @@ fn selectors_pair_with_matchers() {
 }
 
 #[test]
+fn a_multiplier_needs_a_source_too() {
+    for (result, wanted) in
+        [(r#"{"sales": 5}"#, "fail"), (r#"{"sales_in_millions": 5}"#, "pass"), ("$5M", "pass")]
+    {
+        let script = Script::asked("Well?").call("find", "{}", result).answer("We sold 5 million.");
+        verdicts(&script, &[(wanted, "grounded")]);
+    }
+}
+
+#[test]
 fn figures_are_read_whole_or_named_as_ambiguous() {
     let mut shown = String::new();
     for (answer, wanted, check) in [

@@ -91,6 +91,29 @@ fn only_what_is_missing_or_changed_is_bought() {
     desk.pytest("--evalharness=record", 0, 0).says("copied the recordings");
 }
 
+#[cfg(unix)]
+#[test]
+#[ignore = "needs Python"]
+fn a_fall_in_scores_fails_the_run_once_it_is_beyond_noise() {
+    let tests = r#"
+import pytest, desk
+
+@pytest.mark.evalharness
+@pytest.mark.parametrize("n", range(5))
+def test_tone(trace, n):
+    desk.answer(f"kind {n}")
+    trace.expect(name="tone", command=["sh", "tone.sh"])
+"#;
+    let desk = Desk::new(Server::start(desk_model), tests);
+    let script = r#"grep -q rude && score=0.2 || score=0.9; echo "{\"score\": $score}""#;
+    desk.project.write("tone.sh", script);
+    desk.pytest("--evalharness=record", 0, 5);
+    desk.pytest("--evalharness=accept", 0, 0);
+    desk.project.edit("test_desk.py", "kind", "rude");
+    desk.pytest("--evalharness=record", 1, 5).says("`tone` fell from 0.9 to 0.2");
+    desk.pytest("-k 0", 0, 0).says("in too few tests to tell that from noise");
+}
+
 #[test]
 #[ignore = "needs Python"]
 fn a_stale_test_fails_whatever_it_does_with_the_error() {

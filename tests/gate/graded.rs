@@ -1,7 +1,7 @@
 //! Tags and graded scores.
 
 use evalharness::check::{CheckResult, CheckStatus};
-use evalharness::score::{CaseResult, Trial, Verdict};
+use evalharness::score::{CaseResult, SuiteResult, Trial, Verdict};
 use fastrand::Rng;
 
 use crate::gate::noisy::normal;
@@ -9,7 +9,7 @@ use crate::gate::scripted::*;
 use crate::support::{Answer, Project, Server};
 
 /// Whether a suite is red when a judge of 1 to 5, with noise of 0.7, gives its cases `fall` less.
-fn is_red(seed: u64, count: usize, can_rerun: bool, fall: f64) -> bool {
+fn is_red(seed: u64, count: usize, can_rerun: bool, of_runner: bool, fall: f64) -> bool {
     let mut rng = Rng::with_seed(seed);
     let merits: Vec<f64> = (0..count).map(|_| 3.0 + 2.0 * rng.f64()).collect();
     let mut draw = |at: usize, is_accepted: bool| {
@@ -25,7 +25,8 @@ fn is_red(seed: u64, count: usize, can_rerun: bool, fall: f64) -> bool {
             trials: vec![draw(at, is_accepted)],
             ..CaseResult::default()
         };
-        settling((0..count).map(case).collect())
+        let cases = (0..count).map(case).collect();
+        if of_runner { SuiteResult { of_runner, ..suite(cases) } } else { settling(cases) }
     });
     let baseline = accept(None, &before);
     settle(&mut after, &baseline, can_rerun, draw);
@@ -37,10 +38,20 @@ fn is_red(seed: u64, count: usize, can_rerun: bool, fall: f64) -> bool {
 #[test]
 fn a_noisy_judge_is_seldom_red_and_a_real_fall_mostly_is() {
     for (count, can_rerun, least_caught) in [(3, true, 4), (3, false, 0), (10, true, 7), (10, false, 5)] {
-        let red = |runs, fall| (0..runs).filter(|seed| is_red(*seed, count, can_rerun, fall)).count();
+        let red = |runs, fall| (0..runs).filter(|seed| is_red(*seed, count, can_rerun, false, fall)).count();
         let (alarms, caught) = (red(200, 0.0), red(10, 1.2));
         println!("{count} cases, reruns {can_rerun}: {alarms} of 200 unchanged, {caught} of 10 fallen");
         assert!(alarms <= 4 && caught >= least_caught);
+    }
+}
+
+#[test]
+fn a_noisy_judge_is_seldom_red_under_a_test_runner() {
+    for (count, least_caught) in [(1, 0), (2, 0), (4, 0), (5, 1), (8, 8), (20, 18)] {
+        let red = |runs, fall| (0..runs).filter(|seed| is_red(*seed, count, false, true, fall)).count();
+        let (alarms, caught) = (red(400, 0.0), red(20, 1.2));
+        println!("{count} tests: {alarms} of 400 unchanged, {caught} of 20 fallen");
+        assert!(alarms <= 20 && caught >= least_caught);
     }
 }
 
@@ -101,4 +112,32 @@ fn a_missing_or_unreadable_score_is_no_pass() {
     {
         run(printed).exits(code);
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn scores_of_masked_text_are_replayed_compared_and_held_to_their_tolerance() {
+    let server =
+        Server::start(|seen| Answer::text(if seen.system() == "kind" { "ORD-12" } else { "ORD-34" }));
+    let cases: Vec<_> = (0..8).map(|at| format!("{{ input: q{at} }}")).collect();
+    let suite = format!(
+        "agent: {{ system: kind }}\nmask: ['ORD-\\d+']\nexpect: [{{ name: fit, command: [sh, fit.sh] }}]\ncases: [{}]\n",
+        cases.join(", ")
+    );
+    let project = Project::new();
+    project.write("suites/fit.sh", r#"grep -q ORD-12 && score=1 || score=0.6; echo "{\"score\": $score}""#);
+    let write =
+        |suite: &str, more: &str| project.write("suites/s.yaml", server.suite(&format!("{suite}{more}")));
+    write(&suite, "").run("run --record").exits(0);
+    assert_eq!(project.run("run --json").exits(0).json()["results"][0]["scores"]["fit"], 1.0);
+    project.run("accept").exits(0);
+    for (tolerance, code) in [("40%", 0), ("{ fit: 40% }", 0), ("{ fit: 39% }", 1), ("{ fti: 40% }", 2)] {
+        write(&suite.replace("kind", "rude"), &format!("tolerance: {{ scores: {tolerance} }}"))
+            .run("run --record")
+            .exits(code);
+    }
+    write(&suite, "variants: { a: { agent: { system: rude } }, b: { agent: { system: kind } } }\n")
+        .run("compare --record")
+        .exits(0)
+        .says("a scores worse than the best on fit");
 }

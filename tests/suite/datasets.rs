@@ -5,7 +5,7 @@ use super::*;
 const ENTRY: &str =
     "    name: '{{ id }}'\n    input: '{{ question }}'\n    expect: [{ contains: '{{ answer }}' }, json]";
 
-fn with_rows(file: &str, rows: impl AsRef<[u8]>, entry: &str) -> Result<Suite, String> {
+pub fn with_rows(file: &str, rows: impl AsRef<[u8]>, entry: &str) -> Result<Suite, String> {
     let project = Project::new();
     project.write(&format!("suites/{file}"), rows);
     load(&project, &format!("cases:\n  - dataset: {file}\n{entry}"))
@@ -56,6 +56,7 @@ fn quotes_and_bars_never_join_or_split_rows() {
         ("a.csv", "id,a\n1,12\" wide\n2,\"12\"\" tall\" \n", &["12\" wide", "12\" tall"]),
         ("a.csv", "id,a\n1,\"Hello\nWell, bye\"\n", &["Hello\nWell, bye"]),
         ("a.csv", "id,a\n\"1\",\"Sum\n2,3\"\n", &["Sum\n2,3"]),
+        ("a.tsv", "a\tsize\n\"Big\t12\"\n", &["\"Big"]),
         ("a.tsv", "id\ta\n1\t\"Dune\" is out\n2\tb\n", &["\"Dune\" is out", "b"]),
     ] {
         assert_eq!(inputs(file, rows).unwrap(), expected, "{rows}");
@@ -147,11 +148,20 @@ fn yaml_gzip_encodings_and_tables_with_no_header_are_read() {
         ("a.csv.gz", gzip.finish().unwrap(), ""),
         ("_a.yaml", "- { id: 007, question: 在哪, answer: x }".into(), ""),
         ("a.csv", gbk, "encoding: gbk"),
+        ("a.csv", "ID,Question,Answer\n007,在哪,x".into(), "columns: [id, question, answer]"),
+        ("a.csv", "id,question,answer\n007,B=在哪,x".into(), "extract: { question: 'A=(.+)|B=(.+)' }"),
         ("a.csv", "007;在哪;x".into(), "columns: [id, question, answer]"),
         ("a.csv", "id,question,answer\n007,So #### 在哪,x".into(), "extract: { question: '####(.+)' }"),
     ] {
         assert_eq!(contents(&with_rows(file, rows, &format!("{ENTRY}\n    {keys}")).unwrap()), ["007: 在哪"]);
     }
+}
+
+#[test]
+fn columns_must_fit_the_rows() {
+    let entry = "    input: '{{ a }} {{ b }}'\n    expect: [json]\n    columns: [a, b]";
+    let error = with_rows("a.csv", "one\ntwo\n", entry).err().unwrap();
+    assert!(error.contains("`columns` names 2, and its rows have 1"), "{error}");
 }
 
 #[test]

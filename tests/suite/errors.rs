@@ -73,3 +73,18 @@ fn nesting_and_aliases_have_limits() {
     let wide = format!("params:\n  k0: &a0 x\n{}", (1..12).map(level).collect::<String>());
     assert!(load(&project, &wide).unwrap_err().contains("aliases expand past the limit"));
 }
+
+#[test]
+fn a_part_of_a_message_is_never_dropped_or_sent_as_json() {
+    for (content, cause) in [
+        ("[{ text: Look., image: a.png }]", "are two parts"),
+        ("{ text: Look., image: a.png }", "are two parts"),
+        ("{ type: input_audio, input_audio: { data: AAAA } }", "a part of a message is"),
+    ] {
+        let case = format!(
+            "cases: [{{ input: a, expect: [json], history: [{{ role: user, content: {content} }}] }}]"
+        );
+        let error = load(&Project::new(), &case).map(|_| ()).expect_err(content);
+        assert!(error.contains(cause), "{error}");
+    }
+}

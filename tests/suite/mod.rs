@@ -3,6 +3,7 @@
 mod datasets;
 mod errors;
 mod plans;
+mod workbooks;
 
 use crate::support::Project;
 use evalharness::suite::{self, Overrides, Suite};

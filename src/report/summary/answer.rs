@@ -48,16 +48,19 @@ pub fn sentences(suite: &SuiteScore) -> Vec<String> {
             ),
         }];
     };
+    let worse = suite.scores[at].graded_ranks.iter().filter(|(_, rank)| rank.worse_than_best);
+    let worse = some_of(worse.map(|(score, _)| name(score)));
+    let caveat = (!worse.is_empty()).then(|| {
+        format!("That goes by passes alone: {} scores worse than the best on {worse}.", name_of(at))
+    });
     if at == best {
         let rest = match comparison.order[1..].iter().copied().any(is_rival) {
             true => "its closest rivals cost no less",
             false => "every other is worse, or passes nothing",
         };
-        return vec![format!(
-            "Choose {}: no variant passes more often ({}), and {rest}.",
-            name_of(at),
-            rate(at)
-        )];
+        let chosen =
+            format!("Choose {}: no variant passes more often ({}), and {rest}.", name_of(at), rate(at));
+        return [chosen].into_iter().chain(caveat).collect();
     }
     let saving = choice.saving_per_task_usd.dollars();
     let share =
@@ -71,7 +74,7 @@ pub fn sentences(suite: &SuiteScore) -> Vec<String> {
         text::cost(Some((saving * 1000.0).into())),
         percent(share),
     );
-    [chosen].into_iter().chain(choice.to_separate.map(separation)).collect()
+    [chosen].into_iter().chain(caveat).chain(choice.to_separate.map(separation)).collect()
 }
 
 fn separation(more: Separation) -> String {

@@ -15,7 +15,7 @@ mod supply;
 pub use case::{CaseFinding, Question};
 pub use figures::{RiseFinding, allowed_ratio};
 pub use pass_rate::FallFinding;
-pub use scores::{SampledCase, ScoreEvidence, ScoreFinding, allowed_fall, judge_unconfirmed};
+pub use scores::{Cap, SampledCase, ScoreEvidence, ScoreFinding, allowed_fall, judge_unconfirmed};
 pub use supply::{Need, ceiling};
 
 use super::stats::{Passes, Stratum};
@@ -99,9 +99,9 @@ pub fn settle(cases: &[Evidence], scores: &[ScoreEvidence], terms: &Terms) -> Se
     let rises = [0, 1, 2].map(|figure| figures::settle(figure, &mut for_rises));
     let mut for_scores = supply();
     let mut extra = |at, count| for_scores.extra(cases.partition_point(|case| case.at < at), count);
+    let cap = if terms.confirm.is_some() { Cap::Confirm } else { Cap::Ceiling };
     let share = terms.share / scores.len() as f64;
-    let scores: Vec<_> =
-        scores.iter().map(|score| score.settle(share, terms.confirm.is_some(), &mut extra)).collect();
+    let scores: Vec<_> = scores.iter().map(|score| score.settle(share, cap, &mut extra)).collect();
 
     // Once the gate is red, only single cases are worth more samples, and not if many fell together.
     let has_fallen = matches!(fall, FallFinding::Fell { .. });

@@ -10,6 +10,8 @@ use crate::score::stats::{Shuffle, Sides};
 
 /// For each look, shared among the scores. The simulation in the tests shows how many they raise together.
 const FALSE_ALARMS: f64 = 0.003;
+/// For a test runner's tests, which get one look. Five cases that all fell have a chance of 1 in 32.
+const FALSE_ALARMS_OF_TESTS: f64 = 0.04;
 /// The z-score below which a fall is dismissed. One case that fell, with a sample a side, has 1.
 const DISMISSED: f64 = 0.9;
 /// The extra samples of a case at each further look.
@@ -45,9 +47,22 @@ pub enum ScoreFinding {
         means: Option<[f64; 2]>,
     },
     InDoubt,
+    /// Nothing speaks against the fall, but a test runner's samples are too few to tell it from noise.
+    Untold,
     Fell {
         means: Option<[f64; 2]>,
     },
+}
+
+/// What limits the samples, which decides a fall that is still open when they run out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cap {
+    /// The default ceiling, after which the fall is dismissed.
+    Ceiling,
+    /// The suite sets `confirm`, and so asks that a fall be believed unless the scores show noise.
+    Confirm,
+    /// A test runner gives one sample. Its user chose no such risk, so the fall must pass a test.
+    Runner,
 }
 
 /// The margin keeps rounding from failing a fall of exactly the tolerance.
@@ -76,12 +91,12 @@ impl ScoreEvidence {
         sums.map(|sum| sum / self.count())
     }
 
-    /// `share` is this score's part of the false alarms, and `is_capped` says that the suite sets `confirm`.
+    /// `share` is this score's part of the false alarms.
     /// `extra` asks for so many extra samples of the case at an index.
     pub(super) fn settle(
         &self,
         share: f64,
-        is_capped: bool,
+        cap: Cap,
         mut extra: impl FnMut(usize, usize) -> Stock,
     ) -> ScoreFinding {
         let mut depths = vec![0; self.sampled.len()];
@@ -106,7 +121,8 @@ impl ScoreEvidence {
             let change = |case: &Sides| case.0[1][0] - case.0[0][0];
             let is_steady = sides.iter().all(Sides::is_steady);
             let repeats: usize = sides.iter().filter(|case| change(case) < 0.0).map(Sides::repeats).sum();
-            if is_steady && repeats >= STEADY_REPEATS || shuffle.p() <= FALSE_ALARMS * share {
+            let alarms = if cap == Cap::Runner { FALSE_ALARMS_OF_TESTS } else { FALSE_ALARMS };
+            if is_steady && repeats >= STEADY_REPEATS || shuffle.p() <= alarms * share {
                 return fell;
             }
             let (mut is_wanted, mut is_deeper) = (false, false);
@@ -123,10 +139,13 @@ impl ScoreEvidence {
                 return ScoreFinding::InDoubt;
             }
             if !is_deeper {
-                // A suite that allows no more samples believes a fall in which nothing shows noise.
                 let shows_no_noise =
                     is_steady && (repeats > 0 || sides.iter().all(|case| change(case) <= 0.0));
-                return if is_capped && shows_no_noise { fell } else { cleared };
+                return match cap {
+                    Cap::Confirm if shows_no_noise => fell,
+                    Cap::Runner if shows_no_noise => ScoreFinding::Untold,
+                    _ => cleared,
+                };
             }
         }
         unreachable!("the last look returns")
@@ -134,9 +153,9 @@ impl ScoreEvidence {
 }
 
 /// The rule of `confirm: 0`, on the trials alone.
-pub fn judge_unconfirmed(scores: &[ScoreEvidence], share: f64) -> Vec<ScoreFinding> {
+pub fn judge_unconfirmed(scores: &[ScoreEvidence], share: f64, cap: Cap) -> Vec<ScoreFinding> {
     scores
         .iter()
-        .map(|score| score.settle(share / scores.len() as f64, true, |_, _| Stock::Unavailable))
+        .map(|score| score.settle(share / scores.len() as f64, cap, |_, _| Stock::Unavailable))
         .collect()
 }

@@ -7,7 +7,7 @@ use statrs::distribution::{ContinuousCDF, Normal};
 
 const DRAWS: u32 = 10_000;
 /// Once so many draws fall as far, the p-value is known well enough.
-const ENOUGH: u32 = 50;
+const ENOUGH: u32 = 200;
 /// With so many cases that vary, or a fall of so many standard deviations, the normal law is near enough.
 const MANY_CASES: usize = 200;
 const PLAIN_Z: f64 = 6.0;

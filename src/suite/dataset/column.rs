@@ -41,6 +41,13 @@ pub fn count_named<'a>(columns: &[Column], headings: impl Iterator<Item = &'a st
     columns.iter().filter(|column| !matches!(find_heading(headings.clone(), &column.name), Ok(None))).count()
 }
 
+/// Whether the first row of a table that is given its `headings` only spells them out.
+pub fn is_header<'a>(headings: &[String], row: impl Iterator<Item = &'a str> + Clone) -> bool {
+    let is_in_place =
+        |(at, name): (usize, &String)| find_heading(row.clone(), name).is_ok_and(|found| found == Some(at));
+    headings.len() > 1 && headings.iter().enumerate().all(is_in_place)
+}
+
 /// The place of each of `columns` among the headings.
 pub fn places<'a>(columns: &[Column], headings: impl Iterator<Item = &'a str> + Clone) -> Result<Vec<usize>> {
     let place = |column: &Column| {

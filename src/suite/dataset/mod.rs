@@ -183,7 +183,7 @@ fn extracted(
         let found = pattern
             .captures_iter(cell.text())
             .last()
-            .and_then(|found| found.get(usize::from(found.len() > 1)));
+            .and_then(|found| found.iter().skip(usize::from(found.len() > 1)).flatten().next());
         let found = found.ok_or_else(|| {
             cell.span.problem(format!("`{pattern}` finds nothing in the column `{}`", columns[*at].name))
         })?;

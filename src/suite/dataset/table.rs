@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use csv::{ReaderBuilder, StringRecord};
 
-use super::column::{Column, MAX_PREAMBLE, Rows, count_named, places};
+use super::column::{Column, MAX_PREAMBLE, Rows, count_named, is_header, places};
 use crate::yaml::{Node, Problem, Result, Style};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -49,11 +49,13 @@ impl Row<'_> {
             return Ok(self.cells);
         }
         let is_one_line = !self.written.contains('\n');
-        let (cause, more) = match quoting_fault(self.written, separator) {
-            // Many programs write tab-separated text with no quoting at all.
-            Some(_) if separator == '\t' && is_one_line && self.written.split('\t').count() == width => {
-                return Ok(self.written.split('\t').collect());
-            }
+        let fault = quoting_fault(self.written, separator);
+        // Many programs write tab-separated text with no quoting at all.
+        let is_unquoted = separator == '\t' && is_one_line && self.written.split('\t').count() == width;
+        if is_unquoted && (fault.is_some() || self.cells.len() < width) {
+            return Ok(self.written.split('\t').collect());
+        }
+        let (cause, more) = match fault {
             Some(fault) => (fault, ""),
             None if !is_one_line && self.reads_as_several(separator, width) => (
                 "a quote opens, and the lines up to the next quote look like rows of their own",
@@ -149,7 +151,19 @@ impl<'a> Table<'a> {
     pub fn new(start: &str, usual: u8, headings: Option<&[String]>, columns: &'a [Column]) -> Result<Self> {
         let header = match headings {
             Some(names) => {
-                Header { separator: find_separator(start, usual, names.len()), row: 0, names: names.into() }
+                let separator = find_separator(start, usual, names.len());
+                let first: Vec<_> =
+                    records(start, separator).take(MAX_PREAMBLE).map(|row| row.cells).collect();
+                if let Some(width) =
+                    first.iter().map(StringRecord::len).max().filter(|width| *width < names.len())
+                {
+                    return Err(Problem::new(format!(
+                        "`columns` names {}, and its rows have {width}",
+                        names.len()
+                    )));
+                }
+                let has_header = first.first().is_some_and(|row| is_header(names, row.iter()));
+                Header { separator, row: usize::from(has_header), names: names.into() }
             }
             None => find_header(start, columns)
                 .map(|header| Header { row: header.row + 1, ..header })

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
-use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
-use flate2::bufread::DeflateDecoder;
+use calamine::{DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use zip::ZipArchive;
 
-use super::column::{Column, MAX_PREAMBLE, Rows, count_named, places};
+use super::column::{Column, MAX_PREAMBLE, Rows, count_named, is_header, places};
 use crate::suite::sources::{MAX_FILE_BYTES, over_limit};
 use crate::yaml::{Node, Problem, Result, Style, suggest};
 
@@ -27,14 +27,12 @@ fn load(path: &Path) -> io::Result<Vec<u8>> {
     }
     let (bytes, mut room) = (std::fs::read(path)?, MAX_FILE_BYTES);
     // The reader has no limit, and the sizes that an archive states may be false. So each entry is unpacked once.
-    for at in memchr::memmem::find_iter(&bytes, b"PK\x03\x04") {
-        let Some(header) = bytes.get(at..at + 30) else { break };
-        let length = |at: usize| usize::from(u16::from_le_bytes([header[at], header[at + 1]]));
-        let mut entry =
-            DeflateDecoder::new(bytes.get(at + 30 + length(26) + length(28)..).unwrap_or_default());
-        _ = io::copy(&mut (&mut entry).take(room + 1), &mut io::sink());
-        let size = entry.total_out().max(entry.total_in()).max(1024);
-        room = room.checked_sub(size).ok_or_else(|| over_limit(MAX_FILE_BYTES))?;
+    // An archive that cannot be opened is left for the reader to refuse.
+    if let Ok(mut archive) = ZipArchive::new(Cursor::new(&bytes)) {
+        for at in 0..archive.len() {
+            let size = io::copy(&mut archive.by_index(at)?.take(room + 1), &mut io::sink())?;
+            room = room.checked_sub(size).ok_or_else(|| over_limit(MAX_FILE_BYTES))?;
+        }
     }
     Ok(bytes)
 }
@@ -80,12 +78,17 @@ fn uncalculated(book: &mut Book, sheet: &str) -> Result<HashSet<(u32, u32)>, Xls
     Ok(empty)
 }
 
+/// A percent sign multiplies the value, unless it is in quotes or after a backslash.
+fn is_percentage(format: &str) -> bool {
+    format.split('"').step_by(2).any(|code| code.replace("\\%", "").contains('%'))
+}
+
 fn number(value: f64, format: &str) -> Cell {
     // Excel keeps fifteen digits.
     let plain = |value: f64| format!("{value:.14e}").parse().unwrap_or(value).to_string();
     match format {
         _ if value.abs() >= 1e15 => Err("has more digits than Excel keeps; store it as text"),
-        _ if format.ends_with("0%") => Ok(plain(value * 100.0) + "%"),
+        _ if is_percentage(format) => Ok(plain(value * 100.0) + "%"),
         _ if format.bytes().all(|digit| digit == b'0') && value >= 0.0 && value.fract() == 0.0 => {
             Ok(format!("{:0>1$}", plain(value), format.len().min(32)))
         }
@@ -117,11 +120,8 @@ fn text(value: &DataRef<'_>, format: &str) -> Cell {
     })
 }
 
-fn read_cells(book: &mut Book, sheet: &str) -> Result<Cells> {
-    let (unknown, merged) = (
-        uncalculated(book, sheet).map_err(damaged)?,
-        book.merge_cells_by_sheet_name(sheet).map_err(damaged)?,
-    );
+fn read_cells(book: &mut Book, sheet: &str, merged: &[Dimensions]) -> Result<Cells> {
+    let unknown = uncalculated(book, sheet).map_err(damaged)?;
     let (mut reader, mut cells, mut room) =
         (book.worksheet_cells_reader(sheet).map_err(damaged)?, Cells::new(), MAX_FILE_BYTES);
     // Many cells may share one long text.
@@ -171,16 +171,31 @@ pub fn read(
     let mut book = Book::new(Cursor::new(load(path).map_err(|error| Problem::new(error.to_string()))?))
         .map_err(damaged)?;
     let sheet = choose_sheet(&mut book, sheet)?;
-    let cells = read_cells(&mut book, &sheet)?;
+    let merged = book.merge_cells_by_sheet_name(&sheet).map_err(damaged)?;
+    let cells = read_cells(&mut book, &sheet, &merged)?;
     let (first, header) = match headings {
-        Some(names) => (0, (0..).zip(names.iter().cloned().map(Ok)).collect()),
+        Some(names) => {
+            let is_wider = |row: &BTreeMap<u32, Cell>| row.range(names.len() as u32..).next().is_some();
+            if let Some((at, _)) = cells.iter().find(|(_, row)| is_wider(row)) {
+                return Err(Problem::new(format!(
+                    "row {} has a cell past the {} of `columns`; name every column, from A on",
+                    at + 1,
+                    names.len()
+                )));
+            }
+            let header = cells.first_key_value().filter(|(_, row)| is_header(names, words(row)));
+            (header.map_or(0, |(at, _)| at + 1), (0..).zip(names.iter().cloned().map(Ok)).collect())
+        }
         None => {
             let found = cells
                 .iter()
                 .take(MAX_PREAMBLE)
                 .min_by_key(|(_, row)| columns.len() - count_named(columns, words(row)));
             let Some((at, header)) = found else { return Ok(()) };
-            (*at, header.clone())
+            // A heading that is merged downwards makes those rows part of the header.
+            let ends =
+                merged.iter().filter(|area| (area.start.0..=area.end.0).contains(at)).map(|area| area.end.0);
+            (ends.max().unwrap_or(*at).saturating_add(1), header.clone())
         }
     };
     let (places, at): (_, Vec<&u32>) = (places(columns, words(&header))?, header.keys().collect());

@@ -1,5 +1,9 @@
 //! Finds the figures in a text, as people write them and in any script's digits.
 
+pub mod multipliers;
+#[cfg(test)]
+mod tests;
+
 /// The zero of each run of ten digits: ASCII, Arabic, Persian, the scripts of India, Thai, Lao,
 /// Tibetan, Myanmar, Khmer and full-width.
 const ZEROS: [u32; 18] = [
@@ -9,24 +13,15 @@ const ZEROS: [u32; 18] = [
 const CURRENCIES: [char; 10] = ['$', '¥', '￥', '€', '£', '฿', '₹', '₽', '₩', '元'];
 const SPACES: [char; 4] = [' ', '\u{a0}', '\u{202f}', '\u{2009}'];
 /// What stands between thousands. Those with a brace or a backslash are LaTeX's.
-const GROUP_MARKS: [&str; 14] =
-    [",\\!", ",", "{,}", "\\,", "\\ ", ".", " ", "\u{a0}", "\u{202f}", "\u{2009}", "'", "’", "٬", "，"];
-/// What joins the numbers of a date, a time, a version, a range or a power.
-const JOINTS: [&str; 12] = [".", ":", "/", "-", "–", "~", "^", "^{", "万", "亿", "千", "百"];
-/// Words that multiply the figure before them, with their power of ten.
-const SCALES: [(&str, i32); 11] = [
-    ("万亿", 12),
-    ("千万", 7),
-    ("百万", 6),
-    ("万", 4),
-    ("萬", 4),
-    ("亿", 8),
-    ("億", 8),
-    (" thousand", 3),
-    (" million", 6),
-    (" billion", 9),
-    (" trillion", 12),
+const GROUP_MARKS: [&str; 16] = [
+    ",\\!", ",", "{,}", "\\,", "\\ ", ".", " ", "\u{a0}", "\u{202f}", "\u{2009}", "'", "’", "٬", "，",
+    "\u{2007}", "_",
 ];
+/// What joins the numbers of a date, a time, a version, a range, a power or a fraction that is not read.
+const JOINTS: [&str; 18] =
+    [".", ":", "/", " / ", "／", "-", "‑", "–", "~", "·", "^", "^{", "}{", "分之", "万", "亿", "千", "百"];
+const SLASHES: [&str; 5] = ["/", " / ", "⁄", "∕", "／"];
+const RAISED_DIGITS: &str = "⁰¹²³⁴⁵⁶⁷⁸⁹";
 const FRACTION_SIGNS: [(char, &str, &str); 9] = [
     ('½', "1", "2"),
     ('⅓', "1", "3"),
@@ -57,7 +52,7 @@ pub enum Form<'a> {
     Ambiguous(String),
     /// It could also be these numbers side by side, as `3,50` and `12 500` could.
     Separable(Vec<String>),
-    /// It is worked out from these numbers, as `3/4` and `2 million` are.
+    /// It is worked out from these numbers and [multipliers](multipliers::mark), as `3/4` and `2 million` are.
     Composed(Vec<String>),
     /// It only ends this date, time, version, range or power.
     Tail(&'a str),
@@ -113,8 +108,19 @@ pub fn last(text: &str) -> Option<Figure<'_>> {
         Ok(number) if number.is_finite() => {
             Some(Figure { written: text, digits: number.to_string(), form: Form::Plain, is_bullet: false })
         }
-        _ => find(text).last(),
+        _ => {
+            let before = |figure: &Figure<'_>| &text[..figure.written.as_ptr().addr() - text.as_ptr().addr()];
+            find(text).filter(|figure| !is_power_of_unit(before(figure), &figure.digits)).last()
+        }
     }
+}
+
+/// Whether it is the 2 of `m^2`, `\text{ cm}^{2}` or `km2`.
+fn is_power_of_unit(before: &str, digits: &str) -> bool {
+    let unit = before.strip_suffix("^{").or(before.strip_suffix('^')).map(|unit| unit.trim_end_matches('}'));
+    let is_length = || [" m", " cm", " mm", " km", " ft"].iter().any(|length| before.ends_with(length));
+    matches!(digits, "2" | "3")
+        && unit.map_or_else(is_length, |unit| unit.ends_with(|last: char| last.is_ascii_alphabetic()))
 }
 
 /// The value of a text that is one figure, with at most a currency or a percent sign beside it.
@@ -159,6 +165,9 @@ pub fn find(text: &str) -> impl Iterator<Item = Figure<'_>> {
             };
             let numbers = first_other.into_iter().chain([&mut digits]);
             numbers.filter(|number| *number != "0").for_each(|number| number.insert(0, '-'));
+        }
+        if form == Form::Plain && sign.is_none() && digits != "0" && follows_minus_word(gap, position > 0) {
+            form = Form::Ambiguous(format!("-{digits}"));
         }
         position = text.len() - rest.len();
         match is_tail {
@@ -210,14 +219,22 @@ fn is_bare_point(before: &str) -> bool {
 
 /// Where the minus sign that ends `before` starts. `last_end` is where the figure before it ended.
 fn minus_sign(before: &str, last_end: Option<usize>, rest: &str) -> Option<usize> {
-    let before = before.trim_end_matches(CURRENCIES);
-    let mut signs = ["-", "−", "－", "–", "负", "零下"].into_iter();
+    let spaced = before.strip_suffix(SPACES).filter(|amount| amount.ends_with(CURRENCIES));
+    let before = spaced.unwrap_or(before).trim_end_matches(CURRENCIES);
+    let mut signs = ["-", "‐", "‑", "−", "－", "–", "负", "零下"].into_iter();
     let lead = signs.find_map(|sign| before.strip_suffix(sign))?;
     // The dash in `10%-20%` or `3天-5天` makes a range.
     let unit = last_end.and_then(|end| lead.get(end..)).filter(|unit| !unit.ends_with(char::is_whitespace));
     let is_range = unit.is_some_and(|unit| !unit.ends_with([',', ';', '，', '、']) && rest.starts_with(unit));
     let is_hyphen = lead.ends_with(|letter: char| letter.is_ascii_alphanumeric());
     (!is_range && !is_hyphen).then_some(lead.len())
+}
+
+/// Such a word may be a sign, or may not, as in `tested negative 5 times`. In `9 minus 5` it is none.
+fn follows_minus_word(gap: &str, follows_figure: bool) -> bool {
+    let mut words = gap.trim_end_matches(CURRENCIES).strip_suffix(' ').unwrap_or_default().rsplit(' ');
+    let is_minus = |word: &str| ["minus", "negative"].iter().any(|minus| word.eq_ignore_ascii_case(minus));
+    words.next().is_some_and(is_minus) && (!follows_figure || words.any(|word| !word.is_empty()))
 }
 
 fn numbers_an_item(before: &str, rest: &str) -> bool {
@@ -242,8 +259,8 @@ fn written_fraction(text: &str) -> Option<(String, String, &str)> {
 /// The numerator and denominator of `3/4`, and the rest. A date such as `8/24/2026` or `08/24` is none.
 fn slashed_fraction(text: &str) -> Option<(String, String, &str)> {
     let (top, rest) = digits_after("", text)?;
-    let (bottom, rest) = digits_after("/", rest).or_else(|| digits_after("⁄", rest))?;
-    let goes_on = ["/", ".", ","].iter().any(|mark| digits_after(mark, rest).is_some());
+    let (bottom, rest) = SLASHES.iter().find_map(|slash| digits_after(slash, rest))?;
+    let goes_on = SLASHES.iter().chain(&[".", ","]).any(|mark| digits_after(mark, rest).is_some());
     let is_padded = bottom.starts_with('0') || top.len() > 1 && top.starts_with('0');
     (!goes_on && !is_padded).then_some((top, bottom, rest))
 }
@@ -290,6 +307,7 @@ fn thousands<'a>(first: &str, before: &str, text: &'a str) -> Option<(Vec<String
     let is_grouped = groups.last()?.len() == 3
         && match mark {
             "." => digits_after(".", rest).is_none() && (groups.len() > 1 || comma_decimals(rest).is_some()),
+            "_" => !before.ends_with(|letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter)),
             // The digits of `Q3 250` belong to its name.
             " " => {
                 !before.ends_with(|letter: char| letter.is_ascii_alphabetic() || "-:/#".contains(letter))
@@ -310,21 +328,32 @@ fn comma_decimals(text: &str) -> Option<(String, &str)> {
     (!has_next && !rest.starts_with(']') && digits_after(".", rest).is_none()).then_some((decimals, rest))
 }
 
-/// The power of ten in `e-3` or `× 10^3`, and the rest.
+/// The power of ten in `e-3`, `× 10^3` or `× 10³`, and the rest.
 fn exponent<'a>(before: &str, text: &'a str) -> Option<(i32, &'a str)> {
     let times_ten = || {
         let spaced = text.trim_start_matches(' ');
         let factor = ["×", "x", "*", "\\times"].iter().find_map(|times| spaced.strip_prefix(times))?;
-        factor.trim_start_matches(' ').strip_prefix("10^")
+        factor.trim_start_matches(' ').strip_prefix("10")
     };
-    let power = text.strip_prefix(['e', 'E']).or_else(times_ten)?;
-    let (size, rest) = digits_after("", power.trim_start_matches(['{', '+', '-']))?;
-    let is_negative = power.trim_start_matches('{').starts_with('-');
+    let (power, (size, rest)) = match text.strip_prefix(['e', 'E']).or_else(|| times_ten()?.strip_prefix('^'))
+    {
+        Some(power) => (power, digits_after("", power.trim_start_matches(['{', '+', '-']))?),
+        None => times_ten().map(|power| (power, raised_digits(power.trim_start_matches('⁻'))))?,
+    };
+    let is_negative = power.trim_start_matches('{').starts_with(['-', '⁻']);
     // Hexadecimal ids hold such runs too.
     let is_word = |letter: char| letter.is_ascii_alphanumeric();
     let size = size.parse::<i32>().ok().filter(|size| *size < 100)?;
     (!before.ends_with(is_word) && !rest.starts_with(is_word))
         .then_some((if is_negative { -size } else { size }, rest))
+}
+
+/// The raised digits that `text` starts with, and the rest.
+fn raised_digits(text: &str) -> (String, &str) {
+    let rest = text.trim_start_matches(|letter| RAISED_DIGITS.contains(letter));
+    let plain =
+        |raised| RAISED_DIGITS.chars().zip('0'..='9').find(|pair| pair.0 == raised).map(|pair| pair.1);
+    (text.chars().map_while(plain).collect(), rest)
 }
 
 /// A figure in decimal notation. It `follows_dot` inside the likes of `2026.08.24` or `1.2.3`.
@@ -350,23 +379,30 @@ fn decimal<'a>(before: &str, text: &'a str, follows_dot: bool) -> Read<'a> {
     if let Some((power, rest)) = exponent(before, rest) {
         return (tidy(&whole, &decimals, power), Form::Plain, rest);
     }
-    let scale = SCALES.iter().find_map(|(word, power)| Some((*power, rest.strip_prefix(word)?)));
+    // The digits of `a5k` belong to an id.
+    let is_in_word = before.ends_with(|letter: char| letter.is_ascii_alphabetic()) && rest.starts_with('k');
     if let Some((power, rest)) =
-        scale.filter(|(_, rest)| !rest.starts_with(|next: char| next.is_ascii_alphabetic()))
+        multipliers::leading(rest, before.ends_with(CURRENCIES)).filter(|_| !is_in_word)
     {
-        return (tidy(&whole, &decimals, power), Form::Composed(vec![digits]), rest);
+        return (
+            tidy(&whole, &decimals, power),
+            Form::Composed(vec![digits, multipliers::mark(power)]),
+            rest,
+        );
     }
     let unit = rest.trim_start_matches(SPACES);
     let is_amount = before.ends_with(CURRENCIES) || unit.starts_with(CURRENCIES) || unit.starts_with('%');
-    let is_in_euros =
-        before.trim_end_matches(SPACES).ends_with('€') || unit.starts_with('€') || unit.starts_with("EUR");
+    // Those who count in these write a point between thousands.
+    let may_group_by_point =
+        ["€", "R$", "Rp"].iter().any(|sign| before.trim_end_matches(SPACES).ends_with(sign))
+            || ["€", "EUR", "Euro", "euro", "₫"].iter().any(|sign| unit.starts_with(sign));
     let is_padded = |part: &String| part.len() > 1 && part.starts_with('0');
     let form = match mark {
         "" if has_comma && !is_amount && !is_padded(&decimals) => {
             Form::Separable(vec![tidy(&whole, "", 0), decimals])
         }
         "" if !has_comma
-            && is_in_euros
+            && may_group_by_point
             && decimals.len() == 3
             && first.len() <= 3
             && !first.starts_with('0') =>
@@ -382,51 +418,4 @@ fn decimal<'a>(before: &str, text: &'a str, follows_dot: bool) -> Read<'a> {
         _ => Form::Plain,
     };
     (digits, form, rest)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reads_figures_as_people_write_them() {
-        for (text, expected) in [
-            ("It costs $1,234.50, or -$3 less.", "1234.5 -3"),
-            ("2026-08-24, 2026.08.24 and 8/24/2026", "2026 8 24 2026 8 24 8 24 2026"),
-            ("共１２．５元，气温-3度，零下5度，１，２００个，第1，200个", "12.5 -3 -5 1200 1 200"),
-            ("ราคา๒๕๐บาท", "250"),
-            ("1. Pack 2 boxes\n2、寄出\n1,2,3 or [4,5] or .5 or -.5", "2 1 2 3 4 5 0.5 -0.5"),
-            ("42.", "42"),
-            ("3,50 €; 1.234,56 €; 0,125; 1.234.567; 1.234; 2,125", "3.5 1234.56 0.125 1234567 1.234 2125"),
-            (
-                "70 000; 70\u{202f}000,5; 1'234.50; 1,00,000; Q3 250; in 2024 100",
-                "70000 70000.5 1234.5 100000 3 250 2024 100",
-            ),
-            (r"\boxed{70{,}000}; 70\,000; 10,\!000; -\frac{3}{4}", "70000 70000 10000 -0.75"),
-            ("3/4; 1 1/2; 2½; ¼; 1/0", "0.75 1.5 2.5 0.25 1 0"),
-            ("1.5e3; 2E-2; 6 × 10^3; a1e5f", "1500 0.02 6000 1 5"),
-            ("3万元; 1.5亿; 2 million; 3 millionaires; 5千克", "30000 150000000 2000000 3 5"),
-            ("10%-20%; 3天-5天; 5度到-3度; A-17; 1,-2,-3", "10 20 3 5 5 -3 17 1 -2 -3"),
-            ("pen,3,50\n7,12.50", "3 50 7 12.5"),
-        ] {
-            let figures = find(text).filter(|figure| !figure.is_bullet).map(|figure| figure.digits);
-            assert_eq!(figures.collect::<Vec<_>>().join(" "), expected, "{text}");
-        }
-    }
-
-    #[test]
-    fn any_text_is_read_to_its_end() {
-        let pieces = [
-            "0", "1", "25", "000", "３", ",", ".", " ", "-", "/", "e", "½", "万", "元", "$", "\\frac{", "}{",
-            "}",
-        ];
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..5000 {
-            let text: String = (0..10).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            assert!(
-                find(&text).all(|figure| !figure.written.is_empty() && !figure.value().is_nan()),
-                "{text}"
-            );
-        }
-    }
 }
