@@ -94,11 +94,17 @@ impl Figure<'_> {
         let does_fit = fits(self.value());
         let is_in_doubt = match &self.form {
             Form::Ambiguous(other) => fits(value(other)) != does_fit,
-            Form::Tail(_) => does_fit,
+            Form::Tail(whole) => does_fit || may_be_one_number(whole),
             _ => false,
         };
         self.ambiguity().filter(|_| is_in_doubt).map_or(Ok(does_fit), Err)
     }
+}
+
+/// Whether joined figures may have a value that is not worked out here, as `3.5/4` and `1万2千` have.
+fn may_be_one_number(joined: &str) -> bool {
+    let is_fraction = joined.matches('/').count() == 1 && joined.contains(['.', ',']);
+    is_fraction || ["}{", "分之", "万", "亿", "千", "百"].iter().any(|joint| joined.contains(joint))
 }
 
 /// The last figure of a text.

@@ -56,6 +56,10 @@ fn the_last_figure_is_no_fragment() {
         ("70.000 Euro", 70.0, Err(())),
         (r"\frac{1.5}{4}", 4.0, Err(())),
         ("4分之3", 3.0, Err(())),
+        ("3.5/4", 0.875, Err(())),
+        (r"\frac{-3}{4}", -0.75, Err(())),
+        ("1万2千", 12000.0, Err(())),
+        ("8/24/2026", 7.0, Ok(false)),
     ] {
         assert_eq!(last(text).unwrap().fits(|value| value == number).map_err(drop), expected, "{text}");
     }
