@@ -240,3 +240,16 @@ fn a_secret_in_the_suites_own_settings_is_masked() {
         assert!(!stored(&project).contains(KEY));
     }
 }
+
+#[test]
+fn a_shard_shows_no_input_that_its_recording_masks() {
+    for secret in [KEY, "hunter2Hunter2"] {
+        let desk = Desk::new();
+        desk.except(|_| Some(Answer::text("Done.")));
+        desk.edit(SUITE, "input: B", &format!("input: Use {secret} now"));
+        desk.run_with("run --record", &[("MY_API_TOKEN", secret)]).exits(0);
+        desk.run("run --filter second --shard 1/1 -o shard.json").exits(0);
+        let shard = desk.read("shard.json");
+        assert!(shard.contains("Use [secret:MY_API_TOKEN] now") && !shard.contains(secret), "{shard}");
+    }
+}

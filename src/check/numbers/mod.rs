@@ -11,6 +11,7 @@ const ZEROS: [u32; 18] = [
     0x1040, 0x17E0, 0xFF10,
 ];
 const CURRENCIES: [char; 10] = ['$', '¥', '￥', '€', '£', '฿', '₹', '₽', '₩', '元'];
+const CURRENCY_CODES: [&str; 10] = ["USD", "US$", "EUR", "GBP", "CNY", "RMB", "JPY", "INR", "CHF", "HKD"];
 const SPACES: [char; 4] = [' ', '\u{a0}', '\u{202f}', '\u{2009}'];
 /// What stands between thousands. Those with a brace or a backslash are LaTeX's.
 const GROUP_MARKS: [&str; 16] = [
@@ -175,6 +176,13 @@ pub fn find(text: &str) -> impl Iterator<Item = Figure<'_>> {
         if form == Form::Plain && sign.is_none() && digits != "0" && follows_minus_word(gap, position > 0) {
             form = Form::Ambiguous(format!("-{digits}"));
         }
+        // The raised digits of `10²` are a power, or the mark of a footnote.
+        let (raised, rest) = if form == Form::Plain { raised_digits(rest) } else { (String::new(), rest) };
+        if !raised.is_empty() {
+            form = Form::Ambiguous(
+                value(&digits).abs().powf(value(&raised)).copysign(value(&digits)).to_string(),
+            );
+        }
         position = text.len() - rest.len();
         match is_tail {
             true => form = Form::Tail(&text[joined_from..position]),
@@ -226,7 +234,8 @@ fn is_bare_point(before: &str) -> bool {
 /// Where the minus sign that ends `before` starts. `last_end` is where the figure before it ended.
 fn minus_sign(before: &str, last_end: Option<usize>, rest: &str) -> Option<usize> {
     let spaced = before.strip_suffix(SPACES).filter(|amount| amount.ends_with(CURRENCIES));
-    let before = spaced.unwrap_or(before).trim_end_matches(CURRENCIES);
+    let coded = CURRENCY_CODES.iter().find_map(|code| before.trim_end_matches(SPACES).strip_suffix(code));
+    let before = coded.or(spaced).unwrap_or(before).trim_end_matches(CURRENCIES);
     let mut signs = ["-", "‐", "‑", "−", "－", "–", "负", "零下"].into_iter();
     let lead = signs.find_map(|sign| before.strip_suffix(sign))?;
     // The dash in `10%-20%` or `3天-5天` makes a range.
@@ -254,7 +263,12 @@ fn numbers_an_item(before: &str, rest: &str) -> bool {
 /// The numerator and denominator of `½` or of LaTeX's `\frac{1}{2}`, and the rest.
 fn written_fraction(text: &str) -> Option<(String, String, &str)> {
     if let Some(command) = text.strip_prefix('\\') {
-        let (top, rest) = digits_after("frac{", command.strip_prefix(['d', 't']).unwrap_or(command))?;
+        let terms = command.strip_prefix(['d', 't']).unwrap_or(command).strip_prefix("frac")?;
+        // Single digits need no braces.
+        if let [b'0'..=b'9', b'1'..=b'9', ..] = terms.as_bytes() {
+            return Some((terms[..1].into(), terms[1..2].into(), &terms[2..]));
+        }
+        let (top, rest) = digits_after("{", terms)?;
         let (bottom, rest) = digits_after("}{", rest).filter(|(bottom, _)| !bottom.starts_with('0'))?;
         return Some((top, bottom, rest.strip_prefix('}')?));
     }

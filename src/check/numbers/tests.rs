@@ -59,6 +59,10 @@ fn the_last_figure_is_no_fragment() {
         ("3.5/4", 0.875, Err(())),
         (r"\frac{-3}{4}", -0.75, Err(())),
         ("1万2千", 12000.0, Err(())),
+        ("10²", 10.0, Err(())),
+        ("10²", 100.0, Err(())),
+        ("-USD 5", -5.0, Ok(true)),
+        (r"\frac34", 0.75, Ok(true)),
         ("8/24/2026", 7.0, Ok(false)),
     ] {
         assert_eq!(last(text).unwrap().fits(|value| value == number).map_err(drop), expected, "{text}");

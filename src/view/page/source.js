@@ -47,6 +47,8 @@ async function serverSource() {
   async function replay(scope) {
     const replayed = await fetchJson(scope);
     absent[scope] = new Set(replayed.absent);
+    // A file changed during this replay, so the other views' verdicts may be old too.
+    if (replayed.caveat) replays = Object.fromEntries(Object.entries(replays).filter(([other]) => other === scope));
     return replayed;
   }
   return {
