@@ -69,15 +69,20 @@ impl Forward {
             self.network.admit(&origin)?;
         }
         let mut host = outbound::connect(&self.handler.clients, &origin).await?;
-        let mut passing = self.handler.passing.subscribe();
+        let mut passing = is_passing.then(|| self.handler.passing.subscribe());
         tokio::spawn(async move {
             let Ok(mut client) = client.await.map(TokioIo::new) else { return };
             // A recorded test must not find the tunnel that an unrecorded one has left open.
+            let test_begins = async {
+                Some(passing.as_mut()?.wait_for(|passing| *passing == Passing::Nothing).await.is_ok())
+            };
             tokio::select! {
                 biased;
-                _ = passing.wait_for(|passing| *passing == Passing::Nothing), if is_passing => {}
+                Some(_) = test_begins => {}
                 _ = copy_bidirectional(&mut client, &mut host) => {}
             }
+            // In this order, since the end of `passing` tells that the tunnel is closed.
+            drop((client, passing));
         });
         Ok(Response::default())
     }

@@ -199,6 +199,12 @@ impl Address {
         self.handler.wrapped.lock().expect("a set does not panic").clear();
     }
 
+    /// Once nothing is passing, waits until the tunnels that were let through are closed. A client then sees
+    /// that it needs a new one, and does not fail on the old.
+    pub async fn close_passing_tunnels(&self) {
+        self.handler.passing.closed().await;
+    }
+
     /// Sends the calls that come from now on, less those that are `passing`, to a session that exists.
     /// With none, they are refused.
     pub fn switch_to(&self, session: Option<&Arc<Session>>, passing: Passing) {

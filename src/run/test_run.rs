@@ -227,6 +227,9 @@ impl TestRun {
             _claim: claim,
         });
         self.route();
+        for address in &self.addresses {
+            address.close_passing_tunnels().await;
+        }
         Ok(())
     }
 

@@ -252,6 +252,7 @@ def test_unmarked():
 #[ignore = "needs Python"]
 fn a_call_under_way_outlasts_ctrl_c_and_a_crash() {
     use nix::sys::signal::Signal;
+    crate::support::stop_ignoring_signals();
     for signal in [Signal::SIGINT, Signal::SIGKILL] {
         let latch = Latch::default();
         let held = latch.clone();

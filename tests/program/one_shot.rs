@@ -109,7 +109,7 @@ fn a_rejection_that_the_program_got_over_replays_as_it_happened() {
 
 #[test]
 fn a_hang_up_or_a_request_to_end_ends_the_program_too() {
-    crate::support::stop_ignoring_hang_ups();
+    crate::support::stop_ignoring_signals();
     for signal in [nix::sys::signal::SIGHUP, nix::sys::signal::SIGTERM] {
         let shop = Shop::new("", "exec 3> alive; ask hello; touch asked; sleep 600", HELLO);
         let (lifeline, running) = (shop.lifeline(), shop.spawn("run --record"));

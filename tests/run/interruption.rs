@@ -60,7 +60,7 @@ fn ctrl_c_keeps_what_was_bought_and_says_how_to_go_on() {
 #[test]
 fn the_first_signal_waits_for_the_calls_under_way_and_says_so() {
     use nix::sys::signal::{SIGHUP, SIGINT, SIGTERM};
-    crate::support::stop_ignoring_hang_ups();
+    crate::support::stop_ignoring_signals();
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         let (desk, latch) = (Desk::new(), Latch::default());
         let held = latch.clone();

@@ -32,10 +32,12 @@ pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
     }
 }
 
-/// Under `nohup` a hang-up is ignored, and the binary would rightly inherit that.
+/// A hang-up is ignored under `nohup`, and Ctrl-C in a script's background job. A child would rightly inherit that.
 #[cfg(unix)]
-pub fn stop_ignoring_hang_ups() {
-    use nix::sys::signal::{SIGHUP, SigHandler, signal};
-    // SAFETY: the default action runs no code of ours.
-    unsafe { signal(SIGHUP, SigHandler::SigDfl) }.unwrap();
+pub fn stop_ignoring_signals() {
+    use nix::sys::signal::{SIGHUP, SIGINT, SigHandler, signal};
+    for ignored in [SIGHUP, SIGINT] {
+        // SAFETY: the default action runs no code of ours.
+        unsafe { signal(ignored, SigHandler::SigDfl) }.unwrap();
+    }
 }
