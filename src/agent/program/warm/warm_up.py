@@ -14,10 +14,11 @@ from typing import Any
 
 SCHEMA = {"type": "object", "properties": {"key": {"type": "string"}}}
 CALL = {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}}
-# One reply that reads as a tool call in both protocols.
+MESSAGE = {"role": "assistant", "content": "t", "refusal": None, "annotations": [], "tool_calls": [CALL]}
+# One reply that reads as text and a tool call in both protocols. An SDK prepares each field when it first meets it.
 REPLY = {
     **{"id": "r", "model": "m", "created": 0, "object": "chat.completion", "type": "message", "role": "assistant"},
-    "choices": [{"index": 0, "finish_reason": "tool_calls", "message": {"role": "assistant", "tool_calls": [CALL]}}],
+    "choices": [{"index": 0, "finish_reason": "tool_calls", "logprobs": None, "message": MESSAGE}],
     "content": [{"type": "text", "text": "t"}, {"type": "tool_use", "id": "c", "name": "f", "input": {}}],
     "usage": dict.fromkeys(("prompt_tokens", "completion_tokens", "total_tokens", "input_tokens", "output_tokens"), 1),
 }
@@ -86,7 +87,8 @@ def stub() -> Iterator[str]:
 def straight_to_loopback() -> Iterator[None]:
     """A suite may record this machine's hosts, and the stub's calls are no part of a trial."""
     before = os.environ["no_proxy"]
-    os.environ["no_proxy"] = "127.0.0.1"
+    # The others stay, so that the patterns that a client makes of them are compiled ahead.
+    os.environ["no_proxy"] = f"{before},127.0.0.1"
     try:
         yield
     finally:
