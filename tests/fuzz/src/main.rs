@@ -8,10 +8,10 @@ mod seeds;
 mod text;
 
 // The text loops' readers are private, so they are compiled here a second time.
-#[path = "../../../src/agent/moves.rs"]
-mod moves;
-#[path = "../../../src/agent/reading.rs"]
-mod reading;
+#[path = "../../../src/agent/action_parser.rs"]
+mod action_parser;
+#[path = "../../../src/agent/reply_parser.rs"]
+mod reply_parser;
 
 use std::sync::OnceLock;
 use std::{env, fs};

@@ -51,7 +51,8 @@ pub fn request(input: &[u8]) {
         stream: prompt.stream,
     };
     wire::decode_request(&asked(other, &opening, &prompt.messages));
-    let moved = wire::moved(&wire::with_system(&request, "Be brief."), &Model::new("mistral", "n", protocol), &[]);
+    let moved =
+        wire::moved(&wire::with_system(&request, "Be brief."), &Model::new("mistral", "n", protocol), &[]);
     wire::Adapter::new(&moved.request).request().body();
     let mut resumed = Dialog::resume(request);
     prompt.messages.iter().for_each(|message| resumed.push(message));

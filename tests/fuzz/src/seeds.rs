@@ -62,7 +62,8 @@ pub fn requests() -> Seeds {
 
 pub fn replies() -> Seeds {
     let said = rounds().into_iter().filter_map(|round| Some(round.reply()?.message.text().to_string()));
-    let sources = ["moves.rs", "reading.rs"].into_iter().flat_map(|file| texts("src/agent", file));
+    let sources =
+        ["action_parser.rs", "reply_parser.rs"].into_iter().flat_map(|file| texts("src/agent", file));
     let tested = sources.chain(texts("src/tool", "repair.rs")).flat_map(|source| {
         let literals = regex::Regex::new(r#""(?:[^"\\\n]|\\.)*""#).unwrap();
         Vec::from_iter(literals.find_iter(&source).flat_map(|it| serde_json::from_str::<String>(it.as_str())))

@@ -3,22 +3,22 @@
 use evalharness::score::Baseline;
 use evalharness::tool::repair;
 
-use crate::moves::{self, Move};
-use crate::reading;
+use crate::action_parser::{self, ParsedReply};
+use crate::reply_parser;
 
 pub fn reply(input: &[u8]) {
     let text = &*String::from_utf8_lossy(input);
     let is_tool = |name: &str| name.len().is_multiple_of(2);
-    for (kept, next) in [moves::action(text, is_tool), moves::react(text, is_tool)] {
+    for (kept, next) in [action_parser::action(text, is_tool), action_parser::react(text, is_tool)] {
         assert!(text.starts_with(kept));
-        if let Move::Call(call) = next {
+        if let ParsedReply::Call(call) = next {
             assert!(kept.ends_with(&call.arguments), "text after an action is kept");
             _ = repair(&call.arguments);
         }
     }
     _ = repair(text);
-    _ = (reading::label(text, ["wake", "不要"].into_iter()), reading::admits_failure(text));
-    assert!(reading::score(text).is_none_or(f64::is_finite));
+    _ = (reply_parser::label(text, ["wake", "不要"].into_iter()), reply_parser::admits_failure(text));
+    assert!(reply_parser::score(text).is_none_or(f64::is_finite));
 }
 
 pub fn baseline(input: &[u8]) {
