@@ -16,8 +16,8 @@ use crate::trace::Key;
 const EARLIER_CONTENTS: usize = 4;
 
 /// The recordings of the same case under a variant that the suite no longer has, and then of the same
-/// name with other content, or else of a case that is gone and had only its first turns. The likeliest come first. `of` turns a case's
-/// series into the one that is wanted, such as its judge's.
+/// name with other content, or else of a case that is gone and had only its first turns. The likeliest
+/// come first. `of` turns a case's series into the one that is wanted, such as its judge's.
 pub(super) fn earlier_recordings(
     suite: &Suite,
     samples: &Samples,

@@ -35,9 +35,9 @@ fn look_up_then_answer(seen: &Seen) -> Answer {
     }
 }
 
-fn records_and_replays(file: &str, path: &str) {
-    let (project, server) = (Project::new(), Server::start(look_up_then_answer));
-    let suite = format!(
+/// One plain and one streamed tool loop of the program in `file`.
+pub fn parcel_suite(file: &str) -> String {
+    format!(
         "agent:
   command: {}
   env: {{ OPENAI_AGENTS_DISABLE_TRACING: 1, LANGSMITH_TRACING: 'false' }}
@@ -49,8 +49,12 @@ cases:
   - {{ name: streamed, input: Where is SF1?, env: {{ STREAM: 'yes' }} }}
 ",
         command(file)
-    );
-    project.write("suites/client.yaml", suite);
+    )
+}
+
+fn records_and_replays(file: &str, path: &str) {
+    let (project, server) = (Project::new(), Server::start(look_up_then_answer));
+    project.write("suites/client.yaml", parcel_suite(file));
     let (openai, anthropic) = (server.url("/v1"), server.url(""));
     let addresses = [("OPENAI_BASE_URL", openai.as_str()), ("ANTHROPIC_BASE_URL", anthropic.as_str())];
     let keys = [("OPENAI_API_KEY", "a-key-for-tests-only"), ("ANTHROPIC_API_KEY", "a-key-for-tests-only")];

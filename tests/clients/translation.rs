@@ -1,6 +1,6 @@
 //! Each client finishes a tool loop, streamed and not, on models of other protocols.
 
-use crate::clients::command;
+use crate::clients::sdks::parcel_suite;
 use crate::support::{Project, Server, closed_url, vendor};
 
 const CHAT: &str = "openai-chat";
@@ -11,20 +11,7 @@ const INTERACTIONS: &str = "gemini-interactions";
 
 fn runs_on(file: &str, protocols: &[&str]) {
     let (project, server) = (Project::new(), Server::start(vendor::thinker));
-    let suite = format!(
-        "{}agent:
-  command: {}
-  env: {{ OPENAI_AGENTS_DISABLE_TRACING: 1, LANGSMITH_TRACING: 'false' }}
-expect:
-  - equals: 'Found: SF1 is in 杭州'
-  - called: {{ tool: look_up, args: {{ order_id: SF1 }} }}
-cases:
-  - {{ name: plain, input: 我的包裹 SF1 在哪里？ }}
-  - {{ name: streamed, input: Where is SF1?, env: {{ STREAM: 'yes' }} }}
-",
-        vendor::providers(&server.url("")),
-        command(file)
-    );
+    let suite = format!("{}{}", vendor::providers(&server.url("")), parcel_suite(file));
     project.write("suites/client.yaml", suite);
     let (nowhere, _socket) = closed_url();
     let addresses =
