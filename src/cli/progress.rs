@@ -1,17 +1,20 @@
 //! A progress bar and questions on stderr, when that is a terminal.
 
 use std::io::{IsTerminal, Write};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle, WeakProgressBar};
 
 use super::exit::note;
 use crate::report::text::safe;
 use crate::run::{Event, Observer};
 use crate::runtime::Person;
 use crate::score::Status;
+
+/// The bar that is on the screen, for the notes of the library's log.
+static SHOWN: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
 
 /// Clears its bar when dropped.
 pub(super) struct Progress(Option<ProgressBar>);
@@ -23,6 +26,7 @@ impl Progress {
             let bar = ProgressBar::with_draw_target(Some(0), target());
             let bar = bar.with_style(style.expect("the template is valid"));
             bar.enable_steady_tick(Duration::from_millis(250));
+            *SHOWN.lock().expect("a swap does not panic") = Some(bar.downgrade());
             bar
         }))
     }
@@ -42,8 +46,7 @@ impl Progress {
     pub fn observer(&self) -> Observer {
         let (bar, not_passed) = (self.0.clone(), AtomicU64::new(0));
         Arc::new(move |event| match (event, &bar) {
-            (Event::Notice(message), Some(bar)) => bar.suspend(|| note(&message)),
-            (Event::Notice(message), None) => note(&message),
+            (Event::Notice(message), _) => note_above_bar(&message),
             (Event::Planned(trials), Some(bar)) => bar.inc_length(trials as u64),
             (Event::Finished(_, status), Some(bar)) => {
                 if status != Status::Pass {
@@ -53,6 +56,14 @@ impl Progress {
             }
             _ => {}
         })
+    }
+}
+
+pub(super) fn note_above_bar(message: &str) {
+    let bar = SHOWN.lock().expect("a swap does not panic").as_ref().and_then(WeakProgressBar::upgrade);
+    match bar {
+        Some(bar) => bar.suspend(|| note(message)),
+        None => note(message),
     }
 }
 

@@ -13,7 +13,7 @@ use super::progress::note_unwrapped;
 use super::traces::Traces;
 use crate::matching::Rules;
 use crate::proxy::{Capture, Captured, Grouping, Setup};
-use crate::report::text::{cost, plural};
+use crate::report::text::{listed_cost, plural};
 use crate::store::Recorder;
 use crate::upstream::Endpoints;
 
@@ -42,7 +42,9 @@ pub(super) fn run(args: &Args) -> Exit {
     let packed = recorder.close().inspect_err(|error| complain(&error.to_string()));
     let (code, captured) = recorded?;
     note_unwrapped(&captured.unwrapped);
-    let calls = format!("{} ({})", plural(captured.calls.calls, "call"), cost(captured.calls.cost));
+    let failed = if captured.failed == 0 { String::new() } else { format!("{} failed, ", captured.failed) };
+    let cost = listed_cost(captured.calls.cost);
+    let calls = format!("{} ({failed}{cost})", plural(captured.calls.calls, "call"));
     note(&match (&captured.last_trace, captured.traces) {
         _ if captured.has_lost => format!("{} lacks some of the calls that were made", path.display()),
         (None, _) => "no call came through the proxy, so nothing is recorded; a program has to read \

@@ -5,9 +5,10 @@ use std::sync::Mutex;
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
-use super::exit::{detail, note};
+use super::exit::detail;
+use super::progress::note_above_bar;
 
-/// A file may be read many times, and its damage is told once.
+/// A damaged file may be read many times, and many calls may fail alike. Each warning is told once.
 static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 struct Stderr;
@@ -26,7 +27,7 @@ impl Log for Stderr {
         if record.level() == Level::Info {
             detail(&message);
         } else if WARNED.lock().is_ok_and(|mut warned| warned.insert(message.clone())) {
-            note(&message);
+            note_above_bar(&message);
         }
     }
 

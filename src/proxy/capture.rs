@@ -40,6 +40,8 @@ pub struct Captured {
     pub traces: u64,
     pub last_trace: Option<String>,
     pub calls: Tally,
+    /// How many of them ended in a failure.
+    pub failed: usize,
     /// The tools that the program ran itself, unseen by the tool endpoint.
     pub unwrapped: BTreeSet<String>,
     /// Whether something went through that is not in the trace file.
@@ -158,6 +160,7 @@ impl Capture {
             Ok(trace) => {
                 let calls = trace.exchanges().map(|round| Tally::of(round, &Prices::default()));
                 captured.calls = calls.fold(captured.calls, |all, call| all + call);
+                captured.failed += trace.exchanges().filter(|call| call.went_wrong()).count();
                 captured.traces += 1;
                 captured.last_trace = Some(trace.header.id);
             }

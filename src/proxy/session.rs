@@ -20,6 +20,7 @@ use super::response_stream::{ResponseReceiver, ResponseSender};
 use crate::chat::{self, Body, Digest, Request};
 use crate::runtime::{Ask, Begun, Halt, Lease, Runtime};
 use crate::trace::{Assembler, ModelCall, Step, StepId, is_lost_sample};
+use crate::upstream::warn_of_failure;
 use crate::wire;
 
 /// Tells the user something at once.
@@ -387,7 +388,21 @@ impl Session {
         let unkept = Arc::new(made.clone());
         let round =
             self.runtime.finish_model(lease, made).or_else(|halt| self.tolerate(halt).map(|()| unkept))?;
+        self.tell_of_failure(&round);
         self.hand_over(&round, wrapped)?;
         Ok(round)
+    }
+
+    /// A program may swallow a failure or wait long to retry it, so the user hears of it at once.
+    fn tell_of_failure(&self, call: &ModelCall) {
+        let Some(failure) = call.failure().filter(|_| call.went_wrong()) else { return };
+        match &self.mode {
+            Mode::Record(warn) => {
+                let line = format!("a call to {} failed: {failure}", call.request.model());
+                warn(&self.runtime.with_masks(|masks| masks.text(&line).into_owned()));
+            }
+            _ if call.is_retryable() => warn_of_failure(call.request.model(), &call.exchange),
+            _ => {}
+        }
     }
 }

@@ -117,6 +117,11 @@ pub fn cost(cost: Option<Usd>) -> String {
     or_unknown(cost)
 }
 
+/// A cost among other figures, where no heading says what is unknown.
+pub fn listed_cost(cost: Option<Usd>) -> String {
+    cost.map_or("cost unknown".into(), |cost| cost.to_string())
+}
+
 /// The first lines of a diff, and how much more there is.
 pub fn diff_lines(all: &[Line]) -> Vec<String> {
     let Excerpt { lines, rest } = Excerpt::of(all);

@@ -114,9 +114,9 @@ impl Failures {
         take_retried(steps, call)
     }
 
-    /// The failed calls that nothing has made good. Cancelling a call is its client's own choice.
+    /// The failed calls that nothing has made good.
     pub fn unresolved(&self) -> impl Iterator<Item = &Arc<ModelCall>> {
-        self.0.iter().map(|failed| &failed.call).filter(|call| !call.is_cancelled() && !call.is_not_offered())
+        self.0.iter().map(|failed| &failed.call).filter(|call| call.went_wrong())
     }
 }
 

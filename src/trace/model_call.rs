@@ -114,6 +114,11 @@ impl ModelCall {
         self.failure().is_some_and(|failure| failure.kind == FailureKind::Cancelled)
     }
 
+    /// Whether it failed, other than by its client's choice or as a call that clients do without.
+    pub fn went_wrong(&self) -> bool {
+        self.failure().is_some() && !self.is_cancelled() && !self.is_not_offered()
+    }
+
     /// Whether it failed in a way that SDKs answer by sending the call again.
     pub fn is_retryable(&self) -> bool {
         let status = self.exchange.response.as_ref().map(|response| response.status);

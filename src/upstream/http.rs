@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::clients::{Clients, is_loopback};
-use super::retry::{Next, Retries};
+use super::retry::{Next, Retries, warn_of_failure};
 use super::throttle::Throttle;
 use super::transfer::{Route, Transfer, transfer};
 use super::{Endpoint, Endpoints, Environment, Provider};
@@ -120,15 +120,15 @@ impl HttpProvider {
             self.explain(endpoint, &route, failure);
             match retries.after(failure, reach, advice) {
                 Next::Retry(wait) => {
+                    let failure = failure.clone();
+                    warn_of_failure(request.model(), &exchange);
+                    let is_rate_limit = failure.kind == FailureKind::RateLimit;
                     attempts.push(Attempt {
-                        failure: failure.clone(),
+                        failure,
                         status: exchange.response.map(|response| response.status),
                         latency_ms: exchange.latency_ms.unwrap_or_default(),
                     });
-                    if throttle.has_answered()
-                        || failure.kind == FailureKind::RateLimit
-                        || advice.wait.is_some()
-                    {
+                    if throttle.has_answered() || is_rate_limit || advice.wait.is_some() {
                         throttle.slow_down(wait, started);
                     } else {
                         // The provider may be down, which is slow to find out one call at a time.

@@ -23,6 +23,7 @@ pub use endpoint::{Endpoint, Endpoints};
 pub use environment::{EnvFileError, Environment};
 pub use http::HttpProvider;
 pub(crate) use http::request_headers;
+pub(crate) use retry::warn_of_failure;
 pub use transfer::MAX_RESPONSE_BYTES;
 pub(crate) use transfer::{Tap, relay};
 

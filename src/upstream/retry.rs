@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::chat::{Failure, FailureKind};
+use crate::chat::{Exchange, Failure, FailureKind, Model};
 
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -57,6 +57,15 @@ pub(super) enum Next {
     GiveUp,
     /// No call to this provider can succeed.
     Halt,
+}
+
+/// Tells of a failure that may be retried, which can hold a run up for minutes. It leaves out the
+/// provider's words: they may repeat a secret, and without them the same failure is told only once.
+pub(crate) fn warn_of_failure(model: &Model, exchange: &Exchange) {
+    let status = exchange.response.as_ref().map(|response| response.status).filter(|status| *status >= 400);
+    let how =
+        status.map_or_else(|| "before a whole reply came".into(), |status| format!("with HTTP {status}"));
+    log::warn!("a call to {model} failed {how}; the run goes on");
 }
 
 /// The failed attempts of one call.

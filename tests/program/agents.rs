@@ -114,7 +114,8 @@ fn a_failure_that_the_program_moves_past_keeps_its_place() {
         false => echo(seen),
     };
     let shop = Shop::served_by(model, "", "ask hello || ask hello other >&2; ask hello", HELLO);
-    assert_eq!([shop.trials("run --record", 0), shop.trials("run", 0)], ["pass/answered/3"; 2]);
+    shop.run("run --record").exits(0).says("failed with HTTP 502");
+    assert_eq!(shop.trials("run", 0), "pass/answered/3");
     let rounds = shop.run("show last --json").json()["rounds"].take();
     assert!(rounds[0]["error"].is_string() && rounds[1]["model"] == "scripted/other", "{rounds:#}");
 }

@@ -135,6 +135,19 @@ fn a_failure_is_on_disk_at_once_and_keeps_its_place() {
 }
 
 #[test]
+fn a_failure_that_the_program_moves_past_is_told_at_once_and_counted() {
+    let key = "an-odd-key-of-no-known-shape";
+    let mut answers = vec![Answer::text("Fine."), Answer::error(502, &format!("no route for {key}"))];
+    let (project, model) = (Project::new(), Server::start(move |_| answers.pop().unwrap()));
+    let program = Proxied::start(&project, "record", &model.url("/v1"), &[("OPENAI_API_KEY", key)]);
+    program.chat(&[user("Name this chat.")]);
+    wait_until("the failure is told", || program.running.stderr().contains("HTTP 502"));
+    program.chat(&[user("Hi")]);
+    insta::assert_snapshot!(program.exit(0).exits(0).never_says(key).shown());
+    insta::assert_snapshot!(project.run("show last").exits(0).shown());
+}
+
+#[test]
 fn a_provider_that_is_down_is_a_gateway_error_that_sdks_may_retry() {
     let (project, (url, _closed)) = (Project::new(), closed_url());
     let program = Proxied::start(&project, "record", &url, &[]);

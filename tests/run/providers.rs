@@ -84,6 +84,20 @@ fn a_retry_is_an_attempt_of_the_same_round() {
 }
 
 #[test]
+fn a_failure_that_is_retried_is_told_once_for_all_calls_that_fail_alike() {
+    let desk = Desk::new();
+    let mut failures = vec![429, 503, 429];
+    desk.except(move |_| Some(Answer::error(failures.pop()?, "busy").header("retry-after", "0")));
+    let told = desk.run("run --record").exits(0).stderr;
+    assert_eq!(
+        [429, 503].map(|status| told.matches(&format!("with HTTP {status}")).count()),
+        [1, 1],
+        "{told}"
+    );
+    desk.run("run").exits(0).never_says("HTTP");
+}
+
+#[test]
 fn error_text_is_never_scored_and_record_tries_again() {
     let failures: [fn() -> Answer; 3] = [
         || Answer::error(400, "Done"),

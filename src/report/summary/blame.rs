@@ -149,6 +149,6 @@ fn estimate(blame: &Blame, group: &[&Unexplained]) -> String {
         (probes, calls) = (probes + samples, calls + each.calls * *samples as u64);
         dollars = dollars.zip(each.cost).map(|(sum, cost)| sum + cost.dollars() * *samples as f64);
     }
-    let cost = dollars.map_or("cost unknown".into(), |dollars| Usd::from(dollars).to_string());
+    let cost = text::listed_cost(dollars.map(Usd::from));
     format!("about {}, {}, {cost}", plural(probes, "probe"), text::plural(calls, "call"))
 }

@@ -171,6 +171,6 @@ fn total(tallies: impl Iterator<Item = Tally>) -> Tally {
 }
 
 fn in_words(tally: Tally, noun: &str) -> String {
-    let cost = tally.cost.map_or("cost unknown".into(), |cost| cost.to_string());
+    let cost = text::listed_cost(tally.cost);
     format!("{}, {} tokens, {cost}", text::plural(tally.calls, noun), text::tokens(tally.usage))
 }

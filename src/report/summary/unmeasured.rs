@@ -238,7 +238,7 @@ fn estimate(suite: &SuiteScore) -> String {
         total = total
             + Tally { calls, usage: None, cost: known.cost.map(|cost| (cost.dollars() * share).into()) };
     }
-    let cost = total.cost.map_or("cost unknown".into(), |cost| cost.to_string());
+    let cost = text::listed_cost(total.cost);
     if total.calls == 0 {
         String::new()
     } else {
