@@ -40,7 +40,7 @@ pub(super) fn describe(accepted: &Accepted, out: &mut dyn Write) -> io::Result<(
     writeln!(out, "{verb} {}: {passed} of {trials} passed", safe(&path.display().to_string()))?;
     let lowered = if *changed { weakening::lowered(score) } else { Vec::new() };
     if !lowered.is_empty() {
-        writeln!(out, "This lowers the baseline:")?;
+        writeln!(out, "These results are worse than in the old baseline:")?;
     }
     lowered.iter().try_for_each(|line| writeln!(out, "  · {line}"))
 }

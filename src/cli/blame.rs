@@ -10,7 +10,7 @@ use crate::{experiment, report};
 
 const EXAMPLES: &str = "\
 Examples:
-  evalharness blame                  What the stored probes show, and what the rest would cost
+  evalharness blame                  Show what is known so far, and what finishing would cost
   evalharness blame suites/parcel.yaml --record --max-spend 0.50
 
 Exit codes: 0 the search is over, 2 bad usage or input, 3 it needs more samples, 130 interrupted";
@@ -18,15 +18,15 @@ Exit codes: 0 the search is over, 2 bad usage or input, 3 it needs more samples,
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Record the trials and probes that are missing, and store the causes
+    /// Call the model to try the cases with edits undone, and store the causes
     #[arg(long)]
     record: bool,
-    /// Spend no more than this, give or take one call
+    /// Stop at this many dollars; the last call may go over
     #[arg(long, value_name = "USD", value_parser = parse_dollars)]
     max_spend: Option<Usd>,
     #[command(flatten)]
     suites: SuiteFlags,
-    /// Count the edits from the baselines at this git revision
+    /// Compare with the baselines at this git revision
     #[arg(long, value_name = "REF")]
     baseline_ref: Option<String>,
     /// Print the causes as JSON

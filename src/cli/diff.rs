@@ -12,7 +12,7 @@ use crate::report;
     after_help = "Examples:\n  evalharness diff 3fa9c1 last\n  evalharness diff parcel/lookup 77b0e2 --json"
 )]
 pub(super) struct Args {
-    /// An id or its start, a conversation id, suite/case, or `last`
+    /// An id or id prefix, a conversation id, suite/case, or `last`
     a: String,
     /// The trace to compare it with
     b: String,

@@ -14,7 +14,7 @@ use crate::{import, project};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// An id or its start, a conversation id (all its traces), suite/case, or `last`
+    /// An id or id prefix, a conversation id (all its traces), suite/case, or `last`
     #[arg(value_name = "TRACE", required_unless_present = "all")]
     names: Vec<String>,
     /// Export every trace

@@ -8,7 +8,7 @@ use crate::trace::Ending;
 #[derive(clap::Args)]
 #[group(skip)]
 pub(super) struct Filters {
-    /// Only traces that asked a model whose name holds this text
+    /// Only traces that asked a model whose name contains this text
     #[arg(long, value_name = "TEXT")]
     model: Option<String>,
     /// Only traces that called this tool

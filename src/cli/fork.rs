@@ -22,7 +22,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// An id or its start, a conversation id, suite/case, or `last`
+    /// An id or id prefix, a conversation id, suite/case, or `last`
     trace: String,
     /// The round to ask again
     #[arg(long, value_name = "N")]
@@ -36,7 +36,7 @@ pub(super) struct Args {
     /// Edit the request in $VISUAL or $EDITOR first
     #[arg(long)]
     edit: bool,
-    /// Send a document that an earlier --edit kept
+    /// Send the file that an earlier --edit saved
     #[arg(long, value_name = "FILE", conflicts_with = "edit")]
     edited: Option<PathBuf>,
     /// Ask this many times, and group the answers by action
@@ -48,7 +48,7 @@ pub(super) struct Args {
     /// The most rounds that one sample may add under --continue
     #[arg(long, value_name = "N", default_value_t = 20, requires = "continues", value_parser = clap::value_parser!(u64).range(1..))]
     max_rounds: u64,
-    /// Spend no more than this, give or take one call
+    /// Stop at this many dollars; the last call may go over
     #[arg(long, value_name = "USD", value_parser = parse_dollars)]
     max_spend: Option<Usd>,
     /// Record new samples, even if the same fork was asked before

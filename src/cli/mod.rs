@@ -54,8 +54,8 @@ struct Cli {
 const AFTER_HELP: &str = "\
 Examples:
   evalharness run suites/            Replay, score and gate, offline
-  evalharness run --record           Buy only the rounds that are missing or changed
-  evalharness accept                 Make the present scores the baseline
+  evalharness run --record           Call the model for what is missing or changed
+  evalharness accept                 Make the current results the baseline
   evalharness show last --round 2    See exactly what the model saw
 
 Exit codes: 0 pass, 1 the gate failed, 2 bad usage or input, 3 incomplete, 130 interrupted";
@@ -66,15 +66,15 @@ enum Command {
     Init(init::Args),
     /// Replay suites from their recordings, score them and gate on the baseline
     Run(run::Args),
-    /// Replay suites and write their baselines
+    /// Replay suites and save their results as the baseline
     Accept(accept::Args),
     /// Find which edit to the agent broke which cases
     Blame(blame::Args),
-    /// Compare models or variants on pass rate and cost; gates nothing
+    /// Compare models or variants on pass rate and cost, with no pass or fail verdict
     Compare(run::Args),
     /// Record any program's model calls through a local proxy
     Record(record::Args),
-    /// Stand in front of a program's own MCP server, to record and replay its tools
+    /// Wrap a program's own MCP server, to record and replay its tools
     Mcp(mcp::Args),
     /// Read traces that other tools wrote
     Import(import::Args),
@@ -94,7 +94,7 @@ enum Command {
     Fork(fork::Args),
     /// Turn traces into regression cases
     Promote(promote::Args),
-    /// Gate shards' results as one run, or join trace files
+    /// Combine the reports of shards into one verdict, or join trace files
     Merge(merge::Args),
     /// Drop the recordings that neither a suite nor its baseline uses
     Prune(prune::Args),

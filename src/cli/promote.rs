@@ -24,7 +24,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// An id or its start, suite/case, `last`, or a conversation id for all of its traces. Each makes a case
+    /// An id or id prefix, suite/case, `last`, or a conversation id for all of its traces. Each makes a case
     #[arg(value_name = "TRACE", required = true)]
     names: Vec<String>,
     /// The suite to add the case to; it is made if it does not exist

@@ -45,7 +45,7 @@ pub(super) fn run(args: &Args) -> Exit {
     }
     if has_tests {
         note(
-            "of a test's recordings, this drops only those that were recorded anew; for deleted and edited \
+            "of a test's recordings, this drops only those that `rerecord` replaced; for deleted and edited \
              tests, run `pytest --evalharness=prune` or `EVALHARNESS=prune npx vitest run`",
         );
     }

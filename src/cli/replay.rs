@@ -25,7 +25,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// An id or its start, a conversation id, suite/case, or `last`
+    /// An id or id prefix, a conversation id, suite/case, or `last`
     trace: String,
     /// Stop after this round
     #[arg(long, value_name = "N")]

@@ -23,10 +23,10 @@ pub(super) struct Args {
     /// Call the provider for the rounds that are missing, stale or in error
     #[arg(long)]
     record: bool,
-    /// Sample everything anew
+    /// Record every selected case again, replacing its samples
     #[arg(long)]
     rerecord: bool,
-    /// Spend no more than this, give or take one call
+    /// Stop at this many dollars; the last call may go over
     #[arg(long, value_name = "USD", value_parser = parse_dollars)]
     max_spend: Option<Usd>,
     /// Run the real tools against the recorded model, and show where a result differs

@@ -49,10 +49,10 @@ pub(super) struct Args {
     /// Ask the judges for the verdicts that are not yet recorded
     #[arg(long)]
     record: bool,
-    /// Spend no more than this, give or take one call
+    /// Stop at this many dollars; the last call may go over
     #[arg(long, value_name = "USD", value_parser = parse_dollars)]
     max_spend: Option<Usd>,
-    /// Traces at once [default: one a core, or 4 with --record]
+    /// Traces to score at once [default: one per core, or 4 with --record]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
     /// Print every check and every trace as JSON

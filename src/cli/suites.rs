@@ -21,7 +21,7 @@ pub(super) struct SuiteFlags {
     /// OLD=provider/name swaps just one of a program's models
     #[arg(long = "model", value_name = "MODEL")]
     models: Vec<String>,
-    /// Take only the cases whose suite/case name holds this text
+    /// Take only the cases whose suite/case name contains this text
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
     /// Take only the cases with this tag; repeat it for those with any of several
@@ -30,7 +30,7 @@ pub(super) struct SuiteFlags {
     /// Samples per case
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     trials: Option<u32>,
-    /// Trials at once [default: one a core in a replay (at most 8 programs), 4 when recording]
+    /// Trials to run at once [default: one per core in a replay (at most 8 programs), 4 when recording]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
     /// Take only shard I of N, counting from 1

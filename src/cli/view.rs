@@ -29,7 +29,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Open on this trace: an id or its start, a conversation id, suite/case, or `last`
+    /// Open on this trace: an id or id prefix, a conversation id, suite/case, or `last`
     trace: Option<String>,
     #[command(flatten)]
     traces: Traces,

@@ -33,7 +33,7 @@ pub enum LookupError {
     #[error("there are no traces yet: make some with `run --record`, `record` or `import`")]
     Empty,
     #[error(
-        "no trace is called `{0}`: give an id or its start, a conversation id, suite/case or `last` (see `list`)"
+        "no trace is called `{0}`: give an id or id prefix, a conversation id, suite/case or `last` (see `list`)"
     )]
     Unknown(String),
     #[error("`{0}` is the start of several ids, such as {1} and {2}")]

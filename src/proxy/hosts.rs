@@ -145,7 +145,7 @@ impl Visit {
             }
             Self::Refused(host) => format!("{host} was refused; to record it, add {}", to_record(host)),
             Self::Blocked(address) => format!(
-                "a connection to {address} went round the proxy and was blocked; have the client read \
+                "a connection to {address} bypassed the proxy and was blocked; have the client read \
                  HTTPS_PROXY, or allow its host with {}",
                 setting(address, "live")
             ),

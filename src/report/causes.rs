@@ -76,8 +76,8 @@ impl<'a> Blamed<'a> {
         };
         let (with, without) = (sum(|cause| cause.with), sum(|cause| cause.without));
         match self.edits.len() {
-            1 => format!("with it {with} pass, without it {without}"),
-            _ => format!("with them all {with} pass, without one of them {without}"),
+            1 => format!("{with} pass with the edit, {without} without it"),
+            _ => format!("{with} pass with all these edits, {without} with one undone"),
         }
     }
 

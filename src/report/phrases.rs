@@ -155,7 +155,7 @@ pub fn standing(case: &CaseResult, score: &CaseScore) -> Option<String> {
         }
         Standing::Regressed(Regression::Flipped) => format!("passed in the baseline, {fails} now"),
         Standing::Regressed(Regression::WithSuite) => {
-            format!("passed in the baseline, {fails} now, and the suite fell with it")
+            format!("passed in the baseline, {fails} now, and the suite's pass rate fell too")
         }
         Standing::Regressed(Regression::NewCheck) => {
             format!("fails {}, which it did not fail in the baseline", others())

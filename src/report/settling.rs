@@ -17,15 +17,15 @@ pub fn learnt(case: &CaseResult, score: &CaseScore, learnt: &Learnt) -> Option<S
     let has_reruns = learnt.accepted.trials > 0;
     let before = match has_reruns {
         true => format!("{} with the accepted prompt", of(learnt.accepted)),
-        false => format!("{} in its record", of(learnt.record)),
+        false => format!("{} in accepted runs", of(learnt.record)),
     };
     let counts = format!("{} now, {before}", of(learnt.now));
     let thin = match (&learnt.no_reruns, learnt.thin) {
         (_, false) => String::new(),
         (Some(why), true) => {
-            format!("; the evidence is thin, as the accepted agent cannot be run: {}", one_line(why, 200))
+            format!("; the evidence is weak, as the accepted agent cannot be run: {}", one_line(why, 200))
         }
-        (None, true) => "; the evidence is thin, as no more samples are allowed".into(),
+        (None, true) => "; the evidence is weak, as no more samples are allowed".into(),
     };
     let others = || phrases::checks(&score.new_failures);
     Some(match score.standing {
@@ -52,7 +52,7 @@ pub fn learnt(case: &CaseResult, score: &CaseScore, learnt: &Learnt) -> Option<S
         }
         Standing::Flaky => format!("flaky: {counts}"),
         Standing::Lower if has_reruns => format!("within noise: {counts}"),
-        Standing::Lower if learnt.record.is_mixed() => format!("within noise, on thin evidence: {counts}"),
+        Standing::Lower if learnt.record.is_mixed() => format!("within noise, on weak evidence: {counts}"),
         _ => return None,
     })
 }

@@ -22,7 +22,7 @@ pub fn weakened(since: &SinceBaseline) -> Vec<String> {
             None,
         ),
         Weakening::Score { case, score } => {
-            (format!("the score `{}` is no longer taken", name(score)), Some(case))
+            (format!("the score `{}` is no longer given by any check", name(score)), Some(case))
         }
         Weakening::Confirm { before, after } => {
             (format!("`confirm` went from {} to {}", confirm(before), confirm(after)), None)
@@ -53,7 +53,9 @@ pub fn removed_or_weakened(since: &SinceBaseline) -> Vec<String> {
 
 pub fn lost_suite(LostSuite { path, moved_to, critical }: &LostSuite) -> String {
     match moved_to {
-        Some(suite) => format!("{} is now {}, which is held to its baseline", name(path), name(suite)),
+        Some(suite) => {
+            format!("{} is now {}, and is compared with the old baseline", name(path), name(suite))
+        }
         None if critical.is_empty() => format!("{} has a baseline, and is gone", name(path)),
         None => format!("{} is gone, with the critical {}", name(path), some_of(critical)),
     }
@@ -69,7 +71,7 @@ pub fn lowered(suite: &SuiteScore) -> Vec<String> {
             let what = match score.before {
                 None if now.passes < now.trials => format!("new, and passes {now}"),
                 Some(before) if now.rate() < before.rate() && score.standing == Standing::Flaky => {
-                    format!("{before} → {now}, and stays guarded as flaky")
+                    format!("{before} → {now}, and is marked flaky, so the gate still checks it")
                 }
                 Some(before) if now.rate() < before.rate() => format!("{before} → {now}"),
                 _ if !score.new_failures.is_empty() => {

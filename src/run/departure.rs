@@ -13,10 +13,10 @@ use crate::trace::{KeptVerdict, Outcome, Sample, Source, Step, Trace};
 const CALLS_IN_TOOL: &str = "it failed when it was recorded, and passes only without the rounds that were made while \
     a wrapped tool ran; wrap the side effect alone, not a function that calls a model, and use --rerecord";
 
-const SKIPS_CALLS: &str = "it failed when it was recorded, and the same scripts now pass by leaving out calls, as a \
-    cache or a swallowed error may make them; if the program has been mended, use --rerecord";
+const SKIPS_CALLS: &str = "it failed when it was recorded, and the unchanged program now passes by leaving out calls, as a \
+    cache or an ignored error can cause; if you have fixed the program, use --rerecord";
 
-const ANSWERS_RACE: &str = "the same scripts come to another verdict than when it was recorded, as the answers to \
+const ANSWERS_RACE: &str = "the unchanged program gets a different verdict than when it was recorded, as the answers to \
     identical requests may have changed places; send each with its own `x-evalharness-agent` header, and use --rerecord";
 
 /// How a replay differs from its recording.

@@ -269,7 +269,7 @@ impl<'a> OpenRun<'a> {
                 if (was_tried || !spend_limit.has_answer()) && generation.withdraw_if_unanswered(index)? {
                     let (suite, variant) = (&result.name, &variant.name);
                     observer(Event::Notice(format!(
-                        "no model answered for {suite} [{variant}], so the old recordings stand"
+                        "no model answered for {suite} [{variant}], so the old recordings are kept"
                     )));
                 }
             }

@@ -43,8 +43,8 @@ pub(super) fn of_test(
     }
     Ok(lost.filter(|_| passed && find(samples, trace, key).is_some_and(|kept| !kept.passed)).map(|lost| {
         Halt::Error(format!(
-            "the test failed when it was recorded, and passes now that it is played {} in place of the value; \
-             if it has been mended, record it anew with `rerecord`",
+            "the test failed when it was recorded, and passes now that the replay gives it {} in place of the value; \
+             if you have fixed it, record it again with `rerecord`",
             lost.placeholder
         ))
     }))

@@ -94,15 +94,15 @@ impl Budget {
                     let model = call.request.model().at_tier(reply.and_then(|reply| reply.service_tier.as_deref()));
                     match reply.zip(call.priced(prices).0) {
                         Some((surcharges, rates)) if rates.cost_of_tools(surcharges).is_none() => Halt::Error(format!(
-                            "{model} ran a tool of its provider's that has no price, so the dollar budget cannot be kept"
+                            "{model} ran a tool of its provider's that has no price, so the dollar budget cannot be enforced"
                         )),
                         _ => unpriced(&model),
                     }
                 }
                 None if call.streams_without_usage() => {
-                    Halt::Error(format!("the dollar budget cannot be kept: {NO_STREAM_USAGE}"))
+                    Halt::Error(format!("the dollar budget cannot be enforced: {NO_STREAM_USAGE}"))
                 }
-                None => Halt::Error("the reply has no usage, so the dollar budget cannot be kept".into()),
+                None => Halt::Error("the reply has no usage, so the dollar budget cannot be enforced".into()),
             })?;
             used.usd = used.usd + cost;
         }

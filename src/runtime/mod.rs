@@ -228,7 +228,7 @@ impl Runtime {
         if self.tape().was_cut_off(&lease.call)? {
             let message = format!(
                 "an earlier run started `{}` with {} and got no result, so it may or may not have taken \
-                 effect; check, then record again to run it anew",
+                 effect; check, then record again to run it",
                 asked.call.name, asked.call.arguments
             );
             return Err(self.fail_tool(ToolRun::clone(asked), message));

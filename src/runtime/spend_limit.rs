@@ -146,7 +146,7 @@ impl Spent {
             self.was_capped = true;
             return Some(Err(Halt::Missing(Some(match self.counted >= cap {
                 true => format!("--max-spend {cap} was reached"),
-                false => "--max-spend cannot be kept: a reply had no usage or no price".into(),
+                false => "--max-spend cannot be enforced: a reply had no usage or no price".into(),
             }))));
         }
         // A provider may add tokens of its own, which shows only once the model has answered.
@@ -238,7 +238,7 @@ pub fn check_priced(model: &Model, prices: &Prices) -> Result<(), Halt> {
 
 pub(super) fn unpriced(model: &Model) -> Halt {
     Halt::Fatal(format!(
-        "{model} has no price, so a dollar limit on it cannot be kept. Add one to the suite:\n\
+        "{model} has no price, so a dollar limit on it cannot be enforced. Add one to the suite:\n\
          prices:\n  {model}: {{ input: 0.10, output: 0.40 }}  # USD per million tokens"
     ))
 }

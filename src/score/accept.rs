@@ -16,7 +16,7 @@ const EARLIER_OUTCOMES: usize = 8;
 
 /// A run with trials that are neither passed nor failed cannot be accepted.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot accept {suite}: not every trial is measured ({})", counts.unmeasured_in_words())]
+#[error("cannot accept {suite}: some trials have no result ({})", counts.unmeasured_in_words())]
 pub struct NotMeasured {
     pub suite: String,
     pub counts: Counts,

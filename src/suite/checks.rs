@@ -237,7 +237,7 @@ fn take_tests(
     if let Some(endings) = entry.ending.take() {
         if endings.is_empty() || endings.contains(&Ending::Error) {
             return Err(Problem::new(
-                "name an ending other than `error`, which means that nothing was measured",
+                "name an ending other than `error`, which means that the trial has no result",
             ));
         }
         tests.push(Test::Ending(endings.to_vec()));

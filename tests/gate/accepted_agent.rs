@@ -218,7 +218,7 @@ mod programs {
         assert_eq!(reruns(&shop.run("run --json").exits(1).json()), reruns(&report));
 
         shop.edit(SCRIPT, "haste: $note\"", "haste: $note\" | tr a-z A-Z");
-        shop.run("run --record").exits(1).says("what it makes of the same replies");
+        shop.run("run --record").exits(1).says("how it handles the same replies");
     }
 
     #[test]

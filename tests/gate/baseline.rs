@@ -77,10 +77,7 @@ fn damage_is_an_error_with_its_line() {
 #[test]
 fn what_is_not_measured_is_not_accepted() {
     let refusal = Baseline::accept(None, &suite(cases(1, "+ ss e"))).unwrap_err();
-    assert_eq!(
-        refusal.to_string(),
-        "cannot accept parcel: not every trial is measured (2 stale, 1 in error)"
-    );
+    assert_eq!(refusal.to_string(), "cannot accept parcel: some trials have no result (2 stale, 1 in error)");
 }
 
 #[test]

@@ -88,8 +88,12 @@ fn every_report_names_what_a_branch_weakened() {
 #[test]
 fn accept_names_the_cases_that_it_lowers() {
     let (project, _server) = with_broken_critical_case(usize::MAX);
-    project.run("accept").exits(0).says("This lowers the baseline:").says("1/1 → 0/1: c0");
-    project.run("accept").exits(0).says("Unchanged").never_says("lowers");
+    project
+        .run("accept")
+        .exits(0)
+        .says("These results are worse than in the old baseline:")
+        .says("1/1 → 0/1: c0");
+    project.run("accept").exits(0).says("Unchanged").never_says("worse than");
 }
 
 #[test]
@@ -132,7 +136,7 @@ fn a_flaky_failure_is_accepted_as_flaky_and_its_samples_survive_pruning() {
     let (project, _server) = on_main(1);
     project.edit(SUITE, ", critical: true", "").run("accept").exits(0);
     project.edit(SUITE, "Be brief.", "Be terse.").run("run --record").exits(0).says("flaky: 1 of 2 now");
-    project.run("accept").exits(0).says("1/1 → 0/1, and stays guarded as flaky: c0");
+    project.run("accept").exits(0).says("1/1 → 0/1, and is marked flaky, so the gate still checks it: c0");
     assert!(project.read("suites/s.snap").contains("flaky=true"));
     project.run("prune --yes").exits(0);
     project.run("run --trials 2 --filter c0").exits(0);

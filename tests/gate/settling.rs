@@ -226,7 +226,8 @@ fn a_rise_is_red_when_it_repeats_even_in_one_case() {
 fn a_change_says_when_it_covers_fewer_cases_than_its_figure() {
     let report = plain(Format::Table, &gate(&suite(cases(1, "+ +")), suite(cases(1, "+ + - -"))));
     assert!(
-        report.contains("(±0 on 2 of 4 cases)") && report.contains("They passed 100%, and now 100%."),
+        report.contains("(±0 on 2 of 4 cases)")
+            && report.contains("Their pass rate was 100%, and is now 100%."),
         "{report}"
     );
 }

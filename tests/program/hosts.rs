@@ -270,7 +270,7 @@ fn a_connection_round_the_proxy_is_blocked_and_named() {
     let script = format!("ask hello; DIRECT=1 fetch http://{address}/ | tee got | cut -c1-3");
     let shop = Shop::new("budget: {}", &script, ONE_CASE);
     shop.run("run --record").exits(0);
-    shop.run("run").exits(3).says(&format!("a connection to {address} went round the proxy and was blocked"));
+    shop.run("run").exits(3).says(&format!("a connection to {address} bypassed the proxy and was blocked"));
     shop.edit(SUITE, "budget: {}", &format!("hosts: {{ {address}: live }}"));
     shop.run("run").exits(0);
     assert_eq!(shop.read("suites/got"), "200 1\n");

@@ -129,7 +129,7 @@ fn a_rerecord_whose_calls_are_all_refused_leaves_the_old_recording() {
     };
     let shop = Shop::served_by(model, "", "ask guard >&2 || true; ask hello", HELLO);
     shop.run("run --record").exits(0);
-    shop.run("run --rerecord").exits(3).says("the old recordings stand");
+    shop.run("run --rerecord").exits(3).says("the old recordings are kept");
     shop.run("run").exits(0);
 }
 

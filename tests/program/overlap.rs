@@ -107,9 +107,9 @@ fn a_call_that_the_program_leaves_behind_is_cancelled_and_replays_so() {
 #[test]
 fn recorded_rounds_that_go_unplayed_are_named() {
     let shop = Shop::new("", "ask check >&2; ask hello", HELLO);
-    shop.run("run --record").exits(0).never_says("unplayed");
+    shop.run("run --record").exits(0).never_says("were not used");
     shop.edit(SCRIPT, "ask check >&2; ", "");
-    shop.run("run").exits(0).says("recorded rounds went unplayed").says("1 round");
+    shop.run("run").exits(0).says("recorded rounds were not used").says("1 round");
 }
 
 /// Fails the request with this number, from 0, and numbers its answers.
@@ -217,10 +217,10 @@ fn a_failure_does_not_pass_because_the_same_program_leaves_calls_out() {
     let shop = Shop::new("", script, "cases: [{ input: hello, expect: [{ max_rounds: 1 }] }]");
     shop.run("run --record").exits(1);
     for line in ["run", "run --record"] {
-        shop.run(line).exits(3).says("the same scripts now pass by leaving out calls");
+        shop.run(line).exits(3).says("the unchanged program now passes by leaving out calls");
     }
     shop.edit(SCRIPT, "[ -e cache ] || ask check >&2; ", "");
-    shop.run("run").exits(0).says("recorded rounds went unplayed");
+    shop.run("run").exits(0).says("recorded rounds were not used");
     assert_eq!(shop.bought(), ["check", "hello"]);
 }
 

@@ -56,9 +56,9 @@ fn every_command_that_runs_an_unwrapped_tool_names_it() {
     for line in ["accept", "prune"] {
         shop.run(line).exits(0).says("tools that it has not wrapped, for real: `refund`");
     }
-    shop.run("replay last").exits(0).says("`refund` is not wrapped");
+    shop.run("replay last").exits(0).says("`refund` is not wrapped with the `tool` helper");
     shop.edit(SCRIPT, "echo done", "echo late");
-    shop.run("run").exits(3).says("`refund` is not wrapped");
+    shop.run("run").exits(3).says("`refund` is not wrapped with the `tool` helper");
 }
 
 #[test]

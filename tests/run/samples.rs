@@ -82,7 +82,7 @@ fn a_suite_that_a_filter_leaves_out_lends_no_other_its_baseline() {
         desk.server.suite("cases: [{ name: other, input: C, expect: [{ contains: x }] }]"),
     );
     desk.answer("B3", || Answer::text("No."));
-    desk.run("run --rerecord --filter desk/").exits(1).says("1 of 1 in its record");
+    desk.run("run --rerecord --filter desk/").exits(1).says("1 of 1 in accepted runs");
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn a_rerecord_that_buys_nothing_changes_nothing() {
     let desk = Desk::recorded();
     let before = trials(&desk.replay(0, "pass pass"));
     desk.except(|_| Some(Answer::error(401, "expired key")));
-    desk.run("run --rerecord").exits(3).says("the old recordings stand");
+    desk.run("run --rerecord").exits(3).says("the old recordings are kept");
     desk.server.take();
     assert_eq!(trials(&desk.replay(0, "pass pass")), before);
     desk.record("");

@@ -53,7 +53,7 @@ fn conclude(
 ) -> Result<Outcome, Halt> {
     let Closed { halt, unwrapped, .. } = closed;
     for name in unwrapped {
-        runtime.note("unwrapped-tool", format!("`{name}` is not wrapped"));
+        runtime.note("unwrapped-tool", format!("`{name}` is not wrapped with the `tool` helper"));
     }
     if spoken.as_ref().is_ok_and(|outcome| outcome.timeout_ms.is_some()) && runtime.has_waited_to_spend() {
         return Err(Halt::Missing(Some(
@@ -124,7 +124,7 @@ fn conclude(
         runtime.note("unused-swap", format!("the program never asked for `{old}`, so {new} had no part"));
     }
     if outcome.timeout_ms.is_some() {
-        let text = "the timeout is recorded; raise `budget.seconds` or use --rerecord to measure it anew";
+        let text = "the timeout is recorded; raise `budget.seconds` or use --rerecord to try it again";
         runtime.note("timeout", text.into());
     }
     Ok(outcome)
@@ -150,7 +150,7 @@ fn unheard(outcome: Outcome, limit: Duration) -> Outcome {
         Ending::Seconds => {
             format!("the program timed out after {} s with no reply from a model", limit.as_secs_f64())
         }
-        _ => "the program made no model call through the proxy, so it may have gone round it. \
+        _ => "the program made no model call through the proxy, so it may have bypassed it. \
               It must read HTTPS_PROXY, or take its base URL from a variable such as OPENAI_BASE_URL"
             .into(),
     };

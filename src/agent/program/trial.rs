@@ -26,8 +26,7 @@ const GRACE: Duration = Duration::from_secs(2);
 /// How often a replay looks whether it has reached the point where its recording timed out.
 const TICK: Duration = Duration::from_millis(50);
 
-const SLOW_START: &str =
-    "the worker had not finished the calls of its start within `budget.seconds`; raise that";
+const SLOW_START: &str = "the worker had not finished its start-up calls within `budget.seconds`; raise that";
 
 const NO_ANSWER: &str =
     "[evalharness] The worker wrote no answer line in time; it must flush stdout after each.\n";

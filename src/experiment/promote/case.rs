@@ -137,7 +137,7 @@ impl CaseDraft {
                 ]),
             };
             if !is_declared && !declared.is_program {
-                self.warnings.push(format!("the suite has no tool `{name}`, so the case brings it"));
+                self.warnings.push(format!("the suite has no tool `{name}`, so the case defines it"));
             }
             tool.extend((!responses.is_empty()).then(|| ("responses".into(), responses.into())));
             tools.push(tool);

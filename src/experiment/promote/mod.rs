@@ -163,7 +163,7 @@ impl Promotion {
         let mut keys = Keys::new(Arc::default());
         let mut pairs = source.exchanges().zip(trace.exchanges());
         if pairs.any(|(old, new)| keys.request(&old.request) != keys.request(&new.request)) {
-            self.warnings.push("the suite sends the trace's messages, tools and parameters in another wire form than its program did; `run --rerecord` samples it anew".into());
+            self.warnings.push("the suite sends the trace's messages, tools and parameters in a different form than its program did; `run --rerecord` records it again".into());
         }
         let why = halt.map(|halt| match halt {
             Halt::Stale(stale) => format!(

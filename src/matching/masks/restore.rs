@@ -29,7 +29,7 @@ impl Unrestorable {
     /// Why the answer of a program that was played the placeholder is not scored.
     pub fn misleads_program(&self) -> String {
         format!(
-            "the program was played {} in place of its value, and its code or its answer is not as recorded; \
+            "the replay gave the program {} in place of its value, and its code or its answer is not as recorded; \
              if it computes with the value, narrow the mask; if it was edited, it needs the value: {}",
             self.placeholder,
             self.cure()

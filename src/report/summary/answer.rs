@@ -28,7 +28,7 @@ pub fn sentences(suite: &SuiteScore) -> Vec<String> {
     let unmeasured =
         some_of(comparison.order.iter().filter(|at| metrics(**at).is_none()).map(|at| name_of(*at)));
     if !unmeasured.is_empty() {
-        return vec![format!("No answer yet: not every trial of {unmeasured} is measured.")];
+        return vec![format!("No answer yet: some trials of {unmeasured} have no result.")];
     }
     let best = comparison.order[0];
     let rate = |at: usize| percent(metrics(at).map_or(0.0, |metrics| metrics.pass_rate));

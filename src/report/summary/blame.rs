@@ -119,16 +119,18 @@ fn unexplained(blame: &Blame, group: &[&Unexplained]) -> Block {
     block.lines.push(format!("Cases: {}", some_of(group.iter().map(|one| &blame.case(one).name))));
     block.lines.extend(group.iter().find_map(|one| match &one.why {
         Why::Elsewhere { obstacle, .. } => {
-            Some(format!("Some edit stayed in place: {}", one_line(obstacle.as_ref()?, 300)))
+            Some(format!("An edit could not be undone: {}", one_line(obstacle.as_ref()?, 300)))
         }
         Why::Waiting { unmeasured: Some(trial), .. } if trial.status == Status::Error => {
-            Some(format!("A probe was not measured: {}", phrases::problem(trial)?))
+            Some(format!("A probe has no result: {}", phrases::problem(trial)?))
         }
         _ => None,
     }));
     if let Some(FirstDifference { round, subject, lines }) = difference {
         let (case, subject) = (name(&blame.case(group[0]).name), one_line(subject, 200));
-        block.lines.push(format!("Edits aside, {case} first differs in round {round}, in {subject}:"));
+        block
+            .lines
+            .push(format!("Apart from the edits, {case} first differs in round {round}, in {subject}:"));
         block.lines.extend(diff_lines(lines));
     }
     if matches!(why, Why::Waiting { .. }) {

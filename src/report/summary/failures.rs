@@ -190,7 +190,7 @@ pub fn ways_out(run: &RunScore, suite: &SuiteScore) -> Option<Block> {
         let lead = if suite.baseline.is_some() {
             "if this is intended"
         } else {
-            "to make these scores its baseline"
+            "to make these results its baseline"
         };
         lines.push(format!("{lead}: {}", phrases::command("accept", run, suite)));
     }

@@ -29,15 +29,18 @@ pub fn on_noise(run: &RunScore) -> Vec<String> {
             if let Some(since) = score.baseline.as_ref().filter(|since| since.pass_rates.is_some()) {
                 parts.push(match since.detectable_fall {
                     Some(fall) if fall == 1.0 / since.compared as f64 => {
-                        format!("smallest detectable fall {} (one case)", points(fall))
+                        format!("the gate can detect a pass rate drop of {} (one case)", points(fall))
                     }
                     Some(fall) => {
-                        format!("smallest detectable fall about {}", points((fall * 100.0).ceil() / 100.0))
+                        format!(
+                            "the gate can detect a pass rate drop of about {}",
+                            points((fall * 100.0).ceil() / 100.0)
+                        )
                     }
                     None if suite.result.confirm != Some(0) && metrics.pass_rate > 0.0 => {
-                        "too few cases to detect less than a broken one".into()
+                        "with so few cases, the gate detects only a broken case".into()
                     }
-                    None => "too few passes to detect a fall reliably".into(),
+                    None => "too few passes to detect a pass rate drop reliably".into(),
                 });
             }
             remarks.push(format!("{subject}: {}.", parts.join("; ")));
@@ -54,7 +57,7 @@ pub fn on_coverage(run: &RunScore) -> impl Iterator<Item = String> {
         let ([before, after], coverage) = (since.pass_rates?.map(percent), phrases::coverage(variant, since));
         (!coverage.is_empty()).then(|| {
             let subject = phrases::subject(suite, variant);
-            format!("{subject}: every change is{coverage}, those that the baseline has. They passed {before}, and now {after}.")
+            format!("{subject}: the changes in brackets are based{coverage}, those in the baseline. Their pass rate was {before}, and is now {after}.")
         })
     })
 }
@@ -66,7 +69,8 @@ fn detectable_falls(run: &RunScore) -> Option<String> {
         Some(format!("{} {:.0}", suite.result.name, (falls.reduce(f64::max)? * 100.0).max(1.0)))
     });
     let falls = some_of(falls);
-    (!falls.is_empty()).then(|| format!("Smallest detectable fall, in points: {falls}."))
+    (!falls.is_empty())
+        .then(|| format!("Smallest pass rate drop that the gate can detect, in points: {falls}."))
 }
 
 fn reliability(metrics: &Metrics) -> Option<String> {
@@ -123,7 +127,7 @@ pub fn on_money(run: &RunScore) -> Vec<String> {
         let starts = suite.result.variants.iter().map(|variant| (variant, variant.start()));
         remarks.extend(starts.filter(|(_, start)| start.calls > 0).map(|(variant, start)| {
             format!(
-                "{}: not in the table, a worker's start: {}.",
+                "{}: the table leaves out the worker's start-up calls: {}.",
                 phrases::subject(suite, variant),
                 in_words(start, "call")
             )
@@ -132,13 +136,13 @@ pub fn on_money(run: &RunScore) -> Vec<String> {
     let extra = cases().flat_map(CaseResult::extra_samples);
     let apart =
         cases().flat_map(|case| &case.trials).chain(extra.clone()).map(|trial| trial.figures.overhead);
-    let settling = format!("settling's {}", phrases::plural(extra.clone().count(), "extra sample"));
+    let settling = phrases::plural(extra.clone().count(), "extra sample");
     let others = [
         ("judges and simulated users", total(apart)),
         (&settling, total(extra.map(|trial| trial.figures.spent()))),
     ];
     for (what, tally) in others.into_iter().filter(|(_, tally)| tally.calls > 0) {
-        remarks.push(format!("Not in the table, {what}: {}.", in_words(tally, "call")));
+        remarks.push(format!("The table leaves out {what}: {}.", in_words(tally, "call")));
     }
     remarks.extend(on_spending(run));
     remarks
@@ -155,7 +159,7 @@ pub fn on_spending(run: &RunScore) -> Vec<String> {
         bought => format!("This run spent: {}.", in_words(bought, "live call")),
     });
     if run.spending.was_unguarded {
-        remarks.push("This system cannot block a program's calls that go round the proxy.".into());
+        remarks.push("This system cannot block a program's calls that bypass the proxy.".into());
     }
     if run.spending.capped {
         remarks.push(

@@ -147,7 +147,7 @@ fn headline(run: &RunScore) -> String {
         parts.push("a suite with critical cases is gone".into());
     }
     if baselines().any(|since| !since.lacking.is_empty()) {
-        parts.push("a figure of the baseline is unknown".into());
+        parts.push("the baseline's tokens or cost cannot be compared".into());
     }
     if variants().any(|(_, score)| graded::unscored(score).next().is_some()) {
         parts.push("a score is unknown".into());

@@ -204,7 +204,7 @@ impl<'a> VariantNotices<'a> {
     }
 
     fn weakened(&self, since: &SinceBaseline) -> Option<Block> {
-        let heading = format!("{}: the gate may ask less than it did", self.subject);
+        let heading = format!("{}: the gate may be weaker than in the baseline", self.subject);
         let block =
             Block::new("WEAKER", WARN, heading).list(weakening::weakened(since), 5 * LINES, |line| line);
         (!block.lines.is_empty()).then_some(block)
@@ -269,12 +269,12 @@ fn note_heading(kind: &str, trials: &[&Trial]) -> String {
     match kind {
         "live-tool" => format!("a live tool differs from its recording in {count}"),
         "rerecorded-tool" => format!("a tool's new result was recorded in {count}"),
-        "unwrapped-tool" => format!("the program ran a tool itself, even on replay, in {count}"),
+        "unwrapped-tool" => format!("a tool runs for real, even in a replay, in {count}"),
         "unrecorded-host" => format!("the program reached a host that is not recorded in {count}"),
-        "refused-host" => format!("the program went without a host in {count}"),
+        "refused-host" => format!("the program was refused a host in {count}"),
         "ignored-result" => format!("`volatile` ignores a tool's output in {count}"),
         "workspace" => format!("the workspace could not be read in {count}"),
-        "unplayed" => format!("recorded rounds went unplayed in {count}"),
+        "unplayed" => format!("recorded rounds were not used in {count}"),
         "identical-requests" => format!("identical requests were sent at once in {count}"),
         "lost-sample" => format!("the program went on after a call failed in {count}"),
         "unknown-endpoint" => format!("rounds and tool calls may have gone unseen in {count}"),
@@ -287,7 +287,7 @@ fn note_heading(kind: &str, trials: &[&Trial]) -> String {
         "hint" => format!("the model was given a hint in {count}"),
         "reflect" => format!("revising stopped early in {count}"),
         "summary" => format!("a summary failed in {count}"),
-        "progress" => format!("a progress score was lacking in {count}"),
+        "progress" => format!("a progress score was missing in {count}"),
         "user" => format!("the simulated user ran out of turns in {count}"),
         "fault" => {
             let measured = || trials.iter().filter(|trial| trial.status.is_measured());

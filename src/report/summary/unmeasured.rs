@@ -57,7 +57,8 @@ pub fn add(run: &RunScore, blocks: &mut Vec<Block>) {
     let mut errors = capped("ERROR", causes, |(message, hits)| error(message, &hits));
     if let Some(last) = errors.last_mut() {
         let recording = if run.runner.is_some() { "recording" } else { "--record" };
-        last.lines.push(format!("Finished calls are kept, and {recording} tries the rest again."));
+        last.lines
+            .push(format!("Finished calls are kept, and {recording} retries the ones that did not finish."));
     }
     blocks.append(&mut errors);
 }
@@ -159,11 +160,11 @@ fn volatile_advice(suite: &SuiteScore) -> Vec<String> {
     let what =
         if subjects.is_empty() { last.to_owned() } else { format!("{} and {last}", subjects.join(", ")) };
     let advice = match hints().all(|hint| hint.is_some_and(|hint| hint.is_enough)) {
-        true => format!(
-            "The calls differ only by {what}. Unless that is an edit to record, add this to the suite, and they replay:"
-        ),
+        true => {
+            format!("The calls differ only by {what}. To ignore such differences, add this to the suite:")
+        }
         false => format!(
-            "Some calls differ only by {what}. Unless that is an edit to record, add this to the suite first:"
+            "Some calls differ only by {what}. To ignore such differences, add this to the suite before you record:"
         ),
     };
     let entries = suggestions.iter().filter_map(|one| {
@@ -267,7 +268,11 @@ fn settling_estimate(suite: &SuiteScore) -> String {
     let cost = cost.map(|cost| {
         format!(", {}", Usd::from(cost.dollars() * samples as f64 / trials.count().max(1) as f64))
     });
-    format!("; settling a doubt adds at most {}{}", plural(samples, "sample"), cost.unwrap_or_default())
+    format!(
+        "; rechecking unclear results adds at most {}{}",
+        plural(samples, "sample"),
+        cost.unwrap_or_default()
+    )
 }
 
 fn error(message: &str, hits: &[Affected<'_>]) -> Block {

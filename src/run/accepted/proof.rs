@@ -56,7 +56,7 @@ async fn learn(suite_run: &SuiteRun, job: Job) -> Result<Proof, Halt> {
         match rewriter.wanted_move() {
             Some(moved) if is_program || start.moved.contains(&moved) => {
                 return refused(&format!(
-                    "it spoke {}, and the present one does not",
+                    "it used the protocol {}, and the current agent does not",
                     moved.accepted.protocol
                 ));
             }
@@ -95,9 +95,9 @@ fn conclude(
             Some(format!("more than its prompts, tools, parameters and model changed: {subject}"))
         }
         (None, None) => Some("one prompt was edited in different ways".into()),
-        (None, Some(reversal)) => reversal
-            .is_empty()
-            .then(|| "its prompts, tools, parameters and model are the present ones".into()),
+        (None, Some(reversal)) => {
+            reversal.is_empty().then(|| "its prompts, tools, parameters and model have not changed".into())
+        }
     };
     Ok(Proof { reversal: learnt.filter(|_| is_same_case), objection, stale })
 }
@@ -126,7 +126,7 @@ fn first_difference(recording: &Trace, played: &Trace, keys: &Keys) -> Option<&'
         ("the case's input", sorted(recording, &turn) == sorted(played, &turn)),
         ("the number of calls", sorted(recording, &call) == sorted(played, &call)),
         ("a tool's result", sorted(recording, &result) == sorted(played, &result)),
-        ("what it makes of the same replies", end(recording) == end(played)),
+        ("how it handles the same replies", end(recording) == end(played)),
     ];
     parts.into_iter().find(|(_, is_same)| !is_same).map(|(subject, _)| subject)
 }

@@ -100,7 +100,7 @@ fn other_cause(suite_run: &SuiteRun, job: Job, rerun: &Trace) -> Result<Option<S
         .filter(|now| (*now == Ending::Crashed || now.is_budget()) && ending(&accepted) != Some(*now))
     {
         return Ok(Some(format!(
-            "it ended with `{now}`, which may be the present program's or budget's doing"
+            "it ended with `{now}`, which the current program or budget may have caused"
         )));
     }
     let keys = Keys::new(Arc::clone(&suite_run.rules));
@@ -135,7 +135,7 @@ fn obstacle(suite_run: &SuiteRun, job: Job, reversal: &Reversal) -> Option<Strin
     let needs_price = services.spend_limit.is_capped() || agent.budget.usd.is_some();
     replacements(reversal).find_map(|(accepted, present)| {
         if needs_price && check_priced(accepted, &suite.prices).is_err() {
-            return Some(format!("{accepted} has no price, so a dollar limit on it cannot be kept"));
+            return Some(format!("{accepted} has no price, so a dollar limit on it cannot be enforced"));
         }
         if accepted.provider == present.provider {
             return None;
