@@ -59,7 +59,7 @@ pub(super) async fn narrow<T>(
             count => format!(" ({count} not measured)"),
         };
         observer(Event::Notice(format!(
-            "--failed leaves out {left_out} of the cases{unmeasured}, so the verdict covers only part of the suite"
+            "--failed leaves out {left_out} of the cases{unmeasured}, so the verdict covers only the others"
         )));
     }
     let narrowed = offered.into_iter().enumerate().map(|(at, chosen)| {

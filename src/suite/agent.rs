@@ -79,7 +79,7 @@ pub struct AgentEntry {
     pub io: Io,
     /// Variables for the program.
     pub env: EnvEntry,
-    /// What becomes of the program's traffic to other hosts than its models'. A replay refuses any that is not here.
+    /// What to do with the program's calls to hosts that are not model providers. A replay refuses any that is not here.
     pub hosts: Option<Spanned<HostsEntry>>,
 }
 

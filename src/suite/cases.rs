@@ -44,7 +44,7 @@ pub struct CaseEntry {
     /// The encoding of a dataset that is not UTF-8, such as `gbk` or `windows-1252`.
     #[serde(rename = "encoding")]
     _encoding: Option<String>,
-    /// By column, a regular expression whose first group stands for the cell.
+    /// By column, a regular expression whose first group is used in place of the cell.
     #[serde(rename = "extract")]
     _extract: Option<HashMap<String, String>>,
     /// Labels to select it by with `--tag`. Reports have a row for each. Commas part several in one text.
@@ -60,7 +60,7 @@ pub struct CaseEntry {
     /// The conversation before the first message.
     #[serde(default)]
     history: Vec<Message>,
-    /// Ask the agent only for its next action, and run no tool. `history` may then stand without an input.
+    /// Ask the agent only for its next action, and run no tool. The case then needs only a `history`.
     #[serde(default)]
     one_round: bool,
     /// More tools, or changes to the suite's.

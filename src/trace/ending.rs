@@ -35,7 +35,7 @@ pub enum Ending {
     Crashed,
     /// The conversation breaks off before an answer.
     Unanswered,
-    /// Something outside the agent stopped the measurement.
+    /// Something outside the agent went wrong, so the trial has no result.
     Error,
 }
 

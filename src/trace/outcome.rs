@@ -31,7 +31,7 @@ impl Outcome {
         spoken(&self.output)
     }
 
-    /// Something outside the agent stopped the measurement.
+    /// Something outside the agent went wrong, so the trial has no result.
     pub fn error(message: String) -> Self {
         Self { ending: Ending::Error, error: Some(message), ..Self::default() }
     }

@@ -388,7 +388,7 @@ fn tool_difference(branch: &Branch, asked: &ToolRun, matcher: &mut Matcher) -> O
             let subject = format!("the arguments of `{name}`");
             matcher.keys.compare_texts(subject, &run.call.arguments, &asked.call.arguments)
         }
-        _ => without_lines(format!("the use of `{name}` (the recording has no such call)")),
+        _ => without_lines(format!("the use of `{name}` (a new call, or a newly wrapped tool)")),
     })
 }
 
