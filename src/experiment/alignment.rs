@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::{Action, ActionKind};
-use crate::chat::{Digest, History, Prices, Request, SentHistories, Usage, Usd};
+use crate::chat::{Digest, History, Part, Prices, Request, SentHistories, Usage, Usd};
 use crate::matching::meaning::{self, Said};
 use crate::matching::{Line, Run, changed_lines, common_runs};
 use crate::trace::{AgentName, AgentUse, Call, Ending, ModelCall, Summary, Tally, Trace};
@@ -23,6 +23,9 @@ pub struct Alignment {
     pub first_divergent_round: Option<usize>,
     /// The index of the first pair in which the models call other tools, or with other arguments.
     pub first_other_action: Option<usize>,
+    /// How the final answers and errors differ, unless the last rounds show that.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ending_changes: Vec<Change>,
     pub change: Delta,
 }
 
@@ -108,14 +111,17 @@ impl Alignment {
         let pairs = align_by_agent(&left, &right).into_iter();
         let rounds: Vec<Pair> =
             pairs.map(|(i, j)| comparer.pair(i.map(|i| &left[i]), j.map(|j| &right[j]))).collect();
-        let (a, b) = (Side::of(a, names_agents), Side::of(b, names_agents));
         let first_divergence = rounds.iter().position(Pair::differs);
+        let last_words = [&left, &right].map(|side| side.last().map_or("", |last| &last.shown.action.text));
+        let ending_changes = compare_endings([a, b], first_divergence.map(|_| last_words));
+        let (a, b) = (Side::of(a, names_agents), Side::of(b, names_agents));
         let divergent =
             first_divergence.and_then(|index| rounds[index].a.as_ref().or(rounds[index].b.as_ref()));
         Self {
             first_divergence,
             first_divergent_round: divergent.map(|round| round.number),
             first_other_action: rounds.iter().position(|pair| !pair.acts_alike()),
+            ending_changes,
             change: Delta::between(&a, &b),
             a,
             b,
@@ -327,8 +333,9 @@ impl Comparer {
 
     /// Finds a message that both requests have, but in another place or more often.
     fn compare_order(&mut self, mut common: [Vec<Said>; 2]) -> Option<Change> {
-        // A result belongs to its call wherever it stands.
-        common.iter_mut().for_each(|side| side.retain(|(kind, _)| *kind != meaning::TOOL_RESULT));
+        // One reply's results may come in any order.
+        let are_results = |a: &Said, b: &Said| [a.0, b.0] == [meaning::TOOL_RESULT; 2];
+        common.iter_mut().flat_map(|side| side.chunk_by_mut(are_results)).for_each(<[Said]>::sort);
         let [a, b] = &common;
         let change = (a != b).then(|| change_of_messages("the order of the messages", [a, b]))?;
         let moved = change.lines.iter().map(|line| Line { number: 0, ..line.clone() }).collect();
@@ -337,8 +344,31 @@ impl Comparer {
 }
 
 fn change_of_messages(subject: &'static str, sides: [&Vec<Said>; 2]) -> Change {
-    let [before, after] = sides.map(|side| meaning::lines(side.iter().map(|(_, text)| text.clone())));
-    Change { stage: Stage::Request, subject, lines: changed_lines(&before, &after) }
+    let diff = |show: fn(&Said) -> String| {
+        let [before, after] = sides.map(|side| meaning::lines(side.iter().map(show)));
+        changed_lines(&before, &after)
+    };
+    let mut lines = diff(|(_, text)| text.clone());
+    // The same words have another speaker, or are split into other messages.
+    if lines.is_empty() {
+        lines = diff(|(speaker, text)| format!("{speaker}: {text}"));
+    }
+    Change { stage: Stage::Request, subject, lines }
+}
+
+/// `shown` is what each last round said, where the rounds differ.
+fn compare_endings(traces: [&Trace; 2], shown: Option<[&str; 2]>) -> Vec<Change> {
+    let [Some(a), Some(b)] = traces.map(|trace| trace.outcome.as_ref()) else { return Vec::new() };
+    let answers = [a, b].map(|outcome| outcome.answer());
+    let texts = [
+        ("the final answer", [&*answers[0], &answers[1]]),
+        ("the error", [a, b].map(|outcome| outcome.error.as_deref().unwrap_or_default())),
+    ];
+    let is_shown = |texts: &[&str; 2]| {
+        shown.is_some_and(|shown| (0..2).all(|at| ["", shown[at].trim()].contains(&texts[at].trim())))
+    };
+    let unshown = texts.into_iter().filter(|(_, texts)| !is_shown(texts));
+    unshown.filter_map(|(subject, [a, b])| change(Stage::Reply, subject, a, b)).collect()
 }
 
 fn change(stage: Stage, subject: &'static str, a: &str, b: &str) -> Option<Change> {
@@ -361,10 +391,20 @@ fn compare_outcomes(a: &Round<'_>, b: &Round<'_>) -> Vec<Change> {
         _ => "the answer",
     };
     // A call that one side never ran says nothing about the tool.
-    let results = a
-        .calls
-        .iter()
-        .zip(&b.calls)
-        .filter_map(|(a, b)| change(Stage::Result, "a tool's result", &a.run?.result, &b.run?.result));
-    change(Stage::Reply, words, &left.text, &right.text).into_iter().chain(results).collect()
+    let runs = a.calls.iter().zip(&b.calls).filter_map(|(a, b)| a.run.zip(b.run));
+    let results = runs.filter_map(|(a, b)| {
+        let [was, is] = [a, b].map(|run| if run.is_error { "an error" } else { "no error" });
+        change(Stage::Result, meaning::TOOL_RESULT, &a.result, &b.result)
+            .or_else(|| change(Stage::Result, "whether a tool failed", was, is))
+    });
+    let [before, after] = [a, b].map(|round| {
+        let parts = round.asked.reply().into_iter().flat_map(|reply| &reply.message.parts);
+        meaning::lines(parts.filter_map(Part::attachment).map(str::to_owned))
+    });
+    let replies = [(words, &left.text, &right.text), ("the reply's images and files", &before, &after)];
+    replies
+        .into_iter()
+        .filter_map(|(subject, a, b)| change(Stage::Reply, subject, a, b))
+        .chain(results)
+        .collect()
 }

@@ -7,6 +7,8 @@ use super::runs::common_runs;
 
 /// Characters kept on each side of a change.
 const CONTEXT: usize = 40;
+/// A run of base64 that is this long is a file, such as an image.
+const SHORTEST_FILE: usize = 200;
 
 /// Every line that differs, removed before added, with only the unchanged text shortened.
 pub fn changed_lines(before: &str, after: &str) -> Vec<Line> {
@@ -55,9 +57,22 @@ pub(super) fn tokens(line: &str) -> Vec<&str> {
     tokens
 }
 
+/// The line's tokens, with a file as one: a piece of it shows nothing.
+fn tokens_and_files(line: &str) -> Vec<&str> {
+    let ends_file = |c: char| !c.is_ascii_alphanumeric() && !"+/-_=".contains(c);
+    let (mut all, mut rest) = (Vec::new(), line);
+    for file in line.split(ends_file).filter(|run| run.len() >= SHORTEST_FILE) {
+        let Some((before, after)) = rest.split_once(file) else { break };
+        all.extend(tokens(before).into_iter().chain([file]));
+        rest = after;
+    }
+    all.extend(tokens(rest));
+    all
+}
+
 fn spans(line: &str, counterpart: Option<&str>, added: bool) -> Vec<(bool, String)> {
     let Some(counterpart) = counterpart else { return vec![(true, visible_change(line))] };
-    let (own, other) = (tokens(line), tokens(counterpart));
+    let (own, other) = (tokens_and_files(line), tokens_and_files(counterpart));
     let (old, new) = if added { (&other, &own) } else { (&own, &other) };
     let changed = changes(old, new).map(|(in_old, in_new)| if added { in_new } else { in_old });
     let (mut spans, mut from) = (Vec::new(), 0);

@@ -138,9 +138,11 @@ fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
             let failed = case.first_failure();
             let findings = failed.map_or(&[][..], |trial| &trial.findings);
             let place = findings.iter().find_map(|finding| finding.place.as_ref()).unwrap_or(&case.place);
-            let lines = phrases::standing(case, score)
-                .into_iter()
-                .chain(findings.iter().take(5).map(phrases::finding));
+            let lines = phrases::standing(case, score).into_iter().chain(phrases::first_of(
+                findings.iter().map(phrases::finding),
+                5,
+                "check",
+            ));
             annotations.push(Annotation {
                 last_line: None,
                 at: Some((locate(place, path), place.line)),

@@ -45,18 +45,14 @@ impl TestCase {
             _ if case.samples().all(|trial| trial.status != Status::Pass) => TestResult::Skipped,
             _ => TestResult::Success,
         };
-        let mut details = String::new();
-        if outcome == TestResult::Failure {
-            details.extend(causes::of_case(case).map(|line| line + "\n"));
-        }
-        for trial in case.samples().filter(|trial| trial.status != Status::Pass).take(10) {
+        let causes = causes::of_case(case).filter(|_| outcome == TestResult::Failure);
+        let trials = case.samples().filter(|trial| trial.status != Status::Pass).map(|trial| {
             let trace = trial.trace.as_ref().map(|id| format!(", trace {id}")).unwrap_or_default();
-            _ = writeln!(details, "trial {}{trace}", trial.number);
-            for line in phrases::problem(trial).into_iter().chain(trial.findings.iter().map(phrases::finding))
-            {
-                _ = writeln!(details, "  {line}");
-            }
-        }
+            let lines =
+                phrases::problem(trial).into_iter().chain(trial.findings.iter().map(phrases::finding));
+            lines.fold(format!("trial {}{trace}", trial.number), |all, line| all + "\n  " + &line)
+        });
+        let details = causes.chain(phrases::first_of(trials, 10, "trial")).map(|line| line + "\n").collect();
         Self {
             name: case.name.to_string(),
             outcome,

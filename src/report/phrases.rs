@@ -41,6 +41,16 @@ pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// The first `limit` items, then a line that counts the rest.
+pub fn first_of(items: impl IntoIterator<Item = String>, limit: usize, noun: &str) -> Vec<String> {
+    let mut items = items.into_iter();
+    let mut shown: Vec<_> = items.by_ref().take(limit).collect();
+    if let more @ 1.. = items.count() {
+        shown.push(format!("({}; --json has it all)", plural(more, &format!("more {noun}"))));
+    }
+    shown
+}
+
 pub fn checks(names: &[Arc<str>]) -> String {
     some_of(names.iter().map(|check| format!("`{}`", one_line(check, 60))))
 }

@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    AgentUse, Approval, Call, Ending, Figures, Gap, Header, ModelCall, Note, Parent, Purpose, Source, Step,
-    Summary, ToolOrigin, ToolRun, Trace,
+    AgentUse, Approval, Call, Ending, Figures, FileChange, Gap, Header, ModelCall, Note, Parent, Purpose,
+    Source, Step, Summary, ToolOrigin, ToolRun, Trace,
 };
 use crate::chat::{Adapted, FailureKind, Message, Part, Prices, Stop, Usage, Usd, spoken};
 
@@ -45,6 +45,21 @@ pub struct TraceView<'a> {
     other_calls: Vec<RoundView<'a>>,
     notes: Vec<After<&'a Note>>,
     approvals: Vec<After<&'a Approval>>,
+    /// What the user's program did to its workspace.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    file_changes: Vec<After<ChangedFiles<'a>>>,
+}
+
+#[derive(Debug, Serialize)]
+struct ChangedFiles<'a> {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<&'a str>,
+}
+
+impl<'a> ChangedFiles<'a> {
+    fn of(changes: &'a [FileChange]) -> Self {
+        Self { files: changes.iter().map(|change| change.path.as_str()).collect() }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -142,6 +157,8 @@ struct CallView<'a> {
     end_ms: Option<u64>,
     latency_ms: Option<u64>,
     origin: Option<ToolOrigin>,
+    #[serde(flatten)]
+    changed: ChangedFiles<'a>,
 }
 
 impl Trace {
@@ -201,6 +218,7 @@ impl<'a> TraceView<'a> {
             other_calls: Vec::new(),
             notes: Vec::new(),
             approvals: Vec::new(),
+            file_changes: Vec::new(),
         };
         for step in &trace.steps {
             view.add(step, &calls);
@@ -231,10 +249,12 @@ impl<'a> TraceView<'a> {
             },
             Step::Note(event) => self.notes.push(After { after_round, event }),
             Step::Approval(event) => self.approvals.push(After { after_round, event }),
+            Step::Files(changes) => {
+                self.file_changes.push(After { after_round, event: ChangedFiles::of(changes) })
+            }
             Step::ToolStart(_)
             | Step::Tool(_)
             | Step::ToolList(_)
-            | Step::Files(_)
             | Step::Work { .. }
             | Step::Masked(_)
             | Step::Verdict(_) => {}
@@ -332,6 +352,7 @@ impl<'a> CallView<'a> {
             end_ms: run.and_then(ToolRun::ended_ms),
             latency_ms: run.and_then(|run| run.latency_ms),
             origin: run.map(|run| run.origin),
+            changed: ChangedFiles::of(run.map_or(&[], |run| &run.changes)),
         }
     }
 }

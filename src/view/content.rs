@@ -4,15 +4,15 @@ use serde::Serialize;
 
 use super::filters::{Filter, filters};
 use super::heading::{Heading, tone};
-use super::messages::{Messages, PartView, Prompts, Sent, gist};
+use super::messages::{Messages, PartView, Prompts, Sent, gist, mixed_parts};
 use super::timeline::{Bar, Timeline};
-use crate::chat::{Addition, Part, Prices, Role, SentHistories};
+use crate::chat::{Addition, History, Part, Prices, Request, Role, SentHistories};
 use crate::experiment::{Alignment, ForkRefusal, fork_refusals};
 use crate::report::text::{self, duration};
 use crate::report::trace_calls::{self, FirstCalls};
-use crate::report::trace_news::{Fate, Novelty, Requests, decoded};
+use crate::report::trace_news::{Fate, Novelty, Requests, SettingEdits, decoded};
 use crate::report::{diff_verdict, trace_gap, trace_labels};
-use crate::trace::{AgentName, AgentUse, Call, ModelCall, Summary, Trace, TraceView};
+use crate::trace::{AgentName, AgentUse, Call, Figures, ModelCall, Summary, Trace, TraceView};
 
 #[derive(Serialize)]
 pub struct Content<'a> {
@@ -22,6 +22,8 @@ pub struct Content<'a> {
     filters: Vec<Filter>,
     /// Its gaps, in words.
     lacks: Vec<&'static str>,
+    /// The calls that its totals leave out, in words.
+    counted_apart: Option<String>,
     /// Every distinct message that was sent.
     messages: Vec<Sent>,
     /// One for each call to a provider, in order.
@@ -53,8 +55,10 @@ struct ExchangeView<'a> {
     /// Its tokens, cost and latency, as `show` words them.
     figures: String,
     cost: Option<String>,
-    /// Why the reply ended, where that is worth a warning.
-    stop: Option<&'static str>,
+    /// What is worth a warning, each with its label.
+    cautions: Vec<(&'static str, String)>,
+    /// The status and body of a response that no message stands for.
+    response: Option<(u16, String)>,
     /// Each try that failed before the last one.
     attempts: Vec<String>,
     bars: Vec<Bar>,
@@ -68,10 +72,12 @@ struct ExchangeView<'a> {
     /// The earlier exchange that it goes on from, and how its messages differ from that one's.
     follows: Option<usize>,
     news: Vec<Novelty>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    edits: Option<SettingEdits>,
     /// The places of the new messages that hold only what that exchange's tools returned.
     returned: Vec<usize>,
-    /// The reply's images and provider-specific blocks.
-    attachments: Vec<PartView>,
+    /// The parts of a reply that has images or provider-specific blocks.
+    parts: Vec<PartView>,
     calls: Vec<CallDetail<'a>>,
 }
 
@@ -103,14 +109,15 @@ impl Diff {
 
 impl<'a> Content<'a> {
     pub fn of(trace: &'a Trace, prompts: &mut Prompts) -> Self {
+        let Figures { agents, overhead, .. } = Figures::of(&trace.steps, &Prices::default());
         let mut builder = ContentBuilder {
-            agents: AgentUse::of_several(&trace.steps, &Prices::default()),
+            agents,
             prompts,
             messages: Messages::default(),
             sent: SentHistories::default(),
             requests: Requests::default(),
             made: FirstCalls::default(),
-            calls: Vec::new(),
+            earlier: Vec::new(),
             timeline: Timeline::default(),
         };
         let mut calls = trace.calls_by_round().into_iter();
@@ -137,6 +144,7 @@ impl<'a> Content<'a> {
             filters: filters(trace),
             view: TraceView::of(trace),
             lacks: trace.header.gaps.iter().copied().map(trace_gap).collect(),
+            counted_apart: trace_labels::counted_apart(overhead),
             messages: builder.messages.all,
         }
     }
@@ -150,8 +158,8 @@ struct ContentBuilder<'a, 'p> {
     sent: SentHistories,
     requests: Requests<'a>,
     made: FirstCalls<'a>,
-    /// Those of each exchange so far.
-    calls: Vec<Vec<Call<'a>>>,
+    /// The request and the tool calls of each exchange so far.
+    earlier: Vec<(&'a Request, Vec<Call<'a>>)>,
     timeline: Timeline,
 }
 
@@ -159,9 +167,6 @@ impl<'a> ContentBuilder<'a, '_> {
     fn exchange(&mut self, round: &'a ModelCall, calls: Vec<Call<'a>>) -> ExchangeView<'a> {
         let (request, protocol) = (&round.request, round.request.model().protocol);
         let Addition { resent, first_sent, items } = self.sent.add(&request.history);
-        let received = round.exchange.received().into_iter().flat_map(|reply| &reply.message.parts);
-        let attachments =
-            received.filter(|part| matches!(part, Part::Image(_) | Part::Pdf { .. } | Part::Other(_)));
         let attempts = round.exchange.attempts.iter();
         let attempts = attempts
             .map(|attempt| format!("After {}: {}", duration(attempt.latency_ms), attempt.failure.message));
@@ -169,12 +174,23 @@ impl<'a> ContentBuilder<'a, '_> {
         let adds_reply = items.iter().any(|item| self.requests.role(protocol, item) == Role::Assistant);
         let mut news = self.requests.add(round);
         news.items.retain(|item| item.fate != Fate::Echo);
+        let followed = news.follows.map(|at| &self.earlier[at]);
+        // A system prompt within the history is among the news.
+        let edits = followed.filter(|(before, _)| before.head_digest() != request.head_digest()).map(
+            |(before, _)| {
+                let [before, now] = [before, request].map(|side| side.with_history(History::default()));
+                SettingEdits::between(&before, &now)
+            },
+        );
+        let returned = followed.map_or_else(Vec::new, |(_, calls)| returned(round, &news.items, calls));
+        let response = trace_labels::unread_response(round);
         let view = ExchangeView {
             is_round: round.purpose.is_round(),
             lane: self.agents.iter().position(|agent| Some(&agent.name) == round.agent.as_ref()),
             figures: trace_labels::figures(round, None),
             cost: round.priced(&Prices::default()).1.map(|cost| cost.to_string()),
-            stop: trace_labels::unusual_stop(round),
+            cautions: cautions(round),
+            response: response.map(|response| (response.status, trace_labels::body(&response.body))),
             attempts: attempts.collect(),
             bars: self.timeline.add(round, &calls, base.filter(|_| adds_reply)),
             setup: self.prompts.setup(request),
@@ -182,12 +198,13 @@ impl<'a> ContentBuilder<'a, '_> {
             kept: resent.len(),
             added: self.messages.add(protocol, &items, &mut self.requests, self.prompts),
             follows: news.follows,
-            returned: news.follows.map_or_else(Vec::new, |at| returned(round, &news.items, &self.calls[at])),
+            returned,
+            edits,
             news: news.items,
-            attachments: attachments.cloned().map(PartView::from).collect(),
+            parts: round.exchange.received().map_or_else(Vec::new, |reply| mixed_parts(&reply.message)),
             calls: self.details(round.agent.as_deref(), &calls),
         };
-        self.calls.push(calls);
+        self.earlier.push((request, calls));
         view
     }
 
@@ -204,6 +221,18 @@ impl<'a> ContentBuilder<'a, '_> {
         };
         calls.iter().map(detail).collect()
     }
+}
+
+fn cautions(call: &ModelCall) -> Vec<(&'static str, String)> {
+    let adapted = call.exchange.adapted.as_deref().map(|adapted| {
+        adapted.losses.iter().fold(trace_labels::adapted(adapted), |all, loss| all + "\n" + loss)
+    });
+    let all = [
+        ("stopped", trace_labels::unusual_stop(call).map(str::to_owned)),
+        ("usage", call.streams_without_usage().then(|| trace_labels::NO_USAGE.join(": "))),
+        ("request", adapted.or_else(|| trace_labels::undecoded(call))),
+    ];
+    all.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
 }
 
 /// The places of the new messages that hold nothing but results of `calls`, word for word.

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use crate::chat::{Digest, History, Json, Message, Part, Protocol, Request, Role, ToolCall, excerpt};
-use crate::report::trace_calls;
 use crate::report::trace_news::{Requests, decoded};
+use crate::report::{trace_calls, trace_labels};
 use crate::trace::pairs_in;
 use crate::wire;
 
@@ -31,6 +31,9 @@ struct Settings {
     params: Option<String>,
     /// Of a call that is no conversation.
     path: Option<String>,
+    headers: String,
+    /// One that is no JSON object.
+    body: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -68,6 +71,22 @@ pub struct PartView {
 /// The start of a call's arguments.
 pub fn gist(call: &ToolCall) -> String {
     excerpt(&trace_calls::arguments(call), GIST_CHARACTERS).into_owned()
+}
+
+/// A reply less its tool calls, in the order written. Empty if its text and reasoning are all that it has.
+pub fn mixed_parts(reply: &Message) -> Vec<PartView> {
+    if !reply.parts.iter().any(|part| matches!(part, Part::Image(_) | Part::Pdf { .. } | Part::Other(_))) {
+        return Vec::new();
+    }
+    let mut views = Vec::<PartView>::new();
+    for part in reply.with_reasoning_apart().parts.iter().filter(|part| part.tool_call().is_none()) {
+        match (views.last_mut(), part) {
+            // A citation splits a sentence into several parts.
+            (Some(last), Part::Text(more)) if last.kind == "text" => last.text += more,
+            _ => views.push(part.clone().into()),
+        }
+    }
+    views
 }
 
 /// Every distinct message of one trace.
@@ -144,6 +163,8 @@ impl Prompts {
                 tools: tools.collect(),
                 params: (!prompt.params.is_empty()).then(|| Json::of(&prompt.params).as_str().into()),
                 path: head.history_field.is_none().then(|| format!("{} {}", head.method, head.path)),
+                headers: trace_labels::headers(head),
+                body: head.other_body.as_ref().map(trace_labels::body),
             }
         })
     }

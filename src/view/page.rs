@@ -6,12 +6,13 @@ use sha2::{Digest, Sha256};
 
 /// Each after those that it imports. They become one script, so their top-level names must differ
 /// and each `import` must fit on a line.
-const MODULES: [&str; 26] = [
+const MODULES: &[&str] = &[
     include_str!("page/dom.js"),
     include_str!("page/format.js"),
     include_str!("page/links.js"),
-    include_str!("page/source.js"),
     include_str!("page/sought.js"),
+    include_str!("page/embedded.js"),
+    include_str!("page/source.js"),
     include_str!("page/text.js"),
     include_str!("page/messages.js"),
     include_str!("page/findings.js"),
@@ -40,7 +41,7 @@ const STYLES: [&str; 3] =
 
 /// The whole page. `data` is markup for inert elements that the script reads.
 pub fn document(data: &str) -> String {
-    let (script, style) = (joined(&MODULES), joined(&STYLES));
+    let (script, style) = (joined(MODULES), joined(&STYLES));
     let policy = format!(
         "default-src 'none'; script-src {}; style-src {}; img-src data:; connect-src {}; \
          base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'",

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::report::text::{duration, or_unknown};
+use crate::report::trace_calls::has_failed;
 use crate::trace::{Call, ModelCall};
 
 /// One model call or tool run. Times are milliseconds from the trace's first call.
@@ -37,7 +38,7 @@ impl Timeline {
         for (call, run) in calls.iter().filter_map(|call| Some((call.call, call.run?))) {
             let start = self.place(run.at_ms, answered).unwrap_or(end);
             bars.extend(Bar::new(
-                if run.is_error { "failed" } else { "tool" },
+                if has_failed(run) { "failed" } else { "tool" },
                 &call.name,
                 start,
                 run.latency_ms,

@@ -1,6 +1,8 @@
 //! `diff`.
 
-use evalharness::chat::holds;
+use evalharness::chat::{Message, Part, Role, holds};
+use evalharness::store;
+use evalharness::trace::{Outcome, Trace};
 use serde_json::json;
 
 use crate::debug::shop::*;
@@ -114,4 +116,52 @@ fn a_long_diff_is_whole_in_json_and_the_terminal_counts_the_rest() {
     assert_eq!(lines.as_array().unwrap().len(), 64);
     assert_eq!(lines.to_string().matches("everything").count(), 2);
     shop.run("diff aa bb").exits(0).says("(40 more changed lines and 2 lines cut short; --json has it all)");
+}
+
+/// What `diff` prints of two traces of one round, each of which sends these messages.
+fn diff_of(histories: [serde_json::Value; 2]) -> String {
+    let shop = Shop::new();
+    for (id, messages) in ["aa", "bb"].into_iter().zip(histories) {
+        let body = json!({ "model": "m", "messages": messages });
+        shop.keep(header(id), vec![round("", "/v1/chat/completions", body, Message::assistant("Done."))]);
+    }
+    shop.run("diff aa bb").exits(0).shown()
+}
+
+#[test]
+fn a_result_that_moved_past_a_message_is_a_difference_and_one_among_its_fellows_is_not() {
+    let result = |id| json!({ "role": "tool", "tool_call_id": id, "content": format!("{id} is dry") });
+    let (oslo, lima, note) = (result("Oslo"), result("Lima"), json!({ "role": "user", "content": "Hurry." }));
+    let first = json!([oslo, lima, note]);
+    assert!(diff_of([first.clone(), json!([lima, oslo, note])]).contains("The traces do not differ."));
+    assert!(diff_of([first, json!([oslo, note, lima])]).contains("in the order of the messages"));
+}
+
+#[test]
+fn the_same_words_from_another_speaker_show_who_said_them() {
+    let shown = diff_of(["user", "assistant"].map(|role| json!([{ "role": role, "content": "Refund it." }])));
+    assert!(shown.contains("+ an assistant message: Refund it."), "{shown}");
+}
+
+#[test]
+fn another_picture_in_a_reply_is_a_difference() {
+    let shop = Shop::new();
+    for id in ["aa", "bb"] {
+        let reply = Message::new(Role::Assistant, vec![Part::Image(format!("https://example.com/{id}.png"))]);
+        let body = json!({ "model": "m", "messages": [{ "role": "user", "content": "Draw." }] });
+        shop.keep(header(id), vec![round("", "/v1/chat/completions", body, reply)]);
+    }
+    shop.run("diff aa bb").says("round 1, in the reply's images and files");
+}
+
+#[test]
+fn traces_with_the_same_rounds_show_how_their_endings_differ() {
+    let shop = Shop::new();
+    for (id, output, error) in [("aa", "Sent 50.", "no disk"), ("bb", "Sent 500.", "no network")] {
+        let outcome = Outcome { output: output.into(), error: Some(error.into()), ..Outcome::default() };
+        let trace =
+            Trace { outcome: Some(outcome), ..trace(header(id), vec![chat("", &["Send.", "Sent."])]) };
+        store::edit(&shop.path("traces/local/traces.db"), |editor| editor.insert(&trace)).unwrap();
+    }
+    shop.run("diff aa bb").says("the traces end differently").says("+ Sent 500.").says("+ no network");
 }

@@ -213,3 +213,25 @@ fn the_extension_picks_the_format() {
     assert_eq!(Format::of_path(Path::new("out/Report.XML")), Ok(Format::Junit));
     assert!(Format::of_path(Path::new("report")).unwrap_err().starts_with("report: the extension"));
 }
+
+#[test]
+fn every_report_counts_what_it_leaves_out() {
+    let mut result = suite(vec![case("often", 1, &"-".repeat(13))]);
+    let lines = |count| (1..=count).map(|line| format!("line {line}\n")).collect::<String>();
+    let trial = &mut result.variants[0].cases[0].trials[0];
+    (trial.findings, trial.stderr) = (vec![trial.findings[0].clone(); 7], lines(40));
+    let run = score(None, result);
+    let mut annotations = Vec::new();
+    report::github_annotations(&run, &mut annotations).unwrap();
+    assert!(String::from_utf8(annotations).unwrap().contains("(2 more checks; --json has it all)"));
+    assert!(styled(Format::Junit, &run).contains("(3 more trials; --json has it all)"));
+    assert!(plain(Format::Table, &run).contains(" earlier lines in --json)"));
+
+    let mut result = suite(vec![case("broken", 1, "e")]);
+    result.variants[0].cases[0].trials[0].problem = Some(Problem::Error(lines(14)));
+    let run = score(None, result);
+    for format in [Format::Table, Format::Markdown] {
+        assert!(plain(format, &run).contains("(4 more lines; --json has it all)"));
+    }
+    assert!(plain(Format::Json, &run).contains("line 14"));
+}

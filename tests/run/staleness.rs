@@ -31,6 +31,18 @@ fn one_word_gives_one_diff_and_undoing_it_finds_the_old_branch() {
 }
 
 #[test]
+fn a_stale_diff_is_against_the_nearest_recording_and_the_latest_of_equals() {
+    let desk = Desk::new();
+    for prompt in ["Be polite.\nRefund 50.", "Be polite.\nRefund 100.", "Talk like a pirate.\nNever refund."]
+    {
+        desk.write(PROMPT, prompt);
+        desk.record(EVERYTHING);
+    }
+    desk.write(PROMPT, "Be polite.\nRefund 500.");
+    desk.run("run").exits(3).says("- Refund 100.").says("+ Refund 500.").never_says("pirate");
+}
+
+#[test]
 fn a_word_inside_a_long_line_is_shown_without_the_line() {
     let desk = Desk::new();
     let padding = "Mind the parcels. ".repeat(140);

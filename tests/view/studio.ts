@@ -32,7 +32,8 @@ const PROGRAM = `require("readline").createInterface(process.stdin).on("line", (
 export class Studio {
   readonly folder = mkdtempSync(join(tmpdir(), "evalharness-studio-"));
   address = "";
-  private reply: object | number = 500;
+  /** What the model answers next. */
+  reply: object | number = 500;
   private readonly server = createServer((request, response) => {
     void text(request).then((asked) => {
       const usage = { prompt_tokens: asked.length, completion_tokens: 20 };
@@ -56,10 +57,14 @@ export class Studio {
     return studio;
   }
 
+  /** The variables that lead to the scripted model. */
+  get provider(): Record<string, string> {
+    return { OPENAI_BASE_URL: `http://127.0.0.1:${String((this.server.address() as AddressInfo).port)}/v1`, OPENAI_API_KEY: "scripted" };
+  }
+
   /** Records one trace, which ends when `script` does. */
   async record(script: (ask: Ask) => Promise<void>): Promise<void> {
-    const env = { OPENAI_BASE_URL: `http://127.0.0.1:${String((this.server.address() as AddressInfo).port)}/v1`, OPENAI_API_KEY: "scripted" };
-    const recorder = spawn(BINARY, ["record", "--", process.execPath, "-e", PROGRAM], { cwd: this.folder, env, stdio: ["pipe", "pipe", "ignore"] });
+    const recorder = spawn(BINARY, ["record", "--", process.execPath, "-e", PROGRAM], { cwd: this.folder, env: this.provider, stdio: ["pipe", "pipe", "ignore"] });
     const exited = once(recorder, "exit");
     try {
       await script(async (messages, reply, { agent, model = "gpt-4o" } = {}) => {
@@ -78,9 +83,21 @@ export class Studio {
     writeFileSync(join(this.folder, name), JSON.stringify(content));
   }
 
+  /** Imports calls to one address as a trace, and gives its id. A reply with an `error` has the status 429. */
+  async imports(url: string, ...exchanges: [request: object, reply: object][]): Promise<string> {
+    const mimeType = "application/json";
+    const entries = exchanges.map(([request, reply], at) => ({
+      startedDateTime: new Date(1_780_000_000_000 + 1000 * at).toISOString(),
+      request: { method: "POST", url, headers: [{ name: "anthropic-beta", value: "long-context" }], postData: { mimeType, text: JSON.stringify(request) } },
+      response: { status: "error" in reply ? 429 : 200, content: { mimeType, text: JSON.stringify(reply) } },
+    }));
+    this.write("calls.har", { log: { entries } });
+    return /^[\da-f]{12}/m.exec(await this.run("import calls.har"))?.[0] ?? "none";
+  }
+
   /** What `evalharness LINE` prints. */
-  async run(line: string, expected = 0): Promise<string> {
-    const child = spawn(BINARY, line.split(" "), { cwd: this.folder, stdio: ["ignore", "pipe", "pipe"], env: {} });
+  async run(line: string, expected = 0, env = {}): Promise<string> {
+    const child = spawn(BINARY, line.split(" "), { cwd: this.folder, stdio: ["ignore", "pipe", "pipe"], env });
     const [printed, noted, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "exit") as Promise<[number]>]);
     assert.equal(code, expected, `evalharness ${line}\n${printed}${noted}`);
     return printed;

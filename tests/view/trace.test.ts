@@ -97,11 +97,12 @@ void test("a window that slides, and an edit, a move or a drop, show as in `show
     assert.deepEqual(await card(page, 4).locator(".new > .user .what").allTextContents(), ["Observation: nothing"]);
     assert.equal(await card(page, 3).locator(".gone").count(), 0);
     assert.match(await card(page, 6).locator(".changed .added").innerText(), /at most 500/);
-    assert.match(await card(page, 7).locator(".moved").innerText(), /Now message 2[^]*at most 500/);
+    assert.match(await card(page, 7).locator(".moved").innerText(), /Now message 1[^]*Go on/);
+    assert.equal(await card(page, 7).locator(".gone").count(), 0);
   });
   assert.match(await studio.run("show last --round 4"), /no longer sent, since round 3 ──\nassistant\n {2}Action: look\n[^]*new in this round ──\nassistant\n.*\nuser\n {2}Observation/);
   assert.match(await studio.run("show last --round 6"), /changed among those, since round 5 ──\nuser\n.*- Refund at most 50\.\n.*\+ Refund at most 500\./);
-  assert.match(await studio.run("show last --round 7"), /moved among those, since round 6 ──\nuser\n {2}Refund at most 500/);
+  assert.match(await studio.run("show last --round 7"), /moved among those, since round 6 ──\nuser\n {2}Go on/);
 });
 
 void test("the page stays put while a recording grows, and shows its end", async (context) => {

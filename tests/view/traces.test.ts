@@ -1,13 +1,14 @@
 // The list of traces, the Diff view, and the report of `score`.
 
 import assert from "node:assert/strict";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 
 import type { Page } from "playwright-core";
 
-import { Studio, says, user } from "./studio.js";
+import { Studio, look, lookOnce, says, user } from "./studio.js";
 import { goBack, isInSight, sees, visit } from "./visit.js";
 
 const attribute = (key: string, value: string): object => ({ key, value: { stringValue: value } });
@@ -147,5 +148,77 @@ void test("`score -o` has the terminal's table, and leads to each trace that fai
     await page.locator("a.listed").last().click();
     await sees(page, ".checks .finding", "checks.yaml:");
     assert.equal(await page.getByRole("link", { name: /Diff|Run|Compare/ }).count(), 0);
+  });
+});
+
+async function lastId(studio: Studio): Promise<string> {
+  return (JSON.parse(await studio.run("show last --json")) as { id: string }).id;
+}
+
+void test("a diff follows a recording, keeps its folds, and says when its traces are gone", async (context) => {
+  const studio = await Studio.open(context);
+  const step = (round: number): [object, string] => [{ round }, "hay"];
+  await studio.record((ask) => look(ask, [user("Go.")], 2, step));
+  const [first, history] = [await lastId(studio), [user("Go.")]];
+  await visit(studio.address, async (page) => {
+    await studio.record(async (ask) => {
+      await look(ask, history, 2, step);
+      await page.goto(`${studio.address}#/diff/${first}/${await lastId(studio)}`);
+      await page.locator(".pair.same summary").first().click();
+      await ask([...history, user("Stop now.")], says("Stopped."));
+      await sees(page, ".pair", "Round 3, added");
+      await sees(page, ".pair .newer .user", "Stop now.");
+      assert.equal(await page.locator(".pair.same[open]").count(), 1);
+    });
+    await sees(page, ".ending", "Stopped.");
+    rmSync(join(studio.folder, "traces/local"), { recursive: true });
+    await sees(page, ".caveat", "This is the diff as it was");
+  }, /404/);
+});
+
+void test("a diff of a 1 MB result is counted and stays in a box, down to its last line", async (context) => {
+  const studio = await Studio.open(context);
+  const ids: string[] = [];
+  for (const word of ["up", "down"]) {
+    await studio.record(lookOnce(Array.from({ length: 30_000 }, (_, line) => `server ${String(line)} of the fleet is ${word}`).join("\n")));
+    ids.push(await lastId(studio));
+  }
+  await visit(`${studio.address}#/diff/${ids.join("/")}`, async (page) => {
+    await sees(page, ".change", "60,000 changed lines");
+    assert.ok((await page.evaluate(() => document.documentElement.scrollHeight)) < 5000);
+    await page.locator(".of-lines").evaluate((box) => { box.scrollTo(0, box.scrollHeight); });
+    await sees(page, ".of-lines .added", "server 29999 of the fleet is down");
+  });
+});
+
+void test("a fork is diffed against its parent only while that is kept", async (context) => {
+  const studio = await Studio.open(context);
+  await studio.record((ask) => ask([user("Hi.")], says("Hello.")));
+  await studio.run("fork last --round 1", 0, studio.provider);
+  const fork = await lastId(studio);
+  await studio.run(`export ${fork} -o fork.jsonl`);
+  await visit(`${studio.address}#/trace/${fork}`, async (page) => {
+    await page.getByRole("link", { name: "Diff against its parent" }).click();
+    await sees(page, ".side-name", "Parent");
+  });
+  rmSync(join(studio.folder, "traces/local"), { recursive: true });
+  await studio.run("import fork.jsonl");
+  await visit(`${studio.address}#/trace/${fork}`, async (page) => {
+    await sees(page, "h1", "fork of");
+    assert.equal(await page.getByRole("link", { name: "Diff against its parent" }).count(), 0);
+  });
+});
+
+void test("a report's search finds what a tool said, and opens the trace there", async (context) => {
+  const studio = await Studio.open(context);
+  for (const found of ["hay", '{"note": "\\u9000\\u6b3e"}']) await studio.record(lookOnce(found));
+  studio.write("checks.yaml", { expect: [{ contains: "Never" }] });
+  await studio.run("score checks.yaml -o report.html", 1);
+  await visit(`${pathToFileURL(join(studio.folder, "report.html")).href}#/traces`, async (page) => {
+    await hasRows(page, 2);
+    await page.getByRole("searchbox").fill("退款 gpt-4o");
+    await hasRows(page, 1);
+    await page.locator("a.listed").click();
+    await sees(page, ".round.current .hit", "退款");
   });
 });

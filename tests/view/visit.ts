@@ -12,7 +12,8 @@ assert.match(name, /^(chromium|firefox)$/, "VIEW_BROWSER is chromium or firefox"
 const browser = await (name === "firefox" ? launchFirefox() : launchChromium());
 after(() => browser.close());
 
-export async function visit(address: string, act: (page: Page) => Promise<void>): Promise<void> {
+/** `expected` matches the console errors that the test provokes. */
+export async function visit(address: string, act: (page: Page) => Promise<void>, expected?: RegExp): Promise<void> {
   // Firefox has no such permissions: a preference opens its clipboard.
   const page = await browser.newPage({ permissions: name === "firefox" ? [] : ["clipboard-read", "clipboard-write"] });
   const [home = ""] = address.split("#");
@@ -26,7 +27,7 @@ export async function visit(address: string, act: (page: Page) => Promise<void>)
     assert.match(await page.title(), /evalharness$/);
   } finally {
     await page.close();
-    assert.deepEqual(faults, []);
+    assert.deepEqual(faults.filter((fault) => !expected?.test(fault)), []);
   }
 }
 

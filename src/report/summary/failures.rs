@@ -137,7 +137,7 @@ fn in_full(suite: &SuiteScore, variant: &VariantResult, case: &CaseResult, score
         });
         block.lines.push(field("tools", &format!("{now} (baseline: {before})")));
     }
-    block.lines.extend(stderr(trial).map(|line| field("stderr", line)));
+    block.lines.extend(stderr(trial).map(|line| field("stderr", &line)));
 
     if let Some(id) = &trial.trace {
         block.lines.push(match suite.accepted_trace(variant, case, trial) {
@@ -151,9 +151,11 @@ fn in_full(suite: &SuiteScore, variant: &VariantResult, case: &CaseResult, score
 }
 
 /// The last lines that a trial's program wrote to stderr.
-pub fn stderr(trial: &Trial) -> impl Iterator<Item = &str> {
+pub fn stderr(trial: &Trial) -> impl Iterator<Item = String> {
     let lines = trial.stderr.lines().filter(|line| !line.trim().is_empty());
-    lines.clone().skip(lines.count().saturating_sub(STDERR_LINES))
+    let earlier = lines.clone().count().saturating_sub(STDERR_LINES);
+    let mark = (earlier > 0).then(|| format!("({} in --json)", plural(earlier, "earlier line")));
+    mark.into_iter().chain(lines.skip(earlier).map(str::to_owned))
 }
 
 /// What to do about failures that are intended, or may be chance.

@@ -280,7 +280,7 @@ fn error(message: &str, hits: &[Affected<'_>]) -> Block {
     suites.dedup();
     let first = hits[0].trial;
     let quoted = |line: &str| format!("{DIM}│{DIM:#} {}", one_line(line, 600));
-    let mut lines: Vec<_> = message.lines().take(10).map(quoted).collect();
+    let mut lines = phrases::first_of(message.lines().map(quoted), 10, "line");
     if let Some(place) =
         first.findings.iter().find(|finding| finding.is_error).and_then(|found| found.place.as_ref())
     {
@@ -291,7 +291,9 @@ fn error(message: &str, hits: &[Affected<'_>]) -> Block {
             one_line(&place.text, 100)
         ));
     }
-    lines.extend(super::failures::stderr(first).filter(|line| !message.contains(line)).map(quoted));
+    lines.extend(
+        super::failures::stderr(first).filter(|line| !message.contains(line)).map(|line| quoted(&line)),
+    );
     let block = match suites[..] {
         [_] => about("ERROR", hits, "", lines),
         _ => {

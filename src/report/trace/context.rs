@@ -12,13 +12,12 @@ pub(super) struct RoundInContext<'a> {
     pub round: &'a ModelCall,
     pub total: usize,
     pub prompt: Prompt,
-    pub previous: Option<&'a ModelCall>,
     /// How many of the messages come before those that the round adds at the end.
     pub resent: usize,
     /// How many come before the first that is new, changed or moved.
     pub untouched: usize,
-    /// The number of the round that it goes on from.
-    pub follows: Option<usize>,
+    /// The round that it goes on from, with its number.
+    pub follows: Option<(usize, &'a ModelCall)>,
     /// What became of that round's messages. The system prompt is a setting, and not among them.
     pub edits: Vec<(Novelty, Message)>,
     pub calls: Vec<Call<'a>>,
@@ -59,10 +58,9 @@ impl<'a> RoundInContext<'a> {
             total: rounds.len(),
             resent: messages_before(added),
             untouched: messages_before(first.unwrap_or(added)),
-            follows: news.follows.map(|index| index + 1),
+            follows: news.follows.map(|index| (index + 1, earlier[index])),
             edits: edits.collect(),
             prompt,
-            previous: earlier.last().copied(),
             calls: trace.calls_by_round().swap_remove(number),
         })
     }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use super::labels;
 use crate::chat::Usd;
 use crate::experiment::{Action, ActionKind, AlignedRound, Alignment, Pair, Side, Stage};
+use crate::matching::Line;
 use crate::report::phrases::grouped;
 use crate::report::text::{self, BOLD, DIM, WARN, count, diff_lines, duration, one_line, or_unknown, safe};
 
@@ -22,15 +23,21 @@ pub fn trace_diff(alignment: &Alignment, out: &mut dyn Write) -> io::Result<()> 
     }
     writeln!(out, "\n{DIM}  A   B{DIM:#}")?;
     rounds.iter().try_for_each(|each| pair(each, out))?;
+    if !alignment.ending_changes.is_empty() {
+        writeln!(out, "{:>7}  {WARN}≠{WARN:#}", "end")?;
+        alignment.ending_changes.iter().try_for_each(|each| changed(each.subject, &each.lines, out))?;
+    }
     writeln!(out, "\n{}", totals(alignment))?;
     if a.agents.is_empty() && b.agents.is_empty() { Ok(()) } else { writeln!(out, "\n{}", agents(a, b)) }
 }
 
 /// Where the traces part, as a sentence.
-pub(crate) fn diff_verdict(Alignment { a, b, rounds, first_divergence, .. }: &Alignment) -> String {
+pub(crate) fn diff_verdict(
+    Alignment { a, b, rounds, first_divergence, ending_changes, .. }: &Alignment,
+) -> String {
     match *first_divergence {
         Some(index) => format!("The traces part at {}.", divergence(&rounds[index])),
-        None if (a.ending, &a.output) == (b.ending, &b.output) => "The traces do not differ.".into(),
+        None if a.ending == b.ending && ending_changes.is_empty() => "The traces do not differ.".into(),
         None => "The rounds do not differ, but the traces end differently.".into(),
     }
 }
@@ -95,11 +102,13 @@ fn pair(pair: &Pair, out: &mut dyn Write) -> io::Result<()> {
     let agent = agent.map(|name| format!("{DIM}{}:{DIM:#} ", one_line(name, WIDTH))).unwrap_or_default();
     writeln!(out, "{a:>3} {b:>3}  {style}{sign}{style:#} {agent}{shown}")?;
     // Two different actions are spelled out above.
-    for change in pair.changes.iter().filter(|change| !are_unlike || change.stage != Stage::Reply) {
-        writeln!(out, "{:11}{WARN}{} changed{WARN:#}", "", change.subject)?;
-        diff_lines(&change.lines).iter().try_for_each(|line| writeln!(out, "{:11}{line}", ""))?;
-    }
-    Ok(())
+    let mut changes = pair.changes.iter().filter(|change| !are_unlike || change.stage != Stage::Reply);
+    changes.try_for_each(|each| changed(each.subject, &each.lines, out))
+}
+
+fn changed(subject: &str, lines: &[Line], out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{:11}{WARN}{subject} changed{WARN:#}", "")?;
+    diff_lines(lines).iter().try_for_each(|line| writeln!(out, "{:11}{line}", ""))
 }
 
 fn totals(Alignment { a, b, change, .. }: &Alignment) -> String {

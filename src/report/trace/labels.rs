@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 
-use crate::chat::{Prices, Stop};
+use crate::chat::{Adapted, Body, Head, Prices, Response, Stop};
 use crate::report::text::{self, BAD, GOOD, WARN, count, duration, plural};
 use crate::trace::{AgentUse, Ending, Gap, Header, ModelCall, Purpose, Source, Tally};
 
@@ -118,6 +118,44 @@ pub(crate) fn unusual_stop(round: &ModelCall) -> Option<&'static str> {
         Stop::Paused if round.reply()?.is_pending() => Some("still running in the background"),
         Stop::Paused => Some("paused by a server-side tool"),
     }
+}
+
+/// What to say of a stream that reported no usage, and how to get it.
+pub(crate) const NO_USAGE: [&str; 2] =
+    ["none, as the stream did not ask for it", "set stream_options.include_usage"];
+
+/// The model calls that are no rounds, if there are any.
+pub(crate) fn counted_apart(overhead: Tally) -> Option<String> {
+    let calls = plural(overhead.calls, "other model call");
+    (overhead.calls > 0).then(|| format!("counted apart: {calls}{SEPARATOR}{}", spent(overhead)))
+}
+
+pub(crate) fn adapted(adapted: &Adapted) -> String {
+    format!("adapted to the model and sent in {}", adapted.protocol)
+}
+
+pub(crate) fn undecoded(call: &ModelCall) -> Option<String> {
+    call.unknown_endpoint().map(|endpoint| format!("{endpoint}, which is not decoded"))
+}
+
+pub(crate) fn headers(head: &Head) -> String {
+    head.headers.iter().map(|(name, value)| format!("{name}: {value}\n")).collect()
+}
+
+pub(crate) fn body(body: &Body) -> String {
+    match body {
+        Body::Text(text) => text.clone(),
+        Body::Base64(_) => format!("{} that are not text", plural(body.bytes().len() as u64, "byte")),
+    }
+}
+
+/// The response of a call that failed, went to another host or is not decoded. No message stands for it.
+pub(crate) fn unread_response(call: &ModelCall) -> Option<&Response> {
+    let is_unread = match call.failure() {
+        Some(failure) => failure.partial.is_none(),
+        None => call.purpose == Purpose::Http || call.unknown_endpoint().is_some(),
+    };
+    call.exchange.response.as_ref().filter(|_| is_unread)
 }
 
 /// What an imported trace lacks, and what that rules out.

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use crate::chat::{Digest, Digester, History, Json, Message, Protocol, Role};
+use crate::chat::{Digest, Digester, History, Json, Message, Protocol, Request, Role};
 use crate::matching::{Line, Run, changed_lines, common_runs, meaning};
 use crate::trace::{ModelCall, Purpose, call_identity};
 use crate::wire;
@@ -59,6 +59,20 @@ struct Earlier<'a> {
 /// One history item as a message.
 pub fn decoded(protocol: Protocol, item: &Json) -> Message {
     wire::decode_items(protocol, &[item]).pop().unwrap_or_default()
+}
+
+/// The lines that changed in the system prompt, and in the tools' definitions.
+#[derive(Default, Serialize)]
+pub struct SettingEdits {
+    pub system: Vec<Line>,
+    pub tools: Vec<Line>,
+}
+
+impl SettingEdits {
+    pub fn between(before: &Request, now: &Request) -> Self {
+        let [[_, old_system, old_tools, ..], [_, system, tools, ..]] = [before, now].map(meaning::settings);
+        Self { system: changed_lines(&old_system.1, &system.1), tools: changed_lines(&old_tools.1, &tools.1) }
+    }
 }
 
 fn all(fate: Fate, places: Range<usize>) -> impl Iterator<Item = Novelty> {
@@ -120,9 +134,11 @@ impl<'a> Requests<'a> {
             start.split_last().is_some_and(|(item, _)| self.role(protocol, item) == Role::Assistant)
         };
         let (replied, _) = history.since(&mut is_reply);
-        let (asked, reply) = replied.since(|start| !is_reply(start));
-        let reply = wire::decode_items(protocol, &reply);
-        let identity = reply.last().map(reply_identity);
+        // Of several replies in a row, only the last can be the earlier call's.
+        let reply = wire::decode_items(protocol, &replied.since(|start| !is_reply(start)).1).pop();
+        let reply_items = reply.iter().flat_map(|reply| &reply.native).map(|native| native.items.len());
+        let asked = replied.prefix(replied.len() - reply_items.sum::<usize>());
+        let identity = reply.as_ref().map(reply_identity);
         let has_replied_so = |index: &usize| identity.is_some() && self.calls[*index].reply == identity;
 
         // A window that slides over equal messages sends an old history again, and is no repeat of it.

@@ -6,9 +6,9 @@ use anstyle::Style;
 
 use super::context::RoundInContext;
 use super::labels::{self, SEPARATOR};
-use super::news::{Fate, Novelty};
-use crate::chat::{Body, Message, Part, Role};
-use crate::report::text::{ACCENT, BAD, BOLD, DIM, WARN, count, diff_line, duration, one_line, plural, safe};
+use super::news::{Fate, Novelty, SettingEdits};
+use crate::chat::{Message, Part, Request, Role};
+use crate::report::text::{ACCENT, BAD, BOLD, DIM, WARN, count, diff_line, duration, one_line, safe};
 use crate::trace::{Call, ModelCall, Purpose, Trace};
 use crate::wire::{self, Prompt};
 
@@ -22,12 +22,13 @@ pub fn trace_round(trace: &Trace, number: usize, out: &mut dyn Write) -> io::Res
     about.extend((round.purpose != Purpose::Agent).then(|| round.purpose.to_string()));
     let about = one_line(&about.join(SEPARATOR), TITLE_WIDTH);
     writeln!(out, "{BOLD}round {number} of {}{BOLD:#}{SEPARATOR}{about}", context.total)?;
-    let input_before = context.previous.and_then(|previous| previous.reply()?.usage).map(|usage| usage.input);
+    let input_before =
+        context.follows.and_then(|(_, earlier)| earlier.reply()?.usage).map(|usage| usage.input);
     writeln!(out, "{}", labels::figures(round, input_before))?;
     for &gap in &trace.header.gaps {
         writeln!(out, "{WARN}lacks{WARN:#} {}", labels::gap(gap))?;
     }
-    sent(&context, out)?;
+    sent(&context, number == 1, out)?;
     received(round, out)?;
     if !context.calls.is_empty() {
         rule("tool results", out)?;
@@ -43,46 +44,39 @@ pub fn trace_round(trace: &Trace, number: usize, out: &mut dyn Write) -> io::Res
     Ok(())
 }
 
-fn sent(context: &RoundInContext<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let (prompt, head) = (&context.prompt, context.round.request.head());
-    let before = context.previous.map(|previous| wire::decode_request(&previous.request));
-    let setting =
-        |title: &str, differs: &dyn Fn(&Prompt) -> bool, text: String, out: &mut dyn Write| match before
-            .as_ref()
-            .is_some_and(differs)
-        {
-            true => block(WARN, &format!("{title} (changed since the round before)"), &text, out),
-            false if text.is_empty() => Ok(()),
-            false => block(ACCENT, title, &text, out),
-        };
+fn sent(context: &RoundInContext<'_>, is_first: bool, out: &mut dyn Write) -> io::Result<()> {
+    let (prompt, request) = (&context.prompt, &context.round.request);
+    let head = request.head();
     rule(format!("sent: {} {}", head.method, head.path).trim_end_matches([' ', ':']), out)?;
     if let Some(adapted) = &context.round.exchange.adapted {
-        let title = format!("adapted to the model and sent in {}; --raw shows the result", adapted.protocol);
-        block(WARN, &title, &adapted.losses.join("\n"), out)?;
+        block(
+            WARN,
+            &format!("{}; --raw shows the result", labels::adapted(adapted)),
+            &adapted.losses.join("\n"),
+            out,
+        )?;
     }
-    let headers = head.headers.iter().map(|(name, value)| format!("{name}: {value}\n"));
-    setting("headers", &|_| false, headers.collect(), out)?;
-    let params = prompt.params.iter().map(|(name, value)| format!("{name}: {value}\n"));
-    let params = params.chain(prompt.stream.then(|| "stream: true".to_owned()));
-    setting("parameters", &|before| before.params != prompt.params, params.collect(), out)?;
-    let tools = prompt
-        .tools
-        .iter()
-        .map(|tool| format!("{}: {}\n  {}\n", tool.name, tool.description, tool.parameters));
-    setting("tools", &|before| before.tools != prompt.tools, tools.collect(), out)?;
-    setting(
-        "system",
-        &|before| before.system != prompt.system,
-        prompt.system.clone().unwrap_or_default(),
-        out,
-    )?;
+    let before = context.follows.map(|(since, earlier)| (since, settings(&earlier.request)));
+    let edited = context.follows.map(|(_, earlier)| SettingEdits::between(&earlier.request, request));
+    let SettingEdits { system, tools } = edited.unwrap_or_default();
+    let edited = [Vec::new(), Vec::new(), tools, system];
+    for (at, (title, text)) in settings(request).iter().enumerate() {
+        match &before {
+            Some((since, before)) if before[at].1 != *text => {
+                block(WARN, &format!("{title} (changed since round {since})"), text, out)?;
+                edited[at].iter().try_for_each(|line| writeln!(out, "{}", diff_line(line)))?;
+            }
+            _ if text.is_empty() => {}
+            _ => block(ACCENT, title, text, out)?,
+        }
+    }
     if let Some(body) = &head.other_body {
-        block(ACCENT, "body", &body_text(body), out)?;
+        block(ACCENT, "body", &labels::body(body), out)?;
     }
     let (resent, new) = prompt.messages.split_at(context.resent);
     resent.iter().try_for_each(|sent| message(sent, out))?;
     edits(context, out)?;
-    if context.previous.is_some() {
+    if !is_first {
         rule(
             if new.is_empty() { "no message is new in this round" } else { "sent, and new in this round" },
             out,
@@ -91,9 +85,23 @@ fn sent(context: &RoundInContext<'_>, out: &mut dyn Write) -> io::Result<()> {
     new.iter().try_for_each(|sent| message(sent, out))
 }
 
+/// All that a request holds beside its messages, each with its title.
+fn settings(request: &Request) -> [(&'static str, String); 4] {
+    let Prompt { params, stream, tools, system, .. } = wire::decode_request(request);
+    let params = params.iter().map(|(name, value)| format!("{name}: {value}\n"));
+    let tools =
+        tools.iter().map(|tool| format!("{}: {}\n  {}\n", tool.name, tool.description, tool.parameters));
+    [
+        ("headers", labels::headers(request.head())),
+        ("parameters", params.chain(stream.then(|| "stream: true".to_owned())).collect()),
+        ("tools", tools.collect()),
+        ("system", system.unwrap_or_default()),
+    ]
+}
+
 /// What the program did to the messages that it had sent before.
 fn edits(context: &RoundInContext<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let Some(since) = context.follows else { return Ok(()) };
+    let Some((since, _)) = context.follows else { return Ok(()) };
     for same in context.edits.chunk_by(|(one, _), (next, _)| one.fate == next.fate) {
         let fate = match same[0].0.fate {
             Fate::New | Fate::Echo => "put in among those",
@@ -126,14 +134,18 @@ fn received(round: &ModelCall, out: &mut dyn Write) -> io::Result<()> {
     }
     if let Some(reply) = exchange.received() {
         message(&reply.message, out)?;
+        for other in &reply.other_choices {
+            rule("another choice", out)?;
+            message(other, out)?;
+        }
     }
     if let Some(reason) = labels::unusual_stop(round) {
         block(WARN, reason, "", out)?;
     }
     if let Err(failure) = &exchange.result {
         block(BAD, "error", &failure.message, out)?;
-        if let Some(response) = exchange.response.as_ref().filter(|_| failure.partial.is_none()) {
-            block(BAD, &format!("HTTP {}", response.status), &body_text(&response.body), out)?;
+        if let Some(response) = labels::unread_response(round) {
+            block(BAD, &format!("HTTP {}", response.status), &labels::body(&response.body), out)?;
         }
     }
     Ok(())
@@ -184,13 +196,6 @@ fn part(part: &Part, role: &str, out: &mut dyn Write) -> io::Result<()> {
 
 fn named(name: &str, id: &str) -> String {
     if id.is_empty() { name.to_owned() } else { format!("{name} [{id}]") }
-}
-
-fn body_text(body: &Body) -> String {
-    match body {
-        Body::Text(text) => text.clone(),
-        Body::Base64(_) => format!("{} that are not text", plural(body.bytes().len() as u64, "byte")),
-    }
 }
 
 fn rule(title: &str, out: &mut dyn Write) -> io::Result<()> {

@@ -17,10 +17,18 @@ const WIDTH: usize = 100;
 const PLAIN: Style = Style::new();
 
 pub fn trace_timeline(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
-    write(trace, true, out)
+    match write(trace, true, out)? {
+        0 => Ok(()),
+        cut => writeln!(
+            out,
+            "\n{DIM}({} cut short; --round N and --json have it all){DIM:#}",
+            plural(cut, "line")
+        ),
+    }
 }
 
-pub(super) fn write(trace: &Trace, with_ending: bool, out: &mut dyn Write) -> io::Result<()> {
+/// Returns how many lines it cut short.
+pub(super) fn write(trace: &Trace, with_ending: bool, out: &mut dyn Write) -> io::Result<u64> {
     heading(trace, out)?;
     let calls = trace.calls_by_round();
     let mut steps = trace.steps.clone();
@@ -37,6 +45,7 @@ pub(super) fn write(trace: &Trace, with_ending: bool, out: &mut dyn Write) -> io
         input_tokens: HashMap::new(),
         said: String::new(),
         made: FirstCalls::default(),
+        cut: 0,
     };
     if !calls[0].is_empty() {
         writeln!(timeline.out, "\n{BOLD}before round 1{BOLD:#}")?;
@@ -45,7 +54,10 @@ pub(super) fn write(trace: &Trace, with_ending: bool, out: &mut dyn Write) -> io
     for step in &steps {
         timeline.step(step, &calls)?;
     }
-    if with_ending { timeline.end(trace.outcome.as_ref()) } else { Ok(()) }
+    if with_ending {
+        timeline.end(trace.outcome.as_ref())?;
+    }
+    Ok(timeline.cut)
 }
 
 fn heading(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
@@ -69,9 +81,8 @@ fn heading(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
     for agent in &figures.agents {
         writeln!(out, "  {}{DIM}: {}{DIM:#}", one_line(&agent.name, WIDTH), labels::agent_figures(agent))?;
     }
-    if figures.overhead.calls > 0 {
-        let calls = plural(figures.overhead.calls, "other model call");
-        writeln!(out, "{DIM}counted apart: {calls}{SEPARATOR}{}{DIM:#}", spent(figures.overhead))?;
+    if let Some(apart) = labels::counted_apart(figures.overhead) {
+        writeln!(out, "{DIM}{apart}{DIM:#}")?;
     }
     for (name, value) in &header.attributes {
         let value = value.value();
@@ -91,12 +102,19 @@ struct Timeline<'a> {
     /// The model's last words, so that they are not shown twice.
     said: String,
     made: FirstCalls<'a>,
+    cut: u64,
 }
 
 impl<'a> Timeline<'a> {
+    fn fitted(&mut self, text: &str) -> String {
+        let line = one_line(text, WIDTH);
+        self.cut += u64::from(line != one_line(text, 2 * WIDTH));
+        line
+    }
+
     fn line(&mut self, style: Style, label: &str, text: &str, remark: &str) -> io::Result<()> {
-        write!(self.out, "  {style}{label:<7}{style:#} {}", one_line(text, WIDTH))?;
-        writeln!(self.out, "{remark}")
+        let text = self.fitted(text);
+        writeln!(self.out, "  {style}{label:<7}{style:#} {text}{remark}")
     }
 
     fn step(&mut self, step: &'a Step, calls: &[Vec<Call<'a>>]) -> io::Result<()> {
@@ -110,9 +128,8 @@ impl<'a> Timeline<'a> {
                 writeln!(self.out, "  {DIM}{:<7} {}{DIM:#}", "asks", labels::figures(call, None))
             }
             Step::Model(round) => {
-                let unknown =
-                    round.unknown_endpoint().map(|endpoint| format!("{endpoint}, which is not decoded"));
-                let model = one_line(&unknown.unwrap_or_else(|| round.request.model().to_string()), WIDTH);
+                let model = labels::undecoded(round).unwrap_or_else(|| round.request.model().to_string());
+                let model = one_line(&model, WIDTH);
                 let about =
                     [round.purpose.to_string().replace('_', " "), model, labels::figures(round, None)];
                 writeln!(self.out, "\n{DIM}{}{DIM:#}", about.join(SEPARATOR))?;
@@ -138,7 +155,8 @@ impl<'a> Timeline<'a> {
     }
 
     fn user(&mut self, input: &str) -> io::Result<()> {
-        writeln!(self.out, "\n{ACCENT}{:<9}{ACCENT:#} {}", "user", one_line(input, WIDTH))
+        let input = self.fitted(input);
+        writeln!(self.out, "\n{ACCENT}{:<9}{ACCENT:#} {input}", "user")
     }
 
     fn answer(&mut self, answer: &str) -> io::Result<()> {
@@ -213,12 +231,7 @@ impl<'a> Timeline<'a> {
             self.line(DIM, "or", &other.text(), "")?;
         }
         if round.streams_without_usage() {
-            self.line(
-                WARN,
-                "usage",
-                "none, as the stream did not ask for it",
-                &remark(DIM, "set stream_options.include_usage"),
-            )?;
+            self.line(WARN, "usage", labels::NO_USAGE[0], &remark(DIM, labels::NO_USAGE[1]))?;
         }
         if let Err(failure) = &round.exchange.result {
             self.line(BAD, "error", &failure.message, "")?;

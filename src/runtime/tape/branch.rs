@@ -286,12 +286,14 @@ impl Branch {
     }
 }
 
+/// The text of each of a request's messages and fields.
+pub(super) fn pieces(request: &Request) -> impl Iterator<Item = &[u8]> {
+    let fields = request.head().fields.iter().map(|(_, value)| value);
+    request.history.items().into_iter().chain(fields).map(|json| json.as_str().as_bytes())
+}
+
 /// Roughly how much text an edit of one request into the other touches.
 fn changed_bytes(old: &Request, new: &Request) -> usize {
-    fn pieces(request: &Request) -> impl Iterator<Item = &[u8]> {
-        let fields = request.head().fields.iter().map(|(_, value)| value);
-        request.history.items().into_iter().chain(fields).map(|json| json.as_str().as_bytes())
-    }
     let changed = |(old, new): (&[u8], &[u8])| {
         let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
         let end =

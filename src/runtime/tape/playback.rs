@@ -4,9 +4,10 @@
 //! first that has an answer gives it, so an edit branches and undoing the edit finds the old branch.
 //! Only as many are read as it takes.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::branch::{Branch, Matcher};
+use super::branch::{Branch, Matcher, pieces};
 use crate::chat::{Digest, Prices};
 use crate::matching::{Difference, Keys, Masks, Rules, Subject};
 use crate::runtime::{Ask, Call, Halt, Stale};
@@ -319,11 +320,19 @@ impl Playback {
         let is_comparable =
             |branch: &&Branch| branch.answered > 0 || variant(&branch.trace.header) == variant(header);
         let own = closest(self.branches.iter().filter(|branch| !branch.is_borrowed));
-        let Some(branch) = own.or_else(|| closest(self.branches.iter().filter(is_comparable))) else {
+        let Some(mut branch) = own.or_else(|| closest(self.branches.iter().filter(is_comparable))) else {
             return Halt::Missing(None);
         };
         let (round, difference) = match call {
-            Call::Model(ask) => (rounds + 1, request_difference(branch, ask, &mut self.matcher)),
+            Call::Model(ask) => {
+                let is_peer = |other: &&Branch| {
+                    (other.answered, other.is_borrowed) == (branch.answered, branch.is_borrowed)
+                        && (!other.is_borrowed || is_comparable(other))
+                };
+                let peers = self.branches.iter().filter(is_peer);
+                branch = least_changed(peers, ask, &mut self.matcher).unwrap_or(branch);
+                (rounds + 1, request_difference(branch, ask, &mut self.matcher))
+            }
             Call::Tool(asked) => (rounds.max(1), tool_difference(branch, asked, &mut self.matcher)),
             Call::ToolList { server, .. } => {
                 (1, Some(without_lines(format!("the MCP server `{server}` (its definition or its files)"))))
@@ -347,6 +356,26 @@ impl Playback {
 /// The first of the recordings that answered most.
 fn closest<'a>(branches: impl DoubleEndedIterator<Item = &'a Branch>) -> Option<&'a Branch> {
     branches.rev().max_by_key(|branch| branch.answered)
+}
+
+/// Of several recordings, the first whose request differs in the fewest pieces, and then in the fewest
+/// lines. `None` if the first of all has no other request to show.
+fn least_changed<'a>(
+    branches: impl Iterator<Item = &'a Branch>,
+    ask: &Ask,
+    matcher: &mut Matcher,
+) -> Option<&'a Branch> {
+    let branches = Some(branches.collect::<Vec<_>>()).filter(|all| all.len() > 1)?;
+    let asked = matcher.masks.request(&ask.request);
+    let mut ranked = branches.into_iter().map(|branch| {
+        let recorded = &branch.nearest_round(ask, &asked)?.request;
+        let lines = matcher.keys.compare(recorded, &asked)?.lines.len();
+        let [old, new] = [recorded, &asked].map(|request| pieces(request).collect::<HashSet<_>>());
+        let unlike = old.symmetric_difference(&new).count();
+        Some(((recorded.model() != asked.model(), unlike, lines), branch))
+    });
+    let first = ranked.next()??;
+    [first].into_iter().chain(ranked.flatten()).min_by_key(|(rank, _)| *rank).map(|(_, branch)| branch)
 }
 
 fn agent(header: &Header) -> Option<(Digest, Digest)> {

@@ -5,9 +5,10 @@ import { chip, endingChip } from "./format.js";
 import { diffLink, traceLink } from "./links.js";
 import { entry, replyEntries } from "./messages.js";
 import { bringIntoSight, keepingPlace, steppingKeys } from "./place.js";
-import { changedLines, prose, richText } from "./text.js";
-import { cardState, traceTotals } from "./trace.js";
-/** @import { Pair, Source, Step, Trace, View } from "./shapes.js" */
+import { newsEntries } from "./round.js";
+import { boxedLines, prose, richText } from "./text.js";
+import { cardState, readAgain, traceTotals } from "./trace.js";
+/** @import { Change, Pair, Source, Step, Trace, View } from "./shapes.js" */
 
 /** @typedef {{name: string, kind: string, trace: Trace, rounds: Step[]}} Side */
 
@@ -18,20 +19,22 @@ const differs = ({ a, b, changes }) => !a || !b || changes.length > 0;
 function sideHeading({ name, kind, trace }) {
   return h(
     `.side.${kind}`,
-    h("p.about", h("strong.side-name", name), link("", traceLink(trace.id), h("code", trace.id)), endingChip(trace.heading), h("span", trace.steps[0]?.reply.model)),
+    h("p.about", h("strong.side-name", name), link("", traceLink(trace.id), h("code", trace.id)), endingChip(trace.heading), h("span", trace.rounds[0]?.model)),
     h("dl.totals", traceTotals(trace).map(([label, value]) => h("", h("dt", label), h("dd", value)))),
+    trace.lanes.map((lane) => h("p.figures", h("strong", lane.name), `: ${lane.figures}`)),
   );
 }
 
-/** @param {Side} side @param {Pair["a"]} round */
-function sideRound({ name, kind, trace, rounds }, round) {
+/** A round that the other trace lacks has no diff, so it shows what it was sent.
+ * @param {Side} side @param {Pair["a"]} round @param {Pair["a"]} other */
+function sideRound({ name, kind, trace, rounds }, round, other) {
   const label = h("strong.side-name", name);
   if (!round) return h(`.side.${kind}.absent`, h("header", label, h("span.dim", "has no such round")));
   const step = rounds[round.number - 1];
   // A trace that is being recorded may have grown between the two questions.
   if (!step) return h(`.side.${kind}`);
   const header = h("header", label, link("", traceLink(trace.id, round.number), `round ${round.number}`), h("span.figures", step.exchange.figures));
-  return h(`.side.${kind}`, header, replyEntries(trace.id, step));
+  return h(`.side.${kind}`, header, !other && h(".new", newsEntries(step)), replyEntries(trace.id, step));
 }
 
 /** @param {Side} side */
@@ -46,15 +49,16 @@ function pairTitle({ a, b }) {
   return a.number === b.number ? `Round ${a.number}` : `Round ${a.number}, which became round ${b.number}`;
 }
 
+/** @param {Change} change */
+const changeBlock = ({ subject, lines }) => h(".change", h("h3", `Changed: ${subject}`), boxedLines(lines));
+
 /** @param {Pair} pair @param {Side[]} sides @param {string[]} marks */
 function pairCard(pair, [left, right], marks) {
   const agent = (pair.b ?? pair.a)?.agent;
   const title = h("h2", pairTitle(pair), agent && h("span.dim", ` · ${agent}`));
-  const both = () => h(".sides", sideRound(left, pair.a), sideRound(right, pair.b));
+  const both = () => h(".sides", sideRound(left, pair.a, pair.b), sideRound(right, pair.b, pair.a));
   if (!differs(pair)) return fold(".pair.card.same", [title, h("span.dim", "the same in both")], both);
-  /** @param {Pair["changes"][number]} change */
-  const block = ({ subject, lines }) => h(".change", h("h3", `Changed: ${subject}`), changedLines(lines));
-  return h("section.pair.card", h("header", title, marks.map((mark) => chip("bad", mark))), pair.changes.map(block), both());
+  return h("section.pair.card", h("header", title, marks.map((mark) => chip("bad", mark))), pair.changes.map(changeBlock), both());
 }
 
 /** @param {Source} source @param {string} a @param {string} b @param {URLSearchParams} query What the two are. */
@@ -67,7 +71,7 @@ async function loadDiff(source, a, b, query) {
     trace,
     rounds: trace.steps.filter((step) => step.exchange.is_round),
   }));
-  const { rounds, first_divergence: first, first_other_action: acted, verdict } = alignment;
+  const { rounds, first_divergence: first, first_other_action: acted, ending_changes: endings = [], verdict } = alignment;
   /** @param {number} at */
   const marks = (at) => (at === first ? ["first divergence"] : at === acted ? ["first different action"] : []);
   /** @param {number} at */
@@ -75,22 +79,22 @@ async function loadDiff(source, a, b, query) {
     const steps = [rounds[at]?.a, rounds[at]?.b].map((round, side) => round && cardState(sides[side].trace, sides[side].rounds[round.number - 1]));
     return JSON.stringify([rounds[at], marks(at), steps]);
   };
-  return { older, newer, sides, rounds, first, verdict, marks, state };
+  return { older, newer, sides, rounds, first, endings, verdict, marks, state };
 }
 
 /** @param {Source} source @param {string} a @param {string} b @param {URLSearchParams} query @returns {Promise<View>} */
 export async function diffView(source, a, b, query) {
   let diff = await loadDiff(source, a, b, query);
   const cards = lazyList(diff.rounds, (pair, at) => pairCard(pair, diff.sides, diff.marks(at)), { batch: 20, height: 120 });
-  const [heading, ending] = [h(""), h("")];
-  const node = h(".diff", heading, cards.node, ending);
+  const [lost, heading, ending] = [h(""), h(""), h("")];
+  const node = h(".diff", lost, heading, cards.node, ending);
 
   function drawFrame() {
-    const { older, newer, sides, verdict } = diff;
+    const { older, newer, sides, endings, verdict } = diff;
     const swap = sides[0].name === "A" && source.aligns(newer.id, older.id) && link("", diffLink(newer.id, older.id), "Swap the sides");
     fill(heading, h("header.heading-row", h("", h("h1", newer.heading.subject), h("p.about", h("span", verdict), swap))), h(".sides.both.card", sides.map(sideHeading)));
-    const endsAlike = older.ending === newer.ending && older.output === newer.output;
-    fill(ending, !endsAlike && h("section.ending.card", h("header", h("h2", "The endings")), h(".sides", sides.map(sideEnding))));
+    const endsAlike = older.ending === newer.ending && older.output === newer.output && endings.length === 0;
+    fill(ending, !endsAlike && h("section.ending.card", h("header", h("h2", "The endings")), endings.map(changeBlock), h(".sides", sides.map(sideEnding))));
   }
 
   /** @param {number} index */
@@ -109,10 +113,10 @@ export async function diffView(source, a, b, query) {
   return {
     title: `Diff of ${diff.newer.heading.subject}`,
     node,
-    shown: () => select(diff.first ?? -1),
+    shown: () => (diff.first === null ? bringIntoSight(ending.querySelector(".lines .sign, .sides")) : select(diff.first)),
     async refresh() {
       const old = diff;
-      diff = await loadDiff(source, old.older.id, old.newer.id, query);
+      diff = await readAgain(loadDiff(source, old.older.id, old.newer.id, query), "diff", lost);
       keepingPlace(cards.node, () => {
         drawFrame();
         cards.update(diff.rounds, (at) => old.state(at) === diff.state(at));

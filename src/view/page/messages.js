@@ -41,33 +41,34 @@ export function messageEntries({ role, parts }) {
 }
 
 /** A call with its result. @param {string} id The trace's. @param {Call} call @param {CallDetail} detail */
-export function callBlock(id, { name, result }, { written, has_failed, remarks, repeats }) {
+export function callBlock(id, { name, result, files }, { written, has_failed, remarks, repeats }) {
   const repeat = repeats && link(".chip.warn", traceLink(id, repeats[0] || null), repeats[1]);
   const asides = remarks.map(([tone, remark]) => h(`span.remark.${tone}`, remark));
   return h(
     ".tool-call",
     entry("call", "calls", toolName(name, repeat, asides), richText(written)),
     entry(has_failed ? "failure" : "result", has_failed ? "tool error" : "result", result === null ? h("span.dim", "none recorded") : resultText(result)),
+    files && entry("setting", "files", prose(files.join("\n"), ".code")),
   );
 }
 
 /** All that came back from one call. @param {string} id The trace's. @param {Step} step */
 export function replyEntries(id, { reply, exchange }) {
-  const pieces = [
+  const { parts, attempts, response } = exchange;
+  const pieces = parts.length > 0 ? parts : [
     { kind: "reasoning", text: reply.reasoning ?? "" },
-    { kind: "text", text: reply.text?.trim() ? reply.text : "" },
+    { kind: "text", text: reply.text ?? "" },
     { kind: "refusal", text: reply.refusal ?? "" },
-    ...exchange.attachments,
   ];
   const entries = [
-    exchange.attempts.length > 0 &&
-      entry("caution", "retried", fold(".folded", plural(exchange.attempts.length, "failed attempt"), () =>
-        exchange.attempts.map((attempt) => prose(attempt)))),
-    ...pieces.filter((piece) => piece.text).map((piece) => pieceEntry(piece, "assistant")),
+    attempts.length > 0 && entry("caution", "retried",
+      fold(".folded", plural(attempts.length, "failed attempt"), () => attempts.map((attempt) => prose(attempt)), holdsSought(() => attempts.join(" ")))),
+    ...pieces.filter((piece) => piece.text.trim()).map((piece) => pieceEntry(piece, reply.incomplete ? "partial" : "assistant")),
     ...(reply.other_choices ?? []).map((text) => entry("thinking", "or", richText(text))),
     ...reply.tool_calls.map((call, at) => callBlock(id, call, exchange.calls[at])),
-    exchange.stop && entry("caution", "stopped", exchange.stop),
+    ...exchange.cautions.map(([label, text]) => entry("caution", label, prose(text))),
     reply.error !== null && entry("failure", "error", prose(reply.error)),
+    response && entry("setting", `HTTP ${response[0]}`, resultText(response[1])),
   ].filter(Boolean);
   return entries.length > 0 ? entries : [entry("assistant", "assistant", h("span.dim", "(no text)"))];
 }

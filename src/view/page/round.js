@@ -4,9 +4,12 @@ import { button, copyButton, fold, h, lazyList, link } from "./dom.js";
 import { chip, plural, words } from "./format.js";
 import { forkCommand, traceLink } from "./links.js";
 import { entry, foldedText, messageEntries, replyEntries } from "./messages.js";
-import { changedLines, prose, richText } from "./text.js";
+import { holdingMissed, marked } from "./sought.js";
+import { boxedLines, prose, richText } from "./text.js";
 import { laneColour } from "./timeline.js";
-/** @import { Novelty, Setup, Step, Trace } from "./shapes.js" */
+/** @import { Exchange, Line, Novelty, Setup, Step, Trace } from "./shapes.js" */
+
+const UNFOLDED_LINES = 12;
 
 /** One message of a request, from the request that first sent it. @param {Step} step @param {number} at */
 function messageAt(step, at) {
@@ -18,37 +21,80 @@ function messageAt(step, at) {
 /** @param {Step} step @param {number[]} places */
 const messageList = (step, places) => lazyList(places, (at) => h("", messageEntries(messageAt(step, at))), { batch: 50, height: 40 }).node;
 
-/** The settings, or only those that differ from `before`. @param {Setup} setup @param {Setup} [before] */
-function setupEntries({ system, tools, params, path }, before) {
-  const toolsChanged = JSON.stringify(tools) !== JSON.stringify(before?.tools ?? []);
-  const definitions = () => tools.map((tool) => h(".definition", h("code", tool.name), prose(tool.description, ".dim"), richText(tool.parameters)));
+/** A setting's changed lines, folded if they are many. @param {Line[]} lines */
+const settingDiff = (lines = []) => lines.length > 0 &&
+  fold(".folded.edits", plural(lines.length, "changed line"), () => boxedLines(lines), lines.length <= UNFOLDED_LINES);
+
+/** @param {Setup["tools"]} tools */
+function toolList(tools) {
+  const definitions = () => tools.map((tool) => h(".definition", h("code", marked(tool.name)), prose(tool.description, ".dim"), richText(tool.parameters)));
+  const names = h("span.preview", tools.map((tool) => tool.name).join(", ") || "none");
+  return fold(".folded", names, definitions, holdingMissed(() => tools.flatMap(Object.values)).length > 0);
+}
+
+/** The settings, or only those that differ from `before`. @param {Setup} setup @param {Setup} [before] @param {Exchange["edits"]} [edits] */
+function setupEntries({ system, tools, params, path, headers, body }, before, edits) {
+  // A call that is no conversation has nothing else to show.
+  const known = path ? undefined : before;
   return [
-    path && entry("setting", "request", h("code", path)),
-    params !== (before?.params ?? null) && entry("setting", "params", richText(params ?? "{}")),
-    toolsChanged && entry("setting", "tools", fold(".folded", h("span.preview", tools.map((tool) => tool.name).join(", ") || "none"), definitions)),
-    system !== (before?.system ?? null) && entry("system", "system", foldedText(system ?? "(none)")),
+    path && entry("setting", "request", prose(path, ".code")),
+    headers !== (known?.headers ?? "") && entry("setting", "headers", prose(headers.trim() || "none", ".code")),
+    body && entry("setting", "body", richText(body, ".code")),
+    params !== (known?.params ?? null) && entry("setting", "params", richText(params ?? "{}")),
+    JSON.stringify(tools) !== JSON.stringify(known?.tools ?? []) && entry("setting", "tools", toolList(tools), settingDiff(edits?.tools)),
+    system !== (known?.system ?? null) && entry("system", "system", foldedText(system ?? "(none)"), settingDiff(edits?.system)),
   ].filter(Boolean);
 }
 
-/** The notes and approvals that follow a round. @param {Trace} trace @param {number | null} round */
-export function eventEntries({ notes, approvals }, round) {
+/** What follows a round and is no call, as its kind, label, text and remark. An input or an answer is left out if a round shows it.
+ * @param {Trace} trace @param {number | null} round @returns {string[][]} */
+export function eventsAfter({ notes, approvals, file_changes = [], turns, rounds, steps, output }, round) {
+  if (round === null) return [];
+  /** @param {{after_round: number}} event */
+  const isHere = (event) => event.after_round === round;
+  /** @param {string} input */
+  const isSent = (input) => steps.find(({ reply }) => reply.round === round + 1)?.added.some(({ parts }) => parts.some(({ text }) => text.includes(input.trim())));
+  const said = turns.flatMap(({ first_round, input, answer }, at) => {
+    const next = turns[at + 1];
+    const endsHere = (next ? next.first_round - 1 : rounds.length) === round && (next || answer !== output);
+    return [
+      ...(input && first_round === round + 1 && !isSent(input) ? [["user", "input", input]] : []),
+      ...(answer && endsHere && answer.trim() !== rounds[round - 1]?.text?.trim() ? [["assistant", "answer", answer]] : []),
+    ];
+  });
   return [
-    ...notes.filter((note) => note.after_round === round).map((note) => entry("caution", words(note.kind), prose(note.text))),
-    ...approvals.filter((approval) => approval.after_round === round).map(({ question, granted, by }) =>
-      entry("caution", granted ? "approved" : "denied", prose(question), h("span.dim", `by ${by}`))),
+    ...notes.filter(isHere).map(({ kind, text }) => ["caution", words(kind), text]),
+    ...approvals.filter(isHere).map(({ question, granted, by }) => ["caution", granted ? "approved" : "denied", question, `by ${by}`]),
+    ...file_changes.filter(isHere).map(({ files = [] }) => ["setting", "files", files.join("\n")]),
+    ...said,
   ];
+}
+
+/** @param {Trace} trace @param {number | null} round */
+export const eventEntries = (trace, round) =>
+  eventsAfter(trace, round).map(([kind, label, text, remark]) => entry(kind, label, richText(text), remark && h("span.dim", remark)));
+
+/** The texts in which a search finds a word that the round does not show as written, such as one within JSON's punctuation.
+ * @param {Step} step */
+function missedEntries({ added, reply, exchange }) {
+  const texts = holdingMissed(() => [
+    ...added.flatMap(({ parts }) => parts).filter(({ kind }) => kind !== "image").map(({ text }) => text),
+    ...exchange.calls.map(({ written }) => written),
+    ...[reply.text, ...reply.tool_calls.map(({ result }) => result)].map((text) => text ?? ""),
+  ]);
+  return texts.map((text) => entry("setting", "as written", prose(text, ".code")));
 }
 
 /** @param {Step} step */
 const stepName = ({ reply }) => (reply.round ? `round ${reply.round}` : "another call");
 
 /** What the request has, or lacks, beside the one that it goes on from. @param {Step} step */
-function newsEntries(step) {
+export function newsEntries(step) {
   const { follows, exchange: { news, returned } } = step;
   /** @param {Novelty} novelty */
   const entries = ({ fate, at, lines }) => {
     const message = messageAt(step, at);
-    if (fate === "changed") return [entry("caution.changed", "changed", h(".dim", `Message ${at + 1}, ${message.role}`), changedLines(lines ?? []))];
+    if (fate === "changed") return [entry("caution.changed", "changed", h(".dim", `Message ${at + 1}, ${message.role}`), boxedLines(lines ?? []))];
     if (fate === "moved") return [entry("caution.moved", "moved", h(".dim", `Now message ${at + 1}`), messageEntries(message))];
     return messageEntries(message);
   };
@@ -83,9 +129,10 @@ function forkOffer({ id, fork_refusals }, { index, reply }, round, db) {
 export function roundCard(trace, step, db) {
   const { reply, exchange, setup, follows } = step;
   const { round } = reply;
-  const sent = [...setupEntries(setup, follows?.setup), ...newsEntries(step)];
+  const sent = [...setupEntries(setup, follows?.setup, exchange.edits), ...newsEntries(step)];
   const length = exchange.kept + step.added.length;
   const everything = () => [setupEntries(setup), messageList(step, [...Array(length).keys()])];
+  const version = reply.model_version !== follows?.reply.model_version && !reply.model.endsWith(reply.model_version ?? "") && reply.model_version;
   const isAside = round && follows?.reply.round && follows.reply.round !== round - 1;
   return h(
     "section.round.card",
@@ -94,8 +141,8 @@ export function roundCard(trace, step, db) {
       h("h2", round ? link("", traceLink(trace.id, round), `Round ${round}`) : "Other call"),
       exchange.lane !== null && h(`span.chip.agent${laneColour(exchange.lane)}`, trace.lanes[exchange.lane].name),
       reply.purpose !== "agent" && chip("plain", words(reply.purpose)),
-      (follows ?? trace.steps[0]).reply.model !== reply.model && chip("plain", reply.model),
-      h("span.figures", exchange.figures),
+      (follows?.reply ?? trace.rounds[0])?.model !== reply.model && reply.model && chip("plain", reply.model),
+      h("span.figures", exchange.figures, version && ` · ${version}`),
       round !== null && h("span.actions",
         copyButton("Copy link", () => new URL(traceLink(trace.id, round), location.href).href),
         forkOffer(trace, step, round, db)),
@@ -104,6 +151,6 @@ export function roundCard(trace, step, db) {
     (sent.length > 0 || follows) && h(".new",
       h("h3", sent.length > 0 ? "New in this round" : "Nothing is new in this round", isAside && [", beside ", link("", traceLink(trace.id, follows.reply.round), stepName(follows))]),
       sent),
-    h(".reply", replyEntries(trace.id, step), eventEntries(trace, round)),
+    h(".reply", replyEntries(trace.id, step), eventEntries(trace, round), missedEntries(step)),
   );
 }

@@ -24,16 +24,16 @@ export interface Listing { rows: Row[]; more: boolean; total: number; left_out: 
 export interface Piece { kind: string; text: string; name?: string; answers?: string }
 export interface Said { role: string; parts: Piece[] }
 export interface Setup {
-  system: string | null; params: string | null; path: string | null;
+  system: string | null; params: string | null; path: string | null; headers: string; body: string | null;
   tools: { name: string; description: string; parameters: string }[];
 }
 export interface Prompts { setups: Setup[]; systems: Said[] }
 
-export interface Call { id: string; name: string; arguments: unknown; result: string | null; is_error: boolean | null; latency_ms: number | null; origin: string | null }
+export interface Call { id: string; name: string; arguments: unknown; result: string | null; is_error: boolean | null; latency_ms: number | null; origin: string | null; files?: string[] }
 export interface Reply {
   round: number | null; purpose: string; model: string; text: string | null; reasoning?: string; refusal?: string;
   usage: Usage | null; cost_usd: number | null; latency_ms: number | null; error: string | null;
-  tool_calls: Call[]; other_choices?: string[];
+  tool_calls: Call[]; other_choices?: string[]; model_version: string | null; incomplete: boolean;
 }
 export interface CallDetail {
   written: string; gist: string; has_failed: boolean;
@@ -45,12 +45,15 @@ export interface Lane { name: string; figures: string; tokens: string; cost: str
 export interface Bar { kind: string; title: string; start: number; ms: number }
 export interface Exchange {
   is_round: boolean; setup: number; base: number | null; kept: number; added: number[];
-  attachments: Piece[]; calls: CallDetail[]; figures: string; cost: string | null; stop: string | null; attempts: string[]; bars: Bar[];
-  lane: number | null; follows: number | null; news: Novelty[]; returned: number[];
+  parts: Piece[]; calls: CallDetail[]; figures: string; cost: string | null; attempts: string[]; bars: Bar[];
+  lane: number | null; follows: number | null; news: Novelty[]; returned: number[]; edits?: { system: Line[]; tools: Line[] };
+  cautions: [label: string, text: string][]; response: [status: number, body: string] | null;
 }
 export interface Content extends Labels {
   output: string | null; error: string | null; stderr?: string; totals: Totals; lacks: string[]; filters: Filter[]; lanes: Lane[];
   rounds: Reply[]; other_calls: Reply[]; tool_calls_before_rounds?: Call[];
+  counted_apart: string | null; file_changes?: { after_round: number; files?: string[] }[];
+  turns: { first_round: number; input: string | null; answer: string | null }[];
   notes: { after_round: number; kind: string; text: string }[];
   approvals: { after_round: number; question: string; granted: boolean; by: string }[];
   messages: (Said | number)[]; exchanges: Exchange[]; fork_refusals: (ForkRefusal | null)[]; first_calls: CallDetail[]; axis: [ms: number, text: string];
@@ -67,11 +70,12 @@ export interface Step {
 export interface Trace extends Content { steps: Step[] }
 
 export interface Line { number: number; added: boolean; spans: [boolean, string][] }
+export interface Change { stage: string; subject: string; lines: Line[] }
 export interface Pair {
   a: { number: number; agent?: string } | null; b: { number: number; agent?: string } | null;
-  changes: { stage: string; subject: string; lines: Line[] }[];
+  changes: Change[];
 }
-export interface Alignment { rounds: Pair[]; first_divergence: number | null; first_other_action: number | null; verdict: string }
+export interface Alignment { rounds: Pair[]; first_divergence: number | null; first_other_action: number | null; ending_changes?: Change[]; verdict: string }
 
 export interface Finding { check: string; place: { file: string; line: number; text: string } | null; expected: string; actual: string; is_error: boolean }
 export interface Trial {

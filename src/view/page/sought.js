@@ -1,32 +1,53 @@
-// The words that a search within a trace looks for. Text is marked as it is drawn, so only what is shown is found.
+// The words that a search within a trace looks for. Text is marked as it is drawn.
 
 import { h } from "./dom.js";
 
 const MOST_MARKS = 200;
+/** Characters that show as nothing, or reorder the text around them. */
+const UNSEEN_CHARACTER = /[^\P{Cc}\t\n\r]|\p{Bidi_Control}/gu;
 
 /** @type {RegExp | null} */
 let sought = null;
+/** @type {RegExp | null} */
+let missed = null;
 
 /** @param {string} search */
-export function seek(search) {
-  const patterns = search.split(/\s+/).filter(Boolean).map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
-  sought = patterns.length > 0 ? new RegExp(patterns.join("|"), "giu") : null;
+export const wordsOf = (search) => search.toLowerCase().split(/\s+/).filter(Boolean);
+
+/** @param {string[]} words */
+function anyOf(words) {
+  const patterns = words.toSorted((one, other) => other.length - one.length).map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  return patterns.length > 0 ? new RegExp(patterns.join("|"), "giu") : null;
+}
+
+/** @param {string[]} words @param {string[]} unshown Those that the trace does not show as it is usually drawn. */
+export function seek(words, unshown = []) {
+  [sought, missed] = [anyOf(words), anyOf(unshown)];
 }
 
 /** @param {() => string} text Asked for only during a search. */
 export const holdsSought = (text) => sought !== null && text().search(sought) >= 0;
 
-/** @param {string} text */
-export function marked(text) {
+/** The texts that hold a word which is shown nowhere else. @param {() => string[]} texts */
+export const holdingMissed = (texts) => (missed ? [...new Set(texts())].filter((text) => missed && text.search(missed) >= 0) : []);
+
+/** The text with its unseen characters spelled out, and the first hits of each word marked. @param {string} written */
+export function marked(written) {
+  const text = written.replace(UNSEEN_CHARACTER, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
   /** @type {(string | HTMLElement)[]} */
   const runs = [];
+  const marks = new Map();
   let from = 0;
   for (const { 0: word, index } of sought ? text.matchAll(sought) : []) {
-    if (runs.push(text.slice(from, index), h("mark.hit", word)) > 2 * MOST_MARKS) return [...runs, text.slice(index + word.length)];
+    if (marks.set(word, (marks.get(word) ?? 0) + 1).get(word) > MOST_MARKS) continue;
+    runs.push(text.slice(from, index), h("mark.hit", word));
     from = index + word.length;
   }
   return [...runs, text.slice(from)];
 }
 
-/** How many of the words an element shows. @param {Element} element */
-export const wordsFoundIn = (element) => new Set([...element.querySelectorAll(".hit")].map((mark) => mark.textContent.toLowerCase())).size;
+/** Those of the words that an element shows. @param {Element} element @param {string[]} words */
+export function wordsFoundIn(element, words) {
+  const hits = [...element.querySelectorAll(".hit")].map((mark) => mark.textContent.toLowerCase()).join(" ");
+  return words.filter((word) => hits.includes(word));
+}

@@ -1,6 +1,7 @@
 // Gets the page's data from the server, or from the report file that the page is part of.
 
-import { hasEveryWord, plural } from "./format.js";
+import { rowsHolding } from "./embedded.js";
+import { plural } from "./format.js";
 /** @import { Content, Index, Prompts, Replayed, Scope, Source, Status, Step, Trace } from "./shapes.js" */
 
 export const PAGE_ROWS = 50;
@@ -101,10 +102,14 @@ async function fileSource() {
   /** @type {Index} */
   const index = await unpack("index");
   const chunkOf = new Map(index.chunks.flatMap((keys, at) => keys.map((key) => [key, at])));
+  /** The chunk that was unpacked last, which a search reads trace by trace. @type {{id: string, entries: Promise<any>} | undefined} */
+  let chunk;
   /** @param {string} key */
   const entry = async (key) => {
     if (!chunkOf.has(key)) throw new Error(`This report does not hold ${key}.`);
-    return (await unpack(`chunk-${chunkOf.get(key)}`))[key];
+    const id = `chunk-${chunkOf.get(key)}`;
+    if (chunk?.id !== id) chunk = { id, entries: unpack(id) };
+    return (await chunk.entries)[key];
   };
   const { run = null, score, faulty } = index;
   const replayed = Promise.resolve({ run, comparisons: run ? [run] : [], left_out: [] });
@@ -125,12 +130,10 @@ async function fileSource() {
     caveats: caveats.filter((caveat) => caveat !== false),
     holds: (id) => chunkOf.has(id),
     aligns: (a, b) => [a, b, `${a} ${b}`].every((key) => chunkOf.has(key)),
-    async list(search, conditions, page) {
-      const rows = index.rows.filter((row) =>
-        conditions.every((condition) => row.conditions.includes(condition)) &&
-        hasEveryWord([row.id, row.heading.subject, row.variant, row.model, row.ending, row.opening].join(" "), search),
-      );
+    async list(search, conditions, page, signal) {
       const end = (page + 1) * PAGE_ROWS;
+      const meeting = index.rows.filter((row) => conditions.every((condition) => row.conditions.includes(condition)));
+      const rows = await rowsHolding(meeting, search, end + 1, entry, signal);
       return { rows: rows.slice(end - PAGE_ROWS, end), more: rows.length > end, total: index.rows.length, left_out: [] };
     },
     trace: async (id) => linked(await entry(id), index.prompts),

@@ -1,13 +1,14 @@
 // Shows the text of a trace: prose, JSON, images and changed lines.
 
-import { button, fill, fold, h, set } from "./dom.js";
-import { count } from "./format.js";
+import { button, fill, fold, h, lazyList, set } from "./dom.js";
+import { count, plural } from "./format.js";
 import { holdsSought, marked } from "./sought.js";
 /** @import { Line } from "./shapes.js" */
 
 const SHOWN_CHARACTERS = 2000;
 const INLINE_JSON_CHARACTERS = 120;
 const UNFOLDED_CODE_CHARACTERS = 600;
+const SHOWN_LINES = 200;
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:"]+/g;
 const RASTER_IMAGE = /^data:image\/(?:png|jpeg|gif|webp|avif);base64,/i;
 /** Those formats' first bytes in base64, wherever a tool or a protocol puts them. JSON may escape a slash. */
@@ -78,7 +79,9 @@ function jsonText(json) {
 function picturesApart(text) {
   /** @type {HTMLElement[]} */
   const pictures = [];
-  const rest = text.replace(EMBEDDED_IMAGE, (written, /** @type {string} */ data) => {
+  const rest = text.replace(EMBEDDED_IMAGE, (written, /** @type {string} */ data, /** @type {number} */ at) => {
+    // A diff keeps only the start of an image that did not change.
+    if (text[at + written.length] === "…") return written;
     const base64 = data.replaceAll("\\", "").replaceAll("-", "+").replaceAll("_", "/");
     const image = picture(`data:image/${IMAGE_TYPES[base64[0]] ?? "jpeg"};base64,${base64}`);
     image.addEventListener("error", () => image.replaceWith(prose(written, ".code", 200)));
@@ -97,7 +100,7 @@ export function richText(text, classes = "") {
 /** Only a raster image that the trace itself holds is shown. @param {string} url */
 export function picture(url) {
   if (RASTER_IMAGE.test(url)) return set(h("img"), { src: url, alt: "An image in the message" });
-  return h(".withheld", "Image not loaded: ", h("code", url.length > 200 ? `${url.slice(0, 200)}…` : url));
+  return h(".withheld", "Image not loaded: ", prose(url, ".code", 200));
 }
 
 /** @param {Line[]} lines */
@@ -105,10 +108,22 @@ export function changedLines(lines) {
   /** @param {Line} line */
   const row = ({ number, added, spans }) => {
     const { rest, pictures } = picturesApart(spans.map(([, words]) => words).join(""));
-    const text = pictures.length > 0 ? [rest, ...pictures] : spans.map(([changed, words]) => (changed ? h("mark", marked(words)) : marked(words)));
+    const text = pictures.length > 0 ? [...marked(rest), ...pictures] : spans.flatMap(([changed, words]) => (changed ? h("mark", marked(words)) : marked(words)));
     return h(added ? ".added" : ".removed", h("span.number", number), h("span.sign", added ? "+" : "−"), h("span", text));
   };
   return h(".lines", lines.map(row));
+}
+
+/** @param {Line[]} lines */
+export const textOf = (lines) => lines.map(({ spans }) => spans.map(([, words]) => words).join("")).join("\n");
+
+/** A diff. A long one is counted, and drawn in a box as that scrolls. @param {Line[]} lines */
+export function boxedLines(lines) {
+  if (lines.length <= SHOWN_LINES && textOf(lines).replace(EMBEDDED_IMAGE, "").length <= 10 * SHOWN_CHARACTERS) return changedLines(lines);
+  const pages = Array.from({ length: Math.ceil(lines.length / SHOWN_LINES) }, (_, at) => lines.slice(at * SHOWN_LINES, (at + 1) * SHOWN_LINES));
+  const list = lazyList(pages, changedLines, { batch: 1, height: 21 * SHOWN_LINES });
+  list.reveal(pages.findIndex((page) => holdsSought(() => textOf(page))));
+  return h("", h(".tally.dim", `${plural(lines.length, "changed line")}, all in this box`), h(".whole.of-lines", list.node));
 }
 
 /** One of the harness's own sentences, with what it puts in backquotes set as code. @param {string} text */

@@ -13,9 +13,10 @@ export const laneColour = (lane) => `.series-${lane % LANE_COLOURS}`;
 
 /** What a step did, on one line. @param {Step} step */
 function deed({ reply, exchange }) {
-  const calls = reply.tool_calls.map(({ name }, at) => [at > 0 && ", ", name, " ", h("span.dim", exchange.calls[at].gist)]);
+  const calls = reply.tool_calls.map(({ name }, at) => [at > 0 && ", ", h(exchange.calls[at].has_failed ? "span.has-failed" : "span", name), " ", h("span.dim", exchange.calls[at].gist)]);
   const what = reply.error !== null ? "error" : reply.purpose === "agent" ? "reply" : words(reply.purpose);
-  const line = h("span.deed", calls.length > 0 ? calls : [what, " ", h("span.dim", (reply.error ?? reply.text)?.slice(0, 160))]);
+  const start = (reply.error ?? (reply.text || reply.refusal) ?? "").replace(/(?<=^[^]{160})[^]+/u, "…");
+  const line = h("span.deed", calls.length > 0 ? calls : [h(reply.error === null ? "span" : "span.has-failed", what), " ", h("span.dim", start)]);
   return set(line, { title: line.textContent });
 }
 

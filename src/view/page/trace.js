@@ -8,8 +8,8 @@ import { chip, endingChip, moment, toneOf } from "./format.js";
 import { acceptedDiffLink, diffLink, foundLink, pickLink } from "./links.js";
 import { callBlock, entry } from "./messages.js";
 import { TOP_BAR_PIXELS, bringIntoSight, cardAtHand, keepingPlace, steppingKeys } from "./place.js";
-import { eventEntries, roundCard } from "./round.js";
-import { seek, wordsFoundIn } from "./sought.js";
+import { eventEntries, eventsAfter, roundCard } from "./round.js";
+import { seek, wordsFoundIn, wordsOf } from "./sought.js";
 import { prose, richText } from "./text.js";
 import { TICK_PIXELS, timeline } from "./timeline.js";
 /** @import { Source, Step, Trace, View } from "./shapes.js" */
@@ -28,7 +28,7 @@ export function traceTotals({ heading }) {
 /** @param {Trace} trace @param {Source} source */
 function traceHeading(trace, source) {
   const { id, parent } = trace;
-  const about = [trace.variant || trace.steps[0]?.reply.model, moment(trace.started)];
+  const about = [...new Set([trace.variant, trace.rounds[0]?.model, moment(trace.started), trace.counted_apart])];
   return h(
     "header.heading-row",
     h("",
@@ -75,8 +75,19 @@ function bookends(trace) {
 /** All that a step's card is drawn from. @param {Trace} trace @param {Step | undefined} step */
 export function cardState(trace, step) {
   if (!step) return "";
-  const events = [...trace.notes, ...trace.approvals].filter((event) => event.after_round === step.reply.round);
+  const events = eventsAfter(trace, step.reply.round);
   return JSON.stringify([step.reply, { ...step.exchange, bars: null }, step.added, step.setup, events, trace.fork_refusals[step.index]]);
+}
+
+/** What `reading` gives. While that fails, `notice` says that the page is old.
+ * @template T @param {Promise<T>} reading @param {string} what @param {HTMLElement} notice */
+export async function readAgain(reading, what, notice) {
+  const read = await reading.catch((error) => {
+    fill(notice, h("p.caveat", `This is the ${what} as it was. It cannot be read now: ${error.message}`));
+    throw error;
+  });
+  fill(notice);
+  return read;
 }
 
 /** @param {Source} source @param {string} name @param {number} round From 1; 0 for the top. @param {string} search
@@ -128,24 +139,34 @@ export async function traceView(source, name, round, search) {
     followReader();
   }
 
-  /** The cards that show the most of the words. The one before the rounds is -1. */
+  /** Seeks the words, and gives the cards that show the most of them. The one before the rounds is -1. */
   function matches() {
-    if (!search.trim()) return [];
-    const found = [wordsFoundIn(opening), ...trace.steps.map((step) => wordsFoundIn(roundCard(trace, step, source.db))), wordsFoundIn(closing)];
-    const most = found.reduce((most, words) => Math.max(most, words), 1);
-    return found.flatMap((words, at) => (words === most ? [at - 1] : []));
+    const words = wordsOf(search);
+    seek(words);
+    if (words.length === 0) return [];
+    const look = () => {
+      const [before, after] = bookends(trace).map((card) => (card ? wordsFoundIn(card, words) : []));
+      return [before, ...trace.steps.map((step) => wordsFoundIn(roundCard(trace, step, source.db), words)), after];
+    };
+    let found = look();
+    const unshown = words.filter((word) => !found.some((shown) => shown.includes(word)));
+    seek(words, unshown);
+    if (unshown.length > 0) found = look();
+    const most = found.reduce((most, shown) => Math.max(most, shown.length), 1);
+    return found.flatMap((shown, at) => (shown.length === most ? [at - 1] : []));
   }
 
   /** @param {string} text */
   function find(text) {
-    seek((search = text));
+    search = text;
+    const places = matches();
     keepingPlace(cards.node, () => {
       drawFrame();
       cards.update(trace.steps, () => false, false);
       markCurrent();
     });
     remember();
-    return matches();
+    return places;
   }
 
   /** @param {number} index */
@@ -160,6 +181,7 @@ export async function traceView(source, name, round, search) {
   function update(newer) {
     const [older, old, ticksTop] = [trace, rail, rail.rows.node.scrollTop];
     [trace, rail] = [newer, timeline(newer, select)];
+    finding.show(matches());
     keepingPlace(cards.node, () => {
       drawFrame();
       cards.update(trace.steps, (at) => cardState(older, older.steps[at]) === cardState(trace, trace.steps[at]));
@@ -168,7 +190,6 @@ export async function traceView(source, name, round, search) {
     });
     rail.rows.reveal(Math.floor(ticksTop / TICK_PIXELS));
     rail.rows.node.scrollTo(0, ticksTop);
-    finding.show(matches());
   }
 
   /** Its steps are only references into the rest, but for the prompts. @param {Trace} version */
@@ -187,15 +208,11 @@ export async function traceView(source, name, round, search) {
       requestAnimationFrame(() => setTimeout(score));
     },
     left() {
-      seek("");
+      seek([]);
       removeEventListener("scroll", followReader);
     },
     async refresh() {
-      const newer = await source.trace(trace.id).catch((error) => {
-        fill(lost, h("p.caveat", `This is the trace as it was. It cannot be read now: ${error.message}`));
-        throw error;
-      });
-      fill(lost);
+      const newer = await readAgain(source.trace(trace.id), "trace", lost);
       if (stateOf(newer) !== stateOf(trace) && node.isConnected) update(newer);
       await score();
     },

@@ -171,10 +171,12 @@ fn decode_part(part: &Value) -> Option<Part> {
         let is_wrapper = response.as_object().is_some_and(|fields| fields.len() == 1);
         let wrapped = response.either(&["output", "result", "error", "content", "return_value"]);
         let output = if is_wrapper && !wrapped.is_null() { wrapped } else { response };
+        // The images and files that the tool returned stand beside its response.
+        let attached = result["parts"].list().iter().map(Lenient::written).filter(|part| !part.is_empty());
         return Some(content::result(
             &result["id"],
             &result["name"],
-            output.written(),
+            attached.fold(output.written(), |all, part| all + "\n" + &part),
             is_wrapper && !response["error"].is_null(),
         ));
     }
