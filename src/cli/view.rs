@@ -16,6 +16,7 @@ use super::output::print;
 use super::traces::Traces;
 use crate::project::Overview;
 use crate::run::Options;
+use crate::upstream::Environment;
 use crate::view;
 
 const USUAL_PORT: u16 = 7878;
@@ -51,11 +52,12 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Exit {
     let (files, start) = (args.traces.files()?, args.first_view()?);
-    let paths =
-        if args.suites.is_empty() { files.suites().into_iter().collect() } else { args.suites.clone() };
-    let options = Options { environment: args.keys.environment()?, ..Options::default() };
+    // Each replay reads the files anew. One that cannot be read is refused here, before a browser opens.
+    args.keys.environment()?;
+    let options = Options { environment: Environment::of_process(), ..Options::default() };
     let (stop, abort) = (options.stop.clone(), options.abort.clone());
-    let overview = Overview::new(paths, options, args.keys.env_file.clone(), args.run_programs);
+    let overview =
+        Overview::new(files, args.suites.clone(), options, args.keys.env_file.clone(), args.run_programs);
     interrupt::block_on(async {
         interrupt::watch(stop.clone(), abort)?;
         let listener = listen(args.port).await?;
@@ -67,7 +69,7 @@ pub(super) fn run(args: &Args) -> Exit {
                 note("no browser could be started; open the address in one");
             }
         }
-        stop.run_until_cancelled(view::serve(listener, files, overview)).await.transpose()?;
+        stop.run_until_cancelled(view::serve(listener, overview)).await.transpose()?;
         Ok(0)
     })?
 }

@@ -31,4 +31,5 @@ internal_use!({
     lookup::{every_trace, locate_all},
     merge::{GitMerge, merge_for_git},
     overview::{Overview, ReplayScope, Replayed},
+    watch::Freshness,
 });

@@ -1,22 +1,23 @@
 //! Replays a project's suites for the viewer, which only reads.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 
 use super::baselines::read_baseline;
 use super::recorded_comparisons::RecordedComparisons;
-use super::watch::Watch;
-use super::{ProjectError, Suites};
-use crate::run::{self, Options};
+use super::watch::{Freshness, Watch};
+use super::{ProjectError, Suites, TraceFiles};
+use crate::run::{self, Event, Options};
 use crate::score::{Baseline, RunScore, Verdict};
-use crate::store::{Samples, Store};
 use crate::suite::{self, Overrides, Suite};
 
 /// The suites that the viewer scores.
 pub struct Overview {
+    traces: TraceFiles,
+    /// With none, the suites are those beside the traces.
     paths: Vec<PathBuf>,
     options: Options,
-    /// Already read into the options. Suggested commands repeat them.
     env_files: Vec<PathBuf>,
     watch: Mutex<Watch>,
     /// Held by the one replay that is under way.
@@ -41,17 +42,26 @@ pub struct Replayed {
     pub comparisons: Vec<RunScore>,
     /// Why each suite or model that is in no score is not.
     pub left_out: Vec<String>,
-    /// Files that changed while programs ran, so that the scores may be from before an edit.
-    pub changed_meanwhile: Vec<PathBuf>,
+    /// The suites that have one variant, and so nothing to compare.
+    pub lone: Vec<String>,
+    /// What a terminal would be told along the way.
+    pub notes: BTreeSet<String>,
 }
 
 impl Overview {
     /// Of `options` it takes only the environment and cancellation, so it can neither buy nor write.
-    pub fn new(paths: Vec<PathBuf>, options: Options, env_files: Vec<PathBuf>, run_programs: bool) -> Self {
+    pub fn new(
+        traces: TraceFiles,
+        paths: Vec<PathBuf>,
+        options: Options,
+        env_files: Vec<PathBuf>,
+        run_programs: bool,
+    ) -> Self {
         let Options { environment, stop, abort, .. } = options;
         let environment = if run_programs { environment } else { environment.without_programs() };
         Self {
-            watch: Mutex::new(Watch::new(paths.clone())),
+            watch: Mutex::new(Watch::new(&env_files)),
+            traces,
             paths,
             options: Options { environment, stop, abort, keeps_inputs: true, ..Options::default() },
             env_files,
@@ -59,25 +69,34 @@ impl Overview {
         }
     }
 
-    /// Rises whenever a file changes that an earlier replay may have depended on.
-    pub fn revision(&self) -> u64 {
-        self.watch().revision()
+    pub fn traces(&self) -> &TraceFiles {
+        &self.traces
+    }
+
+    pub fn freshness(&self) -> Freshness {
+        self.watch().freshness(&self.paths())
+    }
+
+    /// Asks for new replays, whether or not a file has changed.
+    pub fn expire(&self) {
+        self.watch().expire();
     }
 
     /// A suite that cannot be replayed is left out, and the gate's verdict is then never a pass.
     pub async fn replay(&self, scope: ReplayScope) -> Replayed {
         let _turn = self.turn.lock().await;
-        self.watch().start();
+        self.watch().start(&self.paths());
         let mut replayed = Replayed::default();
         if let Err(error) = self.replay_into(&mut replayed, scope).await {
             replayed.left_out.push(error.to_string());
         }
-        replayed.changed_meanwhile = self.watch().finish();
+        self.watch().finish(&self.paths());
         replayed
     }
 
     async fn replay_into(&self, replayed: &mut Replayed, scope: ReplayScope) -> Result<(), ProjectError> {
-        let paths = if self.paths.is_empty() { Vec::new() } else { suite::discover(&self.paths)? };
+        let paths = self.paths();
+        let paths = if paths.is_empty() { paths } else { suite::discover(&paths)? };
         let mut gated = Vec::new();
         for path in paths {
             let outcome = match scope {
@@ -90,7 +109,7 @@ impl Overview {
             }));
         }
         if !gated.is_empty() {
-            let mut score = self.score(gated, Overrides::default(), true).await?;
+            let mut score = self.score(gated, Overrides::default(), true, replayed).await?;
             if !replayed.left_out.is_empty() {
                 score.verdict = score.verdict.max(Verdict::Incomplete);
             }
@@ -102,18 +121,19 @@ impl Overview {
     fn with_baseline(&self, path: &Path) -> Result<(Suite, Option<Baseline>), ProjectError> {
         let suite = self.load(path)?;
         self.refuse_programs(&suite)?;
-        // Read here too, so that a trace file that cannot be used leaves out only its own suite.
-        Samples::read(Store::open(&suite.traces_path)?)?;
         read_baseline(&suite).map(|baseline| (suite, baseline))
     }
 
     async fn compare(&self, path: &Path, replayed: &mut Replayed) -> Result<(), ProjectError> {
-        let RecordedComparisons { flags, left_out } = RecordedComparisons::of(&self.load(path)?)?;
+        let suite = self.load(path)?;
+        let RecordedComparisons { flags, left_out } = RecordedComparisons::of(&suite)?;
+        replayed.lone.extend((flags.is_empty() && left_out.is_empty()).then_some(suite.name));
         replayed.left_out.extend(left_out);
         for overrides in flags {
             let suite = suite::load(path, &overrides)?;
             self.refuse_programs(&suite)?;
-            replayed.comparisons.push(self.score(vec![(suite, None)], overrides, false).await?);
+            let score = self.score(vec![(suite, None)], overrides, false, replayed).await?;
+            replayed.comparisons.push(score);
         }
         Ok(())
     }
@@ -140,9 +160,23 @@ impl Overview {
         suites: Vec<(Suite, Option<Baseline>)>,
         Overrides { models, trials }: Overrides,
         gate: bool,
+        replayed: &mut Replayed,
     ) -> Result<RunScore, ProjectError> {
-        let command = Suites::at(&self.paths).models(models).trials(trials).env_files(&self.env_files);
-        Ok(command.score(run::run(suites, &self.options, command.observer()).await?, gate))
+        let (told, notes) = mpsc::channel();
+        let command = Suites::at(self.paths()).models(models).trials(trials).env_files(&self.env_files);
+        let command = command.configure(|options| *options = self.options.clone()).observe(move |event| {
+            if let Event::Notice(note) = event {
+                _ = told.send(note);
+            }
+        });
+        let run = run::run(suites, &command.options()?, command.observer()).await?;
+        replayed.notes.extend(notes.try_iter());
+        Ok(command.score(run, gate))
+    }
+
+    /// `suites/` may be made after the viewer has started.
+    fn paths(&self) -> Vec<PathBuf> {
+        if self.paths.is_empty() { self.traces.suites().into_iter().collect() } else { self.paths.clone() }
     }
 
     fn watch(&self) -> MutexGuard<'_, Watch> {

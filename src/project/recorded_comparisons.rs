@@ -32,7 +32,7 @@ impl RecordedComparisons {
         let samples = Samples::read(Store::open(&suite.traces_path)?)?;
         let own = trials_by_variant(suite, &samples)?;
         let asked = fewest_asked(suite);
-        let trials = own.values().copied().min().unwrap_or(asked).max(asked);
+        let trials = own.values().copied().min().unwrap_or(asked);
         let mut candidates =
             vec![Candidate { variants: own.into_keys().collect(), models: Vec::new(), trials }];
 

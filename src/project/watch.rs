@@ -1,88 +1,133 @@
 //! Notices edits to the files that a replay may depend on.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-use std::time::SystemTime;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::suite::{self, Suite};
 
-/// A file's length, and when it was last written.
-type Stamp = (u64, Option<SystemTime>);
-type Stamps = BTreeMap<PathBuf, Stamp>;
+/// Each file's length, and when it was last written. The keys are text, which hashes faster than a path.
+type Stamps = HashMap<OsString, (u64, Option<SystemTime>)>;
 
-fn stamped(path: PathBuf) -> Option<(PathBuf, Stamp)> {
-    let file = path.metadata().ok()?;
-    Some((suite::tidy(&path), (file.len(), file.modified().ok())))
+/// Adds a file, or all that a folder holds, unless it is there already.
+fn stamp(stamps: &mut Stamps, path: PathBuf) {
+    let Ok(found) = path.metadata() else { return };
+    if found.is_dir() {
+        let entries = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        entries.filter(|path| !(path.is_symlink() && path.is_dir())).for_each(|path| stamp(stamps, path));
+    } else {
+        stamps.entry(path.into()).or_insert((found.len(), found.modified().ok()));
+    }
+}
+
+/// Whether the replays so far still hold.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Freshness {
+    /// Rises whenever they are to be made again.
+    pub revision: u64,
+    /// Files that changed under this revision's replays, and may be their programs' own output.
+    pub unexplained: BTreeSet<PathBuf>,
+    /// A project has more files than are watched.
+    pub is_partial: bool,
 }
 
 /// It looks at nothing until a replay has started.
 #[derive(Default)]
 pub(super) struct Watch {
-    /// Suite files and folders of them.
-    paths: Vec<PathBuf>,
-    /// What the suites name, wherever that is. Their scripts and programs may read any file of the project.
-    named: BTreeSet<PathBuf>,
+    /// The files that only the user writes, wherever they are.
+    authored: HashSet<PathBuf>,
+    /// The suites' scripts, workspaces and attachments, wherever they are.
+    used: HashSet<PathBuf>,
+    /// The files that last changed while programs ran.
+    outputs: HashSet<PathBuf>,
     stamps: Option<Stamps>,
-    revision: u64,
-    /// Programs are running, and may be writing files of their own.
-    is_paused: bool,
+    runs_programs: bool,
+    /// The revision at which the latest replay started.
+    replayed: u64,
+    freshness: Freshness,
 }
 
 impl Watch {
-    pub fn new(paths: Vec<PathBuf>) -> Self {
+    pub fn new(env_files: &[PathBuf]) -> Self {
         // A page that outlives its viewer must not take the next one's revision for its own.
-        Self { paths, revision: u64::from(std::process::id()) << 32, ..Self::default() }
+        let revision = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+        Self {
+            authored: env_files.iter().map(|path| suite::tidy(path)).collect(),
+            freshness: Freshness { revision, ..Freshness::default() },
+            ..Self::default()
+        }
     }
 
-    /// Rises whenever a file has changed.
-    pub fn revision(&mut self) -> u64 {
-        if self.stamps.is_some() && !self.is_paused && !self.look().is_empty() {
-            self.revision += 1;
+    /// Here and below, `paths` are suite files and folders of them.
+    pub fn freshness(&mut self, paths: &[PathBuf]) -> Freshness {
+        if self.stamps.is_some() {
+            self.look(paths);
         }
-        self.revision
+        self.freshness.clone()
+    }
+
+    pub fn expire(&mut self) {
+        self.freshness.revision += 1;
     }
 
     /// Call it before a replay reads any file.
-    pub fn start(&mut self) {
-        self.is_paused = false;
-        if self.stamps.is_none() {
-            self.look();
-        } else {
-            self.revision();
+    pub fn start(&mut self, paths: &[PathBuf]) {
+        self.look(paths);
+        if std::mem::replace(&mut self.replayed, self.freshness.revision) != self.freshness.revision {
+            self.freshness.unexplained.clear();
         }
     }
 
     pub fn add(&mut self, suite: &Suite, runs_programs: bool) {
         // To learn of a file is no change to it.
-        let new = suite.inputs().filter(|path| self.named.insert(path.clone())).filter_map(stamped);
-        let stamps = self.stamps.get_or_insert_default();
-        new.for_each(|(path, stamp)| _ = stamps.entry(path).or_insert(stamp));
-        self.is_paused |= runs_programs;
+        let authored = suite.inputs().filter(|path| self.authored.insert(path.clone()));
+        let used = suite.used_files().filter(|path| self.used.insert(path.clone()));
+        authored.chain(used).for_each(|path| stamp(self.stamps.get_or_insert_default(), path));
+        self.runs_programs |= runs_programs;
     }
 
-    /// Call it after a replay. It gives the files that either the user or a program changed meanwhile.
-    /// Those start no new replay, or a program that writes a log would be run for ever.
-    pub fn finish(&mut self) -> Vec<PathBuf> {
-        if !std::mem::take(&mut self.is_paused) {
-            return Vec::new();
+    /// Call it after a replay.
+    pub fn finish(&mut self, paths: &[PathBuf]) {
+        if self.runs_programs {
+            self.look(paths);
+            self.runs_programs = false;
         }
-        let (named, others): (Vec<_>, _) =
-            self.look().into_iter().partition(|path| self.named.contains(path));
-        self.revision += u64::from(!named.is_empty());
-        others
     }
 
-    /// The files that are new, changed or gone since the last look.
-    fn look(&mut self) -> BTreeSet<PathBuf> {
-        let suites = suite::discover(&self.paths).unwrap_or_default();
-        let roots: BTreeSet<_> =
-            suites.iter().filter_map(|path| suite::project_root(&suite::tidy(path))).collect();
-        let files = roots.iter().flat_map(|root| suite::project_files(root));
-        let now: Stamps = files.chain(suites).chain(self.named.iter().cloned()).filter_map(stamped).collect();
-        let before = self.stamps.take().unwrap_or_default();
-        let changed = now.keys().chain(before.keys()).filter(|path| now.get(*path) != before.get(*path));
-        let changed = changed.cloned().collect();
+    fn look(&mut self, paths: &[PathBuf]) {
+        let now = self.stamp_all(paths);
+        let before = self.stamps.take().unwrap_or_else(|| now.clone());
+        let gone = before.keys().filter(|path| !now.contains_key(*path));
+        for path in now.keys().filter(|path| now.get(*path) != before.get(*path)).chain(gone) {
+            self.changed(Path::new(path), !before.contains_key(path));
+        }
         self.stamps = Some(now);
-        changed
+    }
+
+    /// Who wrote a file while programs ran is unknown. An old file gets one more replay, in case it was the
+    /// user. Any other is only named, or a program that writes a log would be run for ever.
+    fn changed(&mut self, path: &Path, is_new: bool) {
+        if !self.runs_programs || self.authored.contains(path) {
+            self.outputs.remove(path);
+            self.expire();
+        } else if self.outputs.insert(path.into()) && !is_new {
+            self.expire();
+        } else {
+            self.freshness.unexplained.insert(path.into());
+        }
+    }
+
+    fn stamp_all(&mut self, paths: &[PathBuf]) -> Stamps {
+        let suites: Vec<_> = suite::discover(paths).iter().flatten().map(|path| suite::tidy(path)).collect();
+        // Programs may read any file of the project.
+        let roots: BTreeSet<_> = suites.iter().filter_map(|path| suite::project_root(path)).collect();
+        let projects: Vec<_> = roots.iter().map(|root| suite::project_files(root)).collect();
+        self.freshness.is_partial = projects.iter().any(|files| files.len() >= suite::MOST_PROJECT_FILES);
+        self.authored.extend(suites);
+        let (mut stamps, named) = (Stamps::new(), self.authored.iter().chain(&self.used).cloned());
+        projects.into_iter().flatten().chain(named).for_each(|path| stamp(&mut stamps, path));
+        stamps
     }
 }

@@ -45,16 +45,16 @@ fn fall(change: &ScoreChange) -> (String, String) {
     let sentence = format!(
         "{} fell {}{}, past the tolerance of {}; most in {}",
         subject(&change.score),
-        from_to(change.settled.unwrap_or([change.before, change.after])),
-        if change.settled.is_some() { " with extra samples counted" } else { "" },
-        share(change.tolerance),
+        from_to(change.mean.settled.unwrap_or(change.mean.of_trials())),
+        if change.mean.settled.is_some() { " with extra samples counted" } else { "" },
+        share(change.mean.tolerance),
         some_of(&change.fell_most),
     );
     (format!("score {}", phrases::name(&change.score)), sentence)
 }
 
 pub fn went(change: &ScoreChange) -> String {
-    format!("{} went {}", subject(&change.score), from_to([change.before, change.after]))
+    format!("{} went {}", subject(&change.score), from_to(change.mean.of_trials()))
 }
 
 pub fn cleared(change: &ScoreChange) -> String {
@@ -64,7 +64,7 @@ pub fn cleared(change: &ScoreChange) -> String {
             went(change)
         );
     }
-    let more = change.settled.map(|means| format!("; with extra samples, {}", from_to(means)));
+    let more = change.mean.settled.map(|means| format!("; with extra samples, {}", from_to(means)));
     format!("the fall in {} is within noise{}", subject(&change.score), more.unwrap_or_default())
 }
 

@@ -177,6 +177,15 @@ pub fn standing(case: &CaseResult, score: &CaseScore) -> Option<String> {
     })
 }
 
+/// The tools that a failing trial called, if its case's accepted trials called others.
+pub fn other_tools(score: &CaseScore, trial: &Trial) -> Option<String> {
+    let [before, now] = [score.tools_before.as_ref()?, &trial.tools].map(|tools| match &tools[..] {
+        [] => "none".into(),
+        tools => some_of(tools),
+    });
+    Some(format!("{now} (baseline: {before})"))
+}
+
 /// What stopped a trial in error from being measured.
 pub fn error(trial: &Trial) -> &str {
     match &trial.problem {
@@ -259,9 +268,9 @@ fn rise(drift: &Drift) -> String {
     format!(
         "mean {} rose {}{}, past the tolerance of {}",
         figure(drift.figure),
-        from_to(drift.figure, drift.settled.unwrap_or([drift.before, drift.after])),
-        if drift.settled.is_some() { " with extra samples counted" } else { "" },
-        share(drift.tolerance),
+        from_to(drift.figure, drift.mean.settled.unwrap_or(drift.mean.of_trials())),
+        if drift.mean.settled.is_some() { " with extra samples counted" } else { "" },
+        share(drift.mean.tolerance),
     )
 }
 

@@ -65,11 +65,11 @@ pub fn doubts(score: &VariantScore) -> Vec<String> {
     let fall = since.pass_rates.filter(|_| since.fall_in_doubt).map(|[before, after]| {
         format!("the pass rate went from {} to {}, which may be noise", percent(before), percent(after))
     });
-    let rises = since.figures.iter().filter(|drift| drift.in_doubt).map(|drift| {
-        let change = phrases::from_to(drift.figure, [drift.before, drift.after]);
+    let rises = since.figures.iter().filter(|drift| drift.mean.in_doubt).map(|drift| {
+        let change = phrases::from_to(drift.figure, drift.mean.of_trials());
         format!("mean {} went {change}, which may be noise", phrases::figure(drift.figure))
     });
-    let scores = since.scores.iter().filter(|change| change.in_doubt);
+    let scores = since.scores.iter().filter(|change| change.mean.in_doubt);
     let scores = scores.map(|change| format!("{}, which may be noise", graded::went(change)));
     fall.into_iter().chain(rises).chain(scores).collect()
 }
@@ -85,17 +85,15 @@ pub fn cleared(since: &SinceBaseline) -> Vec<String> {
     let drift = since
         .has_drifted
         .then(|| "the pass rate fell with the accepted prompt too, so the model has drifted".to_owned());
-    let is_cleared = |drift: &&Drift| drift.is_past_tolerance() && !drift.regressed && !drift.in_doubt;
+    let is_cleared = |drift: &&Drift| drift.is_past_tolerance() && drift.mean.is_cleared();
     let rises = since.figures.iter().filter(is_cleared).map(|drift| {
         let more = drift
+            .mean
             .settled
             .map(|means| format!("; with extra samples, {}", phrases::from_to(drift.figure, means)));
         format!("the rise in {} is within noise{}", phrases::figure(drift.figure), more.unwrap_or_default())
     });
-    let scores = since
-        .scores
-        .iter()
-        .filter(|change| change.is_past_tolerance() && !change.regressed && !change.in_doubt);
+    let scores = since.scores.iter().filter(|change| change.is_past_tolerance() && change.mean.is_cleared());
     drift.into_iter().chain(rises).chain(scores.map(graded::cleared)).collect()
 }
 

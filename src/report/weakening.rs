@@ -87,7 +87,7 @@ pub fn lowered(suite: &SuiteScore) -> Vec<String> {
             format!(
                 "mean {} {}",
                 phrases::figure(drift.figure),
-                phrases::from_to(drift.figure, [drift.before, drift.after])
+                phrases::from_to(drift.figure, drift.mean.of_trials())
             )
         });
         let figures =

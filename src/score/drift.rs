@@ -19,15 +19,14 @@ pub enum Figure {
     StartCost,
 }
 
-/// One figure's mean for a trial, on both sides. Cost is in dollars, both sides at the same rates.
+/// How a mean stands to the baseline's.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Drift {
-    pub figure: Figure,
+pub struct MeanChange {
     pub before: f64,
     pub after: f64,
     pub tolerance: f64,
     pub regressed: bool,
-    /// Both means with the extra samples, where settling looked at a rise.
+    /// Both means with the extra samples, where settling looked at the change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub settled: Option<[f64; 2]>,
     /// Settling wants samples that are not recorded.
@@ -35,19 +34,36 @@ pub struct Drift {
     pub in_doubt: bool,
 }
 
+impl MeanChange {
+    /// Before and after, from the trials alone.
+    pub fn of_trials(&self) -> [f64; 2] {
+        [self.before, self.after]
+    }
+
+    /// It neither fails the gate nor waits for samples.
+    pub fn is_cleared(&self) -> bool {
+        !self.regressed && !self.in_doubt
+    }
+}
+
+/// One figure's mean for a trial, on both sides. Cost is in dollars, both sides at the same rates.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Drift {
+    pub figure: Figure,
+    #[serde(flatten)]
+    pub mean: MeanChange,
+}
+
 impl Drift {
     /// Whether the trials alone are past the tolerance, by noise or not.
     pub fn is_past_tolerance(&self) -> bool {
-        self.after > self.before * allowed_ratio(self.tolerance)
+        self.mean.after > self.mean.before * allowed_ratio(self.mean.tolerance)
     }
 
     /// As a fraction of the baseline; `None` for a rise from nothing.
     pub fn change(&self) -> Option<f64> {
-        if self.before > 0.0 {
-            Some(self.after / self.before - 1.0)
-        } else {
-            (self.after == 0.0).then_some(0.0)
-        }
+        let [before, after] = self.mean.of_trials();
+        if before > 0.0 { Some(after / before - 1.0) } else { (after == 0.0).then_some(0.0) }
     }
 }
 
@@ -145,22 +161,16 @@ impl Drifts {
                 _ => None,
             };
             let in_doubt = finding == Some(RiseFinding::InDoubt);
-            Drift { figure: FIGURES[at], before, after, tolerance, regressed, settled, in_doubt }
+            let mean = MeanChange { before, after, tolerance, regressed, settled, in_doubt };
+            Drift { figure: FIGURES[at], mean }
         };
         // Every trial shares one start, so more samples could not settle a rise in it.
         let of_start = |at: usize| {
             let (Sum { rise, cases, .. }, tolerance) = (self.starts[at], self.tolerances[at + 1]);
             let [before, after] = [rise.before, rise.after].map(|total| total / cases as f64);
             let regressed = after > before * allowed_ratio(tolerance);
-            Drift {
-                figure: START_FIGURES[at],
-                before,
-                after,
-                tolerance,
-                regressed,
-                settled: None,
-                in_doubt: false,
-            }
+            let mean = MeanChange { before, after, tolerance, regressed, settled: None, in_doubt: false };
+            Drift { figure: START_FIGURES[at], mean }
         };
         let starts = (0..START_FIGURES.len()).filter(|at| self.starts[*at].cases > 0).map(of_start);
         (0..FIGURES.len()).filter(|at| self.sums[*at].cases > 0).map(drift).chain(starts).collect()

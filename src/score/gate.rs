@@ -144,8 +144,8 @@ impl VariantScore {
         // Trials that are not measured may remove a doubt, so they come first.
         if since.is_left_to_merge || variant.trials().any(|trial| !trial.status.is_measured()) {
             since.fall_in_doubt = false;
-            since.figures.iter_mut().for_each(|drift| drift.in_doubt = false);
-            since.scores.iter_mut().for_each(|change| change.in_doubt = false);
+            since.figures.iter_mut().for_each(|drift| drift.mean.in_doubt = false);
+            since.scores.iter_mut().for_each(|change| change.mean.in_doubt = false);
         }
         Self::new(variant, cases, Some((since, &matched)))
     }
@@ -185,18 +185,18 @@ impl SinceBaseline {
     /// Whether a doubt about the whole suite is open.
     pub fn is_in_doubt(&self) -> bool {
         self.fall_in_doubt
-            || self.figures.iter().any(|drift| drift.in_doubt)
-            || self.scores.iter().any(|change| change.in_doubt)
+            || self.figures.iter().any(|drift| drift.mean.in_doubt)
+            || self.scores.iter().any(|change| change.mean.in_doubt)
     }
 
     /// The scores that fail the gate.
     pub fn fallen(&self) -> impl Iterator<Item = &ScoreChange> {
-        self.scores.iter().filter(|change| change.regressed)
+        self.scores.iter().filter(|change| change.mean.regressed)
     }
 
     /// The figures that fail the gate.
     pub fn risen(&self) -> impl Iterator<Item = &Drift> {
-        self.figures.iter().filter(|drift| drift.regressed)
+        self.figures.iter().filter(|drift| drift.mean.regressed)
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::comparison::FALSE_ALARMS;
+use super::drift::MeanChange;
 use super::matched::Matched;
 use super::results::measured;
 use super::settle::{SampledCase, ScoreEvidence, ScoreFinding, allowed_fall};
@@ -35,16 +36,8 @@ pub struct ScoreMean {
 pub struct ScoreChange {
     pub score: Arc<str>,
     pub cases: usize,
-    pub before: f64,
-    pub after: f64,
-    pub tolerance: f64,
-    pub regressed: bool,
-    /// Both means with the extra samples, where settling looked at a fall.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub settled: Option<[f64; 2]>,
-    /// Settling wants samples that are not recorded.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub in_doubt: bool,
+    #[serde(flatten)]
+    pub mean: MeanChange,
     /// A test runner's samples are too few to tell the fall from noise.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub too_few_samples: bool,
@@ -65,7 +58,7 @@ pub struct ScoreRank {
 impl ScoreChange {
     /// Whether the trials alone are past the tolerance, by noise or not.
     pub fn is_past_tolerance(&self) -> bool {
-        self.before - self.after > allowed_fall(self.before, self.tolerance)
+        self.mean.before - self.mean.after > allowed_fall(self.mean.before, self.mean.tolerance)
     }
 }
 
@@ -172,19 +165,16 @@ pub(super) fn changes(
     let change = |(score, finding): (ScoreEvidence, &ScoreFinding)| {
         let [before, after] = score.means(score.sampled.iter().map(|case| &case.trials)).map(rounded);
         let regressed = matches!(finding, ScoreFinding::Fell { .. });
+        let settled = match finding {
+            ScoreFinding::Noise { means } | ScoreFinding::Fell { means } => {
+                means.map(|means| means.map(rounded))
+            }
+            ScoreFinding::InDoubt | ScoreFinding::Untold => None,
+        };
+        let in_doubt = *finding == ScoreFinding::InDoubt;
         ScoreChange {
             cases: score.fixed.1 + score.sampled.len(),
-            before,
-            after,
-            tolerance: score.tolerance,
-            regressed,
-            settled: match finding {
-                ScoreFinding::Noise { means } | ScoreFinding::Fell { means } => {
-                    means.map(|means| means.map(rounded))
-                }
-                ScoreFinding::InDoubt | ScoreFinding::Untold => None,
-            },
-            in_doubt: *finding == ScoreFinding::InDoubt,
+            mean: MeanChange { before, after, tolerance: score.tolerance, regressed, settled, in_doubt },
             too_few_samples: *finding == ScoreFinding::Untold,
             fell_most: if regressed { fell_most(matched, &score.name) } else { Vec::new() },
             score: score.name,

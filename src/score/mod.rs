@@ -30,7 +30,7 @@ internal_use!({
     accept::NotMeasured,
     cause::{Cause, Divergence, GuiltyEdit},
     comparison::{Comparison, Rank, Separation},
-    drift::{Drift, Figure},
+    drift::{Drift, Figure, MeanChange},
     gate::{SinceBaseline, VersionChange},
     graded::{ScoreChange, ScoreMean, ScoreRank},
     tags::TagScore,

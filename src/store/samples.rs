@@ -62,30 +62,19 @@ fn name_key(variant: &str, case: &str) -> Digest {
 }
 
 impl Samples {
+    /// It checks every row, so that a verdict can rest on it.
     pub fn read(store: Store) -> Result<Self, StoreError> {
-        // This checks every row.
-        let generations = store.generations()?;
-        Self::read_rows(store, "series IS NOT NULL", &[], generations)
+        store.check_rows()?;
+        Self::read_rows(store, "series IS NOT NULL", &[])
     }
 
     /// Only the series that were ever recorded under this case's name. Like a listing, it checks no row, so
     /// it serves to show a recording and never for a verdict.
     pub fn of_case(store: Store, name: &str) -> Result<Self, StoreError> {
-        let generations = store.unchecked_generations()?;
-        Self::read_rows(
-            store,
-            "series IN (SELECT series FROM traces WHERE case_name = ?)",
-            &[&name],
-            generations,
-        )
+        Self::read_rows(store, "series IN (SELECT series FROM traces WHERE case_name = ?)", &[&name])
     }
 
-    fn read_rows(
-        store: Store,
-        filter: &str,
-        params: &[&dyn ToSql],
-        generations: Vec<(Digest, Generation)>,
-    ) -> Result<Self, StoreError> {
+    fn read_rows(store: Store, filter: &str, params: &[&dyn ToSql]) -> Result<Self, StoreError> {
         let mut entries = Vec::new();
         let sql = format!(
             "SELECT series, trial, generation, coalesce(ending, 'error') = 'error', {} FROM traces WHERE {filter}",
@@ -111,7 +100,8 @@ impl Samples {
             });
         }
         entries.sort_unstable();
-        let mut generations: HashMap<Digest, Generation> = generations.into_iter().collect();
+        let mut generations: HashMap<Digest, Generation> =
+            store.unchecked_generations()?.into_iter().collect();
         for entry in entries.iter().filter(|entry| entry.generation.0 > 0 && entry.has_answer) {
             let newest = generations.entry(entry.series).or_default();
             if newest.number < entry.generation.0 {

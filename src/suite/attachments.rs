@@ -82,6 +82,10 @@ impl Attachments {
         Ok(())
     }
 
+    pub fn into_paths(self) -> impl Iterator<Item = PathBuf> {
+        self.read.into_keys()
+    }
+
     fn file(&mut self, path: PathBuf) -> Result<Arc<Part>> {
         if let Some(known) = self.read.get(&path) {
             return Ok(Arc::clone(known));

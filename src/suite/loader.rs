@@ -29,6 +29,8 @@ pub struct Loader<'a> {
     pub last_row: HashMap<Span, (Digest, Arc<Check>)>,
     /// The digests of each tool backend and of the modules that it imports, by where it is written.
     pub definitions: HashMap<Span, (Digest, Digest)>,
+    /// Each command of those, with the folder that it runs in.
+    pub commands: Vec<(Vec<String>, PathBuf)>,
     pub attachments: Attachments,
     /// Each folder that a workspace is copied from.
     pub fixtures: HashMap<PathBuf, Arc<Workspace>>,
@@ -52,6 +54,7 @@ impl<'a> Loader<'a> {
             compiled: Compiled::default(),
             last_row: HashMap::new(),
             definitions: HashMap::new(),
+            commands: Vec::new(),
             attachments: Attachments::default(),
             fixtures: HashMap::new(),
         }

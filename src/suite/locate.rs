@@ -18,7 +18,7 @@ use crate::matching::{Edit, Site};
 const WINDOWS: [(usize, usize); 6] = [(48, 48), (16, 16), (0, 48), (48, 4), (0, 12), (12, 4)];
 const SHORTEST: usize = 5;
 const LARGEST_FILE: u64 = 1 << 20;
-const MOST_FILES: usize = 20_000;
+pub const MOST_PROJECT_FILES: usize = 20_000;
 /// Folders of a project that hold none of its author's text.
 const FOREIGN: [&str; 5] = ["node_modules", "__pycache__", "site-packages", "target", "traces"];
 
@@ -141,7 +141,7 @@ fn add_files(folder: &Path, files: &mut Vec<PathBuf>) {
     for entry in entries {
         let name = entry.file_name().to_string_lossy().into_owned();
         match entry.file_type() {
-            _ if name.starts_with('.') || FOREIGN.contains(&&*name) || files.len() >= MOST_FILES => {}
+            _ if name.starts_with('.') || FOREIGN.contains(&&*name) || files.len() >= MOST_PROJECT_FILES => {}
             Ok(kind) if kind.is_dir() => add_files(&entry.path(), files),
             Ok(kind) if kind.is_file() => files.push(entry.path()),
             _ => {}

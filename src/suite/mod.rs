@@ -39,7 +39,7 @@ pub(crate) use attachments::extension_of;
 pub use error::SuiteError;
 pub use layout::discover;
 pub(crate) use layout::{project_root, recorded_in, shown, tidy, traces_elsewhere};
-pub(crate) use locate::{as_written, locate, locate_again, project_files};
+pub(crate) use locate::{MOST_PROJECT_FILES, as_written, locate, locate_again, project_files};
 pub use plan::{Overrides, Suite};
 pub(crate) use secrets::{mask_names, masker};
 pub(crate) use test_file::{TestProject, tested_in};

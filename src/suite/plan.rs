@@ -14,6 +14,7 @@ use crate::chat::{Digest, Model, Prices};
 use crate::check::{Check, Place};
 use crate::matching::Volatile;
 use crate::tool::Toolbox;
+use crate::tool::files_read;
 use crate::upstream::Endpoints;
 
 /// A suite that has been read and checked.
@@ -29,6 +30,10 @@ pub struct Suite {
     /// Its YAML files, and the texts that they name.
     pub(super) files: Vec<PathBuf>,
     pub(super) datasets: Vec<PathBuf>,
+    /// Its attachments, and its workspaces' folders.
+    pub(super) fixtures: Vec<PathBuf>,
+    /// The commands of its tools, servers and checks, each with the folder that it runs in.
+    pub(super) commands: Vec<(Vec<String>, PathBuf)>,
     // The plan itself is no part of the API.
     #[doc(hidden)]
     pub variants: Vec<Variant>,
@@ -58,6 +63,15 @@ impl Suite {
     pub(crate) fn inputs(&self) -> impl Iterator<Item = PathBuf> {
         let written = [&self.baseline_path, &self.traces_path];
         self.files.iter().chain(&self.datasets).chain(written).map(|path| tidy(path))
+    }
+
+    /// The absolute paths of its attachments and workspaces, and of what its commands name or import.
+    pub(crate) fn used_files(&self) -> impl Iterator<Item = PathBuf> {
+        let programs = self.variants.iter().filter_map(|variant| variant.agent.program());
+        let commands = self.commands.iter().map(|(argv, folder)| (argv, folder));
+        let commands = commands.chain(programs.map(|program| (&program.argv, &program.folder)));
+        let files = commands.flat_map(|(argv, folder)| files_read(argv, folder));
+        files.chain(self.fixtures.iter().cloned()).map(|path| tidy(&path))
     }
 
     /// Whether even a replay of it runs a program that it names: an agent, or a `command` check.

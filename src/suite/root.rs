@@ -157,6 +157,8 @@ pub fn build(
         cases,
         files: loader.sources.paths(),
         datasets: std::mem::take(&mut loader.sources.datasets),
+        fixtures: loader.fixtures.into_keys().chain(loader.attachments.into_paths()).collect(),
+        commands: loader.commands,
         endpoints: loader.endpoints,
         prices: Arc::new(providers::prices(file.prices)),
         masks: loader.patterns.masks,

@@ -207,11 +207,12 @@ pub fn backend_digests(loader: &mut Loader<'_>, span: Span, backend: &Backend) -
     if let (Backend::Command { .. }, Some(known)) = (backend, loader.definitions.get(&span)) {
         return Ok(*known);
     }
-    if let Backend::Command { argv, folder } = backend
-        && let Some(script) = script_of(argv).map(|script| folder.join(script))
-    {
-        // The interpreter would start, and the model would be paid to read its complaint.
-        script.metadata().map_err(|error| unreadable(&script, &error).or_at(span))?;
+    if let Backend::Command { argv, folder } = backend {
+        if let Some(script) = script_of(argv).map(|script| folder.join(script)) {
+            // The interpreter would start, and the model would be paid to read its complaint.
+            script.metadata().map_err(|error| unreadable(&script, &error).or_at(span))?;
+        }
+        loader.commands.push((argv.clone(), folder.clone()));
     }
     let digests = backend.digest().and_then(|definition| Ok((definition, backend.code()?)));
     let digests = digests.map_err(|error| span.problem(error.to_string()))?;

@@ -55,8 +55,7 @@ impl Backend {
     /// recordings in format 1 lack it.
     pub fn code(&self) -> io::Result<Digest> {
         let Self::Command { argv, folder } = self else { return Ok(Digest::default()) };
-        let files = inputs(argv).into_iter().map(|name| folder.join(name)).filter(|path| path.is_file());
-        imports::digest(files.collect(), folder).map_err(|error| {
+        imports::digest(named_files(argv, folder), folder).map_err(|error| {
             io::Error::new(error.kind(), format!("cannot read a module that it imports: {error}"))
         })
     }
@@ -79,9 +78,18 @@ pub fn scripts_text(argv: &[String], folder: &Path) -> io::Result<String> {
     files.iter().map(|file| Ok(String::from_utf8_lossy(&std::fs::read(file)?).into_owned() + "\n")).collect()
 }
 
+/// The files that a command names, and the modules that they import if those can be read.
+pub fn files_read(argv: &[String], folder: &Path) -> Vec<PathBuf> {
+    let named = named_files(argv, folder);
+    [imports::modules(named.clone(), folder).unwrap_or_default(), named].concat()
+}
+
 fn scripts(argv: &[String], folder: &Path) -> Vec<PathBuf> {
-    let paths = inputs(argv).into_iter().map(|input| folder.join(input));
-    paths.filter(|path| imports::is_script(path) && path.is_file()).collect()
+    named_files(argv, folder).into_iter().filter(|path| imports::is_script(path)).collect()
+}
+
+fn named_files(argv: &[String], folder: &Path) -> Vec<PathBuf> {
+    inputs(argv).into_iter().map(|input| folder.join(input)).filter(|path| path.is_file()).collect()
 }
 
 /// Every word that may be the path of a file that the command reads.

@@ -25,7 +25,7 @@ use serde_json::Value;
 pub use arguments::{Arguments, BadSchema, COMPLAINT_START};
 pub use connection_guard::ConnectionGuard;
 pub use context::{ToolContext, WORKSPACE_MARK, WORKSPACE_VARIABLE};
-pub use definition::{scripts_digest, scripts_text};
+pub use definition::{files_read, scripts_digest, scripts_text};
 pub use fault::{Fault, Faults};
 pub use mcp::{McpConnections, McpServer, Transport};
 pub use repair::{Repaired, Unrepairable, repair};

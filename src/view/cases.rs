@@ -8,9 +8,7 @@ use serde::Serialize;
 use crate::check::Finding;
 use crate::report::settling::of;
 use crate::report::{causes, graded, phrases};
-use crate::score::{
-    CaseResult, CaseScore, Learnt, Passes, Problem, Status, SuiteScore, Trial, VariantResult,
-};
+use crate::score::{CaseResult, CaseScore, Learnt, Passes, Status, SuiteScore, Trial, VariantResult};
 
 #[derive(Serialize)]
 pub struct CaseView<'a> {
@@ -40,11 +38,13 @@ struct TrialView<'a> {
     scores: BTreeMap<&'a str, String>,
     findings: &'a [Finding],
     #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Option<String>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    stderr: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
     accepted: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     problem: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    stale_round: Option<usize>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     confirms: bool,
 }
@@ -67,6 +67,7 @@ impl<'a> CaseView<'a> {
     ) -> Self {
         let trials = case.samples().enumerate().map(|(at, trial)| TrialView {
             accepted: suite.accepted_trace(variant, case, trial),
+            tools: phrases::other_tools(score, trial).filter(|_| trial.status == Status::Fail),
             confirms: at >= case.trials.len(),
             ..TrialView::of(trial)
         });
@@ -92,12 +93,10 @@ impl<'a> TrialView<'a> {
             output: &trial.output,
             scores: trial.scores().into_iter().map(|(name, score)| (name, graded::number(score))).collect(),
             findings: &trial.findings,
+            tools: None,
+            stderr: &trial.stderr,
             accepted: None,
             problem: phrases::problem(trial),
-            stale_round: match trial.problem {
-                Some(Problem::Stale { round, .. }) => Some(round),
-                _ => None,
-            },
             confirms: false,
         }
     }

@@ -16,6 +16,8 @@ pub struct CauseView<'a> {
     claim: String,
     edits: Vec<EditView>,
     cases: Vec<&'a str>,
+    /// Those cases' samples.
+    traces: Vec<&'a str>,
     evidence: String,
     caveats: Vec<String>,
     divergence: Option<DivergenceView<'a>>,
@@ -48,11 +50,13 @@ pub fn of(suite: &SuiteScore) -> Vec<CauseView<'_>> {
 impl<'a> CauseView<'a> {
     fn of(suite: &SuiteScore, variant: &VariantResult, blamed: &Blamed<'a>) -> Self {
         let diffs = changed_requests(suite, variant, blamed).unwrap_or_default();
+        let samples = blamed.broken.iter().flat_map(|(case, _)| case.samples());
         Self {
             subject: phrases::subject(suite, variant),
             claim: blamed.claim(),
             edits: blamed.edits.iter().map(|guilty| EditView::of(guilty, &diffs)).collect(),
             cases: blamed.broken.iter().map(|(case, _)| &*case.name).collect(),
+            traces: samples.filter_map(|sample| sample.trace.as_deref()).collect(),
             evidence: blamed.evidence(),
             caveats: blamed.caveats().collect(),
             divergence: blamed.divergence().map(|(case, divergence)| DivergenceView {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::linked;
 use super::scores::Scores;
-use crate::project::{Replayed, TraceFiles};
+use crate::project::{Freshness, Replayed, TraceFiles};
 use crate::report::phrases::{plural, some_of};
 use crate::store::Query;
 use crate::suite;
@@ -16,22 +16,21 @@ pub struct ReplayView<'a> {
     run: Option<Scores<'a>>,
     comparisons: Vec<Scores<'a>>,
     left_out: &'a [String],
-    /// Why the scores may be out of date.
-    caveat: Option<String>,
+    lone: &'a [String],
+    notes: &'a BTreeSet<String>,
     /// The traces that the scores name and the viewer's files lack.
     absent: BTreeSet<&'a str>,
 }
 
 impl<'a> ReplayView<'a> {
     pub fn of(
-        Replayed { gate, comparisons, left_out, changed_meanwhile }: &'a Replayed,
+        Replayed { gate, comparisons, left_out, lone, notes }: &'a Replayed,
         files: &TraceFiles,
     ) -> Self {
         let mut run = gate.as_ref().map(Scores::of);
         if let Some(run) = run.as_mut().filter(|_| !left_out.is_empty()) {
             run.headline += &format!("; {} not replayed", plural(left_out.len(), "suite"));
         }
-        let changed = some_of(changed_meanwhile.iter().map(|path| suite::shown(path).to_string_lossy()));
         // The list of traces says why a file cannot be read.
         let places = files.open().ok().and_then(|archive| archive.places(&Query::default()).ok());
         let held: HashSet<String> = places.into_iter().flatten().map(|(.., id)| id).collect();
@@ -41,10 +40,24 @@ impl<'a> ReplayView<'a> {
             run,
             comparisons: comparisons.iter().map(Scores::of).collect(),
             left_out,
-            caveat: (!changed.is_empty()).then(|| {
-                format!("{changed} changed while programs ran. If that was your edit, replay again.")
-            }),
+            lone,
+            notes,
             absent: named.filter(|id| !held.contains(*id)).collect(),
         }
     }
+}
+
+/// Why a verdict may be out of date although no replay is due.
+pub fn doubts(Freshness { unexplained, is_partial, .. }: &Freshness) -> Vec<String> {
+    let changed = some_of(unexplained.iter().map(|path| suite::shown(path).to_string_lossy()));
+    let changed = (!changed.is_empty())
+        .then(|| format!("{changed} changed while programs ran. If that was your edit, replay again."));
+    let partial = is_partial.then(|| {
+        let most = plural(suite::MOST_PROJECT_FILES, "file");
+        format!(
+            "Only this project's first {most} are watched, and those that its suites name. \
+             If you edit another that a program reads, replay again."
+        )
+    });
+    changed.into_iter().chain(partial).collect()
 }

@@ -14,10 +14,11 @@ use crate::report::summary::{Block, Grid, Summary, answer, breakdown, footnotes,
 use crate::report::text::or_unknown;
 use crate::report::{graded, weakening};
 use crate::score::{
-    Counts, Figure, Metrics, RunScore, SinceBaseline, SuiteScore, VariantResult, VariantScore, Verdict,
+    Counts, Figure, RunScore, SinceBaseline, SuiteScore, VariantResult, VariantScore, Verdict,
 };
+use crate::suite::traces_elsewhere;
 
-/// The terminal's blocks that the page shows in a form of its own: in the grid, or as a cause.
+/// A gate's blocks that the page shows in a form of its own: in the grid, or as a cause.
 const SHOWN_OTHERWISE: [&str; 5] = ["FAIL", "LOWER", "KNOWN", "FLAKY", "CAUSE"];
 
 #[derive(Serialize)]
@@ -50,6 +51,8 @@ struct Notice {
 #[derive(Serialize)]
 struct SuiteView<'a> {
     name: &'a str,
+    /// Its trace file, if other commands find it only when given `--db`.
+    db: Option<String>,
     variants: Vec<VariantView<'a>>,
     /// One for each case.
     inputs: Vec<&'a str>,
@@ -82,8 +85,9 @@ struct VariantView<'a> {
 struct FigureView {
     name: &'static str,
     value: String,
-    before: Option<String>,
+    /// How it stands to the baseline: a change, if there is one, and the words that follow it.
     change: Option<String>,
+    against: String,
     /// `regressed`, `worse`, `better` or `same`.
     trend: &'static str,
 }
@@ -97,14 +101,13 @@ impl From<Block> for Notice {
 impl<'a> Scores<'a> {
     pub fn of(run: &'a RunScore) -> Self {
         let summary = if run.gate { Summary::of_gate(run) } else { Summary::of_comparison(run) };
-        let is_lost_suite =
-            |heading: &str| run.lost_suites.iter().any(|suite| weakening::lost_suite(suite) == heading);
-        let blocks = summary
-            .blocks
-            .into_iter()
-            .rev()
-            .filter(|block| !SHOWN_OTHERWISE.contains(&block.label) || is_lost_suite(&block.heading));
-        let mut notices: Vec<_> = blocks.map(Notice::from).collect();
+        let is_shown = |block: &Block| {
+            !run.gate
+                || !SHOWN_OTHERWISE.contains(&block.label)
+                || run.lost_suites.iter().any(|suite| weakening::lost_suite(suite) == block.heading)
+        };
+        let mut notices: Vec<_> =
+            summary.blocks.into_iter().rev().filter(is_shown).map(Notice::from).collect();
         // Reversed, the causes of one kind would read narrowest first.
         notices.chunk_by_mut(|one, other| one.label == other.label).for_each(<[_]>::reverse);
         let mut suites: Vec<_> = run.suites.iter().collect();
@@ -149,6 +152,7 @@ impl<'a> SuiteView<'a> {
         let first = suite.result.variants.iter().take(1);
         Self {
             name: &suite.result.name,
+            db: traces_elsewhere(&suite.result.path).map(|path| path.display().to_string()),
             variants: variants.collect(),
             inputs: first.flat_map(|variant| &variant.cases).map(|case| &*case.input).collect(),
             causes: causes::of(suite),
@@ -162,44 +166,59 @@ impl<'a> SuiteView<'a> {
     }
 }
 
+/// How a figure stands to the baseline's.
+struct Since {
+    before: String,
+    change: String,
+    trend: &'static str,
+}
+
 fn figures(variant: &VariantResult, score: &VariantScore) -> Vec<FigureView> {
     let Some(metrics) = &score.metrics else { return Vec::new() };
-    let since = score.baseline.as_ref();
+    let baseline = score.baseline.as_ref();
+    let coverage = baseline.map(|since| phrases::coverage(variant, since)).unwrap_or_default();
+    let view = |name, value, since: Option<Since>| {
+        let (change, against, trend) = match since {
+            None if baseline.is_none() => (None, "no baseline".into(), "same"),
+            None => (None, "not compared".into(), "same"),
+            Some(Since { trend: "same", .. }) => (None, format!("same as the baseline{coverage}"), "same"),
+            Some(Since { before, change, trend }) => {
+                (Some(change), format!("from {before}{coverage}"), trend)
+            }
+        };
+        FigureView { name, value, change, against, trend }
+    };
     let means = [
         ("Mean rounds", Figure::Rounds, Some(metrics.mean_rounds)),
         ("Cost per task", Figure::Cost, metrics.cost_per_task.map(Usd::dollars)),
         ("Tokens per task", Figure::Tokens, metrics.tokens_per_task),
     ];
-    let means = means.map(|(name, figure, value)| mean(name, figure, value, since));
-    let coverage = since.map(|since| phrases::coverage(variant, since)).unwrap_or_default();
-    let covered =
-        |figure: FigureView| FigureView { change: figure.change.map(|change| change + &coverage), ..figure };
-    std::iter::once(pass_rate(score, metrics, since)).chain(means).map(covered).collect()
+    let means = means.map(|(name, figure, value)| {
+        let value = or_unknown(value.map(|value| phrases::mean(figure, value)));
+        view(name, value, baseline.and_then(|since| mean(figure, since)))
+    });
+    std::iter::once(view("Pass rate", percent(metrics.pass_rate), pass_rate(score))).chain(means).collect()
 }
 
-fn pass_rate(score: &VariantScore, metrics: &Metrics, since: Option<&SinceBaseline>) -> FigureView {
-    let rates = since.and_then(|since| since.pass_rates);
-    let regressed = since.is_some_and(|since| since.fall_p.is_some())
-        || score.cases.iter().any(|case| case.regression().is_some());
-    FigureView {
-        name: "Pass rate",
-        value: percent(metrics.pass_rate),
-        before: rates.map(|[before, _]| percent(before)),
-        change: rates.map(|[before, after]| change(after - before, " pts")),
-        trend: trend(rates.map_or(0.0, |[before, after]| before - after), regressed),
-    }
+fn pass_rate(score: &VariantScore) -> Option<Since> {
+    let since = score.baseline.as_ref()?;
+    let [before, after] = since.pass_rates?;
+    let regressed = since.fall_p.is_some() || score.cases.iter().any(|case| case.regression().is_some());
+    Some(Since {
+        before: percent(before),
+        change: change(after - before, " pts"),
+        trend: trend(before - after, regressed),
+    })
 }
 
-fn mean(name: &'static str, figure: Figure, value: Option<f64>, since: Option<&SinceBaseline>) -> FigureView {
-    let since = since.filter(|since| !since.lacking.contains(&figure));
-    let drift = since.and_then(|since| since.figures.iter().find(|drift| drift.figure == figure));
-    FigureView {
-        name,
-        value: or_unknown(value.map(|value| phrases::mean(figure, value))),
-        before: drift.map(|drift| phrases::mean(figure, drift.before)),
-        change: drift.map(|drift| drift.change().map_or("from 0".into(), |rise| change(rise, "%"))),
-        trend: drift.map_or("same", |drift| trend(drift.change().unwrap_or(1.0), drift.regressed)),
-    }
+fn mean(figure: Figure, since: &SinceBaseline) -> Option<Since> {
+    let drift =
+        since.figures.iter().find(|drift| drift.figure == figure && !since.lacking.contains(&figure))?;
+    Some(Since {
+        before: phrases::mean(figure, drift.mean.before),
+        change: drift.change().map_or("up".into(), |rise| change(rise, "%")),
+        trend: trend(drift.change().unwrap_or(1.0), drift.mean.regressed),
+    })
 }
 
 fn trend(worsening: f64, regressed: bool) -> &'static str {

@@ -18,16 +18,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::content::{Content, Diff};
 use super::messages::Prompts;
-use super::replay::ReplayView;
+use super::replay::{self, ReplayView};
 use super::{listing, page};
-use crate::project::{self, LookupError, Overview, ReplayScope, TraceFiles};
+use crate::project::{self, LookupError, Overview, ReplayScope};
 use crate::store::{self, Archive};
 use crate::trace::Trace;
-
-struct Viewer {
-    traces: TraceFiles,
-    overview: Overview,
-}
 
 type AnyError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -41,17 +36,20 @@ const HEADERS: [(&str, &str); 5] = [
 ];
 
 /// Runs until it is dropped. Each request opens the files anew, to show what was written meanwhile.
-pub async fn serve(listener: TcpListener, files: TraceFiles, overview: Overview) -> io::Result<()> {
+pub async fn serve(listener: TcpListener, overview: Overview) -> io::Result<()> {
     let router = Router::new()
         .route("/", get(async || Html(page::document(""))))
         .route("/api/status", get(status))
         .route("/api/traces", get(traces))
         .route("/api/trace", get(trace))
         .route("/api/diff", get(diff))
-        .route("/api/run", get(async |State(viewer)| scores(viewer, ReplayScope::Gate).await))
-        .route("/api/comparison", get(async |State(viewer)| scores(viewer, ReplayScope::Comparison).await))
+        .route("/api/run", get(async |State(overview)| scores(overview, ReplayScope::Gate).await))
+        .route(
+            "/api/comparison",
+            get(async |State(overview)| scores(overview, ReplayScope::Comparison).await),
+        )
         .layer(middleware::from_fn(guard))
-        .with_state(Arc::new(Viewer { traces: files, overview }));
+        .with_state(Arc::new(overview));
     axum::serve(listener, router).await
 }
 
@@ -82,12 +80,24 @@ fn named(archive: &Archive, name: &str) -> Result<Trace, LookupError> {
     Ok(Handle::current().block_on(project::locate(archive, name))?.trace)
 }
 
-async fn status(State(viewer): State<Arc<Viewer>>) -> Response {
+#[derive(Deserialize)]
+struct Poll {
+    /// Every open page is to replay again.
+    again: Option<String>,
+}
+
+async fn status(State(overview): State<Arc<Overview>>, Query(Poll { again }): Query<Poll>) -> Response {
     answer(move || {
-        let (path, is_file) = (viewer.traces.path(), viewer.traces.is_file());
-        let revision =
-            format!("{}-{}", store::revision(&viewer.traces.list()?)?.short(), viewer.overview.revision());
-        encoded(&json!({ "revision": revision, "place": path.to_string_lossy(), "is_file": is_file }))
+        if again.is_some() {
+            overview.expire();
+        }
+        let (traces, freshness) = (overview.traces(), overview.freshness());
+        encoded(&json!({
+            "revision": format!("{}-{}", store::revision(&traces.list()?)?.short(), freshness.revision),
+            "doubts": replay::doubts(&freshness),
+            "place": traces.path().to_string_lossy(),
+            "is_file": traces.is_file(),
+        }))
     })
     .await
 }
@@ -102,7 +112,7 @@ struct Search {
 }
 
 async fn traces(
-    State(viewer): State<Arc<Viewer>>,
+    State(overview): State<Arc<Overview>>,
     Query(Search { search, conditions, page }): Query<Search>,
 ) -> Response {
     // The page drops a search when the next key is typed, and that drops this future.
@@ -112,7 +122,7 @@ async fn traces(
         Ok(conditions) => conditions,
         Err::<_, String>(cause) => return (StatusCode::BAD_REQUEST, cause).into_response(),
     };
-    answer(move || encoded(&listing::page(&viewer.traces.open()?, &search, conditions, page, &unwanted)?))
+    answer(move || encoded(&listing::page(&overview.traces().open()?, &search, conditions, page, &unwanted)?))
         .await
 }
 
@@ -121,9 +131,9 @@ struct Named {
     name: String,
 }
 
-async fn trace(State(viewer): State<Arc<Viewer>>, Query(Named { name }): Query<Named>) -> Response {
+async fn trace(State(overview): State<Arc<Overview>>, Query(Named { name }): Query<Named>) -> Response {
     answer(move || {
-        let archive = viewer.traces.open()?;
+        let archive = overview.traces().open()?;
         let (trace, mut prompts) = (named(&archive, &name)?, Prompts::default());
         let content = Content::of(&trace, &mut prompts);
         let absent = match &trace.header.parent {
@@ -141,18 +151,18 @@ struct Sides {
     b: String,
 }
 
-async fn diff(State(viewer): State<Arc<Viewer>>, Query(Sides { a, b }): Query<Sides>) -> Response {
+async fn diff(State(overview): State<Arc<Overview>>, Query(Sides { a, b }): Query<Sides>) -> Response {
     answer(move || {
-        let archive = viewer.traces.open()?;
+        let archive = overview.traces().open()?;
         encoded(&Diff::of(&named(&archive, &a)?, &named(&archive, &b)?))
     })
     .await
 }
 
-async fn scores(viewer: Arc<Viewer>, scope: ReplayScope) -> Response {
+async fn scores(overview: Arc<Overview>, scope: ReplayScope) -> Response {
     answer(move || {
-        let replayed = Handle::current().block_on(viewer.overview.replay(scope));
-        encoded(&ReplayView::of(&replayed, &viewer.traces))
+        let replayed = Handle::current().block_on(overview.replay(scope));
+        encoded(&ReplayView::of(&replayed, overview.traces()))
     })
     .await
 }

@@ -51,6 +51,22 @@ void test("after a comparison with fewer trials than the suite asks for, it has 
   await shop.accept();
   const printed = await shop.run(`compare ${models("large", "tiny")} --trials 1 --record`);
   await visit(`${await shop.serve()}#/compare`, (page) => matchesTerminal(page, printed));
+  shop.suite("cold", { ...PROMPTS, trials: 3 });
+  const named = await shop.run("compare suites/cold.yaml --trials 1 --record");
+  await visit(`${await shop.serve()}#/compare`, (page) => matchesTerminal(page, named));
+});
+
+void test("it has the terminal's notices, and names the suites that have nothing to compare", async (context) => {
+  const shop = await Shop.open(context);
+  shop.suite("desk", { models: ["shop/large", "shop/small"], model: undefined, trials: 2, cases: [...CASES, { name: "pay", input: "Pay.", skip: "the till is shut" }] });
+  shop.suite("solo");
+  for (const home of await shop.servedAndWritten("compare --record")) {
+    await visit(`${home}#/compare`, async (page) => {
+      await sees(page, ".notice", "pay: the till is shut");
+      await sees(page, ".notice", "flakydesk [shop/small]: refund");
+      await sees(page, ".remarks", "for lack of a second model or variant: solo.");
+    });
+  }
 });
 
 void test("settling's samples are not taken for more trials", async (context) => {

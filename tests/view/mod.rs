@@ -120,6 +120,20 @@ fn a_program_starts_only_when_asked_and_a_partial_run_is_not_green() {
 }
 
 #[test]
+fn past_the_files_that_it_watches_it_says_so_and_still_sees_a_suite_change() {
+    let project = recorded(1, 1, DONE);
+    project.write("assets/0", "");
+    let (viewer, first) = (Viewer::start(&project, ""), project.path("assets/0"));
+    viewer.json("run");
+    assert_eq!(viewer.json("status")["doubts"], json!([]));
+    (1..20_000).for_each(|n| std::fs::hard_link(&first, first.with_file_name(n.to_string())).unwrap());
+    let status = viewer.json("status");
+    insta::assert_snapshot!(status["doubts"][0].as_str().unwrap(), @"Only this project's first 20,000 files are watched, and those that its suites name. If you edit another that a program reads, replay again.");
+    project.write("suites/desk.yaml", project.read("suites/desk.yaml").replace("Done", "Finished"));
+    assert_ne!(viewer.json("status")["revision"], status["revision"]);
+}
+
+#[test]
 fn what_does_not_exist_is_refused_before_it_listens() {
     let project = recorded(1, 1, DONE);
     project.run("view --db absent.db").exits(2).says("absent.db: there is no such trace file");

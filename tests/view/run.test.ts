@@ -1,80 +1,13 @@
 // The Run view, served and as a report.
 
 import assert from "node:assert/strict";
-import { readFileSync, rmSync } from "node:fs";
+import { renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { setTimeout } from "node:timers/promises";
-
-import type { Page } from "playwright-core";
 
 import { CASES, Shop } from "./shop.js";
+import { openCase, texts, verdictIs } from "./run-page.js";
 import { goBack, sees, visit } from "./visit.js";
-
-const texts = (page: Page, selector: string): Promise<string[]> => page.locator(selector).allTextContents();
-const verdictIs = (page: Page, label: string): Promise<void> => sees(page, ".verdict .label", label);
-const openCase = (page: Page, name: string): Promise<void> => page.locator(".case > summary", { hasText: name }).first().click();
-
-void test("an edit to a check, a prompt, a dataset or a baseline changes the verdict by itself, and buys nothing", async (context) => {
-  const shop = await Shop.open(context);
-  const settings = { agent: { system: { file: "../prompt.md" } }, cases: [...CASES, { dataset: "../.hidden/rows.jsonl", input: "{{ ask }}" }] };
-  shop.write("prompt.md", "Be careful.");
-  shop.write(".hidden/rows.jsonl", '{"ask": "Hello."}\n');
-  shop.suite("desk", settings);
-  await shop.accept();
-  const [calls, baseline] = [shop.calls, readFileSync(join(shop.folder, "suites/desk.snap"), "utf8")];
-  await visit(`${await shop.serve()}#/run`, async (page) => {
-    await verdictIs(page, "PASS");
-    await openCase(page, "refund");
-    await page.keyboard.press("/");
-    await page.keyboard.insertText("tea");
-    shop.suite("desk", { ...settings, expect: [{ contains: "Thanks" }] });
-    await verdictIs(page, "FAIL");
-    assert.match(await page.title(), /^FAIL/);
-    await sees(page, ".case[open] .finding", "Thanks");
-    await page.keyboard.insertText("pot");
-    assert.equal(await page.locator("input").inputValue(), "teapot");
-    shop.suite("desk", settings);
-    await verdictIs(page, "PASS");
-    const edits = [
-      ["prompt.md", "Be hasty.", "Be careful.", "INCOMPLETE"],
-      [".hidden/rows.jsonl", '{"ask": "Goodbye."}\n', '{"ask": "Hello."}\n', "INCOMPLETE"],
-      ["suites/desk.snap", "<<<<<<< ours\n", baseline, "NOT RUN"],
-    ] as const;
-    for (const [path, edited, original, verdict] of edits) {
-      shop.write(path, edited);
-      await verdictIs(page, verdict);
-      shop.write(path, original);
-      await verdictIs(page, "PASS");
-    }
-    shop.suite("new", { expects: [] });
-    await sees(page, ".verdict", "1 suite not replayed");
-    await verdictIs(page, "INCOMPLETE");
-  });
-  assert.equal(shop.calls, calls);
-});
-
-void test("with --run-programs an edit to a program counts, and the files that it writes start no replay", async (context) => {
-  const shop = await Shop.open(context);
-  const check = (code: number): string => `require("fs").appendFileSync("check.log", "x"); process.exitCode = ${String(code)};`;
-  const runs = (): number => readFileSync(join(shop.folder, "suites/check.log")).length;
-  shop.write("suites/check.cjs", check(0));
-  shop.suite("desk", { expect: [{ command: [process.execPath, "check.cjs"] }] });
-  await shop.accept();
-  await visit(`${await shop.serve("--run-programs")}#/run`, async (page) => {
-    await verdictIs(page, "PASS");
-    await sees(page, ".caveat", "suites/check.log changed while programs ran");
-    const before = runs();
-    await setTimeout(2500);
-    assert.equal(runs(), before);
-    shop.write("suites/check.cjs", check(1));
-    await verdictIs(page, "FAIL");
-    const again = page.waitForResponse(/api\/run/);
-    await page.getByRole("button", { name: "Replay again" }).click();
-    await again;
-    assert.equal(runs(), before + 2 * CASES.length);
-  });
-});
 
 void test("a suite whose every case is skipped is not run, and never a pass", async (context) => {
   const shop = await Shop.open(context);
@@ -162,6 +95,11 @@ void test("a settled regression shows both agents' samples, and its cause among 
       await sees(page, ".evidence", "With the accepted prompt");
       assert.deepEqual((await texts(page, ".evidence strong")).slice(0, 2), [`${now} pass`, `${accepted} pass`]);
       assert.equal(`0 of ${String(await page.locator(".sample.bad").count())}`, now);
+      await page.getByRole("link", { name: "Diff against accepted" }).first().click();
+      await sees(page, ".pair .blamed", "The marked lines are the cause");
+      assert.deepEqual(await texts(page, ".pair .guilty > :last-child"), ["Be careful.", "Be hasty."]);
+      assert.equal(await page.locator(".pair .bystander").count(), 3);
+      await goBack(page);
       await page.locator("a.sample.good").first().click();
       await sees(page, ".round", "Done.");
       await goBack(page);
@@ -198,6 +136,49 @@ void test("a round that `fork` would refuse offers its reason, and no ready comm
     const reason = (await page.getByRole("button", { name: "Copy fork…" }).getAttribute("title")) ?? "no reason";
     assert.ok(refusal.includes(reason), `${reason}\n${refusal}`);
     assert.equal(await page.getByRole("button", { name: "Copy fork", exact: true }).count(), 0);
+  });
+});
+
+void test("the report of another project's suite gives a `fork` command that finds the trace", async (context) => {
+  const shop = await Shop.open(context);
+  shop.suite("desk");
+  shop.write("other/README", "");
+  renameSync(join(shop.folder, "suites"), join(shop.folder, "other/suites"));
+  await shop.run("run other/suites --record -o report.html");
+  await visit(shop.report, async (page) => {
+    await openCase(page, "refund");
+    await page.getByRole("link", { name: "Open trace" }).click();
+    const command = (await page.getByRole("button", { name: "Copy fork", exact: true }).getAttribute("title")) ?? "";
+    assert.match(await shop.run(command.replace("evalharness ", "")), /Done/);
+  });
+});
+
+void test("a figure says which cases it was compared on, and a failed program's stderr is shown", async (context) => {
+  const shop = await Shop.open(context);
+  shop.suite("desk");
+  await shop.accept();
+  shop.suite("desk", { cases: [...CASES, { name: "hello", input: "Hello." }] });
+  shop.suite("program", { agent: { command: [process.execPath, "-e", "console.error('no' + ' till'); process.exit(1)"] }, cases: [{ name: "pay", input: "Pay." }] });
+  await shop.run("run --record -o report.html", 3);
+  await visit(shop.report, async (page) => {
+    await sees(page, ".reading", "same as the baseline on 2 of 3 cases");
+    await openCase(page, "pay");
+    await sees(page, ".trial .code", "no till");
+  });
+});
+
+void test("a renamed suite and a damaged trace file read as in the terminal", async (context) => {
+  const shop = await Shop.open(context);
+  shop.suite("desk");
+  shop.suite("till", { cases: [{ name: "pay", input: "Pay." }] });
+  await shop.run("run --record");
+  renameSync(join(shop.folder, "suites/desk.yaml"), join(shop.folder, "suites/counter.yaml"));
+  shop.write("traces/till.db", "<<<<<<< ours\n");
+  const printed = await shop.run("run", 3);
+  await visit(`${await shop.serve()}#/run`, async (page) => {
+    await sees(page, ".notice", "rename it to traces/counter.db");
+    await sees(page, ".notice", "traces/till.db");
+    assert.ok(printed.includes(`INCOMPLETE ${await page.locator("h1").innerText()}\n`), printed);
   });
 });
 

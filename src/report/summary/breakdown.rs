@@ -95,7 +95,7 @@ pub fn scores(run: &RunScore) -> Option<Grid> {
                 _ => format!("{} of {}", text::count(scored), text::count(scored + without)),
             },
             mean(score),
-            change.map(|change| format!("({})", relative([change.before, change.after]))).unwrap_or_default(),
+            change.map(|change| format!("({})", relative(change.mean.of_trials()))).unwrap_or_default(),
             variant.graded_ranks.get(&score.name).map(against_best).unwrap_or_default(),
         ]);
         cells

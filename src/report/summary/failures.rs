@@ -2,7 +2,7 @@
 
 use super::Block;
 use crate::report::graded;
-use crate::report::phrases::{self, name, plural, some_of};
+use crate::report::phrases::{self, name, plural};
 use crate::report::text::{ACCENT, BAD, DIM, WARN, one_line};
 use crate::report::weakening;
 use crate::score::{
@@ -130,13 +130,7 @@ fn in_full(suite: &SuiteScore, variant: &VariantResult, case: &CaseResult, score
             .lines
             .push(format!("{DIM}and {}{DIM:#}", plural(trial.findings.len() - FINDINGS, "more check")));
     }
-    if let Some(before) = &score.tools_before {
-        let [before, now] = [before, &trial.tools].map(|tools| match &tools[..] {
-            [] => "none".into(),
-            tools => some_of(tools),
-        });
-        block.lines.push(field("tools", &format!("{now} (baseline: {before})")));
-    }
+    block.lines.extend(phrases::other_tools(score, trial).map(|tools| field("tools", &tools)));
     block.lines.extend(stderr(trial).map(|line| field("stderr", &line)));
 
     if let Some(id) = &trial.trace {

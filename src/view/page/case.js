@@ -1,11 +1,15 @@
 // What an open row of the grid shows: the case's input, settling's evidence, and each trial.
 
-import { fold, h, link, set } from "./dom.js";
+import { h, link, set } from "./dom.js";
 import { reasons } from "./findings.js";
 import { chip, plural, toneOf } from "./format.js";
+import { keptFold } from "./kept.js";
 import { acceptedDiffLink, traceLink } from "./links.js";
 import { prose, sentence } from "./text.js";
 /** @import { Case, Evidence, Source, Trial } from "./shapes.js" */
+
+/** @param {string} name @param {string | false | undefined} text */
+const field = (name, text, classes = "") => text && h("dl", h("dt", name), h("dd", prose(text, classes, 400)));
 
 /** @param {Trial} trial @param {string | false} title @param {Source} source */
 function trialBlock(trial, title, source) {
@@ -22,9 +26,11 @@ function trialBlock(trial, title, source) {
   const scores = Object.entries(trial.scores ?? {}).map(([name, score]) => h("span.score", h("span.dim", name), ` ${score}`));
   return h(
     ".trial",
-    h("header", chip(toneOf(trial.status), trial.status), title && h("strong", title), trial.trace && h("span.dim", plural(trial.rounds, "round")), scores, h("span.actions", links)),
+    h("header", chip(toneOf(trial.status), trial.status), title && h("strong", title), (trial.trace || !trial.problem) && h("span.dim", plural(trial.rounds, "round")), scores, h("span.actions", links)),
     reasons(trial),
-    trial.output && !isQuoted && h("dl", h("dt", "Answer"), h("dd", prose(trial.output, "", 400))),
+    field("Answer", !isQuoted && trial.output),
+    field("Tools", trial.tools),
+    field("stderr", trial.stderr, ".code"),
   );
 }
 
@@ -50,8 +56,8 @@ function evidenceBlock({ trials, reruns = [] }, { now, accepted, record, remarks
   );
 }
 
-/** @param {Case} cell @param {string | false} variant @param {Source} source */
-function variantTrials(cell, variant, source) {
+/** @param {string} key @param {Case} cell @param {string | false} variant @param {Source} source */
+function variantTrials(key, cell, variant, source) {
   const { why, trials, standing, evidence, causes = [], reruns = [] } = cell;
   const [counted, extra] = [false, true].map((confirms) => trials.filter((trial) => Boolean(trial.confirms) === confirms));
   const extraBlocks = () => [
@@ -65,14 +71,14 @@ function variantTrials(cell, variant, source) {
     [saysMore && why, ...causes].map((text) => text && h("p.why", sentence(text))),
     evidence && evidenceBlock(cell, evidence, source),
     counted.map((trial, at) => trialBlock(trial, counted.length > 1 && `trial ${at + 1}`, source)),
-    extra.length + reruns.length > 0 && fold(".extra", `Settling's ${plural(extra.length + reruns.length, "extra sample")}`, extraBlocks),
+    extra.length + reruns.length > 0 && keptFold(`${key} ${variant}`, ".extra", `Settling's ${plural(extra.length + reruns.length, "extra sample")}`, extraBlocks),
   );
 }
 
-/** @param {string} input @param {Case[]} cells @param {string[]} names The variants'. @param {Source} source */
-export function caseDetails(input, cells, names, source) {
+/** @param {string} key The row's. @param {{input: string, cells: Case[]}} row @param {string[]} names The variants'. @param {Source} source */
+export function caseDetails(key, { input, cells }, names, source) {
   return [
     input && h("dl.input", h("dt", "Input"), h("dd", prose(input, "", 400))),
-    cells.map((cell, column) => variantTrials(cell, names.length > 1 && names[column], source)),
+    cells.map((cell, column) => variantTrials(key, cell, names.length > 1 && names[column], source)),
   ];
 }

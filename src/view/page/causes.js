@@ -3,19 +3,35 @@
 import { h, link } from "./dom.js";
 import { chip } from "./format.js";
 import { causeDiffLink } from "./links.js";
-import { changedLines, prose, sentence } from "./text.js";
-/** @import { Cause, GuiltyEdit, Source } from "./shapes.js" */
+import { boxedLines, prose, sentence } from "./text.js";
+/** @import { Cause, GuiltyEdit, Line, Source } from "./shapes.js" */
+
+/** @param {Line} line */
+const lineKey = ({ number, added, spans }) => JSON.stringify([number, added, spans.map(([, words]) => words).join("")]);
 
 /** @param {GuiltyEdit} edit */
-function editBlock({ heading, change, lines, guilty }) {
-  const diff = changedLines(lines);
-  const hasOthers = guilty.length < lines.length;
-  if (hasOthers) [...diff.children].forEach((row, at) => row.classList.add(guilty.includes(at) ? "guilty" : "bystander"));
-  return h(
-    ".edit",
-    h("h3", sentence(heading), hasOthers && h("span.dim", " The marked lines are the cause. The others changed too.")),
-    lines.length > 0 ? diff : h("p", change),
-  );
+const guiltyKeys = ({ lines, guilty }) => guilty.map((at) => lineKey(lines[at]));
+
+/** The lines that `blame` names for a trace's case, for `blamedLines`. @param {Source} source @param {string} id */
+export async function blameOn(source, id) {
+  const replayed = await source.replayed("run").catch(() => null);
+  const causes = replayed?.run?.suites.flatMap((suite) => suite.causes) ?? [];
+  return causes.filter(({ traces }) => traces.includes(id)).flatMap(({ edits }) => edits.flatMap(guiltyKeys));
+}
+
+/** Changed lines, with the cause marked if it is among them. @param {Line[]} lines @param {string[]} blame */
+export function blamedLines(lines, blame) {
+  const keys = new Set(blame);
+  const guilty = new Set(keys.size > 0 ? lines.filter((line) => keys.has(lineKey(line))) : []);
+  const note = guilty.size > 0 && h("p.blamed", `The marked lines are the cause.${guilty.size < lines.length ? " The others changed too." : ""}`);
+  return [note, boxedLines(lines, guilty)];
+}
+
+/** @param {GuiltyEdit} edit */
+function editBlock(edit) {
+  const { heading, change, lines, guilty } = edit;
+  const blame = guilty.length < lines.length ? guiltyKeys(edit) : [];
+  return h(".edit", h("h3", sentence(heading)), lines.length > 0 ? blamedLines(lines, blame) : h("p", change));
 }
 
 /** @param {Cause} cause @param {Source} source */

@@ -3,7 +3,7 @@
 import { emptyState, h, svg } from "./dom.js";
 import { plural } from "./format.js";
 import { grid, gridRows } from "./grid.js";
-import { commandLine, leftOutList, noticeList, remarkList } from "./notices.js";
+import { commandLine, leftOutList, noteList, noticeList, remarkList } from "./notices.js";
 import { replayedView } from "./replayed.js";
 import { breakdowns, figureTable } from "./tables.js";
 import { sentence } from "./text.js";
@@ -96,17 +96,22 @@ function comparison(suite, source) {
 function comparedRun(run, source, isAgain) {
   const suites = run.suites.filter((suite) => suite.variants.length > 1);
   const again = isAgain && h("p.caveat", "This suite has recordings of other variants too. They are compared on the trials that all of them have.");
-  return suites.length > 0 && h(".compared", again, noticeList(run.unmeasured), suites.map((suite) => comparison(suite, source)), breakdowns(run), remarkList(run.ranking_remarks));
+  // A gate's other notices are about its baseline, and Run has them.
+  const others = run.notices.filter(({ heading }) => !run.gate && run.unmeasured.every((notice) => notice.heading !== heading));
+  const compared = suites.map((suite) => comparison(suite, source));
+  return suites.length > 0 && h(".compared", again, noticeList(run.unmeasured), compared, noticeList(others), breakdowns(run), remarkList(run.ranking_remarks));
 }
 
 /** @param {Source} source */
 export function compareView(source) {
   const record = `evalharness compare --model A --model B --record${source.watch ? "" : " -o report.html"}`;
-  return replayedView(source, "comparison", ({ comparisons, left_out }) => {
+  return replayedView(source, "comparison", "Compare", ({ comparisons, left_out, lone, notes }) => {
     const runs = comparisons.map((run, at) => comparedRun(run, source, comparisons[at - 1]?.suites[0].name === run.suites[0]?.name)).filter(Boolean);
     const nothing = left_out.length > 0
       ? h("header.verdict", h("h1", "Nothing can be compared"))
       : emptyState("Nothing to compare yet", "This view needs a suite with two models or variants.", [[record, "Record two models, each as provider/name"]]);
-    return { title: "Compare", content: [runs.length === 0 && nothing, leftOutList(left_out), runs] };
+    const uncompared = lone.length > 0 && remarkList([`Not compared, for lack of a second model or variant: ${lone.join(", ")}.`]);
+    const caveats = source.caveats.map((caveat) => h("p.caveat", caveat));
+    return [runs.length === 0 && nothing, caveats, leftOutList(left_out), runs, noteList(notes), uncompared];
   });
 }

@@ -1,12 +1,13 @@
 // The Diff view: two traces side by side, round against round.
 
+import { blameOn, blamedLines } from "./causes.js";
 import { fill, fold, h, lazyList, link } from "./dom.js";
 import { chip, endingChip } from "./format.js";
 import { diffLink, traceLink } from "./links.js";
 import { entry, replyEntries } from "./messages.js";
 import { bringIntoSight, keepingPlace, steppingKeys } from "./place.js";
 import { newsEntries } from "./round.js";
-import { boxedLines, prose, richText } from "./text.js";
+import { prose, richText } from "./text.js";
 import { cardState, readAgain, traceTotals } from "./trace.js";
 /** @import { Change, Pair, Source, Step, Trace, View } from "./shapes.js" */
 
@@ -49,21 +50,22 @@ function pairTitle({ a, b }) {
   return a.number === b.number ? `Round ${a.number}` : `Round ${a.number}, which became round ${b.number}`;
 }
 
-/** @param {Change} change */
-const changeBlock = ({ subject, lines }) => h(".change", h("h3", `Changed: ${subject}`), boxedLines(lines));
+/** @param {Change} change @param {string[]} blame */
+const changeBlock = ({ subject, lines }, blame) => h(".change", h("h3", `Changed: ${subject}`), blamedLines(lines, blame));
 
-/** @param {Pair} pair @param {Side[]} sides @param {string[]} marks */
-function pairCard(pair, [left, right], marks) {
+/** @param {Pair} pair @param {Side[]} sides @param {string[]} marks @param {string[]} blame */
+function pairCard(pair, [left, right], marks, blame) {
   const agent = (pair.b ?? pair.a)?.agent;
   const title = h("h2", pairTitle(pair), agent && h("span.dim", ` · ${agent}`));
   const both = () => h(".sides", sideRound(left, pair.a, pair.b), sideRound(right, pair.b, pair.a));
   if (!differs(pair)) return fold(".pair.card.same", [title, h("span.dim", "the same in both")], both);
-  return h("section.pair.card", h("header", title, marks.map((mark) => chip("bad", mark))), pair.changes.map(changeBlock), both());
+  return h("section.pair.card", h("header", title, marks.map((mark) => chip("bad", mark))), pair.changes.map((change) => changeBlock(change, blame)), both());
 }
 
 /** @param {Source} source @param {string} a @param {string} b @param {URLSearchParams} query What the two are. */
 async function loadDiff(source, a, b, query) {
   const [older, newer, alignment] = await Promise.all([source.trace(a), source.trace(b), source.alignment(a, b)]);
+  const blame = query.has("accepted") ? await blameOn(source, newer.id) : [];
   const names = query.has("accepted") ? ["Accepted", "Now"] : query.has("cause") ? ["Without the cause", "With it"] : newer.parent?.id === older.id ? ["Parent", "Fork"] : ["A", "B"];
   const sides = [older, newer].map((trace, at) => ({
     name: names[at],
@@ -77,15 +79,15 @@ async function loadDiff(source, a, b, query) {
   /** @param {number} at */
   const state = (at) => {
     const steps = [rounds[at]?.a, rounds[at]?.b].map((round, side) => round && cardState(sides[side].trace, sides[side].rounds[round.number - 1]));
-    return JSON.stringify([rounds[at], marks(at), steps]);
+    return JSON.stringify([rounds[at], marks(at), steps, blame]);
   };
-  return { older, newer, sides, rounds, first, endings, verdict, marks, state };
+  return { older, newer, sides, rounds, first, endings, verdict, marks, blame, state };
 }
 
 /** @param {Source} source @param {string} a @param {string} b @param {URLSearchParams} query @returns {Promise<View>} */
 export async function diffView(source, a, b, query) {
   let diff = await loadDiff(source, a, b, query);
-  const cards = lazyList(diff.rounds, (pair, at) => pairCard(pair, diff.sides, diff.marks(at)), { batch: 20, height: 120 });
+  const cards = lazyList(diff.rounds, (pair, at) => pairCard(pair, diff.sides, diff.marks(at), diff.blame), { batch: 20, height: 120 });
   const [lost, heading, ending] = [h(""), h(""), h("")];
   const node = h(".diff", lost, heading, cards.node, ending);
 
@@ -94,7 +96,7 @@ export async function diffView(source, a, b, query) {
     const swap = sides[0].name === "A" && source.aligns(newer.id, older.id) && link("", diffLink(newer.id, older.id), "Swap the sides");
     fill(heading, h("header.heading-row", h("", h("h1", newer.heading.subject), h("p.about", h("span", verdict), swap))), h(".sides.both.card", sides.map(sideHeading)));
     const endsAlike = older.ending === newer.ending && older.output === newer.output && endings.length === 0;
-    fill(ending, !endsAlike && h("section.ending.card", h("header", h("h2", "The endings")), endings.map(changeBlock), h(".sides", sides.map(sideEnding))));
+    fill(ending, !endsAlike && h("section.ending.card", h("header", h("h2", "The endings")), endings.map((change) => changeBlock(change, [])), h(".sides", sides.map(sideEnding))));
   }
 
   /** @param {number} index */

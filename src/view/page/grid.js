@@ -1,8 +1,9 @@
 // Cases by variant. A row opens on its trials, with the reasons that they failed for.
 
 import { caseDetails } from "./case.js";
-import { fold, h, lazyList, set, styled } from "./dom.js";
+import { h, set, styled } from "./dom.js";
 import { chip, toneOf, words } from "./format.js";
+import { keptFold, keptList } from "./kept.js";
 /** @import { Case, Source, Suite } from "./shapes.js" */
 
 /** One case under each variant, with its most pressing group. @typedef {{input: string, cells: Case[], group: number}} GridRow */
@@ -21,9 +22,6 @@ export const GROUPS = [
   { key: "passing", label: "Passing", has: (cell) => cell.trials.length > 0 && cell.trials.every(({ status }) => status === "pass") },
   { key: "skipped", label: "Skipped", has: (cell) => cell.standing === "skipped" },
 ];
-
-/** The rows that the reader has opened, which stay open when they come back from a trace. */
-const openRows = new Set();
 
 /** In the suite's order. @param {Suite} suite @param {number[]} columns The variants' indices. @returns {GridRow[]} */
 export function gridRows({ variants, inputs }, columns) {
@@ -61,22 +59,22 @@ function gist({ cells, group }, names) {
 /** @param {Suite} suite @param {number[]} columns @param {GridRow[]} rows @param {Source} source */
 export function grid(suite, columns, rows, source) {
   const names = columns.map((column) => suite.variants[column].name);
-  /** @param {GridRow} row */
-  const build = (row) => {
+  const keys = rows.map(({ cells }) => JSON.stringify([suite.name, cells[0].name, names.toSorted()]));
+  /** @param {string} key @param {number} at */
+  const build = (key, at) => {
+    const row = rows[at];
     const { name, tags = [] } = row.cells[0];
-    const key = JSON.stringify([suite.command, name, names]);
     const why = gist(row, names) ?? "";
     const summary = [
       h("span.subject", h("span", h("span.name", name), tags.map((tag) => h("span.tag", tag))), row.input !== name && h("span.opening", row.input.slice(0, 200))),
       ...row.cells.map((cell, column) => h("span.outcome", names.length > 1 && h("span.whose", names[column]), cellChip(cell))),
       set(h("span.gist", why), { title: why }),
     ];
-    const details = fold(".case", summary, () => caseDetails(row.input, row.cells, names, source), openRows.has(key));
+    const details = keptFold(key, ".case", summary, () => caseDetails(key, row, names, source));
     details.firstElementChild?.classList.add("cells", "stop");
-    details.addEventListener("toggle", () => (details.open ? openRows.add(key) : openRows.delete(key)));
     return details;
   };
   const header = h(".cells.heading", h("span", "Case"), names.map((name) => set(h("span.variant", name), { title: name })), h("span.gist", "Why"));
   const kind = names.length > MOST_COLUMNS ? ".several.crowded" : names.length > 1 ? ".several" : "";
-  return styled(h(`.card.table.grid${kind}`, header, lazyList(rows, build, { batch: 100, height: 59 }).node), { variants: names.length });
+  return styled(h(`.card.table.grid${kind}`, header, keptList(keys, build)), { variants: names.length });
 }

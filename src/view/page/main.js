@@ -2,14 +2,14 @@
 
 import { compareView } from "./compare.js";
 import { diffView } from "./diff.js";
-import { emptyState, fill, h, set } from "./dom.js";
+import { button, emptyState, fill, h, set } from "./dom.js";
 import { parseRoute } from "./links.js";
 import { listView } from "./list.js";
 import { runView } from "./run.js";
 import { scoreView } from "./score.js";
 import { openSource } from "./source.js";
 import { traceView } from "./trace.js";
-/** @import { Source, View } from "./shapes.js" */
+/** @import { Source, Status, View } from "./shapes.js" */
 
 const PATIENCE_MS = 200;
 const THEME_KEY = "evalharness-theme";
@@ -112,6 +112,18 @@ function handleKey(event) {
   act();
 }
 
+let shownStatus = "";
+
+/** @param {Status | null} status Null if the viewer does not answer. @param {Source} source */
+function showStatus(status, source) {
+  const text = JSON.stringify([status?.place, status?.doubts]);
+  if (text === shownStatus) return;
+  shownStatus = text;
+  fill(part("#status"), status ? h("span.live", `Watching ${status.place}`) : h("span.lost", "Disconnected"));
+  const doubts = status?.doubts.map((doubt) => [doubt, " ", button(".small", () => source.replayAgain?.(), "Replay again")]);
+  fill(part("#doubts"), (doubts ?? ["The viewer does not answer, so this may be out of date."]).map((doubt) => h("p.caveat", doubt)));
+}
+
 /** @param {Source} source */
 async function start(source) {
   addEventListener("hashchange", () => navigate(source));
@@ -122,11 +134,13 @@ async function start(source) {
   navigate(source);
   let isBehind = false;
   source.watch?.(async (status, changed) => {
-    const text = status ? `Watching ${status.place}` : "Disconnected";
-    if (part("#status").textContent !== text) fill(part("#status"), h(status ? "span.live" : "span.lost", text));
+    showStatus(status, source);
     // A change may come while a view loads, or a file that is being replaced may fail to read.
     isBehind ||= changed;
-    if (isBehind && status && view) isBehind = (await view.refresh?.().then(() => false, () => true)) ?? false;
+    if (!isBehind || !status || !view) return;
+    part("main").classList.add("behind");
+    isBehind = (await view.refresh?.().then(() => false, () => true)) ?? false;
+    part("main").classList.remove("behind");
   });
 }
 

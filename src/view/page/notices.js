@@ -37,5 +37,8 @@ export function leftOutList(reasons) {
   }));
 }
 
+/** @param {string[]} notes What a replay said along the way. */
+export const noteList = (notes) => noticeList(notes.map((heading) => ({ label: "NOTE", tone: "plain", heading, lines: [] })));
+
 /** @param {string[]} remarks */
 export const remarkList = (remarks) => h("ul.remarks", remarks.map((remark) => h("li", sentence(remark))));

@@ -1,11 +1,12 @@
 // The Run view: the verdict, the figures against the baseline, and every case.
 
 import { causeCard } from "./causes.js";
-import { button, emptyState, fill, fold, h, searchBox, set } from "./dom.js";
+import { button, emptyState, fill, h, searchBox, set } from "./dom.js";
 import { chip, count, hasEveryWord, toneOf } from "./format.js";
 import { GROUPS, grid, gridRows } from "./grid.js";
+import { keptFold } from "./kept.js";
 import { parseRoute, rememberQuery } from "./links.js";
-import { leftOutList, noticeList, remarkList } from "./notices.js";
+import { leftOutList, noteList, noticeList, remarkList } from "./notices.js";
 import { noSuites, replayedView } from "./replayed.js";
 import { breakdowns } from "./tables.js";
 /** @import { GridRow } from "./grid.js" */
@@ -16,9 +17,8 @@ const VERDICTS = ["fail", "incomplete", "pass"];
 const FOLDED_PASSES = 3;
 
 /** @param {Reading} reading */
-function readingTile({ name, value, before, change, trend }) {
-  const against = before === null ? "no baseline" : trend === "same" ? "same as the baseline" : [h(`strong.${trend}`, change), ` from ${before}`];
-  return h(".reading", h("dt", name), h("dd.value", value), h("dd.against", against));
+function readingTile({ name, value, change, against, trend }) {
+  return h(".reading", h("dt", name), h("dd.value", value), h("dd.against", change && [h(`strong.${trend}`, change), " "], against));
 }
 
 /** @param {Suite} suite @param {Variant} variant @param {boolean} gate */
@@ -103,7 +103,7 @@ function variantCards({ suites, gate }) {
   const passing = all.filter(({ variant }) => variant.label === "pass");
   if (!gate || passing.length < FOLDED_PASSES) return cards(all);
   const others = all.filter((each) => !passing.includes(each));
-  return [...cards(others), fold(".passing", `${count(passing.length)} pass the gate`, () => cards(passing), others.length === 0)];
+  return [...cards(others), keptFold("passing", ".passing", `${count(passing.length)} pass the gate`, () => cards(passing), others.length === 0)];
 }
 
 /** @param {string} tone @param {string} label @param {string} headline */
@@ -111,20 +111,20 @@ const verdictHeading = (tone, label, headline) => h("header.verdict", h(`span.la
 
 /** @param {Source} source */
 export function runView(source) {
-  return replayedView(source, "run", ({ run, left_out }) => {
-    if (!run && left_out.length === 0) return { title: "Run", content: noSuites() };
-    if (!run) return { title: "NOT RUN", content: [verdictHeading("warn", "NOT RUN", "There is no verdict"), leftOutList(left_out)] };
-    const content = [
+  return replayedView(source, "run", "Run", ({ run, left_out, notes }) => {
+    if (!run && left_out.length === 0) return noSuites();
+    if (!run) return [verdictHeading("warn", "NOT RUN", "There is no verdict"), leftOutList(left_out)];
+    return [
       verdictHeading(toneOf(run.verdict), run.label, run.headline),
       source.caveats.map((caveat) => h("p.caveat", caveat)),
       leftOutList(left_out),
       run.suites.flatMap((suite) => suite.causes.map((cause) => causeCard(cause, source))),
       variantCards(run),
       noticeList(run.notices),
+      noteList(notes),
       breakdowns(run),
       caseBrowser(run, source),
       remarkList(run.remarks),
     ];
-    return { title: run.label, content };
   });
 }

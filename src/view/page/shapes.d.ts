@@ -80,7 +80,7 @@ export interface Alignment { rounds: Pair[]; first_divergence: number | null; fi
 export interface Finding { check: string; place: { file: string; line: number; text: string } | null; expected: string; actual: string; is_error: boolean }
 export interface Trial {
   status: string; trace: string | null; rounds: number; output: string; findings: Finding[];
-  accepted?: string; problem?: string; stale_round?: number; confirms?: boolean; scores?: Record<string, string>;
+  accepted?: string; problem?: string; tools?: string; stderr?: string; confirms?: boolean; scores?: Record<string, string>;
 }
 export interface Evidence { now: string | null; accepted: string | null; record: string | null; remarks: string[] }
 export interface Case {
@@ -89,10 +89,10 @@ export interface Case {
 }
 export interface GuiltyEdit { heading: string; change: string; lines: Line[]; guilty: number[] }
 export interface Cause {
-  subject: string; claim: string; edits: GuiltyEdit[]; cases: string[]; evidence: string; caveats: string[];
+  subject: string; claim: string; edits: GuiltyEdit[]; cases: string[]; traces: string[]; evidence: string; caveats: string[];
   divergence: { sentence: string; traces: [string, string] } | null;
 }
-export interface Reading { name: string; value: string; before: string | null; change: string | null; trend: string }
+export interface Reading { name: string; value: string; change: string | null; against: string; trend: string }
 export interface Point { x: number; rank: number; title: string; pass_rate: number; interval: [number, number]; frontier: boolean }
 export interface Plot { axis: string; ticks: { x: number; label: string }[]; points: Point[] }
 export interface Variant {
@@ -101,7 +101,7 @@ export interface Variant {
 }
 export interface Grid { title: string | null; header: string[]; figures: number[]; rows: string[][] }
 export interface Suite {
-  name: string; variants: Variant[]; order: number[]; disagreements: number[]; plot: Plot;
+  name: string; db: string | null; variants: Variant[]; order: number[]; disagreements: number[]; plot: Plot;
   inputs: string[]; causes: Cause[]; ranking: Grid; answer: string[]; command: string;
 }
 export interface Notice { label: string; tone: "good" | "bad" | "warn" | "plain"; heading: string; lines: string[] }
@@ -110,7 +110,7 @@ export interface Run {
   remarks: string[]; ranking_remarks: string[]; scores: Grid | null; tags: Grid | null; suites: Suite[];
 }
 export type Scope = "run" | "comparison";
-export interface Replayed { run: Run | null; comparisons: Run[]; left_out: string[]; caveat?: string | null }
+export interface Replayed { run: Run | null; comparisons: Run[]; left_out: string[]; lone: string[]; notes: string[] }
 
 export interface Examples { check: string; kind: "fail" | "error" | "disputed"; claim: string; traces: [id: string, actual: string][]; command: string | null }
 export interface Score { title: string; scope: string; table: Grid; groups: Grid | null; examples: Examples[]; notes: string[] }
@@ -121,14 +121,14 @@ export interface Index {
   run?: Run; score?: Score; faulty?: Faulty; db?: string | null;
   prompts: Prompts; rows: Row[]; chunks: string[][]; room_bytes: number; left_out: number; not_found: number;
 }
-export interface Status { revision: string; place: string; is_file: boolean }
+export interface Status { revision: string; doubts: string[]; place: string; is_file: boolean }
 
 /** Where the page gets its data: the server, or the report file that it is part of. */
 export interface Source {
   /** The view to open on. */
   home: string;
-  /** The `--db` that commands need. */
-  db: string | null;
+  /** The `--db` that a command on a trace needs. */
+  dbOf(trace: Trace): string | null;
   /** Only in a report of `score`. */
   score?: Score;
   faulty?: Faulty;
@@ -142,9 +142,9 @@ export interface Source {
   list(search: string, conditions: string[], page: number, signal: AbortSignal): Promise<Listing>;
   trace(name: string): Promise<Trace>;
   alignment(a: string, b: string): Promise<Alignment>;
-  /** The same promise, until a file changes or `forget` is called. */
+  /** The same promise, until a file changes or any page calls `replayAgain`. */
   replayed(scope: Scope): Promise<Replayed>;
-  forget?(): void;
+  replayAgain?(): void;
 }
 
 export interface View {

@@ -44,27 +44,41 @@ async function serverSource() {
   /** The traces that each replay, or the latest trace, named and did not find. @type {Record<string, Set<string>>} */
   const absent = {};
   const holds = (/** @type {string} */ id) => !Object.values(absent).some((ids) => ids.has(id));
+  let endWait = () => {};
+
+  /** Null if the viewer does not answer. @param {Record<string, string>} [query] */
+  async function poll(query) {
+    /** @type {Status | null} */
+    const status = await fetchJson("status", query).catch(() => null);
+    if (status && status.revision !== latest.revision) replays = {};
+    // After a break, a replay that it cut short is made again.
+    latest = status ?? { ...latest, revision: "" };
+    return status;
+  }
+
   /** @param {Scope} scope */
   async function replay(scope) {
     const replayed = await fetchJson(scope);
     absent[scope] = new Set(replayed.absent);
-    // A file changed during this replay, so the other views' verdicts may be old too.
-    if (replayed.caveat) replays = Object.fromEntries(Object.entries(replays).filter(([other]) => other === scope));
+    // A file may have changed meanwhile.
+    await poll();
     return replayed;
   }
+
   return {
     home: "traces",
-    db: latest.is_file ? latest.place : null,
+    dbOf: () => (latest.is_file ? latest.place : null),
     caveats: [],
     async watch(listener) {
+      let told = latest.revision;
       await listener(latest, false);
+      document.addEventListener("visibilitychange", () => endWait());
       for (;;) {
-        await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+        await new Promise((resolve) => setTimeout((endWait = () => resolve(null)), POLL_MS));
         if (document.hidden) continue;
-        /** @type {Status | null} */
-        const status = await fetchJson("status").catch(() => null);
-        const changed = status !== null && status.revision !== latest.revision;
-        if (changed) [latest, replays] = [status, {}];
+        const status = await poll();
+        const changed = latest.revision !== told;
+        told = latest.revision;
         await listener(status, changed);
       }
     },
@@ -77,12 +91,8 @@ async function serverSource() {
       return linked(content, prompts);
     },
     alignment: (a, b) => fetchJson("diff", { a, b }),
-    replayed: (scope) =>
-      (replays[scope] ??= replay(scope).catch((error) => {
-        delete replays[scope];
-        throw error;
-      })),
-    forget: () => (replays = {}),
+    replayed: (scope) => (replays[scope] ??= replay(scope)),
+    replayAgain: () => poll({ again: "" }).then(() => endWait()),
   };
 }
 
@@ -112,7 +122,8 @@ async function fileSource() {
     return (await chunk.entries)[key];
   };
   const { run = null, score, faulty } = index;
-  const replayed = Promise.resolve({ run, comparisons: run ? [run] : [], left_out: [] });
+  const lone = run?.suites.filter(({ variants }) => variants.length < 2).map(({ name }) => name) ?? [];
+  const replayed = Promise.resolve({ run, comparisons: run ? [run] : [], left_out: [], lone, notes: [] });
   for (const { id, conditions } of index.rows) {
     conditions.unshift(...(faulty?.traces[id]?.findings ?? []).map(({ check, is_error }) => faultCondition(check, is_error)));
   }
@@ -124,7 +135,7 @@ async function fileSource() {
   ];
   return {
     home: !run ? "score" : !run.gate && run.suites.some((suite) => suite.variants.length > 1) ? "compare" : "run",
-    db: index.db ?? null,
+    dbOf: (trace) => index.db ?? run?.suites.find(({ name }) => name === trace.suite)?.db ?? null,
     score,
     faulty,
     caveats: caveats.filter((caveat) => caveat !== false),

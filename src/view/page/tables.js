@@ -1,6 +1,7 @@
 // One of the terminal's tables. In a narrow window each row becomes a block, so that nothing scrolls out of sight.
 
-import { fold, h, set } from "./dom.js";
+import { h, set } from "./dom.js";
+import { keptFold } from "./kept.js";
 /** @import { Child } from "./dom.js" */
 /** @import { Grid, Run } from "./shapes.js" */
 
@@ -18,7 +19,7 @@ export function figureTable({ header, figures, rows }, first = (text) => text) {
 }
 
 /** The tables of graded scores and of tags. A long one starts folded. @param {Run} run */
-export function breakdowns({ scores, tags }) {
+export function breakdowns({ scores, tags, suites }) {
   return Object.entries({ Scores: scores, Tags: tags }).map(([title, table]) =>
-    table && fold(".breakdown", title, () => figureTable(table), table.rows.length <= MOST_OPEN_ROWS));
+    table && keptFold(`${title} ${suites[0]?.command}`, ".breakdown", title, () => figureTable(table), table.rows.length <= MOST_OPEN_ROWS));
 }

@@ -103,13 +103,15 @@ export function picture(url) {
   return h(".withheld", "Image not loaded: ", prose(url, ".code", 200));
 }
 
-/** @param {Line[]} lines */
-export function changedLines(lines) {
+/** @param {Line[]} lines @param {Set<Line>} guilty Those that `blame` names. */
+export function changedLines(lines, guilty = new Set()) {
   /** @param {Line} line */
-  const row = ({ number, added, spans }) => {
+  const row = (line) => {
+    const { number, added, spans } = line;
+    const blamed = guilty.size === 0 ? "" : guilty.has(line) ? ".guilty" : ".bystander";
     const { rest, pictures } = picturesApart(spans.map(([, words]) => words).join(""));
     const text = pictures.length > 0 ? [...marked(rest), ...pictures] : spans.flatMap(([changed, words]) => (changed ? h("mark", marked(words)) : marked(words)));
-    return h(added ? ".added" : ".removed", h("span.number", number), h("span.sign", added ? "+" : "−"), h("span", text));
+    return h((added ? ".added" : ".removed") + blamed, h("span.number", number), h("span.sign", added ? "+" : "−"), h("span", text));
   };
   return h(".lines", lines.map(row));
 }
@@ -117,12 +119,12 @@ export function changedLines(lines) {
 /** @param {Line[]} lines */
 export const textOf = (lines) => lines.map(({ spans }) => spans.map(([, words]) => words).join("")).join("\n");
 
-/** A diff. A long one is counted, and drawn in a box as that scrolls. @param {Line[]} lines */
-export function boxedLines(lines) {
-  if (lines.length <= SHOWN_LINES && textOf(lines).replace(EMBEDDED_IMAGE, "").length <= 10 * SHOWN_CHARACTERS) return changedLines(lines);
+/** A diff. A long one is counted, and drawn in a box as that scrolls. @param {Line[]} lines @param {Set<Line>} guilty */
+export function boxedLines(lines, guilty = new Set()) {
+  if (lines.length <= SHOWN_LINES && textOf(lines).replace(EMBEDDED_IMAGE, "").length <= 10 * SHOWN_CHARACTERS) return changedLines(lines, guilty);
   const pages = Array.from({ length: Math.ceil(lines.length / SHOWN_LINES) }, (_, at) => lines.slice(at * SHOWN_LINES, (at + 1) * SHOWN_LINES));
-  const list = lazyList(pages, changedLines, { batch: 1, height: 21 * SHOWN_LINES });
-  list.reveal(pages.findIndex((page) => holdsSought(() => textOf(page))));
+  const list = lazyList(pages, (page) => changedLines(page, guilty), { batch: 1, height: 21 * SHOWN_LINES });
+  list.reveal(pages.findIndex((page) => page.some((line) => guilty.has(line)) || holdsSought(() => textOf(page))));
   return h("", h(".tally.dim", `${plural(lines.length, "changed line")}, all in this box`), h(".whole.of-lines", list.node));
 }
 

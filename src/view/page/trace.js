@@ -97,7 +97,7 @@ export async function traceView(source, name, round, search) {
   let current = round ? trace.steps.findIndex((step) => step.reply.round === round) : -1;
   if (round && current < 0 && trace.ending) throw new Error(`Trace ${trace.id} has no round ${round}: it has ${trace.rounds.length}.`);
   const [heading, lost, checks, opening, closing] = [h(""), h(""), h(""), h(""), h("")];
-  const cards = lazyList(trace.steps, (step) => roundCard(trace, step, source.db), { batch: 10, height: 220 });
+  const cards = lazyList(trace.steps, (step) => roundCard(trace, step, source.dbOf(trace)), { batch: 10, height: 220 });
   let rail = timeline(trace, select);
   const finding = finder(search, find, goToMatch);
   const columns = h(".columns", h("aside", finding.node, checks, rail.node), h(".conversation", opening, cards.node, closing));
@@ -146,7 +146,7 @@ export async function traceView(source, name, round, search) {
     if (words.length === 0) return [];
     const look = () => {
       const [before, after] = bookends(trace).map((card) => (card ? wordsFoundIn(card, words) : []));
-      return [before, ...trace.steps.map((step) => wordsFoundIn(roundCard(trace, step, source.db), words)), after];
+      return [before, ...trace.steps.map((step) => wordsFoundIn(roundCard(trace, step, source.dbOf(trace)), words)), after];
     };
     let found = look();
     const unshown = words.filter((word) => !found.some((shown) => shown.includes(word)));
