@@ -8,7 +8,7 @@ inputs:
     description: Suite files or folders, or for merge the shards' reports; separated by spaces, and globs are expanded
     default: suites
   args:
-    description: More flags, separated by spaces, such as `--record --max-spend 1 -o report.html`
+    description: More flags, such as `--record --max-spend 1 -o report.html`; split at spaces, and quotes are not read
     default: ""
   baseline-ref:
     description: The branch whose baselines gate `run`. By default a pull request's base; empty uses the working tree's
@@ -30,7 +30,8 @@ runs:
         cd "$RUNNER_TEMP/evalharness/bin"
         # Any other revision may differ from the release that has its version number.
         if [[ -n $REF && ($REF == "$tag" || $REF == "$(gh api "repos/$REPOSITORY/commits/$tag" --jq .sha)") ]] &&
-          gh release download "$tag" --repo "$REPOSITORY" --pattern "evalharness-$system.tar.gz" --output - | tar -xzf -; then
+          gh release download "$tag" --repo "$REPOSITORY" --pattern "evalharness-$system.tar.gz" --output - | tar -xzf - &&
+          [[ $(./evalharness --version) == "evalharness ${tag#v}" ]]; then
           echo "found=true" >> "$GITHUB_OUTPUT"
         else
           echo "No released binary fits this revision and system, so evalharness is built from source."
@@ -41,7 +42,8 @@ runs:
       run: |
         cd "$GITHUB_ACTION_PATH"
         digest=$(find Cargo.toml Cargo.lock src fixtures/starter -type f | sort | xargs cat | git hash-object --stdin)
-        echo "digest=$digest" >> "$GITHUB_OUTPUT"
+        # A binary that is built on a newer runner image may not start on an older one.
+        echo "digest=$ImageOS-$digest" >> "$GITHUB_OUTPUT"
     - id: cache
       if: steps.release.outputs.found != 'true'
       uses: actions/cache/restore@v5
@@ -74,10 +76,16 @@ runs:
       run: |
         baseline=()
         if [[ $COMMAND == run && -n $BRANCH ]]; then
-          # Only the base's last commit is read. A full clone stays full, for the steps that follow.
+          base=refs/heads/$BRANCH
+          # A pull request is checked out as a merge into its base. Since then the base may have accepted
+          # recordings that this checkout lacks, so the merge's first parent is taken.
+          if [[ $GITHUB_REF == refs/pull/*/merge && $BRANCH == "$GITHUB_BASE_REF" && $(git rev-parse HEAD) == "$GITHUB_SHA" ]]; then
+            base=$(git cat-file commit HEAD | awk '$1 == "parent" && !seen++ { print $2 }')
+          fi
+          # Only that commit is read. A full clone stays full, for the steps that follow.
           depth=()
           if [[ $(git rev-parse --is-shallow-repository) == true ]]; then depth=(--depth=1); fi
-          git fetch --no-tags "${depth[@]}" origin "+refs/heads/$BRANCH:refs/remotes/origin/$BRANCH"
+          git fetch --no-tags "${depth[@]}" origin "+$base:refs/remotes/origin/$BRANCH"
           baseline=(--baseline-ref "origin/$BRANCH")
         fi
         # A Python agent can then `import evalharness` with no build of the wheel.

@@ -5,6 +5,9 @@ on:
   pull_request:
 permissions:
   contents: read
+env:
+  # Each release of clippy adds warnings, so the runner's own Rust would fail a commit that passed before.
+  RUSTUP_TOOLCHAIN: "1.95.0"
 jobs:
   check:
     runs-on: ubuntu-latest
@@ -13,6 +16,7 @@ jobs:
       - uses: actions/setup-node@v6
         with:
           node-version: 20
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - run: bash .ci/run
   other-systems:
     strategy:
@@ -20,12 +24,19 @@ jobs:
       matrix:
         os: [macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
+    defaults:
+      run:
+        shell: bash
     steps:
       - uses: actions/checkout@v7
-      - run: cargo check --locked
-      - run: cargo check --locked --no-default-features
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy
+      - run: cargo clippy --locked -- -D warnings
+      - run: cargo clippy --locked --no-default-features -- -D warnings
+      - run: cargo run --locked -- run suites fixtures/format-1/suites
   audit:
     runs-on: ubuntu-latest
+    env:
+      RUSTUP_TOOLCHAIN: stable
     steps:
       - uses: actions/checkout@v7
       - run: cargo install --locked cargo-audit

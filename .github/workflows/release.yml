@@ -21,6 +21,11 @@ jobs:
         shell: bash
     steps:
       - uses: actions/checkout@v7
+      - name: Check the tag, by which the action finds a release
+        if: github.ref_type == 'tag'
+        run: |
+          grep --fixed-strings --line-regexp "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
+          grep --fixed-strings "\"version\": \"${GITHUB_REF_NAME#v}\"" helpers/typescript/package.json
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
@@ -46,11 +51,14 @@ jobs:
           tar -czf "dist/evalharness-$NAME.tar.gz" -C pack .
       - name: Pack the npm package
         if: matrix.name == 'linux-x86_64'
-        run: npm ci && npm pack --pack-destination dist ./helpers/typescript
+        run: |
+          npm ci
+          npm pack --pack-destination dist ./helpers/typescript
       - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.name }}
           path: dist
+          if-no-files-found: error
   publish:
     if: github.ref_type == 'tag'
     needs: build

@@ -59,7 +59,7 @@ impl Agent {
 #[derive(Clone, Debug)]
 pub enum Kind {
     Loop(Box<Loop>),
-    Program(Program),
+    Program(Box<Program>),
 }
 
 /// A case's content.

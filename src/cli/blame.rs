@@ -1,6 +1,7 @@
 //! `blame`.
 
 use super::exit::{Exit, INCOMPLETE};
+use super::job_log::escaped;
 use super::output::{print, print_json};
 use super::run::parse_dollars;
 use super::suites::{SuiteFlags, with_progress};
@@ -47,7 +48,7 @@ pub(super) fn run(args: &Args) -> Exit {
         print_json(&report::blame_json(&blame))?;
         if !blame.is_complete() {
             // The JSON has no place for what is missing and what it costs.
-            _ = report::blame_text(&blame, &mut anstream::stderr());
+            _ = report::blame_text(&blame, &mut escaped(anstream::stderr()));
         }
     }
     Ok(if blame.is_complete() { 0 } else { INCOMPLETE })

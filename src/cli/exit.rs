@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
 
+use super::job_log::escaped;
 use crate::report::text::safe;
 
 const BAD_INPUT: u8 = 2;
@@ -53,5 +54,5 @@ fn tell(label: &str, colour: AnsiColor, message: &str) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
     let lines: Vec<_> = message.trim_end().split('\n').map(safe).collect();
     // If stderr is closed, the failure to write cannot be reported either.
-    _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", lines.join("\n"));
+    _ = writeln!(escaped(anstream::stderr().lock()), "{style}{label}:{style:#} {}", lines.join("\n"));
 }

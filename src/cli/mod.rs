@@ -12,6 +12,7 @@ mod fork;
 mod import;
 mod init;
 mod interrupt;
+mod job_log;
 mod keys;
 mod list;
 mod listen;

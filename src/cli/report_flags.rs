@@ -5,7 +5,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use super::exit::{Exit, Refusal, note};
-use super::output::{print, print_data};
+use super::job_log::is_github_job;
+use super::output::{print, print_data, print_json_text};
 use crate::project::write_file;
 use crate::report::{self, Format};
 use crate::score::RunScore;
@@ -75,7 +76,7 @@ impl ReportFlags {
 
     pub fn deliver(&self, score: &RunScore, on_terminal: Format) -> Exit {
         if self.json {
-            print_data(|out| report::write(Format::Json, score, out))?;
+            print_json_text(|out| report::write(Format::Json, score, out))?;
         } else {
             print(|out| report::write(on_terminal, score, out))?;
         }
@@ -87,7 +88,7 @@ impl ReportFlags {
                 write_file(path, |out| report::write(format, score, out))?;
             }
         }
-        if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+        if is_github_job() {
             self.tell_github(score)?;
         }
         Ok(score.verdict.exit_code())

@@ -2,7 +2,7 @@
 
 use super::exit::{Exit, Refusal, note};
 use super::lookup::{load_suite, locate};
-use super::output::{print, print_data, print_json};
+use super::output::{print, print_data, print_json, print_json_text};
 use super::traces::Traces;
 use crate::chat::Model;
 use crate::experiment;
@@ -43,7 +43,7 @@ pub(super) fn run(args: &Args) -> Exit {
         (None, true) => print_json(&TraceView::of(trace))?,
         (Some(round), _) if args.raw => raw(&located, round, &args.traces)?,
         (Some(round), false) => print(|out| report::trace_round(trace, round, out))?,
-        (Some(round), true) => print_data(|out| report::trace_round_json(trace, round, out))?,
+        (Some(round), true) => print_json_text(|out| report::trace_round_json(trace, round, out))?,
     }
     Ok(0)
 }

@@ -37,6 +37,11 @@ impl TestCase {
         Self { name: format!("[gate] {what}"), outcome, message, details: String::new(), ms: None }
     }
 
+    /// One test for all the sentences, since GitLab shows only the first of several with one name.
+    fn of_notes(what: &str, outcome: TestResult, sentences: &[String]) -> Option<Self> {
+        (!sentences.is_empty()).then(|| Self::of_gate(what, outcome, sentences.join("; ")))
+    }
+
     fn of_case(case: &CaseResult, score: &CaseScore) -> Self {
         let outcome = match score.standing {
             Standing::Regressed(_) => TestResult::Failure,
@@ -145,16 +150,18 @@ fn tests(variant: &VariantResult, score: &VariantScore) -> Vec<TestCase> {
                 .map(|(what, why)| TestCase::of_gate(&what, TestResult::Failure, why)),
         );
         tests.extend(phrases::lacking(since).map(|why| TestCase::of_gate("figures", TestResult::Error, why)));
-        let notes = [
-            ("doubt", TestResult::Error, settling::doubts(score)),
-            ("weaker", TestResult::Skipped, weakening::removed_or_weakened(since)),
-        ];
-        let notes = notes.into_iter().filter(|(.., sentences)| !sentences.is_empty());
-        tests.extend(
-            notes.map(|(what, outcome, sentences)| TestCase::of_gate(what, outcome, sentences.join("; "))),
-        );
+        tests.extend(TestCase::of_notes("doubt", TestResult::Error, &settling::doubts(score)));
+        tests.extend(TestCase::of_notes(
+            "weaker",
+            TestResult::Skipped,
+            &weakening::removed_or_weakened(since),
+        ));
     }
-    tests.extend(graded::unscored(score).map(|why| TestCase::of_gate("scores", TestResult::Error, why)));
+    tests.extend(TestCase::of_notes(
+        "scores",
+        TestResult::Error,
+        &graded::unscored(score).collect::<Vec<_>>(),
+    ));
     tests.extend(
         phrases::unfinished_rerecord(variant).map(|why| TestCase::of_gate("samples", TestResult::Error, why)),
     );

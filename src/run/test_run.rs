@@ -173,6 +173,7 @@ impl TestRun {
     }
 
     /// The URL of the latest address, while a recorded test runs.
+    #[cfg(unix)]
     pub fn url(&self) -> Option<&str> {
         self.running.last().and(self.addresses.last()).map(Address::url)
     }

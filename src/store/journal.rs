@@ -58,6 +58,8 @@ fn checksum(bytes: &[u8]) -> [u8; 4] {
 impl Journal {
     pub fn create(path: &Path) -> io::Result<Self> {
         let mut file = File::options().read(true).append(true).create_new(true).open(path)?;
+        // On Windows a lock would keep readers out too.
+        #[cfg(not(windows))]
         file.lock()?;
         file.write_all(&FORMAT.to_le_bytes())?;
         Ok(Self { file, len: Mutex::new(4) })
@@ -89,11 +91,23 @@ impl Drop for Journal {
 }
 
 /// Whether a living process holds the file's lock. In doubt, one does.
+#[cfg(not(windows))]
 pub(super) fn is_in_use(path: &Path) -> bool {
     match File::open(path) {
         Ok(file) => file.try_lock_shared().is_err() || file.unlock().is_err(),
         Err(error) => error.kind() != ErrorKind::NotFound,
     }
+}
+
+/// Whether a living process has the file open for writing. In doubt, one does.
+#[cfg(windows)]
+pub(super) fn is_in_use(path: &Path) -> bool {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    /// `FILE_SHARE_READ | FILE_SHARE_DELETE`
+    const NO_WRITER: u32 = 1 | 4;
+    let opened = File::options().read(true).share_mode(NO_WRITER).open(path);
+    opened.is_err_and(|error| error.kind() != ErrorKind::NotFound)
 }
 
 /// A trace file's journals, the one last written to last.

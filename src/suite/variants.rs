@@ -164,5 +164,5 @@ fn build_program(
         hosts: entry.hosts.as_ref().map(|hosts| program::build_hosts(hosts)).transpose()?.unwrap_or_default(),
         swap: swap.cloned(),
     };
-    Ok(Some(Agent { kind: Kind::Program(program), budget: entry.budget.build() }))
+    Ok(Some(Agent { kind: Kind::Program(Box::new(program)), budget: entry.budget.build() }))
 }

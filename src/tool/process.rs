@@ -93,12 +93,16 @@ impl Program {
     pub fn new(argv: &[impl AsRef<OsStr>], folder: &Path, environment: &Environment) -> Self {
         let name = argv.first().map_or(Path::new(""), Path::new);
         let folder = std::path::absolute(folder.join(".")).unwrap_or_else(|_| folder.to_owned());
-        let local = folder.join(name);
+        let local = executable(&folder.join(name), &folder, environment);
         let mut command =
-            Command::new(executable(if local.is_file() { &local } else { name }, &folder, environment));
+            Command::new(if local.is_file() { local } else { executable(name, &folder, environment) });
         command.args(argv.iter().skip(1)).current_dir(folder);
         // The process's own variables are inherited; setting `PATH` again would force a slow fork.
         command.envs(environment.iter().filter(|(name, value)| std::env::var(name).as_deref() != Ok(value)));
+        // There Python would read our UTF-8 in the system's code page, and misread all but ASCII.
+        if cfg!(windows) && environment.get("PYTHONUTF8").is_none() {
+            command.env("PYTHONUTF8", "1");
+        }
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (name, is_forbidden) = (name.display().to_string(), environment.forbids_programs());
         Self { name, command, is_forbidden, guard: ConnectionGuard::default(), stdin: None }
@@ -203,12 +207,10 @@ impl Pipes {
             drain.take_output().and_then(Result::err).unwrap_or(exit)
         };
         printed.truncate(limits.stdout_bytes);
-        Ok(Finished {
-            exit,
-            stdout: String::from_utf8_lossy(&printed).into_owned(),
-            stderr: tail.text(),
-            read_at,
-        })
+        let stdout = String::from_utf8_lossy(&printed);
+        // So that a program gives the same answer on every system.
+        let stdout = if cfg!(windows) { stdout.replace("\r\n", "\n") } else { stdout.into_owned() };
+        Ok(Finished { exit, stdout, stderr: tail.text(), read_at })
     }
 }
 

@@ -1,6 +1,8 @@
 //! The README's commands and the manual's examples, as in a fresh clone with no key and no model.
 
 #[cfg(unix)]
+mod action;
+#[cfg(unix)]
 mod tutorial;
 
 use crate::support::Project;

@@ -1,34 +1,10 @@
 //! The tutorial, typed as it is written, and the action's own scripts as its CI.
 
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-use std::process::Command;
-
-use serde_json::Value;
-
+use super::action::{ROOT, action_step, bash};
 use super::{blocks, fenced};
 use crate::support::{Answer, Project, Ran, Server};
 
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const TUTORIAL: &str = include_str!("../../docs/tutorial.md");
-
-/// Runs a script as a user or a runner would, with no key. The project's `bin` comes first on `PATH`.
-fn bash(project: &Project, folder: &str, script: &str, variables: &[(&str, &str)]) -> Ran {
-    let built = Path::new(env!("CARGO_BIN_EXE_evalharness")).parent().unwrap();
-    let path =
-        format!("{}:{}:{}", project.path("bin").display(), built.display(), std::env::var("PATH").unwrap());
-    project.write(".gitconfig", "[user]\nname = test\nemail = test@example.com\n");
-    let mut bash = Command::new("bash");
-    bash.args(["-eo", "pipefail", "-c", script]).current_dir(project.path(folder)).env_clear();
-    bash.env("PATH", path).env("HOME", project.path("")).env("PYTHONDONTWRITEBYTECODE", "1");
-    project.start(bash.envs(variables.iter().copied())).wait()
-}
-
-fn action_step(id: &str) -> String {
-    let action: Value = serde_saphyr::from_str(include_str!("../../action.yml")).unwrap();
-    let step = action["runs"]["steps"].as_array().unwrap().iter().find(|step| step["id"] == id);
-    step.unwrap()["run"].as_str().unwrap().to_owned()
-}
 
 /// The gate job, on a shallow checkout of the branch.
 fn pull_request(project: &Project) -> Ran {
@@ -78,34 +54,5 @@ fn the_page_quotes_the_examples_files() {
     for (language, file) in [("text", "prompt.md"), ("yaml", "suites/support.yaml"), ("python", "agent.py")] {
         let quoted = blocks(TUTORIAL, language)[0];
         assert!(project.read(&format!("examples/tutorial/{file}")).contains(quoted), "{file}");
-    }
-}
-
-#[test]
-fn the_action_takes_a_released_binary_only_for_that_releases_own_revision() {
-    let tag = concat!("v", env!("CARGO_PKG_VERSION"));
-    // A stand-in for GitHub's command, which knows one release for one system.
-    let gh = format!(
-        "#!/bin/sh\ncase \"$*\" in\n'api repos/team/evalharness/commits/{tag} '*) echo 1234abcd ;;\n\
-         'release download {tag} '*' evalharness-linux-x86_64.tar.gz '*) tar -czf - -C \"$HOME/pack\" . ;;\n\
-         *) exit 1 ;;\nesac\n"
-    );
-    let cases = [
-        (tag, "X64", true),
-        ("1234abcd", "X64", true),
-        ("main", "X64", false),
-        ("", "X64", false),
-        (tag, "ARM64", false),
-    ];
-    for (revision, processor, is_found) in cases {
-        let project = Project::new();
-        project.write("bin/gh", &gh).write("pack/evalharness", "released").write("output", "");
-        std::fs::set_permissions(project.path("bin/gh"), PermissionsExt::from_mode(0o755)).unwrap();
-        let script = format!("RUNNER_TEMP=$HOME GITHUB_OUTPUT=$HOME/output\n{}", action_step("release"));
-        let action = [("REPOSITORY", "team/evalharness"), ("REF", revision), ("GITHUB_ACTION_PATH", ROOT)];
-        let runner = [("RUNNER_OS", "Linux"), ("RUNNER_ARCH", processor)];
-        bash(&project, "", &script, &[&action[..], &runner].concat()).exits(0);
-        assert_eq!(project.read("output") == "found=true\n", is_found, "{revision} on {processor}");
-        assert_eq!(project.path("evalharness/bin/evalharness").exists(), is_found);
     }
 }

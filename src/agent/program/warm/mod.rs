@@ -79,6 +79,10 @@ fn provider_settings(launch: &Launch<'_>) -> Variables {
 
 impl WarmStarts {
     /// A server for this variant. If there is none, another idle one is ended.
+    #[cfg_attr(
+        not(target_os = "linux"),
+        allow(unreachable_code, unused_variables, reason = "no server exists")
+    )]
     pub fn take(&self, launch: &Launch<'_>, runtime: &Runtime) -> Option<(ForkServer, Address)> {
         let settings = provider_settings(launch);
         let fits = |idle: &Idle| {
