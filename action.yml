@@ -43,7 +43,7 @@ runs:
         cd "$GITHUB_ACTION_PATH"
         digest=$(find Cargo.toml Cargo.lock src fixtures/starter -type f | sort | xargs cat | git hash-object --stdin)
         # A binary that is built on a newer runner image may not start on an older one.
-        echo "digest=$ImageOS-$digest" >> "$GITHUB_OUTPUT"
+        echo "digest=${ImageOS:-}-$digest" >> "$GITHUB_OUTPUT"
     - id: cache
       if: steps.release.outputs.found != 'true'
       uses: actions/cache/restore@v5

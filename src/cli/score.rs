@@ -9,7 +9,7 @@ use super::exit::{Exit, INCOMPLETE, INTERRUPTED, Refusal, note};
 use super::filters::Filters;
 use super::interrupt;
 use super::keys::Keys;
-use super::output::{print, print_data};
+use super::output::{print, print_json_text};
 use super::report_flags::{is_page, remove_report};
 use super::run::parse_dollars;
 use super::traces::Traces;
@@ -109,7 +109,7 @@ pub(super) fn run(args: &Args) -> Exit {
     let summary =
         ScoreSummary::of(&scored, &ScoreFlags { by: args.by.as_deref(), against, db: db.as_deref() });
     match listing {
-        Some(listing) => print_data(|out| listing.write(&scored, out))?,
+        Some(listing) => print_json_text(|out| listing.write(&scored, out))?,
         None => print(|out| summary.write(out))?,
     }
     if let Some(path) = &args.output {

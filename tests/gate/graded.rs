@@ -114,6 +114,22 @@ fn a_missing_or_unreadable_score_is_no_pass() {
     }
 }
 
+/// GitLab shows only the first of several tests with one name.
+#[cfg(unix)]
+#[test]
+fn junit_has_one_test_for_all_the_unknown_scores() {
+    let (server, project) = (Server::start(|_| Answer::text("Hi.")), Project::new());
+    let checks = "[{ name: fit, command: [sh, fit.sh] }, { name: tone, command: [sh, fit.sh] }]";
+    project.write("suites/s.yaml", server.suite(&format!("cases: [{{ input: a, expect: {checks} }}]")));
+    project.write("suites/fit.sh", r#"echo '{"score": 0.8}'"#).run("run --record").exits(0);
+    project.run("accept").exits(0);
+    project.write("suites/fit.sh", "echo fine").run("run -o r.xml").exits(3);
+    let xml = project.read("r.xml");
+    let [_, test] = xml.split("[gate] scores").collect::<Vec<_>>()[..] else { panic!("{xml}") };
+    let test = test.split("</testcase>").next().unwrap();
+    assert!(test.contains("fit") && test.contains("tone"), "{xml}");
+}
+
 #[cfg(unix)]
 #[test]
 fn scores_of_masked_text_are_replayed_compared_and_held_to_their_tolerance() {

@@ -1,4 +1,4 @@
-//! The action's own scripts and the GitLab recipe, against scratch repositories.
+//! The action's own scripts and the manual's recipes, against scratch repositories.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::support::{Answer, Project, Ran, Server, commit, git, git_init};
 
 pub(super) const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const RECIPES: &str = include_str!("../../docs/ci.md");
 const SUITE: &str = "suites/s.yaml";
 
 /// Runs a script as a user or a runner would, with no key. The project's `bin` comes first on `PATH`.
@@ -93,9 +94,43 @@ fn a_base_that_cannot_be_fetched_fails_the_step_and_inputs_reach_no_shell() {
 }
 
 #[test]
+fn the_shards_recipe_gates_all_the_parts_and_fails_without_one() {
+    let (project, _model) = worse_branch();
+    let recipes = super::blocks(RECIPES, "yaml");
+    let recipe = recipes.iter().find(|recipe| recipe.contains("--shard")).unwrap();
+    let jobs = &serde_saphyr::from_str::<Value>(recipe).unwrap()["jobs"];
+    assert_eq!(jobs["gate"]["if"], "always()");
+    let input = |job: &str, name: &str| jobs[job]["steps"][1]["with"][name].as_str().unwrap();
+    let artifacts = Project::new();
+    for shard in jobs["shard"]["strategy"]["matrix"]["shard"].as_array().unwrap() {
+        let args = input("shard", "args")
+            .replace("${{ matrix.shard }}", &shard.to_string())
+            .replace("${{ runner.temp }}", artifacts.path("").to_str().unwrap());
+        gate(&project, "worse", &[("ARGS", &args)]);
+    }
+    let inputs =
+        [("COMMAND", input("gate", "command")), ("PATHS", input("gate", "paths")), ("BRANCH", "main")];
+    let merge = || bash(&artifacts, "", &action_step("command"), &inputs);
+    merge().exits(1).says("c0");
+    std::fs::remove_file(artifacts.path("shard2.json")).unwrap();
+    merge().exits(2).says("shard 2/3 is missing");
+}
+
+#[test]
+fn the_manual_gives_the_git_attributes_that_init_writes() {
+    let (typed, started) = (Project::new(), Project::new());
+    let script = super::blocks(RECIPES, "sh").into_iter().find(|block| block.contains(".gitattributes"));
+    bash(&typed, "", &format!("mkdir traces suites\n{}", script.unwrap()), &[]).exits(0);
+    started.run("init").exits(0);
+    for file in ["traces/.gitattributes", "suites/.gitattributes"] {
+        assert_eq!(typed.read(file), started.read(file));
+    }
+}
+
+#[test]
 fn the_gitlab_recipe_holds_a_branch_to_its_base() {
     let (project, _model) = worse_branch();
-    let recipe = super::blocks(include_str!("../../docs/ci.md"), "yml")[0];
+    let recipe = super::blocks(RECIPES, "yml")[0];
     let recipe: Value = serde_saphyr::from_str(recipe).unwrap();
     let lines = recipe["gate"]["script"].as_array().unwrap().iter().map(|line| line.as_str().unwrap());
     let script = lines.collect::<Vec<_>>().join("\n");
@@ -112,9 +147,12 @@ fn users_text_is_no_workflow_command() {
     let in_job = |line| project.run_with(line, &[("GITHUB_ACTIONS", "true")]);
     project.write("broken.yaml", "cases: '##[error]'");
     project.write("cases.yaml", "\"a\\n::warning::b\": 1");
-    for line in ["run", "run --json", "run broken.yaml", "run cases.yaml"] {
+    project.write("checks.yaml", "expect: [{ equals: done }]");
+    let of_traces =
+        ["score checks.yaml --json", "show last", "show last --json", "show last --round 1 --json"];
+    for line in ["run", "run --json", "run broken.yaml", "run cases.yaml"].into_iter().chain(of_traces) {
         let log = in_job(line).all();
-        assert!(log.contains(r"\u00"), "{log}");
+        assert!(log.contains(r"\u00"), "{line}: {log}");
         let mut text = log.lines().filter(|line| !line.starts_with("::error file=suites/s.yaml,"));
         assert!(text.all(|line| !line.contains("##[") && !line.trim_start().starts_with("::")), "{log}");
     }
