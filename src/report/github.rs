@@ -113,7 +113,7 @@ fn of_suite(suite: &SuiteScore) -> Vec<Annotation> {
         let incomplete = unmeasured.first().map(|(case, score)| {
             let why = phrases::standing(case, score).unwrap_or_default();
             format!(
-                "{} not measured; {}: {why}",
+                "no result for {}; {}: {why}",
                 phrases::plural(unmeasured.len(), "case"),
                 phrases::name(&case.name)
             )

@@ -57,7 +57,7 @@ pub fn on_coverage(run: &RunScore) -> impl Iterator<Item = String> {
         let ([before, after], coverage) = (since.pass_rates?.map(percent), phrases::coverage(variant, since));
         (!coverage.is_empty()).then(|| {
             let subject = phrases::subject(suite, variant);
-            format!("{subject}: the changes in brackets are based{coverage}, those in the baseline. Their pass rate was {before}, and is now {after}.")
+            format!("{subject}: the changes are based{coverage}, those in the baseline. Their pass rate was {before}, and is now {after}.")
         })
     })
 }
