@@ -10,7 +10,7 @@ use super::{Action, ActionKind};
 use crate::chat::{Digest, History, Part, Prices, Request, SentHistories, Usage, Usd};
 use crate::matching::meaning::{self, Said};
 use crate::matching::{Line, Run, changed_lines, common_runs};
-use crate::trace::{AgentName, AgentUse, Call, Ending, ModelCall, Summary, Tally, Trace};
+use crate::trace::{AgentName, AgentUse, Call, Ending, Gap, ModelCall, Summary, Tally, Trace};
 
 #[derive(Debug, Serialize)]
 pub struct Alignment {
@@ -42,6 +42,9 @@ pub struct Side {
     /// Empty unless one of the traces has several.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub agents: Vec<AgentUse>,
+    /// What the trace lacks of the things that are compared. A difference may be missed, or only seem to be one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<Gap>,
 }
 
 /// B less A; `None` when either is unknown.
@@ -136,7 +139,11 @@ impl Side {
         let output = trace.outcome.as_ref().map(|outcome| outcome.answer().into_owned());
         let Tally { calls: rounds, usage, cost: cost_usd } = rounds;
         let agents = if names_agents { AgentUse::of(&trace.steps, &Prices::default()) } else { Vec::new() };
-        Self { id: header.id, ending, output, rounds, tool_calls, usage, cost_usd, latency_ms, agents }
+        let mut gaps = trace.header.gaps.clone();
+        gaps.retain(|gap| {
+            !matches!(gap, Gap::WireForm | Gap::Usage | Gap::Totals | Gap::Files | Gap::ToolCalls)
+        });
+        Self { id: header.id, ending, output, rounds, tool_calls, usage, cost_usd, latency_ms, agents, gaps }
     }
 }
 
@@ -379,24 +386,17 @@ fn compare_outcomes(a: &Round<'_>, b: &Round<'_>) -> Vec<Change> {
     let (left, right) = (&a.shown.action, &b.shown.action);
     if left.kind != right.kind || left.calls != right.calls {
         let subject = if left.outline() == right.outline() { "the arguments" } else { "the action" };
-        return vec![Change {
-            stage: Stage::Reply,
-            subject,
-            lines: changed_lines(&left.detail(), &right.detail()),
-        }];
+        let lines = changed_lines(&left.detail(), &right.detail());
+        return [Change { stage: Stage::Reply, subject, lines }]
+            .into_iter()
+            .chain(compare_results(a, b))
+            .collect();
     }
     let words = match left.kind {
         ActionKind::Calls => "the words beside the calls",
         ActionKind::Error => "the error",
         _ => "the answer",
     };
-    // A call that one side never ran says nothing about the tool.
-    let runs = a.calls.iter().zip(&b.calls).filter_map(|(a, b)| a.run.zip(b.run));
-    let results = runs.filter_map(|(a, b)| {
-        let [was, is] = [a, b].map(|run| if run.is_error { "an error" } else { "no error" });
-        change(Stage::Result, meaning::TOOL_RESULT, &a.result, &b.result)
-            .or_else(|| change(Stage::Result, "whether a tool failed", was, is))
-    });
     let [before, after] = [a, b].map(|round| {
         let parts = round.asked.reply().into_iter().flat_map(|reply| &reply.message.parts);
         meaning::lines(parts.filter_map(Part::attachment).map(str::to_owned))
@@ -405,6 +405,22 @@ fn compare_outcomes(a: &Round<'_>, b: &Round<'_>) -> Vec<Change> {
     replies
         .into_iter()
         .filter_map(|(subject, a, b)| change(Stage::Reply, subject, a, b))
-        .chain(results)
+        .chain(compare_results(a, b))
         .collect()
+}
+
+/// The results of the calls that both rounds make.
+fn compare_results(a: &Round<'_>, b: &Round<'_>) -> Vec<Change> {
+    let mut others: Vec<_> = b.shown.action.calls.iter().zip(&b.calls).collect();
+    let runs = a.shown.action.calls.iter().zip(&a.calls).filter_map(|(asked, call)| {
+        let (_, other) = others.remove(others.iter().position(|(other, _)| *other == asked)?);
+        // A call that one side never ran says nothing about the tool.
+        call.run.zip(other.run)
+    });
+    let changes = runs.filter_map(|(a, b)| {
+        let [was, is] = [a, b].map(|run| if run.is_error { "an error" } else { "no error" });
+        change(Stage::Result, meaning::TOOL_RESULT, &a.result, &b.result)
+            .or_else(|| change(Stage::Result, "whether a tool failed", was, is))
+    });
+    changes.collect()
 }

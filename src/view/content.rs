@@ -2,17 +2,18 @@
 
 use serde::Serialize;
 
+use super::events::{Event, Events};
 use super::filters::{Filter, filters};
 use super::heading::{Heading, tone};
 use super::messages::{Messages, PartView, Prompts, Sent, gist, mixed_parts};
 use super::timeline::{Bar, Timeline};
 use crate::chat::{Addition, History, Part, Prices, Request, Role, SentHistories};
-use crate::experiment::{Alignment, ForkRefusal, fork_refusals};
+use crate::experiment::{Alignment, ForkRefusal, Pair, fork_refusals};
 use crate::report::text::{self, duration};
 use crate::report::trace_calls::{self, FirstCalls};
 use crate::report::trace_news::{Fate, Novelty, Requests, SettingEdits, decoded};
 use crate::report::{diff_verdict, trace_gap, trace_labels};
-use crate::trace::{AgentName, AgentUse, Call, Figures, ModelCall, Summary, Trace, TraceView};
+use crate::trace::{AgentName, AgentUse, Call, Figures, Gap, ModelCall, Summary, Trace, TraceView};
 
 #[derive(Serialize)]
 pub struct Content<'a> {
@@ -22,6 +23,11 @@ pub struct Content<'a> {
     filters: Vec<Filter>,
     /// Its gaps, in words.
     lacks: Vec<&'static str>,
+    can_diff: bool,
+    /// What happened before the first call.
+    first_events: Vec<Event>,
+    /// Its output, unless that was said last.
+    answer: Option<String>,
     /// The calls that its totals leave out, in words.
     counted_apart: Option<String>,
     /// Every distinct message that was sent.
@@ -79,6 +85,8 @@ struct ExchangeView<'a> {
     /// The parts of a reply that has images or provider-specific blocks.
     parts: Vec<PartView>,
     calls: Vec<CallDetail<'a>>,
+    /// What happened between it and the next call.
+    events: Vec<Event>,
 }
 
 #[derive(Serialize)]
@@ -98,13 +106,28 @@ pub struct Diff {
     #[serde(flatten)]
     alignment: Alignment,
     verdict: String,
+    /// Whether each pair of rounds differs.
+    differs: Vec<bool>,
+    /// The gaps of each side, in words.
+    lacks: [Vec<&'static str>; 2],
 }
 
 impl Diff {
     pub fn of(a: &Trace, b: &Trace) -> Self {
         let alignment = Alignment::of(a, b);
-        Self { verdict: diff_verdict(&alignment), alignment }
+        Self {
+            verdict: diff_verdict(&alignment),
+            differs: alignment.rounds.iter().map(Pair::differs).collect(),
+            lacks: [&alignment.a, &alignment.b]
+                .map(|side| side.gaps.iter().copied().map(trace_gap).collect()),
+            alignment,
+        }
     }
+}
+
+/// Whether the trace has any round with messages to set side by side.
+pub fn can_diff(trace: &Trace) -> bool {
+    trace.rounds().next().is_some() && !trace.header.gaps.contains(&Gap::Content)
 }
 
 impl<'a> Content<'a> {
@@ -112,6 +135,7 @@ impl<'a> Content<'a> {
         let Figures { agents, overhead, .. } = Figures::of(&trace.steps, &Prices::default());
         let mut builder = ContentBuilder {
             agents,
+            has_content: !trace.header.gaps.contains(&Gap::Content),
             prompts,
             messages: Messages::default(),
             sent: SentHistories::default(),
@@ -122,9 +146,12 @@ impl<'a> Content<'a> {
         };
         let mut calls = trace.calls_by_round().into_iter();
         let first_calls = builder.details(None, &calls.next().unwrap_or_default());
-        let exchanges = trace.exchanges().map(|round| {
+        let Events { around_calls, answer } = Events::of(trace);
+        let mut events = around_calls.into_iter();
+        let first_events = events.next().unwrap_or_default();
+        let exchanges = trace.exchanges().zip(events).map(|(round, events)| {
             let calls = if round.purpose.is_round() { calls.next() } else { None };
-            builder.exchange(round, calls.unwrap_or_default())
+            builder.exchange(round, calls.unwrap_or_default(), events)
         });
         let exchanges = exchanges.collect();
         let lanes = builder.agents.iter().map(|agent| Lane {
@@ -138,6 +165,9 @@ impl<'a> Content<'a> {
             exchanges,
             fork_refusals: fork_refusals(trace),
             first_calls,
+            first_events,
+            answer,
+            can_diff: can_diff(trace),
             lanes: lanes.collect(),
             axis: (length_ms, duration(length_ms)),
             heading: Heading::of(&Summary::of(trace)),
@@ -153,6 +183,7 @@ impl<'a> Content<'a> {
 /// What one trace has sent so far.
 struct ContentBuilder<'a, 'p> {
     agents: Vec<AgentUse>,
+    has_content: bool,
     prompts: &'p mut Prompts,
     messages: Messages,
     sent: SentHistories,
@@ -164,7 +195,12 @@ struct ContentBuilder<'a, 'p> {
 }
 
 impl<'a> ContentBuilder<'a, '_> {
-    fn exchange(&mut self, round: &'a ModelCall, calls: Vec<Call<'a>>) -> ExchangeView<'a> {
+    fn exchange(
+        &mut self,
+        round: &'a ModelCall,
+        calls: Vec<Call<'a>>,
+        events: Vec<Event>,
+    ) -> ExchangeView<'a> {
         let (request, protocol) = (&round.request, round.request.model().protocol);
         let Addition { resent, first_sent, items } = self.sent.add(&request.history);
         let attempts = round.exchange.attempts.iter();
@@ -189,7 +225,7 @@ impl<'a> ContentBuilder<'a, '_> {
             lane: self.agents.iter().position(|agent| Some(&agent.name) == round.agent.as_ref()),
             figures: trace_labels::figures(round, None),
             cost: round.priced(&Prices::default()).1.map(|cost| cost.to_string()),
-            cautions: cautions(round),
+            cautions: cautions(round, self.has_content),
             response: response.map(|response| (response.status, trace_labels::body(&response.body))),
             attempts: attempts.collect(),
             bars: self.timeline.add(round, &calls, base.filter(|_| adds_reply)),
@@ -203,6 +239,7 @@ impl<'a> ContentBuilder<'a, '_> {
             news: news.items,
             parts: round.exchange.received().map_or_else(Vec::new, |reply| mixed_parts(&reply.message)),
             calls: self.details(round.agent.as_deref(), &calls),
+            events,
         };
         self.earlier.push((request, calls));
         view
@@ -223,11 +260,12 @@ impl<'a> ContentBuilder<'a, '_> {
     }
 }
 
-fn cautions(call: &ModelCall) -> Vec<(&'static str, String)> {
+fn cautions(call: &ModelCall, has_content: bool) -> Vec<(&'static str, String)> {
     let adapted = call.exchange.adapted.as_deref().map(|adapted| {
         adapted.losses.iter().fold(trace_labels::adapted(adapted), |all, loss| all + "\n" + loss)
     });
     let all = [
+        ("lacks", (!has_content).then(|| "its messages and its reply".to_owned())),
         ("stopped", trace_labels::unusual_stop(call).map(str::to_owned)),
         ("usage", call.streams_without_usage().then(|| trace_labels::NO_USAGE.join(": "))),
         ("request", adapted.or_else(|| trace_labels::undecoded(call))),

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use super::content::can_diff;
 use super::filters::filters;
 use super::heading::Heading;
 use crate::chat::excerpt;
@@ -30,6 +31,8 @@ pub fn row(summary: &Summary, trace: &Trace) -> Value {
     let mut row = serde_json::json!(SummaryView::of(summary));
     row["opening"] = excerpt(&opening(trace), OPENING_CHARACTERS).into();
     row["heading"] = serde_json::json!(Heading::of(summary));
+    row["labels"] = labels(summary).into();
+    row["can_diff"] = can_diff(trace).into();
     row["conditions"] = filters(trace).into_iter().filter_map(|filter| filter.condition).collect();
     row
 }
@@ -54,7 +57,8 @@ pub fn page(
     let mut page = Page { rows: Vec::new(), more: false, total, left_out: archive.left_out() };
     for listed in candidates.iter().rev().take_while(|_| !unwanted.is_cancelled()) {
         let (summary, trace) = (&listed.found.summary, archive.load_or_marker(listed)?);
-        let said = words.iter().filter(|(_, word)| !is_labelled(summary, word));
+        let labels = labels(summary);
+        let said = words.iter().filter(|(_, word)| !word.is_in_text(&labels));
         if !said.clone().all(|(_, word)| word.is_in(&trace)) {
             continue;
         }
@@ -85,7 +89,8 @@ fn opening(trace: &Trace) -> String {
     asked.unwrap_or_default()
 }
 
-fn is_labelled(summary: &Summary, word: &TextSearch) -> bool {
+/// What a search looks at beside the conversation.
+fn labels(summary: &Summary) -> String {
     let header = &summary.header;
     let ending = summary.ending.map_or_else(|| "unfinished".into(), |ending| ending.to_string());
     let case =
@@ -95,5 +100,6 @@ fn is_labelled(summary: &Summary, word: &TextSearch) -> bool {
         .into_iter()
         .chain(case.as_deref())
         .chain(header.conversation.as_deref())
-        .any(|label| word.is_in_text(label))
+        .collect::<Vec<_>>()
+        .join(" ")
 }

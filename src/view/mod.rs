@@ -3,6 +3,7 @@
 mod cases;
 mod causes;
 mod content;
+mod events;
 mod filters;
 mod heading;
 mod linked;

@@ -1,6 +1,6 @@
 //! `diff`.
 
-use evalharness::chat::{Message, Part, Role, holds};
+use evalharness::chat::{Message, Part, Role, ToolCall, holds};
 use evalharness::store;
 use evalharness::trace::{Outcome, Trace};
 use serde_json::json;
@@ -152,6 +152,44 @@ fn another_picture_in_a_reply_is_a_difference() {
         shop.keep(header(id), vec![round("", "/v1/chat/completions", body, reply)]);
     }
     shop.run("diff aa bb").says("round 1, in the reply's images and files");
+}
+
+#[test]
+fn a_call_past_the_width_of_the_line_is_shown_where_it_differs() {
+    let shop = Shop::new();
+    for (id, last) in [("aa", "refuse"), ("bb", "refund")] {
+        let call = |name: &str, arguments: String| {
+            Part::ToolCall(ToolCall { id: name.into(), name: name.into(), arguments })
+        };
+        let note = json!({ "text": "Wait. ".repeat(30) }).to_string();
+        let reply = Message::new(Role::Assistant, vec![call("note", note), call(last, "{}".into())]);
+        let body = json!({ "model": "m", "messages": [{ "role": "user", "content": "Decide." }] });
+        shop.keep(header(id), vec![round("", "/v1/chat/completions", body, reply)]);
+    }
+    shop.run("diff aa bb")
+        .says("- refuse {}")
+        .says("+ refund {}")
+        .says("(2 actions cut short; --json has it all)");
+}
+
+#[test]
+fn another_result_of_the_same_call_is_shown_beside_a_call_that_differs() {
+    let shop = Shop::new();
+    let ids = [("Oslo", "3 left"), ("Lima", "sold out")].map(|(city, stock)| {
+        let call = |id: &str, arguments: serde_json::Value| {
+            json!({ "id": id, "type": "function", "function": { "name": id, "arguments": arguments.to_string() } })
+        };
+        let messages = json!([
+            { "role": "user", "content": "Check." },
+            { "role": "assistant", "tool_calls": [call("weather", json!({ "city": city })), call("stock", json!({}))] },
+            { "role": "tool", "tool_call_id": "weather", "content": "dry" },
+            { "role": "tool", "tool_call_id": "stock", "content": stock },
+            { "role": "assistant", "content": "Done." },
+        ]);
+        shop.write("chat.json", &json!({ "messages": messages }).to_string()).run("import chat.json").exits(0);
+        shop.json("show last")["id"].as_str().unwrap().to_owned()
+    });
+    shop.run(&format!("diff {}", ids.join(" "))).says("the arguments changed").says("+ sold out");
 }
 
 #[test]

@@ -109,3 +109,15 @@ fn a_search_widens_until_its_page_is_full() {
     assert_eq!(column(&shop.json("list --text needle --limit 2"), "id"), "t300 t600");
     assert_eq!(column(&shop.json("list --text needle --limit 9"), "id"), "t0 t300 t600");
 }
+
+#[test]
+fn show_and_replay_count_the_lines_that_they_cut_short() {
+    let shop = Shop::new();
+    let long = "Where is it? ".repeat(20);
+    let mut header = header("aa");
+    header.attributes.insert("ticket".into(), evalharness::chat::Json::of(&long));
+    shop.keep(header, vec![chat("", &[&long, "Here."])]);
+    for command in ["show aa", "replay aa"] {
+        shop.run(command).exits(0).says("(2 lines cut short; `show` has it all with --round N or --json)");
+    }
+}

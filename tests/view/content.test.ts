@@ -51,6 +51,16 @@ void test("a screenshot in a Gemini function response is a picture, and two that
   await visit(`${studio.address}#/diff/${ids.join("/")}`, (page) => hasPictures(page, ".lines", 2));
 });
 
+void test("a screenshot of 3 MB in an Anthropic tool result is a picture", async (context) => {
+  const studio = await Studio.open(context);
+  const data = Buffer.concat([Buffer.from(screenshot(0), "base64"), Buffer.alloc(3e6, "a reader skips what follows the picture?")]).toString("base64");
+  const call = { type: "tool_use", id: "c", name: "look", input: {} };
+  const returned = { type: "tool_result", tool_use_id: "c", content: [text("Here."), { type: "image", source: { type: "base64", media_type: "image/png", data } }] };
+  const history = [user("Look."), { role: "assistant", content: [call] }, { role: "user", content: [returned] }];
+  await studio.imports(ANTHROPIC, [{ model: "claude", messages: history.slice(0, 1) }, claudeSays(call)], [{ model: "claude", messages: history }, claudeSays(text("Grey."))]);
+  await visit(`${studio.address}#/trace/last`, (page) => hasPictures(page, ".tool-call", 1));
+});
+
 void test("a reply with a hosted tool keeps its order, and a failure shows its headers and its response", async (context) => {
   const studio = await Studio.open(context);
   const search = [{ type: "server_tool_use", id: "s", name: "web_search", input: { query: "rain" } }, { type: "web_search_tool_result", tool_use_id: "s", content: [] }];
@@ -121,8 +131,18 @@ void test("each word that the list's search finds is found in the trace", async 
 
 void test("characters that a browser would hide or obey are spelled out", async (context) => {
   const studio = await Studio.open(context);
-  await studio.record(lookOnce("\u001b[31mpay \u202e005"));
-  await visit(`${studio.address}#/trace/last`, (page) => sees(page, ".result", "\\u001b[31mpay \\u202e005"));
+  const [hidden, spelled] = ["\u001b[31mpay \u202e005\u200b\u{e0041}", "\\u001b[31mpay \\u202e005\\u200b\\u{e0041}"];
+  await studio.record(async (ask) => {
+    const [history, call] = [[{ role: "system", content: hidden }, user(hidden)], calls(["c", "look", { note: hidden.repeat(9) }])];
+    await ask(history, call);
+    await ask([...history, call, result("c", hidden)], says(hidden));
+  });
+  await visit(studio.address, async (page) => {
+    await sees(page, ".opening", spelled);
+    await page.locator("a.listed").click();
+    for (const place of [".result", ".system .preview", ".json .preview", ".deed"]) await sees(page, place, spelled);
+    assert.doesNotMatch((await page.locator("main").textContent()) ?? "", /\p{Cf}/u);
+  });
 });
 
 void test("a program's own inputs, answers, files and calls to another host are on the page", async (context) => {

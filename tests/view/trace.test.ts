@@ -33,6 +33,7 @@ void test("results that come back in another order stand beside their calls", as
   await visit(`${studio.address}#/trace/last`, async (page) => {
     await card(page, 2).getByText("3 results of round 1").click();
     await sees(page, ".returned .entry", "dry");
+    assert.deepEqual(await page.locator(".tick .call-count").allTextContents(), ["×3"]);
     assert.deepEqual(await page.locator(".tool-call").allTextContents(), cities.map((city) => `callssearch{ "city": "${city}" }result${city} is dry`));
     assert.deepEqual(await page.locator(".returned .entry .what").allTextContents(), cities.toReversed().map((city) => `search{"city":"${city}"}${city} is dry`));
   });
@@ -47,7 +48,8 @@ void test("a trace of 100 rounds", async (context) => {
     visit(`${studio.address}#/trace/last/round/63`, async (page) => {
       await sees(page, ".round.current .chip", "repeats round 62");
       await sees(page, ".tick.current .deed", 'look {"page":62}');
-      assert.equal(await page.locator(".tick .repeat").count(), (await studio.run("show last")).split("(repeats round 62)").length - 1);
+      assert.deepEqual(await page.locator(".tick .repeat").allTextContents(), Array(38).fill("↻ 62"));
+      assert.equal((await studio.run("show last")).match(/\(repeats round 62\)/g)?.length, 38);
       assert.equal(await card(page, 62).locator(".chip").count(), 0);
     }));
 
@@ -71,6 +73,9 @@ void test("a trace of 100 rounds", async (context) => {
       assert.ok(await isInSight(card(page, 78).locator(".hit").first()));
       await page.keyboard.press("n");
       await sees(page, ".round.current h2", "Round 90");
+      await card(page, 90).locator(".reply .json[open] > summary").click();
+      for (const key of "nn") await page.keyboard.press(key);
+      assert.ok(await isInSight(card(page, 90).locator(".hit").first()), "a match opens the fold that it is in");
       await page.keyboard.press("/");
       await page.keyboard.insertText("退款");
       await sees(page, ".round.current .hit", "退款");

@@ -8,6 +8,7 @@ import { pathToFileURL } from "node:url";
 
 import type { Page } from "playwright-core";
 
+import { Shop } from "./shop.js";
 import { Studio, look, lookOnce, says, user } from "./studio.js";
 import { goBack, isInSight, sees, visit } from "./visit.js";
 
@@ -77,6 +78,7 @@ void test("the list keeps its place on Back and the theme on reload, and attribu
     const row = page.locator("a.listed", { hasText: "Question 8.0" });
     await row.scrollIntoViewIfNeeded();
     const place = await row.boundingBox();
+    assert.ok(await page.evaluate(() => scrollY > innerHeight));
     await row.click();
     await sees(page, ".round", "Question 8.0");
     await goBack(page);
@@ -86,9 +88,11 @@ void test("the list keeps its place on Back and the theme on reload, and attribu
     await page.locator("a.attribute", { hasText: "few" }).click();
     await hasRows(page, 10);
 
-    await page.keyboard.press("t");
     const background = (): Promise<string> => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+    const usual = await background();
+    await page.keyboard.press("t");
     const chosen = await background();
+    assert.notEqual(chosen, usual);
     await page.reload();
     await hasRows(page, 10);
     assert.equal(await background(), chosen);
@@ -127,6 +131,25 @@ void test("a fork is offered only as it would work", async (context) => {
     await page.getByRole("button", { name: "Copy fork…" }).click();
     await sees(page, "button", "Copied");
     assert.match(await page.evaluate("navigator.clipboard.readText()"), /--round 1 --model openai\/gpt-4o$/);
+  });
+});
+
+void test("a trace without content is not offered for a diff, and nothing is claimed of its messages", async (context) => {
+  const studio = await Studio.open(context);
+  await imports(studio, [span(0, "Done."), span(1, null), span(2, null), span(2, null, 1)]);
+  await visit(studio.address, async (page) => {
+    await hasRows(page, 3);
+    assert.deepEqual(await page.locator(".pickable:has(input) .opening").allTextContents(), ["Question 0.0"]);
+    const id = (await page.locator("a.listed").first().getAttribute("data-id")) ?? "";
+    await page.locator("a.listed").first().click();
+    await sees(page, '.round[data-index="1"] .caution', "its messages and its reply");
+    assert.doesNotMatch(await page.locator("main").innerText(), /Nothing is new|no text|Diff with/);
+    assert.doesNotMatch(await studio.run(`show ${id} --round 2`), /no message is new/);
+
+    await page.goto(`${studio.address}#/diff/${id}/${id}`);
+    await sees(page, ".about", "The traces are incomplete.");
+    await sees(page, ".older .lack", "capture was off");
+    assert.match(await studio.run(`diff ${id} ${id}`), /The traces are incomplete\..*\nA lacks message content/);
   });
 });
 
@@ -174,6 +197,39 @@ void test("a diff follows a recording, keeps its folds, and says when its traces
     rmSync(join(studio.folder, "traces/local"), { recursive: true });
     await sees(page, ".caveat", "This is the diff as it was");
   }, /404/);
+});
+
+void test("a diff names both traces, and calls no round the same after a prompt has changed", async (context) => {
+  const studio = await Studio.open(context);
+  const ids: string[] = [];
+  for (const content of ["Be kind.", "Be curt."]) {
+    await studio.record((ask) => look(ask, [{ role: "system", content }, user("Go.")], 2, (round) => [{ round }, "hay"]));
+    ids.push(await lastId(studio));
+  }
+  await visit(`${studio.address}#/diff/${ids.join("/")}`, (page) => sees(page, ".pair.same", "no new difference"));
+  await imports(studio, [span(0, "Done.")]);
+  await visit(studio.address, async (page) => {
+    await page.locator(".pickable", { hasText: "otel import" }).locator("input").check();
+    await page.locator(".pickable", { hasText: "recorded program" }).locator("input").first().check();
+    await page.keyboard.press("d");
+    await sees(page, ".both .older", "otel import");
+    await sees(page, ".both .newer", "recorded program");
+  });
+});
+
+void test("a diff against the accepted trace opens at the cause, however many lines changed before it", async (context) => {
+  const shop = await Shop.open(context);
+  const prompt = (word: string, last: string): string => `${Array.from({ length: 40 }, (_, rule) => `Rule ${String(rule)}: you ${word} ask.\n`).join("")}\nGreet people.\n\n${last}\n`;
+  shop.suite("desk", { agent: { system: { file: "desk.md" } } });
+  shop.write("suites/desk.md", prompt("may", "Be careful."));
+  await shop.accept();
+  shop.write("suites/desk.md", prompt("must", "Be hasty."));
+  await shop.run("blame --record");
+  await visit(`${await shop.serve()}#/trace/desk%2Frefund`, async (page) => {
+    await page.getByRole("link", { name: "Diff against accepted" }).click();
+    await sees(page, ".guilty", "Be hasty.");
+    assert.ok(await isInSight(page.locator(".guilty mark").first()));
+  });
 });
 
 void test("a diff of a 1 MB result is counted and stays in a box, down to its last line", async (context) => {

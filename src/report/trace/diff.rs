@@ -7,7 +7,9 @@ use crate::chat::Usd;
 use crate::experiment::{Action, ActionKind, AlignedRound, Alignment, Pair, Side, Stage};
 use crate::matching::Line;
 use crate::report::phrases::grouped;
-use crate::report::text::{self, BOLD, DIM, WARN, count, diff_lines, duration, one_line, or_unknown, safe};
+use crate::report::text::{
+    self, BOLD, DIM, WARN, count, diff_lines, duration, one_line, or_unknown, plural, safe,
+};
 
 const WIDTH: usize = 100;
 
@@ -21,11 +23,19 @@ pub fn trace_diff(alignment: &Alignment, out: &mut dyn Write) -> io::Result<()> 
     if let Some(index) = first_other_action.filter(|index| Some(*index) != *first_divergence) {
         writeln!(out, "{BOLD}First different action:{BOLD:#} {}", place(&rounds[index]))?;
     }
+    for (name, side) in [("A", a), ("B", b)] {
+        side.gaps
+            .iter()
+            .try_for_each(|&gap| writeln!(out, "{WARN}{name} lacks{WARN:#} {}", labels::gap(gap)))?;
+    }
     writeln!(out, "\n{DIM}  A   B{DIM:#}")?;
-    rounds.iter().try_for_each(|each| pair(each, out))?;
+    let cut = rounds.iter().map(|each| pair(each, out)).sum::<io::Result<u64>>()?;
     if !alignment.ending_changes.is_empty() {
         writeln!(out, "{:>7}  {WARN}≠{WARN:#}", "end")?;
         alignment.ending_changes.iter().try_for_each(|each| changed(each.subject, &each.lines, out))?;
+    }
+    if cut > 0 {
+        writeln!(out, "{DIM}({} cut short; --json has it all){DIM:#}", plural(cut, "action"))?;
     }
     writeln!(out, "\n{}", totals(alignment))?;
     if a.agents.is_empty() && b.agents.is_empty() { Ok(()) } else { writeln!(out, "\n{}", agents(a, b)) }
@@ -37,8 +47,11 @@ pub(crate) fn diff_verdict(
 ) -> String {
     match *first_divergence {
         Some(index) => format!("The traces part at {}.", divergence(&rounds[index])),
-        None if a.ending == b.ending && ending_changes.is_empty() => "The traces do not differ.".into(),
-        None => "The rounds do not differ, but the traces end differently.".into(),
+        None if a.ending != b.ending || !ending_changes.is_empty() => {
+            "The rounds do not differ, but the traces end differently.".into()
+        }
+        None if a.gaps.is_empty() && b.gaps.is_empty() => "The traces do not differ.".into(),
+        None => "The traces are incomplete. What they hold does not differ.".into(),
     }
 }
 
@@ -73,6 +86,10 @@ fn divergence(pair: &Pair) -> String {
 }
 
 pub(super) fn action(action: &Action) -> String {
+    one_line(&whole_action(action), WIDTH)
+}
+
+fn whole_action(action: &Action) -> String {
     let verb = match action.kind {
         ActionKind::Calls => "calls",
         ActionKind::Answer => "says",
@@ -80,30 +97,36 @@ pub(super) fn action(action: &Action) -> String {
         ActionKind::CutOff => "is cut off:",
         ActionKind::Error => "fails:",
     };
-    one_line(&format!("{verb} {}", action.detail()), WIDTH)
+    format!("{verb} {}", action.detail())
 }
 
-fn pair(pair: &Pair, out: &mut dyn Write) -> io::Result<()> {
+/// Returns how many actions it cut short.
+fn pair(pair: &Pair, out: &mut dyn Write) -> io::Result<u64> {
     let number = |side: &Option<AlignedRound>| side.as_ref().map(|round| round.number.to_string());
     let are_unlike =
         pair.a.as_ref().zip(pair.b.as_ref()).is_some_and(|(a, b)| a.action.outline() != b.action.outline());
+    let mut cut = 0;
+    let mut fitted = |round: &AlignedRound| {
+        cut += u64::from(labels::is_cut(&whole_action(&round.action), WIDTH));
+        action(&round.action)
+    };
     let (sign, shown) = match (&pair.a, &pair.b) {
-        (Some(a), Some(b)) if are_unlike => {
-            ('≠', format!("A {}\n{:11}B {}", action(&a.action), "", action(&b.action)))
-        }
-        (Some(_), Some(b)) => (if pair.differs() { '≠' } else { '=' }, action(&b.action)),
-        (Some(only), None) => ('-', action(&only.action)),
-        (None, Some(only)) => ('+', action(&only.action)),
-        (None, None) => return Ok(()),
+        (Some(a), Some(b)) if are_unlike => ('≠', format!("A {}\n{:11}B {}", fitted(a), "", fitted(b))),
+        (Some(_), Some(b)) => (if pair.differs() { '≠' } else { '=' }, fitted(b)),
+        (Some(only), None) => ('-', fitted(only)),
+        (None, Some(only)) => ('+', fitted(only)),
+        (None, None) => return Ok(0),
     };
     let style = if pair.differs() { WARN } else { DIM };
     let [a, b] = [&pair.a, &pair.b].map(|side| number(side).unwrap_or_default());
     let agent = pair.b.as_ref().or(pair.a.as_ref()).and_then(|round| round.agent.as_deref());
     let agent = agent.map(|name| format!("{DIM}{}:{DIM:#} ", one_line(name, WIDTH))).unwrap_or_default();
     writeln!(out, "{a:>3} {b:>3}  {style}{sign}{style:#} {agent}{shown}")?;
-    // Two different actions are spelled out above.
-    let mut changes = pair.changes.iter().filter(|change| !are_unlike || change.stage != Stage::Reply);
-    changes.try_for_each(|each| changed(each.subject, &each.lines, out))
+    // Two different actions are spelled out above, if they fit.
+    let is_shown = are_unlike && cut == 0;
+    let mut changes = pair.changes.iter().filter(|change| !is_shown || change.stage != Stage::Reply);
+    changes.try_for_each(|each| changed(each.subject, &each.lines, out))?;
+    Ok(cut)
 }
 
 fn changed(subject: &str, lines: &[Line], out: &mut dyn Write) -> io::Result<()> {

@@ -20,7 +20,7 @@ pub fn trace_fork(forked: &Forked, out: &mut dyn Write) -> io::Result<()> {
         _ => forked.groups.iter().try_for_each(|each| group(each, &forked.samples, out))?,
     }
     let tokens = format!("{} tokens", text::tokens(forked.usage));
-    let spent = [plural(forked.live_calls, "live call"), tokens, labels::cost(forked.cost_usd)];
+    let spent = [plural(forked.live_calls, "live call"), tokens, text::listed_cost(forked.cost_usd)];
     writeln!(out, "\n{}", spent.join(SEPARATOR))?;
     if forked.samples_replayed > 0 {
         let replayed = plural(forked.samples_replayed as u64, "sample");

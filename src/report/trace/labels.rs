@@ -76,7 +76,7 @@ pub(crate) fn figures(round: &ModelCall, input_before: Option<u64>) -> String {
         None => figures.push(format!("tokens {}", text::UNKNOWN)),
     }
     if !round.was_declined() {
-        figures.push(cost(round.priced(&Prices::default()).1));
+        figures.push(text::listed_cost(round.priced(&Prices::default()).1));
     }
     let first_token = round.exchange.first_token_ms.map(|ms| format!("first token {}", duration(ms)));
     figures.extend(round.exchange.latency_ms.map(|ms| duration(ms) + &aside(vec![first_token])));
@@ -102,11 +102,17 @@ pub(super) fn spent(tally: Tally) -> String {
     let tokens = tally
         .usage
         .map_or_else(|| format!("tokens {}", text::UNKNOWN), |usage| plural(usage.total(), "token"));
-    format!("{tokens}{SEPARATOR}{}", cost(tally.cost))
+    format!("{tokens}{SEPARATOR}{}", text::listed_cost(tally.cost))
 }
 
-pub(super) fn cost(cost: Option<crate::chat::Usd>) -> String {
-    cost.map_or_else(|| format!("cost {}", text::UNKNOWN), |cost| cost.to_string())
+/// Whether an answer is worth showing after what was `said` last.
+pub(crate) fn adds_to(answer: &str, said: &str) -> bool {
+    !answer.is_empty() && answer.trim() != said.trim()
+}
+
+/// Whether one line of `width` columns cannot hold the text.
+pub(super) fn is_cut(text: &str, width: usize) -> bool {
+    text::one_line(text, width) != text::one_line(text, 2 * width)
 }
 
 /// Why a reply ended, where that is worth a warning.

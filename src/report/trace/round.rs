@@ -76,7 +76,7 @@ fn sent(context: &RoundInContext<'_>, is_first: bool, out: &mut dyn Write) -> io
     let (resent, new) = prompt.messages.split_at(context.resent);
     resent.iter().try_for_each(|sent| message(sent, out))?;
     edits(context, out)?;
-    if !is_first {
+    if !is_first && !prompt.messages.is_empty() {
         rule(
             if new.is_empty() { "no message is new in this round" } else { "sent, and new in this round" },
             out,

@@ -17,19 +17,11 @@ const WIDTH: usize = 100;
 const PLAIN: Style = Style::new();
 
 pub fn trace_timeline(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
-    match write(trace, true, out)? {
-        0 => Ok(()),
-        cut => writeln!(
-            out,
-            "\n{DIM}({} cut short; --round N and --json have it all){DIM:#}",
-            plural(cut, "line")
-        ),
-    }
+    write(trace, true, out)
 }
 
-/// Returns how many lines it cut short.
-pub(super) fn write(trace: &Trace, with_ending: bool, out: &mut dyn Write) -> io::Result<u64> {
-    heading(trace, out)?;
+pub(super) fn write(trace: &Trace, with_ending: bool, out: &mut dyn Write) -> io::Result<()> {
+    let cut = heading(trace, out)?;
     let calls = trace.calls_by_round();
     let mut steps = trace.steps.clone();
     // A library's trace has no turns, nor has one that is still being recorded.
@@ -45,7 +37,7 @@ pub(super) fn write(trace: &Trace, with_ending: bool, out: &mut dyn Write) -> io
         input_tokens: HashMap::new(),
         said: String::new(),
         made: FirstCalls::default(),
-        cut: 0,
+        cut,
     };
     if !calls[0].is_empty() {
         writeln!(timeline.out, "\n{BOLD}before round 1{BOLD:#}")?;
@@ -57,10 +49,16 @@ pub(super) fn write(trace: &Trace, with_ending: bool, out: &mut dyn Write) -> io
     if with_ending {
         timeline.end(trace.outcome.as_ref())?;
     }
-    Ok(timeline.cut)
+    let Timeline { out, cut: cut @ 1.., .. } = timeline else { return Ok(()) };
+    writeln!(
+        out,
+        "\n{DIM}({} cut short; `show` has it all with --round N or --json){DIM:#}",
+        plural(cut, "line")
+    )
 }
 
-fn heading(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
+/// Returns how many attributes it cut short.
+fn heading(trace: &Trace, out: &mut dyn Write) -> io::Result<u64> {
     let header = &trace.header;
     let about = [labels::subject(header), labels::started(header).unwrap_or_default()];
     write!(out, "{BOLD}trace {}{BOLD:#}", safe(&header.id))?;
@@ -84,12 +82,15 @@ fn heading(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
     if let Some(apart) = labels::counted_apart(figures.overhead) {
         writeln!(out, "{DIM}{apart}{DIM:#}")?;
     }
+    let mut cut = 0;
     for (name, value) in &header.attributes {
         let value = value.value();
         let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        cut += u64::from(labels::is_cut(&value, WIDTH));
         writeln!(out, "{DIM}{}:{DIM:#} {}", one_line(name, WIDTH), one_line(&value, WIDTH))?;
     }
-    header.gaps.iter().try_for_each(|&gap| writeln!(out, "{WARN}lacks{WARN:#} {}", labels::gap(gap)))
+    header.gaps.iter().try_for_each(|&gap| writeln!(out, "{WARN}lacks{WARN:#} {}", labels::gap(gap)))?;
+    Ok(cut)
 }
 
 struct Timeline<'a> {
@@ -107,9 +108,8 @@ struct Timeline<'a> {
 
 impl<'a> Timeline<'a> {
     fn fitted(&mut self, text: &str) -> String {
-        let line = one_line(text, WIDTH);
-        self.cut += u64::from(line != one_line(text, 2 * WIDTH));
-        line
+        self.cut += u64::from(labels::is_cut(text, WIDTH));
+        one_line(text, WIDTH)
     }
 
     fn line(&mut self, style: Style, label: &str, text: &str, remark: &str) -> io::Result<()> {
@@ -161,7 +161,7 @@ impl<'a> Timeline<'a> {
 
     fn answer(&mut self, answer: &str) -> io::Result<()> {
         let answer = &*spoken(answer);
-        if answer.is_empty() || answer.trim() == self.said.trim() {
+        if !labels::adds_to(answer, &self.said) {
             return Ok(());
         }
         answer.clone_into(&mut self.said);

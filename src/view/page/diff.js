@@ -11,18 +11,18 @@ import { prose, richText } from "./text.js";
 import { cardState, readAgain, traceTotals } from "./trace.js";
 /** @import { Change, Pair, Source, Step, Trace, View } from "./shapes.js" */
 
-/** @typedef {{name: string, kind: string, trace: Trace, rounds: Step[]}} Side */
+/** @typedef {{name: string, kind: string, trace: Trace, rounds: Step[], lacks: string[]}} Side */
+/** @typedef {Awaited<ReturnType<typeof loadDiff>>} Diff */
 
-/** @param {Pair} pair */
-const differs = ({ a, b, changes }) => !a || !b || changes.length > 0;
-
-/** @param {Side} side */
-function sideHeading({ name, kind, trace }) {
+/** @param {Side} side @param {boolean} namesSubject */
+function sideHeading({ name, kind, trace, lacks }, namesSubject) {
   return h(
     `.side.${kind}`,
     h("p.about", h("strong.side-name", name), link("", traceLink(trace.id), h("code", trace.id)), endingChip(trace.heading), h("span", trace.rounds[0]?.model)),
+    namesSubject && h("p.figures", trace.heading.subject),
     h("dl.totals", traceTotals(trace).map(([label, value]) => h("", h("dt", label), h("dd", value)))),
     trace.lanes.map((lane) => h("p.figures", h("strong", lane.name), `: ${lane.figures}`)),
+    lacks.map((lack) => h("p.figures.lack", h("strong", "Lacks "), lack)),
   );
 }
 
@@ -53,13 +53,15 @@ function pairTitle({ a, b }) {
 /** @param {Change} change @param {string[]} blame */
 const changeBlock = ({ subject, lines }, blame) => h(".change", h("h3", `Changed: ${subject}`), blamedLines(lines, blame));
 
-/** @param {Pair} pair @param {Side[]} sides @param {string[]} marks @param {string[]} blame */
-function pairCard(pair, [left, right], marks, blame) {
+/** @param {Diff} diff @param {number} at */
+function pairCard({ rounds, sides: [left, right], differs, isAfterFirst, marks, blame }, at) {
+  const pair = rounds[at];
   const agent = (pair.b ?? pair.a)?.agent;
   const title = h("h2", pairTitle(pair), agent && h("span.dim", ` · ${agent}`));
   const both = () => h(".sides", sideRound(left, pair.a, pair.b), sideRound(right, pair.b, pair.a));
-  if (!differs(pair)) return fold(".pair.card.same", [title, h("span.dim", "the same in both")], both);
-  return h("section.pair.card", h("header", title, marks.map((mark) => chip("bad", mark))), pair.changes.map((change) => changeBlock(change, blame)), both());
+  // A changed prompt is shown once, and later rounds still have it.
+  if (!differs[at]) return fold(".pair.card.same", [title, h("span.dim", isAfterFirst(at) ? "no new difference" : "the same in both")], both);
+  return h("section.pair.card", h("header", title, marks(at).map((mark) => chip("bad", mark))), pair.changes.map((change) => changeBlock(change, blame)), both());
 }
 
 /** @param {Source} source @param {string} a @param {string} b @param {URLSearchParams} query What the two are. */
@@ -72,29 +74,33 @@ async function loadDiff(source, a, b, query) {
     kind: at === 0 ? "older" : "newer",
     trace,
     rounds: trace.steps.filter((step) => step.exchange.is_round),
+    lacks: alignment.lacks[at],
   }));
-  const { rounds, first_divergence: first, first_other_action: acted, ending_changes: endings = [], verdict } = alignment;
+  const { rounds, first_divergence: first, first_other_action: acted, ending_changes: endings = [], verdict, differs } = alignment;
+  /** @param {number} at */
+  const isAfterFirst = (at) => first !== null && at > first;
   /** @param {number} at */
   const marks = (at) => (at === first ? ["first divergence"] : at === acted ? ["first different action"] : []);
   /** @param {number} at */
   const state = (at) => {
     const steps = [rounds[at]?.a, rounds[at]?.b].map((round, side) => round && cardState(sides[side].trace, sides[side].rounds[round.number - 1]));
-    return JSON.stringify([rounds[at], marks(at), steps, blame]);
+    return JSON.stringify([rounds[at], marks(at), isAfterFirst(at), steps, blame]);
   };
-  return { older, newer, sides, rounds, first, endings, verdict, marks, blame, state };
+  return { older, newer, sides, rounds, first, endings, verdict, differs, isAfterFirst, marks, blame, state };
 }
 
 /** @param {Source} source @param {string} a @param {string} b @param {URLSearchParams} query @returns {Promise<View>} */
 export async function diffView(source, a, b, query) {
   let diff = await loadDiff(source, a, b, query);
-  const cards = lazyList(diff.rounds, (pair, at) => pairCard(pair, diff.sides, diff.marks(at), diff.blame), { batch: 20, height: 120 });
+  const cards = lazyList(diff.rounds, (_, at) => pairCard(diff, at), { batch: 20, height: 120 });
   const [lost, heading, ending] = [h(""), h(""), h("")];
   const node = h(".diff", lost, heading, cards.node, ending);
 
   function drawFrame() {
     const { older, newer, sides, endings, verdict } = diff;
     const swap = sides[0].name === "A" && source.aligns(newer.id, older.id) && link("", diffLink(newer.id, older.id), "Swap the sides");
-    fill(heading, h("header.heading-row", h("", h("h1", newer.heading.subject), h("p.about", h("span", verdict), swap))), h(".sides.both.card", sides.map(sideHeading)));
+    const headings = sides.map((side) => sideHeading(side, older.heading.subject !== newer.heading.subject));
+    fill(heading, h("header.heading-row", h("", h("h1", newer.heading.subject), h("p.about", h("span", verdict), swap))), h(".sides.both.card", headings));
     const endsAlike = older.ending === newer.ending && older.output === newer.output && endings.length === 0;
     fill(ending, !endsAlike && h("section.ending.card", h("header", h("h2", "The endings")), endings.map((change) => changeBlock(change, [])), h(".sides", sides.map(sideEnding))));
   }
@@ -108,7 +114,9 @@ export async function diffView(source, a, b, query) {
     if (card instanceof HTMLDetailsElement) card.open = true;
     const { top } = card.getBoundingClientRect();
     if (top < 0 || top > innerHeight / 2) card.scrollIntoView();
-    bringIntoSight(card.querySelector(".lines mark") ?? card.querySelector(".lines .sign"));
+    // The cause comes before any other change.
+    const change = card.querySelector(".guilty") ?? card;
+    bringIntoSight(change.querySelector(".lines mark") ?? change.querySelector(".lines .sign"));
   }
 
   drawFrame();

@@ -3,11 +3,22 @@
 /** @typedef {Node | string | number | false | null | undefined} Leaf */
 /** @typedef {Leaf | (Leaf | Leaf[])[]} Child */
 
+/** Characters that show as nothing, or reorder the text around them. */
+const UNSEEN_CHARACTER = /[^\P{Cc}\t\n\r]|\r(?!\n|$)|[\p{Bidi_Control}\u200b\u2060\ufeff\u{e0000}-\u{e007f}]/gu;
+
+/** The text with its unseen characters spelled out. @param {string} text */
+export function spelledOut(text) {
+  return text.replace(UNSEEN_CHARACTER, (character) => {
+    const code = (character.codePointAt(0) ?? 0).toString(16);
+    return code.length > 4 ? `\\u{${code}}` : `\\u${code.padStart(4, "0")}`;
+  });
+}
+
 /** @param {Element} parent @param {Child[]} children */
 export function fill(parent, ...children) {
   const batch = document.createDocumentFragment();
   for (const child of children.flat(2)) {
-    if (child || child === 0) batch.append(child instanceof Node ? child : String(child));
+    if (child || child === 0) batch.append(child instanceof Node ? child : spelledOut(String(child)));
   }
   parent.replaceChildren(batch);
 }

@@ -24,8 +24,7 @@ function saidIn({ messages, rounds, other_calls, exchanges, tool_calls_before_ro
 export async function rowsHolding(rows, search, limit, contentOf, signal) {
   const found = [];
   for (const row of rows) {
-    const labels = [row.id, row.heading.subject, row.variant, row.model, row.ending].join(" ").toLowerCase();
-    const said = wordsOf(search).filter((word) => !labels.includes(word));
+    const said = wordsOf(search).filter((word) => !row.labels.toLowerCase().includes(word));
     const text = said.length > 0 ? saidIn(await contentOf(row.id)) : "";
     signal.throwIfAborted();
     if (said.every((word) => text.includes(word)) && found.push({ ...row, said }) === limit) break;

@@ -66,13 +66,13 @@ function picker(ids, changed) {
     changed();
   }
 
-  /** A trace without a round has nothing to set side by side. @param {Row} row */
+  /** @param {Row} row */
   function pickable(row) {
     starts.set(row.id, Date.parse(row.started ?? ""));
     const box = /** @type {HTMLInputElement} */ (set(h("input"), { type: "checkbox", value: row.id, title: "Pick to diff (x)", "aria-label": `Pick ${row.id} to diff` }));
     box.checked = ids.includes(row.id);
     box.addEventListener("change", () => pick(box.checked ? [...ids, row.id] : ids.filter((id) => id !== row.id)));
-    return h(".pickable", listRow(row), row.rounds > 0 && h("label", box));
+    return h(".pickable", listRow(row), row.can_diff && h("label", box));
   }
   return { node, draw, pickable };
 }

@@ -5,7 +5,7 @@ const READING_LINE = 130;
 export const TOP_BAR_PIXELS = 48;
 
 /** The card at the top of the window. @param {HTMLElement} list */
-export function cardInView(list) {
+function cardInView(list) {
   const cards = /** @type {HTMLElement[]} */ ([...list.querySelectorAll(":scope > .batch > *")]);
   return cards.find((card) => card.getBoundingClientRect().bottom > READING_LINE) ?? cards.at(-1);
 }
@@ -38,9 +38,10 @@ export function keepingPlace(list, change) {
   if (same && scrollY > 0) scrollBy(0, same.getBoundingClientRect().top - top);
 }
 
-/** Scrolls to an element, within its box too, unless it is in sight. @param {Element | null | undefined} element */
+/** Scrolls to an element, within its box or fold too, unless it is in sight. @param {Element | null | undefined} element */
 export function bringIntoSight(element) {
   if (!element) return;
+  for (let closed; (closed = element.closest("details:not([open]) > .inside")?.parentElement); ) closed.toggleAttribute("open");
   const [{ left, top, height }] = element.getClientRects();
   const isSeen = top + height < innerHeight - TOP_BAR_PIXELS && element.contains(document.elementFromPoint(left + 1, top + height / 2));
   if (!isSeen) element.scrollIntoView({ block: "center" });

@@ -7,7 +7,7 @@ import { entry, foldedText, messageEntries, replyEntries } from "./messages.js";
 import { holdingMissed, marked } from "./sought.js";
 import { boxedLines, prose, richText } from "./text.js";
 import { laneColour } from "./timeline.js";
-/** @import { Exchange, Line, Novelty, Setup, Step, Trace } from "./shapes.js" */
+/** @import { Exchange, Line, Novelty, Setup, Step, Trace, TraceEvent } from "./shapes.js" */
 
 const UNFOLDED_LINES = 12;
 
@@ -46,33 +46,8 @@ function setupEntries({ system, tools, params, path, headers, body }, before, ed
   ].filter(Boolean);
 }
 
-/** What follows a round and is no call, as its kind, label, text and remark. An input or an answer is left out if a round shows it.
- * @param {Trace} trace @param {number | null} round @returns {string[][]} */
-export function eventsAfter({ notes, approvals, file_changes = [], turns, rounds, steps, output }, round) {
-  if (round === null) return [];
-  /** @param {{after_round: number}} event */
-  const isHere = (event) => event.after_round === round;
-  /** @param {string} input */
-  const isSent = (input) => steps.find(({ reply }) => reply.round === round + 1)?.added.some(({ parts }) => parts.some(({ text }) => text.includes(input.trim())));
-  const said = turns.flatMap(({ first_round, input, answer }, at) => {
-    const next = turns[at + 1];
-    const endsHere = (next ? next.first_round - 1 : rounds.length) === round && (next || answer !== output);
-    return [
-      ...(input && first_round === round + 1 && !isSent(input) ? [["user", "input", input]] : []),
-      ...(answer && endsHere && answer.trim() !== rounds[round - 1]?.text?.trim() ? [["assistant", "answer", answer]] : []),
-    ];
-  });
-  return [
-    ...notes.filter(isHere).map(({ kind, text }) => ["caution", words(kind), text]),
-    ...approvals.filter(isHere).map(({ question, granted, by }) => ["caution", granted ? "approved" : "denied", question, `by ${by}`]),
-    ...file_changes.filter(isHere).map(({ files = [] }) => ["setting", "files", files.join("\n")]),
-    ...said,
-  ];
-}
-
-/** @param {Trace} trace @param {number | null} round */
-export const eventEntries = (trace, round) =>
-  eventsAfter(trace, round).map(([kind, label, text, remark]) => entry(kind, label, richText(text), remark && h("span.dim", remark)));
+/** @param {TraceEvent[]} events */
+export const eventEntries = (events) => events.map(({ kind, label, text, remark }) => entry(kind, label, richText(text), remark && h("span.dim", remark)));
 
 /** The texts in which a search finds a word that the round does not show as written, such as one within JSON's punctuation.
  * @param {Step} step */
@@ -148,9 +123,9 @@ export function roundCard(trace, step, db) {
         forkOffer(trace, step, round, db)),
     ),
     follows && length > 0 && fold(".request", `The whole request: ${plural(length, "message")}`, everything),
-    (sent.length > 0 || follows) && h(".new",
+    (sent.length > 0 || (follows && length > 0)) && h(".new",
       h("h3", sent.length > 0 ? "New in this round" : "Nothing is new in this round", isAside && [", beside ", link("", traceLink(trace.id, follows.reply.round), stepName(follows))]),
       sent),
-    h(".reply", replyEntries(trace.id, step), eventEntries(trace, round), missedEntries(step)),
+    h(".reply", replyEntries(trace.id, step), eventEntries(exchange.events), missedEntries(step)),
   );
 }

@@ -14,7 +14,7 @@ export interface Labels {
   conversation: string | null; parent: { id: string; round: number } | null;
 }
 export interface Row extends Labels, Totals {
-  model: string; opening: string; conditions: string[];
+  model: string; opening: string; conditions: string[]; labels: string; can_diff: boolean;
   /** The words of a search that are in its text, and in no label. */
   said?: string[];
 }
@@ -42,20 +42,19 @@ export interface CallDetail {
 export interface Novelty { fate: "new" | "changed" | "moved" | "gone"; at: number; lines?: Line[] }
 export interface ForkRefusal { reason: string; needs_model: boolean }
 export interface Lane { name: string; figures: string; tokens: string; cost: string }
+export interface TraceEvent { kind: string; label: string; text: string; remark?: string }
 export interface Bar { kind: string; title: string; start: number; ms: number }
 export interface Exchange {
   is_round: boolean; setup: number; base: number | null; kept: number; added: number[];
   parts: Piece[]; calls: CallDetail[]; figures: string; cost: string | null; attempts: string[]; bars: Bar[];
   lane: number | null; follows: number | null; news: Novelty[]; returned: number[]; edits?: { system: Line[]; tools: Line[] };
-  cautions: [label: string, text: string][]; response: [status: number, body: string] | null;
+  cautions: [label: string, text: string][]; response: [status: number, body: string] | null; events: TraceEvent[];
 }
 export interface Content extends Labels {
   output: string | null; error: string | null; stderr?: string; totals: Totals; lacks: string[]; filters: Filter[]; lanes: Lane[];
   rounds: Reply[]; other_calls: Reply[]; tool_calls_before_rounds?: Call[];
-  counted_apart: string | null; file_changes?: { after_round: number; files?: string[] }[];
-  turns: { first_round: number; input: string | null; answer: string | null }[];
-  notes: { after_round: number; kind: string; text: string }[];
-  approvals: { after_round: number; question: string; granted: boolean; by: string }[];
+  counted_apart: string | null; can_diff: boolean; first_events: TraceEvent[]; answer: string | null;
+  turns: { input: string | null; answer: string | null }[];
   messages: (Said | number)[]; exchanges: Exchange[]; fork_refusals: (ForkRefusal | null)[]; first_calls: CallDetail[]; axis: [ms: number, text: string];
 }
 
@@ -75,7 +74,10 @@ export interface Pair {
   a: { number: number; agent?: string } | null; b: { number: number; agent?: string } | null;
   changes: Change[];
 }
-export interface Alignment { rounds: Pair[]; first_divergence: number | null; first_other_action: number | null; ending_changes?: Change[]; verdict: string }
+export interface Alignment {
+  rounds: Pair[]; differs: boolean[]; first_divergence: number | null; first_other_action: number | null;
+  ending_changes?: Change[]; verdict: string; lacks: string[][];
+}
 
 export interface Finding { check: string; place: { file: string; line: number; text: string } | null; expected: string; actual: string; is_error: boolean }
 export interface Trial {

@@ -1,10 +1,8 @@
 // The words that a search within a trace looks for. Text is marked as it is drawn.
 
-import { h } from "./dom.js";
+import { h, spelledOut } from "./dom.js";
 
 const MOST_MARKS = 200;
-/** Characters that show as nothing, or reorder the text around them. */
-const UNSEEN_CHARACTER = /[^\P{Cc}\t\n\r]|\p{Bidi_Control}/gu;
 
 /** @type {RegExp | null} */
 let sought = null;
@@ -31,9 +29,9 @@ export const holdsSought = (text) => sought !== null && text().search(sought) >=
 /** The texts that hold a word which is shown nowhere else. @param {() => string[]} texts */
 export const holdingMissed = (texts) => (missed ? [...new Set(texts())].filter((text) => missed && text.search(missed) >= 0) : []);
 
-/** The text with its unseen characters spelled out, and the first hits of each word marked. @param {string} written */
+/** The text as it is shown, with the first hits of each word marked. @param {string} written */
 export function marked(written) {
-  const text = written.replace(UNSEEN_CHARACTER, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  const text = spelledOut(written);
   /** @type {(string | HTMLElement)[]} */
   const runs = [];
   const marks = new Map();

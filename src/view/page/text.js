@@ -104,7 +104,7 @@ export function picture(url) {
 }
 
 /** @param {Line[]} lines @param {Set<Line>} guilty Those that `blame` names. */
-export function changedLines(lines, guilty = new Set()) {
+function changedLines(lines, guilty) {
   /** @param {Line} line */
   const row = (line) => {
     const { number, added, spans } = line;
@@ -117,7 +117,7 @@ export function changedLines(lines, guilty = new Set()) {
 }
 
 /** @param {Line[]} lines */
-export const textOf = (lines) => lines.map(({ spans }) => spans.map(([, words]) => words).join("")).join("\n");
+const textOf = (lines) => lines.map(({ spans }) => spans.map(([, words]) => words).join("")).join("\n");
 
 /** A diff. A long one is counted, and drawn in a box as that scrolls. @param {Line[]} lines @param {Set<Line>} guilty */
 export function boxedLines(lines, guilty = new Set()) {

@@ -20,6 +20,13 @@ function deed({ reply, exchange }) {
   return set(line, { title: line.textContent });
 }
 
+/** The line may have no room for a round's later calls, so they are counted. @param {Step} step */
+function callCount({ exchange: { calls } }) {
+  const failed = calls.filter((call) => call.has_failed).length;
+  const title = `${calls.length} calls${failed > 0 ? `, ${failed} failed` : ""}`;
+  return calls.length > 1 && set(h(`span.call-count${failed > 0 ? ".has-failed" : ".dim"}`, `×${calls.length}`), { title });
+}
+
 /** @param {Step} step */
 function repeatMark({ exchange }) {
   const [first, title] = exchange.calls.find((call) => call.repeats)?.repeats ?? [];
@@ -62,7 +69,7 @@ export function timeline(trace, select) {
       `.tick${lane === null ? "" : laneColour(lane)}`,
       traceLink(id, round),
       h("span.number", round ?? "·"),
-      h("span.doing", lane !== null && set(h("b.dot"), { title: trace.lanes[lane].name }), deed(step), repeatMark(step)),
+      h("span.doing", lane !== null && set(h("b.dot"), { title: trace.lanes[lane].name }), deed(step), callCount(step), repeatMark(step)),
       h("span.waterfall", timeBars(trace, step)),
       h("span.gauge", usage ? count(usage.input) : "–", context),
       h("span.gauge", cost_usd === null ? "–" : [cost, bar("cost", 0, cost_usd, dearest)]),
@@ -81,6 +88,6 @@ export function timeline(trace, select) {
     h("span.axis", span > 0 ? [h("span", "Time"), h("span", spanText)] : "Order"), h("span.gauge", tokens), h("span.gauge", "Cost"));
   const lanes = trace.lanes.length > 0 && h(".lanes", header("", "Agent", "Tokens"), laneRows(trace, select));
   const legend = [["model", "model"], ["tool", "tool"], ["failed", "error"], ["cached", "cached tokens"]].map(([kind, name]) => h("span", h(`i.${kind}`), name));
-  const node = h("nav.timeline.card", lanes, header("#", "Round", "Context"), rows.node, h(".legend", legend, h("span", h("span.repeat", "↻"), " repeats")));
+  const node = h("nav.timeline.card", lanes, header("#", "Round", "Context"), rows.node, h(".legend", legend, h("span", h("span.repeat", "↻"), " repeats"), h("span", "× calls")));
   return { node: set(node, { "aria-label": "Rounds" }), rows };
 }

@@ -8,7 +8,7 @@ import { chip, endingChip, moment, toneOf } from "./format.js";
 import { acceptedDiffLink, diffLink, foundLink, pickLink } from "./links.js";
 import { callBlock, entry } from "./messages.js";
 import { TOP_BAR_PIXELS, bringIntoSight, cardAtHand, keepingPlace, steppingKeys } from "./place.js";
-import { eventEntries, eventsAfter, roundCard } from "./round.js";
+import { eventEntries, roundCard } from "./round.js";
 import { seek, wordsFoundIn, wordsOf } from "./sought.js";
 import { prose, richText } from "./text.js";
 import { TICK_PIXELS, timeline } from "./timeline.js";
@@ -35,7 +35,7 @@ function traceHeading(trace, source) {
       h("h1", trace.heading.subject),
       h("p.about", endingChip(trace.heading), h("code", id), about.map((text) => text && h("span", text)),
         parent && source.aligns(parent.id, id) && link("", diffLink(parent.id, id), "Diff against its parent"),
-        source.watch && trace.rounds.length > 0 && link("", pickLink(id), "Diff with another trace…"))),
+        source.watch && trace.can_diff && link("", pickLink(id), "Diff with another trace…"))),
     h("dl.totals", traceTotals(trace).map(([name, value]) => h("", h("dt", name), h("dd", value)))),
   );
 }
@@ -57,14 +57,14 @@ async function checksCard(trace, source) {
 
 /** What came before the first round, and what ended the run. @param {Trace} trace */
 function bookends(trace) {
-  const { output, error, stderr, rounds } = trace;
+  const { answer, error, stderr } = trace;
   const before = [
     ...trace.lacks.map((lack) => entry("caution", "lacks", lack)),
     ...(trace.tool_calls_before_rounds ?? []).map((call, at) => callBlock(trace.id, call, trace.first_calls[at])),
-    ...eventEntries(trace, 0),
+    ...eventEntries(trace.first_events),
   ];
   const after = [
-    output && output.trim() !== rounds.at(-1)?.text?.trim() && entry("assistant", "answer", richText(output)),
+    answer && entry("assistant", "answer", richText(answer)),
     error && entry("failure", "error", prose(error)),
     stderr && entry("setting", "stderr", prose(stderr, ".code")),
     trace.steps.length === 0 && entry("setting", "rounds", "No model call is recorded."),
@@ -75,8 +75,7 @@ function bookends(trace) {
 /** All that a step's card is drawn from. @param {Trace} trace @param {Step | undefined} step */
 export function cardState(trace, step) {
   if (!step) return "";
-  const events = eventsAfter(trace, step.reply.round);
-  return JSON.stringify([step.reply, { ...step.exchange, bars: null }, step.added, step.setup, events, trace.fork_refusals[step.index]]);
+  return JSON.stringify([step.reply, { ...step.exchange, bars: null }, step.added, step.setup, trace.fork_refusals[step.index]]);
 }
 
 /** What `reading` gives. While that fails, `notice` says that the page is old.
