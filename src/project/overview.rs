@@ -139,7 +139,8 @@ impl Overview {
     }
 
     fn load(&self, path: &Path) -> Result<Suite, ProjectError> {
-        let suite = suite::load(path, &Overrides::default())?;
+        let loaded = suite::load(path, &Overrides::default());
+        let suite = loaded.inspect_err(|error| self.watch().add_used(error.files.iter().cloned()))?;
         self.watch().add(&suite, suite.starts_programs() && !self.options.environment.forbids_programs());
         Ok(suite)
     }

@@ -2,23 +2,40 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
+use std::fs::Permissions;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::suite::{self, Suite};
 
-/// Each file's length, and when it was last written. The keys are text, which hashes faster than a path.
-type Stamps = HashMap<OsString, (u64, Option<SystemTime>)>;
+#[derive(Clone, PartialEq)]
+struct Stamp {
+    length: u64,
+    written: Option<SystemTime>,
+    /// A script may stop being executable.
+    permissions: Permissions,
+}
 
-/// Adds a file, or all that a folder holds, unless it is there already.
+/// The keys are text, which hashes faster than a path.
+type Stamps = HashMap<OsString, Stamp>;
+
+/// Adds a file, or all that a folder holds.
 fn stamp(stamps: &mut Stamps, path: PathBuf) {
     let Ok(found) = path.metadata() else { return };
     if found.is_dir() {
         let entries = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         entries.filter(|path| !(path.is_symlink() && path.is_dir())).for_each(|path| stamp(stamps, path));
     } else {
-        stamps.entry(path.into()).or_insert((found.len(), found.modified().ok()));
+        let (length, written) = (found.len(), found.modified().ok());
+        stamps.insert(path.into(), Stamp { length, written, permissions: found.permissions() });
     }
+}
+
+/// `.env`, `.env.local` and the like, which many programs load by themselves.
+fn env_files(root: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = root.read_dir().into_iter().flatten().flatten();
+    let named = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b".env"));
+    named.map(|entry| entry.path()).filter(|path| path.is_file())
 }
 
 /// Whether the replays so far still hold.
@@ -44,8 +61,9 @@ pub(super) struct Watch {
     outputs: HashSet<PathBuf>,
     stamps: Option<Stamps>,
     runs_programs: bool,
-    /// The revision at which the latest replay started.
+    /// The revision at which the latest replay started, and the time.
     replayed: u64,
+    started: Option<SystemTime>,
     freshness: Freshness,
 }
 
@@ -75,17 +93,35 @@ impl Watch {
     /// Call it before a replay reads any file.
     pub fn start(&mut self, paths: &[PathBuf]) {
         self.look(paths);
+        self.started = Some(SystemTime::now());
         if std::mem::replace(&mut self.replayed, self.freshness.revision) != self.freshness.revision {
             self.freshness.unexplained.clear();
         }
     }
 
     pub fn add(&mut self, suite: &Suite, runs_programs: bool) {
-        // To learn of a file is no change to it.
-        let authored = suite.inputs().filter(|path| self.authored.insert(path.clone()));
-        let used = suite.used_files().filter(|path| self.used.insert(path.clone()));
-        authored.chain(used).for_each(|path| stamp(self.stamps.get_or_insert_default(), path));
+        let new = suite.inputs().filter(|path| self.authored.insert(path.clone())).collect();
+        self.learn(new);
+        self.add_used(suite.used_files());
         self.runs_programs |= runs_programs;
+    }
+
+    pub fn add_used(&mut self, paths: impl Iterator<Item = PathBuf>) {
+        let new = paths.filter(|path| self.used.insert(path.clone())).collect();
+        self.learn(new);
+    }
+
+    /// To learn of a file is no change to it, unless it was written after this replay could have read it.
+    fn learn(&mut self, paths: Vec<PathBuf>) {
+        let mut found = Stamps::new();
+        paths.into_iter().for_each(|path| stamp(&mut found, path));
+        let stamps = self.stamps.get_or_insert_default();
+        found.retain(|path, _| !stamps.contains_key(path));
+        let is_recent = found.values().any(|stamp| stamp.written > self.started);
+        stamps.extend(found);
+        if is_recent {
+            self.expire();
+        }
     }
 
     /// Call it after a replay.
@@ -126,8 +162,10 @@ impl Watch {
         let projects: Vec<_> = roots.iter().map(|root| suite::project_files(root)).collect();
         self.freshness.is_partial = projects.iter().any(|files| files.len() >= suite::MOST_PROJECT_FILES);
         self.authored.extend(suites);
-        let (mut stamps, named) = (Stamps::new(), self.authored.iter().chain(&self.used).cloned());
-        projects.into_iter().flatten().chain(named).for_each(|path| stamp(&mut stamps, path));
+        let named = self.authored.iter().chain(&self.used).cloned();
+        let others = projects.into_iter().flatten().chain(roots.iter().flat_map(|root| env_files(root)));
+        let mut stamps = Stamps::new();
+        others.chain(named).for_each(|path| stamp(&mut stamps, path));
         stamps
     }
 }

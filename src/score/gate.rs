@@ -189,6 +189,11 @@ impl SinceBaseline {
             || self.scores.iter().any(|change| change.mean.in_doubt)
     }
 
+    /// How a figure stands to the baseline's, if the two can be compared.
+    pub fn drift(&self, figure: Figure) -> Option<&Drift> {
+        self.figures.iter().find(|drift| drift.figure == figure).filter(|_| !self.lacking.contains(&figure))
+    }
+
     /// The scores that fail the gate.
     pub fn fallen(&self) -> impl Iterator<Item = &ScoreChange> {
         self.scores.iter().filter(|change| change.mean.regressed)

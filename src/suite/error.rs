@@ -1,5 +1,6 @@
 //! The error that loading a suite gives its caller.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::matching::Masks;
@@ -7,12 +8,21 @@ use crate::yaml::Problem;
 
 /// Bad input. Its text names the file, the place and the cause.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SuiteError(String);
+#[error("{text}")]
+pub struct SuiteError {
+    text: String,
+    /// The files that the suite had named by then. An edit to one may mend it.
+    pub(crate) files: Vec<PathBuf>,
+}
 
 impl SuiteError {
     pub(super) fn new(text: &str) -> Self {
-        Self(masked(text).replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}"))
+        let text = masked(text).replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}");
+        Self { text, files: Vec::new() }
+    }
+
+    pub(super) fn with_files(self, files: Vec<PathBuf>) -> Self {
+        Self { files, ..self }
     }
 }
 

@@ -54,7 +54,8 @@ use crate::yaml;
 pub fn load(path: &Path, overrides: &Overrides) -> Result<Suite, SuiteError> {
     let layout = layout::Layout::of(path)?;
     let mut sources = sources::Sources::new(layout.root.clone());
-    root::load(path, &layout, &mut sources, overrides).map_err(|problem| sources.explain(problem))
+    let loaded = root::load(path, &layout, &mut sources, overrides);
+    loaded.map_err(|problem| sources.explain(problem).with_files(sources.into_resolved()))
 }
 
 /// As [`load`], but without most of the cases that are not called `name`. It may fail, or miss that case,

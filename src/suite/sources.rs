@@ -1,6 +1,7 @@
 //! The files that make up a suite: reading them, and pointing into them.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Take};
 use std::path::{Path, PathBuf};
@@ -61,6 +62,8 @@ pub struct Sources {
     files: Vec<Source>,
     texts: HashMap<PathBuf, (String, Digest)>,
     named: Digest,
+    /// Every path that the suite has named, whether or not it could be read.
+    resolved: RefCell<HashSet<PathBuf>>,
     /// A case and its checks often share a line, and a dataset's rows share all of theirs.
     last_place: Option<(u32, Place)>,
     /// Cases that do not mention this name are left out.
@@ -188,8 +191,8 @@ impl Source {
 
 impl Sources {
     pub fn new(root: PathBuf) -> Self {
-        let (files, texts, named, last_place, only_case, datasets) = Default::default();
-        Self { root, files, texts, named, last_place, only_case, datasets }
+        let (files, texts, named, resolved, last_place, only_case, datasets) = Default::default();
+        Self { root, files, texts, named, resolved, last_place, only_case, datasets }
     }
 
     pub fn parse(&mut self, path: &Path) -> Result<Node> {
@@ -227,7 +230,13 @@ impl Sources {
 
     /// The file that the path `written` at `span` names.
     pub fn resolve(&self, span: Span, written: &str) -> PathBuf {
-        tidy(&self.folder(span).join(written))
+        let path = tidy(&self.folder(span).join(written));
+        self.resolved.borrow_mut().insert(path.clone());
+        path
+    }
+
+    pub fn into_resolved(self) -> Vec<PathBuf> {
+        self.resolved.into_inner().into_iter().collect()
     }
 
     fn file(&mut self, span: Span, reference: &FileReference) -> Result<&str> {

@@ -212,8 +212,7 @@ fn pass_rate(score: &VariantScore) -> Option<Since> {
 }
 
 fn mean(figure: Figure, since: &SinceBaseline) -> Option<Since> {
-    let drift =
-        since.figures.iter().find(|drift| drift.figure == figure && !since.lacking.contains(&figure))?;
+    let drift = since.drift(figure)?;
     Some(Since {
         before: phrases::mean(figure, drift.mean.before),
         change: drift.change().map_or("up".into(), |rise| change(rise, "%")),

@@ -7,7 +7,7 @@ import { test } from "node:test";
 
 import type { Page } from "playwright-core";
 
-import { Shop } from "./shop.js";
+import { CASES, Shop } from "./shop.js";
 import { sees, visit } from "./visit.js";
 
 const models = (...names: string[]): string => names.map((name) => `--model shop/${name}`).join(" ");

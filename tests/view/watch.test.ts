@@ -1,7 +1,7 @@
 // The Run view while files change under it.
 
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
@@ -15,6 +15,8 @@ import { CASES, Shop } from "./shop.js";
 import { goBack, sees, visit } from "./visit.js";
 
 const isSettled = (page: Page): Promise<void> => page.locator(".replayed:not([aria-busy])").waitFor();
+const labelColour = (page: Page): Promise<string> => page.locator(".verdict .label").evaluate((label) => getComputedStyle(label).backgroundColor);
+const REFUSED = /ERR_CONNECTION_(REFUSED|RESET)|ERR_EMPTY_RESPONSE/;
 
 void test("an edit to a check, a prompt, a dataset or a baseline changes the verdict by itself, and buys nothing", async (context) => {
   const shop = await Shop.open(context);
@@ -64,6 +66,7 @@ void test("with --run-programs an edit to a program counts, and the files that i
   await visit(`${await shop.serve("--run-programs")}#/run`, async (page) => {
     await verdictIs(page, "PASS");
     await sees(page, "#doubts", "suites/check.log changed while programs ran");
+    assert.notEqual(await labelColour(page), await page.locator(".chip.good").first().evaluate((chip) => getComputedStyle(chip).color));
     await isSettled(page);
     const before = runs();
     await setTimeout(2500);
@@ -97,6 +100,7 @@ void test("an edit during a replay reaches every tab: by itself, or by name if a
   await visit(address, (first) => visit(address, async (second) => {
     const inBoth = (check: (page: Page) => Promise<void>): Promise<unknown> => Promise.all([first, second].map(check));
     await inBoth((page) => verdictIs(page, "PASS"));
+    const green = await labelColour(second);
     await editDuringReplay(first, "1");
     await inBoth((page) => verdictIs(page, "FAIL"));
     await editDuringReplay(first, "0");
@@ -104,6 +108,7 @@ void test("an edit during a replay reaches every tab: by itself, or by name if a
     await second.getByRole("button", { name: "Replay again" }).click();
     await inBoth((page) => verdictIs(page, "PASS"));
     await inBoth((page) => page.locator("#doubts").waitFor({ state: "hidden" }));
+    assert.equal(await labelColour(second), green);
   }));
 });
 
@@ -118,7 +123,7 @@ void test("an edit counts in an env file, and in a hidden script, module, worksp
   ] as const;
   for (const [path, original] of files) shop.write(path, original);
   shop.suite("desk", { expect: [{ command: [process.execPath, "../.lib/check.cjs"] }], cases: CASES.slice(1) });
-  shop.suite("files", { workspace: "../start", expect: [{ file: { path: ".profile", equals: "tidy" } }], cases: CASES.slice(1) });
+  shop.suite("files", { workspace: "../start", expect: [{ file: ".profile", equals: "tidy" }], cases: CASES.slice(1) });
   shop.suite("scans", { cases: [{ name: "bill", input: ["Read it.", { file: "../.scans/bill.pdf" }] }] });
   await shop.run("run --record --env-file .env");
   await visit(`${await shop.serve("--run-programs", "--env-file", ".env")}#/run`, async (page) => {
@@ -131,7 +136,47 @@ void test("an edit counts in an env file, and in a hidden script, module, worksp
   });
 });
 
-void test("suites that are written later are found, and a viewer that has stopped leaves no green", async (context) => {
+void test("with --run-programs an edit counts in a .env that a program loads itself, as does a script's mode", async (context) => {
+  const shop = await Shop.open(context);
+  shop.write(".env.local", "CODE=0\n");
+  shop.write("suites/check", "#!/bin/sh\nexit $(cut -d= -f2 ../.env.local)\n");
+  chmodSync(join(shop.folder, "suites/check"), 0o755);
+  shop.suite("desk", { expect: [{ command: ["./check"] }] });
+  await shop.accept();
+  await visit(`${await shop.serve("--run-programs")}#/run`, async (page) => {
+    await verdictIs(page, "PASS");
+    shop.write(".env.local", "CODE=1\n");
+    await verdictIs(page, "FAIL");
+    shop.write(".env.local", "CODE=0\n");
+    await verdictIs(page, "PASS");
+    chmodSync(join(shop.folder, "suites/check"), 0o644);
+    await page.locator(".verdict .label:not(.good)").waitFor();
+  });
+});
+
+void test("a hidden file that kept a suite from loading counts once it is mended, and so does a file that goes", async (context) => {
+  const shop = await Shop.open(context);
+  shop.write(".hidden/rows.jsonl", '{"ask": "Hello."}\n');
+  shop.suite("desk", { cases: [{ dataset: "../.hidden/rows.jsonl", input: "{{ ask }}" }] });
+  await shop.accept();
+  const move = (from: string, to: string): void => {
+    renameSync(join(shop.folder, from), join(shop.folder, to));
+  };
+  move(".hidden", ".away");
+  await visit(`${await shop.serve()}#/run`, async (page) => {
+    await sees(page, ".notice", "rows.jsonl: it does not exist");
+    move(".away", ".hidden");
+    await verdictIs(page, "PASS");
+    for (const [path, selector, text] of [["traces", ".verdict", "INCOMPLETE"], ["suites", ".empty", "No suites here"], ["suites/desk.snap", ".reading", "no baseline"]] as const) {
+      move(path, ".away");
+      await sees(page, selector, text);
+      move(".away", path);
+      await sees(page, ".reading", "same as the baseline");
+    }
+  });
+});
+
+void test("suites that are written later are found, and a viewer that is silent or has stopped leaves no green", async (context) => {
   const shop = await Shop.open(context);
   const viewer = await startViewer(BINARY, shop.folder);
   context.after(() => {
@@ -142,11 +187,18 @@ void test("suites that are written later are found, and a viewer that has stoppe
     shop.suite("desk");
     await shop.run("run --record");
     await verdictIs(page, "PASS");
-    // A refused connection would be an error on the console.
-    await page.evaluate("window.fetch = () => Promise.reject(new Error('refused')); 0");
+    await isSettled(page);
+    const filter = (): Promise<string> => page.locator(".replayed > div").evaluate((body) => getComputedStyle(body).filter);
+    await page.evaluate("{ const ask = fetch, held = new Promise((go) => (window.release = go)); window.fetch = (...all) => held.then(() => ask(...all)); } 0");
     await sees(page, "#doubts", "may be out of date");
-    assert.equal(await page.locator(".replayed > div").evaluate((body) => getComputedStyle(body).filter), "grayscale(1)");
-  });
+    assert.equal(await filter(), "grayscale(1)");
+    await page.evaluate("release()");
+    await sees(page, "#status", "Watching");
+    assert.equal(await filter(), "none");
+    viewer.stop();
+    await sees(page, "#doubts", "may be out of date");
+    assert.equal(await filter(), "grayscale(1)");
+  }, REFUSED);
 });
 
 void test("a redraw and Back keep the reader's place, folds and focus", async (context) => {

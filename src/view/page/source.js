@@ -6,6 +6,7 @@ import { plural } from "./format.js";
 
 export const PAGE_ROWS = 50;
 const POLL_MS = 1000;
+const SILENCE_MS = 4000;
 
 export function openSource() {
   return document.getElementById("index") ? fileSource() : serverSource();
@@ -76,7 +77,10 @@ async function serverSource() {
       for (;;) {
         await new Promise((resolve) => setTimeout((endWait = () => resolve(null)), POLL_MS));
         if (document.hidden) continue;
+        // A suspended viewer or a dead tunnel refuses nothing: it only keeps silent.
+        const silence = setTimeout(() => listener(null, false), SILENCE_MS);
         const status = await poll();
+        clearTimeout(silence);
         const changed = latest.revision !== told;
         told = latest.revision;
         await listener(status, changed);
