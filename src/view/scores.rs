@@ -27,6 +27,8 @@ pub struct Scores<'a> {
     label: &'static str,
     pub headline: String,
     gate: bool,
+    /// That a filter, a tag or a shard left cases out, which a report's reader cannot otherwise know.
+    caveat: Option<String>,
     /// The most pressing first.
     notices: Vec<Notice>,
     /// Only why trials are not measured.
@@ -112,11 +114,15 @@ impl<'a> Scores<'a> {
         notices.chunk_by_mut(|one, other| one.label == other.label).for_each(<[_]>::reverse);
         let mut suites: Vec<_> = run.suites.iter().collect();
         suites.sort_by_key(|suite| Reverse(suite.scores.iter().map(|score| score.verdict).max()));
+        let partial = suites.iter().map(|suite| &suite.result).filter(|result| result.partial);
+        let partial = phrases::some_of(partial.map(|result| &result.name));
         Self {
             verdict: run.verdict,
             label: summary.label,
             headline: summary.headline,
             gate: run.gate,
+            caveat: (!partial.is_empty())
+                .then(|| format!("This run left out some cases of {partial}, and covers only the others.")),
             notices,
             remarks: summary.remarks,
             unmeasured: Summary::unmeasured(run).into_iter().map(Notice::from).collect(),

@@ -7,7 +7,7 @@ import { test } from "node:test";
 
 import { CASES, Shop } from "./shop.js";
 import { openCase, texts, verdictIs } from "./run-page.js";
-import { goBack, sees, visit } from "./visit.js";
+import { goBack, isInSight, sees, visit } from "./visit.js";
 
 void test("a suite whose every case is skipped is not run, and never a pass", async (context) => {
   const shop = await Shop.open(context);
@@ -96,7 +96,7 @@ void test("a settled regression shows both agents' samples, and its cause among 
       assert.deepEqual((await texts(page, ".evidence strong")).slice(0, 2), [`${now} pass`, `${accepted} pass`]);
       assert.equal(`0 of ${String(await page.locator(".sample.bad").count())}`, now);
       await page.getByRole("link", { name: "Diff against accepted" }).first().click();
-      await sees(page, ".pair .blamed", "The marked lines are the cause");
+      await sees(page, ".pair .blamed", "The bold lines are the cause");
       assert.deepEqual(await texts(page, ".pair .guilty > :last-child"), ["Be careful.", "Be hasty."]);
       assert.equal(await page.locator(".pair .bystander").count(), 3);
       await goBack(page);
@@ -107,6 +107,41 @@ void test("a settled regression shows both agents' samples, and its cause among 
       await sees(page, ".extra .trial", "with the accepted prompt");
     });
   }
+});
+
+void test("a cause at the end of a long rewrite is in sight, in Run and in the diff", async (context) => {
+  const shop = await Shop.open(context);
+  const prompt = (age: string, manner: string): string => [...Array.from({ length: 110 }, (_, at) => `Rule ${String(at)} is ${age}.`), `Be ${manner}.`].join("\n\n");
+  shop.suite("desk", { agent: { system: prompt("old", "careful") }, cases: CASES.slice(1) });
+  await shop.accept();
+  shop.suite("desk", { agent: { system: prompt("new", "`hasty`") }, cases: CASES.slice(1) });
+  await shop.run("blame --record");
+  await visit(`${await shop.serve()}#/run`, async (page) => {
+    const cause = page.locator(".guilty", { hasText: "Be `hasty`." }).first();
+    assert.ok(await isInSight(cause));
+    await page.getByText("With the 220 other lines that changed").click();
+    await sees(page, ".cause .bystander", "Rule 109 is new.");
+    await openCase(page, "refund");
+    await sees(page, ".why", "Be `hasty`.");
+    await page.getByRole("link", { name: "Diff against accepted" }).first().click();
+    await sees(page, ".pair .bystander", "Rule 109 is new.");
+    assert.ok(await isInSight(cause));
+  });
+});
+
+void test("a case's own text is shown as it was written, and a report of some cases says so", async (context) => {
+  const shop = await Shop.open(context);
+  const odd = { name: "<b>odd</b>", input: "Pay \u202e01 <img src=x>", skip: "needs `till`" };
+  shop.suite("desk", { cases: [...CASES, odd] });
+  await shop.run("run --record -o report.html");
+  await visit(shop.report, async (page) => {
+    await openCase(page, "odd");
+    await sees(page, ".why", "needs `till`");
+    assert.deepEqual(await texts(page, ".case[open] :is(.name, .opening)"), [odd.name, "Pay \\u202e01 <img src=x>"]);
+    assert.deepEqual(await texts(page, ".caveat"), []);
+  });
+  await shop.run("run --filter track -o report.html");
+  await visit(shop.report, (page) => sees(page, ".caveat", "This run left out some cases of desk"));
 });
 
 void test("no diff is offered against an accepted trace that is gone", async (context) => {

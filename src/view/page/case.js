@@ -68,7 +68,9 @@ function variantTrials(key, cell, variant, source) {
   return h(
     ".variant-trials",
     variant && h("h3", variant),
-    [saysMore && why, ...causes].map((text) => text && h("p.why", sentence(text))),
+    // A reason to skip is the user's own text, and a cause quotes a prompt, so their backquotes stay.
+    saysMore && h("p.why", standing === "skipped" ? why : sentence(why)),
+    causes.map((text) => h("p.why", text)),
     evidence && evidenceBlock(cell, evidence, source),
     counted.map((trial, at) => trialBlock(trial, counted.length > 1 && `trial ${at + 1}`, source)),
     extra.length + reruns.length > 0 && keptFold(`${key} ${variant}`, ".extra", `Settling's ${plural(extra.length + reruns.length, "extra sample")}`, extraBlocks),

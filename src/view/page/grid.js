@@ -4,6 +4,7 @@ import { caseDetails } from "./case.js";
 import { h, set, styled } from "./dom.js";
 import { chip, toneOf, words } from "./format.js";
 import { keptFold, keptList } from "./kept.js";
+import { marked } from "./sought.js";
 /** @import { Case, Source, Suite } from "./shapes.js" */
 
 /** One case under each variant, with its most pressing group. @typedef {{input: string, cells: Case[], group: number}} GridRow */
@@ -66,9 +67,9 @@ export function grid(suite, columns, rows, source) {
     const { name, tags = [] } = row.cells[0];
     const why = gist(row, names) ?? "";
     const summary = [
-      h("span.subject", h("span", h("span.name", name), tags.map((tag) => h("span.tag", tag))), row.input !== name && h("span.opening", row.input.slice(0, 200))),
+      h("span.subject", h("span", h("span.name", marked(name)), tags.map((tag) => h("span.tag", marked(tag)))), row.input !== name && h("span.opening", marked(row.input.slice(0, 200)))),
       ...row.cells.map((cell, column) => h("span.outcome", names.length > 1 && h("span.whose", names[column]), cellChip(cell))),
-      set(h("span.gist", why), { title: why }),
+      set(h("span.gist", marked(why)), { title: why }),
     ];
     const details = keptFold(key, ".case", summary, () => caseDetails(key, row, names, source));
     details.firstElementChild?.classList.add("cells", "stop");

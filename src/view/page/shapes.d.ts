@@ -108,7 +108,7 @@ export interface Suite {
 }
 export interface Notice { label: string; tone: "good" | "bad" | "warn" | "plain"; heading: string; lines: string[] }
 export interface Run {
-  verdict: string; label: string; headline: string; gate: boolean; notices: Notice[]; unmeasured: Notice[];
+  verdict: string; label: string; headline: string; gate: boolean; caveat: string | null; notices: Notice[]; unmeasured: Notice[];
   remarks: string[]; ranking_remarks: string[]; scores: Grid | null; tags: Grid | null; suites: Suite[];
 }
 export type Scope = "run" | "comparison";

@@ -132,6 +132,7 @@ async function fileSource() {
     conditions.unshift(...(faulty?.traces[id]?.findings ?? []).map(({ check, is_error }) => faultCondition(check, is_error)));
   }
   const caveats = [
+    run?.caveat ?? false,
     index.left_out > 0 &&
       `This file has room for ${index.room_bytes / 1e6} MB of traces. It holds regressions and failures first, and leaves out ${plural(index.left_out, "trace")}; “evalharness view” shows them all.`,
     index.not_found > 0 && `The trace files lacked ${plural(index.not_found, "trace")} when this report was written.`,
