@@ -63,8 +63,7 @@ pub fn against_baseline(run: &RunScore) -> Grid {
             let bracketed =
                 |change: Option<String>| change.map(|change| format!("({change})")).unwrap_or_default();
             let drift = |figure: Figure| {
-                let since = since.filter(|since| !since.lacking.contains(&figure));
-                let drift = since.and_then(|since| since.figures.iter().find(|drift| drift.figure == figure));
+                let drift = since.and_then(|since| since.drift(figure));
                 bracketed(drift.map(|drift| drift.change().map_or("from 0".into(), |rise| change(rise, "%"))))
             };
             rows.push(vec![
