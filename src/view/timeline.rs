@@ -62,11 +62,11 @@ impl Timeline {
 }
 
 impl Bar {
-    /// What took no time has a bar only if it failed.
+    /// A tool that took no time has a bar only if it failed.
     fn new(kind: &'static str, name: &str, start: u64, latency_ms: Option<u64>) -> Option<Self> {
         let (ms, title) =
             (latency_ms.unwrap_or(0), format!("{name}: {}", or_unknown(latency_ms.map(duration))));
-        (ms > 0 || kind == "failed").then_some(Self { kind, title, start, ms })
+        (ms > 0 || kind != "tool").then_some(Self { kind, title, start, ms })
     }
 }
 

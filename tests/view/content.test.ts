@@ -90,6 +90,7 @@ void test("a prompt or a tool that changes between rounds shows its changed line
   await visit(`${studio.address}#/trace/last/round/2`, async (page) => {
     await sees(page, ".edits .added", "Refund at most 500.");
     await sees(page, ".edits .added", "Pays up to 500.");
+    assert.equal(await page.locator(".ticks i.model").count(), 2, "a call with a start and no duration is on the time axis");
   });
   assert.match(await studio.run("show last --round 2"), /tools \(changed since round 1\)[^]*\+ refund: Pays up to 500[^]*system \(changed since round 1\)[^]*51 │ \+ Refund at most 500/);
 });

@@ -33,7 +33,7 @@ void test("results that come back in another order stand beside their calls", as
   await visit(`${studio.address}#/trace/last`, async (page) => {
     await card(page, 2).getByText("3 results of round 1").click();
     await sees(page, ".returned .entry", "dry");
-    assert.deepEqual(await page.locator(".tick .call-count").allTextContents(), ["×3"]);
+    assert.deepEqual(await page.locator(".tick .call-count").allTextContents(), ["3 calls"]);
     assert.deepEqual(await page.locator(".tool-call").allTextContents(), cities.map((city) => `callssearch{ "city": "${city}" }result${city} is dry`));
     assert.deepEqual(await page.locator(".returned .entry .what").allTextContents(), cities.toReversed().map((city) => `search{"city":"${city}"}${city} is dry`));
   });

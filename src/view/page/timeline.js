@@ -22,9 +22,7 @@ function deed({ reply, exchange }) {
 
 /** The line may have no room for a round's later calls, so they are counted. @param {Step} step */
 function callCount({ exchange: { calls } }) {
-  const failed = calls.filter((call) => call.has_failed).length;
-  const title = `${calls.length} calls${failed > 0 ? `, ${failed} failed` : ""}`;
-  return calls.length > 1 && set(h(`span.call-count${failed > 0 ? ".has-failed" : ".dim"}`, `×${calls.length}`), { title });
+  return calls.length > 1 && h(`span.call-count${calls.some((call) => call.has_failed) ? ".has-failed" : ".dim"}`, `${calls.length} calls`);
 }
 
 /** @param {Step} step */
@@ -88,6 +86,6 @@ export function timeline(trace, select) {
     h("span.axis", span > 0 ? [h("span", "Time"), h("span", spanText)] : "Order"), h("span.gauge", tokens), h("span.gauge", "Cost"));
   const lanes = trace.lanes.length > 0 && h(".lanes", header("", "Agent", "Tokens"), laneRows(trace, select));
   const legend = [["model", "model"], ["tool", "tool"], ["failed", "error"], ["cached", "cached tokens"]].map(([kind, name]) => h("span", h(`i.${kind}`), name));
-  const node = h("nav.timeline.card", lanes, header("#", "Round", "Context"), rows.node, h(".legend", legend, h("span", h("span.repeat", "↻"), " repeats"), h("span", "× calls")));
+  const node = h("nav.timeline.card", lanes, header("#", "Round", "Context"), rows.node, h(".legend", legend, h("span", h("span.repeat", "↻"), " repeats")));
   return { node: set(node, { "aria-label": "Rounds" }), rows };
 }
