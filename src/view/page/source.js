@@ -143,7 +143,7 @@ async function fileSource() {
     dbOf: (trace) => index.db ?? run?.suites.find(({ name }) => name === trace.suite)?.db ?? null,
     score,
     faulty,
-    caveats: caveats.filter((caveat) => caveat !== false),
+    caveats: caveats.filter((caveat) => typeof caveat === "string"),
     holds: (id) => chunkOf.has(id),
     aligns: (a, b) => [a, b, `${a} ${b}`].every((key) => chunkOf.has(key)),
     async list(search, conditions, page, signal) {
