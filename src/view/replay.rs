@@ -7,7 +7,9 @@ use serde::Serialize;
 use super::linked;
 use super::scores::Scores;
 use crate::project::{Freshness, Replayed, TraceFiles};
-use crate::report::phrases::{plural, some_of};
+use crate::report::phrases::{name, plural, some_of};
+use crate::report::text;
+use crate::score::SuiteScore;
 use crate::store::Query;
 use crate::suite;
 
@@ -17,7 +19,7 @@ pub struct ReplayView<'a> {
     comparisons: Vec<Scores<'a>>,
     left_out: &'a [String],
     lone: &'a [String],
-    notes: &'a BTreeSet<String>,
+    notes: BTreeSet<String>,
     /// The traces that the scores name and the viewer's files lack.
     absent: BTreeSet<&'a str>,
 }
@@ -36,15 +38,30 @@ impl<'a> ReplayView<'a> {
         let held: HashSet<String> = places.into_iter().flatten().map(|(.., id)| id).collect();
         let linked = gate.iter().chain(comparisons).flat_map(linked::by_importance);
         let named = linked.flat_map(|linked| [linked.trace, linked.accepted]).flatten();
+        let suites = gate.iter().chain(comparisons).flat_map(|run| &run.suites);
+        let elsewhere = suites.filter_map(|suite| where_to_open(suite, &held));
         Self {
             run,
             comparisons: comparisons.iter().map(Scores::of).collect(),
             left_out,
             lone,
-            notes,
+            notes: notes.iter().cloned().chain(elsewhere).collect(),
             absent: named.filter(|id| !held.contains(*id)).collect(),
         }
     }
+}
+
+/// For a suite that was replayed from another file than those which the viewer reads.
+fn where_to_open(suite: &SuiteScore, held: &HashSet<String>) -> Option<String> {
+    let trials = suite.result.variants.iter().flat_map(|variant| variant.trials());
+    let mut ids = trials.filter_map(|trial| trial.trace.as_deref()).peekable();
+    let is_elsewhere = ids.peek().is_some() && ids.all(|id| !held.contains(id));
+    let file = suite::traces_path(&suite.result.path).ok().filter(|_| is_elsewhere)?;
+    Some(format!(
+        "{}: to open its traces, start the viewer with `--db {}` too",
+        name(&suite.result.name),
+        text::quoted(&suite::shown(&file).to_string_lossy())
+    ))
 }
 
 /// Why a verdict may be out of date although no replay is due.

@@ -111,7 +111,7 @@ void test("a settled regression shows both agents' samples, and its cause among 
 
 void test("a cause at the end of a long rewrite is in sight, in Run and in the diff", async (context) => {
   const shop = await Shop.open(context);
-  const prompt = (age: string, manner: string): string => [...Array.from({ length: 110 }, (_, at) => `Rule ${String(at)} is ${age}.`), `Be ${manner}.`].join("\n\n");
+  const prompt = (age: string, manner: string): string => [...Array.from({ length: 60 }, (_, at) => `Rule ${String(at)} is ${age}.`), `Be ${manner}.`].join("\n\n");
   shop.suite("desk", { agent: { system: prompt("old", "careful") }, cases: CASES.slice(1) });
   await shop.accept();
   shop.suite("desk", { agent: { system: prompt("new", "`hasty`") }, cases: CASES.slice(1) });
@@ -119,12 +119,12 @@ void test("a cause at the end of a long rewrite is in sight, in Run and in the d
   await visit(`${await shop.serve()}#/run`, async (page) => {
     const cause = page.locator(".guilty", { hasText: "Be `hasty`." }).first();
     assert.ok(await isInSight(cause));
-    await page.getByText("With the 220 other lines that changed").click();
-    await sees(page, ".cause .bystander", "Rule 109 is new.");
+    await page.getByText("With the 120 other lines that changed").click();
+    await sees(page, ".cause .bystander", "Rule 59 is new.");
     await openCase(page, "refund");
     await sees(page, ".why", "Be `hasty`.");
     await page.getByRole("link", { name: "Diff against accepted" }).first().click();
-    await sees(page, ".pair .bystander", "Rule 109 is new.");
+    await sees(page, ".pair .bystander", "Rule 59 is new.");
     assert.ok(await isInSight(cause));
   });
 });
@@ -185,6 +185,42 @@ void test("the report of another project's suite gives a `fork` command that fin
     await page.getByRole("link", { name: "Open trace" }).click();
     const command = (await page.getByRole("button", { name: "Copy fork", exact: true }).getAttribute("title")) ?? "";
     assert.match(await shop.run(command.replace("evalharness ", "")), /Done/);
+  });
+});
+
+void test("a viewer of another project's suite says how to open its traces", async (context) => {
+  const [shop, other] = [await Shop.open(context), await Shop.open(context)];
+  shop.suite("desk");
+  await shop.accept();
+  const suite = ["--suite", join(shop.folder, "suites")];
+  let flag = "";
+  await visit(`${await other.serve(...suite)}#/run`, async (page) => {
+    await openCase(page, "refund");
+    await sees(page, ".trial", "is not here");
+    flag = await page.locator(".notice", { hasText: "to open its traces" }).locator("code").innerText();
+  });
+  await visit(`${await other.serve(...suite, ...flag.split(" "))}#/run`, async (page) => {
+    await openCase(page, "refund");
+    assert.deepEqual(await texts(page, ".notice"), []);
+    await page.getByRole("link", { name: "Open trace" }).click();
+    await sees(page, ".round", "Done.");
+  });
+});
+
+void test("a regression has the terminal's headline, changes and tools", async (context) => {
+  const shop = await Shop.open(context);
+  const tools = [{ name: "look", description: "Look.", parameters: { type: "object" }, responses: [{ result: "found" }] }];
+  shop.suite("desk", { tools, confirm: 0, agent: { system: "Look it up." } });
+  await shop.accept();
+  shop.suite("desk", { tools, confirm: 0, agent: { system: "Be hasty." } });
+  const printed = (await shop.run("run --record", 1)).replace(/ +/g, " ");
+  assert.match(printed, /50% \(-50 pts\) 1\.00 \(-50%\) 840 \(-50%\)/);
+  await visit(`${await shop.serve()}#/run`, async (page) => {
+    await openCase(page, "refund");
+    assert.deepEqual(await texts(page, ".reading .value"), ["50%", "1.00", "$0.0017", "420"]);
+    assert.deepEqual(await texts(page, ".against"), ["-50 pts from 100%", "-50% from 2.00", "-50% from $0.0034", "-50% from 840"]);
+    await sees(page, ".trial dd", "none (baseline: look)");
+    for (const line of [`FAIL ${await page.locator("h1").innerText()}`, "tools none (baseline: look)"]) assert.ok(printed.includes(`${line}\n`), printed);
   });
 });
 

@@ -25,7 +25,8 @@ interface Asked {
   messages: { role: string; content: string }[];
 }
 
-/** The model refuses a refund if its prompt says "hasty", or if it is `tiny`. `small` refuses all but the first. */
+/** The model refuses a refund if its prompt says "hasty", or if it is `tiny`. `small` refuses all but the first.
+ * It calls `look` first if its prompt says "Look it up". */
 export class Shop {
   readonly folder = mkdtempSync(join(tmpdir(), "evalharness-shop-"));
   readonly report = pathToFileURL(join(this.folder, "report.html")).href;
@@ -37,7 +38,7 @@ export class Shop {
   private readonly server = createServer((request, response) => {
     void json(request).then((asked) => {
       this.calls += 1;
-      const message = { role: "assistant", content: this.refuses(asked as Asked) ? "No." : "Done." };
+      const message = this.reply(asked as Asked);
       response.setHeader("content-type", "application/json");
       response.end(JSON.stringify({ choices: [{ message, finish_reason: "stop" }], usage: { prompt_tokens: 400, completion_tokens: 20 } }));
     });
@@ -55,6 +56,12 @@ export class Shop {
       rmSync(shop.folder, { recursive: true });
     });
     return shop;
+  }
+
+  private reply(asked: Asked): object {
+    const looks = asked.messages[0]?.content.includes("Look it up") && asked.messages.at(-1)?.role === "user";
+    if (looks) return { role: "assistant", tool_calls: [{ id: "one", type: "function", function: { name: "look", arguments: "{}" } }] };
+    return { role: "assistant", content: this.refuses(asked) ? "No." : "Done." };
   }
 
   private refuses({ model, messages }: Asked): boolean {

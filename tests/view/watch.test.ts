@@ -69,7 +69,7 @@ void test("with --run-programs an edit to a program counts, and the files that i
     assert.notEqual(await labelColour(page), await page.locator(".chip.good").first().evaluate((chip) => getComputedStyle(chip).color));
     await isSettled(page);
     const before = runs();
-    await setTimeout(2500);
+    for (let poll = 0; poll < 3; poll += 1) await page.waitForResponse(/api\/status/);
     assert.equal(runs(), before);
     shop.write("suites/check.cjs", check(1));
     await verdictIs(page, "FAIL");
@@ -115,7 +115,7 @@ void test("an edit during a replay reaches every tab: by itself, or by name if a
 void test("an edit counts in an env file, and in a hidden script, module, workspace or attachment", async (context) => {
   const shop = await Shop.open(context);
   const files = [
-    [".env", "CODE=0\n", "CODE=1\n"],
+    [".keys", "CODE=0\n", "CODE=1\n"],
     [".lib/check.cjs", 'process.exitCode = Number(process.env.CODE) + require("./more.cjs");', "process.exitCode = 1;"],
     [".lib/more.cjs", "module.exports = 0;", "module.exports = 1;"],
     ["start/.profile", "tidy", "untidy"],
@@ -125,8 +125,8 @@ void test("an edit counts in an env file, and in a hidden script, module, worksp
   shop.suite("desk", { expect: [{ command: [process.execPath, "../.lib/check.cjs"] }], cases: CASES.slice(1) });
   shop.suite("files", { workspace: "../start", expect: [{ file: ".profile", equals: "tidy" }], cases: CASES.slice(1) });
   shop.suite("scans", { cases: [{ name: "bill", input: ["Read it.", { file: "../.scans/bill.pdf" }] }] });
-  await shop.run("run --record --env-file .env");
-  await visit(`${await shop.serve("--run-programs", "--env-file", ".env")}#/run`, async (page) => {
+  await shop.run("run --record --env-file .keys");
+  await visit(`${await shop.serve("--run-programs", "--env-file", ".keys")}#/run`, async (page) => {
     for (const [path, original, edited] of files) {
       await verdictIs(page, "PASS");
       shop.write(path, edited);
@@ -176,6 +176,23 @@ void test("a hidden file that kept a suite from loading counts once it is mended
   });
 });
 
+void test("a trace that Run found missing can be opened from Compare once it is back", async (context) => {
+  const shop = await Shop.open(context);
+  shop.suite("desk", { models: ["shop/large", "shop/tiny"], model: undefined });
+  await shop.run("run --record", 1);
+  await shop.run("accept");
+  renameSync(join(shop.folder, "traces"), join(shop.folder, ".away"));
+  await visit(`${await shop.serve()}#/run`, async (page) => {
+    await verdictIs(page, "INCOMPLETE");
+    await page.keyboard.press("2");
+    await sees(page, ".choice", "No answer yet");
+    renameSync(join(shop.folder, ".away"), join(shop.folder, "traces"));
+    await openCase(page, "refund");
+    await page.getByRole("link", { name: "Open trace" }).click();
+    await sees(page, ".round", "Done.");
+  });
+});
+
 void test("suites that are written later are found, and a viewer that is silent or has stopped leaves no green", async (context) => {
   const shop = await Shop.open(context);
   const viewer = await startViewer(BINARY, shop.folder);
@@ -184,6 +201,10 @@ void test("suites that are written later are found, and a viewer that is silent 
   });
   await visit(`${viewer.address}#/run`, async (page) => {
     await sees(page, ".empty", "No suites here");
+    await page.keyboard.press("2");
+    await page.waitForFunction(() => document.title.startsWith("Compare"));
+    await sees(page, ".empty", "No suites here");
+    await page.keyboard.press("1");
     shop.suite("desk");
     await shop.run("run --record");
     await verdictIs(page, "PASS");

@@ -4,7 +4,7 @@ import { emptyState, h, svg } from "./dom.js";
 import { plural } from "./format.js";
 import { grid, gridRows } from "./grid.js";
 import { commandLine, leftOutList, noteList, noticeList, remarkList } from "./notices.js";
-import { replayedView } from "./replayed.js";
+import { noSuites, replayedView } from "./replayed.js";
 import { breakdowns, figureTable } from "./tables.js";
 import { sentence } from "./text.js";
 /** @import { Run, Source, Suite } from "./shapes.js" */
@@ -106,6 +106,7 @@ function comparedRun(run, source, isAgain) {
 export function compareView(source) {
   const record = `evalharness compare --model A --model B --record${source.watch ? "" : " -o report.html"}`;
   return replayedView(source, "comparison", "Compare", ({ comparisons, left_out, lone, notes }) => {
+    if (comparisons.length + left_out.length + lone.length === 0) return noSuites();
     const runs = comparisons.map((run, at) => comparedRun(run, source, comparisons[at - 1]?.suites[0].name === run.suites[0]?.name)).filter(Boolean);
     const nothing = left_out.length > 0
       ? h("header.verdict", h("h1", "Nothing can be compared"))

@@ -60,6 +60,8 @@ async function serverSource() {
   /** @param {Scope} scope */
   async function replay(scope) {
     const replayed = await fetchJson(scope);
+    // What an outdated replay lacked may be back.
+    for (const other of ["run", "comparison"]) if (!(other in replays)) absent[other] = new Set();
     absent[scope] = new Set(replayed.absent);
     // A file may have changed meanwhile.
     await poll();
