@@ -11,7 +11,7 @@ import { crc32, deflateSync } from "node:zlib";
 
 import type { Page } from "playwright-core";
 
-import { Studio, calls, lookOnce, result, says, user } from "./studio.js";
+import { Studio, calls, result, says, user } from "./studio.js";
 import { isInSight, sees, visit } from "./visit.js";
 
 const ANTHROPIC = "http://127.0.0.1/v1/messages";
