@@ -48,6 +48,18 @@ impl Json {
     }
 }
 
+/// A long text, such as a tool's result, to be written as JSON. It gives the same bytes as the plain
+/// `&str`, whose escaping would be the largest part of a replay.
+pub(crate) struct LongText<'a>(pub &'a str);
+
+impl Serialize for LongText<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let escaped = json_escape_simd::escape(self.0);
+        // SAFETY: `escape` gives one JSON string, in quotes. Parsing it again would undo the gain.
+        unsafe { RawValue::from_string_unchecked(escaped) }.serialize(serializer)
+    }
+}
+
 impl From<&RawValue> for Json {
     fn from(raw: &RawValue) -> Self {
         let text = raw.get();
@@ -114,6 +126,26 @@ impl<'de> Deserialize<'de> for Json {
             Box::<RawValue>::deserialize(deserializer).map(|raw| Self::from(&*raw))
         } else {
             deserializer.deserialize_str(Text)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Any other spelling would make stored recordings differ from new requests.
+    #[test]
+    fn a_long_text_is_written_as_serde_json_writes_it() {
+        let mut rng = fastrand::Rng::with_seed(21);
+        let letters: Vec<char> = ('\0'..='\u{a0}').chain("\"\"\\\\退款🙂\u{2028}\u{feff}".chars()).collect();
+        for length in (0..300).chain([4095, 4096, 4097, 70_000]) {
+            for one_in in [1, 4, 100] {
+                let letter =
+                    |_| if rng.usize(..one_in) == 0 { letters[rng.usize(..letters.len())] } else { 'a' };
+                let text: String = (0..length).map(letter).collect();
+                assert_eq!(Json::of(&LongText(&text)).as_str(), Json::of(&text).as_str());
+            }
         }
     }
 }

@@ -14,6 +14,7 @@ mod subset;
 mod usage;
 
 pub use json::Json;
+pub(crate) use json::LongText;
 pub(crate) use message::excerpt;
 pub use message::{Message, Part, Role, ToolCall, ToolResult, ToolSchema};
 pub use model::{Model, Protocol};

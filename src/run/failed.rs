@@ -56,7 +56,7 @@ pub(super) async fn narrow<T>(
     if left_out > 0 {
         let unmeasured = match cases(Latest::Unmeasured).difference(&failed).count() {
             0 => String::new(),
-            count => format!(" ({count} not measured)"),
+            count => format!(" ({count} with no result)"),
         };
         observer(Event::Notice(format!(
             "--failed leaves out {left_out} of the cases{unmeasured}, so the verdict covers only the others"

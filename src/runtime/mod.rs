@@ -141,7 +141,7 @@ impl Runtime {
         };
         let recorded = match found {
             Some(step) if !must_run => {
-                tape.tell(&call, || "played, as the recording holds the same call".into());
+                tape.tell(&call, || "replayed, as the recording holds the same call".into());
                 tape.play(&call, step.clone())?;
                 self.charge(&call, &step)?;
                 return Ok(Begun::Played(step));
@@ -151,7 +151,7 @@ impl Runtime {
         // With nobody to ask, an approval is denied, which costs nothing.
         if !(must_run || tape.can_buy() || matches!(call, Call::Approval(_))) {
             let halt = tape.miss(&call, &services.prices)?;
-            tape.tell(&call, || format!("missed, as {halt}"));
+            tape.tell(&call, || format!("not found, as {halt}"));
             return Err(halt);
         }
         let _under_way = services.spend_limit.start()?;

@@ -281,7 +281,7 @@ fn failed_takes_only_the_cases_whose_latest_recording_fails() {
         .run("run --failed")
         .exits(3)
         .says("1 of 1 case")
-        .says("leaves out 2 of the cases (2 not measured)")
+        .says("leaves out 2 of the cases (2 with no result)")
         .says("evalharness run suites/desk.yaml --failed --record");
     desk.run("run --failed --record").exits(0);
     assert_eq!(desk.server.take().iter().map(Seen::input).collect::<Vec<_>>(), ["b"]);

@@ -29,5 +29,5 @@ fn it_shows_no_secret_and_no_control_character() {
     let desk = Desk::recorded();
     let key = "sk-proj-0123456789abcdefghijklmnopqrstuv";
     desk.edit(PROMPT, "polite", &format!("\u{1b}[2J {key}"));
-    desk.run("-v run").exits(3).says("missed").never_says(key).never_says("\u{1b}");
+    desk.run("-v run").exits(3).says("not found").never_says(key).never_says("\u{1b}");
 }

@@ -2,7 +2,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Anthropic;
-use crate::chat::{Json, Message, Model, Part, Role, is_default};
+use crate::chat::{Json, LongText, Message, Model, Part, Role, is_default};
 use crate::wire::codec::{Layout, Opening, Requests};
 use crate::wire::lenient::Lenient;
 use crate::wire::{content, params};
@@ -35,7 +35,7 @@ enum Block<'a> {
     },
     ToolResult {
         tool_use_id: &'a str,
-        content: &'a str,
+        content: LongText<'a>,
         #[serde(skip_serializing_if = "is_default")]
         is_error: bool,
     },
@@ -121,9 +121,11 @@ fn encode_part(part: &Part) -> Option<Block<'_>> {
         Part::ToolCall(call) => {
             Block::ToolUse { id: &call.id, name: &call.name, input: content::arguments_object(call) }
         }
-        Part::ToolResult(result) => {
-            Block::ToolResult { tool_use_id: &result.id, content: &result.content, is_error: result.is_error }
-        }
+        Part::ToolResult(result) => Block::ToolResult {
+            tool_use_id: &result.id,
+            content: LongText(&result.content),
+            is_error: result.is_error,
+        },
         other => Block::Text { text: content::spoken(other).filter(|text| !text.trim().is_empty())? },
     })
 }

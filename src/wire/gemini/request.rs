@@ -2,7 +2,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Gemini;
-use crate::chat::{Json, Message, Model, Part, Role};
+use crate::chat::{Json, LongText, Message, Model, Part, Role};
 use crate::wire::codec::{Layout, Opening, Requests};
 use crate::wire::lenient::Lenient;
 use crate::wire::{content, params};
@@ -33,8 +33,8 @@ enum WirePart<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 enum FunctionResult<'a> {
-    Output(&'a str),
-    Error(&'a str),
+    Output(LongText<'a>),
+    Error(LongText<'a>),
 }
 
 impl Requests for Gemini {
@@ -135,9 +135,9 @@ fn encode_part(part: &Part) -> Option<WirePart<'_>> {
         }
         Part::ToolResult(result) => {
             let response = if result.is_error {
-                FunctionResult::Error(&result.content)
+                FunctionResult::Error(LongText(&result.content))
             } else {
-                FunctionResult::Output(&result.content)
+                FunctionResult::Output(LongText(&result.content))
             };
             WirePart::FunctionResponse { id: &result.id, name: &result.name, response }
         }

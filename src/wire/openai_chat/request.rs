@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::OpenaiChat;
-use crate::chat::{Json, Message, Model, Part, Role, ToolCall};
+use crate::chat::{Json, LongText, Message, Model, Part, Role, ToolCall};
 use crate::wire::codec::{Layout, Opening, Requests};
 use crate::wire::content;
 use crate::wire::lenient::Lenient;
@@ -26,7 +26,7 @@ enum Item<'a> {
     },
     Tool {
         tool_call_id: &'a str,
-        content: &'a str,
+        content: LongText<'a>,
     },
 }
 
@@ -74,7 +74,7 @@ impl Requests for OpenaiChat {
 
     fn encode_message(&self, message: &Message, push: &mut dyn FnMut(Json)) {
         for result in message.tool_results() {
-            push(Json::of(&Item::Tool { tool_call_id: &result.id, content: &result.content }));
+            push(Json::of(&Item::Tool { tool_call_id: &result.id, content: LongText(&result.content) }));
         }
         let speech = content::speech(&message.parts);
         let item = match (message.role, speech) {

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::OpenaiResponses;
-use crate::chat::{Json, Message, Model, Part, Role};
+use crate::chat::{Json, LongText, Message, Model, Part, Role};
 use crate::wire::codec::{Layout, Opening, Requests};
 use crate::wire::lenient::Lenient;
 use crate::wire::{content, params};
@@ -14,7 +14,7 @@ use crate::wire::{content, params};
 enum Item<'a> {
     Message { role: &'a str, content: Cow<'a, str> },
     FunctionCall { call_id: &'a str, name: &'a str, arguments: &'a str },
-    FunctionCallOutput { call_id: &'a str, output: &'a str },
+    FunctionCallOutput { call_id: &'a str, output: LongText<'a> },
 }
 
 impl Requests for OpenaiResponses {
@@ -68,7 +68,10 @@ impl Requests for OpenaiResponses {
 
     fn encode_message(&self, message: &Message, push: &mut dyn FnMut(Json)) {
         for result in message.tool_results() {
-            push(Json::of(&Item::FunctionCallOutput { call_id: &result.id, output: &result.content }));
+            push(Json::of(&Item::FunctionCallOutput {
+                call_id: &result.id,
+                output: LongText(&result.content),
+            }));
         }
         let role = match message.role {
             Role::System => "system",
