@@ -186,7 +186,7 @@ fn another_result_of_the_same_call_is_shown_beside_a_call_that_differs() {
             { "role": "tool", "tool_call_id": "stock", "content": stock },
             { "role": "assistant", "content": "Done." },
         ]);
-        shop.write("chat.json", &json!({ "messages": messages }).to_string()).run("import chat.json").exits(0);
+        shop.write("chat.json", json!({ "messages": messages }).to_string()).run("import chat.json").exits(0);
         shop.json("show last")["id"].as_str().unwrap().to_owned()
     });
     shop.run(&format!("diff {}", ids.join(" "))).says("the arguments changed").says("+ sold out");
