@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 
@@ -40,9 +40,16 @@ def once(command: list[str], folder: Path, code: int = 0, variables: dict[str, s
     return Timing(wall * 1000, (usage.ru_utime + usage.ru_stime) * 1000, usage.ru_maxrss / 1024)
 
 
+def in_turns(commands: list[tuple[list[str], Path]], code: int = 0) -> list[Timing]:
+    """Each command's median of 21 runs, or of as few as three when they are slow.
+
+    They take turns, so that a machine whose speed drifts treats them alike.
+    """
+    turns: list[list[Timing]] = []
+    while len(turns) < 3 or (len(turns) < 21 and sum(turn[0].wall_ms for turn in turns) < 3000):
+        turns.append([once(command, folder, code) for command, folder in commands])
+    return [Timing(*map(statistics.median, zip(*map(astuple, runs), strict=True))) for runs in zip(*turns, strict=True)]
+
+
 def median(command: list[str], folder: Path, code: int = 0) -> Timing:
-    """The median of 21 runs, or of as few as three when they are slow."""
-    runs: list[Timing] = []
-    while len(runs) < 3 or (len(runs) < 21 and sum(run.wall_ms for run in runs) < 3000):
-        runs.append(once(command, folder, code))
-    return Timing(*(statistics.median(values) for values in zip(*(vars(run).values() for run in runs), strict=True)))
+    return in_turns([(command, folder)], code)[0]

@@ -20,13 +20,17 @@ def new_folder(root: Path, name: str) -> Path:
     return root / name
 
 
-def record_and_replay(binary: str, folder: Path, label: str, cases: int, rounds: int, result_bytes: int) -> None:
+def record(binary: str, folder: Path, label: str, cases: int, rounds: int, result_bytes: int) -> None:
     with upstream.running(rounds, result_bytes) as url:
         (folder / "suites/w.yaml").write_text(workload.suite(url, cases, rounds))
         recording = measure.once([binary, "run", "--record"], folder)
     print(recording.row(f"Record {label}: {(folder / 'traces/w.db').stat().st_size / 1e6:.2f} MB on disk"))
     measure.once([binary, "accept"], folder)
-    print(measure.median([binary, "run"], folder).row(f"Replay, score and gate {label}"), flush=True)
+
+
+def replay(commands: dict[str, tuple[list[str], Path]]) -> None:
+    for label, timing in zip(commands, measure.in_turns(list(commands.values())), strict=True):
+        print(timing.row(label), flush=True)
 
 
 def other_commands(binary: str, folder: Path, label: str) -> None:
@@ -52,8 +56,8 @@ def other_commands(binary: str, folder: Path, label: str) -> None:
     suite.write_text(original)
 
 
-def evalcore(binary: str, folder: Path, cases: int) -> None:
-    """EvalCore runs no loops, so it gets as many single calls, three in four holding one tool result."""
+def record_evalcore(binary: str, folder: Path, cases: int) -> tuple[list[str], Path]:
+    """Returns what replays it. EvalCore runs no loops, so it gets as many single calls, three in four with a result."""
     with (folder / "cases.jsonl").open("w") as rows:
         for call in range(4 * cases):
             result = workload.tool_result(workload.TOOL_CALLED, str(call)) if call % 4 else ""
@@ -70,7 +74,7 @@ def evalcore(binary: str, folder: Path, cases: int) -> None:
         recording = measure.once([*command, "auto"], folder)
     size = sum(path.stat().st_size for path in (folder / ".evalcore").iterdir())
     print(recording.row(f"EvalCore: record W({cases:,}): {size / 1e6:.2f} MB on disk"))
-    print(measure.median([*command, "replay"], folder).row(f"EvalCore: replay W({cases:,})"), flush=True)
+    return [*command, "replay"], folder
 
 
 def main() -> None:
@@ -87,16 +91,19 @@ def main() -> None:
         root = args.keep or Path(scratch)
         print(measure.HEADER)
         for cases in args.cases:
-            folder = new_folder(root, f"w{cases}")
-            record_and_replay(binary, folder, f"W({cases:,})", cases, 4, 1024)
+            folder, label = new_folder(root, f"w{cases}"), f"W({cases:,})"
+            record(binary, folder, label, cases, 4, 1024)
+            replays = {f"Replay, score and gate {label}": ([binary, "run"], folder)}
             if args.evalcore and cases <= 10_000:
-                evalcore(str(args.evalcore.resolve()), new_folder(root, f"evalcore{cases}"), cases)
+                peer, its_folder = str(args.evalcore.resolve()), new_folder(root, f"evalcore{cases}")
+                replays[f"EvalCore: replay {label}"] = record_evalcore(peer, its_folder, cases)
+            replay(replays)
             if cases in args.commands:
-                other_commands(binary, folder, f"W({cases:,})")
+                other_commands(binary, folder, label)
         for rounds in args.rounds:
-            record_and_replay(
-                binary, new_folder(root, f"long{rounds}"), f"one trace of {rounds} rounds", 1, rounds, 2048
-            )
+            folder, label = new_folder(root, f"long{rounds}"), f"one trace of {rounds} rounds"
+            record(binary, folder, label, 1, rounds, 2048)
+            replay({f"Replay, score and gate {label}": ([binary, "run"], folder)})
 
 
 if __name__ == "__main__":
